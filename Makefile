@@ -1,0 +1,182 @@
+# `make help` lists the targets.
+BUILD ?= build
+CFLAGS ?= -O2 -g
+MAKEFLAGS += --no-builtin-rules
+ifeq ($(MAKELEVEL)$(filter -j%,$(MAKEFLAGS)),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+# ---- What this machine has ----
+
+CUDA_HOME ?= $(patsubst %/include/nvrtc.h,%,$(firstword $(wildcard /usr/local/cuda/include/nvrtc.h /opt/cuda/include/nvrtc.h /usr/include/nvrtc.h)))
+CUDA ?= $(if $(and $(wildcard $(CUDA_HOME)/include/nvrtc.h),$(shell grep -sE '^\#define CUDA_VERSION 1[2-9]...' $(CUDA_HOME)/include/cuda.h)),1,0)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2 -Wno-format-nonliteral -Wno-unused-parameter \
+            -Wno-missing-field-initializers $(if $(WERROR),-Werror)
+COMMON := -std=gnu11 -D_GNU_SOURCE -pthread -fno-strict-aliasing -fno-math-errno -Iproto -I$(BUILD)/generated $(WARNINGS)
+DAEMON_FLAGS := -Idaemon -fopenmp
+ifeq ($(CUDA),1)
+DAEMON_FLAGS += -DWITH_CUDA -DTOOLKIT_PATH='"$(CUDA_HOME)"' $(if $(filter /usr,$(CUDA_HOME)),,-isystem $(CUDA_HOME)/include)
+endif
+LIBRARY_FLAGS := -Iclient/c
+ifdef SANITIZE
+SANITIZERS := -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
+endif
+COMPILE = $(CC) $(COMMON) $(FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -fPIC -MMD -MP -c -o $@ $<
+LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -o $@
+
+DAEMON_LIBS := -fopenmp -lnng -luv -lprotobuf-c -lxxhash -ldl -lm
+LIBRARY_LIBS := -lnng -lprotobuf-c -lxxhash -lz -lm
+
+# ---- Sources ----
+
+objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
+CUDA_SOURCES := $(filter-out %/absent.c,$(wildcard daemon/cuda/*.c))
+DAEMON_SOURCES := $(filter-out daemon/main.c daemon/cuda/% %/cpu_kernels.c,$(wildcard daemon/*.c daemon/*/*.c)) \
+                  $(if $(filter 1,$(CUDA)),$(CUDA_SOURCES),daemon/cuda/absent.c)
+KERNEL_SOURCES := $(sort $(wildcard daemon/kernels/*.h)) daemon/cuda/entry.cuh
+LIBRARY_SOURCES := $(wildcard client/c/*.c client/c/*/*.c)
+CLI_SOURCES := $(wildcard client/cli/*.c)
+SUPPORT_SOURCES := $(wildcard tests/support/*.c)
+TEST_SOURCES := $(filter-out $(if $(filter 1,$(CUDA)),,tests/test_cuda%),$(wildcard tests/test_*.c))
+
+PROTO_OBJECTS := $(call objects,proto/contract.c) $(BUILD)/objects/quarkd.pb-c.o
+DAEMON_OBJECTS := $(call objects,$(DAEMON_SOURCES)) $(foreach p,0 1 2,$(BUILD)/objects/cpu_kernels_$(p).o)
+GENERATED := $(addprefix $(BUILD)/generated/,quarkd.pb-c.h source_list.h) $(addprefix $(BUILD)/include/,quarkd.h quarkd_codes.h)
+TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
+
+# ---- Targets ----
+
+.PHONY: all tests demo test check bench packages format lint clean help
+
+all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquarkd.a examples/pion) ## build the daemon, quarkctl and the library
+	@echo "quarkd: built in $(BUILD)/ $(if $(filter 1,$(CUDA)),with the CUDA headers in $(CUDA_HOME),for the CPU only: no headers of CUDA 12 or later are in use)"
+
+tests: all $(TESTS) ## build the tests too
+
+demo: packages ## install what is missing, build, and compute a pion correlator on a new field
+	@$(MAKE) --no-print-directory all
+	@scripts/demo $(BUILD)
+
+test: packages ## install what is missing, build, and run the tests; ONLY='pattern*' picks some by name
+	@$(MAKE) --no-print-directory check
+
+check: tests ## the same, installing nothing
+	@ONLY='$(ONLY)' scripts/run-tests $(BUILD)
+
+bench: all ## reproduce the figures of docs/performance.md, as a table and in build/bench.json
+	@python3 bench/run.py --build $(BUILD) --json $(BUILD)/bench.json
+
+packages: ## install the Debian or Ubuntu packages that are missing
+	@scripts/install-packages
+
+C_FILES = $(shell find proto daemon client tests examples -name '*.[ch]' -o -name '*.cuh')
+TIDY_FILES = proto/contract.c daemon/main.c daemon/cuda/absent.c $(DAEMON_SOURCES) $(LIBRARY_SOURCES) $(CLI_SOURCES) \
+             $(SUPPORT_SOURCES) $(TEST_SOURCES) examples/pion.c
+TIDY = clang-tidy --quiet $(1) -- $(COMMON) $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests
+
+format: ## lay the code out as `make lint` wants it
+	clang-format -i $(C_FILES)
+	ruff format .
+
+lint: $(addprefix tidy/,$(sort $(TIDY_FILES))) $(addprefix tidy-kernels/,0 1 2) ## clang-format, clang-tidy, ruff and mypy
+	@clang-format --dry-run --Werror $(C_FILES)
+	ruff format --check .
+	ruff check .
+	mypy bench
+
+tidy/%: $(GENERATED)
+	@$(call TIDY,$*) 2>/dev/null
+
+tidy-kernels/%: $(GENERATED)
+	@$(call TIDY,daemon/cpu/cpu_kernels.c) -DPRECISION=$* 2>/dev/null
+
+clean: ## remove the build
+	rm -rf $(BUILD)
+
+help: ## list the targets
+	@sed -n 's/^\([a-z]*\):.*## \(.*\)/  make \1\t\2/p' Makefile | expand -t 18
+	@echo "Variables: BUILD=dir, CUDA=0, CUDA_HOME=dir, SANITIZE=address,undefined, WERROR=1, CC, CFLAGS"
+
+# ---- Rules ----
+
+# Rewritten only when its text changes, so that what depends on it is rebuilt just then.
+define update
+	@mkdir -p $(@D); printf '%s\n' $(1) > $@.new; cmp -s $@.new $@ && rm $@.new || mv $@.new $@
+endef
+.PHONY: always
+
+$(BUILD)/flags: always
+	$(call update,$(CC) $(COMMON) $(DAEMON_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS))
+
+$(BUILD)/generated/source_list.h: always
+	$(call update,$(foreach f,$(KERNEL_SOURCES),'SOURCE($(basename $(notdir $(f))), "$(notdir $(f))", "$(f)")'))
+
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: proto/%.proto
+	@mkdir -p $(@D)
+	@command -v protoc-c >/dev/null || { echo "protoc-c is missing: run 'make packages'" >&2; exit 1; }
+	protoc-c -Iproto --c_out=$(@D) $<
+
+$(BUILD)/include/quarkd.h: client/c/quarkd.h
+	@install -D -m 644 $< $@
+
+$(BUILD)/include/quarkd_codes.h: proto/quarkd_codes.h
+	@install -D -m 644 $< $@
+
+$(BUILD)/objects/daemon/%: FLAGS = $(DAEMON_FLAGS)
+$(BUILD)/objects/client/c/%: FLAGS = $(LIBRARY_FLAGS) -fcx-limited-range
+$(BUILD)/objects/client/cli/% : FLAGS = -I$(BUILD)/include
+$(BUILD)/objects/examples/%: FLAGS = -I$(BUILD)/include
+$(BUILD)/objects/tests/%: FLAGS = $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -fcx-limited-range
+$(BUILD)/objects/daemon/cuda/sources.o: $(KERNEL_SOURCES)
+
+$(BUILD)/objects/%.o: %.c $(BUILD)/flags | $(GENERATED)
+	@mkdir -p $(@D); echo "cc $<"
+	@$(COMPILE)
+
+$(BUILD)/objects/quarkd.pb-c.o: $(BUILD)/generated/quarkd.pb-c.c $(BUILD)/flags
+	@mkdir -p $(@D); echo "cc $<"
+	@$(COMPILE)
+
+$(foreach p,0 1 2,$(BUILD)/objects/cpu_kernels_$(p).o): $(BUILD)/objects/cpu_kernels_%.o: daemon/cpu/cpu_kernels.c $(BUILD)/flags
+	@mkdir -p $(@D); echo "cc $< (precision $*)"
+	@$(COMPILE) $(DAEMON_FLAGS) -DPRECISION=$* -g1
+
+$(BUILD)/objects/daemon.a: $(DAEMON_OBJECTS) $(PROTO_OBJECTS)
+	@rm -f $@; $(AR) rcsT $@ $^
+
+$(BUILD)/bin/quarkd: $(call objects,daemon/main.c) $(BUILD)/objects/daemon.a
+	@mkdir -p $(@D)
+	@$(LINK) $^ $(DAEMON_LIBS)
+
+# One object in which only quarkd_* is global, so that no inner name can clash with a program's.
+$(BUILD)/objects/libquarkd.o: $(call objects,$(LIBRARY_SOURCES)) $(PROTO_OBJECTS)
+	@$(LD) -r -o $@ $^
+	@objcopy --wildcard --keep-global-symbol='quarkd_*' $@
+
+$(BUILD)/lib/libquarkd.a: $(BUILD)/objects/libquarkd.o
+	@mkdir -p $(@D); rm -f $@; $(AR) rcs $@ $^
+
+$(BUILD)/lib/libquarkd.so: $(BUILD)/objects/libquarkd.o
+	@mkdir -p $(@D)
+	@$(LINK).0 -shared -Wl,-soname,libquarkd.so.0 $< $(LIBRARY_LIBS)
+	@ln -sf libquarkd.so.0 $@
+
+$(BUILD)/bin/quarkctl: $(call objects,$(CLI_SOURCES)) $(BUILD)/lib/libquarkd.a
+	@mkdir -p $(@D)
+	@$(LINK) $^ -ljansson $(LIBRARY_LIBS)
+
+$(BUILD)/examples/%: $(BUILD)/objects/examples/%.o $(BUILD)/lib/libquarkd.so
+	@mkdir -p $(@D)
+	@$(LINK) $< -L$(BUILD)/lib -lquarkd -Wl,-rpath,'$$ORIGIN/../lib'
+
+$(BUILD)/objects/support.a: $(call objects,$(SUPPORT_SOURCES))
+	@rm -f $@; $(AR) rcsT $@ $^
+
+$(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/objects/support.a $(BUILD)/lib/libquarkd.a $(BUILD)/objects/daemon.a
+	@mkdir -p $(@D)
+	@$(LINK) $^ -lcmocka -ljansson $(LIBRARY_LIBS) $(DAEMON_LIBS)
+
+-include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

@@ -1,0 +1,72 @@
+#include "formats/gauge_file.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+/* openQCD has no magic number, so it comes last. */
+static const gauge_format *const formats[] = {&milc_format, &lime_format, &nersc_format, &npy_format, &openqcd_format};
+
+quarkd_status gauge_file_allocate(const input *in, quarkd_gauge_file *file, uint64_t offset, size_t site_bytes,
+                                  quarkd_error *err)
+{
+    enum { HUGE_PAGE = 2 << 20 };
+    quarkd_error cause;
+    if (check_dims(file->dims, &cause))
+        return fail(err, QUARKD_BAD_FILE, "%s", cause.message);
+    TRY(input_require(in, offset, count_sites(file->dims) * site_bytes, err));
+    const size_t bytes = count_sites(file->dims) * GAUGE_SITE_BYTES;
+    void *links;
+    if (posix_memalign(&links, HUGE_PAGE, bytes) != 0)
+        return fail(err, QUARKD_NO_MEMORY, "the client has no %zu bytes of memory for the links", bytes);
+    /* Faulting small pages in would take longer than reading the file. */
+    madvise(links, bytes, MADV_HUGEPAGE);
+    file->links = links;
+    return QUARKD_OK;
+}
+
+quarkd_status gauge_file_verify(const quarkd_gauge_file *file, double plaquette, double link_trace, double tolerance,
+                                quarkd_error *err)
+{
+    double found_plaquette, found_trace;
+    quarkd_links_observe(file->dims, file->links, &found_plaquette, &found_trace);
+    if (!isfinite(found_plaquette))
+        return fail(err, QUARKD_NOT_FINITE, "the links hold a NaN or an infinity");
+    if (fabs(found_plaquette - plaquette) > tolerance)
+        return fail(err, QUARKD_BAD_FILE, "the header's checksum of the plaquette is %.12g, but the links give %.12g",
+                    plaquette, found_plaquette);
+    if (fabs(found_trace - link_trace) > tolerance)
+        return fail(err, QUARKD_BAD_FILE, "the header's checksum of the link trace is %.12g, but the links give %.12g",
+                    link_trace, found_trace);
+    return QUARKD_OK;
+}
+
+static quarkd_status read_any(const input *in, void *file, quarkd_error *err)
+{
+    for (int i = 0; i < COUNT(formats); i++)
+        if (formats[i]->recognise(in))
+            return formats[i]->read(in, file, err);
+    if (in->size < 24)
+        return fail(err, QUARKD_BAD_FILE, "the file is empty or truncated: it has %d bytes", (int)in->size);
+    return fail(err, QUARKD_BAD_FILE, "it is not a MILC, ILDG, SciDAC, NERSC, openQCD or .npy gauge file");
+}
+
+quarkd_status quarkd_gauge_file_read(const char *path, quarkd_gauge_file **read, quarkd_error *err)
+{
+    if (!path || !read)
+        return fail(err, QUARKD_INVALID, "%s was given a NULL argument", __func__);
+    quarkd_gauge_file *file = calloc(1, sizeof *file);
+    if (!file)
+        return fail(err, QUARKD_NO_MEMORY, "the client is out of memory");
+    const quarkd_status status = input_with(path, read_any, file, err);
+    if (status)
+        quarkd_gauge_file_free(file);
+    *read = status ? NULL : file;
+    return status;
+}
+
+void quarkd_gauge_file_free(quarkd_gauge_file *file)
+{
+    if (file)
+        free(file->links);
+    free(file);
+}

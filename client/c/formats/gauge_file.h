@@ -1,0 +1,20 @@
+/* The gauge file formats: docs/formats.md describes them. */
+#pragma once
+#include "formats/input.h"
+
+enum { LINK_REALS = 18, SITE_REALS = 4 * LINK_REALS };
+
+typedef struct {
+    bool (*recognise)(const input *);
+    quarkd_status (*read)(const input *, quarkd_gauge_file *, quarkd_error *);
+} gauge_format;
+
+extern const gauge_format milc_format, lime_format, nersc_format, openqcd_format, npy_format;
+
+/* Checks the extents, and that the file holds the sites from `offset` on. Only then does it allocate the links. */
+quarkd_status gauge_file_allocate(const input *, quarkd_gauge_file *, uint64_t offset, size_t site_bytes,
+                                  quarkd_error *);
+
+/* Compares with the values in a header. A NAN is not compared. */
+quarkd_status gauge_file_verify(const quarkd_gauge_file *, double plaquette, double link_trace, double tolerance,
+                                quarkd_error *);

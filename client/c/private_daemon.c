@@ -1,0 +1,83 @@
+/* A daemon of the session's own. Its standard input is a pipe from this process, and it stops when that closes. */
+#include "session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MAX_FLAGS = 64 };
+
+static int spawn(pid_t *pid, const char *const *arguments, int input)
+{
+    posix_spawn_file_actions_t actions;
+    int result = posix_spawn_file_actions_init(&actions);
+    if (result)
+        return result;
+    if (!(result = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO)))
+        result = posix_spawnp(pid, arguments[0], &actions, NULL, (char *const *)arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return result;
+}
+
+quarkd_status private_daemon_start(private_daemon *d, const char *program, const char *const *flags, char *address,
+                                   quarkd_error *err)
+{
+    const char *arguments[MAX_FLAGS + 6] = {program, "--private", "--quiet", "--server", address};
+    for (int i = 0; flags && flags[i]; i++) {
+        if (i == MAX_FLAGS)
+            return fail(err, QUARKD_INVALID, "a private daemon takes at most %d flags", MAX_FLAGS);
+        arguments[5 + i] = flags[i];
+    }
+    const char *temporary = getenv("TMPDIR");
+    if (!temporary || temporary[0] != '/' || strlen(temporary) > 70)
+        temporary = "/tmp";
+    snprintf(d->directory, sizeof d->directory, "%s/quarkd-XXXXXX", temporary);
+    if (!mkdtemp(d->directory))
+        return fail(err, QUARKD_IO, "cannot make a directory in %s for a private daemon: %m", temporary);
+    snprintf(address, MAX_ADDRESS, "ipc://%.100s/socket", d->directory);
+
+    int ends[2];
+    int result = pipe2(ends, O_CLOEXEC) == 0 ? 0 : errno;
+    if (!result) {
+        result = spawn(&d->pid, arguments, ends[0]);
+        close(ends[0]);
+        d->lifeline = ends[1];
+        if (result)
+            close(ends[1]);
+    }
+    if (!result)
+        return QUARKD_OK;
+    d->pid = 0;
+    rmdir(d->directory);
+    return fail(err, QUARKD_UNAVAILABLE, "cannot start %s: %s", program, strerror(result));
+}
+
+bool private_daemon_alive(private_daemon *d)
+{
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)d->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == 0;
+}
+
+void private_daemon_stop(private_daemon *d)
+{
+    if (!d->pid)
+        return;
+    close(d->lifeline);
+    /* A forked child may hold the pipe open too. */
+    if (private_daemon_alive(d))
+        kill(d->pid, SIGTERM);
+    TEMP_FAILURE_RETRY(waitpid(d->pid, NULL, 0));
+    static const char *const left_by_a_crash[] = {"socket", "socket" SIDE_SOCKET_SUFFIX, "socket.lock"};
+    for (int i = 0; i < COUNT(left_by_a_crash); i++) {
+        char path[2 * MAX_ADDRESS];
+        snprintf(path, sizeof path, "%s/%s", d->directory, left_by_a_crash[i]);
+        unlink(path);
+    }
+    rmdir(d->directory);
+}

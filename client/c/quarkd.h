@@ -1,0 +1,293 @@
+/* libquarkd: the client of the quarkd daemon. docs/conventions.md defines the operators and arrays.
+ *
+ * Every call that can fail returns a status, and describes a failure in its last argument unless that is NULL. The
+ * library has no global state, prints nothing and never exits. Several threads may use one session, but a session does
+ * not survive fork(), and a forked child cannot open one if its parent has.
+ *
+ * Structs carry their own size, so that they can grow: always start from the initialiser.
+ * Extents and sites are {x, y, z, t}. Arrays hold complex doubles as (re, im), with x fastest and t slowest. */
+#ifndef QUARKD_H
+#define QUARKD_H
+
+#include "quarkd_codes.h"
+#include <math.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct quarkd_session quarkd_session;
+typedef struct quarkd_gauge quarkd_gauge;
+typedef struct quarkd_spinor quarkd_spinor;
+typedef struct quarkd_job quarkd_job;
+
+const char *quarkd_version(void);
+
+/* Such as "iteration_limit". */
+const char *quarkd_status_name(quarkd_status);
+
+/* ---- Sessions ---- */
+
+/* A NULL address means QUARKD_SERVER, or else the user's own daemon, or else the machine's at /run/quarkd/socket.
+ * Waits up to five seconds for a daemon that is starting. */
+quarkd_status quarkd_connect(const char *address, quarkd_session **, quarkd_error *);
+
+/* Starts a daemon for this session alone, which ends with it or with this process. A NULL `program` is quarkd on the
+ * PATH. `flags` is NULL, or a list of the daemon's flags that ends in NULL. */
+quarkd_status quarkd_connect_private(const char *program, const char *const *flags, quarkd_session **, quarkd_error *);
+
+/* Cancels the session's jobs, and destroys them and all its fields. */
+void quarkd_disconnect(quarkd_session *);
+
+/* One empty round trip. */
+quarkd_status quarkd_ping(quarkd_session *, quarkd_error *);
+
+typedef struct {
+    const char *name; /* docs/daemon.md lists them */
+    uint64_t value;
+} quarkd_counter;
+
+/* Made by the library, so it needs no size. */
+typedef struct {
+    const char *address, *version, *backend, *device;
+    double uptime_seconds;
+    size_t counter_count;
+    const quarkd_counter *counters;
+} quarkd_daemon_status;
+
+quarkd_status quarkd_daemon_status_get(quarkd_session *, quarkd_daemon_status **, quarkd_error *);
+void quarkd_daemon_status_free(quarkd_daemon_status *);
+
+/* ---- Files: these need no daemon ---- */
+
+/* Made by the library, so it needs no size. */
+typedef struct {
+    int dims[4];
+    double *links;      /* (T, Z, Y, X, 4, 3, 3) */
+    const char *format; /* milc, ildg, scidac, nersc, openqcd or npy */
+    int bits;           /* of a stored real: 32 or 64 */
+    bool has_checksum;  /* and it was verified */
+} quarkd_gauge_file;
+
+/* Recognises the format by the contents. */
+quarkd_status quarkd_gauge_file_read(const char *path, quarkd_gauge_file **, quarkd_error *);
+void quarkd_gauge_file_free(quarkd_gauge_file *);
+
+/* The means of Re tr / 3, computed on the host. */
+void quarkd_links_observe(const int dims[4], const double *links, double *plaquette, double *link_trace);
+
+/* .npy arrays of complex numbers. Reading insists on the shape. Writing replaces a file only once it is complete. */
+quarkd_status quarkd_array_read(const char *path, int rank, const int *shape, double *data, quarkd_error *);
+quarkd_status quarkd_array_write(const char *path, int rank, const int *shape, const double *data, quarkd_error *);
+
+/* ---- Gauge fields ---- */
+
+/* A field that this user has sent before, and that the daemon still holds, is not sent again. */
+quarkd_status quarkd_gauge_upload(quarkd_session *, const int dims[4], const double *links, quarkd_gauge **,
+                                  quarkd_error *);
+
+/* Reads a file and uploads it. */
+quarkd_status quarkd_gauge_load(quarkd_session *, const char *path, quarkd_gauge **, quarkd_error *);
+
+quarkd_status quarkd_gauge_download(const quarkd_gauge *, double *links, quarkd_error *);
+const int *quarkd_gauge_dims(const quarkd_gauge *);
+double quarkd_gauge_plaquette(const quarkd_gauge *);
+void quarkd_gauge_destroy(quarkd_gauge *);
+
+/* A Markov chain of quenched fields with the Wilson gauge action. A sweep is one heatbath pass and some of
+ * overrelaxation. The field after n sweeps is the same however they are divided between calls. */
+typedef struct {
+    size_t size;
+    int dims[4];
+    double beta;
+    uint64_t seed;
+    quarkd_start start;
+    int overrelaxations;
+} quarkd_chain;
+
+#define QUARKD_CHAIN_INIT                                                \
+    {                                                                    \
+        sizeof(quarkd_chain), {0, 0, 0, 0}, 6.0, 1, QUARKD_COLD_START, 4 \
+    }
+
+/* Makes a new field by up to 100000 sweeps from `from`, an earlier field of the chain, or from its start if that is
+ * NULL. `plaquettes` is NULL, or gets the plaquette after each sweep. */
+quarkd_status quarkd_gauge_generate(quarkd_session *, const quarkd_chain *, const quarkd_gauge *from, int sweeps,
+                                    double *plaquettes, quarkd_gauge **, quarkd_error *);
+
+/* ---- Spinors: (T, Z, Y, X, 4 spins, 3 colours) ---- */
+
+/* In memory that the daemon shares and has pinned. It may hold what an earlier spinor of this user did. */
+quarkd_status quarkd_spinor_shared(quarkd_session *, const int dims[4], quarkd_spinor **, quarkd_error *);
+
+/* Zeros, on the device. One job may write it, or any number read it, at a time. */
+quarkd_status quarkd_spinor_resident(quarkd_session *, const int dims[4], quarkd_spinor **, quarkd_error *);
+
+/* A unit source. It takes no memory, and can only be read. */
+quarkd_status quarkd_spinor_point(quarkd_session *, const int dims[4], const int site[4], int spin, int colour,
+                                  quarkd_spinor **, quarkd_error *);
+
+/* The array of a shared spinor; NULL for the others. Leave it alone while a job uses it. */
+double *quarkd_spinor_data(const quarkd_spinor *);
+
+quarkd_status quarkd_spinor_copy(quarkd_spinor *to, const quarkd_spinor *from, quarkd_error *);
+void quarkd_spinor_destroy(quarkd_spinor *);
+
+/* pion[t] is the sum of |x|^2 over up to 64 spinors, on the time slice t after `source_time`. */
+quarkd_status quarkd_pion(quarkd_spinor *const *spinors, int count, int source_time, double *pion, quarkd_error *);
+
+/* ---- Operators ---- */
+
+typedef struct {
+    size_t size;
+    quarkd_action_kind kind;
+    double mass;
+    double kappa; /* if not 0, gives the mass instead; the normalisation stays the same */
+    double csw;
+    double csw_t; /* in the planes that contain t; NAN for the same as csw */
+    double anisotropy;
+    int boundary[4]; /* signs */
+} quarkd_action;
+
+#define QUARKD_ACTION_INIT                                     \
+    {                                                          \
+        sizeof(quarkd_action), QUARKD_WILSON, 0, 0, 0, NAN, 1, \
+        {                                                      \
+            1, 1, 1, -1                                        \
+        }                                                      \
+    }
+
+/* Zero means the default, except for the tolerance. */
+typedef struct {
+    size_t size;
+
+    /* The system. On one parity, the other is ignored in an input and zero in an output. */
+    quarkd_matrix matrix;
+    quarkd_sites sites;
+    quarkd_schur schur;     /* on one parity, which complement is meant; on all sites, only how it is solved */
+    quarkd_sites reduce_to; /* on all sites, the parity to iterate on */
+    double shift;           /* of the normal matrix */
+
+    /* Stopping rules. Each that is not 0 must hold. */
+    double tolerance;             /* |b - M x| / |b| */
+    double heavy_quark_tolerance; /* the root mean square, over sites, of |b - M x| / |x| */
+    int max_iterations;           /* 100000 by default */
+
+    const quarkd_spinor *guess;
+    quarkd_solver solver;
+    quarkd_precision sloppy;
+    int link_reals;        /* 18, 12 or 8, of the sloppy links or for apply; more are used if the links need them */
+    double reliable_delta; /* the fall in the residual between reliable updates */
+    bool no_fallback;      /* a stall ends the solve, instead of moving it to a higher precision or to CG */
+    bool tune;             /* wait until the kernels are tuned */
+
+    quarkd_precision apply_precision; /* double by default; the others are for checking the sloppy operator */
+} quarkd_options;
+
+static inline quarkd_options quarkd_default_options(void)
+{
+    quarkd_options options = {sizeof(quarkd_options),
+                              QUARKD_M,
+                              QUARKD_ALL_SITES,
+                              QUARKD_SYMMETRIC,
+                              QUARKD_ALL_SITES,
+                              0,
+                              1e-10,
+                              0,
+                              0,
+                              NULL,
+                              QUARKD_SOLVER_AUTO,
+                              QUARKD_PRECISION_AUTO,
+                              0,
+                              0,
+                              false,
+                              false,
+                              QUARKD_PRECISION_AUTO};
+    return options;
+}
+
+#define QUARKD_OPTIONS_INIT quarkd_default_options()
+
+typedef struct {
+    quarkd_solver solver;
+    quarkd_precision precision;
+    int link_reals, iterations, reliable_updates;
+} quarkd_stage;
+
+enum { QUARKD_MAX_STAGES = 8 };
+
+typedef struct {
+    size_t size;
+    bool has_solution; /* the output was written: after a failure, with the best solution found */
+    double residual;   /* the true one, recomputed in double; an estimate while the job is pending */
+    double heavy_quark_residual;
+    int iterations;
+    double seconds, queue_seconds;
+    int link_reals;  /* of the double-precision operator, or of the one applied */
+    int batch_width; /* the most solves that it ran together with, itself included */
+    int stage_count;
+    quarkd_stage stages[QUARKD_MAX_STAGES]; /* the iterations by solver and precision */
+} quarkd_result;
+
+#define QUARKD_RESULT_INIT                                         \
+    {                                                              \
+        sizeof(quarkd_result), false, 0, 0, 0, 0, 0, 0, 0, 0,      \
+        {                                                          \
+            {                                                      \
+                QUARKD_SOLVER_AUTO, QUARKD_PRECISION_AUTO, 0, 0, 0 \
+            }                                                      \
+        }                                                          \
+    }
+
+/* The options and the result may be NULL. An output must not be one of the inputs.
+ * A solve returns QUARKD_OK only if every stopping rule holds. */
+quarkd_status quarkd_apply(const quarkd_gauge *, const quarkd_action *, const quarkd_options *, const quarkd_spinor *in,
+                           quarkd_spinor *out, quarkd_result *, quarkd_error *);
+quarkd_status quarkd_solve(const quarkd_gauge *, const quarkd_action *, const quarkd_options *,
+                           const quarkd_spinor *source, quarkd_spinor *solution, quarkd_result *, quarkd_error *);
+
+/* The same without waiting. Solves that are in the daemon together run as one batch, which is much faster. */
+quarkd_status quarkd_apply_submit(const quarkd_gauge *, const quarkd_action *, const quarkd_options *,
+                                  const quarkd_spinor *in, quarkd_spinor *out, quarkd_job **, quarkd_error *);
+quarkd_status quarkd_solve_submit(const quarkd_gauge *, const quarkd_action *, const quarkd_options *,
+                                  const quarkd_spinor *source, quarkd_spinor *solution, quarkd_job **, quarkd_error *);
+
+#define QUARKD_FOREVER (-1.0)
+
+/* Returns the job's own status, or QUARKD_PENDING after the timeout, with its progress in the result. */
+quarkd_status quarkd_job_wait(quarkd_job *, double timeout_seconds, quarkd_result *, quarkd_error *);
+
+/* The job then finishes soon, as QUARKD_CANCELLED unless it was done already. */
+quarkd_status quarkd_job_cancel(quarkd_job *, quarkd_error *);
+
+/* Cancels the job if it has not finished, and waits until it has. */
+void quarkd_job_destroy(quarkd_job *);
+
+/* ---- Benchmarks ---- */
+
+typedef struct {
+    size_t size;
+    quarkd_bench_kind kind;
+    quarkd_precision precision;
+    int link_reals; /* asked for, and then used */
+    int width;      /* right-hand sides, up to 64 */
+    /* Filled in. The first three are for one right-hand side; bytes counts each link, input and output once. */
+    double seconds, flops, bytes, copy_bytes_per_second;
+} quarkd_benchmark;
+
+#define QUARKD_BENCHMARK_INIT                                                       \
+    {                                                                               \
+        sizeof(quarkd_benchmark), QUARKD_BENCH_HOP, QUARKD_SINGLE, 0, 1, 0, 0, 0, 0 \
+    }
+
+/* Tunes and times one kernel. */
+quarkd_status quarkd_benchmark_run(const quarkd_gauge *, const quarkd_action *, quarkd_benchmark *, quarkd_error *);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

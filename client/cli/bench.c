@@ -1,0 +1,208 @@
+/* The benchmarks of one client, and quarkctl warm. */
+#include "bench.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { THERMALISATION = 100, MAX_REPEATS = 101 };
+
+void bench_read(command *c, bench *b, quarkd_action_kind kind)
+{
+    *b = (bench){.chain = QUARKD_CHAIN_INIT, .action = QUARKD_ACTION_INIT, .options = QUARKD_OPTIONS_INIT};
+    b->action.kind = kind;
+    b->action.kappa = 0.134;
+    b->action.csw = 1.769;
+    b->action.boundary[3] = 1;
+    option_dims(&c->options, b->chain.dims);
+    read_action(&c->options, &b->action);
+    read_solver(&c->options, &b->options);
+    b->width = (int)option_integer(&c->options, "rhs", 1, MAX_RHS, 1);
+}
+
+quarkd_status bench_generate(command *c, bench *b, uint64_t seed)
+{
+    quarkd_gauge_destroy(b->gauge);
+    b->gauge = NULL;
+    b->chain.seed = seed;
+    return advance_chain(c, &b->chain, THERMALISATION, NULL, &b->gauge);
+}
+
+quarkd_status bench_make_spinors(command *c, bench *b, uint64_t seed)
+{
+    unsigned short state[3] = {(unsigned short)seed, 2, 3};
+    for (int i = 0; i < b->width; i++) {
+        TRY(quarkd_spinor_shared(c->session, b->chain.dims, &b->sources[i], c->error));
+        TRY(quarkd_spinor_shared(c->session, b->chain.dims, &b->solutions[i], c->error));
+        double *source = quarkd_spinor_data(b->sources[i]);
+        for (size_t n = spinor_reals(b->chain.dims); n-- > 0;)
+            source[n] = 0x1p-32 * (double)jrand48(state);
+    }
+    return QUARKD_OK;
+}
+
+quarkd_status bench_report(command *c, const bench *b, double value, const char *unit, double copy_bytes_per_second)
+{
+    quarkd_benchmark yardstick = QUARKD_BENCHMARK_INIT;
+    yardstick.kind = QUARKD_BENCH_COPY;
+    yardstick.copy_bytes_per_second = copy_bytes_per_second;
+    if (!copy_bytes_per_second)
+        TRY(quarkd_benchmark_run(b->gauge, &b->action, &yardstick, c->error));
+    quarkd_daemon_status *status;
+    TRY(quarkd_daemon_status_get(c->session, &status, c->error));
+    say(c, "%.4g %s on %s, whose copy kernel moves %.0f GB/s\n", value, unit, status->device,
+        1e-9 * yardstick.copy_bytes_per_second);
+    report(c, "value", json_number(value));
+    report(c, "unit", json_string(unit));
+    report(c, "copy_gbs", json_number(1e-9 * yardstick.copy_bytes_per_second));
+    report(c, "device", json_text(status->device));
+    report(c, "dims", json_dims(b->chain.dims));
+    quarkd_daemon_status_free(status);
+    return QUARKD_OK;
+}
+
+static quarkd_status time_kernel(command *c, quarkd_bench_kind kind)
+{
+    bench b;
+    bench_read(c, &b, QUARKD_WILSON);
+    TRY(command_connect(c));
+    /* A kernel's speed does not depend on the links, so they need not be thermalised. */
+    TRY(advance_chain(c, &b.chain, 2, NULL, &b.gauge));
+    quarkd_benchmark run = QUARKD_BENCHMARK_INIT;
+    run.kind = kind;
+    run.precision = b.options.apply_precision ? b.options.apply_precision : QUARKD_SINGLE;
+    run.link_reals = b.options.link_reals;
+    run.width = b.width;
+    show_progress("tuning");
+    TRY(quarkd_benchmark_run(b.gauge, &b.action, &run, c->error));
+    show_progress(NULL);
+
+    const double gflops = 1e-9 * run.flops / run.seconds, share = run.bytes / run.seconds / run.copy_bytes_per_second;
+    TRY(bench_report(c, &b, 1e6 * run.seconds, "microseconds per right-hand side", run.copy_bytes_per_second));
+    say(c, "%.0f GFLOP/s; %.0f GB/s, which is %.1f%% of the copy kernel\n", gflops, 1e-9 * run.bytes / run.seconds,
+        100 * share);
+    report(c, "gflops", json_number(gflops));
+    report(c, "share_of_copy", json_number(share));
+    report(c, "limit", json_number(1e6 * run.seconds * share));
+    report(c, "precision", json_string(name_in(precision_names, run.precision)));
+    if (kind == QUARKD_BENCH_HOP) {
+        say(c, "%s precision with %d-real links\n", name_in(precision_names, run.precision), run.link_reals);
+        report(c, "reconstruct", json_integer(run.link_reals));
+    }
+    return QUARKD_OK;
+}
+
+quarkd_status run_bench_dslash(command *c)
+{
+    return time_kernel(c, QUARKD_BENCH_HOP);
+}
+
+quarkd_status run_bench_blas(command *c)
+{
+    return time_kernel(c, QUARKD_BENCH_BLAS);
+}
+
+typedef struct {
+    double seconds, iterations; /* for one solve */
+    quarkd_result last;
+} timing;
+
+static quarkd_status solve_all(command *c, const bench *b, timing *t)
+{
+    quarkd_job *jobs[MAX_RHS];
+    *t = (timing){.seconds = seconds_now(), .last = QUARKD_RESULT_INIT};
+    for (int i = 0; i < b->width; i++)
+        TRY(quarkd_solve_submit(b->gauge, &b->action, &b->options, b->sources[i], b->solutions[i], &jobs[i], c->error));
+    for (int i = 0; i < b->width; i++) {
+        TRY(quarkd_job_wait(jobs[i], QUARKD_FOREVER, &t->last, c->error));
+        quarkd_job_destroy(jobs[i]);
+        t->iterations += (double)t->last.iterations / b->width;
+    }
+    t->seconds = (seconds_now() - t->seconds) / b->width;
+    return QUARKD_OK;
+}
+
+static int compare_seconds(const void *a, const void *b)
+{
+    const double x = ((const timing *)a)->seconds, y = ((const timing *)b)->seconds;
+    return (x > y) - (x < y);
+}
+
+/* The median of at least three warm runs, and of as many as fit in a second. */
+static quarkd_status time_solves(command *c, bool per_iteration)
+{
+    bench b;
+    timing runs[MAX_REPEATS];
+    bench_read(c, &b, QUARKD_CLOVER);
+    if (per_iteration && !b.options.solver)
+        b.options.solver = QUARKD_CG;
+    TRY(command_connect(c));
+    TRY(bench_generate(c, &b, 1));
+    TRY(bench_make_spinors(c, &b, 1));
+    show_progress("tuning and solving");
+    b.options.tune = true;
+    TRY(solve_all(c, &b, &runs[0]));
+    int count = 0;
+    for (const double start = seconds_now(); count < 3 || (count < MAX_REPEATS && seconds_now() - start < 1); count++)
+        TRY(solve_all(c, &b, &runs[count]));
+    show_progress(NULL);
+
+    qsort(runs, (size_t)count, sizeof *runs, compare_seconds);
+    const timing *t = &runs[count / 2];
+    TRY(per_iteration
+            ? bench_report(c, &b, 1e6 * t->seconds / t->iterations, "microseconds per iteration and right-hand side", 0)
+            : bench_report(c, &b, 1e3 * t->seconds, "milliseconds per solve", 0));
+    say(c, "%.1f iterations on average. The last solve:\n", t->iterations);
+    say_stages(c, &t->last);
+    report(c, "iterations", json_number(t->iterations));
+    report(c, "stages", json_stages(&t->last));
+    return QUARKD_OK;
+}
+
+quarkd_status run_bench_solve(command *c)
+{
+    return time_solves(c, false);
+}
+
+quarkd_status run_bench_iteration(command *c)
+{
+    return time_solves(c, true);
+}
+
+quarkd_status run_bench_ping(command *c)
+{
+    enum { WARM_UP = 100, PINGS = 5000 };
+    TRY(command_connect(c));
+    double start = 0;
+    for (int i = -WARM_UP; i < PINGS; i++) {
+        start = i == 0 ? seconds_now() : start;
+        TRY(quarkd_ping(c->session, c->error));
+    }
+    const double microseconds = 1e6 * (seconds_now() - start) / PINGS;
+    say(c, "%.1f microseconds per round trip\n", microseconds);
+    report(c, "value", json_number(microseconds));
+    report(c, "unit", json_string("microseconds per round trip"));
+    return QUARKD_OK;
+}
+
+/* Kernels do not depend on the links or the couplings, so one quick solve on any field prepares them all. */
+quarkd_status run_warm(command *c)
+{
+    bench b;
+    bench_read(c, &b, QUARKD_CLOVER);
+    option_required(&c->options, "action");
+    TRY(command_connect(c));
+    const double start = seconds_now();
+    b.action.kappa = 0;
+    b.action.mass = 10;
+    b.options.tune = true;
+    quarkd_spinor *source, *solution;
+    TRY(advance_chain(c, &b.chain, 0, NULL, &b.gauge));
+    TRY(quarkd_spinor_point(c->session, b.chain.dims, (int[4]){0}, 0, 0, &source, c->error));
+    TRY(quarkd_spinor_resident(c->session, b.chain.dims, &solution, c->error));
+    show_progress("compiling and tuning");
+    TRY(quarkd_solve(b.gauge, &b.action, &b.options, source, solution, NULL, c->error));
+    show_progress(NULL);
+    say(c, "ready after %.1f s\n", seconds_now() - start);
+    report(c, "seconds", json_number(seconds_now() - start));
+    return QUARKD_OK;
+}

@@ -1,0 +1,184 @@
+#include "command.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+const char *const action_names[] = {"wilson", "clover", NULL};
+const char *const precision_names[] = {"auto", "double", "single", "half", NULL};
+const char *const solver_names[] = {"auto", "cg", "bicgstab", NULL};
+
+const char *name_in(const char *const *names, unsigned code)
+{
+    while (*names && code--)
+        names++;
+    return *names ? *names : "unknown";
+}
+
+/* The quarkd beside this program, or NULL for the one on the PATH. */
+static const char *find_daemon(char path[PATH_MAX])
+{
+    const ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - sizeof "quarkd");
+    char *slash = length > 0 ? memrchr(path, '/', (size_t)length) : NULL;
+    if (!slash)
+        return NULL;
+    memcpy(slash + 1, "quarkd", sizeof "quarkd");
+    return access(path, X_OK) == 0 ? path : NULL;
+}
+
+quarkd_status command_connect(command *c)
+{
+    static const char *const passed_on[] = {"--backend", "--partition"};
+    const options *o = &c->options;
+    const bool standalone = option_text(o, "standalone");
+    const char *flags[2 * COUNT(passed_on) + 1] = {NULL};
+    for (int i = 0, count = 0; i < COUNT(passed_on); i++) {
+        const char *value = option_text(o, passed_on[i] + 2);
+        if (value && !standalone)
+            complain(c->error, QUARKD_INVALID, "%s is for a private daemon; add --standalone", passed_on[i]);
+        if (value) {
+            flags[count++] = passed_on[i];
+            flags[count++] = value;
+        }
+    }
+    if (standalone && option_text(o, "server"))
+        complain(c->error, QUARKD_INVALID, "give --standalone or --server, not both");
+    TRY(c->error->status);
+    char path[PATH_MAX];
+    return standalone ? quarkd_connect_private(find_daemon(path), flags, &c->session, c->error)
+                      : quarkd_connect(option_text(o, "server"), &c->session, c->error);
+}
+
+void read_action(options *o, quarkd_action *a)
+{
+    const bool has_defaults = a->kappa != 0, has_mass = option_text(o, "mass"), has_kappa = option_text(o, "kappa");
+    if (!has_defaults)
+        option_required(o, "action");
+    a->kind = option_choice(o, "action", action_names, a->kind);
+    if (has_mass == has_kappa && (has_mass || !has_defaults))
+        complain(&o->error, QUARKD_INVALID, "give either --mass or --kappa");
+    a->mass = option_real(o, "mass", 0);
+    a->kappa = has_mass ? 0 : option_real(o, "kappa", a->kappa);
+    if (has_kappa && a->kappa == 0)
+        complain(&o->error, QUARKD_INVALID, "--kappa cannot be 0, which is an infinite mass");
+    if (a->kind == QUARKD_CLOVER && !has_defaults && !option_text(o, "csw"))
+        complain(&o->error, QUARKD_INVALID, "the clover action needs --csw");
+    a->csw = option_real(o, "csw", a->kind == QUARKD_CLOVER ? a->csw : 0);
+    a->csw_t = option_real(o, "csw-t", a->csw_t);
+    a->anisotropy = option_real(o, "anisotropy", a->anisotropy);
+    const char *boundary = option_text(o, "boundary");
+    if (boundary && parse_integers(boundary, a->boundary) != 4)
+        complain(&o->error, QUARKD_INVALID, "--boundary is \"%s\"; it must be four signs, such as 1,1,1,-1", boundary);
+}
+
+void read_solver(options *o, quarkd_options *s)
+{
+    static const char *const parities[] = {"all", "even", "odd", NULL};
+    static const char *const schur_forms[] = {"symmetric", "asymmetric", "none", NULL};
+    if (option_text(o, "dagger") && option_text(o, "normal"))
+        complain(&o->error, QUARKD_INVALID, "give --dagger or --normal, not both");
+    s->matrix = option_text(o, "normal") ? QUARKD_NORMAL : option_text(o, "dagger") ? QUARKD_M_DAGGER : s->matrix;
+    s->shift = option_real(o, "shift", s->shift);
+    s->sites = option_choice(o, "parity", parities, s->sites);
+    s->schur = option_choice(o, "schur", schur_forms, s->schur);
+    s->reduce_to = option_choice(o, "reduce-to", parities, s->reduce_to);
+    s->tolerance = option_real(o, "tol", s->tolerance);
+    s->heavy_quark_tolerance = option_real(o, "heavy-quark-tol", s->heavy_quark_tolerance);
+    s->max_iterations = (int)option_integer(o, "max-iterations", 1, 1000000000, s->max_iterations);
+    s->solver = option_choice(o, "solver", solver_names, s->solver);
+    s->sloppy = option_choice(o, "sloppy", precision_names, s->sloppy);
+    s->apply_precision = option_choice(o, "precision", precision_names, s->apply_precision);
+    s->link_reals = (int)option_integer(o, "reconstruct", 8, 18, s->link_reals);
+    s->reliable_delta = option_real(o, "reliable-delta", s->reliable_delta);
+    s->no_fallback |= option_text(o, "no-fallback") != NULL;
+    s->tune |= option_text(o, "tune") != NULL;
+}
+
+void say(const command *c, const char *format, ...)
+{
+    if (c->json)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    vprintf(format, arguments);
+    va_end(arguments);
+}
+
+void show_progress(const char *format, ...)
+{
+    if (!isatty(STDERR_FILENO))
+        return;
+    fputs("\r\033[K", stderr);
+    if (!format)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(stderr, format, arguments);
+    va_end(arguments);
+}
+
+json_t *json_number(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+json_t *json_text(const char *text)
+{
+    json_t *string = json_string(text);
+    char *plain = string ? NULL : strdup(text);
+    for (char *c = plain; c && *c; c++)
+        if ((unsigned char)*c > 127)
+            *c = '?';
+    string = string ? string : json_string(plain);
+    free(plain);
+    return string;
+}
+
+json_t *json_numbers(const double *values, int count)
+{
+    json_t *list = json_array();
+    for (int i = 0; i < count; i++)
+        json_array_append_new(list, json_number(values[i]));
+    return list;
+}
+
+json_t *json_dims(const int dims[4])
+{
+    return json_pack("[iiii]", dims[0], dims[1], dims[2], dims[3]);
+}
+
+json_t *json_stages(const quarkd_result *r)
+{
+    json_t *stages = json_array();
+    for (int i = 0; i < r->stage_count; i++) {
+        const quarkd_stage *s = &r->stages[i];
+        json_array_append_new(stages,
+                              json_pack("{ss,ss,si,si,si}", "solver", name_in(solver_names, s->solver), "precision",
+                                        name_in(precision_names, s->precision), "reconstruct", s->link_reals,
+                                        "iterations", s->iterations, "reliable_updates", s->reliable_updates));
+    }
+    return stages;
+}
+
+void say_stages(const command *c, const quarkd_result *r)
+{
+    for (const quarkd_stage *s = r->stages; s < r->stages + r->stage_count; s++)
+        say(c, "  %d of %s in %s precision with %d-real links, and %d reliable updates\n", s->iterations,
+            name_in(solver_names, s->solver), name_in(precision_names, s->precision), s->link_reals,
+            s->reliable_updates);
+}
+
+void report(command *c, const char *key, json_t *value)
+{
+    json_object_set_new(c->report, key, value);
+}
+
+double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}

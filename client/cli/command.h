@@ -1,0 +1,51 @@
+/* What the commands share. */
+#pragma once
+#include "options.h"
+#include <jansson.h>
+
+typedef struct {
+    options options;
+    quarkd_error *error; /* the one in `options` */
+    bool json;
+    json_t *report; /* printed at the end with --json, after a failure too */
+    quarkd_session *session;
+} command;
+
+typedef quarkd_status command_function(command *);
+
+command_function run_status, run_gauge_info, run_gauge_generate, run_apply, run_solve, run_propagator, run_warm;
+command_function run_bench_dslash, run_bench_blas, run_bench_solve, run_bench_iteration, run_bench_service,
+    run_bench_client, run_bench_ping;
+
+/* Returns any failure in reading the options. Otherwise it connects, or starts the private daemon. */
+quarkd_status command_connect(command *);
+
+/* ---- From options to the library's structs ---- */
+
+extern const char *const action_names[], *const precision_names[], *const solver_names[];
+
+/* A newer daemon may use a code that has no name here. */
+const char *name_in(const char *const *names, unsigned code);
+
+/* Options that are absent keep the values in `action` and `solver`. Unless `action` has a mass, they must give one. */
+void read_action(options *, quarkd_action *action);
+void read_solver(options *, quarkd_options *solver);
+
+/* ---- Output ---- */
+
+/* Prints unless --json was given. */
+__attribute__((format(printf, 2, 3))) void say(const command *, const char *format, ...);
+
+/* One line on standard error that the next overwrites, if that is a terminal. A NULL format clears it. */
+__attribute__((format(printf, 1, 2))) void show_progress(const char *format, ...);
+
+/* A NaN becomes null, and bytes that are not UTF-8 become question marks. */
+json_t *json_number(double);
+json_t *json_text(const char *);
+json_t *json_numbers(const double *, int count);
+json_t *json_dims(const int dims[4]);
+json_t *json_stages(const quarkd_result *);
+void say_stages(const command *, const quarkd_result *);
+void report(command *, const char *key, json_t *value);
+
+double seconds_now(void);

@@ -1,0 +1,18 @@
+/* Fields between files and the daemon. */
+#pragma once
+#include "command.h"
+
+size_t spinor_reals(const int dims[4]);
+
+/* A shared spinor with the contents of a .npy file. */
+quarkd_status spinor_from_file(command *, const int dims[4], const char *path, quarkd_spinor **);
+quarkd_status spinor_to_file(command *, const int dims[4], const quarkd_spinor *, const char *path);
+
+quarkd_status gauge_to_file(command *, const quarkd_gauge *, const char *path);
+
+/* Refuses an output whose directory is missing or read-only, before any work is spent on it. */
+void check_writable(command *, const char *path);
+
+/* Replaces *gauge, which may be NULL, with the field `sweeps` further on, and shows the progress.
+ * `plaquettes` may be NULL. */
+quarkd_status advance_chain(command *, const quarkd_chain *, int sweeps, double *plaquettes, quarkd_gauge **gauge);

@@ -1,0 +1,101 @@
+/* quarkctl gauge info and gauge generate. */
+#include "fields.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+quarkd_status run_gauge_info(command *c)
+{
+    if (!c->options.operand)
+        return complain(c->error, QUARKD_INVALID, "gauge info needs a file");
+    quarkd_gauge_file *file;
+    double plaquette, link_trace;
+    TRY(quarkd_gauge_file_read(c->options.operand, &file, c->error));
+    quarkd_links_observe(file->dims, file->links, &plaquette, &link_trace);
+    const char *checksum = file->has_checksum ? "verified" : "none";
+    say(c, "format      %s, %d-bit\ndims        %d,%d,%d,%d\nchecksum    %s\nplaquette   %.15g\nlink trace  %.15g\n",
+        file->format, file->bits, file->dims[0], file->dims[1], file->dims[2], file->dims[3], checksum, plaquette,
+        link_trace);
+    report(c, "format", json_string(file->format));
+    report(c, "bits", json_integer(file->bits));
+    report(c, "dims", json_dims(file->dims));
+    report(c, "checksum", json_string(checksum));
+    report(c, "plaquette", json_number(plaquette));
+    report(c, "link_trace", json_number(link_trace));
+    quarkd_gauge_file_free(file);
+    if (!isfinite(plaquette))
+        return complain(c->error, QUARKD_NOT_FINITE, "%s: the links hold a NaN or an infinity", c->options.operand);
+    return QUARKD_OK;
+}
+
+/* a.npy becomes a-0007.npy. */
+static const char *numbered_path(const char *path, int number, char numbered[PATH_MAX])
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path, *dot = strrchr(name, '.');
+    const char *ending = dot && dot != name ? dot : name + strlen(name);
+    snprintf(numbered, PATH_MAX, "%.*s-%04d%s", (int)(ending - path), path, number, ending);
+    return numbered;
+}
+
+typedef struct {
+    quarkd_chain chain;
+    int count, therm, skip;
+    const char *out;
+} ensemble;
+
+static quarkd_status generate(command *c, const ensemble *e, double *plaquettes)
+{
+    json_t *fields = json_array();
+    report(c, "dims", json_dims(e->chain.dims));
+    report(c, "fields", fields);
+    quarkd_gauge *u = NULL;
+    int done = 0;
+    for (int i = 0; i < e->count; i++) {
+        char numbered[PATH_MAX];
+        const char *path = e->count > 1 ? numbered_path(e->out, i + 1, numbered) : e->out;
+        TRY(advance_chain(c, &e->chain, i ? e->skip : e->therm, plaquettes + done, &u));
+        TRY(gauge_to_file(c, u, path));
+        done += i ? e->skip : e->therm;
+        say(c, "%s: sweep %d, plaquette %.8f\n", path, done, quarkd_gauge_plaquette(u));
+        json_array_append_new(fields, json_pack("{so,si,so}", "file", json_text(path), "sweep", done, "plaquette",
+                                                json_number(quarkd_gauge_plaquette(u))));
+    }
+    report(c, "plaquettes", json_numbers(plaquettes, done));
+    if (done > e->therm) {
+        double mean = 0;
+        for (int i = e->therm; i < done; i++)
+            mean += plaquettes[i] / (done - e->therm);
+        say(c, "mean plaquette of the %d sweeps after thermalisation: %.8f\n", done - e->therm, mean);
+        report(c, "mean_plaquette", json_number(mean));
+    }
+    return QUARKD_OK;
+}
+
+quarkd_status run_gauge_generate(command *c)
+{
+    enum { MAX_CHAIN = 10000000 };
+    static const char *const starts[] = {"cold", "hot", NULL};
+    options *o = &c->options;
+    ensemble e = {.chain = QUARKD_CHAIN_INIT};
+    option_dims(o, e.chain.dims);
+    option_required(o, "beta");
+    e.chain.beta = option_real(o, "beta", 0);
+    e.chain.seed = (uint64_t)option_integer(o, "seed", 0, LLONG_MAX, 1);
+    e.chain.start = option_choice(o, "start", starts, QUARKD_COLD_START);
+    e.count = (int)option_integer(o, "count", 1, MAX_CHAIN, 1);
+    e.therm = (int)option_integer(o, "therm", 0, MAX_CHAIN, 200);
+    e.skip = (int)option_integer(o, "skip", 1, MAX_CHAIN, 50);
+    e.out = option_required(o, "out");
+    const long long sweeps = e.therm + (long long)(e.count - 1) * e.skip;
+    if (sweeps > MAX_CHAIN)
+        complain(c->error, QUARKD_INVALID, "that is %lld sweeps; one command does at most %d", sweeps, MAX_CHAIN);
+    check_writable(c, e.out);
+    TRY(command_connect(c));
+
+    double *plaquettes = calloc((size_t)sweeps + 1, sizeof *plaquettes);
+    const quarkd_status status =
+        plaquettes ? generate(c, &e, plaquettes) : complain(c->error, QUARKD_NO_MEMORY, "the client is out of memory");
+    free(plaquettes);
+    return status;
+}

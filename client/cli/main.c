@@ -1,0 +1,124 @@
+/* quarkctl: the command line of quarkd. It is written on quarkd.h alone. */
+#include "command.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    OPERATOR = GROUP_GAUGE | GROUP_ACTION | GROUP_STORAGE,
+    GENERATED = GROUP_LATTICE | GROUP_ACTION | GROUP_STORAGE,
+    EXIT_USAGE = 2
+};
+
+static const struct command_row {
+    const char *name, *usage;
+    unsigned groups;
+    command_function *run;
+    const char *summary; /* NULL for one that only quarkctl itself runs */
+} commands[] = {
+    {"status", "", 0, run_status, "Shows the daemon's device, load and counters."},
+    {"gauge info", "FILE", 0, run_gauge_info, "Verifies a gauge file and shows its plaquette. It needs no daemon."},
+    {"gauge generate", "--dims X,Y,Z,T --beta B --out FILE", GROUP_LATTICE | GROUP_GENERATE, run_gauge_generate,
+     "Makes quenched gauge fields by heatbath and overrelaxation."},
+    {"apply", "--gauge FILE --action NAME --mass M --in FILE --out FILE",
+     OPERATOR | GROUP_ARRAYS | GROUP_SYSTEM | GROUP_PRECISION, run_apply, "Applies the Dirac operator to a spinor."},
+    {"solve", "--gauge FILE --action NAME --mass M --in FILE --out FILE",
+     OPERATOR | GROUP_ARRAYS | GROUP_SYSTEM | GROUP_SOLVER | GROUP_GUESS, run_solve, "Solves M x = b."},
+    {"propagator", "--gauge FILE --action NAME --mass M --source point:X,Y,Z,T",
+     OPERATOR | GROUP_SOLVER | GROUP_PROPAGATOR, run_propagator,
+     "Solves for the 12 sources at a point, and prints the pion correlator."},
+    {"warm", "--dims X,Y,Z,T --action NAME", GENERATED | GROUP_SOLVER | GROUP_SYSTEM, run_warm,
+     "Compiles and tunes the kernels of a solve ahead of time."},
+    {"bench dslash", "--dims N", GENERATED | GROUP_PRECISION | GROUP_WIDTH, run_bench_dslash,
+     "Times the hop against the memory limit."},
+    {"bench blas", "--dims N", GROUP_LATTICE | GROUP_PRECISION | GROUP_WIDTH, run_bench_blas,
+     "Times BiCGStab's vector update against the memory limit."},
+    {"bench solve", "--dims N", GENERATED | GROUP_SOLVER | GROUP_WIDTH, run_bench_solve,
+     "Times whole solves, in the client."},
+    {"bench iteration", "--dims N", GENERATED | GROUP_SOLVER | GROUP_WIDTH, run_bench_iteration,
+     "Times an iteration of mixed-precision CG, in the client."},
+    {"bench service", "--dims N", GENERATED | GROUP_SOLVER | GROUP_SERVICE, run_bench_service,
+     "Times solves that come from separate processes."},
+    {"bench ping", "", 0, run_bench_ping, "Times an empty request."},
+    {"bench client", "--gauge FILE", GENERATED | GROUP_GAUGE | GROUP_SOLVER, run_bench_client, NULL},
+};
+
+static void print_overview(FILE *out, const char *family)
+{
+    fputs("Usage: quarkctl COMMAND [OPTION...]\n\nThe command line of quarkd, the lattice QCD solver daemon.\n\n", out);
+    for (int i = 0; i < COUNT(commands); i++)
+        if (commands[i].summary && strncmp(commands[i].name, family, strlen(family)) == 0)
+            fprintf(out, "  %-16s %s\n", commands[i].name, commands[i].summary);
+    fputs(
+        "\nquarkctl COMMAND --help lists a command's options. The exit status is 0 on success, 2 for a mistake in the\n"
+        "command, and 1 for any other failure, such as a solve that missed its tolerance.\n",
+        out);
+}
+
+/* The number of words that name the command, or 0. */
+static int match(const char *name, int count, char **words)
+{
+    const size_t first = strcspn(name, " ");
+    if (count < 1 || strlen(words[0]) != first || strncmp(name, words[0], first) != 0)
+        return 0;
+    return !name[first] ? 1 : count > 1 && strcmp(name + first + 1, words[1]) == 0 ? 2 : 0;
+}
+
+static void print_error(const char *message)
+{
+    fputs("quarkctl: ", stderr);
+    for (const char *c = message; *c; c++)
+        fputc((unsigned char)*c < ' ' ? ' ' : *c, stderr);
+    fputc('\n', stderr);
+}
+
+static int run(const struct command_row *row, int count, char **words)
+{
+    const unsigned groups = row->groups | GROUP_DAEMON | GROUP_OUTPUT;
+    command c = {.error = &c.options.error};
+    options_parse(&c.options, groups, strcmp(row->usage, "FILE") == 0, count, words);
+    if (option_text(&c.options, "help")) {
+        printf("Usage: quarkctl %s %s [OPTION...]\n\n%s\n\n", row->name, row->usage, row->summary ? row->summary : "");
+        options_print_help(groups, stdout);
+        return EXIT_SUCCESS;
+    }
+    c.json = option_text(&c.options, "json");
+    c.report = json_object();
+    const quarkd_status status = c.error->status ? c.error->status : row->run(&c);
+    quarkd_disconnect(c.session);
+    show_progress(NULL);
+
+    report(&c, "status", json_string(quarkd_status_name(status)));
+    if (status)
+        report(&c, "error", json_text(c.error->message));
+    if (c.json) {
+        json_dumpf(c.report, stdout, JSON_REAL_PRECISION(17));
+        putchar('\n');
+    }
+    json_decref(c.report);
+    const bool printed = fflush(stdout) == 0 && !ferror(stdout);
+    if (status || !printed)
+        print_error(status ? c.error->message : "cannot write the output");
+    return status == QUARKD_INVALID ? EXIT_USAGE : status || !printed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    for (int i = 0; i < COUNT(commands); i++) {
+        const int words = match(commands[i].name, argc - 1, argv + 1);
+        if (words)
+            return run(&commands[i], argc - 1 - words, argv + 1 + words);
+    }
+    const char *last = argv[argc - 1];
+    if (argc == 2 && strcmp(last, "--version") == 0) {
+        printf("quarkctl %s\n", quarkd_version());
+        return EXIT_SUCCESS;
+    }
+    const bool asked =
+        argc > 1 && (strcmp(last, "--help") == 0 || strcmp(last, "-h") == 0 || strcmp(last, "help") == 0);
+    const bool in_family = argc > 1 && (strcmp(argv[1], "gauge") == 0 || strcmp(argv[1], "bench") == 0);
+    if (argc > 1 && !asked)
+        print_error("there is no such command");
+    print_overview(asked ? stdout : stderr, in_family ? argv[1] : "");
+    return asked ? EXIT_SUCCESS : EXIT_USAGE;
+}

@@ -1,0 +1,211 @@
+#include "options.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct option {
+    unsigned groups;
+    const char *name, *value, *help;
+} table[] = {
+    {GROUP_GAUGE, "gauge", "FILE", "a MILC, ILDG, SciDAC, NERSC, openQCD or .npy gauge file"},
+    {GROUP_LATTICE, "dims", "X,Y,Z,T", "the lattice; one number means all four"},
+    {GROUP_ACTION, "action", "NAME", "wilson or clover"},
+    {GROUP_ACTION, "mass", "M", "the bare mass"},
+    {GROUP_ACTION, "kappa", "K", "the mass as 1/(2K) - 1 - 3/xi; the normalisation stays the same"},
+    {GROUP_ACTION, "csw", "C", "the clover coefficient"},
+    {GROUP_ACTION, "csw-t", "C", "the one for the planes that contain t (default: csw)"},
+    {GROUP_ACTION, "anisotropy", "XI", "spatial hops are divided by it (default 1)"},
+    {GROUP_ACTION, "boundary", "A,B,C,D", "the sign at each boundary (default 1,1,1,-1)"},
+    {GROUP_ARRAYS, "in", "FILE", "a .npy spinor of shape (T, Z, Y, X, 4, 3)"},
+    {GROUP_ARRAYS | GROUP_GENERATE, "out", "FILE", "the .npy file to write"},
+    {GROUP_SYSTEM, "dagger", NULL, "M^+ instead of M"},
+    {GROUP_SYSTEM, "normal", NULL, "M^+ M instead of M"},
+    {GROUP_SYSTEM, "shift", "S", "added to M^+ M"},
+    {GROUP_SYSTEM, "parity", "even|odd", "M is the Schur complement on these sites"},
+    {GROUP_SYSTEM | GROUP_SOLVER, "schur", "FORM",
+     "symmetric (default), asymmetric, or none for no even-odd preconditioning"},
+    {GROUP_PROPAGATOR, "source", "point:X,Y,Z,T", "where the 12 unit sources lie"},
+    {GROUP_PROPAGATOR, "correlator", "NAME", "pion (default)"},
+    {GROUP_SOLVER, "tol", "TOL", "stop at this true relative residual (default 1e-10)"},
+    {GROUP_SOLVER, "heavy-quark-tol", "TOL", "and at this heavy-quark residual; --tol 0 leaves it the only rule"},
+    {GROUP_SOLVER, "max-iterations", "N", "give up after this many (default 100000)"},
+    {GROUP_GUESS, "guess", "FILE", "a .npy spinor to start from"},
+    {GROUP_SOLVER, "solver", "NAME", "cg or bicgstab (default: chosen by the daemon, like the next three)"},
+    {GROUP_SOLVER, "sloppy", "PRECISION", "of the iterations: double, single or half"},
+    {GROUP_PRECISION, "precision", "PRECISION", "of the kernel: double, single or half"},
+    {GROUP_STORAGE, "reconstruct", "N", "reals per link, 18, 12 or 8; more are used if the links are not unitary"},
+    {GROUP_SOLVER, "reliable-delta", "D", "the fall in the residual between reliable updates"},
+    {GROUP_SOLVER, "reduce-to", "even|odd", "the parity that a solve on all sites iterates on (default even)"},
+    {GROUP_SOLVER, "no-fallback", NULL, "fail on a stall, instead of moving to a higher precision or to cg"},
+    {GROUP_SOLVER, "tune", NULL, "wait until the kernels are tuned before solving"},
+    {GROUP_GENERATE, "beta", "B", "the coupling of the Wilson gauge action"},
+    {GROUP_GENERATE, "seed", "N", "of the random numbers (default 1)"},
+    {GROUP_GENERATE, "count", "N", "fields to make; with several, a.npy becomes a-0001.npy and so on (default 1)"},
+    {GROUP_GENERATE, "therm", "N", "sweeps before the first field (default 200)"},
+    {GROUP_GENERATE, "skip", "N", "sweeps from one field to the next (default 50)"},
+    {GROUP_GENERATE, "start", "cold|hot", "unit or random links (default cold)"},
+    {GROUP_WIDTH, "rhs", "N", "right-hand sides at once, up to 64 (default 1)"},
+    {GROUP_SERVICE, "clients", "N", "processes that each ask for one solve at a time (default 8)"},
+    {GROUP_SERVICE, "fields", "N", "gauge fields shared out among them (default 1)"},
+    {GROUP_DAEMON, "server", "ADDRESS", "the daemon, as ipc:///path (default: QUARKD_SERVER, yours, or the machine's)"},
+    {GROUP_DAEMON, "standalone", NULL, "start a private daemon for this command"},
+    {GROUP_DAEMON, "backend", "cpu|cuda", "of the private daemon"},
+    {GROUP_DAEMON, "partition", "MASK", "of the private daemon: see quarkd --help"},
+    {GROUP_OUTPUT, "json", NULL, "print one JSON object"},
+    {GROUP_OUTPUT, "help", NULL, "print this"},
+};
+
+_Static_assert(COUNT(table) <= MAX_OPTIONS, "every option has room for its value");
+
+quarkd_status complain(quarkd_error *err, quarkd_status status, const char *format, ...)
+{
+    if (err->status)
+        return err->status;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(err->message, sizeof err->message, format, arguments);
+    va_end(arguments);
+    return err->status = status;
+}
+
+static int find(const char *name, size_t length)
+{
+    for (int i = 0; i < COUNT(table); i++)
+        if (strncmp(table[i].name, name, length) == 0 && !table[i].name[length])
+            return i;
+    return -1;
+}
+
+void options_parse(options *o, unsigned groups, bool takes_operand, int count, char **words)
+{
+    *o = (options){0};
+    for (int i = 0; i < count; i++) {
+        const char *word = strcmp(words[i], "-h") == 0 ? "--help" : words[i];
+        if (strncmp(word, "--", 2) != 0) {
+            if (!takes_operand || o->operand)
+                complain(&o->error, QUARKD_INVALID, "unexpected argument \"%s\"", word);
+            o->operand = word;
+            continue;
+        }
+        const size_t length = strcspn(word + 2, "=");
+        const int row = find(word + 2, length);
+        const char *value = word[2 + length] ? word + 3 + length : NULL;
+        if (row < 0 || !(table[row].groups & groups))
+            complain(&o->error, QUARKD_INVALID, "this command has no option %.*s", (int)length + 2, word);
+        else if (o->values[row] && table[row].value)
+            complain(&o->error, QUARKD_INVALID, "--%s is given twice", table[row].name);
+        else if (!table[row].value && value)
+            complain(&o->error, QUARKD_INVALID, "--%s takes no value", table[row].name);
+        else if (table[row].value && !value && (i + 1 == count || strncmp(words[i + 1], "--", 2) == 0))
+            complain(&o->error, QUARKD_INVALID, "--%s needs a value: %s", table[row].name, table[row].value);
+        else {
+            o->words[row] = word;
+            o->values[row] = value ? value : table[row].value ? words[++i] : "";
+        }
+    }
+}
+
+void options_repeat(const options *o, unsigned groups, const char **words)
+{
+    for (int i = 0; i < COUNT(table); i++) {
+        if (!o->words[i] || !(table[i].groups & groups))
+            continue;
+        *words++ = o->words[i];
+        if (table[i].value && !strchr(o->words[i], '='))
+            *words++ = o->values[i];
+    }
+}
+
+void options_print_help(unsigned groups, FILE *out)
+{
+    for (int i = 0; i < COUNT(table); i++) {
+        char usage[64];
+        snprintf(usage, sizeof usage, "--%s %s", table[i].name, table[i].value ? table[i].value : "");
+        if (table[i].groups & groups)
+            fprintf(out, "  %-24s %s\n", usage, table[i].help);
+    }
+}
+
+const char *option_text(const options *o, const char *name)
+{
+    const int row = find(name, strlen(name));
+    return row < 0 ? NULL : o->values[row];
+}
+
+const char *option_required(options *o, const char *name)
+{
+    const char *text = option_text(o, name);
+    if (!text)
+        complain(&o->error, QUARKD_INVALID, "--%s is needed", name);
+    return text ? text : "";
+}
+
+double option_real(options *o, const char *name, double fallback)
+{
+    const char *text = option_text(o, name);
+    if (!text)
+        return fallback;
+    char *end;
+    const double value = strtod(text, &end);
+    if (end != text && !*end && isfinite(value))
+        return value;
+    complain(&o->error, QUARKD_INVALID, "--%s is \"%s\", which is not a finite number", name, text);
+    return fallback;
+}
+
+long long option_integer(options *o, const char *name, long long lowest, long long highest, long long fallback)
+{
+    const char *text = option_text(o, name);
+    if (!text)
+        return fallback;
+    char *end;
+    errno = 0;
+    const long long value = strtoll(text, &end, 10);
+    if (end != text && !*end && !errno && value >= lowest && value <= highest)
+        return value;
+    complain(&o->error, QUARKD_INVALID, "--%s is \"%s\"; it must be a whole number from %lld to %lld", name, text,
+             lowest, highest);
+    return fallback;
+}
+
+int option_choice(options *o, const char *name, const char *const *names, int fallback)
+{
+    const char *text = option_text(o, name);
+    char known[256] = "";
+    for (int i = 0; text && names[i]; i++) {
+        if (strcmp(text, names[i]) == 0)
+            return i;
+        const size_t length = strlen(known);
+        snprintf(known + length, sizeof known - length, "%s%s", !i ? "" : names[i + 1] ? ", " : " or ", names[i]);
+    }
+    if (text)
+        complain(&o->error, QUARKD_INVALID, "--%s is \"%s\"; it must be %s", name, text, known);
+    return fallback;
+}
+
+int parse_integers(const char *text, int values[4])
+{
+    for (int count = 0; count < 4; text++) {
+        char *end;
+        const long value = strtol(text, &end, 10);
+        if (end == text || value < INT_MIN || value > INT_MAX || !strchr(",x", *end))
+            break;
+        values[count++] = (int)value;
+        if (!*(text = end))
+            return count;
+    }
+    return -1;
+}
+
+void option_dims(options *o, int dims[4])
+{
+    const char *text = option_required(o, "dims");
+    const int count = parse_integers(text, dims);
+    if (count == 1)
+        dims[1] = dims[2] = dims[3] = dims[0];
+    else if (count != 4)
+        complain(&o->error, QUARKD_INVALID, "--dims is \"%s\"; it must be X,Y,Z,T, or one extent for all four", text);
+}

@@ -1,0 +1,101 @@
+/* The device, as everything above it sees it. cuda/ and cpu/ implement it, and only the engine thread calls it.
+ *
+ * Work is queued on streams and returns no status. The first failure sets `fault`, after which every event reads as
+ * done and no result may be trusted. */
+#pragma once
+#include "contract.h"
+#include "kernels/arguments.h"
+
+#define KERNEL_ID(name, file, domain, arguments) KERNEL_##name,
+typedef enum { KERNELS(KERNEL_ID) KERNEL_COUNT } kernel_id;
+#undef KERNEL_ID
+
+typedef struct {
+    const char *name, *file, *arguments;
+    int domain;
+    bool each_precision;
+} kernel_info;
+
+extern const kernel_info kernel_table[KERNEL_COUNT];
+extern const char *const precision_names[PRECISIONS];
+
+divisor divisor_of(int value);
+
+typedef struct {
+    kernel_id kernel;
+    int precision;
+    frame frame;
+    const void *args;
+    /* For the tuner, which runs the kernel on slots and vectors of its own. */
+    const slot *model;                  /* a host copy of a typical slot; NULL for a kernel not worth tuning */
+    size_t operand_bytes[MAX_OPERANDS]; /* 0 if unused */
+    bool sparse;                        /* few slots have the gate open at a time */
+} launch;
+
+/* No launch stores partial sums for fewer sites than this at a time. */
+enum { MIN_BLOCK_SITES = 8 };
+
+typedef struct stream stream;
+typedef struct event event;
+typedef struct graph graph;
+typedef struct backend backend;
+
+/* Queues launches, and does nothing else, so that it can be run, rehearsed, timed or captured. */
+typedef void sequence(void *context);
+
+typedef enum { DEVICE_MEMORY, PINNED_MEMORY } memory_kind;
+typedef enum { REHEARSE_COMPILE, REHEARSE_TUNE } rehearsal;
+
+typedef struct {
+    uint64_t launches, specialised_launches, compiled, cubins_read, tuned, graphs_built;
+} backend_counters;
+
+struct backend {
+    const char *name;
+    char device_name[256];
+    size_t memory;     /* that fields may take */
+    double bandwidth;  /* roughly, in bytes a second: it only sizes blocks of iterations */
+    bool launch_bound; /* small launches cost much more than their arithmetic */
+    unsigned epoch;    /* changes when tuning does, which outdates captured graphs */
+    backend_counters counters;
+    quarkd_error fault;
+
+    void *(*allocate)(backend *, memory_kind, size_t bytes); /* NULL if there is no room */
+    void (*release)(backend *, memory_kind, void *);
+    bool (*pin)(backend *, void *, size_t bytes);
+    void (*unpin)(backend *, void *);
+
+    stream *(*stream_create)(backend *);
+    void (*stream_destroy)(backend *, stream *);
+    void (*finish)(backend *, stream *);
+    void (*copy)(backend *, stream *, void *to, const void *from, size_t bytes);
+    void (*zero)(backend *, stream *, void *, size_t bytes);
+    /* Returns the number of blocks that store partial sums, for each slot. */
+    unsigned (*launch)(backend *, stream *, const launch *);
+
+    /* Marks the work queued so far. Once `reached` has returned true, the event is gone. */
+    event *(*mark)(backend *, stream *);
+    bool (*reached)(backend *, event *);
+
+    /* NULL if this back end gains nothing from graphs. */
+    graph *(*capture)(backend *, stream *, sequence *, void *context);
+    void (*replay)(backend *, stream *, graph *);
+    void (*graph_destroy)(backend *, graph *);
+
+    /* Goes through the sequence without running it, and starts or continues compiling or tuning its kernels. Tuning
+     * takes some milliseconds a call. Returns true once nothing is left to do. */
+    bool (*rehearse)(backend *, rehearsal, sequence *, void *context);
+    /* Seconds for one run of the sequence, from a long run of repeats that takes about `duration`. */
+    double (*time)(backend *, stream *, sequence *, void *context, double duration);
+
+    void (*destroy)(backend *);
+};
+
+typedef struct {
+    int device;
+    const char *cache_directory; /* NULL to keep nothing on disk */
+    bool tuning;
+} backend_settings;
+
+quarkd_status cuda_backend_create(const backend_settings *, backend **, quarkd_error *);
+quarkd_status cpu_backend_create(const backend_settings *, backend **, quarkd_error *);

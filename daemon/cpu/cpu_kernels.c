@@ -1,0 +1,57 @@
+#include "cpu/cpu_kernels.h"
+
+#include "kernels/clover_term.h"
+#include "kernels/link_packing.h"
+#include "kernels/vector_algebra.h"
+#include "kernels/wilson_hop.h"
+
+#if PRECISION == PRECISION_DOUBLE
+#include "kernels/arrays.h"
+#include "kernels/heatbath.h"
+#include "kernels/krylov.h"
+#include "kernels/reorder.h"
+#include "kernels/slot_table.h"
+#define BUILT_KERNELS KERNELS
+#else
+#define BUILT_KERNELS KERNELS_OF_EACH_PRECISION
+#endif
+
+#define RUN_OVER_SITES(name)                                                                            \
+    const int parts = f->parity == BOTH_PARITIES ? 2 : 1, part = (int)(block % (size_t)parts);          \
+    const unsigned first = (unsigned)(block / (size_t)parts) * CPU_BLOCK_SITES;                         \
+    double totals[MAX_SUMS] = {0};                                                                      \
+    for (unsigned index = first; index < first + CPU_BLOCK_SITES && index < f->lattice.half; index++) { \
+        real sums[MAX_SUMS] = {0};                                                                      \
+        name(f, args, s, site_numbered(f, part, index), sums);                                          \
+        for (int i = 0; i < f->sums; i++)                                                               \
+            totals[i] += sums[i];                                                                       \
+    }                                                                                                   \
+    if (f->sums)                                                                                        \
+        memcpy(s->partials + (f->partials + block) * MAX_SUMS, totals, sizeof totals);
+
+#define RUN_OVER_TILES RUN_OVER_SITES
+
+#define RUN_OVER_ITEMS(name)                                                                                     \
+    for (size_t item = block * CPU_BLOCK_ITEMS; item < (block + 1) * CPU_BLOCK_ITEMS && item < f->items; item++) \
+        name(f, args, s, item_numbered(item), NULL);
+
+#define RUN_OVER_SLOTS(name)                                          \
+    double totals[MAX_SUMS] = {0};                                    \
+    for (int i = 0; i < f->sums; i++) {                               \
+        totals[i] = f->partials ? 0 : s->combined[i];                 \
+        for (size_t partial = 0; partial < f->partials; partial++)    \
+            totals[i] += s->partials[partial * MAX_SUMS + (size_t)i]; \
+    }                                                                 \
+    name(f, args, s, totals);
+
+#define DEFINE(name, file, domain, arguments)                                       \
+    static void run_##name(const frame *f, const void *args, slot *s, size_t block) \
+    {                                                                               \
+        RUN_##domain(name)                                                          \
+    }
+BUILT_KERNELS(DEFINE)
+
+#define TABLE_NAME(precision) PASTE(cpu_kernels_, precision)
+#define PASTE(a, b) a##b
+#define ENTRY(name, file, domain, arguments) [KERNEL_##name] = run_##name,
+cpu_kernel *const TABLE_NAME(PRECISION)[KERNEL_COUNT] = {BUILT_KERNELS(ENTRY)};

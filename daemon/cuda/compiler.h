@@ -1,0 +1,35 @@
+/* Compiles kernel variants with NVRTC on worker threads, and keeps the cubins on disk. It needs no GPU. */
+#pragma once
+#include "cuda/shape.h"
+
+typedef struct compiler compiler;
+
+/* One variant. It lives until it is dropped or the compiler is destroyed; read it only once it is finished. */
+typedef struct program {
+    char *cubin; /* NULL if the compilation failed */
+    size_t size;
+    char *log;
+    bool from_disk;
+    void *module, *function; /* the launcher's */
+} program;
+
+/* `architecture` is 90 for sm_90. `directory` may be NULL. */
+quarkd_status compiler_create(int architecture, const char *directory, compiler **, quarkd_error *);
+void compiler_destroy(compiler *);
+
+/* Changes with the kernels' source, NVRTC's version and the architecture. */
+uint64_t compiler_identity(const compiler *);
+
+typedef enum {
+    WANTED_NOW, /* goes to the head of the queue */
+    WANTED_SOON,
+    WANTED_TO_TRY, /* a tuner's candidate, which is saved only by compiler_save */
+} urgency;
+
+/* The general variant for the launch if `s` is NULL or has no register cap, or else the specialised one. */
+program *compiler_request(compiler *, const launch *, const shape *s, urgency);
+bool compiler_finished(compiler *, program *);
+void compiler_wait(compiler *, program *);
+void compiler_save(compiler *, program *);
+/* Undoes one request. Returns true if that was the last, and the program is gone. */
+bool compiler_drop(compiler *, program *);

@@ -1,0 +1,301 @@
+/* The CUDA back end's context, memory, streams and graphs. */
+#include "base/heap.h"
+#include "cuda/gpu.h"
+
+#include <math.h>
+
+static const double tuning_slice_seconds = 0.01;
+
+bool gpu_check(gpu *g, CUresult result, const char *what)
+{
+    if (result != CUDA_SUCCESS && !g->backend.fault.status) {
+        const char *text = NULL;
+        g->cu.cuGetErrorString(result, &text);
+        describe_error(&g->backend.fault, QUARKD_DEVICE_FAULT, "CUDA failed in %s: %s", what,
+                       text ? text : "unknown error");
+    }
+    return result == CUDA_SUCCESS;
+}
+
+/* ---- Memory ---- */
+
+static void *gpu_allocate(backend *b, memory_kind kind, size_t bytes)
+{
+    gpu *g = (gpu *)b;
+    void *host = NULL;
+    CUdeviceptr device = 0;
+    if (kind == PINNED_MEMORY)
+        return g->cu.cuMemHostAlloc(&host, bytes, CU_MEMHOSTALLOC_DEVICEMAP) == CUDA_SUCCESS ? host : NULL;
+    CUresult result = g->cu.cuMemAlloc(&device, bytes);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY && g->tuning_memory) {
+        tuner_release_memory(g);
+        result = g->cu.cuMemAlloc(&device, bytes);
+    }
+    return result != CUDA_ERROR_OUT_OF_MEMORY && gpu_check(g, result, "cuMemAlloc") ? (void *)(uintptr_t)device : NULL;
+}
+
+static void gpu_release(backend *b, memory_kind kind, void *memory)
+{
+    if (kind == PINNED_MEMORY)
+        CALL((gpu *)b, cuMemFreeHost, memory);
+    else
+        CALL((gpu *)b, cuMemFree, (CUdeviceptr)memory);
+}
+
+static bool gpu_pin(backend *b, void *memory, size_t bytes)
+{
+    return ((gpu *)b)->cu.cuMemHostRegister(memory, bytes, 0) == CUDA_SUCCESS;
+}
+
+static void gpu_unpin(backend *b, void *memory)
+{
+    CALL((gpu *)b, cuMemHostUnregister, memory);
+}
+
+/* ---- Streams and events ---- */
+
+static stream *gpu_stream_create(backend *b)
+{
+    CUstream s = NULL;
+    CALL((gpu *)b, cuStreamCreate, &s, CU_STREAM_NON_BLOCKING);
+    return (stream *)s;
+}
+
+static void gpu_stream_destroy(backend *b, stream *s)
+{
+    CALL((gpu *)b, cuStreamDestroy, (CUstream)s);
+}
+
+static void gpu_finish(backend *b, stream *s)
+{
+    CALL((gpu *)b, cuStreamSynchronize, (CUstream)s);
+}
+
+static void gpu_copy(backend *b, stream *s, void *to, const void *from, size_t bytes)
+{
+    gpu *g = (gpu *)b;
+    if (!g->rehearsing)
+        CALL(g, cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, bytes, (CUstream)s);
+}
+
+static void gpu_zero(backend *b, stream *s, void *memory, size_t bytes)
+{
+    gpu *g = (gpu *)b;
+    if (!g->rehearsing)
+        CALL(g, cuMemsetD8Async, (CUdeviceptr)memory, 0, bytes, (CUstream)s);
+}
+
+static event *gpu_mark(backend *b, stream *s)
+{
+    gpu *g = (gpu *)b;
+    CUevent e = NULL;
+    if (g->spare_count)
+        e = g->spare_events[--g->spare_count];
+    else
+        CALL(g, cuEventCreate, &e, CU_EVENT_DISABLE_TIMING);
+    CALL(g, cuEventRecord, e, (CUstream)s);
+    return (event *)e;
+}
+
+static bool gpu_reached(backend *b, event *e)
+{
+    gpu *g = (gpu *)b;
+    CUresult result = g->cu.cuEventQuery((CUevent)e);
+    if (result == CUDA_ERROR_NOT_READY && !b->fault.status)
+        return false;
+    if (gpu_check(g, result, "a kernel or a copy") && g->spare_count < SPARE_EVENTS)
+        g->spare_events[g->spare_count++] = (CUevent)e;
+    else
+        g->cu.cuEventDestroy((CUevent)e);
+    return true;
+}
+
+/* ---- Graphs, rehearsal and timing ---- */
+
+static CUgraphExec capture_repeats(gpu *g, CUstream s, sequence *run, void *context, int repeats)
+{
+    CUgraph captured = NULL;
+    CUgraphExec executable = NULL;
+    if (!CALL(g, cuStreamBeginCapture, s, CU_STREAM_CAPTURE_MODE_RELAXED))
+        return NULL;
+    for (int i = 0; i < repeats; i++)
+        run(context);
+    if (CALL(g, cuStreamEndCapture, s, &captured) && CALL(g, cuGraphInstantiateWithFlags, &executable, captured, 0))
+        CALL(g, cuGraphUpload, executable, s);
+    if (captured)
+        g->cu.cuGraphDestroy(captured);
+    return executable;
+}
+
+static graph *gpu_capture(backend *b, stream *s, sequence *run, void *context)
+{
+    b->counters.graphs_built++;
+    return (graph *)capture_repeats((gpu *)b, (CUstream)s, run, context, 1);
+}
+
+static void gpu_replay(backend *b, stream *s, graph *executable)
+{
+    if (executable)
+        CALL((gpu *)b, cuGraphLaunch, (CUgraphExec)executable, (CUstream)s);
+}
+
+static void gpu_graph_destroy(backend *b, graph *executable)
+{
+    if (executable)
+        CALL((gpu *)b, cuGraphExecDestroy, (CUgraphExec)executable);
+}
+
+static bool gpu_rehearse(backend *b, rehearsal level, sequence *run, void *context)
+{
+    gpu *g = (gpu *)b;
+    g->rehearsing = true;
+    g->unfinished = false;
+    g->level = level;
+    g->slice_end = clock_seconds() + tuning_slice_seconds;
+    run(context);
+    g->rehearsing = false;
+    if (level == REHEARSE_TUNE && !g->unfinished)
+        tuner_release_memory(g);
+    return !g->unfinished || b->fault.status;
+}
+
+/* Seconds for `repeats` runs of the sequence, or replays of the graph if there is one. */
+static double time_repeats(gpu *g, CUstream s, sequence *run, void *context, CUgraphExec executable, int repeats)
+{
+    CUevent ends[2] = {NULL, NULL};
+    float milliseconds = INFINITY;
+    if (CALL(g, cuEventCreate, &ends[0], 0) && CALL(g, cuEventCreate, &ends[1], 0)) {
+        /* One run ahead of the clock warms the caches and keeps the queue fed. */
+        for (int i = -1; i < repeats; i++) {
+            if (i == 0)
+                CALL(g, cuEventRecord, ends[0], s);
+            if (executable)
+                CALL(g, cuGraphLaunch, executable, s);
+            else
+                run(context);
+        }
+        if (CALL(g, cuEventRecord, ends[1], s) && CALL(g, cuStreamSynchronize, s))
+            CALL(g, cuEventElapsedTime, &milliseconds, ends[0], ends[1]);
+    }
+    for (int i = 0; i < 2 && ends[i]; i++)
+        g->cu.cuEventDestroy(ends[i]);
+    return 1e-3 * milliseconds;
+}
+
+static double gpu_time(backend *b, stream *queue, sequence *run, void *context, double duration)
+{
+    enum { GRAPH_RUNS = 32 };
+    gpu *g = (gpu *)b;
+    CUstream s = (CUstream)queue;
+    double once = time_repeats(g, s, run, context, NULL, 1);
+    if (once >= duration)
+        return once;
+    /* The host cannot launch as fast as a short kernel runs, and a solver would use a graph. */
+    int runs = once < 3e-5 ? GRAPH_RUNS : 1, repeats = (int)ceil(duration / (fmax(once, 1e-6) * runs));
+    CUgraphExec executable = runs > 1 ? capture_repeats(g, s, run, context, runs) : NULL;
+    double seconds = time_repeats(g, s, run, context, executable, repeats) / (repeats * runs);
+    gpu_graph_destroy(b, (graph *)executable);
+    return seconds;
+}
+
+/* ---- Life cycle ---- */
+
+static void gpu_destroy(backend *b)
+{
+    gpu *g = (gpu *)b;
+    g->cu.cuCtxSynchronize();
+    if (g->compiler) {
+        gpu_forget_plans(g);
+        compiler_destroy(g->compiler);
+    }
+    if (g->cache)
+        tunecache_close(g->cache);
+    tuner_release_memory(g);
+    g->cu.cuDevicePrimaryCtxRelease(g->device);
+    free(g);
+}
+
+static quarkd_status open_device(gpu *g, int number, quarkd_error *err)
+{
+    TRY(driver_open(&g->cu, err));
+    int count = 0;
+    CUcontext context;
+    if (CALL(g, cuInit, 0) && CALL(g, cuDeviceGetCount, &count) && number >= count)
+        return fail(err, QUARKD_UNAVAILABLE, "there is no GPU %d: this machine shows %d", number, count);
+    if (g->backend.fault.status || !CALL(g, cuDeviceGet, &g->device, number) ||
+        !CALL(g, cuDevicePrimaryCtxRetain, &context, g->device) || !CALL(g, cuCtxSetCurrent, context))
+        return fail(err, QUARKD_UNAVAILABLE, "%s", g->backend.fault.message);
+    return QUARKD_OK;
+}
+
+static int attribute(gpu *g, CUdevice_attribute which)
+{
+    int value = 0;
+    CALL(g, cuDeviceGetAttribute, &value, which, g->device);
+    return value;
+}
+
+static quarkd_status set_up(gpu *g, const backend_settings *settings, quarkd_error *err)
+{
+    backend *b = &g->backend;
+    int architecture = 10 * attribute(g, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                       attribute(g, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    CALL(g, cuDeviceGetName, b->device_name, sizeof b->device_name, g->device);
+    if (architecture < 75)
+        return fail(err, QUARKD_UNAVAILABLE, "the %s is older than compute capability 7.5", b->device_name);
+    TRY(compiler_create(architecture, settings->cache_directory, &g->compiler, err));
+    gpu_prefetch(g);
+
+    size_t free_bytes = 0, total;
+    int driver = 0;
+    CALL(g, cuMemGetInfo, &free_bytes, &total);
+    CALL(g, cuDriverGetVersion, &driver);
+    b->memory = free_bytes - free_bytes / 20;
+    b->bandwidth = 0.8 * 2e3 * attribute(g, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+                   attribute(g, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
+    b->bandwidth = fmax(b->bandwidth, 1e11);
+    g->chained_launches = architecture >= 90 && driver >= 12030;
+    g->tuning = settings->tuning;
+    g->tuning_stream = (CUstream)gpu_stream_create(b);
+    g->cache =
+        tunecache_open(g->tuning ? settings->cache_directory : NULL, b->device_name, compiler_identity(g->compiler));
+    return b->fault.status ? fail(err, QUARKD_UNAVAILABLE, "%s", b->fault.message) : QUARKD_OK;
+}
+
+quarkd_status cuda_backend_create(const backend_settings *settings, backend **created, quarkd_error *err)
+{
+    gpu *g = NEW(gpu);
+    g->backend = (backend){
+        .name = "cuda",
+        .launch_bound = true,
+        .allocate = gpu_allocate,
+        .release = gpu_release,
+        .pin = gpu_pin,
+        .unpin = gpu_unpin,
+        .stream_create = gpu_stream_create,
+        .stream_destroy = gpu_stream_destroy,
+        .finish = gpu_finish,
+        .copy = gpu_copy,
+        .zero = gpu_zero,
+        .launch = gpu_launch,
+        .mark = gpu_mark,
+        .reached = gpu_reached,
+        .capture = gpu_capture,
+        .replay = gpu_replay,
+        .graph_destroy = gpu_graph_destroy,
+        .rehearse = gpu_rehearse,
+        .time = gpu_time,
+        .destroy = gpu_destroy,
+    };
+    quarkd_status status = open_device(g, settings->device, err);
+    if (status) {
+        free(g);
+        return status;
+    }
+    status = set_up(g, settings, err);
+    if (status)
+        gpu_destroy(&g->backend);
+    else
+        *created = &g->backend;
+    return status;
+}

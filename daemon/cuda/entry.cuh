@@ -1,0 +1,163 @@
+/* The entry point of one kernel on a GPU: maps threads to sites and slots, and reduces in a fixed order.
+ *
+ * The compiler's options give PRECISION, OPTIONS, SUMS, KERNEL_NAME, KERNEL_FILE, KERNEL_DOMAIN, KERNEL_ARGUMENTS,
+ * MAX_THREADS, MIN_BLOCKS and STREAM_CONSTANTS. A specialised kernel also has FIXED_LATTICE and FIXED_TILES. */
+#include "sites.h"
+#include KERNEL_FILE
+
+/* Lets the next kernel start up while this one runs, and waits until the one before has finished. */
+INLINE void follow_previous_kernel(void)
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+#if KERNEL_DOMAIN == OVER_SLOTS
+
+/* One block per slot. It folds the partial sums, unless `comms` has left totals in the slot. */
+extern "C" __global__ void __launch_bounds__(MAX_THREADS)
+    entry(const __grid_constant__ frame f, const __grid_constant__ KERNEL_ARGUMENTS a)
+{
+    __shared__ double warp_sums[32][MAX_SUMS];
+    __shared__ double totals[MAX_SUMS];
+    __shared__ slot copy;
+    follow_previous_kernel();
+    slot *s = f.slots + blockIdx.x;
+    const int gates = s->gates;
+    const double *partials = s->partials;
+    if (!(gates & f.gate))
+        return;
+    /* The scalar step reads and writes the slot many times in a row, which global memory would make slow. */
+    const unsigned chunks = sizeof(slot) / sizeof(chunk);
+    for (unsigned i = threadIdx.x; i < chunks; i += blockDim.x)
+        ((chunk *)&copy)[i] = ((const chunk *)s)[i];
+
+    const unsigned column = threadIdx.x % MAX_SUMS;
+    double sum = 0;
+    if (column < f.sums) {
+#pragma unroll 8
+        for (unsigned i = threadIdx.x; i < f.partials * MAX_SUMS; i += blockDim.x)
+            sum += partials[i];
+    }
+    sum += __shfl_xor_sync(~0u, sum, 8);
+    sum += __shfl_xor_sync(~0u, sum, 16);
+    if (threadIdx.x % 32 < MAX_SUMS)
+        warp_sums[threadIdx.x / 32][column] = sum;
+    __syncthreads();
+    if (threadIdx.x >= 32)
+        return;
+    if (threadIdx.x < MAX_SUMS) {
+        sum = 0;
+        for (unsigned warp = 0; warp < blockDim.x / 32; warp++)
+            sum += warp_sums[warp][column];
+        totals[column] = f.partials ? sum : copy.combined[column];
+    }
+    __syncwarp();
+    if (threadIdx.x == 0)
+        KERNEL_NAME(&f, &a, &copy, totals);
+    __syncwarp();
+    for (unsigned i = threadIdx.x; i < chunks; i += 32)
+        ((chunk *)s)[i] = ((const chunk *)&copy)[i];
+}
+
+#elif KERNEL_DOMAIN == OVER_ITEMS
+
+extern "C" __global__ void __launch_bounds__(MAX_THREADS)
+    entry(const __grid_constant__ frame f, const __grid_constant__ KERNEL_ARGUMENTS a)
+{
+    follow_previous_kernel();
+    const unsigned long long item = (unsigned long long)blockIdx.x * blockDim.x + threadIdx.x;
+    if (item < f.items)
+        KERNEL_NAME(&f, &a, f.slots, item_numbered(item), nullptr);
+}
+
+#else
+
+enum { PADDED_SUMS = SUMS > 4 ? 8 : SUMS > 2 ? 4 : SUMS > 1 ? 2 : 1 };
+
+/* Stores the sums of one row of the block, which is one slot's. A butterfly step trades half of the sums that a lane
+ * still holds, so eight sums take nine shuffles. */
+INLINE void store_partials(real *sums, const slot *s, bool live, unsigned block)
+{
+    __shared__ real warp_sums[MAX_THREADS / 32][PADDED_SUMS];
+    const unsigned lane = threadIdx.x % 32, warps = blockDim.x / 32, first = threadIdx.y * warps;
+    UNROLL
+    for (int step = 0; step < 5; step++) {
+        const int bit = 16 >> step, kept = PADDED_SUMS >> (step + 1);
+        const bool upper = lane & bit;
+        UNROLL
+        for (int i = 0; i < kept; i++)
+            sums[i] = (upper ? sums[kept + i] : sums[i]) + __shfl_xor_sync(~0u, upper ? sums[i] : sums[kept + i], bit);
+        if (kept == 0)
+            sums[0] += __shfl_xor_sync(~0u, sums[0], bit);
+    }
+    if (lane % (32 / PADDED_SUMS) == 0)
+        warp_sums[first + threadIdx.x / 32][lane / (32 / PADDED_SUMS)] = sums[0];
+    __syncthreads();
+    if (live && threadIdx.x < SUMS) {
+        double total = 0;
+        ROLLED
+        for (unsigned warp = 0; warp < warps; warp++)
+            total += warp_sums[first + warp][threadIdx.x];
+        s->partials[(size_t)block * MAX_SUMS + threadIdx.x] = total;
+    }
+}
+
+/* Returns false for a thread that has no site. */
+INLINE bool find_site(const frame *f, unsigned block, int part, site *at)
+{
+#if KERNEL_DOMAIN == OVER_TILES
+    const tiling *t = &f->tiles;
+    int tile[4], x[4];
+    UNROLL
+    for (int mu = 0; mu < 4; mu++)
+        tile[mu] = next_digit(&block, t->count[mu]);
+    tile[2] += next_digit(&block, t->count[4]) * t->count[2].value;
+    tile[1] += block * t->count[1].value;
+    unsigned rest = threadIdx.x;
+    UNROLL
+    for (int mu = 0; mu < 4; mu++)
+        x[mu] = tile[mu] * t->tile[mu].value + next_digit(&rest, t->tile[mu]);
+    const int corner[4] = {2 * x[0], x[1], x[2], x[3]};
+    *at = site_at(f, part, x, site_index(f->lattice.extent, corner));
+    return rest == 0;
+#else
+    const unsigned index = block * blockDim.x + threadIdx.x;
+    *at = site_numbered(f, part, index);
+    return index < f->lattice.half;
+#endif
+}
+
+/* Threads run over sites in x and over slots in y. Blocks run over slots first, then parities, then sites, so that
+ * those which read the same links run together. */
+extern "C" __global__ void __launch_bounds__(MAX_THREADS, MIN_BLOCKS)
+    entry(const __grid_constant__ frame given, const __grid_constant__ KERNEL_ARGUMENTS a)
+{
+#ifdef FIXED_LATTICE
+    frame fixed = given;
+    fixed.lattice = FIXED_LATTICE;
+    fixed.tiles = FIXED_TILES;
+    const frame *f = &fixed;
+#else
+    const frame *f = &given;
+#endif
+    unsigned block = blockIdx.x;
+    const int number = next_digit(&block, f->slot_groups) * blockDim.y + threadIdx.y;
+    const bool both = f->parity == BOTH_PARITIES;
+    site at;
+    const bool has_site = find_site(f, both ? block / 2 : block, both ? block % 2 : 0, &at);
+
+    follow_previous_kernel();
+    const slot *s = f->slots + number;
+    IN_DEVICE_MEMORY(s);
+    const bool live = number < f->width && (s->gates & f->gate);
+    real sums[MAX_SUMS] = {};
+    if (live && has_site)
+        KERNEL_NAME(f, &a, s, at, sums);
+    if (SUMS)
+        store_partials(sums, s, live, f->partials + block);
+}
+
+#endif

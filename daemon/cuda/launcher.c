@@ -1,0 +1,164 @@
+/* Finds the variant and shape for a launch, and launches it. */
+#include "base/heap.h"
+#include "cuda/gpu.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+enum { ITEM_THREADS = 256 };
+
+static bool runs_over_sites(const launch *l)
+{
+    int domain = kernel_table[l->kernel].domain;
+    return domain == OVER_SITES || domain == OVER_TILES;
+}
+
+static plan *find_plan(gpu *g, const launch *l)
+{
+    const frame *f = &l->frame;
+    struct plan_key key;
+    memset(&key, 0, sizeof key);
+    key.kernel = l->kernel;
+    key.precision = l->precision;
+    key.options = f->options;
+    if (runs_over_sites(l)) {
+        key.sums = f->sums;
+        key.both_parities = f->parity == BOTH_PARITIES;
+        key.wide = f->width > 1 && !l->sparse;
+        key.partitioned = f->lattice.partitioned;
+        memcpy(key.extent, f->lattice.extent, sizeof key.extent);
+        memcpy(key.origin, f->lattice.origin, sizeof key.origin);
+        memcpy(key.global, f->lattice.global, sizeof key.global);
+    }
+    plan **bucket = &g->plans[XXH3_64bits(&key, sizeof key) % PLAN_BUCKETS];
+    for (plan *p = *bucket; p; p = p->next)
+        if (memcmp(&p->key, &key, sizeof key) == 0)
+            return p;
+
+    plan *p = NEW(plan);
+    p->next = *bucket;
+    *bucket = p;
+    memcpy(&p->key, &key, sizeof key);
+    if (runs_over_sites(l)) {
+        p->tuned = g->tuning && tunecache_find(g->cache, l, key.wide, &p->shape);
+        if (!p->tuned)
+            p->shape = shape_default(l, key.wide);
+    }
+    p->program = compiler_request(g->compiler, l, &p->shape, WANTED_NOW);
+    return p;
+}
+
+bool gpu_load(gpu *g, program *p, bool wait)
+{
+    if (wait)
+        compiler_wait(g->compiler, p);
+    else if (!compiler_finished(g->compiler, p))
+        return false;
+    if (p->function || g->backend.fault.status)
+        return true;
+    if (!p->cubin) {
+        describe_error(&g->backend.fault, QUARKD_DEVICE_FAULT, "NVRTC cannot compile a kernel: %s",
+                       p->log ? p->log : "");
+        return true;
+    }
+    CUmodule module;
+    CUfunction function;
+    if (CALL(g, cuModuleLoadData, &module, p->cubin) && CALL(g, cuModuleGetFunction, &function, module, "entry")) {
+        p->module = module;
+        p->function = function;
+        g->backend.counters.cubins_read += p->from_disk;
+        g->backend.counters.compiled += !p->from_disk;
+    }
+    return true;
+}
+
+void gpu_drop(gpu *g, program *p)
+{
+    CUmodule module = compiler_finished(g->compiler, p) ? p->module : NULL;
+    if (compiler_drop(g->compiler, p) && module)
+        CALL(g, cuModuleUnload, module);
+}
+
+static grid choose_grid(const launch *l, const shape *s, frame *f)
+{
+    if (runs_over_sites(l))
+        return shape_apply(l, s, f);
+    if (kernel_table[l->kernel].domain == OVER_ITEMS)
+        return (grid){
+            .blocks = (unsigned)((f->items + ITEM_THREADS - 1) / ITEM_THREADS), .threads = ITEM_THREADS, .slots = 1};
+    unsigned threads = 64;
+    while (threads < 1024 && threads < 2 * f->partials)
+        threads *= 2;
+    return (grid){.blocks = (unsigned)f->width, .threads = threads, .slots = 1};
+}
+
+unsigned gpu_launch_shaped(gpu *g, CUstream queue, const launch *l, const shape *s, program *p)
+{
+    frame f = l->frame;
+    grid size = choose_grid(l, s, &f);
+    if (g->backend.fault.status)
+        return size.site_blocks;
+    CUlaunchAttribute chained = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                 .value.programmaticStreamSerializationAllowed = 1};
+    CUlaunchConfig config = {.gridDimX = size.blocks,
+                             .gridDimY = 1,
+                             .gridDimZ = 1,
+                             .blockDimX = size.threads,
+                             .blockDimY = size.slots,
+                             .blockDimZ = 1,
+                             .hStream = queue,
+                             .attrs = &chained,
+                             .numAttrs = g->chained_launches};
+    no_args none = {0};
+    void *parameters[] = {&f, l->args ? (void *)l->args : &none};
+    gpu_check(g, g->cu.cuLaunchKernelEx(&config, p->function, parameters, NULL), kernel_table[l->kernel].name);
+    return size.site_blocks;
+}
+
+unsigned gpu_launch(backend *b, stream *queue, const launch *l)
+{
+    gpu *g = (gpu *)b;
+    plan *p = find_plan(g, l);
+    if (g->rehearsing) {
+        if (!gpu_load(g, p->program, false))
+            g->unfinished = true;
+        else if (g->level == REHEARSE_TUNE && g->tuning && l->model && runs_over_sites(l) && !p->tuned) {
+            tuner_advance(g, p, l);
+            g->unfinished |= !p->tuned;
+        }
+        return 1;
+    }
+    gpu_load(g, p->program, true);
+    b->counters.launches++;
+    b->counters.specialised_launches += p->shape.registers != 0;
+    return gpu_launch_shaped(g, (CUstream)queue, l, &p->shape, p->program);
+}
+
+/* Starts on the kernels that set fields up. A job would otherwise wait for each in turn. */
+void gpu_prefetch(gpu *g)
+{
+    static const struct {
+        kernel_id kernel;
+        int sums;
+    } first_needed[] = {{KERNEL_slot_write, 0},      {KERNEL_links_import, 1},  {KERNEL_sums_keep, 0},
+                        {KERNEL_slot_publish, 0},    {KERNEL_links_observe, 2}, {KERNEL_links_pack, 1},
+                        {KERNEL_clover_build, 0},    {KERNEL_clover_invert, 2}, {KERNEL_clover_narrow, 0},
+                        {KERNEL_array_slice_sums, 0}};
+    for (int i = 0; i < COUNT(first_needed); i++) {
+        launch l = {.kernel = first_needed[i].kernel, .frame.sums = first_needed[i].sums};
+        for (; l.precision < (kernel_table[l.kernel].each_precision ? PRECISIONS : 1); l.precision++)
+            compiler_request(g->compiler, &l, NULL, WANTED_SOON);
+    }
+}
+
+void gpu_forget_plans(gpu *g)
+{
+    for (int i = 0; i < PLAN_BUCKETS; i++) {
+        for (plan *p = g->plans[i], *next; p; p = next) {
+            next = p->next;
+            tuner_abandon(g, p);
+            free(p);
+        }
+        g->plans[i] = NULL;
+    }
+}

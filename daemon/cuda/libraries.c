@@ -1,0 +1,49 @@
+#include "cuda/libraries.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#define TEXT(name) #name
+#define LOOK_UP(name) look_up(handle, TEXT(name), &library->name, &missing);
+
+static void look_up(void *handle, const char *name, void *function, const char **missing)
+{
+    void *address = dlsym(handle, name);
+    memcpy(function, &address, sizeof address);
+    if (!address)
+        *missing = name;
+}
+
+quarkd_status driver_open(driver_library *library, quarkd_error *err)
+{
+    void *handle = dlopen("libcuda.so.1", RTLD_NOW);
+    if (!handle)
+        return fail(err, QUARKD_UNAVAILABLE, "libcuda.so.1 is missing, so this machine has no NVIDIA driver");
+    const char *missing = NULL;
+    DRIVER_FUNCTIONS(LOOK_UP)
+    if (missing)
+        return fail(err, QUARKD_UNAVAILABLE, "the NVIDIA driver lacks %s; install one for CUDA %d.%d or later", missing,
+                    CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10);
+    return QUARKD_OK;
+}
+
+quarkd_status nvrtc_open(nvrtc_library *library, quarkd_error *err)
+{
+    static const char *const places[] = {"", TOOLKIT_PATH "/lib64/", TOOLKIT_PATH "/lib/"};
+    void *handle = NULL;
+    for (int i = 0; i < COUNT(places) && !handle; i++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%slibnvrtc.so.%d", places[i], CUDA_VERSION / 1000);
+        handle = dlopen(path, RTLD_NOW);
+    }
+    if (!handle)
+        return fail(err, QUARKD_UNAVAILABLE, "libnvrtc.so.%d is missing; put the CUDA toolkit on LD_LIBRARY_PATH",
+                    CUDA_VERSION / 1000);
+    const char *missing = NULL;
+    NVRTC_FUNCTIONS(LOOK_UP)
+    if (missing)
+        return fail(err, QUARKD_UNAVAILABLE, "libnvrtc lacks %s; install a whole CUDA toolkit", missing);
+    return QUARKD_OK;
+}

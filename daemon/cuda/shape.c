@@ -1,0 +1,184 @@
+#include "cuda/shape.h"
+
+static bool is_tiled(const launch *l)
+{
+    return kernel_table[l->kernel].domain == OVER_TILES;
+}
+
+static int tile_sites(const shape *s)
+{
+    return s->tile[0] * s->tile[1] * s->tile[2] * s->tile[3];
+}
+
+static int row_threads(const shape *s)
+{
+    return (tile_sites(s) + 31) / 32 * 32;
+}
+
+static int parity_extent(const geometry *g, int mu)
+{
+    return mu ? g->extent[mu] : g->extent[0] / 2;
+}
+
+int general_threads(const launch *l)
+{
+    return l->precision == PRECISION_DOUBLE || !is_tiled(l) ? 256 : 512;
+}
+
+int shape_threads(const shape *s)
+{
+    return row_threads(s) * s->slots;
+}
+
+/* The largest divisor of n that is a multiple of `step` and at most `limit`; or `step`. */
+static int largest_divisor(int n, int step, int limit)
+{
+    int best = step;
+    for (int d = step; d <= limit && d <= n; d += step)
+        if (n % d == 0)
+            best = d;
+    return best;
+}
+
+/* A slab's time slices must stay in the L2 cache until their neighbours in t have read them. */
+static void choose_slabs(const launch *l, bool wide, shape *s)
+{
+    const geometry *g = &l->frame.lattice;
+    int slice_bytes = 3 << 20, site_bytes = record_bytes(l->precision, SPINOR_REALS) * (wide ? 12 : 4);
+    int rows = slice_bytes / site_bytes / parity_extent(g, 0);
+    s->slab[0] = largest_divisor(g->extent[1], s->tile[1], rows / 4);
+    s->slab[1] = largest_divisor(g->extent[2], s->tile[2], rows / s->slab[0]);
+}
+
+shape shape_default(const launch *l, bool wide)
+{
+    const geometry *g = &l->frame.lattice;
+    const int sites = g->half <= 8192 ? 64 : 128;
+    shape s = {.tile = {sites, 1, 1, 1}, .slab = {1, 1}, .slots = 1};
+    if (!is_tiled(l))
+        return s;
+    s.tile[0] = largest_divisor(parity_extent(g, 0), 1, 32);
+    s.tile[1] = largest_divisor(g->extent[1], 1, s.tile[0] >= 16 ? 4 : sites / 4 / s.tile[0]);
+    s.tile[2] = largest_divisor(g->extent[2], 1, sites / tile_sites(&s) / (s.tile[0] < 8 ? 2 : 1));
+    s.tile[3] = largest_divisor(g->extent[3], 1, sites / tile_sites(&s));
+    s.slots = wide && 2 * row_threads(&s) <= general_threads(l) ? 2 : 1;
+    choose_slabs(l, wide, &s);
+    return s;
+}
+
+bool shape_is_valid(const launch *l, const shape *s)
+{
+    const geometry *g = &l->frame.lattice;
+    for (int mu = 0; mu < 4; mu++)
+        if (s->tile[mu] < 1 || s->tile[mu] > 1024 || (is_tiled(l) && parity_extent(g, mu) % s->tile[mu]))
+            return false;
+    if ((int64_t)s->tile[0] * s->tile[1] * s->tile[2] * s->tile[3] > 1024 || s->slots < 1 || s->slots > 16)
+        return false;
+    if (tile_sites(s) < MIN_BLOCK_SITES || shape_threads(s) > general_threads(l))
+        return false;
+    if (!is_tiled(l))
+        return tile_sites(s) % 32 == 0 && !s->registers && !s->streaming;
+    for (int i = 0; i < 2; i++)
+        if (s->slab[i] < 1 || g->extent[1 + i] % s->slab[i] || s->slab[i] % s->tile[1 + i])
+            return false;
+    return s->registers ? s->registers >= 32 && s->registers <= 255 && (s->streaming | 1) == 1 : !s->streaming;
+}
+
+tiling shape_tiling(const shape *s, const geometry *g)
+{
+    const int counts[5] = {parity_extent(g, 0) / s->tile[0], s->slab[0] / s->tile[1], s->slab[1] / s->tile[2],
+                           g->extent[3] / s->tile[3], g->extent[2] / s->slab[1]};
+    tiling t;
+    for (int i = 0; i < 4; i++)
+        t.tile[i] = divisor_of(s->tile[i]);
+    for (int i = 0; i < 5; i++)
+        t.count[i] = divisor_of(counts[i]);
+    return t;
+}
+
+grid shape_apply(const launch *l, const shape *s, frame *f)
+{
+    const unsigned sites = (unsigned)tile_sites(s), parts = f->parity == BOTH_PARITIES ? 2 : 1;
+    const int groups = (f->width + s->slots - 1) / s->slots;
+    grid g = {.site_blocks = (f->lattice.half + sites - 1) / sites * parts,
+              .threads = (unsigned)row_threads(s),
+              .slots = (unsigned)((f->width + groups - 1) / groups)};
+    g.blocks = g.site_blocks * (unsigned)groups;
+    f->slot_groups = divisor_of(groups);
+    if (is_tiled(l))
+        f->tiles = shape_tiling(s, &f->lattice);
+    return g;
+}
+
+static int add_candidate(const launch *l, shape s, shape *candidates, int count)
+{
+    if (count < MAX_CANDIDATES && shape_is_valid(l, &s))
+        candidates[count++] = s;
+    return count;
+}
+
+static int add_slot_counts(const launch *l, bool wide, shape s, shape *candidates, int count)
+{
+    static const int slot_counts[] = {1, 2, 4, 6};
+    /* Idle lanes are pure loss. */
+    if (tile_sites(&s) % 32)
+        return count;
+    choose_slabs(l, wide, &s);
+    for (int i = 0; i < (wide ? COUNT(slot_counts) : 1); i++) {
+        s.slots = slot_counts[i];
+        if (shape_threads(&s) >= 64 || l->frame.lattice.half <= 8192)
+            count = add_candidate(l, s, candidates, count);
+    }
+    return count;
+}
+
+int shape_tile_candidates(const launch *l, bool wide, shape *candidates)
+{
+    static const int sides[] = {1, 2, 4, 8};
+    const int row = parity_extent(&l->frame.lattice, 0);
+    int count = add_candidate(l, shape_default(l, wide), candidates, 0);
+    if (!is_tiled(l)) {
+        for (int sites = 32; sites <= 256; sites *= 2)
+            count = add_candidate(l, (shape){.tile = {sites, 1, 1, 1}, .slab = {1, 1}, .slots = 1}, candidates, count);
+        return count;
+    }
+    /* Whole rows in x, or runs of eight sites, which are one cache line of a chunk. */
+    for (int x = row; x; x = x > 8 && row % 8 == 0 ? 8 : 0)
+        for (int y = 0; y < COUNT(sides); y++)
+            for (int z = 0; z <= y && z < 3; z++)
+                for (int t = 0; t <= z && t < 2; t++)
+                    if (y <= z + 2 || x < 8)
+                        count = add_slot_counts(l, wide, (shape){.tile = {x, sides[y], sides[z], sides[t]}}, candidates,
+                                                count);
+    return count;
+}
+
+int shape_slab_candidates(const launch *l, const shape *best, shape *candidates)
+{
+    const geometry *g = &l->frame.lattice;
+    int count = 0;
+    for (int parts = 1; parts <= 4 && is_tiled(l); parts++) {
+        for (int z = 2; z <= g->extent[2] && g->extent[1] % parts == 0; z++) {
+            shape s = *best;
+            s.slab[0] = g->extent[1] / parts;
+            s.slab[1] = z;
+            if (parts == 1 || s.slab[0] >= 8)
+                count = add_candidate(l, s, candidates, count);
+        }
+    }
+    return count;
+}
+
+int shape_register_candidates(const launch *l, const shape *best, shape *candidates)
+{
+    static const int caps[2][4] = {{128, 168, 255}, {64, 80, 96, 128}};
+    const int *cap = caps[l->precision != PRECISION_DOUBLE];
+    int count = 0;
+    for (int i = 0; i < 4 && cap[i] && is_tiled(l); i++) {
+        shape s = *best;
+        s.registers = cap[i];
+        for (s.streaming = 0; s.streaming < 2; s.streaming++)
+            count = add_candidate(l, s, candidates, count);
+    }
+    return count;
+}

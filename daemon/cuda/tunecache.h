@@ -1,0 +1,17 @@
+/* tunecache.tsv: the launch shapes that tuning has chosen. It needs no GPU.
+ *
+ * Each row names its card and build, so daemons of any kind can share the file: a daemon reads its own rows, and adds
+ * one by rewriting the file under a lock. A file of another program, such as QUDA's, is left as it is, and
+ * tunecache.quarkd.tsv beside it is used instead. */
+#pragma once
+#include "cuda/shape.h"
+
+typedef struct tunecache tunecache;
+
+/* With a NULL directory the cache lives in memory. */
+tunecache *tunecache_open(const char *directory, const char *card, uint64_t build);
+void tunecache_close(tunecache *);
+
+/* Finds only shapes that are valid for the launch. */
+bool tunecache_find(const tunecache *, const launch *, bool wide, shape *);
+void tunecache_add(tunecache *, const launch *, bool wide, const shape *, double seconds);

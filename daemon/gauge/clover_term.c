@@ -1,0 +1,61 @@
+#include "gauge/clover_term.h"
+
+static quarkd_status compute(gauge_field *u, const derived_key *key, const derived *from, derived **term,
+                             quarkd_error *err)
+{
+    solo s;
+    TRY(gauge_field_solo(u, &s, err));
+    size_t bytes = field_bytes(&u->lattice, BOTH_PARITIES, record_bytes(key->precision, CLOVER_REALS));
+    quarkd_status status = derived_create(u, key, bytes, "the clover term", term, err);
+    if (!status) {
+        const kernel_id kernel = !from                                ? KERNEL_clover_build
+                                 : key->precision == PRECISION_DOUBLE ? KERNEL_clover_invert
+                                                                      : KERNEL_clover_narrow;
+        clover_args args = {u->links,
+                            from ? from->memory.data : NULL,
+                            (*term)->memory.data,
+                            key->parameter[0],
+                            key->parameter[1],
+                            key->parameter[2]};
+        launch k = lane_launch(&s.lane, kernel, key->precision, &args);
+        k.frame.sums = kernel == KERNEL_clover_invert ? 2 : 0;
+        lane_run(&s.lane, &k);
+        const double *singular = k.frame.sums ? solo_sums(&s) : from ? from->singular : NULL;
+        for (int parity = EVEN; singular && parity <= ODD; parity++)
+            (*term)->singular[parity] = singular[parity];
+        u->device->counters.clover_terms_built += !from;
+    }
+    u->device->backend->finish(u->device->backend, s.lane.stream);
+    solo_destroy(&s);
+    return status;
+}
+
+/* Follows the chain from the links: the term, perhaps its inverse, perhaps rounded. It starts at the last that is
+ * cached. */
+quarkd_status clover_term_get(gauge_field *u, clover_parameters p, bool inverse, int precision, derived **term,
+                              quarkd_error *err)
+{
+    derived_key chain[3] = {{.kind = DERIVED_CLOVER, .parameter = {p.diagonal, p.csw, p.csw_t}}};
+    int length = 1;
+    if (inverse) {
+        chain[length] = chain[0];
+        chain[length++].kind = DERIVED_CLOVER_INVERSE;
+    }
+    if (precision != PRECISION_DOUBLE) {
+        chain[length] = chain[length - 1];
+        chain[length++].precision = precision;
+    }
+
+    derived *last = NULL;
+    int next = length;
+    while (next > 0 && !(last = derived_find(u, &chain[next - 1])))
+        next--;
+    for (; next < length; next++) {
+        derived *from = last;
+        quarkd_status status = compute(u, &chain[next], from, &last, err);
+        derived_release(from);
+        TRY(status);
+    }
+    *term = last;
+    return QUARKD_OK;
+}

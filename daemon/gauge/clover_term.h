@@ -1,0 +1,11 @@
+/* The site-local term of the clover action, A = diagonal + C, and its inverse. */
+#pragma once
+#include "gauge/derived.h"
+
+typedef struct {
+    double diagonal, csw, csw_t;
+} clover_parameters;
+
+/* A lower precision is rounded from the double one, which is cached too. */
+quarkd_status clover_term_get(gauge_field *, clover_parameters, bool inverse, int precision, derived **,
+                              quarkd_error *);

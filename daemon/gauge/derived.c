@@ -1,0 +1,59 @@
+#include "gauge/derived.h"
+
+#include "base/heap.h"
+
+static bool same_key(const derived_key *a, const derived_key *b)
+{
+    bool same = a->kind == b->kind && a->precision == b->precision && a->reals == b->reals;
+    for (int i = 0; i < COUNT(a->parameter); i++)
+        same &= a->parameter[i] == b->parameter[i];
+    return same;
+}
+
+derived *derived_find(gauge_field *u, const derived_key *key)
+{
+    derived *d = u->derived;
+    while (d && !same_key(&d->key, key))
+        d = d->next;
+    if (d) {
+        d->holders++;
+        d->last_use = ++u->device->use_clock;
+    }
+    return d;
+}
+
+quarkd_status derived_create(gauge_field *u, const derived_key *key, size_t bytes, const char *what, derived **created,
+                             quarkd_error *err)
+{
+    memory m;
+    TRY(pool_take(&u->device->memory, bytes, what, &m, err));
+    derived *d = NEW(derived);
+    *d = (derived){.next = u->derived, .key = *key, .memory = m, .holders = 1, .last_use = ++u->device->use_clock};
+    *created = u->derived = d;
+    return QUARKD_OK;
+}
+
+void derived_release(derived *d)
+{
+    if (d)
+        d->holders--;
+}
+
+void derived_evict(gauge_field *u, derived *d)
+{
+    derived **link = &u->derived;
+    while (*link != d)
+        link = &(*link)->next;
+    *link = d->next;
+    pool_give(&u->device->memory, &d->memory);
+    free(d);
+}
+
+derived *derived_oldest(const gauge_field *u)
+{
+    derived *oldest = NULL;
+    for (derived *d = u->derived; d; d = d->next)
+        if (!d->holders && (!oldest || d->last_use < oldest->last_use))
+            oldest = d;
+    return oldest;
+}

@@ -1,0 +1,31 @@
+/* State that is computed from a gauge field and cached with it. It is found by everything that it depends on, and can
+ * be evicted whenever nobody holds it. */
+#pragma once
+#include "gauge/gauge_field.h"
+
+typedef struct {
+    enum { DERIVED_LINKS, DERIVED_CLOVER, DERIVED_CLOVER_INVERSE } kind;
+    int precision, reals;
+    double parameter[3];
+} derived_key;
+
+struct derived {
+    derived *next;
+    derived_key key;
+    memory memory;
+    int holders;
+    uint64_t last_use;
+    double singular[2]; /* of an inverse: the sites of each parity that have none */
+};
+
+/* Each of these returns it held. */
+derived *derived_find(gauge_field *, const derived_key *);
+quarkd_status derived_create(gauge_field *, const derived_key *, size_t bytes, const char *what, derived **,
+                             quarkd_error *);
+
+/* NULL is ignored. */
+void derived_release(derived *);
+void derived_evict(gauge_field *, derived *);
+
+/* The least recently used that nobody holds, or NULL. */
+derived *derived_oldest(const gauge_field *);

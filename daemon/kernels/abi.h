@@ -1,0 +1,143 @@
+/* What the host and the kernels agree on: geometry, field sizes, the slot table and the frame of a launch. */
+#pragma once
+
+#ifdef __CUDACC_RTC__
+#define INLINE static __device__ __forceinline__
+#define ALIGNED(n) __align__(n)
+#else
+#include <stdbool.h>
+#include <stddef.h>
+#define INLINE static inline __attribute__((always_inline))
+#define ALIGNED(n) __attribute__((aligned(n)))
+#endif
+
+/* Macros, because the kernels choose their types with #if. */
+#define PRECISION_DOUBLE 0
+#define PRECISION_SINGLE 1
+#define PRECISION_HALF 2
+#define PRECISIONS 3
+
+enum { EVEN, ODD, BOTH_PARITIES };
+
+/* A field holds one record per site, laid out [group of 32 sites][16-byte chunk][site in the group]. A warp then
+ * reads whole cache lines, and the chunks of a record lie at constant offsets on every lattice. */
+enum { GROUP = 32, SPINOR_REALS = 24, CLOVER_REALS = 72 };
+
+/* Half precision is 16-bit fixed point, followed by one float that scales the record. */
+INLINE int record_bytes(int precision, int reals)
+{
+    return precision == PRECISION_DOUBLE ? 8 * reals : precision == PRECISION_SINGLE ? 4 * reals : 2 * reals + 4;
+}
+
+/* A compressed link is unitary, so it needs no scale. */
+INLINE int link_bytes(int precision, int reals)
+{
+    return precision == PRECISION_HALF && reals < 18 ? 2 * reals : record_bytes(precision, reals);
+}
+
+/* Division of a number below 2^31 by one multiplication. */
+typedef struct {
+    unsigned value, multiplier, shift;
+} divisor;
+
+/* Returns *n mod d and leaves the quotient in *n. */
+INLINE int next_digit(unsigned *n, divisor d)
+{
+    unsigned quotient = (unsigned)(((unsigned long long)*n * d.multiplier) >> d.shift);
+    int digit = (int)(*n - quotient * d.value);
+    *n = quotient;
+    return digit;
+}
+
+/* This rank's block of the lattice. */
+typedef struct {
+    int extent[4], origin[4], global[4];
+    unsigned half;   /* sites of one parity */
+    unsigned padded; /* the same, rounded up to whole groups */
+    divisor row[3];  /* X/2, Y, Z */
+    int partitioned; /* bit mu is set if the faces in direction mu belong to the boundary region */
+} geometry;
+
+/* How a GPU's thread blocks cover one parity: each takes a tile, and the tiles sweep t one slab of y and z at a time.
+ */
+typedef struct {
+    divisor tile[4];  /* in sites of one parity, so x counts pairs */
+    divisor count[5]; /* tiles in x, in a slab's y, in a slab's z and in t; slabs in z */
+} tiling;
+
+/* ---- The slot table ---- */
+
+enum { MAX_WIDTH = 64, SLOT_VECTORS = 18, MAX_SUMS = 8, MAX_OPERANDS = 6 };
+
+/* A launch names a gate, and skips the slots in which it is shut. That is how a slot freezes. */
+enum {
+    GATE_ITERATE = 1, /* the Krylov recurrence runs */
+    GATE_STEP = 2,    /* the closing vector update of this iteration is due */
+    GATE_UPDATE = 4,  /* a reliable update is due */
+    GATE_OPEN = 8     /* work outside a solver */
+};
+
+typedef enum { END_NONE, END_CONVERGED, END_LIMIT, END_PLATEAU, END_DRIFT, END_BREAKDOWN } krylov_end;
+
+/* What the host reads of a slot. All norms are squared. */
+typedef struct {
+    int end, iterations, updates, restarts;
+    double residual; /* of the checked system: true after an update, estimated in between */
+    double scale;    /* the power of two by which the source was multiplied */
+    double sum[MAX_SUMS];
+} slot_report;
+
+typedef struct {
+    double alpha[2], omega[2], beta[2], rho[2];
+    double curvature;            /* CG: (p, K p) */
+    double target, heavy_target; /* stopping rules; a negative one is off */
+    double delta;                /* the fall in |r|^2 that calls for a reliable update */
+    double trigger;              /* the |r|^2 at which the target is expected to hold */
+    double ratio;                /* checked residual over |r|^2, at the last update */
+    double rr, peak_rr, best_rr, updated_rr, best_true_rr, best_heavy;
+    int limit, patience, best_at, strikes;
+    int ending;           /* the end to report after the pending update, unless that finds convergence */
+    int restart, discard; /* for the pending update: begin a new Krylov space; drop the sloppy solution */
+} krylov;
+
+enum { PRECISE, SLOPPY };
+
+typedef struct {
+    const void *links, *site_term, *site_inverse;
+} operator_fields;
+
+typedef struct ALIGNED(16) {
+    int gates;
+    int flips;             /* bit mu is set for an antiperiodic boundary */
+    double spatial_weight; /* 1 / anisotropy */
+    double diagonal, inverse_diagonal, shift;
+    double *partials;          /* [thread block][MAX_SUMS] */
+    operator_fields fields[2]; /* PRECISE and SLOPPY */
+    void *vector[SLOT_VECTORS];
+    double combined[MAX_SUMS]; /* a reduction's sums on their way through `comms` */
+    krylov krylov;
+    slot_report report;
+} slot;
+
+/* ---- A launch ---- */
+
+typedef struct {
+    geometry lattice;
+    tiling tiles;
+    slot *slots;
+    unsigned long long items;   /* of a kernel that does not run over sites */
+    unsigned long long options; /* one byte each; constants on a GPU */
+    divisor slot_groups;
+    int width, gate, parity;
+    int sums;          /* how many the kernel stores or folds */
+    unsigned partials; /* thread blocks that have stored sums before this launch */
+    int operand[MAX_OPERANDS];
+} frame;
+
+/* The work of one thread. */
+typedef struct {
+    int x[4], parity;
+    unsigned index; /* among the sites of its parity */
+    unsigned entry; /* in an operand, which holds the odd sites after the even ones if the launch covers both */
+    unsigned long long item;
+} site;

@@ -1,0 +1,177 @@
+/* The kernels by name, with their arguments and options. */
+#pragma once
+#include "abi.h"
+
+/* A kernel runs once per site (in memory order, or tile by tile), once per item, or once per slot. */
+#define OVER_SITES 0
+#define OVER_TILES 1
+#define OVER_ITEMS 2
+#define OVER_SLOTS 3
+
+/* X(name, file, domain, arguments). These are built in each precision. */
+#define KERNELS_OF_EACH_PRECISION(X)                               \
+    X(wilson_hop, "wilson_hop.h", OVER_TILES, hop_args)            \
+    X(vector_narrow, "vector_algebra.h", OVER_SITES, no_args)      \
+    X(vector_widen, "vector_algebra.h", OVER_SITES, no_args)       \
+    X(vector_random, "vector_algebra.h", OVER_SITES, random_args)  \
+    X(solution_flush, "vector_algebra.h", OVER_SITES, no_args)     \
+    X(residual_replace, "vector_algebra.h", OVER_SITES, no_args)   \
+    X(cg_step, "vector_algebra.h", OVER_SITES, no_args)            \
+    X(bicgstab_half_step, "vector_algebra.h", OVER_SITES, no_args) \
+    X(bicgstab_step, "vector_algebra.h", OVER_SITES, no_args)      \
+    X(links_pack, "link_packing.h", OVER_SITES, pack_args)         \
+    X(clover_narrow, "clover_term.h", OVER_SITES, clover_args)
+
+#define KERNELS_IN_DOUBLE(X)                                       \
+    X(slot_write, "slot_table.h", OVER_ITEMS, slot_write_args)     \
+    X(slot_edit, "slot_table.h", OVER_ITEMS, slot_edit_args)       \
+    X(slot_publish, "slot_table.h", OVER_ITEMS, slot_publish_args) \
+    X(sums_keep, "slot_table.h", OVER_SLOTS, keep_args)            \
+    X(sums_offer, "slot_table.h", OVER_SLOTS, no_args)             \
+    X(scale_choose, "reorder.h", OVER_SLOTS, no_args)              \
+    X(spinor_magnitude, "reorder.h", OVER_SITES, array_args)       \
+    X(spinor_import, "reorder.h", OVER_SITES, array_args)          \
+    X(spinor_export, "reorder.h", OVER_SITES, array_args)          \
+    X(cg_alpha, "krylov.h", OVER_SLOTS, no_args)                   \
+    X(cg_beta, "krylov.h", OVER_SLOTS, no_args)                    \
+    X(bicgstab_alpha, "krylov.h", OVER_SLOTS, no_args)             \
+    X(bicgstab_omega, "krylov.h", OVER_SLOTS, no_args)             \
+    X(krylov_settle, "krylov.h", OVER_SLOTS, no_args)              \
+    X(links_import, "link_field.h", OVER_SITES, link_array_args)   \
+    X(links_export, "link_field.h", OVER_SITES, link_array_args)   \
+    X(links_wrap, "link_field.h", OVER_ITEMS, link_array_args)     \
+    X(links_differ, "link_field.h", OVER_SITES, link_pair_args)    \
+    X(links_observe, "link_paths.h", OVER_SITES, link_array_args)  \
+    X(links_start, "heatbath.h", OVER_SITES, heatbath_args)        \
+    X(links_update, "heatbath.h", OVER_SITES, heatbath_args)       \
+    X(clover_build, "clover_term.h", OVER_SITES, clover_args)      \
+    X(clover_invert, "clover_term.h", OVER_SITES, clover_args)     \
+    X(array_point, "arrays.h", OVER_ITEMS, array_args)             \
+    X(array_copy, "arrays.h", OVER_ITEMS, array_args)              \
+    X(array_slice_sums, "arrays.h", OVER_ITEMS, slice_args)
+
+#define KERNELS(X) KERNELS_OF_EACH_PRECISION(X) KERNELS_IN_DOUBLE(X)
+
+typedef struct {
+    int unused;
+} no_args;
+
+/* ---- Operators ---- */
+
+/* The last kernel of an operator has its result w in registers, and does the solver's next step on it.
+ * z is the vector that the whole operator was applied to. If the launch is shifted, w includes shift * z. */
+typedef enum {
+    FUSE_NOTHING,  /* out = w */
+    FUSE_NORM,     /* out = w, without the shift;   sums |w|^2 + shift |z|^2 */
+    FUSE_DESCENT,  /* out -= alpha w;               sums |out|^2, Re (out, w) */
+    FUSE_SHADOW,   /* out = w;                      sums (shadow, w) */
+    FUSE_MINIMISE, /* out = w;                      sums (shadow, w), (shadow, z), (w, z), |w|^2, |z|^2 */
+    FUSE_RESIDUAL  /* out = y - w;                  sums |out|^2, |out|^2 / |z|^2 site by site */
+} fusion_kind;
+
+enum { OPERAND_OUT, OPERAND_IN, OPERAND_X, OPERAND_Y, OPERAND_Z };
+
+/* The Wilson kernel computes w = sign H in + (nothing, x or A x), with A^-1 applied to the first term or to both. */
+typedef enum { HOP_NONE, HOP_PLAIN, HOP_DAGGER } hop_term;
+typedef enum { ADD_NOTHING, ADD_X, ADD_SITE_TERM } hop_addend;
+typedef enum { INVERT_NOTHING, INVERT_HOP, INVERT_ALL } hop_inverse;
+typedef enum { REGION_ALL, REGION_INTERIOR, REGION_BOUNDARY } hop_region;
+enum {
+    OPTION_FUSION,
+    OPTION_SHIFTED,
+    OPTION_REGION,
+    OPTION_HOP,
+    OPTION_LINK_REALS,
+    OPTION_ADDEND,
+    OPTION_INVERSE,
+    OPTION_CLOVER
+};
+
+typedef struct {
+    int fields; /* PRECISE or SLOPPY */
+    float sign;
+} hop_args;
+
+/* ---- Vectors and slots ---- */
+
+enum { OPTION_SHADOW }; /* of residual_replace */
+
+typedef struct {
+    unsigned long long seed;
+} random_args;
+
+typedef struct {
+    slot value;
+} slot_write_args;
+
+typedef enum { SLOT_MOVE, SLOT_STOP } slot_edit_kind;
+
+typedef struct {
+    int kind, from, to;
+} slot_edit_args;
+
+typedef struct {
+    slot_report *reports; /* pinned host memory */
+} slot_publish_args;
+
+typedef struct {
+    int first;
+} keep_args;
+
+/* An array is a field in the clients' layout: sites in lexicographic order, double precision. */
+typedef struct {
+    double *array;
+    const double *from;
+    unsigned long long position;
+    int parity; /* spinor_export: the sites that the operand holds */
+} array_args;
+
+typedef struct {
+    const double *in;
+    double *out;
+    unsigned long long length; /* of a slice */
+    unsigned lanes;
+    int square, accumulate;
+} slice_args;
+
+/* ---- Links ---- */
+
+/* Double-precision links with a border of neighbouring sites, as [parity][direction] fields. */
+typedef struct {
+    void *data;
+    int extent[4]; /* with the border */
+    int border[4];
+    unsigned padded;
+} link_field;
+
+typedef struct {
+    link_field links;
+    double *array;
+} link_array_args;
+
+typedef struct {
+    link_field first, second;
+} link_pair_args;
+
+typedef struct {
+    link_field links;
+    void *packed;
+    int reals;
+    double tolerance;
+} pack_args;
+
+typedef struct {
+    link_field links;
+    const void *in;
+    void *out;
+    double diagonal, csw, csw_t;
+} clover_args;
+
+typedef struct {
+    link_field links;
+    unsigned long long seed;
+    unsigned sweep;
+    int mu;
+    int random; /* links_start: Haar-random, not unit. links_update: heatbath, not overrelaxation. */
+    double beta;
+} heatbath_args;

@@ -1,0 +1,143 @@
+/* Builds, inverts and narrows the site-local term A = diagonal - (csw/2) sum_{mu<nu} g_mu g_nu F_mu,nu. */
+#pragma once
+#include "clover.h"
+#include "link_paths.h"
+
+KERNEL(clover_narrow, clover_args)
+{
+    cplx values[CLOVER_CELLS];
+    values_load_double(values, a->in, CLOVER_CELLS, at.entry);
+    values_store(a->out, values, CLOVER_CELLS, at.entry);
+}
+
+#if PRECISION == PRECISION_DOUBLE
+
+typedef struct {
+    cplx e[6][6];
+} clover_block;
+
+INLINE void block_pack(cplx *cells, const clover_block *b)
+{
+    for (int i = 0; i < 3; i++)
+        cells[i] = c_make(b->e[2 * i][2 * i].re, b->e[2 * i + 1][2 * i + 1].re);
+    for (int i = 0; i < 6; i++)
+        for (int j = 0; j < i; j++)
+            cells[triangle_cell(i, j)] = b->e[i][j];
+}
+
+INLINE void block_unpack(clover_block *b, const cplx *cells)
+{
+    for (int i = 0; i < 6; i++) {
+        b->e[i][i] = c_make(i % 2 ? cells[i / 2].im : cells[i / 2].re, 0);
+        for (int j = 0; j < i; j++) {
+            b->e[i][j] = cells[triangle_cell(i, j)];
+            b->e[j][i] = c_conj(b->e[i][j]);
+        }
+    }
+}
+
+INLINE matrix field_strength(const link_field *u, const int *x, int mu, int nu)
+{
+    matrix q = m_diagonal(0);
+    ROLLED
+    for (int leaf = 0, first = mu, second = nu; leaf < 4; leaf++) {
+        q = m_axpy(q, 0.125, plaquette(u, x, first, second));
+        int turned = BACK(first);
+        first = second;
+        second = turned;
+    }
+    return m_axpy(q, -1, m_adjoint(q));
+}
+
+/* With g_k = [[0, B_k], [-B_k, 0]], a block is diagonal + sum_k B_k G_k, where G_k = (csw F_ij -+ csw_t F_kt) / 2 for
+ * cyclic i, j, k. B_x = [[0, i], [i, 0]], B_y = [[0, -1], [1, 0]] and B_z = [[i, 0], [0, -i]]. */
+KERNEL(clover_build, clover_args)
+{
+    matrix strength[6];
+    ROLLED
+    for (int k = 0; k < 6; k++)
+        strength[k] = field_strength(&a->links, at.x, k < 3 ? (k + 1) % 3 : k - 3, k < 3 ? (k + 2) % 3 : 3);
+
+    cplx cells[CLOVER_CELLS];
+    for (int chirality = 0; chirality < 2; chirality++) {
+        matrix g[3];
+        for (int k = 0; k < 3; k++)
+            g[k] =
+                m_axpy(m_axpy(m_diagonal(0), a->csw / 2, strength[k]), (chirality - 0.5) * a->csw_t, strength[3 + k]);
+        clover_block b;
+        for (int n = 0; n < 9; n++) {
+            int i = n / 3, j = n % 3;
+            cplx diagonal = c_make(i == j ? a->diagonal : 0, 0), z = c_rotate(g[2].e[i][j], 1);
+            b.e[i][j] = c_add(diagonal, z);
+            b.e[3 + i][3 + j] = c_sub(diagonal, z);
+            b.e[3 + i][j] = c_add(c_rotate(g[0].e[i][j], 1), g[1].e[i][j]);
+        }
+        block_pack(cells + chirality * BLOCK_CELLS, &b);
+    }
+    values_store(a->out, cells, CLOVER_CELLS, at.entry);
+}
+
+INLINE void c_swap(cplx *x, cplx *y)
+{
+    cplx kept = *x;
+    *x = *y;
+    *y = kept;
+}
+
+/* Gauss-Jordan elimination in place, with pivoting because a block need not be positive. Returns false, and leaves
+ * the block undefined, if a pivot is below 1e-13 of the block's norm. */
+INLINE bool block_invert(clover_block *b)
+{
+    double norm2 = 0;
+    for (int n = 0; n < 36; n++)
+        norm2 += c_norm2(b->e[n / 6][n % 6]);
+    int pivot[6];
+    ROLLED
+    for (int k = 0; k < 6; k++) {
+        pivot[k] = k;
+        for (int i = k + 1; i < 6; i++)
+            if (c_norm2(b->e[i][k]) > c_norm2(b->e[pivot[k]][k]))
+                pivot[k] = i;
+        for (int j = 0; j < 6; j++)
+            c_swap(&b->e[k][j], &b->e[pivot[k]][j]);
+        if (!(c_norm2(b->e[k][k]) > 1e-26 * norm2))
+            return false;
+        cplx inverse = c_inverse(b->e[k][k]);
+        b->e[k][k] = c_make(1, 0);
+        for (int j = 0; j < 6; j++)
+            b->e[k][j] = c_mul(inverse, b->e[k][j]);
+        for (int i = 0; i < 6; i++) {
+            if (i == k)
+                continue;
+            cplx factor = c_rotate(b->e[i][k], 2);
+            b->e[i][k] = c_make(0, 0);
+            for (int j = 0; j < 6; j++)
+                b->e[i][j] = c_madd(b->e[i][j], factor, b->e[k][j]);
+        }
+    }
+    ROLLED
+    for (int k = 5; k >= 0; k--)
+        for (int i = 0; i < 6; i++)
+            c_swap(&b->e[i][k], &b->e[i][pivot[k]]);
+    return true;
+}
+
+/* Sums the number of singular sites of each parity. */
+KERNEL(clover_invert, clover_args)
+{
+    cplx cells[CLOVER_CELLS];
+    values_load_double(cells, a->in, CLOVER_CELLS, at.entry);
+    bool regular = true;
+    ROLLED
+    for (int chirality = 0; chirality < 2; chirality++) {
+        clover_block b;
+        block_unpack(&b, cells + chirality * BLOCK_CELLS);
+        regular &= block_invert(&b);
+        block_pack(cells + chirality * BLOCK_CELLS, &b);
+    }
+    values_store(a->out, cells, CLOVER_CELLS, at.entry);
+    sums[EVEN] += !regular && at.parity == EVEN;
+    sums[ODD] += !regular && at.parity == ODD;
+}
+
+#endif

@@ -1,0 +1,129 @@
+/* Complex numbers and 3x3 colour matrices. */
+#pragma once
+#include "prelude.h"
+
+typedef struct {
+    real re, im;
+} cplx;
+
+typedef struct {
+    cplx e[3][3];
+} matrix;
+
+INLINE cplx c_make(real re, real im)
+{
+    cplx z = {re, im};
+    return z;
+}
+
+INLINE cplx c_from(const double *z)
+{
+    return c_make((real)z[0], (real)z[1]);
+}
+
+INLINE cplx c_conj(cplx a)
+{
+    return c_make(a.re, -a.im);
+}
+
+INLINE cplx c_add(cplx a, cplx b)
+{
+    return c_make(a.re + b.re, a.im + b.im);
+}
+
+INLINE cplx c_sub(cplx a, cplx b)
+{
+    return c_make(a.re - b.re, a.im - b.im);
+}
+
+INLINE cplx c_scale(real k, cplx a)
+{
+    return c_make(k * a.re, k * a.im);
+}
+
+INLINE cplx c_mul(cplx a, cplx b)
+{
+    return c_make(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
+}
+
+/* sum + a b */
+INLINE cplx c_madd(cplx sum, cplx a, cplx b)
+{
+    return c_make(sum.re + a.re * b.re - a.im * b.im, sum.im + a.re * b.im + a.im * b.re);
+}
+
+/* sum + k a */
+INLINE cplx c_axpy(cplx sum, real k, cplx a)
+{
+    return c_make(sum.re + k * a.re, sum.im + k * a.im);
+}
+
+INLINE real c_norm2(cplx a)
+{
+    return a.re * a.re + a.im * a.im;
+}
+
+/* i^power a */
+INLINE cplx c_rotate(cplx a, int power)
+{
+    cplx turned = power & 1 ? c_make(-a.im, a.re) : a;
+    return power & 2 ? c_make(-turned.re, -turned.im) : turned;
+}
+
+INLINE cplx c_inverse(cplx a)
+{
+    return c_scale(1 / c_norm2(a), c_conj(a));
+}
+
+INLINE matrix m_diagonal(real value)
+{
+    matrix m;
+    UNROLL
+    for (int i = 0; i < 9; i++)
+        m.e[i / 3][i % 3] = c_make(i % 4 == 0 ? value : 0, 0);
+    return m;
+}
+
+INLINE matrix m_adjoint(matrix a)
+{
+    matrix m;
+    UNROLL
+    for (int i = 0; i < 9; i++)
+        m.e[i / 3][i % 3] = c_conj(a.e[i % 3][i / 3]);
+    return m;
+}
+
+/* sum + k a */
+INLINE matrix m_axpy(matrix sum, real k, matrix a)
+{
+    UNROLL
+    for (int i = 0; i < 9; i++)
+        sum.e[i / 3][i % 3] = c_axpy(sum.e[i / 3][i % 3], k, a.e[i / 3][i % 3]);
+    return sum;
+}
+
+INLINE matrix m_mul(matrix a, matrix b)
+{
+    matrix m;
+    UNROLL
+    for (int n = 0; n < 9; n++) {
+        int i = n / 3, j = n % 3;
+        m.e[i][j] = c_madd(c_madd(c_mul(a.e[i][0], b.e[0][j]), a.e[i][1], b.e[1][j]), a.e[i][2], b.e[2][j]);
+    }
+    return m;
+}
+
+INLINE real m_real_trace(matrix a)
+{
+    return a.e[0][0].re + a.e[1][1].re + a.e[2][2].re;
+}
+
+/* The third row of an SU(3) matrix is the conjugate cross product of the other two. */
+INLINE void m_complete(matrix *m)
+{
+    UNROLL
+    for (int i = 0; i < 3; i++) {
+        int j = (i + 1) % 3, k = (i + 2) % 3;
+        m->e[2][i] = c_conj(c_madd(c_mul(m->e[0][j], m->e[1][k]), c_rotate(m->e[0][k], 2), m->e[1][j]));
+    }
+}

@@ -1,0 +1,47 @@
+/* Products of links along paths. A step is a direction mu, or BACK(mu). */
+#pragma once
+#include "link_field.h"
+
+#define BACK(mu) ((mu) ^ 4)
+
+/* Moves x by one step, and returns the link that was walked. */
+INLINE matrix walk(const link_field *u, int *x, int step)
+{
+    int mu = step & 3, from[4];
+    bool back = step & 4;
+    UNROLL
+    for (int nu = 0; nu < 4; nu++) {
+        from[nu] = x[nu] - (back && nu == mu);
+        x[nu] = from[nu] + (!back && nu == mu);
+    }
+    matrix m = link_at(u, from, mu);
+    return back ? m_adjoint(m) : m;
+}
+
+/* The path from x to x + along that steps aside first. */
+INLINE matrix staple(const link_field *u, const int *x, int along, int aside)
+{
+    int y[4] = {x[0], x[1], x[2], x[3]};
+    matrix m = walk(u, y, aside);
+    m = m_mul(m, walk(u, y, along));
+    return m_mul(m, walk(u, y, BACK(aside)));
+}
+
+/* The loop from x that takes the first step, then the second. */
+INLINE matrix plaquette(const link_field *u, const int *x, int first, int second)
+{
+    int y[4] = {x[0], x[1], x[2], x[3]};
+    return m_mul(staple(u, x, second, first), m_adjoint(walk(u, y, second)));
+}
+
+/* Sums Re tr of the six plaquettes, and of the four links. */
+KERNEL(links_observe, link_array_args)
+{
+    ROLLED
+    for (int mu = 0; mu < 4; mu++) {
+        ROLLED
+        for (int nu = 0; nu < mu; nu++)
+            sums[0] += m_real_trace(plaquette(&a->links, at.x, mu, nu));
+        sums[1] += m_real_trace(link_at(&a->links, at.x, mu));
+    }
+}

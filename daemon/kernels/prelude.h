@@ -1,0 +1,119 @@
+/* The little that differs between a kernel built by NVRTC and one built by the host's compiler. */
+#pragma once
+#include "arguments.h"
+
+#if PRECISION == PRECISION_DOUBLE
+typedef double real;
+#else
+typedef float real;
+#endif
+
+typedef unsigned word;
+
+typedef struct ALIGNED(16) {
+    word w[4];
+} chunk;
+
+typedef struct ALIGNED(8) {
+    word w[2];
+} half_chunk;
+
+#ifdef __CUDACC_RTC__
+
+#define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+#define OPTION(i) ((int)((OPTIONS >> (8 * (i))) & 255))
+#define IN_DEVICE_MEMORY(p) __builtin_assume(__isGlobal(p))
+
+/* For data that no kernel in flight writes. A tuned kernel may mark it as read once, to leave the caches to vectors. */
+INLINE chunk load_constant_chunk(const chunk *p)
+{
+#if STREAM_CONSTANTS
+    chunk c;
+    asm("ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4];"
+        : "=r"(c.w[0]), "=r"(c.w[1]), "=r"(c.w[2]), "=r"(c.w[3])
+        : "l"(p));
+    return c;
+#else
+    return *p;
+#endif
+}
+
+/* sum + low * (low half of pair) + high * (high half of pair), all signed. */
+INLINE int add_halves(int sum, word pair, int low, int high)
+{
+    return __dp2a_lo((int)pair, (low & 255) | (high & 255) << 8, sum);
+}
+
+INLINE word join_halves(word low, word high)
+{
+    return __byte_perm(low, high, 0x5410);
+}
+
+/* For x of order one. */
+INLINE real reciprocal(real x)
+{
+#if PRECISION == PRECISION_DOUBLE
+    return __drcp_rn(x);
+#else
+    float y;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
+    return y;
+#endif
+}
+
+INLINE float larger_magnitude(float largest, float x)
+{
+    return fmaxf(largest, fabsf(x));
+}
+
+#else
+
+#include <math.h>
+#include <string.h>
+
+#define UNROLL _Pragma("GCC unroll 36")
+#define ROLLED _Pragma("GCC unroll 1")
+#define OPTION(i) ((int)((f->options >> (8 * (i))) & 255))
+#define IN_DEVICE_MEMORY(p) (void)(p)
+
+INLINE chunk load_constant_chunk(const chunk *p)
+{
+    return *p;
+}
+
+INLINE int add_halves(int sum, word pair, int low, int high)
+{
+    return sum + low * (short)pair + high * (short)(pair >> 16);
+}
+
+INLINE word join_halves(word low, word high)
+{
+    return (low & 0xffff) | high << 16;
+}
+
+INLINE real reciprocal(real x)
+{
+    return 1 / x;
+}
+
+INLINE float larger_magnitude(float largest, float x)
+{
+    return fabsf(x) > largest ? fabsf(x) : largest;
+}
+
+#endif
+
+/* A kernel does the work of one site or item of one slot, and adds to `sums` if it reduces. */
+#define KERNEL(name, arguments) INLINE void name(const frame *f, const arguments *a, const slot *s, site at, real *sums)
+
+/* A slot kernel runs on one thread, and is given the totals of the reduction before it. Only it may change a slot. */
+#define SLOT_KERNEL(name, arguments) INLINE void name(const frame *f, const arguments *a, slot *s, const double *sums)
+
+#define OPERAND(i) (s->vector[f->operand[i]])
+
+/* False for NaN too. */
+INLINE bool is_finite(double x)
+{
+    return fabs(x) <= 1.7976931348623157e308;
+}

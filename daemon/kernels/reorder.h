@@ -1,0 +1,52 @@
+/* Between a client's spinor array and a vector: site order, spin basis and scale. */
+#pragma once
+#include "spinor.h"
+
+INLINE spinor array_spinor(const double *array, site at)
+{
+    const chunk *from = (const chunk *)array + lexicographic(at) * COMPONENTS;
+    spinor v;
+    EACH_COMPONENT (i) {
+        chunk c = from[i];
+        memcpy(&v.c[i], &c, sizeof c);
+    }
+    return v;
+}
+
+/* Sums magnitudes, whose squares could underflow. */
+KERNEL(spinor_magnitude, array_args)
+{
+    spinor v = array_spinor(a->from, at);
+    EACH_COMPONENT (i)
+        sums[0] += fabs(v.c[i].re) + fabs(v.c[i].im);
+}
+
+/* Brings the sum of magnitudes to about 2^30. Squares then fit a float, from a point source itself down to a residual
+ * of 1e-16 spread over 10^9 numbers. A power of two changes no digit. */
+SLOT_KERNEL(scale_choose, no_args)
+{
+    s->report.sum[0] = sums[0];
+    s->report.scale = sums[0] > 1e-290 && is_finite(sums[0]) ? ldexp(1.0, 30 - ilogb(sums[0])) : 1;
+}
+
+KERNEL(spinor_import, array_args)
+{
+    spinor v = from_chiral(spinor_scale(s->report.scale, array_spinor(a->from, at)));
+    sums[0] += spinor_norm2(v);
+    spinor_store(OPERAND(0), at.entry, v);
+}
+
+/* Runs over both parities, and writes zeros on one that the operand does not hold. */
+KERNEL(spinor_export, array_args)
+{
+    spinor v = spinor_zero();
+    if (a->parity == BOTH_PARITIES || a->parity == at.parity)
+        v = spinor_load(OPERAND(0), a->parity == BOTH_PARITIES ? at.entry : at.index);
+    v = spinor_scale(0.5 / s->report.scale, to_chiral(v));
+    chunk *to = (chunk *)a->array + lexicographic(at) * COMPONENTS;
+    EACH_COMPONENT (i) {
+        chunk c;
+        memcpy(&c, &v.c[i], sizeof c);
+        to[i] = c;
+    }
+}

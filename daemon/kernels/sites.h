@@ -1,0 +1,92 @@
+/* Site numbering. Within a parity, sites run in lexicographic order with x fastest. */
+#pragma once
+#include "prelude.h"
+
+INLINE unsigned site_index(const int *extent, const int *x)
+{
+    return (unsigned)(((x[3] * extent[2] + x[2]) * extent[1] + x[1]) * (extent[0] / 2) + (x[0] >> 1));
+}
+
+/* `part` counts the parities that the launch covers; x[0] counts pairs of sites. */
+INLINE site site_at(const frame *f, int part, const int *x, unsigned index)
+{
+    site at;
+    at.parity = f->parity == BOTH_PARITIES ? part : f->parity;
+    at.x[0] = 2 * x[0] + ((x[1] + x[2] + x[3] + at.parity) & 1);
+    at.x[1] = x[1];
+    at.x[2] = x[2];
+    at.x[3] = x[3];
+    at.index = index;
+    at.entry = (unsigned)part * f->lattice.padded + index;
+    at.item = 0;
+    return at;
+}
+
+INLINE site site_numbered(const frame *f, int part, unsigned index)
+{
+    int x[4];
+    unsigned rest = index;
+    UNROLL
+    for (int mu = 0; mu < 3; mu++)
+        x[mu] = next_digit(&rest, f->lattice.row[mu]);
+    x[3] = (int)rest;
+    return site_at(f, part, x, index);
+}
+
+INLINE site item_numbered(unsigned long long item)
+{
+    site at = {{0, 0, 0, 0}, 0, 0, 0, item};
+    return at;
+}
+
+/* The site's place in an array of this rank's block. */
+INLINE size_t lexicographic(site at)
+{
+    return 2 * (size_t)at.index + (size_t)(at.x[0] & 1);
+}
+
+/* The site's number on the whole lattice. Random numbers are keyed by it, so that no process grid changes them. */
+INLINE unsigned long long global_number(const geometry *g, site at)
+{
+    unsigned long long number = 0;
+    UNROLL
+    for (int mu = 3; mu >= 0; mu--)
+        number = number * (unsigned)g->global[mu] + (unsigned)(at.x[mu] + g->origin[mu]);
+    return number;
+}
+
+INLINE bool at_face(const geometry *g, site at, int mu, bool forward)
+{
+    return at.x[mu] == (forward ? g->extent[mu] - 1 : 0);
+}
+
+INLINE bool crosses_boundary(const geometry *g, site at, int mu, bool forward)
+{
+    return at.x[mu] + g->origin[mu] == (forward ? g->global[mu] - 1 : 0);
+}
+
+/* The index, in the other parity, of the next site in direction mu. */
+INLINE unsigned neighbour_index(const geometry *g, site at, int mu, bool forward)
+{
+    int stride = 1, length = g->extent[0] / 2;
+    UNROLL
+    for (int nu = 1; nu <= mu; nu++) {
+        stride *= length;
+        length = g->extent[nu];
+    }
+    int step = at_face(g, at, mu, forward) ? stride * (1 - length) : stride;
+    if (mu == 0 && (at.x[0] & 1) != (int)forward)
+        step = 0;
+    return at.index + (unsigned)(forward ? step : -step);
+}
+
+INLINE bool in_region(const geometry *g, site at, int region)
+{
+    if (region == REGION_ALL)
+        return true;
+    bool boundary = false;
+    UNROLL
+    for (int mu = 0; mu < 4; mu++)
+        boundary |= (g->partitioned >> mu & 1) && (at_face(g, at, mu, false) || at_face(g, at, mu, true));
+    return boundary == (region == REGION_BOUNDARY);
+}

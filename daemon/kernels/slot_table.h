@@ -1,0 +1,41 @@
+/* Edits of the slot table. They are kernels, not copies, so that they never queue behind a field on a copy engine. */
+#pragma once
+#include "prelude.h"
+
+/* An item is a chunk of the slot. */
+KERNEL(slot_write, slot_write_args)
+{
+    chunk c;
+    memcpy(&c, (const chunk *)&a->value + at.item, sizeof c);
+    memcpy((chunk *)f->slots + at.item, &c, sizeof c);
+}
+
+KERNEL(slot_edit, slot_edit_args)
+{
+    slot *from = &f->slots[a->from];
+    if (a->kind == SLOT_STOP) {
+        from->krylov.limit = 0;
+        return;
+    }
+    if (a->to != a->from)
+        f->slots[a->to] = *from;
+    from->gates = 0;
+}
+
+/* An item is a slot. */
+KERNEL(slot_publish, slot_publish_args)
+{
+    a->reports[at.item] = f->slots[at.item].report;
+}
+
+SLOT_KERNEL(sums_keep, keep_args)
+{
+    for (int i = 0; i < f->sums; i++)
+        s->report.sum[a->first + i] = sums[i];
+}
+
+SLOT_KERNEL(sums_offer, no_args)
+{
+    for (int i = 0; i < f->sums; i++)
+        s->combined[i] = sums[i];
+}

@@ -1,0 +1,100 @@
+/* The Wilson hopping term, H = -1/2 sum_mu w_mu [(1 - g_mu) U_mu(x) psi(x+mu) + (1 + g_mu) U_mu(x-mu)^+ psi(x-mu)],
+ * with the site-local term and a solver's next step fused in. arguments.h lists the forms. */
+#pragma once
+#include "clover.h"
+#include "fusion.h"
+#include "packed_links.h"
+
+/* A spatial gamma matrix is [[0, B], [-B, 0]], and each row of B has one entry, a power of i. */
+INLINE int gamma_column(int mu, int row)
+{
+    return mu == 2 ? row : 1 - row;
+}
+
+INLINE int gamma_power(int mu, int row)
+{
+    return mu == 0 ? 1 : mu == 1 ? 2 - 2 * row : 1 + 2 * row;
+}
+
+/* sum += weight (1 +- g_mu) u psi: project to two spins, multiply, reconstruct. */
+INLINE void add_projected(spinor *sum, real weight, int mu, bool plus, matrix u, const cell *psi)
+{
+    const int sign = plus ? 0 : 2; /* as a power of i */
+    UNROLL
+    for (int spin = 0; spin < 2; spin++) {
+        const int other = 2 + gamma_column(mu, spin), kept = plus ? spin : 2 + spin;
+        cplx h[3];
+        UNROLL
+        for (int c = 0; c < 3; c++)
+            h[c] = mu == 3 ? cell_value(psi[3 * kept + c])
+                           : cell_sum(psi[3 * spin + c], psi[3 * other + c], gamma_power(mu, spin) + sign);
+        UNROLL
+        for (int c = 0; c < 3; c++) {
+            cplx moved = c_madd(c_madd(c_mul(u.e[c][0], h[0]), u.e[c][1], h[1]), u.e[c][2], h[2]);
+            if (mu == 3) {
+                sum->c[3 * kept + c] = c_axpy(sum->c[3 * kept + c], 2 * weight, moved);
+            } else {
+                cplx lower = c_rotate(moved, gamma_power(mu, other - 2) + sign + 2);
+                sum->c[3 * spin + c] = c_axpy(sum->c[3 * spin + c], weight, moved);
+                sum->c[3 * other + c] = c_axpy(sum->c[3 * other + c], weight, lower);
+            }
+        }
+    }
+}
+
+/* factor H in, or its adjoint, at one site. */
+INLINE spinor hop(const frame *f, const slot *s, const void *links, site at, real factor, bool dagger)
+{
+    const geometry *g = &f->lattice;
+    const int reals = OPTION(OPTION_LINK_REALS);
+    const unsigned first = f->parity == BOTH_PARITIES && at.parity == EVEN ? g->padded : 0;
+    const real temporal = -factor / 2, spatial = temporal * (real)s->spatial_weight;
+    spinor sum = spinor_zero();
+    UNROLL
+    for (int step = 0; step < 8; step++) {
+        const int mu = step / 2;
+        const bool forward = step % 2 == 0;
+        const unsigned next = neighbour_index(g, at, mu, forward);
+        cell psi[COMPONENTS + 1];
+        real link_scale, weight = mu == 3 ? temporal : spatial;
+        weight *= cells_load(psi, OPERAND(OPERAND_IN), COMPONENTS, first + next, false);
+        if ((s->flips >> mu & 1) & crosses_boundary(g, at, mu, forward))
+            weight = -weight;
+        const void *field = links_of(links, g, reals, forward ? at.parity : 1 - at.parity, mu);
+        matrix u = link_load(field, reals, forward ? at.index : next, &link_scale);
+        add_projected(&sum, weight * link_scale, mu, forward == dagger, forward ? u : m_adjoint(u), psi);
+    }
+    return sum;
+}
+
+KERNEL(wilson_hop, hop_args)
+{
+    if (!in_region(&f->lattice, at, OPTION(OPTION_REGION)))
+        return;
+    const operator_fields *fields = &s->fields[a->fields];
+    const int addend = OPTION(OPTION_ADDEND), inverse = OPTION(OPTION_INVERSE);
+    const bool clover = OPTION(OPTION_CLOVER);
+    /* Without a clover term A is a number, and its inverse goes into the other factors. */
+    const real scalar_inverse = !clover && inverse != INVERT_NOTHING ? (real)s->inverse_diagonal : 1;
+
+    spinor w = spinor_zero();
+    if (OPTION(OPTION_HOP) == HOP_PLAIN)
+        w = hop(f, s, fields->links, at, a->sign * scalar_inverse, false);
+    else if (OPTION(OPTION_HOP) == HOP_DAGGER)
+        w = hop(f, s, fields->links, at, a->sign * scalar_inverse, true);
+    if (clover && inverse == INVERT_HOP)
+        w = clover_multiply(fields->site_inverse, clover_entry(f, at), w);
+
+    if (addend != ADD_NOTHING) {
+        spinor x = spinor_load(OPERAND(OPERAND_X), at.entry);
+        real factor = inverse == INVERT_ALL ? scalar_inverse : 1;
+        if (addend == ADD_SITE_TERM && clover)
+            x = clover_multiply(fields->site_term, clover_entry(f, at), x);
+        else if (addend == ADD_SITE_TERM)
+            factor *= (real)s->diagonal;
+        w = spinor_axpy(w, factor, x);
+    }
+    if (clover && inverse == INVERT_ALL)
+        w = clover_multiply(fields->site_inverse, clover_entry(f, at), w);
+    finish_fused(f, s, at, w, sums);
+}

@@ -1,0 +1,107 @@
+#include "lattice/algebra.h"
+
+#include <math.h>
+
+typedef struct {
+    int vector, precision;
+} operand;
+
+static launch describe(lane *l, kernel_id kernel, int precision, const void *args, const operand *operands, int count)
+{
+    launch k = lane_launch(l, kernel, precision, args);
+    for (int i = 0; i < count; i++)
+        launch_operand(&k, i, operands[i].vector, operands[i].precision);
+    return k;
+}
+
+#define DESCRIBE(l, kernel, precision, args, ...) \
+    describe(l, KERNEL_##kernel, precision, args, (operand[]){__VA_ARGS__}, COUNT(((operand[]){__VA_ARGS__})))
+
+void vector_narrow(lane *l, int precision, int out, int wide)
+{
+    launch k = DESCRIBE(l, vector_narrow, precision, NULL, {out, precision}, {wide, PRECISION_DOUBLE});
+    lane_run(l, &k);
+}
+
+void vector_widen(lane *l, int precision, int wide, int in)
+{
+    launch k = DESCRIBE(l, vector_widen, precision, NULL, {wide, PRECISION_DOUBLE}, {in, precision});
+    lane_run(l, &k);
+}
+
+void vector_random(lane *l, int precision, int out, uint64_t seed)
+{
+    random_args args = {seed};
+    launch k = DESCRIBE(l, vector_random, precision, &args, {out, precision});
+    lane_run(l, &k);
+}
+
+void solution_flush(lane *l, int precision, int y, int x)
+{
+    launch k =
+        DESCRIBE(l, solution_flush, precision, NULL, {y, PRECISION_DOUBLE}, {x, accumulator_precision(precision)});
+    lane_run(l, &k);
+}
+
+void residual_replace(lane *l, int precision, int r, int p, int wide, bool shadow)
+{
+    launch k = DESCRIBE(l, residual_replace, precision, NULL, {r, precision}, {p, precision}, {wide, PRECISION_DOUBLE});
+    launch_option(&k, OPTION_SHADOW, shadow);
+    k.frame.sums = 3;
+    lane_run(l, &k);
+}
+
+void cg_step(lane *l, int precision, int x, int p, int r)
+{
+    launch k =
+        DESCRIBE(l, cg_step, precision, NULL, {x, accumulator_precision(precision)}, {p, precision}, {r, precision});
+    lane_run(l, &k);
+}
+
+void bicgstab_half_step(lane *l, int precision, int r, int v)
+{
+    launch k = DESCRIBE(l, bicgstab_half_step, precision, NULL, {r, precision}, {v, precision});
+    lane_run(l, &k);
+}
+
+void bicgstab_step(lane *l, int precision, int x, int p, int r, int v, int t)
+{
+    launch k = DESCRIBE(l, bicgstab_step, precision, NULL, {x, accumulator_precision(precision)}, {p, precision},
+                        {r, precision}, {v, precision}, {t, precision});
+    lane_run(l, &k);
+}
+
+void array_choose_scale(lane *l, const double *array)
+{
+    array_args args = {.from = array};
+    launch k = lane_launch(l, KERNEL_spinor_magnitude, PRECISION_DOUBLE, &args);
+    k.frame.sums = 1;
+    lane_run(l, &k);
+    lane_reduce(l, KERNEL_scale_choose, NULL);
+}
+
+quarkd_status check_magnitude(double sum, const char *what, quarkd_error *err)
+{
+    if (!isfinite(sum))
+        return fail(err, QUARKD_NOT_FINITE, "the %s holds a NaN or an infinity", what);
+    if (sum != 0 && (sum < 1e-280 || sum > 1e280))
+        return fail(err, QUARKD_INVALID, "the %s's magnitudes sum to %g; rescale it to between 1e-280 and 1e280", what,
+                    sum);
+    return QUARKD_OK;
+}
+
+void vector_import(lane *l, int wide, const double *array)
+{
+    array_args args = {.from = array};
+    launch k = DESCRIBE(l, spinor_import, PRECISION_DOUBLE, &args, {wide, PRECISION_DOUBLE});
+    k.frame.sums = 1;
+    lane_run(l, &k);
+}
+
+void vector_export(lane *l, double *array, int wide)
+{
+    array_args args = {.array = array, .parity = l->parity};
+    launch k = DESCRIBE(l, spinor_export, PRECISION_DOUBLE, &args, {wide, PRECISION_DOUBLE});
+    k.frame.parity = BOTH_PARITIES;
+    lane_run(l, &k);
+}

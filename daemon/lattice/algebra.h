@@ -1,0 +1,37 @@
+/* Vector algebra on every open slot of a lane. Coefficients are those in the slot's `krylov`.
+ * x is an accumulator; y and the vectors called `wide` are double; the others are in the given precision. */
+#pragma once
+#include "lattice/lane.h"
+
+void vector_narrow(lane *, int precision, int out, int wide);
+void vector_widen(lane *, int precision, int wide, int in);
+
+/* Uniform in [-1/2, 1/2), and the same in every slot. */
+void vector_random(lane *, int precision, int out, uint64_t seed);
+
+/* y += x, unless the slot discards it;  x = 0 */
+void solution_flush(lane *, int precision, int y, int x);
+
+/* p += wide - r, or p = wide at a restart;  r = wide.  Sums (shadow, r) or (p, r), then |r|^2. */
+void residual_replace(lane *, int precision, int r, int p, int wide, bool shadow);
+
+/* x += alpha p;  p = r + beta p */
+void cg_step(lane *, int precision, int x, int p, int r);
+
+/* r -= alpha v */
+void bicgstab_half_step(lane *, int precision, int r, int v);
+
+/* x += alpha p + omega r;  r -= omega t;  p = r + beta (p - omega v) */
+void bicgstab_step(lane *, int precision, int x, int p, int r, int v, int t);
+
+/* Sets the slot's scale from an array, and reports the sum of its magnitudes in sum[0]. */
+void array_choose_scale(lane *, const double *array);
+
+/* Refuses an array whose sum of magnitudes shows that it cannot be scaled. `what` names it. */
+quarkd_status check_magnitude(double sum, const char *what, quarkd_error *);
+
+/* wide = scale * array, on the lane's sites.  Sums |wide|^2. */
+void vector_import(lane *, int wide, const double *array);
+
+/* array = wide / scale on the lane's sites, and 0 on the others. */
+void vector_export(lane *, double *array, int wide);

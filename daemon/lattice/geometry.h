@@ -1,0 +1,35 @@
+/* Lattices, and the sizes of fields on them. */
+#pragma once
+#include "comms/comms.h"
+
+/* The extents must have passed check_dims. */
+geometry geometry_of(const int dims[4], const comms *);
+
+bool geometry_equal(const geometry *, const geometry *);
+
+static inline size_t local_sites(const geometry *g)
+{
+    return 2 * (size_t)g->half;
+}
+
+/* Of a field with one record for each site of one parity, or of both. */
+static inline size_t field_bytes(const geometry *g, int parity, int bytes_per_site)
+{
+    return (size_t)g->padded * (size_t)bytes_per_site * (parity == BOTH_PARITIES ? 2 : 1);
+}
+
+static inline size_t vector_bytes(const geometry *g, int parity, int precision)
+{
+    return field_bytes(g, parity, record_bytes(precision, SPINOR_REALS));
+}
+
+static inline int accumulator_precision(int precision)
+{
+    return precision == PRECISION_HALF ? PRECISION_SINGLE : precision;
+}
+
+/* Of a spinor in the clients' layout. */
+static inline size_t array_bytes(const geometry *g)
+{
+    return local_sites(g) * SPINOR_SITE_BYTES;
+}

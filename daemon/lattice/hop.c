@@ -1,0 +1,27 @@
+#include "lattice/hop.h"
+
+int fusion_sums(fusion_kind kind)
+{
+    static const int sums[] = {
+        [FUSE_NORM] = 1, [FUSE_DESCENT] = 2, [FUSE_SHADOW] = 2, [FUSE_MINIMISE] = 8, [FUSE_RESIDUAL] = 2};
+    return sums[kind];
+}
+
+void hop_run(lane *l, launch *k, int out, fusion fused, bool has_neighbours)
+{
+    k->frame.sums = fusion_sums(fused.kind);
+    launch_option(k, OPTION_FUSION, fused.kind);
+    launch_option(k, OPTION_SHIFTED, fused.shifted);
+    launch_operand(k, OPERAND_OUT, out, k->precision);
+    if (fused.kind == FUSE_RESIDUAL)
+        launch_operand(k, OPERAND_Y, fused.y, k->precision);
+    if (fused.shifted || fused.kind == FUSE_MINIMISE || fused.kind == FUSE_RESIDUAL)
+        launch_operand(k, OPERAND_Z, fused.z, k->precision);
+
+    if (has_neighbours && l->lattice->partitioned) {
+        launch_option(k, OPTION_REGION, REGION_INTERIOR);
+        lane_run(l, k);
+        launch_option(k, OPTION_REGION, REGION_BOUNDARY);
+    }
+    lane_run(l, k);
+}

@@ -1,0 +1,91 @@
+#include "lattice/lane.h"
+
+launch lane_launch(const lane *l, kernel_id kernel, int precision, const void *args)
+{
+    return (launch){
+        .kernel = kernel,
+        .precision = precision,
+        .frame = {.lattice = *l->lattice, .slots = l->slots, .width = l->width, .gate = l->gate, .parity = l->parity},
+        .args = args,
+        .model = l->model,
+        .sparse = l->sparse,
+    };
+}
+
+void launch_operand(launch *k, int position, int vector, int precision)
+{
+    k->frame.operand[position] = vector;
+    k->operand_bytes[position] = vector_bytes(&k->frame.lattice, k->frame.parity, precision);
+}
+
+void launch_option(launch *k, int position, int value)
+{
+    k->frame.options &= ~(0xffull << (8 * position));
+    k->frame.options |= (unsigned long long)value << (8 * position);
+}
+
+void lane_run(lane *l, launch *k)
+{
+    backend *b = l->device->backend;
+    k->frame.partials = l->partials;
+    unsigned blocks = b->launch(b, l->stream, k);
+    if (k->frame.sums) {
+        l->partials += blocks;
+        l->sums = k->frame.sums;
+    }
+}
+
+void lane_run_items(lane *l, kernel_id kernel, const void *args, size_t items)
+{
+    launch k = lane_launch(l, kernel, PRECISION_DOUBLE, args);
+    k.frame.items = items;
+    lane_run(l, &k);
+}
+
+static void run_slot_kernel(lane *l, kernel_id kernel, const void *args)
+{
+    backend *b = l->device->backend;
+    launch k = lane_launch(l, kernel, PRECISION_DOUBLE, args);
+    k.frame.partials = l->partials;
+    k.frame.sums = l->sums;
+    b->launch(b, l->stream, &k);
+    l->partials = 0;
+}
+
+void lane_reduce(lane *l, kernel_id kernel, const void *args)
+{
+    comms *c = l->device->comms;
+    if (c->sum) {
+        run_slot_kernel(l, KERNEL_sums_offer, NULL);
+        c->sum(c, l->device->backend, l->stream, l->slots, l->width, l->sums);
+    }
+    run_slot_kernel(l, kernel, args);
+}
+
+void lane_keep_sums(lane *l, int first)
+{
+    lane_reduce(l, KERNEL_sums_keep, &(keep_args){first});
+}
+
+size_t partials_bytes(const geometry *g)
+{
+    size_t regions = g->partitioned ? 2 : 1, blocks = regions * (local_sites(g) / MIN_BLOCK_SITES + 2);
+    return (blocks * MAX_SUMS * sizeof(double) + 511) / 512 * 512;
+}
+
+void lane_write_slot(lane *l, int index, const slot *value)
+{
+    lane one = *l;
+    one.slots += index;
+    lane_run_items(&one, KERNEL_slot_write, &(slot_write_args){*value}, sizeof(slot) / 16);
+}
+
+void lane_edit_slot(lane *l, slot_edit_kind kind, int from, int to)
+{
+    lane_run_items(l, KERNEL_slot_edit, &(slot_edit_args){kind, from, to}, 1);
+}
+
+void lane_publish(lane *l, slot_report *reports)
+{
+    lane_run_items(l, KERNEL_slot_publish, &(slot_publish_args){reports}, (size_t)l->width);
+}

@@ -1,0 +1,42 @@
+/* A lane is where launches go: a stream, a lattice, and the slots of a table that have a gate open.
+ * Vectors are named by their place in a slot's `vector` array, so one launch serves every slot. */
+#pragma once
+#include "lattice/device.h"
+
+typedef struct {
+    device *device;
+    stream *stream;
+    const geometry *lattice;
+    slot *slots;
+    int width, gate;
+    int parity;        /* the sites of the vectors */
+    const slot *model; /* see `launch` */
+    bool sparse;
+    /* The reduction in progress. */
+    unsigned partials;
+    int sums;
+} lane;
+
+launch lane_launch(const lane *, kernel_id, int precision, const void *args);
+void launch_operand(launch *, int position, int vector, int precision);
+void launch_option(launch *, int position, int value);
+
+/* Queues the launch. If it has sums, they add to the reduction in progress. */
+void lane_run(lane *, launch *);
+void lane_run_items(lane *, kernel_id, const void *args, size_t items);
+
+/* Finishes the reduction, over blocks and then ranks, and hands the totals to a slot kernel. */
+void lane_reduce(lane *, kernel_id, const void *args);
+
+/* Finishes the reduction into each slot's report, from sum[first] on. */
+void lane_keep_sums(lane *, int first);
+
+/* The room that one slot needs for partial sums. */
+size_t partials_bytes(const geometry *);
+
+/* Edits of the table, in stream order. */
+void lane_write_slot(lane *, int index, const slot *);
+void lane_edit_slot(lane *, slot_edit_kind, int from, int to);
+
+/* Copies the reports of the lane's slots to pinned memory. */
+void lane_publish(lane *, slot_report *reports);

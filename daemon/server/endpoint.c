@@ -1,0 +1,204 @@
+#include "server/endpoint.h"
+
+#include "base/heap.h"
+
+#include <nng/nng.h>
+#include <nng/protocol/reqrep0/rep.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+/* Contexts that are always receiving. One that is taken, perhaps for a long Wait, is replaced at once. */
+enum { RECEIVERS = 4 };
+
+struct exchange {
+    endpoint *endpoint;
+    nng_ctx context;
+    nng_aio *aio;
+    nng_msg *reply;
+    bool sending;
+    exchange *next_made, *next_spare;
+};
+
+typedef struct notice {
+    struct notice *next;
+    exchange *received; /* or else a connection has closed */
+    uint32_t connection;
+} notice;
+
+struct endpoint {
+    uv_async_t wake;
+    endpoint_handlers handlers;
+    nng_socket socket;
+    exchange *made;
+    atomic_int replies_in_flight;
+    bool closed;
+
+    pthread_mutex_t lock;
+    notice *notices, **notices_end;
+    exchange *spare;
+};
+
+static void post(endpoint *e, notice value)
+{
+    notice *n = NEW(notice);
+    *n = value;
+    pthread_mutex_lock(&e->lock);
+    *e->notices_end = n;
+    e->notices_end = &n->next;
+    pthread_mutex_unlock(&e->lock);
+    uv_async_send(&e->wake);
+}
+
+static void make_spare(exchange *x)
+{
+    endpoint *e = x->endpoint;
+    pthread_mutex_lock(&e->lock);
+    x->next_spare = e->spare;
+    e->spare = x;
+    pthread_mutex_unlock(&e->lock);
+}
+
+static void on_transfer(void *argument)
+{
+    exchange *x = argument;
+    endpoint *e = x->endpoint;
+    if (!x->sending) {
+        if (nng_aio_result(x->aio) != NNG_ECLOSED)
+            post(e, (notice){.received = x});
+        return;
+    }
+    if (nng_aio_result(x->aio) != 0)
+        nng_msg_free(nng_aio_get_msg(x->aio));
+    make_spare(x);
+    e->replies_in_flight--;
+}
+
+static void on_disconnect(nng_pipe pipe, nng_pipe_ev happened, void *argument)
+{
+    post(argument, (notice){.connection = (uint32_t)nng_pipe_id(pipe)});
+}
+
+static void receive_another(endpoint *e)
+{
+    pthread_mutex_lock(&e->lock);
+    exchange *x = e->spare;
+    if (x)
+        e->spare = x->next_spare;
+    pthread_mutex_unlock(&e->lock);
+    if (!x) {
+        x = NEW(exchange);
+        x->endpoint = e;
+        if (nng_aio_alloc(&x->aio, on_transfer, x) != 0 || nng_ctx_open(&x->context, e->socket) != 0) {
+            nng_aio_free(x->aio);
+            free(x);
+            return;
+        }
+        x->next_made = e->made;
+        e->made = x;
+    }
+    x->sending = false;
+    nng_ctx_recv(x->context, x->aio);
+}
+
+static void hand_over(endpoint *e, exchange *x)
+{
+    nng_msg *message = nng_aio_result(x->aio) == 0 ? nng_aio_get_msg(x->aio) : NULL;
+    uint64_t uid;
+    if (e->closed || !message || nng_pipe_get_uint64(nng_msg_get_pipe(message), NNG_OPT_IPC_PEER_UID, &uid) != 0) {
+        make_spare(x);
+    } else {
+        peer from = {(uint32_t)nng_pipe_id(nng_msg_get_pipe(message)), (uid_t)uid};
+        e->handlers.request(e->handlers.context, x, from, nng_msg_body(message), nng_msg_len(message));
+    }
+    if (message)
+        nng_msg_free(message);
+    if (!e->closed)
+        receive_another(e);
+}
+
+static void on_wake(uv_async_t *wake)
+{
+    endpoint *e = wake->data;
+    pthread_mutex_lock(&e->lock);
+    notice *n = e->notices;
+    e->notices = NULL;
+    e->notices_end = &e->notices;
+    pthread_mutex_unlock(&e->lock);
+    for (notice *next; n; n = next) {
+        next = n->next;
+        if (n->received)
+            hand_over(e, n->received);
+        else if (!e->closed)
+            e->handlers.disconnected(e->handlers.context, n->connection);
+        free(n);
+    }
+}
+
+uint8_t *exchange_reply(exchange *x, size_t size)
+{
+    x->reply = NULL;
+    return nng_msg_alloc(&x->reply, size) == 0 ? nng_msg_body(x->reply) : NULL;
+}
+
+void exchange_send(exchange *x)
+{
+    if (!x->reply) {
+        make_spare(x);
+        return;
+    }
+    x->sending = true;
+    x->endpoint->replies_in_flight++;
+    nng_aio_set_msg(x->aio, x->reply);
+    nng_ctx_send(x->context, x->aio);
+}
+
+quarkd_status endpoint_create(uv_loop_t *loop, const char *address, endpoint_handlers handlers, endpoint **created,
+                              quarkd_error *err)
+{
+    endpoint *e = NEW(endpoint);
+    *e = (endpoint){.handlers = handlers, .notices_end = &e->notices, .wake.data = e};
+    pthread_mutex_init(&e->lock, NULL);
+    uv_async_init(loop, &e->wake, on_wake);
+    int result = nng_rep0_open(&e->socket);
+    if (!result)
+        result = nng_socket_set_size(e->socket, NNG_OPT_RECVMAXSZ, MAX_MESSAGE_BYTES);
+    if (!result)
+        result = nng_pipe_notify(e->socket, NNG_PIPE_EV_REM_POST, on_disconnect, e);
+    if (!result)
+        result = nng_listen(e->socket, address, NULL, 0);
+    if (result) {
+        endpoint_close(e);
+        return fail(err, QUARKD_UNAVAILABLE, "cannot listen at %s: %s", address, nng_strerror(result));
+    }
+    for (int i = 0; i < RECEIVERS; i++)
+        receive_another(e);
+    *created = e;
+    return QUARKD_OK;
+}
+
+static void on_closed(uv_handle_t *wake)
+{
+    endpoint *e = wake->data;
+    pthread_mutex_destroy(&e->lock);
+    free(e);
+}
+
+void endpoint_close(endpoint *e)
+{
+    /* nng reports a reply as sent once it has queued it on the connection, hence the last wait. */
+    for (int waited = 0; e->replies_in_flight && waited < 500; waited++)
+        usleep(1000);
+    usleep(2000);
+    e->closed = true;
+    nng_close(e->socket);
+    for (exchange *x = e->made; x; x = x->next_made)
+        nng_aio_stop(x->aio);
+    on_wake(&e->wake);
+    for (exchange *x = e->made, *next; x; x = next) {
+        next = x->next_made;
+        nng_aio_free(x->aio);
+        free(x);
+    }
+    uv_close((uv_handle_t *)&e->wake, on_closed);
+}

@@ -1,0 +1,285 @@
+#include "server/job_decoding.h"
+
+#include <limits.h>
+#include <string.h>
+
+enum { DEFAULT_MAX_ITERATIONS = 100000, MAX_OVERRELAXATIONS = 100 };
+
+typedef struct {
+    const session *session;
+    job *job;
+    quarkd_error *err;
+} decoder;
+
+/* Numbers beyond an int are refused by whoever checks the range. */
+static int as_int(uint32_t value)
+{
+    return value > INT_MAX ? INT_MAX : (int)value;
+}
+
+static quarkd_status decode_dims(decoder *d, size_t count, const int32_t *dims)
+{
+    if (count != 4)
+        return fail(d->err, QUARKD_INVALID, "a lattice has 4 extents, not %zu", count);
+    memcpy(d->job->dims, dims, sizeof d->job->dims);
+    return check_dims(d->job->dims, d->err);
+}
+
+static quarkd_status use(decoder *d, uint64_t handle, const char *role, bool writes, object **o)
+{
+    if (!(*o = session_object(d->session, handle)))
+        return fail(d->err, QUARKD_NOT_FOUND, "the %s is handle %llu, which this session does not hold", role,
+                    (unsigned long long)handle);
+    d->job->uses[d->job->use_count].object = *o;
+    d->job->uses[d->job->use_count++].writes = writes;
+    return QUARKD_OK;
+}
+
+static quarkd_status decode_gauge(decoder *d, uint64_t handle)
+{
+    object *o;
+    TRY(use(d, handle, "gauge field", false, &o));
+    if (o->kind != OBJECT_GAUGE)
+        return fail(d->err, QUARKD_INVALID, "handle %llu is not a gauge field", (unsigned long long)handle);
+    d->job->gauge = o->gauge;
+    memcpy(d->job->dims, o->dims, sizeof o->dims);
+    return QUARKD_OK;
+}
+
+static quarkd_status place_in_buffer(decoder *d, const object *o, uint64_t offset, size_t site_bytes, const char *role,
+                                     char **data)
+{
+    const size_t bytes = count_sites(d->job->dims) * site_bytes;
+    if (o->kind != OBJECT_BUFFER)
+        return fail(d->err, QUARKD_INVALID, "the handle of the %s is of the wrong kind", role);
+    if (offset % 16 || offset > o->memory.bytes || bytes > o->memory.bytes - offset)
+        return fail(d->err, QUARKD_INVALID,
+                    "the %s needs %zu bytes at a multiple of 16, but starts at %llu in a buffer of %zu", role, bytes,
+                    (unsigned long long)offset, o->memory.bytes);
+    *data = o->memory.data + offset;
+    return QUARKD_OK;
+}
+
+static quarkd_status decode_links(decoder *d, const Qd__Operand *m, bool writes)
+{
+    object *o;
+    TRY(use(d, m ? m->handle : 0, "links' buffer", writes, &o));
+    return place_in_buffer(d, o, m ? m->offset : 0, GAUGE_SITE_BYTES, "gauge field", &d->job->request.links);
+}
+
+static quarkd_status decode_point(decoder *d, const Qd__Point *m, spinor_array *array)
+{
+    if (m->n_site != 4)
+        return fail(d->err, QUARKD_INVALID, "a point source has 4 coordinates, not %zu", m->n_site);
+    TRY(check_point(d->job->dims, m->site, m->spin, m->colour, d->err));
+    size_t number = 0;
+    for (int mu = 3; mu >= 0; mu--)
+        number = number * (size_t)d->job->dims[mu] + (size_t)m->site[mu];
+    *array =
+        (spinor_array){.place = ARRAY_POINT, .position = number * SPINOR_REALS + 2 * (size_t)(3 * m->spin + m->colour)};
+    return QUARKD_OK;
+}
+
+static quarkd_status decode_spinor(decoder *d, const Qd__Operand *m, const char *role, bool writes, spinor_array *array)
+{
+    if (!m)
+        return fail(d->err, QUARKD_INVALID, "the %s is missing", role);
+    if (m->point)
+        return writes ? fail(d->err, QUARKD_INVALID, "the %s cannot be a point source", role)
+                      : decode_point(d, m->point, array);
+    object *o;
+    TRY(use(d, m->handle, role, writes, &o));
+    char *data = o->memory.data;
+    const int *dims = d->job->dims;
+    if (o->kind != OBJECT_SPINOR)
+        TRY(place_in_buffer(d, o, m->offset, SPINOR_SITE_BYTES, role, &data));
+    else if (memcmp(o->dims, dims, sizeof o->dims) != 0 || m->offset)
+        return fail(d->err, QUARKD_INVALID, "the %s is on a %dx%dx%dx%d lattice, not on %dx%dx%dx%d", role, o->dims[0],
+                    o->dims[1], o->dims[2], o->dims[3], dims[0], dims[1], dims[2], dims[3]);
+    *array =
+        (spinor_array){.place = o->kind == OBJECT_SPINOR ? ARRAY_ON_DEVICE : ARRAY_ON_HOST, .data = (double *)data};
+    return QUARKD_OK;
+}
+
+/* Inputs must survive, so that a request can be sent again. */
+static quarkd_status check_apart(decoder *d, const spinor_array *out, const spinor_array *in, const char *role)
+{
+    const uintptr_t a = (uintptr_t)out->data, b = (uintptr_t)in->data;
+    if (out->place == in->place && (a < b ? b - a : a - b) < count_sites(d->job->dims) * SPINOR_SITE_BYTES)
+        return fail(d->err, QUARKD_INVALID, "the output overlaps the %s; give it a spinor of its own", role);
+    return QUARKD_OK;
+}
+
+static quarkd_status decode_action(decoder *d, const Qd__Action *m, action_parameters *p)
+{
+    if (!m)
+        return fail(d->err, QUARKD_INVALID, "the action is missing");
+    *p =
+        (action_parameters){as_int(m->kind), m->mass, m->csw, m->csw_t, m->anisotropy == 0 ? 1 : m->anisotropy, 1 << 3};
+    if (!m->n_boundary)
+        return QUARKD_OK;
+    p->flips = 0;
+    for (size_t mu = 0; mu < 4; mu++) {
+        if (m->n_boundary != 4 || (m->boundary[mu] != 1 && m->boundary[mu] != -1))
+            return fail(d->err, QUARKD_INVALID, "the boundary is four signs, each 1 or -1");
+        p->flips |= (m->boundary[mu] < 0) << mu;
+    }
+    return QUARKD_OK;
+}
+
+static quarkd_status decode_system(decoder *d, const Qd__System *m, linear_system *s)
+{
+    if (!m)
+        return fail(d->err, QUARKD_INVALID, "the system is missing");
+    TRY(decode_gauge(d, m->gauge));
+    *s = (linear_system){.matrix = as_int(m->matrix),
+                         .sites = as_int(m->sites),
+                         .schur = as_int(m->schur),
+                         .reduce_to = as_int(m->reduce_to),
+                         .shift = m->shift};
+    TRY(decode_action(d, m->action, &s->action));
+    return system_check(s, d->err);
+}
+
+static quarkd_status decode_storage(decoder *d, uint32_t precision, uint32_t reals, quarkd_precision *p,
+                                    int *link_reals)
+{
+    if (precision > QUARKD_HALF)
+        return fail(d->err, QUARKD_INVALID, "this daemon has no precision number %u", precision);
+    if (reals && reals != 8 && reals != 12 && reals != 18)
+        return fail(d->err, QUARKD_INVALID, "links are stored as 18, 12 or 8 reals, not %u", reals);
+    *p = precision;
+    *link_reals = (int)reals;
+    return QUARKD_OK;
+}
+
+static quarkd_status decode_apply(decoder *d, const Qd__Apply *m)
+{
+    apply_request *r = &d->job->request.apply;
+    TRY(decode_system(d, m->system, &r->system));
+    TRY(decode_storage(d, m->precision, m->link_reals, &r->precision, &r->link_reals));
+    TRY(decode_spinor(d, m->in, "input", false, &r->in));
+    TRY(decode_spinor(d, m->out, "output", true, &r->out));
+    return check_apart(d, &r->out, &r->in, "input");
+}
+
+static quarkd_status decode_solve(decoder *d, const Qd__Solve *m)
+{
+    solve_request *r = &d->job->request.solve.request;
+    *r = (solve_request){
+        .tolerance = m->tolerance,
+        .heavy_quark_tolerance = m->heavy_quark_tolerance,
+        .max_iterations = m->max_iterations ? as_int(m->max_iterations) : DEFAULT_MAX_ITERATIONS,
+        .solver = as_int(m->solver),
+        .delta = m->reliable_delta,
+        .fallback = !m->no_fallback,
+    };
+    d->job->request.solve.tune = m->tune;
+    TRY(decode_system(d, m->system, &r->system));
+    TRY(decode_storage(d, m->sloppy, m->link_reals, &r->sloppy, &r->link_reals));
+    TRY(decode_spinor(d, m->source, "source", false, &r->source));
+    if (m->guess)
+        TRY(decode_spinor(d, m->guess, "guess", false, &r->guess));
+    TRY(decode_spinor(d, m->solution, "solution", true, &r->solution));
+    TRY(check_apart(d, &r->solution, &r->source, "source"));
+    TRY(check_apart(d, &r->solution, &r->guess, "guess"));
+    return solve_check(r, d->err);
+}
+
+static quarkd_status decode_benchmark(decoder *d, const Qd__Benchmark *m)
+{
+    benchmark_request *r = &d->job->request.benchmark;
+    *r = (benchmark_request){.kind = as_int(m->kind), .width = m->width ? as_int(m->width) : 1};
+    TRY(decode_gauge(d, m->gauge));
+    TRY(decode_action(d, m->action, &r->action));
+    TRY(decode_storage(d, m->precision, m->link_reals, &r->precision, &r->link_reals));
+    return benchmark_check(r, d->err);
+}
+
+static quarkd_status decode_copy(decoder *d, const Qd__CopySpinor *m)
+{
+    TRY(decode_dims(d, m->n_dims, m->dims));
+    TRY(decode_spinor(d, m->from, "input", false, &d->job->request.copy.from));
+    TRY(decode_spinor(d, m->to, "output", true, &d->job->request.copy.to));
+    return check_apart(d, &d->job->request.copy.to, &d->job->request.copy.from, "input");
+}
+
+static quarkd_status decode_pion(decoder *d, const Qd__Pion *m)
+{
+    TRY(decode_dims(d, m->n_dims, m->dims));
+    if (m->n_spinors < 1 || m->n_spinors > MAX_CONTRACTED)
+        return fail(d->err, QUARKD_INVALID, "a correlator takes 1 to %d spinors, not %zu", MAX_CONTRACTED,
+                    m->n_spinors);
+    if (m->source_time < 0 || m->source_time >= d->job->dims[3])
+        return fail(d->err, QUARKD_INVALID, "the source's time is %d, outside 0 to %d", m->source_time,
+                    d->job->dims[3] - 1);
+    d->job->request.pion.count = (int)m->n_spinors;
+    d->job->request.pion.source_time = m->source_time;
+    for (size_t i = 0; i < m->n_spinors; i++)
+        TRY(decode_spinor(d, m->spinors[i], "spinor", false, &d->job->request.pion.spinors[i]));
+    return QUARKD_OK;
+}
+
+static quarkd_status decode_generate(decoder *d, const Qd__GenerateGauge *m)
+{
+    TRY(m->from ? decode_gauge(d, m->from) : decode_dims(d, m->n_dims, m->dims));
+    if (!(m->beta >= 0 && m->beta <= 1e6))
+        return fail(d->err, QUARKD_INVALID, "beta is %g; it must be between 0 and 1e6", m->beta);
+    if (m->start > QUARKD_HOT_START)
+        return fail(d->err, QUARKD_INVALID, "a start is cold or hot, not number %u", m->start);
+    if (m->sweeps > MAX_SWEEPS || m->sweeps_done > INT_MAX || m->overrelaxations > MAX_OVERRELAXATIONS)
+        return fail(d->err, QUARKD_INVALID,
+                    "one job does 0 to %d sweeps of 0 to %d overrelaxations, in a chain of up to 2^31", MAX_SWEEPS,
+                    MAX_OVERRELAXATIONS);
+    d->job->request.generate.heatbath = (heatbath_parameters){m->beta, m->seed, (int)m->overrelaxations};
+    d->job->request.generate.hot = m->start == QUARKD_HOT_START;
+    d->job->request.generate.first_sweep = m->sweeps_done + 1;
+    d->job->request.generate.sweeps = m->sweeps;
+    return QUARKD_OK;
+}
+
+quarkd_status job_decode(const session *s, const Qd__Submit *m, job *j, quarkd_error *err)
+{
+    decoder *d = &(decoder){s, j, err};
+    switch (m->job_case) {
+    case QD__SUBMIT__JOB_CREATE_BUFFER:
+        j->type = &buffer_create_job;
+        j->request.buffer_bytes = m->create_buffer->bytes;
+        return m->create_buffer->bytes ? QUARKD_OK : fail(err, QUARKD_INVALID, "a buffer cannot be empty");
+    case QD__SUBMIT__JOB_CREATE_SPINOR:
+        j->type = &spinor_create_job;
+        return decode_dims(d, m->create_spinor->n_dims, m->create_spinor->dims);
+    case QD__SUBMIT__JOB_COPY_SPINOR:
+        j->type = &spinor_copy_job;
+        return decode_copy(d, m->copy_spinor);
+    case QD__SUBMIT__JOB_FIND_GAUGE:
+        j->type = &gauge_find_job;
+        j->request.hash = (content_hash){m->find_gauge->hash_low, m->find_gauge->hash_high};
+        return decode_dims(d, m->find_gauge->n_dims, m->find_gauge->dims);
+    case QD__SUBMIT__JOB_UPLOAD_GAUGE:
+        j->type = &gauge_upload_job;
+        TRY(decode_dims(d, m->upload_gauge->n_dims, m->upload_gauge->dims));
+        return decode_links(d, m->upload_gauge->links, false);
+    case QD__SUBMIT__JOB_DOWNLOAD_GAUGE:
+        j->type = &gauge_download_job;
+        TRY(decode_gauge(d, m->download_gauge->gauge));
+        return decode_links(d, m->download_gauge->links, true);
+    case QD__SUBMIT__JOB_GENERATE_GAUGE:
+        j->type = &gauge_generate_job;
+        return decode_generate(d, m->generate_gauge);
+    case QD__SUBMIT__JOB_APPLY:
+        j->type = &apply_job;
+        return decode_apply(d, m->apply);
+    case QD__SUBMIT__JOB_SOLVE:
+        j->type = &solve_job;
+        return decode_solve(d, m->solve);
+    case QD__SUBMIT__JOB_PION:
+        j->type = &pion_job;
+        return decode_pion(d, m->pion);
+    case QD__SUBMIT__JOB_BENCHMARK:
+        j->type = &benchmark_job;
+        return decode_benchmark(d, m->benchmark);
+    default:
+        return fail(err, QUARKD_INVALID, "this daemon does not know the kind of job; it may be older than the client");
+    }
+}

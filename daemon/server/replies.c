@@ -1,0 +1,205 @@
+#include "server/replies.h"
+
+#include "base/heap.h"
+
+enum { MAX_RESULTS = 256, MAX_PROGRESS = 256 };
+
+void reply_send(exchange *x, const Qd__Reply *reply)
+{
+    uint8_t *room = exchange_reply(x, qd__reply__get_packed_size(reply));
+    if (room)
+        qd__reply__pack(reply, room);
+    exchange_send(x);
+}
+
+static Qd__Error *encode_error(Qd__Error *m, quarkd_status status, const quarkd_error *err)
+{
+    qd__error__init(m);
+    m->status = status;
+    m->message = (char *)err->message;
+    return status ? m : NULL;
+}
+
+void reply_outcome(exchange *x, quarkd_status status, const quarkd_error *err)
+{
+    Qd__Reply reply = QD__REPLY__INIT;
+    Qd__Error error;
+    reply.error = encode_error(&error, status, err);
+    reply_send(x, &reply);
+}
+
+/* A Result with room for all that it points to. */
+typedef struct {
+    job *job;
+    Qd__Result result;
+    Qd__Error error;
+    Qd__GaugeResult gauge;
+    Qd__SolveResult solve;
+    Qd__Stage stages[MAX_STAGES], *stage_list[MAX_STAGES];
+    Qd__BenchmarkResult benchmark;
+} encoded_job;
+
+static void encode_solve(encoded_job *e, const solve_result *r)
+{
+    Qd__SolveResult *m = e->result.solve = &e->solve;
+    qd__solve_result__init(m);
+    m->has_solution = r->has_solution;
+    m->residual = r->residual;
+    m->heavy_quark_residual = r->heavy_quark_residual;
+    m->iterations = (uint32_t)r->iterations;
+    m->link_reals = (uint32_t)r->link_reals;
+    m->batch_width = (uint32_t)r->widest;
+    m->n_stages = (size_t)r->stage_count;
+    m->stages = e->stage_list;
+    for (int i = 0; i < r->stage_count; i++) {
+        Qd__Stage *stage = e->stage_list[i] = &e->stages[i];
+        qd__stage__init(stage);
+        stage->solver = r->stages[i].solver;
+        stage->precision = r->stages[i].precision;
+        stage->link_reals = (uint32_t)r->stages[i].link_reals;
+        stage->iterations = (uint32_t)r->stages[i].iterations;
+        stage->updates = (uint32_t)r->stages[i].updates;
+    }
+}
+
+static void encode_benchmark(encoded_job *e, const benchmark_result *r)
+{
+    Qd__BenchmarkResult *m = e->result.benchmark = &e->benchmark;
+    qd__benchmark_result__init(m);
+    m->seconds = r->seconds;
+    m->flops = r->flops;
+    m->bytes = r->bytes;
+    m->copy_bytes_per_second = r->copy_bandwidth;
+    m->link_reals = (uint32_t)r->link_reals;
+}
+
+/* Gives a handle to what the job created. */
+static void hand_out(session *s, encoded_job *e)
+{
+    job *j = e->job;
+    object *o = j->created;
+    if (o->kind == OBJECT_BUFFER &&
+        !(e->result.has_descriptor = s->side && side_send_descriptor(s->side, o->descriptor))) {
+        describe_error(&j->error, QUARKD_INVALID, "a buffer needs the side socket, connected and read from");
+        return;
+    }
+    if (o->kind == OBJECT_GAUGE) {
+        qd__gauge_result__init(e->result.gauge = &e->gauge);
+        e->gauge.plaquette = o->gauge->plaquette;
+        e->gauge.link_trace = o->gauge->link_trace;
+    }
+    e->result.handle = session_add_handle(s, o);
+    j->created = NULL;
+}
+
+static void encode_job(session *s, encoded_job *e)
+{
+    job *j = e->job;
+    qd__result__init(&e->result);
+    e->result.job = j->id;
+    e->result.queue_seconds = j->started_at - j->submitted_at;
+    e->result.seconds = j->finished_at - j->started_at;
+    e->result.n_values = j->value_count;
+    e->result.values = j->values;
+    if (j->created && !j->error.status)
+        hand_out(s, e);
+    if (j->type == &solve_job || j->type == &apply_job)
+        encode_solve(e, &j->solve);
+    if (j->type == &benchmark_job)
+        encode_benchmark(e, &j->benchmark);
+    e->result.error = encode_error(&e->error, j->error.status, &j->error);
+}
+
+void reply_news(session *s)
+{
+    Qd__Result *results[MAX_RESULTS];
+    Qd__Progress progress[MAX_PROGRESS], *progress_list[MAX_PROGRESS];
+    Qd__News news = QD__NEWS__INIT;
+    news.finished = results;
+    news.running = progress_list;
+
+    for (const job *j = s->finished; j && news.n_finished < MAX_RESULTS; j = j->next_in_session)
+        news.n_finished++;
+    encoded_job *encoded = NEW_ARRAY(encoded_job, news.n_finished);
+    for (size_t i = 0; i < news.n_finished; i++) {
+        encoded[i].job = session_take_finished(s);
+        encode_job(s, &encoded[i]);
+        results[i] = &encoded[i].result;
+    }
+    for (const job *j = s->unfinished; j && news.n_running < MAX_PROGRESS; j = j->next_in_session) {
+        if (!j->started)
+            continue;
+        Qd__Progress *m = progress_list[news.n_running] = &progress[news.n_running];
+        news.n_running++;
+        qd__progress__init(m);
+        m->job = j->id;
+        m->iterations = (uint32_t)j->iterations;
+        m->residual = j->residual;
+    }
+
+    Qd__Reply reply = QD__REPLY__INIT;
+    reply.body_case = QD__REPLY__BODY_NEWS;
+    reply.news = &news;
+    reply_send(s->waiting, &reply);
+    s->waiting = NULL;
+    uv_timer_stop(&s->timer);
+    for (size_t i = 0; i < news.n_finished; i++)
+        job_destroy(s->engine, encoded[i].job);
+    free(encoded);
+}
+
+void reply_status(exchange *x, const engine_status *s, int sessions, double uptime_seconds)
+{
+    const struct {
+        const char *name;
+        uint64_t value;
+    } rows[] = {
+        {"sessions", (uint64_t)sessions},
+        {"jobs_queued", (uint64_t)s->queued},
+        {"jobs_running", (uint64_t)s->running},
+        {"gauge_fields", (uint64_t)s->gauge_fields},
+        {"spinors", (uint64_t)s->spinors},
+        {"tuning", s->tuning},
+        {"device_bytes_used", s->device_used},
+        {"device_bytes_pooled", s->device_idle},
+        {"device_bytes_limit", s->device_budget},
+        {"shared_bytes", s->shared_bytes},
+        {"solves", s->solves},
+        {"iterations", s->iterations},
+        {"blocks", s->batches.blocks},
+        {"slot_blocks", s->batches.slot_blocks},
+        {"widest_batch", (uint64_t)s->batches.widest},
+        {"gauge_uploads", s->store.gauge_uploads},
+        {"gauge_upload_bytes", s->store.gauge_upload_bytes},
+        {"gauge_cache_hits", s->store.gauge_hits},
+        {"links_packed", s->derived.links_packed},
+        {"clover_terms_built", s->derived.clover_terms_built},
+        {"evictions", s->store.evictions},
+        {"device_allocations", s->device_allocations},
+        {"pinned_allocations", s->pinned_allocations},
+        {"buffers_created", s->store.buffers_created},
+        {"launches", s->kernels.launches},
+        {"specialised_launches", s->kernels.specialised_launches},
+        {"kernels_compiled", s->kernels.compiled},
+        {"kernels_from_disk", s->kernels.cubins_read},
+        {"kernels_tuned", s->kernels.tuned},
+        {"graphs_built", s->kernels.graphs_built},
+    };
+    Qd__Counter counters[COUNT(rows)], *list[COUNT(rows)];
+    for (int i = 0; i < COUNT(rows); i++) {
+        qd__counter__init(list[i] = &counters[i]);
+        counters[i].name = (char *)rows[i].name;
+        counters[i].value = rows[i].value;
+    }
+    Qd__DaemonStatus status = QD__DAEMON_STATUS__INIT;
+    status.version = QUARKD_VERSION_TEXT;
+    status.backend = (char *)s->backend;
+    status.device = (char *)s->device;
+    status.uptime_seconds = uptime_seconds;
+    status.n_counters = COUNT(rows);
+    status.counters = list;
+    Qd__Reply reply = QD__REPLY__INIT;
+    reply.body_case = QD__REPLY__BODY_STATUS;
+    reply.status = &status;
+    reply_send(x, &reply);
+}

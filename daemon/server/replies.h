@@ -1,0 +1,14 @@
+/* Encodes and sends replies. */
+#pragma once
+#include "quarkd.pb-c.h"
+#include "server/session.h"
+
+void reply_send(exchange *, const Qd__Reply *);
+
+/* An empty reply if the status is QUARKD_OK. */
+void reply_outcome(exchange *, quarkd_status, const quarkd_error *);
+
+/* Answers the session's Wait with its finished jobs, which are then gone, and the progress of the others. */
+void reply_news(session *);
+
+void reply_status(exchange *, const engine_status *, int sessions, double uptime_seconds);

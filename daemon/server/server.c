@@ -1,0 +1,172 @@
+#include "server/server.h"
+
+#include "base/files.h"
+#include "base/log.h"
+#include "server/requests.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+    uv_loop_t loop;
+    uv_async_t engine_news;
+    uv_signal_t signals[2];
+    uv_poll_t input;
+    service service;
+    endpoint *endpoint;
+    side_socket *side;
+    quarkd_error fault;
+} server;
+
+static void stop_when_drained(server *s)
+{
+    if (s->service.stopping && !s->service.jobs_in_engine)
+        uv_stop(&s->loop);
+}
+
+static void begin_stopping(server *s)
+{
+    service_stop(&s->service);
+    stop_when_drained(s);
+}
+
+static void on_signal(uv_signal_t *signal, int number)
+{
+    log_info("stopping on %s", number == SIGTERM ? "SIGTERM" : "SIGINT");
+    begin_stopping(signal->loop->data);
+}
+
+static void on_input(uv_poll_t *input, int status, int events)
+{
+    server *s = input->loop->data;
+    char byte;
+    if (read(STDIN_FILENO, &byte, 1) > 0)
+        return;
+    uv_poll_stop(input);
+    begin_stopping(s);
+}
+
+static void wake_loop(void *context)
+{
+    uv_async_send(context);
+}
+
+/* A CUDA error is sticky, so after one the only cure is a new process. */
+static void on_engine_news(uv_async_t *news)
+{
+    server *s = news->loop->data;
+    service_collect(&s->service);
+    s->fault = engine_read_status(s->service.engine).fault;
+    if (s->fault.status && !s->service.stopping)
+        service_stop(&s->service);
+    stop_when_drained(s);
+}
+
+/* The default directory may be in /tmp, where another user could have made it first. */
+static quarkd_status prepare_directory(const char *path, quarkd_error *err)
+{
+    char own[MAX_ADDRESS];
+    runtime_directory(own);
+    if (strncmp(path, own, strlen(own)) != 0 || path[strlen(own)] != '/')
+        return QUARKD_OK;
+    struct stat about;
+    if (!make_directories(own, 0700) || lstat(own, &about) != 0)
+        return fail(err, QUARKD_UNAVAILABLE, "cannot make %s: %m", own);
+    if (!S_ISDIR(about.st_mode) || about.st_uid != geteuid())
+        return fail(err, QUARKD_UNAVAILABLE, "%s is not a directory of yours; choose another address with --server",
+                    own);
+    return QUARKD_OK;
+}
+
+/* Whoever holds the lock owns the address, so a socket that is already there was left by a daemon that died. */
+static quarkd_status claim_address(const char *path, char lock_path[PATH_MAX], int *lock, quarkd_error *err)
+{
+    TRY(prepare_directory(path, err));
+    struct stat about;
+    if (lstat(path, &about) == 0 && !S_ISSOCK(about.st_mode))
+        return fail(err, QUARKD_UNAVAILABLE, "%s exists and is not a socket; choose another address", path);
+    snprintf(lock_path, PATH_MAX, "%s.lock", path);
+    *lock = lock_file(lock_path, 0);
+    if (*lock < 0 && errno == EWOULDBLOCK)
+        return fail(err, QUARKD_BUSY, "another quarkd is serving at %s", path);
+    if (*lock < 0)
+        return fail(err, QUARKD_UNAVAILABLE, "cannot listen at %s: %m", path);
+    unlink(path);
+    return QUARKD_OK;
+}
+
+static quarkd_status serve(server *s, const server_settings *settings, const char *path, quarkd_error *err)
+{
+    static const int stop_signals[] = {SIGTERM, SIGINT};
+    for (int i = 0; i < COUNT(stop_signals); i++) {
+        uv_signal_init(&s->loop, &s->signals[i]);
+        uv_signal_start(&s->signals[i], on_signal, stop_signals[i]);
+    }
+    if (settings->stop_with_input) {
+        if (uv_poll_init(&s->loop, &s->input, STDIN_FILENO) != 0)
+            return fail(err, QUARKD_INVALID, "--private needs a pipe as standard input");
+        uv_poll_start(&s->input, UV_READABLE | UV_DISCONNECT, on_input);
+    }
+    uv_async_init(&s->loop, &s->engine_news, on_engine_news);
+    s->service = (service){.loop = &s->loop, .started_at = clock_seconds()};
+    TRY(engine_create(&settings->engine, wake_loop, &s->engine_news, &s->service.engine, err));
+    TRY(side_socket_create(&s->loop, path, service_side_handlers(&s->service), &s->side, err));
+    TRY(endpoint_create(&s->loop, settings->address, service_endpoint_handlers(&s->service), &s->endpoint, err));
+
+    const engine_status status = engine_read_status(s->service.engine);
+    log_info("version %s serving at %s on %s (%s)", QUARKD_VERSION_TEXT, settings->address, status.device,
+             status.backend);
+    uv_run(&s->loop, UV_RUN_DEFAULT);
+    return s->fault.status ? fail(err, s->fault.status, "%s", s->fault.message) : QUARKD_OK;
+}
+
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+static void tear_down(server *s)
+{
+    service_end_sessions(&s->service);
+    if (s->endpoint)
+        endpoint_close(s->endpoint);
+    if (s->side)
+        side_socket_close(s->side);
+    if (s->service.engine)
+        engine_destroy(s->service.engine);
+    uv_walk(&s->loop, close_handle, NULL);
+    uv_run(&s->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&s->loop);
+}
+
+quarkd_status server_run(const server_settings *settings, quarkd_error *err)
+{
+    const char *path;
+    char lock_path[PATH_MAX];
+    int lock;
+    TRY(address_path(settings->address, &path, err));
+    TRY(claim_address(path, lock_path, &lock, err));
+
+    server s = {.loop.data = &s};
+    quarkd_status status =
+        uv_loop_init(&s.loop) == 0 ? QUARKD_OK : fail(err, QUARKD_UNAVAILABLE, "cannot start an event loop");
+    if (!status) {
+        status = serve(&s, settings, path, err);
+        tear_down(&s);
+    }
+    /* Nobody else will use a private address, and its client may be dead. */
+    if (settings->stop_with_input) {
+        unlink(lock_path);
+        char *slash = strrchr(lock_path, '/');
+        if (slash) {
+            *slash = 0;
+            rmdir(lock_path);
+        }
+    }
+    close(lock);
+    return status;
+}

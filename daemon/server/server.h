@@ -1,0 +1,12 @@
+/* The daemon's main loop: it claims the address, starts the engine, and serves until it is told to stop. */
+#pragma once
+#include "engine/engine.h"
+
+typedef struct {
+    const char *address;
+    bool stop_with_input; /* stop when standard input closes, as a private daemon does */
+    engine_settings engine;
+} server_settings;
+
+/* QUARKD_OK after a clean stop by SIGTERM or SIGINT. */
+quarkd_status server_run(const server_settings *, quarkd_error *);

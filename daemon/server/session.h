@@ -1,0 +1,53 @@
+/* One client's handles and jobs. Both are numbered within the session, so no number can name another client's. */
+#pragma once
+#include "engine/engine.h"
+#include "server/endpoint.h"
+#include "server/side_socket.h"
+
+enum { MAX_SESSION_JOBS = 4096, MAX_SESSION_HANDLES = 16384 };
+
+typedef struct session {
+    struct session *next;
+    uint8_t id[SESSION_ID_BYTES];
+    peer peer;
+    side_connection *side;
+    engine *engine;
+    bool ended; /* it lives on until the engine has returned its jobs */
+
+    struct handle {
+        uint64_t number;
+        object *object;
+    } * handles; /* ascending */
+    size_t handle_count, handle_room;
+    uint64_t last_handle, last_job;
+
+    job *unfinished, *finished, **finished_end; /* linked by next_in_session */
+    int job_count;
+
+    exchange *waiting;
+    uv_timer_t timer;
+} session;
+
+quarkd_status session_create(uv_loop_t *, engine *, peer, session **, quarkd_error *);
+
+/* Cancels its jobs and releases what it holds. The caller has answered its Wait. */
+void session_end(session *);
+
+/* NULL unless the handle is live. */
+object *session_object(const session *, uint64_t handle);
+uint64_t session_add_handle(session *, object *);
+quarkd_status session_release(session *, uint64_t handle, quarkd_error *);
+
+/* Takes the job over, whether it succeeds or not. */
+quarkd_status session_submit(session *, job *, uint64_t *id, quarkd_error *);
+quarkd_status session_cancel(session *, uint64_t id, quarkd_error *);
+void session_cancel_all(session *);
+
+/* Takes back a job that the engine has finished. */
+void session_job_finished(session *, job *);
+
+/* The oldest finished job, for job_destroy; or NULL. */
+job *session_take_finished(session *);
+
+/* Releases what the job created, unless that has been given a handle. */
+void job_destroy(engine *, job *);

@@ -1,0 +1,25 @@
+/* The Unix socket beside the nng one. It passes descriptors to a client, and shows at once when the client has died. */
+#pragma once
+#include "contract.h"
+#include <sys/types.h>
+#include <uv.h>
+
+enum { SESSION_ID_BYTES = 16 };
+
+typedef struct side_socket side_socket;
+typedef struct side_connection side_connection;
+
+typedef struct {
+    /* Returns the session that the connection now belongs to, or NULL to refuse it. */
+    void *(*attach)(void *context, side_connection *, uid_t, const uint8_t id[SESSION_ID_BYTES]);
+    void (*closed)(void *context, void *session);
+    void *context;
+} side_handlers;
+
+quarkd_status side_socket_create(uv_loop_t *, const char *path, side_handlers, side_socket **, quarkd_error *);
+
+/* Neither of these calls a handler. */
+void side_socket_close(side_socket *);
+void side_connection_close(side_connection *);
+
+bool side_send_descriptor(side_connection *, int descriptor);

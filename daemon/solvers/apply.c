@@ -1,0 +1,109 @@
+#include "solvers/apply.h"
+
+#include "base/heap.h"
+#include "lattice/algebra.h"
+#include "solvers/strategy.h"
+
+enum { WIDE, IN, OUT, MIDDLE, TEMPORARY0, TEMPORARY1, VECTORS };
+
+struct apply {
+    apply_request request;
+    product matrix;
+    solo solo;
+    dirac_operator op;
+    memory staging, vectors;
+    bool queued;
+    event *done;
+};
+
+static quarkd_status set_up(apply *a, gauge_field *u, quarkd_error *err)
+{
+    const apply_request *r = &a->request;
+    const int precision = precision_from_code(r->precision), parity = system_parity(&r->system);
+    device *d = u->device;
+    TRY(solo_create(&a->solo, d, &u->lattice, err));
+    a->solo.lane.parity = parity;
+    a->solo.lane.stream = d->inbound[d->turn++ % TRANSFER_STREAMS];
+    a->solo.slot.shift = r->system.shift;
+    a->matrix = system_product(&r->system);
+    a->op.kind = (operator_kind){r->system.action.kind,
+                                 system_schur_parity(&r->system),
+                                 {precision},
+                                 {r->link_reals ? r->link_reals : default_link_reals(d, precision)}};
+    TRY(action_of(a->op.kind.action)
+            ->bind(&a->op, u, &r->system.action, PRECISE, product_forms(&a->matrix), &a->solo.slot, err));
+
+    const int count = parity != BOTH_PARITIES ? VECTORS : a->matrix.count == 2 ? TEMPORARY0 : MIDDLE;
+    const size_t bytes = vector_bytes(&u->lattice, parity, PRECISION_DOUBLE);
+    TRY(pool_take(&d->memory, array_bytes(&u->lattice), "the operator's input", &a->staging, err));
+    TRY(pool_take(&d->memory, (size_t)count * bytes, "the operator's vectors", &a->vectors, err));
+    for (int v = 0; v < count; v++)
+        a->solo.slot.vector[v] = a->vectors.data + (size_t)v * bytes;
+    return QUARKD_OK;
+}
+
+quarkd_status apply_create(gauge_field *u, const apply_request *request, apply **created, quarkd_error *err)
+{
+    apply *a = NEW(apply);
+    a->request = *request;
+    quarkd_status status = set_up(a, u, err);
+    if (status)
+        apply_destroy(a);
+    else
+        *created = a;
+    return status;
+}
+
+void apply_destroy(apply *a)
+{
+    device *d = a->solo.lane.device;
+    operator_release(&a->op);
+    pool_give(&d->memory, &a->staging);
+    pool_give(&d->memory, &a->vectors);
+    solo_destroy(&a->solo);
+    free(a);
+}
+
+static void queue_apply(void *context)
+{
+    apply *a = context;
+    const apply_request *r = &a->request;
+    const int precision = a->op.kind.precision[PRECISE];
+    const bool narrow = precision != PRECISION_DOUBLE;
+    lane *l = &a->solo.lane;
+    double *staging = (double *)a->staging.data;
+
+    solo_write(&a->solo);
+    const double *in = array_fetch(l, &r->in, staging);
+    array_choose_scale(l, in);
+    vector_import(l, narrow ? WIDE : IN, in);
+    lane_keep_sums(l, 1);
+    solo_publish(&a->solo);
+    if (narrow)
+        vector_narrow(l, precision, IN, WIDE);
+    product_apply(l, &a->op.kind, PRECISE, &a->matrix, (product_vectors){OUT, IN, MIDDLE, {TEMPORARY0, TEMPORARY1}},
+                  (fusion){.shifted = r->system.shift != 0, .z = IN});
+    if (narrow)
+        vector_widen(l, precision, WIDE, OUT);
+    vector_export(l, array_target(&r->out, staging), narrow ? WIDE : OUT);
+    array_deliver(l, &r->out, staging);
+}
+
+bool apply_step(apply *a)
+{
+    backend *b = a->solo.lane.device->backend;
+    if (!a->queued) {
+        if (!b->rehearse(b, REHEARSE_COMPILE, queue_apply, a))
+            return false;
+        queue_apply(a);
+        a->done = b->mark(b, a->solo.lane.stream);
+        a->queued = true;
+    }
+    return b->reached(b, a->done);
+}
+
+quarkd_status apply_outcome(const apply *a, int *link_reals, quarkd_error *err)
+{
+    *link_reals = a->op.kind.link_reals[PRECISE];
+    return check_magnitude(a->solo.report->sum[0], "input", err);
+}

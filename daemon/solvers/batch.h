@@ -1,0 +1,44 @@
+/* A batch runs one Krylov problem for many slots, in blocks of iterations. Members join and leave between blocks, by
+ * edits of the slot table. Two blocks are kept in flight, so the device never waits for the host to read a report. */
+#pragma once
+#include "solvers/krylov.h"
+
+typedef struct batch batch;
+
+typedef struct member {
+    slot slot;          /* as it joins */
+    slot_report report; /* the latest */
+    bool ended;         /* it has left, and the device has finished with its vectors */
+    int widest;         /* the most slots that it shared a block with, itself included */
+    struct member *next;
+    bool stopping;
+} member;
+
+typedef struct {
+    uint64_t blocks, slot_blocks; /* the second counts each block once for every slot in it */
+    int widest;
+} batch_counters;
+
+quarkd_status batch_create(device *, const krylov_problem *, batch_counters *, batch **, quarkd_error *);
+/* It must have no members. */
+void batch_destroy(batch *);
+
+const krylov_problem *batch_problem(const batch *);
+
+/* Members join in the order added, as there is room. */
+void batch_add(batch *, member *);
+
+/* Ends the member after its next iteration, or at once if it is still waiting. */
+void batch_stop(batch *, member *);
+
+/* Reads the blocks that have finished and queues more. It does not wait. Returns true if anything happened. */
+bool batch_step(batch *, bool admit);
+
+/* True while it has members or blocks in flight. */
+bool batch_busy(const batch *);
+
+/* Prepares the kernels of a problem at every width: see `rehearse` in backend.h. `model` is a typical slot. */
+bool batch_rehearse(device *, const krylov_problem *, const slot *model, rehearsal);
+
+/* Builds the graphs of every width, so that none is built later. */
+void batch_build_graphs(batch *);

@@ -1,0 +1,38 @@
+/* Mixed-precision Krylov solvers, on every slot of a lane at once. Each slot is its own recurrence.
+ *
+ * A solver is asked for S y = c, and iterates in the sloppy precision on K = L S. A reliable update adds what the
+ * iterations found to y, computes c - S y in double, tests the stopping rules on that, and hands L (c - S y) back to
+ * the iterations. The rules thus hold for S, whatever L makes the iterations converge. */
+#pragma once
+#include "solvers/system.h"
+
+/* Everything that the launches depend on: solves with equal problems can share a batch. It is compared as bytes. */
+typedef struct {
+    geometry lattice;
+    operator_kind op;
+    quarkd_solver solver;
+    int parity, shifted;
+    product checked; /* S, without its shift */
+    product left;    /* L */
+    factor iterated; /* K for BiCGStab; F for CG, with K = F^+ F + shift */
+} krylov_problem;
+
+typedef struct {
+    const char *name;
+    int vectors;  /* from V_R on */
+    bool shadow;  /* rho is (shadow, r), not (p, r) */
+    int patience; /* iterations without a new least residual, on top of a quarter of all so far */
+    /* Queues one iteration. It does not wait for the device, so it can be captured in a graph. */
+    void (*iterate)(lane *, const krylov_problem *);
+} krylov_method;
+
+extern const krylov_method cg_method, bicgstab_method;
+
+/* NULL for an unknown solver. */
+const krylov_method *method_of(quarkd_solver);
+
+/* Queues a reliable update for the slots that ask for one. It is also how a slot starts. */
+void krylov_update(const lane *, const krylov_problem *);
+
+/* Queues a block: some iterations, then the updates that they asked for. */
+void krylov_block(const lane *, const krylov_problem *, int iterations);

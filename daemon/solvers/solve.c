@@ -1,0 +1,344 @@
+#include "solvers/solve.h"
+
+#include "base/heap.h"
+#include "lattice/algebra.h"
+#include "solvers/solve_fields.h"
+
+#include <math.h>
+
+/* The Krylov problem's residual is the system's only up to rounding. If that decides, it runs again for less. */
+enum { MAX_ATTEMPTS = 3 };
+
+typedef enum { COMPILING, LOADING, REDUCING, ITERATING, DELIVERING, DONE } solve_state;
+
+struct solve {
+    solve_request request;
+    solve_fields fields;
+    solve_state state;
+    event *queued; /* the end of the work of this state */
+    approach approach;
+    member member;
+    double source_norm2;
+    int attempts;
+    solve_result result;
+    quarkd_error error;
+};
+
+quarkd_status solve_check(const solve_request *r, quarkd_error *err)
+{
+    TRY(system_check(&r->system, err));
+    if (!(r->tolerance >= 0 && r->tolerance < 1))
+        return fail(err, QUARKD_INVALID, "the tolerance is %g; it must be between 0 and 1", r->tolerance);
+    if (!(r->heavy_quark_tolerance >= 0 && r->heavy_quark_tolerance < 1))
+        return fail(err, QUARKD_INVALID, "the heavy-quark tolerance is %g; it must be between 0 and 1",
+                    r->heavy_quark_tolerance);
+    if (r->tolerance == 0 && r->heavy_quark_tolerance == 0)
+        return fail(err, QUARKD_INVALID, "a solve needs a tolerance above 0");
+    if (r->max_iterations < 1 || r->max_iterations > 1000000000)
+        return fail(err, QUARKD_INVALID, "the iteration limit is %d; it must be between 1 and 10^9", r->max_iterations);
+    if (!(r->delta >= 0 && r->delta < 1))
+        return fail(err, QUARKD_INVALID, "the reliable-update delta is %g; it must be between 0 and 1", r->delta);
+    if (r->solver != QUARKD_SOLVER_AUTO && !method_of(r->solver))
+        return fail(err, QUARKD_INVALID, "this daemon has no solver number %d", (int)r->solver);
+    if (r->solver != QUARKD_SOLVER_AUTO && r->solver != QUARKD_CG && r->system.matrix == QUARKD_NORMAL &&
+        count_passes(&r->system) == 1)
+        return fail(err, QUARKD_INVALID, "this normal system is solved by cg, not by %s", method_of(r->solver)->name);
+    return QUARKD_OK;
+}
+
+quarkd_status solve_create(gauge_field *u, const solve_request *request, solve **created, quarkd_error *err)
+{
+    solve *s = NEW(solve);
+    s->request = *request;
+    s->approach = first_approach(u->device, &u->lattice, &request->system, request->solver, request->sloppy);
+    quarkd_status status = solve_fields_create(&s->fields, u, &s->request, err);
+    if (!status)
+        status = solve_fields_stage(&s->fields, 0, s->approach, err);
+    if (status)
+        solve_destroy(s);
+    else
+        *created = s;
+    return status;
+}
+
+void solve_destroy(solve *s)
+{
+    solve_fields_destroy(&s->fields);
+    free(s);
+}
+
+static device *device_of(const solve *s)
+{
+    return s->fields.gauge->device;
+}
+
+static void take_stream(solve *s, stream *const *streams)
+{
+    s->fields.solo.lane.stream = streams[device_of(s)->turn++ % TRANSFER_STREAMS];
+}
+
+/* Moves to a state that waits for what has been queued. */
+static solve_progress await(solve *s, solve_state state)
+{
+    backend *b = device_of(s)->backend;
+    s->queued = b->mark(b, s->fields.solo.lane.stream);
+    s->state = state;
+    return SOLVE_MOVED;
+}
+
+static solve_progress finish(solve *s)
+{
+    s->state = DONE;
+    return SOLVE_DONE;
+}
+
+static double count_solved_sites(const solve *s, int parity)
+{
+    return (double)count_sites(s->fields.gauge->lattice.global) / (parity == BOTH_PARITIES ? 1 : 2);
+}
+
+/* ---- The way in ---- */
+
+static void queue_everything(void *fields)
+{
+    queue_load(fields);
+    queue_reduce(fields);
+    queue_reconstruct(fields);
+    queue_deliver(fields);
+}
+
+static solve_progress load(solve *s)
+{
+    backend *b = device_of(s)->backend;
+    if (s->error.status)
+        return finish(s);
+    /* Both, so that all the kernels compile side by side. */
+    bool ready = b->rehearse(b, REHEARSE_COMPILE, queue_everything, &s->fields);
+    if (!batch_rehearse(device_of(s), &s->fields.problem, &s->fields.solo.slot, REHEARSE_COMPILE) || !ready)
+        return SOLVE_WAITS;
+    take_stream(s, device_of(s)->inbound);
+    queue_load(&s->fields);
+    queue_reduce(&s->fields);
+    return await(s, LOADING);
+}
+
+static quarkd_status check_inputs(const slot_report *r, quarkd_error *err)
+{
+    TRY(check_magnitude(r->sum[SUM_MAGNITUDE], "source", err));
+    if (!isfinite(r->sum[SUM_GUESS]))
+        return fail(err, QUARKD_NOT_FINITE,
+                    "the guess holds a NaN or an infinity, or is vastly larger than the source");
+    return QUARKD_OK;
+}
+
+/* ---- Stages ---- */
+
+static solve_progress deliver(solve *s)
+{
+    take_stream(s, device_of(s)->outbound);
+    queue_reconstruct(&s->fields);
+    queue_deliver(&s->fields);
+    return await(s, DELIVERING);
+}
+
+static double square(double x)
+{
+    return x * x;
+}
+
+static solve_progress join(solve *s)
+{
+    if (s->error.status)
+        return deliver(s);
+    const solve_request *r = &s->request;
+    const solve_fields *f = &s->fields;
+    double margin = 0.99 * pow(0.5, s->attempts);
+    /* The residual of two passes is r_0 + M^+ r_1. */
+    if (count_passes(&r->system) == 2)
+        margin /= f->pass == 0 ? 2 : 2 * action_of(r->system.action.kind)->norm_bound(&r->system.action);
+    double delta = r->delta ? r->delta : default_delta(s->approach);
+    /* The heavy-quark rule is tested at updates alone. */
+    if (r->heavy_quark_tolerance && !r->delta)
+        delta = fmax(delta, 0.01);
+
+    slot *joining = &s->member.slot;
+    *joining = f->solo.slot;
+    joining->gates = GATE_UPDATE;
+    joining->report.residual = s->member.report.residual;
+    joining->krylov = (krylov){
+        .target = r->tolerance ? square(margin * r->tolerance) * s->source_norm2 : -1,
+        .heavy_target = r->heavy_quark_tolerance
+                            ? square(margin * r->heavy_quark_tolerance) * count_solved_sites(s, f->problem.parity)
+                            : -1,
+        .delta = square(delta),
+        .best_true_rr = INFINITY,
+        .best_heavy = INFINITY,
+        .limit = r->max_iterations - s->result.iterations,
+        .patience = method_of(s->approach.solver)->patience,
+        .restart = true,
+        .discard = true,
+    };
+    s->member.ended = false;
+    s->state = ITERATING;
+    return SOLVE_WANTS_BATCH;
+}
+
+static solve_progress begin(solve *s)
+{
+    solo *own = &s->fields.solo;
+    if (check_inputs(own->report, &s->error))
+        return finish(s);
+    own->slot.report.scale = own->report->scale;
+    s->source_norm2 = s->member.report.residual = own->report->sum[SUM_SOURCE];
+    if (s->source_norm2 > 0)
+        return join(s);
+    queue_zero_solution(&s->fields);
+    queue_deliver(&s->fields);
+    return await(s, DELIVERING);
+}
+
+static void record_stage(solve *s)
+{
+    solve_result *result = &s->result;
+    const solve_stage stage = {s->approach.solver, precision_to_code(s->approach.precision),
+                               s->fields.op.kind.link_reals[SLOPPY], 0, 0};
+    solve_stage *last = result->stage_count ? &result->stages[result->stage_count - 1] : NULL;
+    if (!last || last->solver != stage.solver || last->precision != stage.precision) {
+        last = &result->stages[result->stage_count++];
+        *last = stage;
+    }
+    last->iterations += s->member.report.iterations;
+    last->updates += s->member.report.updates;
+    result->iterations += s->member.report.iterations;
+    result->widest = s->member.widest;
+}
+
+static solve_progress start_pass(solve *s, int pass)
+{
+    take_stream(s, device_of(s)->inbound);
+    queue_reconstruct(&s->fields);
+    if (solve_fields_stage(&s->fields, pass, s->approach, &s->error)) {
+        queue_deliver(&s->fields);
+        return await(s, DELIVERING);
+    }
+    solo_write(&s->fields.solo);
+    queue_reduce(&s->fields);
+    return await(s, REDUCING);
+}
+
+static solve_progress end_stage(solve *s)
+{
+    const krylov_end end = s->member.report.end;
+    record_stage(s);
+    if (s->error.status || end == END_LIMIT)
+        return deliver(s);
+    approach next = s->approach;
+    if (end != END_CONVERGED && s->request.fallback && next_approach(&next, end)) {
+        if (!solve_fields_stage(&s->fields, s->fields.pass, next, &s->error))
+            s->approach = next;
+        return join(s);
+    }
+    return s->fields.pass + 1 < count_passes(&s->request.system) ? start_pass(s, s->fields.pass + 1) : deliver(s);
+}
+
+/* ---- The verdict ---- */
+
+static void explain_miss(solve *s)
+{
+    const solve_request *r = &s->request;
+    const solve_result *result = &s->result;
+    const bool plain = r->tolerance && !(result->residual <= r->tolerance);
+    char miss[128];
+    snprintf(miss, sizeof miss, "after %d iterations, at a %sresidual of %.3g with a tolerance of %.3g",
+             result->iterations, plain ? "" : "heavy-quark ", plain ? result->residual : result->heavy_quark_residual,
+             plain ? r->tolerance : r->heavy_quark_tolerance);
+    const char *solver = method_of(s->approach.solver)->name, *precision = precision_names[s->approach.precision];
+    const char *cure = r->fallback ? "the matrix may be singular" : "allow the fallback, or choose another solver";
+    const krylov_end end = s->member.report.end;
+    if (end == END_LIMIT)
+        describe_error(&s->error, QUARKD_ITERATION_LIMIT, "the iteration limit was reached %s", miss);
+    else if (end == END_BREAKDOWN)
+        describe_error(&s->error, QUARKD_BREAKDOWN, "%s in %s precision broke down %s; %s", solver, precision, miss,
+                       cure);
+    else if (end == END_PLATEAU)
+        describe_error(&s->error, QUARKD_STALLED, "%s in %s precision stalled %s; %s", solver, precision, miss, cure);
+    else
+        describe_error(&s->error, QUARKD_STALLED,
+                       "%s in %s precision stalled %s; rounding allows no less, or the matrix is singular", solver,
+                       precision, miss);
+}
+
+static solve_progress judge(solve *s)
+{
+    const solve_request *r = &s->request;
+    const double *sums = s->fields.solo.report->sum;
+    solve_result *result = &s->result;
+    result->has_solution = true;
+    result->link_reals = s->fields.op.kind.link_reals[PRECISE];
+    if (s->source_norm2 > 0) {
+        result->residual = sqrt(sums[SUM_RESIDUAL] / s->source_norm2);
+        result->heavy_quark_residual = sqrt(sums[SUM_HEAVY] / count_solved_sites(s, system_parity(&r->system)));
+    }
+    if ((!r->tolerance || result->residual <= r->tolerance) &&
+        (!r->heavy_quark_tolerance || result->heavy_quark_residual <= r->heavy_quark_tolerance)) {
+        s->error.status = QUARKD_OK;
+        return finish(s);
+    }
+    if (!s->error.status && s->member.report.end == END_CONVERGED && ++s->attempts < MAX_ATTEMPTS)
+        return start_pass(s, 0);
+    if (!s->error.status)
+        explain_miss(s);
+    return finish(s);
+}
+
+solve_progress solve_step(solve *s)
+{
+    backend *b = device_of(s)->backend;
+    switch (s->state) {
+    case COMPILING:
+        return load(s);
+    case ITERATING:
+        return s->member.ended ? end_stage(s) : SOLVE_WAITS;
+    case DONE:
+        return SOLVE_DONE;
+    default:
+        if (!b->reached(b, s->queued))
+            return SOLVE_WAITS;
+        if (device_health(device_of(s), &s->error))
+            return finish(s);
+        return s->state == LOADING ? begin(s) : s->state == REDUCING ? join(s) : judge(s);
+    }
+}
+
+const krylov_problem *solve_problem(const solve *s)
+{
+    return &s->fields.problem;
+}
+
+const dirac_operator *solve_operator(const solve *s)
+{
+    return &s->fields.op;
+}
+
+member *solve_member(solve *s)
+{
+    return &s->member;
+}
+
+void solve_fail(solve *s, const quarkd_error *cause)
+{
+    if (!s->error.status)
+        s->error = *cause;
+}
+
+void solve_peek(const solve *s, int *iterations, double *residual)
+{
+    *iterations = s->result.iterations + (s->state == ITERATING ? s->member.report.iterations : 0);
+    *residual = s->source_norm2 > 0 ? sqrt(s->member.report.residual / s->source_norm2) : 1;
+}
+
+quarkd_status solve_outcome(const solve *s, solve_result *result, quarkd_error *err)
+{
+    *result = s->result;
+    return s->error.status ? fail(err, s->error.status, "%s", s->error.message) : QUARKD_OK;
+}

@@ -1,0 +1,62 @@
+/* One solve, from the source to the verified solution.
+ *
+ * It owns its source and its double-precision solution. In each stage it borrows a slot in a batch, with the solution
+ * so far as the guess. Before and after, its own work runs on the transfer streams, beside the batches. */
+#pragma once
+#include "lattice/arrays.h"
+#include "solvers/batch.h"
+
+typedef struct {
+    linear_system system;
+    spinor_array source, guess, solution;
+    double tolerance, heavy_quark_tolerance; /* 0 switches a rule off */
+    int max_iterations;
+    quarkd_solver solver;
+    quarkd_precision sloppy;
+    int link_reals; /* of the sloppy links; 0 for the default, as for `delta` */
+    double delta;
+    bool fallback;
+} solve_request;
+
+typedef struct {
+    quarkd_solver solver;
+    quarkd_precision precision;
+    int link_reals, iterations, updates;
+} solve_stage;
+
+typedef struct {
+    bool has_solution;
+    double residual, heavy_quark_residual;
+    int iterations, link_reals, widest, stage_count;
+    solve_stage stages[MAX_STAGES];
+} solve_result;
+
+typedef struct solve solve;
+
+quarkd_status solve_check(const solve_request *, quarkd_error *);
+
+/* Takes the memory and builds the operator, but queues nothing. */
+quarkd_status solve_create(gauge_field *, const solve_request *, solve **, quarkd_error *);
+void solve_destroy(solve *);
+
+typedef enum {
+    SOLVE_WAITS,
+    SOLVE_MOVED,
+    SOLVE_WANTS_BATCH, /* add its member to a batch for its problem, or call solve_fail */
+    SOLVE_DONE
+} solve_progress;
+
+/* Does what can be done without waiting. */
+solve_progress solve_step(solve *);
+
+const krylov_problem *solve_problem(const solve *);
+const dirac_operator *solve_operator(const solve *);
+member *solve_member(solve *);
+
+/* Makes it finish early with this error, and with the best solution if it has begun. The caller stops its member. */
+void solve_fail(solve *, const quarkd_error *);
+
+/* So far; the residual is an estimate. */
+void solve_peek(const solve *, int *iterations, double *residual);
+
+quarkd_status solve_outcome(const solve *, solve_result *, quarkd_error *);

@@ -1,0 +1,198 @@
+#include "solvers/solve_fields.h"
+
+#include "lattice/algebra.h"
+#include "solvers/vectors.h"
+
+static size_t system_bytes(const solve_fields *f)
+{
+    return vector_bytes(&f->gauge->lattice, system_parity(&f->request->system), PRECISION_DOUBLE);
+}
+
+static size_t half_bytes(const solve_fields *f)
+{
+    return vector_bytes(&f->gauge->lattice, EVEN, PRECISION_DOUBLE);
+}
+
+quarkd_status solve_fields_create(solve_fields *f, gauge_field *u, const solve_request *request, quarkd_error *err)
+{
+    const linear_system *system = &request->system;
+    *f = (solve_fields){.gauge = u, .request = request};
+    TRY(solo_create(&f->solo, u->device, &u->lattice, err));
+    const size_t whole = system_bytes(f), owned = (size_t)(1 + count_passes(system)) * whole;
+    TRY(pool_take(&u->device->memory, owned + (is_reduced(system) ? half_bytes(f) : 0), "the solve", &f->vectors, err));
+
+    slot *s = &f->solo.slot;
+    s->shift = system->shift;
+    s->vector[V_SOURCE] = f->vectors.data;
+    s->vector[V_SOLUTION] = f->vectors.data + whole;
+    s->vector[V_MIDDLE] = f->vectors.data + 2 * whole;
+    s->vector[V_RHS] = is_reduced(system) ? f->vectors.data + owned : s->vector[V_SOURCE];
+    s->vector[V_Y] = s->vector[V_SOLUTION];
+    f->solo.lane.parity = system_parity(system);
+    return QUARKD_OK;
+}
+
+void solve_fields_destroy(solve_fields *f)
+{
+    operator_release(&f->op);
+    pool_give(&f->gauge->device->memory, &f->scratch);
+    pool_give(&f->gauge->device->memory, &f->vectors);
+    solo_destroy(&f->solo);
+}
+
+static quarkd_status bind_operator(solve_fields *f, krylov_problem *p, dirac_operator *op, slot *s, quarkd_error *err)
+{
+    const solve_request *r = f->request;
+    const action *a = action_of(p->op.action);
+    const product system = system_product(&r->system);
+    const device *d = f->gauge->device;
+    *op = (dirac_operator){.kind = p->op};
+    op->kind.link_reals[PRECISE] = default_link_reals(d, PRECISION_DOUBLE);
+    op->kind.link_reals[SLOPPY] = r->link_reals ? r->link_reals : default_link_reals(d, p->op.precision[SLOPPY]);
+    unsigned precise = product_forms(&system) | product_forms(&p->checked) | product_forms(&p->left);
+    TRY(a->bind(op, f->gauge, &r->system.action, PRECISE, precise, s, err));
+    TRY(a->bind(op, f->gauge, &r->system.action, SLOPPY, FORM_BIT(p->iterated.form), s, err));
+    p->op = op->kind;
+    return QUARKD_OK;
+}
+
+/* Two temporaries do for one factor at a time. They also stage a client's array. */
+static int count_temporaries(const solve_fields *f, const krylov_problem *p)
+{
+    bool simple =
+        f->request->system.matrix != QUARKD_NORMAL && p->solver != QUARKD_CG && p->iterated.form != FORM_SCHUR_RIGHT;
+    return simple ? 2 : 4;
+}
+
+/* Returns the bytes that the scratch vectors take, and enters them in the slot if `data` is not NULL. */
+static size_t lay_out_scratch(const solve_fields *f, const krylov_problem *p, char *data, slot *s)
+{
+    const int sloppy = p->op.precision[SLOPPY];
+    size_t offset = 0;
+    for (int v = V_WORK0; v < V_R + method_of(p->solver)->vectors; v++) {
+        if (data)
+            s->vector[v] = data + offset;
+        if (v >= V_X)
+            offset += vector_bytes(&p->lattice, p->parity, v == V_X ? accumulator_precision(sloppy) : sloppy);
+        else if (v < V_WORK0 + count_temporaries(f, p))
+            offset += vector_bytes(&p->lattice, p->parity, PRECISION_DOUBLE);
+    }
+    return offset;
+}
+
+static void point_at_pass(const solve_fields *f, int pass, slot *s)
+{
+    const linear_system *system = &f->request->system;
+    if (!is_reduced(system))
+        return;
+    char *from = s->vector[pass == 0 ? V_SOURCE : V_MIDDLE];
+    char *to = s->vector[pass == count_passes(system) - 1 ? V_SOLUTION : V_MIDDLE];
+    const size_t p = system_schur_parity(system) == ODD ? half_bytes(f) : 0, q = half_bytes(f) - p;
+    s->vector[V_SOURCE_P] = from + p;
+    s->vector[V_SOURCE_Q] = from + q;
+    s->vector[V_Y] = to + p;
+    s->vector[V_SOLUTION_Q] = to + q;
+}
+
+quarkd_status solve_fields_stage(solve_fields *f, int pass, approach a, quarkd_error *err)
+{
+    pool *device_memory = &f->gauge->device->memory;
+    krylov_problem p = problem_for(&f->gauge->lattice, &f->request->system, pass, a);
+    slot s = f->solo.slot;
+    dirac_operator op;
+    memory scratch = f->scratch;
+    const size_t bytes = lay_out_scratch(f, &p, NULL, NULL);
+    quarkd_status status = bind_operator(f, &p, &op, &s, err);
+    if (!status && bytes != scratch.bytes)
+        status = pool_take(device_memory, bytes, "the solver's vectors", &scratch, err);
+    if (status) {
+        operator_release(&op);
+        return status;
+    }
+    if (scratch.data != f->scratch.data)
+        pool_give(device_memory, &f->scratch);
+    operator_release(&f->op);
+    lay_out_scratch(f, &p, scratch.data, &s);
+    point_at_pass(f, pass, &s);
+    f->scratch = scratch;
+    f->op = op;
+    f->problem = p;
+    f->pass = pass;
+    f->solo.slot = s;
+    return QUARKD_OK;
+}
+
+static void queue_zero(solve_fields *f, int vector)
+{
+    backend *b = f->gauge->device->backend;
+    b->zero(b, f->solo.lane.stream, f->solo.slot.vector[vector], system_bytes(f));
+}
+
+void queue_zero_solution(void *fields)
+{
+    queue_zero(fields, V_SOLUTION);
+}
+
+void queue_load(void *fields)
+{
+    solve_fields *f = fields;
+    const solve_request *r = f->request;
+    const bool two_passes = count_passes(&r->system) == 2;
+    lane *l = &f->solo.lane;
+    double *staging = f->solo.slot.vector[V_WORK0];
+
+    solo_write(&f->solo);
+    const double *source = array_fetch(l, &r->source, staging);
+    array_choose_scale(l, source);
+    vector_import(l, V_SOURCE, source);
+    lane_keep_sums(l, SUM_SOURCE);
+    if (r->guess.place == ARRAY_ABSENT) {
+        queue_zero(f, V_SOLUTION);
+        if (two_passes)
+            queue_zero(f, V_MIDDLE);
+    } else {
+        vector_import(l, V_SOLUTION, array_fetch(l, &r->guess, staging));
+        lane_keep_sums(l, SUM_GUESS);
+        if (two_passes)
+            action_of(f->op.kind.action)
+                ->apply(l, &f->op.kind, PRECISE, (factor){FORM_FULL, false},
+                        (factor_vectors){.out = V_MIDDLE, .in = V_SOLUTION}, (fusion){0});
+    }
+    solo_publish(&f->solo);
+}
+
+static const schur_vectors halves = {V_SOURCE_P, V_SOURCE_Q, V_Y, V_SOLUTION_Q, V_RHS, V_WORK0};
+
+void queue_reduce(void *fields)
+{
+    solve_fields *f = fields;
+    const linear_system *system = &f->request->system;
+    if (is_reduced(system))
+        action_of(f->op.kind.action)->prepare(&f->solo.lane, &f->op.kind, pass_is_daggered(system, f->pass), &halves);
+}
+
+void queue_reconstruct(void *fields)
+{
+    solve_fields *f = fields;
+    const linear_system *system = &f->request->system;
+    solo_write(&f->solo);
+    if (is_reduced(system))
+        action_of(f->op.kind.action)
+            ->reconstruct(&f->solo.lane, &f->op.kind, pass_is_daggered(system, f->pass), &halves);
+}
+
+void queue_deliver(void *fields)
+{
+    solve_fields *f = fields;
+    const solve_request *r = f->request;
+    const product system = system_product(&r->system);
+    lane *l = &f->solo.lane;
+    double *staging = f->solo.slot.vector[V_WORK0];
+
+    product_apply(l, &f->op.kind, PRECISE, &system, (product_vectors){V_WORK0, V_SOLUTION, V_WORK2, {V_WORK1, V_WORK3}},
+                  (fusion){FUSE_RESIDUAL, r->system.shift != 0, .y = V_SOURCE, .z = V_SOLUTION});
+    lane_keep_sums(l, SUM_RESIDUAL);
+    solo_publish(&f->solo);
+    vector_export(l, array_target(&r->solution, staging), V_SOLUTION);
+    array_deliver(l, &r->solution, staging);
+}

@@ -1,0 +1,88 @@
+#include "solvers/strategy.h"
+
+int precision_from_code(quarkd_precision code)
+{
+    return code == QUARKD_HALF ? PRECISION_HALF : code == QUARKD_SINGLE ? PRECISION_SINGLE : PRECISION_DOUBLE;
+}
+
+quarkd_precision precision_to_code(int precision)
+{
+    return precision == PRECISION_HALF ? QUARKD_HALF : precision == PRECISION_SINGLE ? QUARKD_SINGLE : QUARKD_DOUBLE;
+}
+
+approach first_approach(const device *d, const geometry *g, const linear_system *s, quarkd_solver solver,
+                        quarkd_precision sloppy)
+{
+    if (solver == QUARKD_SOLVER_AUTO)
+        solver = s->matrix == QUARKD_NORMAL ? QUARKD_CG : action_of(s->action.kind)->default_solver;
+    /* Half precision saves memory traffic and costs instructions, so it pays only where a lattice outgrows the cache.
+     */
+    if (sloppy == QUARKD_PRECISION_AUTO)
+        sloppy = d->backend->launch_bound && g->half >= 1 << 14 ? QUARKD_HALF : QUARKD_SINGLE;
+    return (approach){solver, precision_from_code(sloppy)};
+}
+
+int default_link_reals(const device *d, int precision)
+{
+    return d->backend->launch_bound ? 12 : 18;
+}
+
+double default_delta(approach a)
+{
+    static const double deltas[PRECISIONS] = {1e-6, 1e-3, 0.05};
+    return deltas[a.precision];
+}
+
+bool next_approach(approach *a, krylov_end end)
+{
+    if (a->solver != QUARKD_CG && end != END_DRIFT && a->precision != PRECISION_HALF)
+        a->solver = QUARKD_CG;
+    else if (a->precision != PRECISION_DOUBLE)
+        a->precision--;
+    else
+        return false;
+    return true;
+}
+
+bool is_reduced(const linear_system *s)
+{
+    return s->sites == QUARKD_ALL_SITES && s->schur != QUARKD_NO_SCHUR && s->shift == 0;
+}
+
+int count_passes(const linear_system *s)
+{
+    return is_reduced(s) && s->matrix == QUARKD_NORMAL ? 2 : 1;
+}
+
+bool pass_is_daggered(const linear_system *s, int pass)
+{
+    return s->matrix == QUARKD_M_DAGGER || (s->matrix == QUARKD_NORMAL && pass == 0);
+}
+
+static void append(product *p, factor f)
+{
+    p->factor[p->count++] = f;
+}
+
+krylov_problem problem_for(const geometry *g, const linear_system *s, int pass, approach a)
+{
+    krylov_problem p = {
+        .lattice = *g,
+        .op = {s->action.kind, system_schur_parity(s), .precision = {PRECISION_DOUBLE, a.precision}},
+        .solver = a.solver,
+        .parity = is_reduced(s) ? system_schur_parity(s) : system_parity(s),
+        .shifted = s->shift != 0,
+        .checked = system_product(s),
+    };
+    /* The residual of the asymmetric complement is that of the full system, so it is the one to check. */
+    if (is_reduced(s))
+        p.checked = (product){1, {{FORM_SCHUR, pass_is_daggered(s, pass)}}};
+    p.iterated = p.checked.factor[0];
+    if (is_reduced(s) && s->schur == QUARKD_SYMMETRIC) {
+        p.iterated.form = FORM_SCHUR_LEFT;
+        append(&p.left, (factor){FORM_SITE_INVERSE, false});
+    }
+    if (a.solver == QUARKD_CG && p.checked.count == 1)
+        append(&p.left, factor_adjoint(p.iterated));
+    return p;
+}

@@ -1,0 +1,39 @@
+/* The linear system that a request names, as a product of operator forms. */
+#pragma once
+#include "dirac/action.h"
+
+typedef struct {
+    action_parameters action;
+    quarkd_matrix matrix;
+    quarkd_sites sites;
+    quarkd_schur schur;
+    quarkd_sites reduce_to; /* the parity that a solve on all sites iterates on */
+    double shift;
+} linear_system;
+
+/* Applied first to last. */
+typedef struct {
+    int count;
+    factor factor[2];
+} product;
+
+quarkd_status system_check(const linear_system *, quarkd_error *);
+
+/* EVEN, ODD or BOTH_PARITIES. */
+int system_parity(const linear_system *);
+
+/* The parity of its Schur complement. */
+int system_schur_parity(const linear_system *);
+
+/* Without the shift. */
+product system_product(const linear_system *);
+
+/* The FORM_BITs in it. */
+unsigned product_forms(const product *);
+
+typedef struct {
+    int out, in, middle, temporary[2];
+} product_vectors;
+
+/* The fusion goes on the last factor. */
+void product_apply(lane *, const operator_kind *, int fields, const product *, product_vectors, fusion);

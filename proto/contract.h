@@ -1,0 +1,60 @@
+/* What both ends of the protocol know besides its messages: limits, addresses, the content hash and errors. */
+#pragma once
+#include "quarkd_codes.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define QUARKD_VERSION_TEXT "0.1.0"
+
+enum {
+    PROTOCOL_VERSION = 1,
+    MAX_MESSAGE_BYTES = 1 << 20,
+    MAX_EXTENT = 4096,
+    MAX_ADDRESS = 128,
+    MAX_STAGES = 8,
+    MAX_SWEEPS = 100000,
+    MAX_CONTRACTED = 64, /* spinors in one contraction */
+    SPINOR_SITE_BYTES = 4 * 3 * 16,
+    GAUGE_SITE_BYTES = 4 * 9 * 16
+};
+
+/* No field then exceeds 64 GiB, within which the kernels address its chunks with 32 bits. */
+#define MAX_SITES 100000000
+
+/* Fills in *err, which may be NULL, and returns the status. */
+__attribute__((format(printf, 3, 4))) void describe_error(quarkd_error *err, quarkd_status status, const char *format,
+                                                          ...);
+#define fail(err, status, ...) (describe_error(err, status, __VA_ARGS__), (quarkd_status)(status))
+
+/* Returns from the calling function if `call` fails. */
+#define TRY(call)                     \
+    do {                              \
+        quarkd_status tried = (call); \
+        if (tried != QUARKD_OK)       \
+            return tried;             \
+    } while (0)
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+quarkd_status check_dims(const int dims[4], quarkd_error *err);
+quarkd_status check_point(const int dims[4], const int site[4], int spin, int colour, quarkd_error *err);
+size_t count_sites(const int dims[4]);
+
+typedef struct {
+    uint64_t low, high;
+} content_hash;
+
+/* QUARKD_SERVER, or else a socket in the user's runtime directory. */
+void default_address(char address[MAX_ADDRESS]);
+
+/* The directory of the default socket. Only its owner may enter it. */
+void runtime_directory(char path[MAX_ADDRESS]);
+
+/* The socket's path, or an error unless the address is ipc:// with a path that leaves room for the side socket's. */
+quarkd_status address_path(const char *address, const char **path, quarkd_error *err);
+
+/* Appended to that path for the side socket, which carries descriptors. */
+#define SIDE_SOCKET_SUFFIX ".fd"
+
+double clock_seconds(void);

@@ -1,0 +1,52 @@
+/* The codes that clients and the daemon share. quarkd.proto carries the same numbers; none is ever reused. */
+#ifndef QUARKD_CODES_H
+#define QUARKD_CODES_H
+
+typedef enum {
+    QUARKD_OK = 0,
+    QUARKD_INVALID = 1,         /* a bad argument or request */
+    QUARKD_NOT_FOUND = 2,       /* no such session, handle or job */
+    QUARKD_NO_MEMORY = 3,       /* on the device or the host */
+    QUARKD_NOT_FINITE = 4,      /* a field holds a NaN or an infinity */
+    QUARKD_SINGULAR = 5,        /* even-odd preconditioning needs the inverse of a singular site term */
+    QUARKD_ITERATION_LIMIT = 6, /* this and the next two come with the best solution found */
+    QUARKD_STALLED = 7,
+    QUARKD_BREAKDOWN = 8,
+    QUARKD_CANCELLED = 9,
+    QUARKD_BUSY = 10,        /* a field is in use by another job, or a limit of the session is reached */
+    QUARKD_UNAVAILABLE = 11, /* the daemon cannot be reached, or has gone */
+    QUARKD_DEVICE_FAULT = 12,
+    QUARKD_IO = 13,       /* a file cannot be read or written */
+    QUARKD_BAD_FILE = 14, /* its contents are wrong */
+    QUARKD_PENDING = 15   /* the job has not finished yet */
+} quarkd_status;
+
+enum { QUARKD_MESSAGE_SIZE = 512 };
+
+/* The message is one sentence that names the cause. */
+typedef struct {
+    quarkd_status status;
+    char message[QUARKD_MESSAGE_SIZE];
+} quarkd_error;
+
+typedef enum { QUARKD_WILSON = 0, QUARKD_CLOVER = 1 } quarkd_action_kind;
+
+/* Half is 16-bit fixed point with one scale per site. */
+typedef enum { QUARKD_PRECISION_AUTO = 0, QUARKD_DOUBLE = 1, QUARKD_SINGLE = 2, QUARKD_HALF = 3 } quarkd_precision;
+
+typedef enum { QUARKD_SOLVER_AUTO = 0, QUARKD_CG = 1, QUARKD_BICGSTAB = 2 } quarkd_solver;
+
+/* M, M^+, or M^+ M + shift. */
+typedef enum { QUARKD_M = 0, QUARKD_M_DAGGER = 1, QUARKD_NORMAL = 2 } quarkd_matrix;
+
+/* On one parity, M stands for the even-odd Schur complement. */
+typedef enum { QUARKD_ALL_SITES = 0, QUARKD_EVEN_SITES = 1, QUARKD_ODD_SITES = 2 } quarkd_sites;
+
+typedef enum { QUARKD_SYMMETRIC = 0, QUARKD_ASYMMETRIC = 1, QUARKD_NO_SCHUR = 2 } quarkd_schur;
+
+typedef enum { QUARKD_COLD_START = 0, QUARKD_HOT_START = 1 } quarkd_start;
+
+/* The hop, BiCGStab's closing vector update, or only the copy kernel that both are measured against. */
+typedef enum { QUARKD_BENCH_HOP = 0, QUARKD_BENCH_BLAS = 1, QUARKD_BENCH_COPY = 2 } quarkd_bench_kind;
+
+#endif

@@ -1,0 +1,267 @@
+#include "support/harness.h"
+
+#include "base/files.h"
+#include <libgen.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+quarkd_error err;
+test_daemon shared;
+char shell_output[1 << 16], shell_errors[1 << 16];
+
+static char scratch[] = "/tmp/quarkd-test-XXXXXX";
+
+/* Those that a failed test did not get to stop. */
+static pid_t daemons[256];
+static int daemon_count;
+
+#define FORMAT_INTO(text, format)                     \
+    va_list arguments;                                \
+    va_start(arguments, format);                      \
+    vsnprintf(text, sizeof(text), format, arguments); \
+    va_end(arguments)
+
+void give_up(const char *file, int line, const char *format, ...)
+{
+    char text[900];
+    FORMAT_INTO(text, format);
+    print_error("%s:%d: %s\n", file, line, text);
+    _fail(file, line);
+    abort();
+}
+
+void check_failure(quarkd_status got, quarkd_status wanted, const char *words, const char *file, int line)
+{
+    if (got != wanted || !strstr(err.message, words))
+        give_up(file, line, "expected %s with \"%s\", got %s: %s", quarkd_status_name(wanted), words,
+                quarkd_status_name(got), got ? err.message : "");
+}
+
+void check_at_most(double value, double limit, const char *what, const char *file, int line)
+{
+    if (!(value <= limit))
+        give_up(file, line, "%s is %g, above %g", what, value, limit);
+}
+
+const char *built(const char *name, char path[PATH_MAX])
+{
+    char self[PATH_MAX] = "";
+    REQUIRE(readlink("/proc/self/exe", self, sizeof self - 1) > 0, "cannot find the test program");
+    snprintf(path, PATH_MAX, "%s/../%s", dirname(self), name);
+    return path;
+}
+
+void enter_scratch(void)
+{
+    const char *only = getenv("ONLY"), *path = getenv("PATH");
+    char programs[PATH_MAX], value[4 * PATH_MAX];
+    if (only && *only)
+        cmocka_set_test_filter(only);
+    REQUIRE(mkdtemp(scratch) && chdir(scratch) == 0, "cannot make a scratch directory");
+    snprintf(value, sizeof value, "%s:%s", built("bin", programs), path ? path : "/usr/bin:/bin");
+    setenv("PATH", value, true);
+    setenv("QUDA_RESOURCE_PATH", scratch, false);
+    unsetenv("QUARKD_SERVER");
+}
+
+int leave_scratch(int failures)
+{
+    for (int i = 0; i < daemon_count; i++)
+        if (waitpid(daemons[i], NULL, WNOHANG) == 0)
+            kill(daemons[i], SIGKILL);
+    shell("rm -r %s", scratch);
+    return failures != 0;
+}
+
+void write_file(const char *path, const void *data, size_t size)
+{
+    REQUIRE(replace_file(path, data, size), "cannot write %s", path);
+}
+
+static pid_t start_shell(const char *script)
+{
+    pid_t pid;
+    REQUIRE(posix_spawnp(&pid, "sh", NULL, NULL, (char *[]){"sh", "-c", (char *)script, NULL}, environ) == 0,
+            "cannot start sh");
+    return pid;
+}
+
+static int exit_status(pid_t pid)
+{
+    int status;
+    REQUIRE(waitpid(pid, &status, 0) == pid, "cannot wait for a process");
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+static void read_into(char *text, size_t room, const char *path)
+{
+    size_t size;
+    char *contents = read_whole_file(path, &size);
+    snprintf(text, room, "%s", contents ? contents : "");
+    free(contents);
+}
+
+int shell(const char *format, ...)
+{
+    char command[8192], script[8300];
+    FORMAT_INTO(command, format);
+    snprintf(script, sizeof script, "{ %s\n} >stdout 2>stderr", command);
+    const int status = exit_status(start_shell(script));
+    read_into(shell_output, sizeof shell_output, "stdout");
+    read_into(shell_errors, sizeof shell_errors, "stderr");
+    return status;
+}
+
+test_daemon daemon_start(const char *flags, ...)
+{
+    char given[1024], script[2048];
+    FORMAT_INTO(given, flags);
+    test_daemon d;
+    const char *wrapper = getenv("DAEMON_WRAPPER");
+    snprintf(d.address, sizeof d.address, "ipc://%s/socket%d", scratch, daemon_count);
+    snprintf(d.log, sizeof d.log, "log%d", daemon_count);
+    snprintf(script, sizeof script, "exec %s quarkd --server %s --tuning 0 %s >%s 2>&1", wrapper ? wrapper : "",
+             d.address, given, d.log);
+    d.pid = daemons[daemon_count++ % COUNT(daemons)] = start_shell(script);
+    for (int attempt = 0; quarkd_connect(d.address, &d.session, &err) != QUARKD_OK; attempt++) {
+        read_into(shell_errors, sizeof shell_errors, d.log);
+        REQUIRE(attempt < 6 && waitpid(d.pid, NULL, WNOHANG) == 0, "%s\n%s", err.message, shell_errors);
+    }
+    return d;
+}
+
+void daemon_stop(test_daemon *d)
+{
+    quarkd_disconnect(d->session);
+    d->session = NULL;
+    /* Under a wrapper the daemon is its child. */
+    if (getenv("DAEMON_WRAPPER"))
+        shell("pkill -TERM -f '^[^ ]*quarkd --server %s '", d->address);
+    else
+        kill(d->pid, SIGTERM);
+    const int status = exit_status(d->pid);
+    read_into(shell_errors, sizeof shell_errors, d->log);
+    if (getenv("DAEMON_WRAPPER") || status)
+        fputs(shell_errors, stdout);
+    REQUIRE(status == 0, "the daemon exited with %d", status);
+}
+
+int start_shared(void **state)
+{
+    shared = daemon_start("--quiet");
+    return 0;
+}
+
+/* cmocka does not count a failure in a group's teardown. */
+int stop_shared(void **state)
+{
+    setenv("CMOCKA_TEST_ABORT", "1", true);
+    daemon_stop(&shared);
+    return 0;
+}
+
+uint64_t counter(quarkd_session *s, const char *name)
+{
+    quarkd_daemon_status *status;
+    OK(quarkd_daemon_status_get(s, &status, &err));
+    size_t i = 0;
+    while (i < status->counter_count && strcmp(status->counters[i].name, name) != 0)
+        i++;
+    REQUIRE(i < status->counter_count, "there is no counter %s", name);
+    const uint64_t value = status->counters[i].value;
+    quarkd_daemon_status_free(status);
+    return value;
+}
+
+void await_counter(quarkd_session *s, const char *name, uint64_t value)
+{
+    for (int polls = 0; counter(s, name) != value; polls++) {
+        REQUIRE(polls < 30000, "%s stays at %llu", name, (unsigned long long)counter(s, name));
+        usleep(2000);
+    }
+}
+
+bool on_gpu(quarkd_session *s)
+{
+    quarkd_daemon_status *status;
+    OK(quarkd_daemon_status_get(s, &status, &err));
+    const bool gpu = strcmp(status->backend, "cuda") == 0;
+    quarkd_daemon_status_free(status);
+    return gpu;
+}
+
+quarkd_spinor *new_spinor(const problem *p, number **data)
+{
+    quarkd_spinor *v;
+    OK(quarkd_spinor_shared(p->session, p->lattice.dims, &v, &err));
+    *data = (number *)quarkd_spinor_data(v);
+    /* NaNs show an element that nothing wrote. */
+    memset(*data, 0xff, 12 * p->lattice.sites * sizeof **data);
+    return v;
+}
+
+problem problem_create(quarkd_session *s, lattice l)
+{
+    problem p = {.session = s, .lattice = l};
+    OK(quarkd_gauge_upload(s, l.dims, (double *)l.links, &p.gauge, &err));
+    p.in = new_spinor(&p, &p.b);
+    p.out = new_spinor(&p, &p.x);
+    p.other = new_spinor(&p, &p.y);
+    spinor_fill(&l, p.b, 7);
+    return p;
+}
+
+void problem_destroy(problem *p)
+{
+    quarkd_spinor_destroy(p->in);
+    quarkd_spinor_destroy(p->out);
+    quarkd_spinor_destroy(p->other);
+    quarkd_gauge_destroy(p->gauge);
+    lattice_free(&p->lattice);
+}
+
+quarkd_action plain_action(quarkd_action_kind kind, double mass)
+{
+    quarkd_action a = QUARKD_ACTION_INIT;
+    a.kind = kind;
+    a.mass = mass;
+    a.csw = kind == QUARKD_CLOVER ? 1.3 : 0;
+    return a;
+}
+
+quarkd_action awkward_action(quarkd_action_kind kind)
+{
+    quarkd_action a = plain_action(kind, 0.2);
+    a.csw_t = kind == QUARKD_CLOVER ? 0.7 : 0;
+    a.anisotropy = 1.4;
+    a.boundary[0] = a.boundary[2] = -1;
+    return a;
+}
+
+void check_solution(const problem *p, const quarkd_action *a, const quarkd_options *o, const number *x, const number *b,
+                    const quarkd_result *r)
+{
+    const double residual = reference_residual(&p->lattice, a, o, x, b, NULL);
+    assert_true(r->has_solution);
+    AT_MOST(r->residual, o->tolerance);
+    /* The two are sums of the same numbers, rounded differently. */
+    AT_MOST(fabs(residual - r->residual), 1e-14 + 1e-6 * residual);
+    int iterations = 0;
+    for (int i = 0; i < r->stage_count; i++)
+        iterations += r->stages[i].iterations;
+    assert_int_equal(iterations, r->iterations);
+    assert_true(r->seconds > 0);
+}
+
+quarkd_result solve_and_check(const problem *p, const quarkd_action *a, const quarkd_options *o)
+{
+    quarkd_result r = QUARKD_RESULT_INIT;
+    OK(quarkd_solve(p->gauge, a, o, p->in, p->out, &r, &err));
+    check_solution(p, a, o, p->x, p->b, &r);
+    return r;
+}

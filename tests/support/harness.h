@@ -1,0 +1,93 @@
+/* Assertions, scratch files and real daemons for the tests. QUARKD_BACKEND chooses the back end, as it does for quarkd.
+ */
+#pragma once
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#undef fail /* the daemon has a macro of that name */
+#include "contract.h"
+#include "support/reference.h"
+#include <limits.h>
+#include <sys/types.h>
+
+/* Where the calls of a test leave their error. */
+extern quarkd_error err;
+
+/* Fails the test; it does not return. */
+__attribute__((noreturn, format(printf, 3, 4))) void give_up(const char *file, int line, const char *format, ...);
+#define REQUIRE(condition, ...) ((condition) ? (void)0 : give_up(__FILE__, __LINE__, __VA_ARGS__))
+#define OK(call) REQUIRE((call) == QUARKD_OK, "%s: %s", #call, err.message)
+#define FAILS(call, status, words) check_failure(call, status, words, __FILE__, __LINE__)
+#define AT_MOST(value, limit) check_at_most(value, limit, #value, __FILE__, __LINE__)
+#define CONTAINS(text, words) REQUIRE(strstr(text, words), "\"%s\" is not in \"%s\"", words, text)
+#define SKIP_UNLESS(condition) \
+    do {                       \
+        if (!(condition)) {    \
+            skip();            \
+            return;            \
+        }                      \
+    } while (0)
+void check_failure(quarkd_status got, quarkd_status wanted, const char *words, const char *file, int line);
+void check_at_most(double value, double limit, const char *what, const char *file, int line);
+
+/* Runs the tests whose names match ONLY, in a scratch directory that it removes afterwards. */
+#define RUN_TESTS(tests, setup, teardown) \
+    (enter_scratch(), leave_scratch(cmocka_run_group_tests_name(__FILE__, tests, setup, teardown)))
+void enter_scratch(void);
+int leave_scratch(int failures);
+
+/* A path below the build directory. */
+const char *built(const char *name, char path[PATH_MAX]);
+
+void write_file(const char *path, const void *data, size_t size);
+
+/* Runs a shell command with the built programs on the PATH. Returns its exit status, and leaves its output in these. */
+__attribute__((format(printf, 1, 2))) int shell(const char *format, ...);
+extern char shell_output[1 << 16], shell_errors[1 << 16];
+
+typedef struct {
+    pid_t pid;
+    char address[MAX_ADDRESS], log[64];
+    quarkd_session *session;
+} test_daemon;
+
+/* Starts quarkd without tuning unless the flags say otherwise, and connects. */
+__attribute__((format(printf, 1, 2))) test_daemon daemon_start(const char *flags, ...);
+/* Disconnects, sends SIGTERM, and insists on a clean exit. */
+void daemon_stop(test_daemon *);
+
+/* The daemon that a test program's tests share, with the group's fixtures. */
+extern test_daemon shared;
+int start_shared(void **state);
+int stop_shared(void **state);
+
+uint64_t counter(quarkd_session *, const char *name);
+/* Polls for up to a minute. */
+void await_counter(quarkd_session *, const char *name, uint64_t value);
+bool on_gpu(quarkd_session *);
+
+/* A gauge field on the host and in the daemon, a random source, and two spinors for results. */
+typedef struct {
+    quarkd_session *session;
+    lattice lattice;
+    quarkd_gauge *gauge;
+    quarkd_spinor *in, *out, *other;
+    number *b, *x, *y; /* their data */
+} problem;
+
+problem problem_create(quarkd_session *, lattice);
+void problem_destroy(problem *);
+quarkd_spinor *new_spinor(const problem *, number **data);
+
+/* An anisotropic action with mixed boundaries, so that no term can hide. */
+quarkd_action awkward_action(quarkd_action_kind);
+quarkd_action plain_action(quarkd_action_kind, double mass);
+
+/* Solves for p->out, and checks the residual and the report against the reference operator. */
+quarkd_result solve_and_check(const problem *, const quarkd_action *, const quarkd_options *);
+void check_solution(const problem *, const quarkd_action *, const quarkd_options *, const number *x, const number *b,
+                    const quarkd_result *);

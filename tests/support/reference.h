@@ -1,0 +1,44 @@
+/* The operators of docs/conventions.md, written naively with explicit matrices. Nothing here comes from the daemon. */
+#pragma once
+#include <complex.h>
+#include <quarkd.h>
+
+typedef double complex number;
+typedef struct {
+    number e[3][3];
+} su3;
+
+typedef struct {
+    int dims[4];
+    size_t sites;
+    su3 (*links)[4];
+} lattice;
+
+/* Seeded: uniform in [-1/2, 1/2). */
+double uniform(uint64_t *state);
+
+/* exp of a random traceless anti-Hermitian matrix of this size. */
+su3 random_su3(uint64_t *state, double size);
+su3 su3_mul(su3, su3);
+su3 su3_adjoint(su3);
+
+/* Size 0 gives unit links. */
+lattice lattice_random(const int dims[4], double size, uint64_t seed);
+void lattice_free(lattice *);
+size_t neighbour(const lattice *, size_t site, int mu, int step);
+int coordinate(const lattice *, size_t site, int mu);
+
+/* Spinors have 12 numbers a site. */
+void spinor_fill(const lattice *, number *, uint64_t seed);
+number spinor_inner(const lattice *, const number *, const number *);
+/* |a - b| / |b| */
+double spinor_distance(const lattice *, const number *a, const number *b);
+/* Zeroes the sites that are not named. */
+void spinor_keep(const lattice *, number *, quarkd_sites);
+
+/* The matrix that the options name. */
+void reference_apply(const lattice *, const quarkd_action *, const quarkd_options *, number *out, const number *in);
+
+/* |b - M x| / |b| on the system's sites. `heavy` is NULL, or gets the heavy-quark residual. */
+double reference_residual(const lattice *, const quarkd_action *, const quarkd_options *, const number *x,
+                          const number *b, double *heavy);

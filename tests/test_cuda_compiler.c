@@ -1,0 +1,251 @@
+/* The GPU variants, as far as they can be checked without a GPU: NVRTC, launch shapes, and the disk caches. */
+#include "support/harness.h"
+
+#include "base/files.h"
+#include "cuda/compiler.h"
+#include "cuda/tunecache.h"
+#include "lattice/hop.h"
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { HOPPER = 90, TURING = 75 };
+
+static launch launch_on(const int dims[4], kernel_id kernel, int precision)
+{
+    const comms alone = comms_single(0);
+    return (launch){
+        .kernel = kernel, .precision = precision, .frame = {.lattice = geometry_of(dims, &alone), .width = 1}};
+}
+
+static launch hop_on(const int dims[4], int precision, int reals, bool clover, fusion_kind fused)
+{
+    launch l = launch_on(dims, KERNEL_wilson_hop, precision);
+    launch_option(&l, OPTION_HOP, fused == FUSE_DESCENT ? HOP_DAGGER : HOP_PLAIN);
+    launch_option(&l, OPTION_LINK_REALS, reals);
+    launch_option(&l, OPTION_CLOVER, clover);
+    launch_option(&l, OPTION_INVERSE, fused == FUSE_RESIDUAL ? INVERT_NOTHING : INVERT_HOP);
+    launch_option(&l, OPTION_ADDEND, fused == FUSE_RESIDUAL ? ADD_SITE_TERM : fused ? ADD_X : ADD_NOTHING);
+    launch_option(&l, OPTION_FUSION, fused);
+    l.frame.sums = fusion_sums(fused);
+    return l;
+}
+
+static const int large[4] = {32, 32, 32, 32};
+
+static long number_before(const char *log, const char *words)
+{
+    const char *end = strstr(log, words);
+    REQUIRE(end, "ptxas did not report%s", words);
+    while (end > log && end[-1] >= '0' && end[-1] <= '9')
+        end--;
+    return strtol(end, NULL, 10);
+}
+
+static void await_program(compiler *c, program *p)
+{
+    compiler_wait(c, p);
+    REQUIRE(p->cubin, "%s", p->log);
+}
+
+static void every_kernel_compiles(void **state)
+{
+    compiler *c;
+    program *programs[KERNEL_COUNT * PRECISIONS];
+    int count = 0;
+    OK(compiler_create(HOPPER, NULL, &c, &err));
+    for (int kernel = 0; kernel < KERNEL_COUNT; kernel++) {
+        for (int precision = 0; precision < (kernel_table[kernel].each_precision ? PRECISIONS : 1); precision++) {
+            launch l = launch_on(large, kernel, precision);
+            l.frame.sums = 3;
+            programs[count++] = compiler_request(c, &l, NULL, WANTED_NOW);
+        }
+    }
+    for (int i = 0; i < count; i++)
+        await_program(c, programs[i]);
+    compiler_destroy(c);
+}
+
+/* Prints the registers and spills of the hot kernels. */
+static void hops_compile_and_keep_their_arrays_in_registers(void **state)
+{
+    enum { VARIANTS = PRECISIONS * 7 };
+    static const struct {
+        int reals;
+        bool clover;
+        fusion_kind fused;
+        bool specialised;
+    } forms[] = {{12, false, FUSE_NOTHING, false}, {8, true, FUSE_NOTHING, true}, {8, true, FUSE_SHADOW, false},
+                 {12, true, FUSE_MINIMISE, true},  {18, false, FUSE_NORM, false}, {12, true, FUSE_DESCENT, false},
+                 {18, true, FUSE_RESIDUAL, false}};
+    compiler *c;
+    program *programs[VARIANTS];
+    OK(compiler_create(HOPPER, NULL, &c, &err));
+    for (int i = 0; i < VARIANTS; i++) {
+        const int n = i % COUNT(forms);
+        const launch l = hop_on(large, i / COUNT(forms), forms[n].reals, forms[n].clover, forms[n].fused);
+        shape s = shape_default(&l, false);
+        s.registers = !forms[n].specialised ? 0 : l.precision == PRECISION_DOUBLE ? 255 : 128;
+        s.streaming = forms[n].specialised;
+        programs[i] = compiler_request(c, &l, &s, WANTED_NOW);
+    }
+    for (int i = 0; i < VARIANTS; i++) {
+        const int n = i % COUNT(forms);
+        await_program(c, programs[i]);
+        const char *log = programs[i]->log;
+        const long spilled = number_before(log, " bytes spill stores");
+        printf("%-6s %-6s %2d reals, fusion %d, %-11s: %3ld registers, %3ld bytes spilled\n",
+               precision_names[i / COUNT(forms)], forms[n].clover ? "clover" : "wilson", forms[n].reals, forms[n].fused,
+               forms[n].specialised ? "specialised" : "general", number_before(log, " registers"), spilled);
+        AT_MOST((double)number_before(log, " bytes stack frame"), (double)spilled + 16);
+    }
+    compiler_destroy(c);
+}
+
+static void oldest_supported_architecture_compiles(void **state)
+{
+    compiler *c;
+    OK(compiler_create(TURING, NULL, &c, &err));
+    const launch l = hop_on(large, PRECISION_HALF, 8, true, FUSE_MINIMISE);
+    await_program(c, compiler_request(c, &l, NULL, WANTED_NOW));
+    compiler_destroy(c);
+}
+
+static bool comes_from_disk(int architecture)
+{
+    compiler *c;
+    OK(compiler_create(architecture, "cubin-cache", &c, &err));
+    const launch l = launch_on(large, KERNEL_array_copy, PRECISION_DOUBLE);
+    program *p = compiler_request(c, &l, NULL, WANTED_NOW);
+    await_program(c, p);
+    const bool from_disk = p->from_disk;
+    compiler_destroy(c);
+    return from_disk;
+}
+
+static void cubins_are_kept_and_damaged_ones_replaced(void **state)
+{
+    assert_false(comes_from_disk(HOPPER));
+    assert_true(comes_from_disk(HOPPER));
+    assert_int_equal(shell("for f in cubin-cache/cubins/*; do printf xyz | dd of=$f bs=1 seek=700 conv=notrunc; done"),
+                     0);
+    assert_false(comes_from_disk(HOPPER));
+    assert_true(comes_from_disk(HOPPER));
+    assert_false(comes_from_disk(TURING));
+}
+
+static void every_lattice_has_valid_shapes(void **state)
+{
+    static const int extents[] = {2, 4, 6, 10, 16, 24, 34, 48, 134};
+    uint64_t seed = 1;
+    for (int trial = 0; trial < 3000; trial++) {
+        int dims[4];
+        for (int mu = 0; mu < 4; mu++)
+            dims[mu] = extents[(int)((uniform(&seed) + 0.5) * COUNT(extents))];
+        launch l = launch_on(dims, trial % 5 ? KERNEL_wilson_hop : KERNEL_cg_step, trial % 3);
+        shape candidates[MAX_CANDIDATES], first = shape_default(&l, trial % 2);
+        REQUIRE(shape_is_valid(&l, &first), "no default on %dx%dx%dx%d", dims[0], dims[1], dims[2], dims[3]);
+        const int count = shape_tile_candidates(&l, trial % 2, candidates);
+        l.frame.width = 1 + trial % 13;
+        for (int i = 0; i < count; i++) {
+            const grid g = shape_apply(&l, &candidates[i], &l.frame);
+            assert_true((size_t)g.blocks * g.threads * g.slots >= (size_t)l.frame.lattice.half * (size_t)l.frame.width);
+            assert_true(g.site_blocks * sizeof(double[MAX_SUMS]) <= partials_bytes(&l.frame.lattice) / 2);
+        }
+    }
+}
+
+/* Opens the cache, and leaves what it warned of in shell_errors. */
+static tunecache *open_cache(const char *directory, const char *card)
+{
+    assert_true(make_directories(directory, 0700));
+    const int kept = dup(STDERR_FILENO), log = open("warnings", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    dup2(log, STDERR_FILENO);
+    tunecache *c = tunecache_open(directory, card, 1);
+    dup2(kept, STDERR_FILENO);
+    close(kept);
+    close(log);
+    shell("cat warnings >&2");
+    return c;
+}
+
+static void add_entry(tunecache *c, int precision)
+{
+    const launch l = hop_on(large, precision, 12, false, FUSE_NOTHING);
+    tunecache_add(c, &l, false, &(shape){{16, 2, 2, 1}, {32, 4 << precision}, 1, 128, 1}, 1e-4);
+}
+
+/* The precisions that a new daemon would find entries for, as bits. */
+static int entries_found(const char *directory, const char *card)
+{
+    tunecache *c = open_cache(directory, card);
+    int found = 0;
+    for (int precision = 0; precision < PRECISIONS; precision++) {
+        const launch l = hop_on(large, precision, 12, false, FUSE_NOTHING);
+        shape s;
+        assert_false(tunecache_find(c, &l, true, &s));
+        if (tunecache_find(c, &l, false, &s)) {
+            assert_memory_equal(&s, (&(shape){{16, 2, 2, 1}, {32, 4 << precision}, 1, 128, 1}), sizeof s);
+            found |= 1 << precision;
+        }
+    }
+    tunecache_close(c);
+    return found;
+}
+
+static void daemons_sharing_a_tunecache_lose_no_entry(void **state)
+{
+    tunecache *caches[] = {open_cache("both", "card"), open_cache("both", "card"), open_cache("both", "other\tcard")};
+    write_file("both/tunecache.tsv.lock", "left by a dead daemon", 21);
+    for (int i = 0; i < COUNT(caches); i++) {
+        add_entry(caches[i], i);
+        tunecache_close(caches[i]);
+    }
+    assert_int_equal(entries_found("both", "card"), 3);
+    assert_string_equal(shell_errors, "");
+    assert_int_equal(entries_found("both", "other\tcard"), 4);
+    assert_int_equal(entries_found("both", "a third card"), 0);
+    CONTAINS(shell_errors, "another card or build");
+}
+
+static void damaged_tunecache_rows_are_ignored(void **state)
+{
+    tunecache *c = open_cache("damaged", "card");
+    for (int precision = 0; precision < PRECISIONS; precision++)
+        add_entry(c, precision);
+    tunecache_close(c);
+    shell("sed -i 's/$/\\r/' damaged/tunecache.tsv");
+    assert_int_equal(entries_found("damaged", "card"), 7);
+    shell("sed -i '/single/s/16x2x2x1/16x3x0x1/' damaged/tunecache.tsv; truncate -s -9 damaged/tunecache.tsv");
+    assert_int_equal(entries_found("damaged", "card"), 1);
+    CONTAINS(shell_errors, "1 damaged row");
+}
+
+static void foreign_tunecache_is_left_alone(void **state)
+{
+    shell("mkdir foreign; printf 'tunecache\\t1.1.0\\tsm_90\\n32x32x32x32\\tDslash\\n' | tee original "
+          ">foreign/tunecache.tsv");
+    tunecache *c = open_cache("foreign", "card");
+    CONTAINS(shell_errors, "another program's");
+    add_entry(c, PRECISION_SINGLE);
+    tunecache_close(c);
+    assert_int_equal(shell("cmp original foreign/tunecache.tsv"), 0);
+    assert_int_equal(entries_found("foreign", "card"), 2);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_kernel_compiles),
+        cmocka_unit_test(hops_compile_and_keep_their_arrays_in_registers),
+        cmocka_unit_test(oldest_supported_architecture_compiles),
+        cmocka_unit_test(cubins_are_kept_and_damaged_ones_replaced),
+        cmocka_unit_test(every_lattice_has_valid_shapes),
+        cmocka_unit_test(daemons_sharing_a_tunecache_lose_no_entry),
+        cmocka_unit_test(damaged_tunecache_rows_are_ignored),
+        cmocka_unit_test(foreign_tunecache_is_left_alone),
+    };
+    return RUN_TESTS(tests, NULL, NULL);
+}

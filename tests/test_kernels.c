@@ -1,0 +1,383 @@
+/* Each vector kernel against plain loops, and the seams that several ranks will use. */
+#include "support/rig.h"
+
+#include "base/heap.h"
+#include "gauge/packed_links.h"
+#include "lattice/algebra.h"
+#include "solvers/solve.h"
+#include <string.h>
+
+#define PRECISION PRECISION_DOUBLE
+#include "kernels/random.h"
+
+/* 72 sites of a parity: two groups and part of a third. */
+static const int dims[4] = {6, 2, 6, 2};
+enum { NUMBERS = 6 * 2 * 6 * 2 * 12 };
+static const double accuracy[PRECISIONS] = {1e-15, 3e-7, 1e-4};
+static const number alpha = 0.3 - 0.7 * I, omega = -0.4 + 0.2 * I, beta = 0.9 + 0.5 * I;
+
+enum { X, P, R, V, T, Y, WIDE, VECTORS };
+
+/* One slot with random vectors, and their copies on the host. */
+typedef struct {
+    lattice shape;
+    geometry lattice;
+    solo solo;
+    lane *lane;
+    memory vectors, array;
+    int precision;
+    number host[VECTORS][NUMBERS];
+} bench;
+
+static int precision_of(const bench *b, int v)
+{
+    return v >= Y ? PRECISION_DOUBLE : v == X ? accumulator_precision(b->precision) : b->precision;
+}
+
+static void put(bench *b, int v, const number *values)
+{
+    rig_copy(b->array.data, values, b->array.bytes);
+    vector_import(b->lane, WIDE, (double *)b->array.data);
+    solo_sums(&b->solo);
+    if (v != WIDE)
+        vector_narrow(b->lane, precision_of(b, v), v, WIDE);
+}
+
+static void get(bench *b, int v, number *values)
+{
+    if (v != WIDE)
+        vector_widen(b->lane, precision_of(b, v), WIDE, v);
+    vector_export(b->lane, (double *)b->array.data, WIDE);
+    rig_copy(values, b->array.data, b->array.bytes);
+}
+
+static void check(bench *b, int v)
+{
+    number found[NUMBERS];
+    get(b, v, found);
+    AT_MOST(spinor_distance(&b->shape, found, b->host[v]), accuracy[b->precision]);
+}
+
+/* The daemon's basis doubles every sum. */
+static void check_sum(const bench *b, number found, int first, int second)
+{
+    const number expected = 2 * spinor_inner(&b->shape, b->host[first], b->host[second]);
+    const double size = 2 * sqrt(creal(spinor_inner(&b->shape, b->host[first], b->host[first]) *
+                                       spinor_inner(&b->shape, b->host[second], b->host[second])));
+    AT_MOST(cabs(found - expected), 10 * accuracy[b->precision] * size);
+}
+
+static void for_each_storage(void (*test)(bench *))
+{
+    for (int n = 0; n < PRECISIONS * 3; n++) {
+        bench *b = NEW(bench);
+        b->shape = lattice_random(dims, 1, 1);
+        b->lattice = geometry_of(dims, &rig_comms);
+        b->precision = n / 3;
+        OK(solo_create(&b->solo, rig, &b->lattice, &err));
+        b->lane = &b->solo.lane;
+        b->lane->parity = n % 3;
+        const size_t bytes = vector_bytes(&b->lattice, BOTH_PARITIES, PRECISION_DOUBLE);
+        b->vectors = rig_take(VECTORS * bytes);
+        b->array = rig_take(array_bytes(&b->lattice));
+        for (size_t v = 0; v < VECTORS; v++)
+            b->solo.slot.vector[v] = b->vectors.data + v * bytes;
+        b->solo.slot.krylov =
+            (krylov){{creal(alpha), cimag(alpha)}, {creal(omega), cimag(omega)}, {creal(beta), cimag(beta)}};
+        solo_write(&b->solo);
+        for (int v = 0; v < VECTORS; v++) {
+            spinor_fill(&b->shape, b->host[v], (uint64_t)v);
+            put(b, v, b->host[v]);
+            spinor_keep(&b->shape, b->host[v],
+                        (quarkd_sites[]){QUARKD_EVEN_SITES, QUARKD_ODD_SITES, QUARKD_ALL_SITES}[n % 3]);
+        }
+        test(b);
+        pool_give(&rig->memory, &b->vectors);
+        pool_give(&rig->memory, &b->array);
+        solo_destroy(&b->solo);
+        lattice_free(&b->shape);
+        free(b);
+    }
+}
+
+#define VECTOR_TEST(name)            \
+    static void name##_on(bench *b); \
+    static void name(void **state)   \
+    {                                \
+        for_each_storage(name##_on); \
+    }                                \
+    static void name##_on(bench *b)
+
+#define SET(v, expression)            \
+    for (int i = 0; i < NUMBERS; i++) \
+    b->host[v][i] = (expression)
+#define AT(v) b->host[v][i]
+
+VECTOR_TEST(vectors_survive_import_narrowing_and_export)
+{
+    for (int v = 0; v < WIDE; v++)
+        check(b, v);
+    put(b, WIDE, b->host[P]);
+    check_sum(b, b->solo.report->sum[0], P, P);
+}
+
+VECTOR_TEST(each_site_has_its_own_scale)
+{
+    number found[NUMBERS];
+    SET(P, AT(P) * pow(10, i / 12 % 41 - 20));
+    put(b, P, b->host[P]);
+    get(b, P, found);
+    for (int i = 0; i < NUMBERS; i++)
+        AT_MOST(cabs(found[i] - AT(P)), accuracy[b->precision] * pow(10, i / 12 % 41 - 20));
+}
+
+VECTOR_TEST(scale_is_a_power_of_two_from_the_magnitudes)
+{
+    double sum = 0;
+    int exponent;
+    for (int i = 0; i < NUMBERS; i++)
+        sum += fabs(creal(AT(P))) + fabs(cimag(AT(P)));
+    rig_copy(b->array.data, b->host[P], b->array.bytes);
+    array_choose_scale(b->lane, (double *)b->array.data);
+    solo_publish(&b->solo);
+    rig->backend->finish(rig->backend, rig->setup);
+    AT_MOST(fabs(b->solo.report->sum[0] / sum - 1), 1e-13);
+    assert_true(frexp(b->solo.report->scale, &exponent) == 0.5 && ilogb(sum * b->solo.report->scale) == 30);
+}
+
+VECTOR_TEST(random_vectors_are_uniform_and_seeded)
+{
+    vector_random(b->lane, b->precision, P, 1);
+    vector_random(b->lane, b->precision, R, 1);
+    vector_random(b->lane, b->precision, V, 2);
+    get(b, P, b->host[R]);
+    check(b, R);
+    get(b, V, b->host[V]);
+    const double count = NUMBERS / (b->lane->parity == BOTH_PARITIES ? 1.0 : 2.0);
+    AT_MOST(fabs(12 * creal(spinor_inner(&b->shape, b->host[R], b->host[R])) / count - 1), 0.1);
+    AT_MOST(12 * cabs(spinor_inner(&b->shape, b->host[R], b->host[V])) / count, 0.15);
+}
+
+VECTOR_TEST(cg_step_updates_solution_and_direction)
+{
+    cg_step(b->lane, b->precision, X, P, R);
+    SET(X, AT(X) + creal(alpha) * AT(P));
+    SET(P, AT(R) + creal(beta) * AT(P));
+    for (int v = X; v <= R; v++)
+        check(b, v);
+}
+
+VECTOR_TEST(bicgstab_steps_update_their_vectors)
+{
+    bicgstab_half_step(b->lane, b->precision, R, V);
+    SET(R, AT(R) - alpha * AT(V));
+    check(b, R);
+    bicgstab_step(b->lane, b->precision, X, P, R, V, T);
+    SET(X, AT(X) + alpha * AT(P) + omega * AT(R));
+    SET(R, AT(R) - omega * AT(T));
+    SET(P, AT(R) + beta * (AT(P) - omega * AT(V)));
+    for (int v = X; v <= T; v++)
+        check(b, v);
+}
+
+VECTOR_TEST(flush_adds_or_discards_the_accumulator)
+{
+    number found[NUMBERS];
+    for (int discard = 0; discard < 2; discard++) {
+        b->solo.slot.krylov.discard = discard;
+        solo_write(&b->solo);
+        put(b, X, b->host[X]);
+        solution_flush(b->lane, b->precision, Y, X);
+        SET(Y, discard ? AT(Y) : AT(Y) + AT(X));
+        check(b, Y);
+        get(b, X, found);
+        assert_true(spinor_inner(&b->shape, found, found) == 0);
+    }
+}
+
+VECTOR_TEST(replacing_the_residual_moves_the_direction_with_it)
+{
+    for (int restart = 0; restart < 2; restart++) {
+        b->solo.slot.krylov.restart = restart;
+        solo_write(&b->solo);
+        residual_replace(b->lane, b->precision, R, P, Y, false);
+        const double *sums = solo_sums(&b->solo);
+        SET(P, restart ? AT(Y) : AT(P) + AT(Y) - AT(R));
+        SET(R, AT(Y));
+        check_sum(b, sums[0] + I * sums[1], P, R);
+        check_sum(b, sums[2], R, R);
+        check(b, P);
+        check(b, R);
+    }
+}
+
+VECTOR_TEST(shut_gate_freezes_the_slot)
+{
+    b->lane->gate = GATE_ITERATE | GATE_STEP;
+    bicgstab_step(b->lane, b->precision, X, P, R, V, T);
+    b->lane->gate = GATE_OPEN;
+    for (int v = X; v <= T; v++)
+        check(b, v);
+}
+
+/* A region alone writes its own sites, whole, and no others. */
+VECTOR_TEST(regions_divide_the_sites_between_them)
+{
+    gauge_field *u = rig_gauge(&b->shape);
+    derived *links;
+    OK(packed_links_get(u, b->precision, 18, &links, &err));
+    b->solo.slot.fields[PRECISE].links = links->memory.data;
+    b->solo.slot.spatial_weight = 1;
+    solo_write(&b->solo);
+    b->lattice.partitioned = 5;
+    hop_args args = {PRECISE, 1};
+    launch k = lane_launch(b->lane, KERNEL_wilson_hop, b->precision, &args);
+    launch_option(&k, OPTION_HOP, HOP_PLAIN);
+    launch_option(&k, OPTION_LINK_REALS, 18);
+    launch_operand(&k, OPERAND_IN, P, b->precision);
+    const int outputs[] = {[REGION_ALL] = R, [REGION_INTERIOR] = V, [REGION_BOUNDARY] = T};
+    for (int region = REGION_ALL; region <= REGION_BOUNDARY; region++) {
+        launch_option(&k, OPTION_REGION, region);
+        launch_operand(&k, OPERAND_OUT, outputs[region], b->precision);
+        lane_run(b->lane, &k);
+    }
+    get(b, R, b->host[R]);
+    for (int i = 0; i < NUMBERS; i++) {
+        const bool boundary =
+            coordinate(&b->shape, (size_t)i / 12, 0) % 5 == 0 || coordinate(&b->shape, (size_t)i / 12, 2) % 5 == 0;
+        AT(boundary ? T : V) = AT(R);
+    }
+    check(b, V);
+    check(b, T);
+    derived_release(links);
+    gauge_field_destroy(u);
+}
+
+/* Stands for a second rank that holds the same block. */
+static int sums_combined;
+static void sum_over_twins(comms *c, backend *b, stream *s, slot *slots, int width, int count)
+{
+    for (int i = 0; slots && i < width; i++) {
+        double sums[MAX_SUMS];
+        b->copy(b, s, sums, slots[i].combined, sizeof sums);
+        b->finish(b, s);
+        for (int j = 0; j < count; j++)
+            sums[j] *= 2;
+        b->copy(b, s, slots[i].combined, sums, sizeof sums);
+        b->finish(b, s);
+        sums_combined++;
+    }
+}
+
+static solve_result solve_on_rig(gauge_field *u, const solve_request *request)
+{
+    solve *s;
+    batch *b = NULL;
+    batch_counters counters = {0};
+    OK(solve_create(u, request, &s, &err));
+    for (solve_progress progress; (progress = solve_step(s)) != SOLVE_DONE || (b && batch_busy(b));) {
+        if (progress == SOLVE_WANTS_BATCH && !b)
+            OK(batch_create(rig, solve_problem(s), &counters, &b, &err));
+        if (progress == SOLVE_WANTS_BATCH)
+            batch_add(b, solve_member(s));
+        if (b)
+            batch_step(b, true);
+    }
+    solve_result result;
+    OK(solve_outcome(s, &result, &err));
+    solve_destroy(s);
+    batch_destroy(b);
+    return result;
+}
+
+/* If any sum bypassed `comms`, the coefficients would be wrong by a factor of two. */
+static void every_reduction_goes_through_comms(void **state)
+{
+    lattice l = lattice_random(dims, 1, 2);
+    gauge_field *u = rig_gauge(&l);
+    static number source[NUMBERS], solutions[2][NUMBERS];
+    spinor_fill(&l, source, 1);
+    for (quarkd_solver solver = QUARKD_CG; solver <= QUARKD_BICGSTAB; solver++) {
+        solve_result results[2];
+        sums_combined = 0;
+        for (int ranks = 0; ranks < 2; ranks++) {
+            const solve_request request = {.system.action = {QUARKD_WILSON, 0.1, .anisotropy = 1},
+                                           .source = {ARRAY_ON_HOST, (double *)source},
+                                           .solution = {ARRAY_ON_HOST, (double *)solutions[ranks]},
+                                           .tolerance = 1e-10,
+                                           .max_iterations = 1000,
+                                           .solver = solver};
+            rig_comms.sum = ranks ? sum_over_twins : NULL;
+            results[ranks] = solve_on_rig(u, &request);
+        }
+        rig_comms.sum = NULL;
+        assert_true(sums_combined > 2 * results[1].iterations);
+        assert_int_equal(results[1].iterations, results[0].iterations);
+        AT_MOST(spinor_distance(&l, solutions[1], solutions[0]), 1e-14);
+    }
+    gauge_field_destroy(u);
+    lattice_free(&l);
+}
+
+/* The kernel that packs links also unpacks each, and counts those that miss the tolerance of their precision. */
+static void compression_round_trips_on_all_of_su3(void **state)
+{
+    static const double sizes[] = {0, 1e-9, 1e-3, 1, 5};
+    for (int n = 0; n < COUNT(sizes); n++) {
+        lattice l = lattice_random((int[]){8, 6, 6, sizes[n] < 1 ? 2 : 16}, sizes[n], 3);
+        gauge_field *u = rig_gauge(&l);
+        for (int form = 0; form < 2 * PRECISIONS; form++) {
+            derived *links;
+            OK(packed_links_get(u, form / 2, form % 2 ? 12 : 8, &links, &err));
+            assert_int_equal(links->key.reals, form % 2 ? 12 : 8);
+            derived_release(links);
+        }
+        gauge_field_destroy(u);
+        lattice_free(&l);
+    }
+}
+
+/* The known answers published with Random123. */
+static void philox_gives_the_published_numbers(void **state)
+{
+    word zeros[4] = {0}, pi[4] = {0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344};
+    philox(zeros, 0);
+    philox(pi, 0x299f31d0a4093822);
+    assert_memory_equal(zeros, ((word[]){0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}), sizeof zeros);
+    assert_memory_equal(pi, ((word[]){0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}), sizeof pi);
+}
+
+static void division_by_multiplication_is_exact(void **state)
+{
+    uint64_t seed = 1;
+    for (int d = 1; d <= 5000; d++) {
+        for (int trial = 0; trial < 64; trial++) {
+            const unsigned top = INT_MAX / (unsigned)d * (unsigned)d;
+            const unsigned n = trial < 2 ? top - (unsigned)trial : (unsigned)((uniform(&seed) + 0.5) * INT_MAX);
+            unsigned quotient = n;
+            assert_int_equal(next_digit(&quotient, divisor_of(d)), n % (unsigned)d);
+            assert_int_equal(quotient, n / (unsigned)d);
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(vectors_survive_import_narrowing_and_export),
+        cmocka_unit_test(each_site_has_its_own_scale),
+        cmocka_unit_test(scale_is_a_power_of_two_from_the_magnitudes),
+        cmocka_unit_test(random_vectors_are_uniform_and_seeded),
+        cmocka_unit_test(cg_step_updates_solution_and_direction),
+        cmocka_unit_test(bicgstab_steps_update_their_vectors),
+        cmocka_unit_test(flush_adds_or_discards_the_accumulator),
+        cmocka_unit_test(replacing_the_residual_moves_the_direction_with_it),
+        cmocka_unit_test(shut_gate_freezes_the_slot),
+        cmocka_unit_test(regions_divide_the_sites_between_them),
+        cmocka_unit_test(every_reduction_goes_through_comms),
+        cmocka_unit_test(compression_round_trips_on_all_of_su3),
+        cmocka_unit_test(philox_gives_the_published_numbers),
+        cmocka_unit_test(division_by_multiplication_is_exact),
+    };
+    return RUN_TESTS(tests, rig_start, rig_stop);
+}
