@@ -66,8 +66,8 @@ test: packages ## install what is missing, build, and run the tests; ONLY='patte
 check: tests ## the same, installing nothing
 	@ONLY='$(ONLY)' scripts/run-tests $(BUILD)
 
-bench: all ## reproduce the figures of docs/performance.md, as a table and in build/bench.json
-	@python3 bench/run.py --build $(BUILD) --json $(BUILD)/bench.json
+bench: all ## reproduce the figures of docs/performance.md, as tables and in build/bench.json
+	@python3 bench/run.py --build $(BUILD)
 
 packages: ## install the Debian or Ubuntu packages that are missing
 	@scripts/install-packages

@@ -56,7 +56,6 @@ struct backend {
     size_t memory;     /* that fields may take */
     double bandwidth;  /* roughly, in bytes a second: it only sizes blocks of iterations */
     bool launch_bound; /* small launches cost much more than their arithmetic */
-    unsigned epoch;    /* changes when tuning does, which outdates captured graphs */
     backend_counters counters;
     quarkd_error fault;
 

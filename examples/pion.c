@@ -27,14 +27,14 @@ int main(int argc, char **argv)
     action.kappa = 0.12;
     action.csw = 1.5;
 
-    /* All twelve solves are submitted before the first is awaited, so they run as one batch. */
-    quarkd_spinor *source, *propagator[12];
+    /* The twelve solves run as one batch, with those of any other client that fit. */
+    quarkd_spinor *sources[12], *propagator[12];
     quarkd_job *jobs[12];
     for (int i = 0; i < 12; i++) {
-        check(quarkd_spinor_point(session, dims, origin, i / 3, i % 3, &source, &err));
+        check(quarkd_spinor_point(session, dims, origin, i / 3, i % 3, &sources[i], &err));
         check(quarkd_spinor_resident(session, dims, &propagator[i], &err));
-        check(quarkd_solve_submit(gauge, &action, NULL, source, propagator[i], &jobs[i], &err));
     }
+    check(quarkd_solve_submit_all(gauge, &action, NULL, 12, sources, propagator, jobs, &err));
     for (int i = 0; i < 12; i++)
         check(quarkd_job_wait(jobs[i], QUARKD_FOREVER, NULL, &err));
 

@@ -73,6 +73,7 @@ static void specialised_kernels_are_right_and_survive_a_restart(void **state)
     assert_int_equal(counter(d.session, "kernels_compiled"), compiled);
     assert_int_equal(counter(d.session, "graphs_built"), graphs);
     daemon_stop(&d);
+    assert_null(strstr(shell_errors, "warning"));
 
     /* A daemon with tuning off neither uses the entries nor loses them. */
     assert_int_equal(shell("cp tuned/tunecache.tsv before.tsv"), 0);

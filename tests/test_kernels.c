@@ -322,9 +322,13 @@ static void every_reduction_goes_through_comms(void **state)
 /* The kernel that packs links also unpacks each, and counts those that miss the tolerance of their precision. */
 static void compression_round_trips_on_all_of_su3(void **state)
 {
-    static const double sizes[] = {0, 1e-9, 1e-3, 1, 5};
+    static const double sizes[] = {0, 1e-9, 1e-3, 1, 2};
     for (int n = 0; n < COUNT(sizes); n++) {
         lattice l = lattice_random((int[]){8, 6, 6, sizes[n] < 1 ? 2 : 16}, sizes[n], 3);
+        /* A product reaches the far side of the group without the rounding of a long series. */
+        for (size_t i = 0; sizes[n] > 1 && i < 4 * l.sites; i++)
+            l.links[i / 4][i % 4] =
+                su3_mul(l.links[i / 4][i % 4], su3_mul(random_su3(&(uint64_t){i}, 2), l.links[i / 4][i % 4]));
         gauge_field *u = rig_gauge(&l);
         for (int form = 0; form < 2 * PRECISIONS; form++) {
             derived *links;
@@ -335,6 +339,39 @@ static void compression_round_trips_on_all_of_su3(void **state)
         gauge_field_destroy(u);
         lattice_free(&l);
     }
+}
+
+static bool arrays_differ(memory both, int precision)
+{
+    const size_t bytes = both.bytes / 2;
+    memory flag = rig_take(sizeof(int));
+    lane l = {.device = rig, .stream = rig->setup, .lattice = &(geometry){.half = 0}};
+    lane_run_items(&l, KERNEL_array_compare, &(compare_args){both.data, both.data + bytes, precision, (int *)flag.data},
+                   bytes / 8);
+    int differ;
+    rig_copy(&differ, flag.data, sizeof differ);
+    pool_give(&rig->memory, &flag);
+    return differ;
+}
+
+/* The tuner relies on this to refuse a kernel that was compiled wrongly. */
+static void comparison_tells_rounding_from_error(void **state)
+{
+    enum { WORDS = 1000 };
+    memory both = rig_take(sizeof(word[2 * WORDS]));
+    lane l = {.device = rig, .stream = rig->setup, .lattice = &(geometry){.half = 0}};
+    lane_run_items(&l, KERNEL_array_noise, &(array_args){.array = (double *)both.data}, WORDS);
+    for (int precision = 0; precision < PRECISIONS; precision++) {
+        word words[WORDS];
+        rig_copy(words, both.data, sizeof words);
+        words[500] ^= 3;
+        rig_copy(both.data + sizeof words, words, sizeof words);
+        assert_false(arrays_differ(both, precision));
+        words[WORDS - 1] ^= 1u << 31;
+        rig_copy(both.data + sizeof words, words, sizeof words);
+        assert_true(arrays_differ(both, precision));
+    }
+    pool_give(&rig->memory, &both);
 }
 
 /* The known answers published with Random123. */
@@ -376,6 +413,7 @@ int main(void)
         cmocka_unit_test(regions_divide_the_sites_between_them),
         cmocka_unit_test(every_reduction_goes_through_comms),
         cmocka_unit_test(compression_round_trips_on_all_of_su3),
+        cmocka_unit_test(comparison_tells_rounding_from_error),
         cmocka_unit_test(philox_gives_the_published_numbers),
         cmocka_unit_test(division_by_multiplication_is_exact),
     };

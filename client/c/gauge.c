@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 /* Runs a job that gives a gauge field. It copies up to `room` of the job's values. */
-static quarkd_status run_creation(quarkd_session *s, Qd__Submit *submit, const int dims[4], double *values, size_t room,
+static quarkd_status run_creation(quarkd_session *s, Qd__Job *submit, const int dims[4], double *values, size_t room,
                                   quarkd_gauge **created, quarkd_error *err)
 {
     quarkd_gauge *u;
@@ -34,8 +34,8 @@ static quarkd_status find_by_content(quarkd_session *s, const int dims[4], const
     m.dims = (int32_t *)dims;
     m.hash_low = hash.low64;
     m.hash_high = hash.high64;
-    Qd__Submit submit = QD__SUBMIT__INIT;
-    submit.job_case = QD__SUBMIT__JOB_FIND_GAUGE;
+    Qd__Job submit = QD__JOB__INIT;
+    submit.kind_case = QD__JOB__KIND_FIND_GAUGE;
     submit.find_gauge = &m;
     return run_creation(s, &submit, dims, NULL, 0, gauge, err);
 }
@@ -58,8 +58,8 @@ quarkd_status quarkd_gauge_upload(quarkd_session *s, const int dims[4], const do
     m.n_dims = 4;
     m.dims = (int32_t *)dims;
     m.links = &operand;
-    Qd__Submit submit = QD__SUBMIT__INIT;
-    submit.job_case = QD__SUBMIT__JOB_UPLOAD_GAUGE;
+    Qd__Job submit = QD__JOB__INIT;
+    submit.kind_case = QD__JOB__KIND_UPLOAD_GAUGE;
     submit.upload_gauge = &m;
     status = run_creation(s, &submit, dims, NULL, 0, gauge, err);
     quarkd_spinor_destroy(buffer);
@@ -85,8 +85,8 @@ quarkd_status quarkd_gauge_download(const quarkd_gauge *u, double *links, quarkd
     Qd__DownloadGauge m = QD__DOWNLOAD_GAUGE__INIT;
     m.gauge = u->handle;
     m.links = &operand;
-    Qd__Submit submit = QD__SUBMIT__INIT;
-    submit.job_case = QD__SUBMIT__JOB_DOWNLOAD_GAUGE;
+    Qd__Job submit = QD__JOB__INIT;
+    submit.kind_case = QD__JOB__KIND_DOWNLOAD_GAUGE;
     submit.download_gauge = &m;
     arrival *done;
     const quarkd_status status = job_run(u->child.session, &submit, &done, err);
@@ -116,8 +116,8 @@ quarkd_status quarkd_gauge_generate(quarkd_session *s, const quarkd_chain *given
     m.sweeps_done = from ? (uint32_t)from->sweeps : 0;
     m.sweeps = (uint32_t)sweeps;
     m.overrelaxations = (uint32_t)chain.overrelaxations;
-    Qd__Submit submit = QD__SUBMIT__INIT;
-    submit.job_case = QD__SUBMIT__JOB_GENERATE_GAUGE;
+    Qd__Job submit = QD__JOB__INIT;
+    submit.kind_case = QD__JOB__KIND_GENERATE_GAUGE;
     submit.generate_gauge = &m;
     TRY(run_creation(s, &submit, chain.dims, plaquettes, plaquettes ? m.sweeps : 0, gauge, err));
     (*gauge)->sweeps = (int)(m.sweeps_done + m.sweeps);

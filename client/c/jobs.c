@@ -118,23 +118,39 @@ static quarkd_status await(quarkd_session *s, uint64_t id, double timeout, quark
     return QUARKD_OK;
 }
 
-quarkd_status job_submit(quarkd_session *s, Qd__Submit *submit, quarkd_job **job, quarkd_error *err)
+static quarkd_status send_jobs(quarkd_session *s, Qd__Job **messages, int count, uint64_t *first, quarkd_error *err)
 {
+    Qd__Submit submit = QD__SUBMIT__INIT;
+    submit.n_jobs = (size_t)count;
+    submit.jobs = messages;
     Qd__Request request = QD__REQUEST__INIT;
     request.body_case = QD__REQUEST__BODY_SUBMIT;
-    request.submit = submit;
-    quarkd_job *j;
-    TRY(child_create(s, sizeof *j, &j, err));
+    request.submit = &submit;
     Qd__Reply *reply;
-    quarkd_status status = session_call(s, &request, 0, &reply, err);
-    if (!status) {
-        j->id = reply->body_case == QD__REPLY__BODY_SUBMITTED ? reply->submitted->job : 0;
-        qd__reply__free_unpacked(reply, NULL);
-        status = j->id ? QUARKD_OK : fail(err, QUARKD_UNAVAILABLE, "the daemon's reply to Submit has no job");
+    TRY(session_call(s, &request, 0, &reply, err));
+    *first = reply->body_case == QD__REPLY__BODY_SUBMITTED ? reply->submitted->first_job : 0;
+    qd__reply__free_unpacked(reply, NULL);
+    return *first ? QUARKD_OK : fail(err, QUARKD_UNAVAILABLE, "the daemon's reply to Submit has no job");
+}
+
+quarkd_status jobs_submit(quarkd_session *s, Qd__Job **messages, int count, quarkd_job **jobs, quarkd_error *err)
+{
+    quarkd_status status = QUARKD_OK;
+    uint64_t first = 0;
+    int made = 0;
+    while (made < count && !(status = child_create(s, sizeof(quarkd_job), &jobs[made], err)))
+        made++;
+    if (!status)
+        status = send_jobs(s, messages, count, &first, err);
+    for (int i = 0; i < count; i++) {
+        if (!status) {
+            jobs[i]->id = first + (uint64_t)i;
+            continue;
+        }
+        if (i < made)
+            child_destroy(&jobs[i]->child);
+        jobs[i] = NULL;
     }
-    if (status)
-        child_destroy(&j->child);
-    *job = status ? NULL : j;
     return status;
 }
 
@@ -152,10 +168,10 @@ static quarkd_status take_arrival(quarkd_job *j, arrival **taken, quarkd_error *
     return *taken ? QUARKD_OK : status ? status : QUARKD_UNAVAILABLE;
 }
 
-quarkd_status job_run(quarkd_session *s, Qd__Submit *submit, arrival **done, quarkd_error *err)
+quarkd_status job_run(quarkd_session *s, Qd__Job *submit, arrival **done, quarkd_error *err)
 {
     quarkd_job *j;
-    TRY(job_submit(s, submit, &j, err));
+    TRY(jobs_submit(s, &submit, 1, &j, err));
     TRY(take_arrival(j, done, err));
     const quarkd_status status = error_from_message((*done)->result->error, err);
     if (status)

@@ -1,6 +1,7 @@
 /* Apply, solve and benchmark. */
 #include "fields.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -67,41 +68,74 @@ quarkd_status quarkd_apply_submit(const quarkd_gauge *u, const quarkd_action *ac
     m.out = &common.out.operand;
     m.precision = common.options.apply_precision;
     m.link_reals = (uint32_t)common.options.link_reals;
-    Qd__Submit submit = QD__SUBMIT__INIT;
-    submit.job_case = QD__SUBMIT__JOB_APPLY;
+    Qd__Job submit = QD__JOB__INIT;
+    submit.kind_case = QD__JOB__KIND_APPLY;
     submit.apply = &m;
-    return job_submit(u->child.session, &submit, job, err);
+    return jobs_submit(u->child.session, (Qd__Job *[]){&submit}, 1, job, err);
+}
+
+typedef struct {
+    Qd__Job job;
+    Qd__Solve solve;
+    system_message common;
+    operand_message guess;
+} solve_message;
+
+static quarkd_status encode_solve(const quarkd_gauge *u, const quarkd_action *action, const quarkd_options *options,
+                                  const quarkd_spinor *source, quarkd_spinor *solution, solve_message *all,
+                                  quarkd_error *err)
+{
+    TRY(encode_system(u, action, options, source, solution, &all->common, err));
+    const quarkd_options *o = &all->common.options;
+    if (o->guess)
+        TRY(encode_spinor(o->guess, u->child.session, u->dims, "guess", &all->guess, err));
+    Qd__Solve *m = &all->solve;
+    qd__solve__init(m);
+    m->system = &all->common.system;
+    m->source = &all->common.in.operand;
+    m->guess = o->guess ? &all->guess.operand : NULL;
+    m->solution = &all->common.out.operand;
+    m->tolerance = o->tolerance;
+    m->heavy_quark_tolerance = o->heavy_quark_tolerance;
+    m->max_iterations = (uint32_t)o->max_iterations;
+    m->solver = o->solver;
+    m->sloppy = o->sloppy;
+    m->link_reals = (uint32_t)o->link_reals;
+    m->reliable_delta = o->reliable_delta;
+    m->no_fallback = o->no_fallback;
+    m->tune = o->tune;
+    qd__job__init(&all->job);
+    all->job.kind_case = QD__JOB__KIND_SOLVE;
+    all->job.solve = m;
+    return QUARKD_OK;
+}
+
+quarkd_status quarkd_solve_submit_all(const quarkd_gauge *u, const quarkd_action *action, const quarkd_options *options,
+                                      int count, quarkd_spinor *const *sources, quarkd_spinor *const *solutions,
+                                      quarkd_job **jobs, quarkd_error *err)
+{
+    enum { MAX_AT_ONCE = 1024 };
+    MUST_NOT_BE_NULL(u && action && sources && solutions && jobs, err);
+    if (count < 1 || count > MAX_AT_ONCE)
+        return fail(err, QUARKD_INVALID, "one call submits 1 to %d solves, not %d", MAX_AT_ONCE, count);
+    Qd__Job *list[MAX_AT_ONCE];
+    solve_message *messages = malloc((size_t)count * sizeof *messages);
+    quarkd_status status = messages ? QUARKD_OK : fail(err, QUARKD_NO_MEMORY, "the client is out of memory");
+    for (int i = 0; i < count && !status; i++) {
+        status = encode_solve(u, action, options, sources[i], solutions[i], &messages[i], err);
+        list[i] = &messages[i].job;
+    }
+    if (!status)
+        status = jobs_submit(u->child.session, list, count, jobs, err);
+    free(messages);
+    return status;
 }
 
 quarkd_status quarkd_solve_submit(const quarkd_gauge *u, const quarkd_action *action, const quarkd_options *options,
                                   const quarkd_spinor *source, quarkd_spinor *solution, quarkd_job **job,
                                   quarkd_error *err)
 {
-    MUST_NOT_BE_NULL(u && action && job, err);
-    system_message common;
-    operand_message guess;
-    TRY(encode_system(u, action, options, source, solution, &common, err));
-    const quarkd_options *o = &common.options;
-    if (o->guess)
-        TRY(encode_spinor(o->guess, u->child.session, u->dims, "guess", &guess, err));
-    Qd__Solve m = QD__SOLVE__INIT;
-    m.system = &common.system;
-    m.source = &common.in.operand;
-    m.guess = o->guess ? &guess.operand : NULL;
-    m.solution = &common.out.operand;
-    m.tolerance = o->tolerance;
-    m.heavy_quark_tolerance = o->heavy_quark_tolerance;
-    m.max_iterations = (uint32_t)o->max_iterations;
-    m.solver = o->solver;
-    m.sloppy = o->sloppy;
-    m.link_reals = (uint32_t)o->link_reals;
-    m.reliable_delta = o->reliable_delta;
-    m.no_fallback = o->no_fallback;
-    m.tune = o->tune;
-    Qd__Submit submit = QD__SUBMIT__INIT;
-    submit.job_case = QD__SUBMIT__JOB_SOLVE;
-    submit.solve = &m;
-    return job_submit(u->child.session, &submit, job, err);
+    return quarkd_solve_submit_all(u, action, options, 1, (quarkd_spinor *const *)&source, &solution, job, err);
 }
 
 typedef quarkd_status submitter(const quarkd_gauge *, const quarkd_action *, const quarkd_options *,
@@ -150,8 +184,8 @@ quarkd_status quarkd_benchmark_run(const quarkd_gauge *u, const quarkd_action *a
     m.precision = b.precision;
     m.link_reals = (uint32_t)b.link_reals;
     m.width = (uint32_t)b.width;
-    Qd__Submit submit = QD__SUBMIT__INIT;
-    submit.job_case = QD__SUBMIT__JOB_BENCHMARK;
+    Qd__Job submit = QD__JOB__INIT;
+    submit.kind_case = QD__JOB__KIND_BENCHMARK;
     submit.benchmark = &m;
     arrival *done;
     TRY(job_run(u->child.session, &submit, &done, err));

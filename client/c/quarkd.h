@@ -255,6 +255,11 @@ quarkd_status quarkd_apply_submit(const quarkd_gauge *, const quarkd_action *, c
 quarkd_status quarkd_solve_submit(const quarkd_gauge *, const quarkd_action *, const quarkd_options *,
                                   const quarkd_spinor *source, quarkd_spinor *solution, quarkd_job **, quarkd_error *);
 
+/* Up to 1024 solves in one round trip. Each is a job of its own. */
+quarkd_status quarkd_solve_submit_all(const quarkd_gauge *, const quarkd_action *, const quarkd_options *, int count,
+                                      quarkd_spinor *const *sources, quarkd_spinor *const *solutions, quarkd_job **jobs,
+                                      quarkd_error *);
+
 #define QUARKD_FOREVER (-1.0)
 
 /* Returns the job's own status, or QUARKD_PENDING after the timeout, with its progress in the result. */

@@ -80,7 +80,7 @@ bool private_daemon_alive(private_daemon *);
 void private_daemon_stop(private_daemon *);
 
 /* jobs.c */
-quarkd_status job_submit(quarkd_session *, Qd__Submit *, quarkd_job **, quarkd_error *);
+quarkd_status jobs_submit(quarkd_session *, Qd__Job **, int count, quarkd_job **, quarkd_error *);
 /* Submits and waits. On success the caller frees the arrival. */
-quarkd_status job_run(quarkd_session *, Qd__Submit *, arrival **, quarkd_error *);
+quarkd_status job_run(quarkd_session *, Qd__Job *, arrival **, quarkd_error *);
 void arrival_free(arrival *);

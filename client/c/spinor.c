@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-static quarkd_status run_creation(quarkd_session *s, Qd__Submit *submit, size_t mapped_bytes, quarkd_spinor **created,
+static quarkd_status run_creation(quarkd_session *s, Qd__Job *submit, size_t mapped_bytes, quarkd_spinor **created,
                                   quarkd_error *err)
 {
     quarkd_spinor *v;
@@ -32,8 +32,8 @@ quarkd_status buffer_create(quarkd_session *s, size_t bytes, quarkd_spinor **cre
 {
     Qd__CreateBuffer m = QD__CREATE_BUFFER__INIT;
     m.bytes = bytes;
-    Qd__Submit submit = QD__SUBMIT__INIT;
-    submit.job_case = QD__SUBMIT__JOB_CREATE_BUFFER;
+    Qd__Job submit = QD__JOB__INIT;
+    submit.kind_case = QD__JOB__KIND_CREATE_BUFFER;
     submit.create_buffer = &m;
     return run_creation(s, &submit, bytes, created, err);
 }
@@ -53,8 +53,8 @@ quarkd_status quarkd_spinor_resident(quarkd_session *s, const int dims[4], quark
     Qd__CreateSpinor m = QD__CREATE_SPINOR__INIT;
     m.n_dims = 4;
     m.dims = (int32_t *)dims;
-    Qd__Submit submit = QD__SUBMIT__INIT;
-    submit.job_case = QD__SUBMIT__JOB_CREATE_SPINOR;
+    Qd__Job submit = QD__JOB__INIT;
+    submit.kind_case = QD__JOB__KIND_CREATE_SPINOR;
     submit.create_spinor = &m;
     TRY(run_creation(s, &submit, 0, spinor, err));
     memcpy((*spinor)->dims, dims, sizeof(*spinor)->dims);
@@ -119,8 +119,8 @@ quarkd_status quarkd_spinor_copy(quarkd_spinor *to, const quarkd_spinor *from, q
     m.dims = to->dims;
     m.to = &target.operand;
     m.from = &source.operand;
-    Qd__Submit submit = QD__SUBMIT__INIT;
-    submit.job_case = QD__SUBMIT__JOB_COPY_SPINOR;
+    Qd__Job submit = QD__JOB__INIT;
+    submit.kind_case = QD__JOB__KIND_COPY_SPINOR;
     submit.copy_spinor = &m;
     arrival *done;
     TRY(job_run(s, &submit, &done, err));
@@ -146,8 +146,8 @@ quarkd_status quarkd_pion(quarkd_spinor *const *spinors, int count, int source_t
     m.n_spinors = (size_t)count;
     m.spinors = list;
     m.source_time = source_time;
-    Qd__Submit submit = QD__SUBMIT__INIT;
-    submit.job_case = QD__SUBMIT__JOB_PION;
+    Qd__Job submit = QD__JOB__INIT;
+    submit.kind_case = QD__JOB__KIND_PION;
     submit.pion = &m;
     arrival *done;
     TRY(job_run(s, &submit, &done, err));

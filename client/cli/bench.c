@@ -73,7 +73,15 @@ static quarkd_status time_kernel(command *c, quarkd_bench_kind kind)
     run.link_reals = b.options.link_reals;
     run.width = b.width;
     show_progress("tuning");
+    /* Unless told, the hop runs with both compressions, and the faster counts. */
+    quarkd_benchmark other = run;
+    const bool both = kind == QUARKD_BENCH_HOP && !run.link_reals;
+    run.link_reals = both ? 12 : run.link_reals;
+    other.link_reals = 8;
     TRY(quarkd_benchmark_run(b.gauge, &b.action, &run, c->error));
+    if (both)
+        TRY(quarkd_benchmark_run(b.gauge, &b.action, &other, c->error));
+    run = both && other.seconds < run.seconds ? other : run;
     show_progress(NULL);
 
     const double gflops = 1e-9 * run.flops / run.seconds, share = run.bytes / run.seconds / run.copy_bytes_per_second;
@@ -110,8 +118,7 @@ static quarkd_status solve_all(command *c, const bench *b, timing *t)
 {
     quarkd_job *jobs[MAX_RHS];
     *t = (timing){.seconds = seconds_now(), .last = QUARKD_RESULT_INIT};
-    for (int i = 0; i < b->width; i++)
-        TRY(quarkd_solve_submit(b->gauge, &b->action, &b->options, b->sources[i], b->solutions[i], &jobs[i], c->error));
+    TRY(quarkd_solve_submit_all(b->gauge, &b->action, &b->options, b->width, b->sources, b->solutions, jobs, c->error));
     for (int i = 0; i < b->width; i++) {
         TRY(quarkd_job_wait(jobs[i], QUARKD_FOREVER, &t->last, c->error));
         quarkd_job_destroy(jobs[i]);
@@ -154,6 +161,7 @@ static quarkd_status time_solves(command *c, bool per_iteration)
     say(c, "%.1f iterations on average. The last solve:\n", t->iterations);
     say_stages(c, &t->last);
     report(c, "iterations", json_number(t->iterations));
+    report(c, "seconds_in_daemon", json_number(t->last.seconds));
     report(c, "stages", json_stages(&t->last));
     return QUARKD_OK;
 }

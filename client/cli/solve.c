@@ -148,8 +148,7 @@ quarkd_status run_propagator(command *c)
         TRY(quarkd_spinor_resident(c->session, p.dims, &solutions[i], c->error));
     }
     const double start = seconds_now();
-    for (int i = 0; i < SOURCES; i++)
-        TRY(quarkd_solve_submit(p.gauge, &p.action, &p.options, sources[i], solutions[i], &jobs[i], c->error));
+    TRY(quarkd_solve_submit_all(p.gauge, &p.action, &p.options, SOURCES, sources, solutions, jobs, c->error));
 
     json_t *solves = json_array();
     report(c, "solves", solves);

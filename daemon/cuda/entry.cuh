@@ -25,14 +25,14 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS)
     __shared__ slot copy;
     follow_previous_kernel();
     slot *s = f.slots + blockIdx.x;
-    const int gates = s->gates;
-    const double *partials = s->partials;
-    if (!(gates & f.gate))
-        return;
     /* The scalar step reads and writes the slot many times in a row, which global memory would make slow. */
     const unsigned chunks = sizeof(slot) / sizeof(chunk);
-    for (unsigned i = threadIdx.x; i < chunks; i += blockDim.x)
-        ((chunk *)&copy)[i] = ((const chunk *)s)[i];
+    static_assert(chunks <= 64, "the smallest block fetches the slot in one load");
+    const chunk piece = ((const chunk *)s)[threadIdx.x % chunks];
+    const double *partials = s->partials;
+    if (!(s->gates & f.gate))
+        return;
+    IN_DEVICE_MEMORY(partials);
 
     const unsigned column = threadIdx.x % MAX_SUMS;
     double sum = 0;
@@ -41,6 +41,8 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS)
         for (unsigned i = threadIdx.x; i < f.partials * MAX_SUMS; i += blockDim.x)
             sum += partials[i];
     }
+    if (threadIdx.x < chunks)
+        ((chunk *)&copy)[threadIdx.x] = piece;
     sum += __shfl_xor_sync(~0u, sum, 8);
     sum += __shfl_xor_sync(~0u, sum, 16);
     if (threadIdx.x % 32 < MAX_SUMS)
@@ -50,6 +52,7 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS)
         return;
     if (threadIdx.x < MAX_SUMS) {
         sum = 0;
+        ROLLED
         for (unsigned warp = 0; warp < blockDim.x / 32; warp++)
             sum += warp_sums[warp][column];
         totals[column] = f.partials ? sum : copy.combined[column];

@@ -57,4 +57,6 @@ void gpu_forget_plans(gpu *);
 /* tuner.c */
 void tuner_advance(gpu *, plan *, const launch *);
 void tuner_abandon(gpu *, plan *);
+
+/* trial.c */
 void tuner_release_memory(gpu *);

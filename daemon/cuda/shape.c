@@ -171,8 +171,9 @@ int shape_slab_candidates(const launch *l, const shape *best, shape *candidates)
 
 int shape_register_candidates(const launch *l, const shape *best, shape *candidates)
 {
-    static const int caps[2][4] = {{128, 168, 255}, {64, 80, 96, 128}};
-    const int *cap = caps[l->precision != PRECISION_DOUBLE];
+    /* A small lattice leaves registers to spare, and with them a thread has more loads in flight. */
+    static const int caps[3][4] = {{128, 168, 255}, {80, 96, 128, 168}, {96, 128, 168, 255}};
+    const int *cap = caps[l->precision == PRECISION_DOUBLE ? 0 : l->frame.lattice.half > 1 << 15 ? 1 : 2];
     int count = 0;
     for (int i = 0; i < 4 && cap[i] && is_tiled(l); i++) {
         shape s = *best;

@@ -48,7 +48,7 @@ typedef struct {
 
 typedef struct {
     int out, in;
-    int temporary[2]; /* the second is used by FORM_SCHUR_RIGHT alone */
+    int temporary[2]; /* the second is needed only by FORM_SCHUR_RIGHT and in CG */
 } factor_vectors;
 
 /* The halves of the full vectors of M x = b, and the right-hand side of S x_p = rhs. */

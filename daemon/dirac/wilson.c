@@ -116,6 +116,8 @@ static void run(lane *l, const operator_kind *kind, int fields, step s)
     }
     if (s.addend != ADD_NOTHING)
         launch_operand(&k, OPERAND_X, s.x, k.precision);
+    if (s.inverse == INVERT_HOP_AND_COPY)
+        launch_operand(&k, OPERAND_Y, s.fused.y, k.precision);
     hop_run(l, &k, s.out, s.fused, s.hop != HOP_NONE);
 }
 
@@ -155,12 +157,17 @@ static void apply(lane *l, const operator_kind *kind, int fields, factor f, fact
     } else if (form == FORM_HOP) {
         last = inverted_hop(p, v.out, hop, v.in);
     } else {
-        if (form == FORM_SCHUR_RIGHT)
+        if (form == FORM_SCHUR_RIGHT && fused.kind != FUSE_DESCENT)
             run(l, kind, fields, site_inverse(p, v.temporary[1], v.in));
         run(l, kind, fields, inverted_hop(q, v.temporary[0], hop, form == FORM_SCHUR_RIGHT ? v.temporary[1] : v.in));
         last = subtracted_hop(p, v.out, v.in, hop, v.temporary[0]);
         last.addend = form == FORM_SCHUR ? ADD_SITE_TERM : ADD_X;
         last.inverse = form == FORM_SCHUR_LEFT ? INVERT_HOP : INVERT_NOTHING;
+        /* In CG the adjoint comes next and starts with A^-1, which this kernel has in its registers. */
+        if (form == FORM_SCHUR_LEFT && fused.kind == FUSE_NORM && has_clover(kind)) {
+            last.inverse = INVERT_HOP_AND_COPY;
+            fused.y = v.temporary[1];
+        }
     }
     last.fused = fused;
     run(l, kind, fields, last);

@@ -117,7 +117,7 @@ static bool tune_slice(scheduler *s, entry *e)
     s->next_slice = end + (end - start);
     if (e->tuned) {
         drop_model(e);
-        batch_build_graphs(e->batch);
+        batch_adopt_tuning(e->batch);
     }
     return e->tuned;
 }

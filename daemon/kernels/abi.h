@@ -67,7 +67,7 @@ typedef struct {
 
 /* ---- The slot table ---- */
 
-enum { MAX_WIDTH = 64, SLOT_VECTORS = 18, MAX_SUMS = 8, MAX_OPERANDS = 6 };
+enum { ROUND_ITERATIONS = 8, MAX_WIDTH = 64, SLOT_VECTORS = 18, MAX_SUMS = 8, MAX_OPERANDS = 6 };
 
 /* A launch names a gate, and skips the slots in which it is shut. That is how a slot freezes. */
 enum {
@@ -95,7 +95,7 @@ typedef struct {
     double trigger;              /* the |r|^2 at which the target is expected to hold */
     double ratio;                /* checked residual over |r|^2, at the last update */
     double rr, peak_rr, best_rr, updated_rr, best_true_rr, best_heavy;
-    int limit, patience, best_at, strikes;
+    int limit, patience, best_at, updated_at, strikes;
     int ending;           /* the end to report after the pending update, unless that finds convergence */
     int restart, discard; /* for the pending update: begin a new Krylov space; drop the sloppy solution */
 } krylov;

@@ -47,6 +47,8 @@
     X(clover_build, "clover_term.h", OVER_SITES, clover_args)      \
     X(clover_invert, "clover_term.h", OVER_SITES, clover_args)     \
     X(array_point, "arrays.h", OVER_ITEMS, array_args)             \
+    X(array_noise, "arrays.h", OVER_ITEMS, array_args)             \
+    X(array_compare, "arrays.h", OVER_ITEMS, compare_args)         \
     X(array_copy, "arrays.h", OVER_ITEMS, array_args)              \
     X(array_slice_sums, "arrays.h", OVER_ITEMS, slice_args)
 
@@ -59,6 +61,7 @@ typedef struct {
 /* ---- Operators ---- */
 
 /* The last kernel of an operator has its result w in registers, and does the solver's next step on it.
+ * FUSE_DESCENT follows FUSE_NORM, on the adjoint and with the same temporaries, so the first may prepare the second.
  * z is the vector that the whole operator was applied to. If the launch is shifted, w includes shift * z. */
 typedef enum {
     FUSE_NOTHING,  /* out = w */
@@ -71,10 +74,11 @@ typedef enum {
 
 enum { OPERAND_OUT, OPERAND_IN, OPERAND_X, OPERAND_Y, OPERAND_Z };
 
-/* The Wilson kernel computes w = sign H in + (nothing, x or A x), with A^-1 applied to the first term or to both. */
+/* The Wilson kernel computes w = sign H in + (nothing, x or A x), with A^-1 applied to the first term or to both.
+ * INVERT_HOP_AND_COPY also stores A^-1 w in y. */
 typedef enum { HOP_NONE, HOP_PLAIN, HOP_DAGGER } hop_term;
 typedef enum { ADD_NOTHING, ADD_X, ADD_SITE_TERM } hop_addend;
-typedef enum { INVERT_NOTHING, INVERT_HOP, INVERT_ALL } hop_inverse;
+typedef enum { INVERT_NOTHING, INVERT_HOP, INVERT_ALL, INVERT_HOP_AND_COPY } hop_inverse;
 typedef enum { REGION_ALL, REGION_INTERIOR, REGION_BOUNDARY } hop_region;
 enum {
     OPTION_FUSION,
@@ -133,6 +137,12 @@ typedef struct {
     unsigned lanes;
     int square, accumulate;
 } slice_args;
+
+typedef struct {
+    const void *first, *second;
+    int precision;
+    int *differ; /* set to 1 if they do, by more than rounding */
+} compare_args;
 
 /* ---- Links ---- */
 

@@ -1,4 +1,4 @@
-/* Kernels on plain arrays of doubles. */
+/* Kernels on plain arrays. */
 #pragma once
 #include "prelude.h"
 
@@ -12,6 +12,31 @@ KERNEL(array_point, array_args)
 KERNEL(array_copy, array_args)
 {
     ((chunk *)a->array)[at.item] = ((const chunk *)a->from)[at.item];
+}
+
+/* Bits that are ordinary numbers in every precision. An item is a word. */
+KERNEL(array_noise, array_args)
+{
+    word bits = (word)at.item * 0x9e3779b1u;
+    bits = (bits ^ bits >> 15) * 0x85ebca6bu;
+    ((word *)a->array)[at.item] = 0x3e000000 | ((bits ^ bits >> 13) & 0x81ffffff);
+}
+
+/* For vectors with numbers of order one. An item is 8 bytes. In half precision a scale is compared like two numbers. */
+KERNEL(array_compare, compare_args)
+{
+    union {
+        double wide;
+        float single[2];
+        unsigned short half[4];
+    } x = {((const double *)a->first)[at.item]}, y = {((const double *)a->second)[at.item]};
+    bool close = a->precision != PRECISION_DOUBLE || fabs(x.wide - y.wide) <= 1e-11 * (1 + fabs(x.wide));
+    for (int i = 0; i < 2 && a->precision == PRECISION_SINGLE; i++)
+        close &= fabsf(x.single[i] - y.single[i]) <= 1e-4f * (1 + fabsf(x.single[i]));
+    for (int i = 0; i < 4 && a->precision == PRECISION_HALF; i++)
+        close &= (unsigned short)(x.half[i] - y.half[i] + 64) <= 128;
+    if (!close)
+        *a->differ = 1;
 }
 
 /* Sums each slice into `lanes` numbers, in a fixed order. An item is one lane of one slice. */

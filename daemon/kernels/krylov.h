@@ -29,6 +29,14 @@ INLINE int break_down(slot *s)
     return GATE_UPDATE;
 }
 
+/* A frozen slot idles until its block ends, so an update that is not urgent waits for the end of a round. Rounds are
+ * counted from the slot's own last update, and blocks only tend to coincide with them. */
+INLINE bool wants_update(const krylov *k, int iterations)
+{
+    const double urgent = 0.01, fall = (iterations - k->updated_at) % ROUND_ITERATIONS ? urgent * k->delta : k->delta;
+    return k->rr < fall * k->peak_rr && k->rr < k->updated_rr;
+}
+
 /* Counts an iteration that left the residual at rr, and returns the gate that opens next. */
 INLINE int judge(slot *s, double rr)
 {
@@ -49,7 +57,7 @@ INLINE int judge(slot *s, double rr)
         k->ending = END_LIMIT;
     else if (iterations - k->best_at - iterations / 4 > k->patience)
         k->ending = END_PLATEAU;
-    else if (rr > k->trigger && (rr >= k->delta * k->peak_rr || rr >= k->updated_rr))
+    else if (rr > k->trigger && !wants_update(k, iterations))
         return GATE_ITERATE;
     return GATE_UPDATE;
 }
@@ -160,6 +168,6 @@ SLOT_KERNEL(krylov_settle, no_args)
     k->ratio = residual / rr;
     k->trigger = plain_met ? 0 : 0.9 * k->target / k->ratio;
     k->rr = k->peak_rr = k->best_rr = k->updated_rr = rr;
-    k->best_at = report->iterations;
+    k->best_at = k->updated_at = report->iterations;
     k->restart = k->discard = false;
 }

@@ -11,7 +11,8 @@ INLINE unsigned site_index(const int *extent, const int *x)
 INLINE site site_at(const frame *f, int part, const int *x, unsigned index)
 {
     site at;
-    at.parity = f->parity == BOTH_PARITIES ? part : f->parity;
+    /* Not a choice between the two: CUDA 13.0's assembler has recomputed that one later, from a stale predicate. */
+    at.parity = (f->parity & ODD) | part;
     at.x[0] = 2 * x[0] + ((x[1] + x[2] + x[3] + at.parity) & 1);
     at.x[1] = x[1];
     at.x[2] = x[2];

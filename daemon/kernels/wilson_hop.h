@@ -47,7 +47,7 @@ INLINE spinor hop(const frame *f, const slot *s, const void *links, site at, rea
 {
     const geometry *g = &f->lattice;
     const int reals = OPTION(OPTION_LINK_REALS);
-    const unsigned first = f->parity == BOTH_PARITIES && at.parity == EVEN ? g->padded : 0;
+    const unsigned first = (unsigned)(f->parity / BOTH_PARITIES & ~at.parity) * g->padded; /* of the other parity */
     const real temporal = -factor / 2, spatial = temporal * (real)s->spatial_weight;
     spinor sum = spinor_zero();
     UNROLL
@@ -82,7 +82,7 @@ KERNEL(wilson_hop, hop_args)
         w = hop(f, s, fields->links, at, a->sign * scalar_inverse, false);
     else if (OPTION(OPTION_HOP) == HOP_DAGGER)
         w = hop(f, s, fields->links, at, a->sign * scalar_inverse, true);
-    if (clover && inverse == INVERT_HOP)
+    if (clover && (inverse == INVERT_HOP || inverse == INVERT_HOP_AND_COPY))
         w = clover_multiply(fields->site_inverse, clover_entry(f, at), w);
 
     if (addend != ADD_NOTHING) {
@@ -96,5 +96,10 @@ KERNEL(wilson_hop, hop_args)
     }
     if (clover && inverse == INVERT_ALL)
         w = clover_multiply(fields->site_inverse, clover_entry(f, at), w);
+    spinor copy = w;
+    if (inverse == INVERT_HOP_AND_COPY)
+        copy = clover_multiply(fields->site_inverse, clover_entry(f, at), w);
     finish_fused(f, s, at, w, sums);
+    if (inverse == INVERT_HOP_AND_COPY)
+        spinor_store(OPERAND(OPERAND_Y), at.entry, copy);
 }

@@ -238,45 +238,45 @@ static quarkd_status decode_generate(decoder *d, const Qd__GenerateGauge *m)
     return QUARKD_OK;
 }
 
-quarkd_status job_decode(const session *s, const Qd__Submit *m, job *j, quarkd_error *err)
+quarkd_status job_decode(const session *s, const Qd__Job *m, job *j, quarkd_error *err)
 {
     decoder *d = &(decoder){s, j, err};
-    switch (m->job_case) {
-    case QD__SUBMIT__JOB_CREATE_BUFFER:
+    switch (m->kind_case) {
+    case QD__JOB__KIND_CREATE_BUFFER:
         j->type = &buffer_create_job;
         j->request.buffer_bytes = m->create_buffer->bytes;
         return m->create_buffer->bytes ? QUARKD_OK : fail(err, QUARKD_INVALID, "a buffer cannot be empty");
-    case QD__SUBMIT__JOB_CREATE_SPINOR:
+    case QD__JOB__KIND_CREATE_SPINOR:
         j->type = &spinor_create_job;
         return decode_dims(d, m->create_spinor->n_dims, m->create_spinor->dims);
-    case QD__SUBMIT__JOB_COPY_SPINOR:
+    case QD__JOB__KIND_COPY_SPINOR:
         j->type = &spinor_copy_job;
         return decode_copy(d, m->copy_spinor);
-    case QD__SUBMIT__JOB_FIND_GAUGE:
+    case QD__JOB__KIND_FIND_GAUGE:
         j->type = &gauge_find_job;
         j->request.hash = (content_hash){m->find_gauge->hash_low, m->find_gauge->hash_high};
         return decode_dims(d, m->find_gauge->n_dims, m->find_gauge->dims);
-    case QD__SUBMIT__JOB_UPLOAD_GAUGE:
+    case QD__JOB__KIND_UPLOAD_GAUGE:
         j->type = &gauge_upload_job;
         TRY(decode_dims(d, m->upload_gauge->n_dims, m->upload_gauge->dims));
         return decode_links(d, m->upload_gauge->links, false);
-    case QD__SUBMIT__JOB_DOWNLOAD_GAUGE:
+    case QD__JOB__KIND_DOWNLOAD_GAUGE:
         j->type = &gauge_download_job;
         TRY(decode_gauge(d, m->download_gauge->gauge));
         return decode_links(d, m->download_gauge->links, true);
-    case QD__SUBMIT__JOB_GENERATE_GAUGE:
+    case QD__JOB__KIND_GENERATE_GAUGE:
         j->type = &gauge_generate_job;
         return decode_generate(d, m->generate_gauge);
-    case QD__SUBMIT__JOB_APPLY:
+    case QD__JOB__KIND_APPLY:
         j->type = &apply_job;
         return decode_apply(d, m->apply);
-    case QD__SUBMIT__JOB_SOLVE:
+    case QD__JOB__KIND_SOLVE:
         j->type = &solve_job;
         return decode_solve(d, m->solve);
-    case QD__SUBMIT__JOB_PION:
+    case QD__JOB__KIND_PION:
         j->type = &pion_job;
         return decode_pion(d, m->pion);
-    case QD__SUBMIT__JOB_BENCHMARK:
+    case QD__JOB__KIND_BENCHMARK:
         j->type = &benchmark_job;
         return decode_benchmark(d, m->benchmark);
     default:

@@ -1,7 +1,7 @@
-/* From a Submit message to a job. Everything that a client can get wrong without the device is refused here. */
+/* From a Job message to a job. Everything that a client can get wrong without the device is refused here. */
 #pragma once
 #include "quarkd.pb-c.h"
 #include "server/session.h"
 
 /* Fills in a zeroed job. */
-quarkd_status job_decode(const session *, const Qd__Submit *, job *, quarkd_error *);
+quarkd_status job_decode(const session *, const Qd__Job *, job *, quarkd_error *);

@@ -55,15 +55,25 @@ static quarkd_status hello(service *v, exchange *x, peer from, const Qd__Hello *
 
 static quarkd_status submit(service *v, session *s, exchange *x, const Qd__Submit *m, quarkd_error *err)
 {
-    job *j = NEW(job);
-    quarkd_status status = job_decode(s, m, j, err);
-    if (status) {
-        job_destroy(v->engine, j);
-        return status;
-    }
+    if (!m->n_jobs)
+        return fail(err, QUARKD_INVALID, "a Submit needs at least one job");
+    TRY(session_check_room(s, m->n_jobs, err));
+    job **jobs = NEW_ARRAY(job *, m->n_jobs);
+    quarkd_status status = QUARKD_OK;
+    size_t count = 0;
+    for (; count < m->n_jobs && !status; count++)
+        status = job_decode(s, m->jobs[count], jobs[count] = NEW(job), err);
     Qd__Submitted submitted = QD__SUBMITTED__INIT;
-    TRY(session_submit(s, j, &submitted.job, err));
-    v->jobs_in_engine++;
+    submitted.first_job = s->last_job + 1;
+    for (size_t i = 0; i < count; i++) {
+        if (status)
+            job_destroy(v->engine, jobs[i]);
+        else
+            session_submit(s, jobs[i]);
+    }
+    free(jobs);
+    TRY(status);
+    v->jobs_in_engine += (int)count;
     Qd__Reply reply = QD__REPLY__INIT;
     reply.body_case = QD__REPLY__BODY_SUBMITTED;
     reply.submitted = &submitted;

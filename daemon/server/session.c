@@ -86,21 +86,23 @@ quarkd_status session_release(session *s, uint64_t number, quarkd_error *err)
     return QUARKD_OK;
 }
 
-quarkd_status session_submit(session *s, job *j, uint64_t *id, quarkd_error *err)
+quarkd_status session_check_room(const session *s, size_t jobs, quarkd_error *err)
 {
-    if (s->job_count >= MAX_SESSION_JOBS || s->handle_count >= MAX_SESSION_HANDLES) {
-        job_destroy(s->engine, j);
+    if ((size_t)s->job_count + jobs > MAX_SESSION_JOBS || s->handle_count >= MAX_SESSION_HANDLES)
         return fail(err, QUARKD_BUSY, "a session may have %d jobs and %d handles; wait for some, or release some",
                     MAX_SESSION_JOBS, MAX_SESSION_HANDLES);
-    }
-    *id = j->id = ++s->last_job;
+    return QUARKD_OK;
+}
+
+void session_submit(session *s, job *j)
+{
+    j->id = ++s->last_job;
     j->uid = s->peer.uid;
     j->session = s;
     j->next_in_session = s->unfinished;
     s->unfinished = j;
     s->job_count++;
     engine_submit(s->engine, j);
-    return QUARKD_OK;
 }
 
 quarkd_status session_cancel(session *s, uint64_t id, quarkd_error *err)

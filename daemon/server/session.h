@@ -38,8 +38,8 @@ object *session_object(const session *, uint64_t handle);
 uint64_t session_add_handle(session *, object *);
 quarkd_status session_release(session *, uint64_t handle, quarkd_error *);
 
-/* Takes the job over, whether it succeeds or not. */
-quarkd_status session_submit(session *, job *, uint64_t *id, quarkd_error *);
+quarkd_status session_check_room(const session *, size_t jobs, quarkd_error *);
+void session_submit(session *, job *);
 quarkd_status session_cancel(session *, uint64_t id, quarkd_error *);
 void session_cancel_all(session *);
 

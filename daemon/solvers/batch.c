@@ -1,15 +1,10 @@
 #include "solvers/batch.h"
 
 #include "base/heap.h"
+#include "solvers/pace.h"
 
-#include <math.h>
+enum { IN_FLIGHT = 2 };
 
-enum { IN_FLIGHT = 2, MAX_BLOCK_ITERATIONS = 8 };
-
-/* A graph serves every width up to its own: the slots beyond the last member have their gates shut. */
-static const int graph_widths[] = {1, 2, 4, 6, 8, 12, 16, 24, 32, 48, MAX_WIDTH};
-
-static const double block_seconds = 0.015;
 /* Longer iterations hide the host's launches, and gain nothing from a graph. */
 static const double launch_bound_seconds = 400e-6;
 
@@ -18,6 +13,7 @@ typedef struct {
     int width;
     member *members[MAX_WIDTH]; /* NULL once one has left */
     slot_report *reports;
+    double seen_running;
 } block;
 
 struct batch {
@@ -26,14 +22,15 @@ struct batch {
     batch_counters *counters;
     stream *stream;
     memory table, reports;
-    double slot_seconds; /* roughly, for one iteration of one slot */
-    int capacity, width;
+    pace pace;
+    double last_read; /* when the last block was seen to end, if the next had been queued by then */
+    int width;
     member *members[MAX_WIDTH]; /* in the order of the table */
     member *waiting;
     block blocks[IN_FLIGHT];
     int oldest, in_flight;
-    graph *graphs[COUNT(graph_widths)];
-    unsigned graph_epoch;
+    /* A graph serves every width of its class: the slots beyond the last member have their gates shut. */
+    graph *graphs[WIDTH_CLASSES];
 };
 
 typedef struct {
@@ -58,12 +55,6 @@ static lane lane_of(const batch *b, int width)
                   .parity = b->problem.parity};
 }
 
-static block_plan plan_block(const batch *b, int width)
-{
-    double iterations = block_seconds / (width * b->slot_seconds);
-    return (block_plan){lane_of(b, width), &b->problem, (int)fmax(1, fmin(iterations, MAX_BLOCK_ITERATIONS))};
-}
-
 static void queue_both_widths(void *context)
 {
     block_plan *plan = context;
@@ -84,36 +75,32 @@ bool batch_rehearse(device *d, const krylov_problem *p, const slot *model, rehea
 static void forget_graphs(batch *b)
 {
     backend *be = b->device->backend;
-    for (int i = 0; i < COUNT(graph_widths); i++) {
+    for (int i = 0; i < WIDTH_CLASSES; i++) {
         if (b->graphs[i])
             be->graph_destroy(be, b->graphs[i]);
         b->graphs[i] = NULL;
     }
-    b->graph_epoch = be->epoch;
 }
 
-/* NULL if blocks of this width are launched directly. */
-static graph *graph_for(batch *b, int width)
+/* NULL if blocks of this class are launched directly. */
+static graph *graph_for(batch *b, int class)
 {
     backend *be = b->device->backend;
-    int i = 0;
-    while (graph_widths[i] < width)
-        i++;
-    if (!be->capture || b->device->comms->sum || graph_widths[i] * b->slot_seconds > launch_bound_seconds)
+    if (!be->capture || b->device->comms->sum || class_widths[class] * b->pace.estimate > launch_bound_seconds)
         return NULL;
-    if (b->graph_epoch != be->epoch)
-        forget_graphs(b);
-    if (!b->graphs[i]) {
-        block_plan plan = plan_block(b, graph_widths[i]);
-        b->graphs[i] = be->capture(be, b->stream, queue_block_plan, &plan);
+    if (!b->graphs[class]) {
+        block_plan plan = {lane_of(b, class_widths[class]), &b->problem, ROUND_ITERATIONS};
+        b->graphs[class] = be->capture(be, b->stream, queue_block_plan, &plan);
     }
-    return b->graphs[i];
+    return b->graphs[class];
 }
 
-void batch_build_graphs(batch *b)
+void batch_adopt_tuning(batch *b)
 {
-    for (int width = 1; width <= b->capacity; width++)
-        graph_for(b, width);
+    forget_graphs(b);
+    for (int class = 0; class < WIDTH_CLASSES; class ++)
+        graph_for(b, class);
+    b->pace = (pace){.estimate = b->pace.estimate};
 }
 
 /* ---- Members ---- */
@@ -171,9 +158,9 @@ static void leave(batch *b, member *m)
 
 static void admit_waiting(batch *b)
 {
-    const int first = b->width;
+    const int first = b->width, capacity = pace_capacity(&b->pace);
     lane l = lane_of(b, 0);
-    for (; b->waiting && b->width < b->capacity; b->waiting = b->waiting->next) {
+    for (; b->waiting && b->width < capacity; b->waiting = b->waiting->next) {
         lane_write_slot(&l, b->width, &b->waiting->slot);
         b->members[b->width++] = b->waiting;
     }
@@ -189,8 +176,8 @@ static void queue_block(batch *b)
 {
     backend *be = b->device->backend;
     block *next = &b->blocks[(b->oldest + b->in_flight++) % IN_FLIGHT];
-    block_plan plan = plan_block(b, b->width);
-    graph *captured = graph_for(b, b->width);
+    block_plan plan = {lane_of(b, b->width), &b->problem, pace_block_iterations(&b->pace, b->width)};
+    graph *captured = graph_for(b, width_class(b->width));
     if (captured)
         be->replay(be, b->stream, captured);
     else
@@ -210,28 +197,45 @@ static void queue_block(batch *b)
         b->counters->widest = b->width;
 }
 
-static void read_block(batch *b, block *finished)
+/* Returns the iterations that it did. */
+static int read_block(batch *b, block *finished)
 {
+    int iterations = 0;
     for (int i = finished->width - 1; i >= 0; i--) {
         member *m = finished->members[i];
         if (!m)
             continue;
+        iterations += finished->reports[i].iterations - m->report.iterations;
         m->report = finished->reports[i];
         if (m->report.end != END_NONE || b->device->backend->fault.status)
             leave(b, m);
     }
+    return iterations;
+}
+
+/* A block's time is known only if the host saw both it and the one before while they ran, and then saw them end. */
+static bool read_blocks(batch *b)
+{
+    backend *be = b->device->backend;
+    const int queued = b->in_flight;
+    while (b->in_flight && be->reached(be, b->blocks[b->oldest].done)) {
+        block *finished = &b->blocks[b->oldest];
+        const int iterations = read_block(b, finished);
+        const double now = clock_seconds();
+        const bool timely = now - finished->seen_running < finished->width * b->pace.estimate / 4 + 2e-5;
+        if (b->last_read && timely && iterations > 0)
+            pace_record(&b->pace, finished->width, iterations, now - b->last_read);
+        b->oldest = (b->oldest + 1) % IN_FLIGHT;
+        b->last_read = --b->in_flight && timely ? now : 0;
+    }
+    if (b->in_flight)
+        b->blocks[b->oldest].seen_running = clock_seconds();
+    return b->in_flight < queued;
 }
 
 bool batch_step(batch *b, bool admit)
 {
-    backend *be = b->device->backend;
-    bool happened = false;
-    while (b->in_flight && be->reached(be, b->blocks[b->oldest].done)) {
-        read_block(b, &b->blocks[b->oldest]);
-        b->oldest = (b->oldest + 1) % IN_FLIGHT;
-        b->in_flight--;
-        happened = true;
-    }
+    const bool happened = read_blocks(b);
     if (b->in_flight == IN_FLIGHT)
         return happened;
     if (admit)
@@ -274,11 +278,8 @@ quarkd_status batch_create(device *d, const krylov_problem *p, batch_counters *c
         b->blocks[i].reports = (slot_report *)reports.data + (ptrdiff_t)i * MAX_WIDTH;
     be->zero(be, b->stream, table.data, table.bytes);
 
-    /* An iteration takes as long as some 36 passes over a vector. Once a lattice fills the device, sixteen slots share
-     * the links about as well as any more would. */
-    b->slot_seconds = 36 * (double)vector_bytes(&p->lattice, p->parity, p->op.precision[SLOPPY]) / be->bandwidth;
-    const int worthwhile = p->lattice.half >= 1 << 17 ? 16 : MAX_WIDTH;
-    b->capacity = (int)fmax(1, fmin(block_seconds / b->slot_seconds, worthwhile));
+    /* An iteration takes about as long as 28 passes over a vector. */
+    b->pace.estimate = 28 * (double)vector_bytes(&p->lattice, p->parity, p->op.precision[SLOPPY]) / be->bandwidth;
     *created = b;
     return QUARKD_OK;
 }

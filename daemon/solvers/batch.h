@@ -40,5 +40,5 @@ bool batch_busy(const batch *);
 /* Prepares the kernels of a problem at every width: see `rehearse` in backend.h. `model` is a typical slot. */
 bool batch_rehearse(device *, const krylov_problem *, const slot *model, rehearsal);
 
-/* Builds the graphs of every width, so that none is built later. */
-void batch_build_graphs(batch *);
+/* Call it when the kernels have been tuned. It builds the graphs of every width, so that none is built later. */
+void batch_adopt_tuning(batch *);

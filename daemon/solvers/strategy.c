@@ -10,6 +10,11 @@ quarkd_precision precision_to_code(int precision)
     return precision == PRECISION_HALF ? QUARKD_HALF : precision == PRECISION_SINGLE ? QUARKD_SINGLE : QUARKD_DOUBLE;
 }
 
+static bool outgrows_cache(const geometry *g)
+{
+    return g->half >= 1 << 14;
+}
+
 approach first_approach(const device *d, const geometry *g, const linear_system *s, quarkd_solver solver,
                         quarkd_precision sloppy)
 {
@@ -18,19 +23,23 @@ approach first_approach(const device *d, const geometry *g, const linear_system 
     /* Half precision saves memory traffic and costs instructions, so it pays only where a lattice outgrows the cache.
      */
     if (sloppy == QUARKD_PRECISION_AUTO)
-        sloppy = d->backend->launch_bound && g->half >= 1 << 14 ? QUARKD_HALF : QUARKD_SINGLE;
+        sloppy = d->backend->launch_bound && outgrows_cache(g) ? QUARKD_HALF : QUARKD_SINGLE;
     return (approach){solver, precision_from_code(sloppy)};
 }
 
-int default_link_reals(const device *d, int precision)
+/* 8 reals cost more arithmetic than 12. Half precision has none to spare, and nor has a lattice that fits the cache. */
+int default_link_reals(const device *d, const geometry *g, int precision)
 {
-    return d->backend->launch_bound ? 12 : 18;
+    if (!d->backend->launch_bound)
+        return 18;
+    return precision != PRECISION_HALF && outgrows_cache(g) ? 8 : 12;
 }
 
 double default_delta(approach a)
 {
-    static const double deltas[PRECISIONS] = {1e-6, 1e-3, 0.05};
-    return deltas[a.precision];
+    /* CG runs on the squared condition number, so its rounding errors grow faster. */
+    static const double deltas[2][PRECISIONS] = {{1e-6, 3e-4, 0.015}, {1e-6, 3e-3, 0.05}};
+    return deltas[a.solver == QUARKD_CG][a.precision];
 }
 
 bool next_approach(approach *a, krylov_end end)

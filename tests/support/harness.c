@@ -265,3 +265,23 @@ quarkd_result solve_and_check(const problem *p, const quarkd_action *a, const qu
     check_solution(p, a, o, p->x, p->b, &r);
     return r;
 }
+
+problem slow_problem(quarkd_session *s)
+{
+    return problem_create(s, lattice_random((int[]){8, 8, 8, 8}, 2, 1));
+}
+
+/* This mass lies deep in the spectrum of the hop. */
+quarkd_job *submit_slow_solve(const problem *p, quarkd_spinor *out)
+{
+    const quarkd_action a = plain_action(QUARKD_WILSON, -3.6);
+    quarkd_options o = QUARKD_OPTIONS_INIT;
+    quarkd_result r = QUARKD_RESULT_INIT;
+    quarkd_job *job;
+    o.solver = QUARKD_CG;
+    o.max_iterations = 1000000000;
+    OK(quarkd_solve_submit(p->gauge, &a, &o, p->in, out, &job, &err));
+    while (!r.iterations)
+        assert_int_equal(quarkd_job_wait(job, 0.002, &r, &err), QUARKD_PENDING);
+    return job;
+}

@@ -87,6 +87,10 @@ quarkd_spinor *new_spinor(const problem *, number **data);
 quarkd_action awkward_action(quarkd_action_kind);
 quarkd_action plain_action(quarkd_action_kind, double mass);
 
+/* Starts a solve that takes tens of thousands of iterations, and returns once it is seen to iterate. */
+problem slow_problem(quarkd_session *);
+quarkd_job *submit_slow_solve(const problem *, quarkd_spinor *out);
+
 /* Solves for p->out, and checks the residual and the report against the reference operator. */
 quarkd_result solve_and_check(const problem *, const quarkd_action *, const quarkd_options *);
 void check_solution(const problem *, const quarkd_action *, const quarkd_options *, const number *x, const number *b,

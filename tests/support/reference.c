@@ -56,7 +56,7 @@ su3 random_su3(uint64_t *state, double size)
     const number trace = a.e[0][0] + a.e[1][1] + a.e[2][2];
     EACH (i, 3)
         a.e[i][i] -= trace / 3;
-    for (int order = 1; order < 44; order++) {
+    for (int order = 1; order < 32; order++) {
         term = su3_mul(term, a);
         EACH (i, 9)
             sum.e[i / 3][i % 3] += term.e[i / 3][i % 3] *= size / order;

@@ -1,0 +1,50 @@
+"""A daemon of the benchmarks' own, and quarkctl on it."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Report = dict[str, Any]
+
+
+@dataclass
+class Daemon:
+    programs: Path
+    address: str
+
+    def run(self, command: str, *paths: Path | str) -> Report:
+        """Runs quarkctl, and adds the process's wall time. Each {} in the command stands for the next path."""
+        rest = iter(paths)
+        words = [str(next(rest)) if word == "{}" else word for word in command.split()]
+        start = time.monotonic()
+        done = subprocess.run(
+            [self.programs / "quarkctl", *words, "--server", self.address, "--json"],
+            stdout=subprocess.PIPE,
+            check=False,
+        )
+        report: Report = json.loads(done.stdout) if done.stdout else {"status": "crashed"}
+        report["wall_seconds"] = time.monotonic() - start
+        if report["status"] != "ok":
+            print(f"quarkctl {command} failed", file=sys.stderr)
+        return report
+
+
+@contextmanager
+def running_daemon(build: Path, cache: Path) -> Iterator[Daemon]:
+    with tempfile.TemporaryDirectory() as directory:
+        daemon = Daemon(build / "bin", f"ipc://{directory}/socket")
+        process = subprocess.Popen(
+            [daemon.programs / "quarkd", "--quiet", "--server", daemon.address, "--resource-path", cache]
+        )
+        try:
+            yield daemon
+        finally:
+            process.terminate()
+            process.wait()

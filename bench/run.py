@@ -1,0 +1,119 @@
+"""Reproduces the figures of docs/performance.md on this machine, as Markdown tables and as JSON."""
+
+import argparse
+import csv
+import json
+import math
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import startup
+from daemon import Daemon, Report, running_daemon
+from plot import throughput_plot
+
+
+@dataclass
+class Setting:
+    daemon: Daemon
+    build: Path
+    work: Path
+    out: Path
+
+
+def targets(setting: Setting) -> Iterator[Report]:
+    with Path(__file__).with_name("targets.tsv").open(encoding="utf-8") as table:
+        for row in csv.DictReader(table, delimiter="\t"):
+            report = setting.daemon.run("bench " + row["row"])
+            yield {
+                "row": row["row"],
+                "quarkd": report.get("value", math.nan),
+                "QUDA": float(row["quda"]) if row["quda"] else None,
+                "target": float(row["target"]) if row["target"] else None,
+                "limit": report.get("limit"),
+                "reals": report.get("reconstruct"),
+                "iterations": report.get("iterations"),
+                "copy GB/s": report.get("copy_gbs"),
+            }
+
+
+def widths(setting: Setting) -> Iterator[Report]:
+    curves: dict[int, dict[int, float]] = {}
+    for extent, widest in ((8, 64), (16, 64), (32, 16)):
+        for width in (2**power for power in range(widest.bit_length())):
+            value = setting.daemon.run(f"bench solve --dims {extent} --rhs {width}").get("value", math.nan)
+            curves.setdefault(extent, {})[width] = value
+            yield {"dims": extent, "rhs": width, "ms per solve": value}
+    if all(math.isfinite(value) for curve in curves.values() for value in curve.values()):
+        plot = throughput_plot(curves, setting.daemon.run("status")["device"])
+        (setting.out / "throughput.svg").write_text(plot, encoding="utf-8")
+
+
+def defaults(setting: Setting) -> Iterator[Report]:
+    choices = ["", "--reconstruct 8", "--schur asymmetric", "--sloppy single", "--sloppy double", "--solver cg"]
+    for choice in [*choices, "--solver cg --sloppy single"]:
+        row: Report = {"choice": choice or "default"}
+        for name, kappa in (("heavy", 0.12), ("light", 0.1348)):
+            report = setting.daemon.run(f"bench solve --dims 16 --rhs 12 --kappa {kappa} {choice}")
+            row |= {f"{name}: ms": report.get("value", math.nan), f"{name}: iterations": report.get("iterations")}
+        yield row
+
+
+def scaling(setting: Setting) -> Iterator[Report]:
+    for dims in ((32, 32, 32, 32), (48, 48, 48, 96)):
+        report = setting.daemon.run(f"bench iteration --solver bicgstab --dims {','.join(map(str, dims))}")
+        nanoseconds = 1e3 * report.get("value", math.nan) / math.prod(dims)
+        yield {"dims": "x".join(map(str, dims)), "ns per site and iteration": nanoseconds}
+
+
+def start(setting: Setting) -> Iterator[Report]:
+    for case, seconds, quda, target in startup.measure(setting.daemon, setting.build, setting.work):
+        yield {"case": case, "seconds": seconds, "QUDA": quda, "target": target}
+
+
+SECTIONS: dict[str, Callable[[Setting], Iterator[Report]]] = {
+    "targets": targets,
+    "widths": widths,
+    "defaults": defaults,
+    "scaling": scaling,
+    "start": start,
+}
+
+
+def cell(value: object) -> str:
+    return "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def print_rows(rows: Iterator[Report]) -> list[Report]:
+    printed: list[Report] = []
+    for row in rows:
+        if not printed:
+            print("\n| " + " | ".join(row) + " |\n" + "|---" * len(row) + "|")
+        print("| " + " | ".join(map(cell, row.values())) + " |", flush=True)
+        printed.append(row)
+    return printed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--out", type=Path, help="for bench.json and throughput.svg (default: the build directory)")
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    arguments = parser.parse_args()
+    out: Path = arguments.out or arguments.build
+
+    with tempfile.TemporaryDirectory() as work, running_daemon(arguments.build, Path(work, "cache")) as daemon:
+        results: Report = {"device": daemon.run("status")["device"]}
+        print(results["device"])
+        for name in arguments.only:
+            results[name] = print_rows(SECTIONS[name](Setting(daemon, arguments.build, Path(work), out)))
+    # A failed row is a NaN, which JSON has to carry as null.
+    text = json.dumps(results, indent=1)
+    (out / "bench.json").write_text(text.replace(": NaN", ": null") + "\n", encoding="utf-8")
+    return int(": NaN" in text)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

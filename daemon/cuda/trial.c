@@ -1,0 +1,140 @@
+#include "cuda/trial.h"
+
+#include "base/heap.h"
+
+#include <math.h>
+
+static size_t aligned(size_t bytes)
+{
+    return (bytes + 511) / 512 * 512;
+}
+
+/* The tuner works inside a rehearsal, where the usual way to launch does nothing. */
+static void run_items(gpu *g, kernel_id kernel, const void *args, size_t items)
+{
+    const launch l = {.kernel = kernel, .frame.items = items, .args = args};
+    program *p = compiler_request(g->compiler, &l, NULL, WANTED_NOW);
+    gpu_load(g, p, true);
+    gpu_launch_shaped(g, g->tuning_stream, &l, NULL, p);
+}
+
+static void fill(gpu *g, char *memory, size_t bytes)
+{
+    run_items(g, KERNEL_array_noise, &(array_args){.array = (double *)memory}, bytes / 4);
+}
+
+static void copy(gpu *g, void *to, const void *from, size_t bytes)
+{
+    CALL(g, cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, bytes, g->tuning_stream);
+    CALL(g, cuStreamSynchronize, g->tuning_stream);
+}
+
+void tuner_release_memory(gpu *g)
+{
+    if (g->tuning_memory)
+        CALL(g, cuMemFree, g->tuning_memory);
+    g->tuning_memory = 0;
+    g->tuning_bytes = 0;
+}
+
+static bool reserve_memory(gpu *g, size_t bytes)
+{
+    if (bytes <= g->tuning_bytes)
+        return true;
+    tuner_release_memory(g);
+    size_t free_bytes = 0, total;
+    CALL(g, cuMemGetInfo, &free_bytes, &total);
+    if (bytes > free_bytes / 2 || g->cu.cuMemAlloc(&g->tuning_memory, bytes) != CUDA_SUCCESS) {
+        g->tuning_memory = 0;
+        return false;
+    }
+    g->tuning_bytes = bytes;
+    fill(g, (char *)(uintptr_t)g->tuning_memory, bytes);
+    return true;
+}
+
+bool trial_set_up(trial *t, gpu *g, const launch *l, bool wide)
+{
+    frame f = l->frame;
+    const size_t table_bytes = aligned(MAX_WIDTH * sizeof(slot)), spare_bytes = aligned(l->operand_bytes[OPERAND_OUT]);
+    const size_t partial_bytes = aligned((2 * (size_t)f.lattice.half / MIN_BLOCK_SITES + 2) * sizeof(double[MAX_SUMS]));
+    size_t slot_bytes = 0;
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        slot_bytes += aligned(l->operand_bytes[i]);
+    f.width = !wide ? 1 : f.lattice.half <= 4096 ? 24 : f.lattice.half <= 1 << 21 ? 12 : 4;
+    while (!reserve_memory(g, table_bytes + spare_bytes + (size_t)f.width * (partial_bytes + slot_bytes)))
+        if ((f.width /= 2) < (wide ? 2 : 1))
+            return false;
+
+    char *memory = (char *)(uintptr_t)g->tuning_memory;
+    *t = (trial){.gpu = g, .launch = *l, .spare = memory + table_bytes, .slot_bytes = slot_bytes};
+    t->partials = t->spare + spare_bytes;
+    t->vectors = t->partials + (size_t)f.width * partial_bytes;
+    slot table[MAX_WIDTH];
+    char *next = t->vectors;
+    for (int i = 0; i < f.width; i++) {
+        table[i] = *l->model;
+        table[i].gates = f.gate;
+        table[i].krylov = (krylov){.alpha = {0.1}, .beta = {0.1}, .omega = {0.1}};
+        table[i].partials = (double *)(t->partials + (size_t)i * partial_bytes);
+        /* Operands that name one vector still do. The output comes first in memory. */
+        for (int operand = 0; operand < MAX_OPERANDS; next += aligned(l->operand_bytes[operand++]))
+            if (l->operand_bytes[operand] && (operand == OPERAND_OUT || f.operand[operand] != f.operand[OPERAND_OUT]))
+                table[i].vector[f.operand[operand]] = next;
+    }
+    f.slots = (slot *)memory;
+    f.partials = 0;
+    t->launch.frame = f;
+    copy(g, memory, table, (size_t)f.width * sizeof(slot));
+    /* Other streams' work would spoil the timing. */
+    CALL(g, cuCtxSynchronize);
+    return true;
+}
+
+static void run(void *context)
+{
+    trial *t = context;
+    gpu_launch_shaped(t->gpu, t->gpu->tuning_stream, &t->launch, t->shape, t->program);
+}
+
+double trial_time(trial *t, const shape *s, program *p, double duration)
+{
+    t->shape = s;
+    t->program = p;
+    return t->gpu->backend.time(&t->gpu->backend, (stream *)t->gpu->tuning_stream, run, t, duration);
+}
+
+/* Runs one slot on fresh vectors, and returns its partial sums for free(). */
+static double *run_once(trial *t, const shape *s, program *p, size_t *count)
+{
+    launch l = t->launch;
+    l.frame.width = 1;
+    fill(t->gpu, t->vectors, t->slot_bytes);
+    *count = (size_t)gpu_launch_shaped(t->gpu, t->gpu->tuning_stream, &l, s, p) * MAX_SUMS;
+    double *partials = NEW_ARRAY(double, *count);
+    copy(t->gpu, partials, t->partials, *count * sizeof *partials);
+    return partials;
+}
+
+bool trial_agrees(trial *t, const shape *s, program *specialised, program *general)
+{
+    gpu *g = t->gpu;
+    const size_t bytes = t->launch.operand_bytes[OPERAND_OUT];
+    size_t count;
+    double *expected = run_once(t, s, general, &count);
+    copy(g, t->spare, t->vectors, bytes);
+    double *found = run_once(t, s, specialised, &count);
+
+    int differ = 0;
+    const double tolerance = t->launch.precision == PRECISION_DOUBLE ? 1e-10 : 1e-3;
+    for (size_t i = 0; i < count; i++)
+        if (i % MAX_SUMS < (size_t)t->launch.frame.sums)
+            differ |= !(fabs(found[i] - expected[i]) <= tolerance * (100 + fabs(expected[i])));
+    free(expected);
+    free(found);
+    copy(g, t->partials, &differ, sizeof differ);
+    run_items(g, KERNEL_array_compare, &(compare_args){t->spare, t->vectors, t->launch.precision, (int *)t->partials},
+              bytes / 8);
+    copy(g, &differ, t->partials, sizeof differ);
+    return !differ;
+}
