@@ -51,7 +51,7 @@ TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 
 .PHONY: all tests demo test check bench packages format lint clean help
 
-all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquarkd.a examples/pion) ## build the daemon, quarkctl and the library
+all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquarkd.a bin/example-pion) ## build the daemon, quarkctl and the library
 	@echo "quarkd: built in $(BUILD)/ $(if $(filter 1,$(CUDA)),with the CUDA headers in $(CUDA_HOME),for the CPU only: no headers of CUDA 12 or later are in use)"
 
 tests: all $(TESTS) ## build the tests too
@@ -168,7 +168,7 @@ $(BUILD)/bin/quarkctl: $(call objects,$(CLI_SOURCES)) $(BUILD)/lib/libquarkd.a
 	@mkdir -p $(@D)
 	@$(LINK) $^ -ljansson $(LIBRARY_LIBS)
 
-$(BUILD)/examples/%: $(BUILD)/objects/examples/%.o $(BUILD)/lib/libquarkd.so
+$(BUILD)/bin/example-%: $(BUILD)/objects/examples/%.o $(BUILD)/lib/libquarkd.so
 	@mkdir -p $(@D)
 	@$(LINK) $< -L$(BUILD)/lib -lquarkd -Wl,-rpath,'$$ORIGIN/../lib'
 

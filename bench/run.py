@@ -63,7 +63,9 @@ def defaults(setting: Setting) -> Iterator[Report]:
 
 def scaling(setting: Setting) -> Iterator[Report]:
     for dims in ((32, 32, 32, 32), (48, 48, 48, 96)):
-        report = setting.daemon.run(f"bench iteration --solver bicgstab --dims {','.join(map(str, dims))}")
+        report = setting.daemon.run(
+            f"bench iteration --solver bicgstab --reconstruct 12 --dims {','.join(map(str, dims))}"
+        )
         nanoseconds = 1e3 * report.get("value", math.nan) / math.prod(dims)
         yield {"dims": "x".join(map(str, dims)), "ns per site and iteration": nanoseconds}
 

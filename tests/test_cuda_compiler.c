@@ -85,7 +85,8 @@ static void hops_compile_and_keep_their_arrays_in_registers(void **state)
     OK(compiler_create(HOPPER, NULL, &c, &err));
     for (int i = 0; i < VARIANTS; i++) {
         const int n = i % COUNT(forms);
-        const launch l = hop_on(large, i / COUNT(forms), forms[n].reals, forms[n].clover, forms[n].fused);
+        launch l = hop_on(large, i / COUNT(forms), forms[n].reals, forms[n].clover, forms[n].fused);
+        l.sparse = forms[n].fused == FUSE_RESIDUAL;
         shape s = shape_default(&l, false);
         s.registers = !forms[n].specialised ? 0 : l.precision == PRECISION_DOUBLE ? 255 : 128;
         s.streaming = forms[n].specialised;

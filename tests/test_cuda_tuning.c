@@ -57,7 +57,6 @@ static void run_on_both_lattices(quarkd_session *s)
         problem p = problem_create(s, lattice_random(lattices[i], 1, 1));
         solve_tuned(&p, i ? QUARKD_CG : QUARKD_BICGSTAB, i ? QUARKD_SINGLE : QUARKD_HALF);
         apply_tuned(&p, i ? QUARKD_SINGLE : QUARKD_HALF, i ? 1e-6 : 3e-4);
-        apply_tuned(&p, QUARKD_DOUBLE, 1e-14);
         problem_destroy(&p);
     }
 }

@@ -156,7 +156,7 @@ static void handles_belong_to_their_session_and_kind(void **state)
 static void buffer_needs_the_side_socket_and_a_possible_size(void **state)
 {
     bare_client c = open_client();
-    Qd__CreateBuffer create = QD__CREATE_BUFFER__INIT;
+    static Qd__CreateBuffer create = QD__CREATE_BUFFER__INIT;
     create.bytes = 4096;
     FAILS(run(&c, QD__JOB__KIND_CREATE_BUFFER, &create), QUARKD_INVALID, "side socket");
     create.bytes = UINT64_MAX;

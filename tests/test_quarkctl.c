@@ -100,8 +100,8 @@ static void propagator_and_example_give_the_pion(void **state)
         AT_MOST(fabs(element("pion", t) / pion[t] - 1), 1e-8);
         AT_MOST(fabs(cosh(m * distance) / cosh(m * (distance - 1)) * pion[(t + 1) % 6] / pion[t] - 1), 1e-8);
     }
-    char path[PATH_MAX], *line = shell_output;
-    assert_int_equal(shell("%s u.npy", built("examples/pion", path)), 0);
+    char *line = shell_output;
+    assert_int_equal(shell("example-pion u.npy"), 0);
     for (int t = 0; t < 6; t++) {
         assert_int_equal(strtol(line, &line, 10), t);
         AT_MOST(fabs(strtod(line, &line) / pion[t] - 1), 1e-8);

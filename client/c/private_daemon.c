@@ -73,7 +73,7 @@ void private_daemon_stop(private_daemon *d)
     if (private_daemon_alive(d))
         kill(d->pid, SIGTERM);
     TEMP_FAILURE_RETRY(waitpid(d->pid, NULL, 0));
-    static const char *const left_by_a_crash[] = {"socket", "socket" SIDE_SOCKET_SUFFIX, "socket.lock"};
+    static const char *const left_by_a_crash[] = {"socket", ("socket" SIDE_SOCKET_SUFFIX), "socket.lock"};
     for (int i = 0; i < COUNT(left_by_a_crash); i++) {
         char path[2 * MAX_ADDRESS];
         snprintf(path, sizeof path, "%s/%s", d->directory, left_by_a_crash[i]);

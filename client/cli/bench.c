@@ -134,11 +134,25 @@ static int compare_seconds(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-/* The median of at least three warm runs, and of as many as fit in a second. */
+/* The median of the warm runs in a second, of which there are at least three unless one takes longer than that. */
+static quarkd_status time_warm(command *c, bench *b, timing *median)
+{
+    timing runs[MAX_REPEATS];
+    b->options.tune = true;
+    TRY(solve_all(c, b, &runs[0]));
+    const double start = seconds_now();
+    int count = 0;
+    do
+        TRY(solve_all(c, b, &runs[count++]));
+    while (count < MAX_REPEATS && (seconds_now() - start < 1 || count == 2));
+    qsort(runs, (size_t)count, sizeof *runs, compare_seconds);
+    *median = runs[count / 2];
+    return QUARKD_OK;
+}
+
 static quarkd_status time_solves(command *c, bool per_iteration)
 {
     bench b;
-    timing runs[MAX_REPEATS];
     bench_read(c, &b, QUARKD_CLOVER);
     if (per_iteration && !b.options.solver)
         b.options.solver = QUARKD_CG;
@@ -146,15 +160,17 @@ static quarkd_status time_solves(command *c, bool per_iteration)
     TRY(bench_generate(c, &b, 1));
     TRY(bench_make_spinors(c, &b, 1));
     show_progress("tuning and solving");
-    b.options.tune = true;
-    TRY(solve_all(c, &b, &runs[0]));
-    int count = 0;
-    for (const double start = seconds_now(); count < 3 || (count < MAX_REPEATS && seconds_now() - start < 1); count++)
-        TRY(solve_all(c, &b, &runs[count]));
+    timing best, other;
+    TRY(time_warm(c, &b, &best));
+    /* A solve is timed with the defaults. A lone iteration, like a hop, is timed with the faster compression. */
+    if (per_iteration && b.width == 1 && !b.options.link_reals) {
+        b.options.link_reals = best.last.stages[0].link_reals == 8 ? 12 : 8;
+        TRY(time_warm(c, &b, &other));
+        best = other.seconds / other.iterations < best.seconds / best.iterations ? other : best;
+    }
     show_progress(NULL);
 
-    qsort(runs, (size_t)count, sizeof *runs, compare_seconds);
-    const timing *t = &runs[count / 2];
+    const timing *t = &best;
     TRY(per_iteration
             ? bench_report(c, &b, 1e6 * t->seconds / t->iterations, "microseconds per iteration and right-hand side", 0)
             : bench_report(c, &b, 1e3 * t->seconds, "milliseconds per solve", 0));
@@ -162,6 +178,7 @@ static quarkd_status time_solves(command *c, bool per_iteration)
     say_stages(c, &t->last);
     report(c, "iterations", json_number(t->iterations));
     report(c, "seconds_in_daemon", json_number(t->last.seconds));
+    report(c, "reconstruct", json_integer(t->last.stages[0].link_reals));
     report(c, "stages", json_stages(&t->last));
     return QUARKD_OK;
 }

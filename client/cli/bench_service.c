@@ -34,9 +34,10 @@ quarkd_status run_bench_client(command *c)
     if (write(STDOUT_FILENO, &byte, 1) != 1 || close(STDOUT_FILENO) != 0 || read(STDIN_FILENO, &byte, 1) != 0)
         return complain(c->error, QUARKD_IO, "this command is for bench service to run");
     tally done = {0};
-    for (const double start = seconds_now(); done.seconds < running_seconds; done.seconds = seconds_now() - start) {
+    const double start = seconds_now();
+    while (done.seconds < running_seconds) {
         TRY(quarkd_solve(b.gauge, &b.action, &b.options, b.sources[0], b.solutions[0], NULL, c->error));
-        done.solves++;
+        done = (tally){done.solves + 1, seconds_now() - start};
     }
     return write(TALLY_DESCRIPTOR, &done, sizeof done) == sizeof done
                ? QUARKD_OK

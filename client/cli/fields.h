@@ -13,6 +13,6 @@ quarkd_status gauge_to_file(command *, const quarkd_gauge *, const char *path);
 /* Refuses an output whose directory is missing or read-only, before any work is spent on it. */
 void check_writable(command *, const char *path);
 
-/* Replaces *gauge, which may be NULL, with the field `sweeps` further on, and shows the progress.
+/* Replaces *u, which may be NULL, with the field `sweeps` further on, and shows the progress.
  * `plaquettes` may be NULL. */
-quarkd_status advance_chain(command *, const quarkd_chain *, int sweeps, double *plaquettes, quarkd_gauge **gauge);
+quarkd_status advance_chain(command *, const quarkd_chain *, int sweeps, double *plaquettes, quarkd_gauge **u);

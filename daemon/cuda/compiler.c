@@ -82,6 +82,7 @@ static char *describe_variant(const compiler *c, const launch *l, const shape *s
             k->file, k->domain, k->arguments);
     fprintf(out, "-DPRECISION=%d\n-DOPTIONS=0x%llxull\n-DSUMS=%d\n", l->precision, l->frame.options,
             k->domain == OVER_SLOTS ? 0 : l->frame.sums);
+    fprintf(out, "-DSPARSE=%d\n", l->sparse && k->domain != OVER_SLOTS);
     if (s && s->registers)
         print_specialisation(out, &l->frame.lattice, s);
     else

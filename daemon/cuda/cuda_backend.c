@@ -255,6 +255,7 @@ static quarkd_status set_up(gpu *g, const backend_settings *settings, quarkd_err
                    attribute(g, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
     b->bandwidth = fmax(b->bandwidth, 1e11);
     g->chained_launches = architecture >= 90 && driver >= 12030;
+    g->multiprocessors = attribute(g, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     g->tuning = settings->tuning;
     g->tuning_stream = (CUstream)gpu_stream_create(b);
     g->cache =

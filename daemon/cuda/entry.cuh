@@ -1,7 +1,7 @@
 /* The entry point of one kernel on a GPU: maps threads to sites and slots, and reduces in a fixed order.
  *
  * The compiler's options give PRECISION, OPTIONS, SUMS, KERNEL_NAME, KERNEL_FILE, KERNEL_DOMAIN, KERNEL_ARGUMENTS,
- * MAX_THREADS, MIN_BLOCKS and STREAM_CONSTANTS. A specialised kernel also has FIXED_LATTICE and FIXED_TILES. */
+ * SPARSE, MAX_THREADS, MIN_BLOCKS and STREAM_CONSTANTS. A specialised kernel also has FIXED_LATTICE and FIXED_TILES. */
 #include "sites.h"
 #include KERNEL_FILE
 
@@ -37,7 +37,7 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS)
     const unsigned column = threadIdx.x % MAX_SUMS;
     double sum = 0;
     if (column < f.sums) {
-#pragma unroll 8
+#pragma unroll 16
         for (unsigned i = threadIdx.x; i < f.partials * MAX_SUMS; i += blockDim.x)
             sum += partials[i];
     }
@@ -99,11 +99,12 @@ INLINE void store_partials(real *sums, const slot *s, bool live, unsigned block)
     if (lane % (32 / PADDED_SUMS) == 0)
         warp_sums[first + threadIdx.x / 32][lane / (32 / PADDED_SUMS)] = sums[0];
     __syncthreads();
-    if (live && threadIdx.x < SUMS) {
+    /* Whole sectors of 32 bytes, which the cache need not fetch first. */
+    if (live && threadIdx.x < (SUMS > 4 ? 8 : 4)) {
         double total = 0;
         ROLLED
         for (unsigned warp = 0; warp < warps; warp++)
-            total += warp_sums[first + warp][threadIdx.x];
+            total += warp_sums[first + warp][threadIdx.x % PADDED_SUMS];
         s->partials[(size_t)block * MAX_SUMS + threadIdx.x] = total;
     }
 }
@@ -133,6 +134,47 @@ INLINE bool find_site(const frame *f, unsigned block, int part, site *at)
 #endif
 }
 
+/* The work of one row of threads: one block of sites of one slot. */
+INLINE void run_block(const frame *f, const KERNEL_ARGUMENTS *a, unsigned block, unsigned number, bool follow)
+{
+    block = f->backwards ? f->site_blocks - 1 - block : block;
+    const unsigned both = f->parity / BOTH_PARITIES;
+    site at;
+    const bool has_site = find_site(f, block >> both, block & both, &at);
+    if (follow)
+        follow_previous_kernel();
+    const slot *s = f->slots + number;
+    IN_DEVICE_MEMORY(s);
+    const bool live = SPARSE || (number < f->width && (s->gates & f->gate));
+    if (!live && blockDim.y == 1)
+        return;
+    real sums[MAX_SUMS] = {};
+    if (live && has_site)
+        KERNEL_NAME(f, a, s, at, sums);
+    if (SUMS)
+        store_partials(sums, s, live, f->partials + block);
+}
+
+/* A sparse launch is usually for no slot at all, and thousands of blocks would take long to find that out. It has only
+ * as many as fit the GPU at once, and they share out the work of the open slots. */
+INLINE void run_open_slots(const frame *f, const KERNEL_ARGUMENTS *a)
+{
+    static_assert(MAX_WIDTH == 64, "a warp tests the gates in two rounds");
+    follow_previous_kernel();
+    const unsigned lane = threadIdx.x % 32;
+    const unsigned low = __ballot_sync(~0u, lane < f->width && (f->slots[lane].gates & f->gate));
+    const unsigned high = __ballot_sync(~0u, lane + 32 < f->width && (f->slots[lane + 32].gates & f->gate));
+    const unsigned open = __popc(low) + __popc(high);
+    for (unsigned task = blockIdx.x; task < open * f->site_blocks; task += gridDim.x) {
+        unsigned long long rest = (unsigned long long)high << 32 | low;
+        for (unsigned skipped = 0; skipped < task % open; skipped++)
+            rest &= rest - 1;
+        run_block(f, a, task / open, __ffsll(rest) - 1, false);
+        if (SUMS)
+            __syncthreads();
+    }
+}
+
 /* Threads run over sites in x and over slots in y. Blocks run over slots first, then parities, then sites, so that
  * those which read the same links run together. */
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, MIN_BLOCKS)
@@ -147,20 +189,12 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, MIN_BLOCKS)
     const frame *f = &given;
 #endif
     unsigned block = blockIdx.x;
-    const int number = next_digit(&block, f->slot_groups) * blockDim.y + threadIdx.y;
-    const bool both = f->parity == BOTH_PARITIES;
-    site at;
-    const bool has_site = find_site(f, both ? block / 2 : block, both ? block % 2 : 0, &at);
-
-    follow_previous_kernel();
-    const slot *s = f->slots + number;
-    IN_DEVICE_MEMORY(s);
-    const bool live = number < f->width && (s->gates & f->gate);
-    real sums[MAX_SUMS] = {};
-    if (live && has_site)
-        KERNEL_NAME(f, &a, s, at, sums);
-    if (SUMS)
-        store_partials(sums, s, live, f->partials + block);
+    if (SPARSE) {
+        run_open_slots(f, &a);
+    } else {
+        const unsigned number = next_digit(&block, f->slot_groups) * blockDim.y + threadIdx.y;
+        run_block(f, &a, block, number, true);
+    }
 }
 
 #endif

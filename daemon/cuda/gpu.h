@@ -11,7 +11,7 @@ typedef struct plan {
     struct plan *next;
     struct plan_key {
         unsigned long long options;
-        int kernel, precision, sums, both_parities, wide;
+        int kernel, precision, sums, both_parities, wide, sparse;
         int extent[4], origin[4], global[4], partitioned;
     } key;
     shape shape;
@@ -26,6 +26,7 @@ typedef struct {
     backend backend;
     driver_library cu;
     CUdevice device;
+    int multiprocessors;
     bool chained_launches; /* a kernel may start up while the one before it runs */
     bool tuning;
     compiler *compiler;

@@ -25,6 +25,7 @@ static plan *find_plan(gpu *g, const launch *l)
         key.sums = f->sums;
         key.both_parities = f->parity == BOTH_PARITIES;
         key.wide = f->width > 1 && !l->sparse;
+        key.sparse = l->sparse;
         key.partitioned = f->lattice.partitioned;
         memcpy(key.extent, f->lattice.extent, sizeof key.extent);
         memcpy(key.origin, f->lattice.origin, sizeof key.origin);
@@ -98,6 +99,11 @@ unsigned gpu_launch_shaped(gpu *g, CUstream queue, const launch *l, const shape 
     grid size = choose_grid(l, s, &f);
     if (g->backend.fault.status)
         return size.site_blocks;
+    int resident = 0;
+    if (l->sparse && runs_over_sites(l) &&
+        CALL(g, cuOccupancyMaxActiveBlocksPerMultiprocessor, &resident, p->function, (int)size.threads, 0) &&
+        size.blocks > (unsigned)(resident * g->multiprocessors))
+        size.blocks = (unsigned)(resident * g->multiprocessors);
     CUlaunchAttribute chained = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                  .value.programmaticStreamSerializationAllowed = 1};
     CUlaunchConfig config = {.gridDimX = size.blocks,

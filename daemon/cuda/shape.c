@@ -74,7 +74,7 @@ bool shape_is_valid(const launch *l, const shape *s)
             return false;
     if ((int64_t)s->tile[0] * s->tile[1] * s->tile[2] * s->tile[3] > 1024 || s->slots < 1 || s->slots > 16)
         return false;
-    if (tile_sites(s) < MIN_BLOCK_SITES || shape_threads(s) > general_threads(l))
+    if ((l->sparse && s->slots != 1) || tile_sites(s) < MIN_BLOCK_SITES || shape_threads(s) > general_threads(l))
         return false;
     if (!is_tiled(l))
         return tile_sites(s) % 32 == 0 && !s->registers && !s->streaming;
@@ -105,6 +105,7 @@ grid shape_apply(const launch *l, const shape *s, frame *f)
               .slots = (unsigned)((f->width + groups - 1) / groups)};
     g.blocks = g.site_blocks * (unsigned)groups;
     f->slot_groups = divisor_of(groups);
+    f->site_blocks = g.site_blocks;
     if (is_tiled(l))
         f->tiles = shape_tiling(s, &f->lattice);
     return g;

@@ -33,7 +33,10 @@ static void write_key(const tunecache *c, const launch *l, bool wide, char key[M
     const geometry *g = &l->frame.lattice;
     snprintf(key, MAX_KEY, "%s%s\t%s\t%llx\t%dx%dx%dx%d/%d/%s\t%s\t", c->owner, kernel_table[l->kernel].name,
              precision_names[l->precision], l->frame.options, g->extent[0], g->extent[1], g->extent[2], g->extent[3],
-             g->partitioned, l->frame.parity == BOTH_PARITIES ? "full" : "parity", wide ? "wide" : "one");
+             g->partitioned, l->frame.parity == BOTH_PARITIES ? "full" : "parity",
+             l->sparse ? "sparse"
+             : wide    ? "wide"
+                       : "one");
 }
 
 static row *find_row(const tunecache *c, const char *key)

@@ -151,12 +151,21 @@ static void admit_jobs(engine *e)
     }
 }
 
+/* After a few solves have moved it returns, so that their batch starts, or is fed, while the rest are brought in. */
 static bool step_jobs(engine *e)
 {
+    enum { SOLVES_AT_A_TIME = 6 };
     bool happened = false;
+    int solves = 0;
     for (job **link = &e->running.first; *link;) {
+        const bool is_solve = (*link)->type == &solve_job;
+        if (is_solve && solves == SOLVES_AT_A_TIME) {
+            link = &(*link)->next;
+            continue;
+        }
         job_progress progress = (*link)->type->step(&e->workshop, *link);
         happened |= progress != JOB_WAITS;
+        solves += is_solve && progress != JOB_WAITS;
         if (progress == JOB_DONE)
             finish_job(e, list_remove(&e->running, link));
         else
@@ -201,7 +210,7 @@ static void publish(engine *e)
     s->shared_bytes = w->store.shared_bytes;
     s->solves = w->solves;
     s->iterations = w->iterations;
-    s->device_allocations = d->memory.allocations;
+    s->device_allocations = d->memory.allocations + d->tables.allocations;
     s->pinned_allocations = d->pinned.allocations;
     s->kernels = d->backend->counters;
     s->derived = d->counters;

@@ -128,6 +128,8 @@ typedef struct {
     unsigned long long items;   /* of a kernel that does not run over sites */
     unsigned long long options; /* one byte each; constants on a GPU */
     divisor slot_groups;
+    unsigned site_blocks; /* of one slot */
+    int backwards;        /* the blocks run from the last to the first */
     int width, gate, parity;
     int sums;          /* how many the kernel stores or folds */
     unsigned partials; /* thread blocks that have stored sums before this launch */

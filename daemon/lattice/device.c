@@ -9,6 +9,7 @@ device *device_create(backend *b, comms *c, size_t memory_budget)
     d->comms = c;
     d->memory = (pool){.backend = b, .kind = DEVICE_MEMORY, .budget = memory_budget ? memory_budget : b->memory};
     d->pinned = (pool){.backend = b, .kind = PINNED_MEMORY, .budget = (size_t)1 << 30};
+    d->tables = (pool){.backend = b, .kind = DEVICE_MEMORY, .budget = (size_t)64 << 20};
     d->setup = b->stream_create(b);
     for (int i = 0; i < TRANSFER_STREAMS; i++) {
         d->inbound[i] = b->stream_create(b);
@@ -22,6 +23,7 @@ void device_destroy(device *d)
     backend *b = d->backend;
     pool_trim(&d->memory);
     pool_trim(&d->pinned);
+    pool_trim(&d->tables);
     b->stream_destroy(b, d->setup);
     for (int i = 0; i < TRANSFER_STREAMS; i++) {
         b->stream_destroy(b, d->inbound[i]);

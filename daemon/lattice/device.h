@@ -13,6 +13,7 @@ typedef struct {
     backend *backend;
     comms *comms;
     pool memory, pinned;
+    pool tables;   /* for batches' slot tables, which a full device must still have room for */
     stream *setup; /* for work on links, which the host waits for */
     /* Fields come and go beside the running batches. Jobs take these in turn, so that one's copy overlaps another's
      * kernels. */

@@ -28,6 +28,8 @@ void lane_run(lane *l, launch *k)
 {
     backend *b = l->device->backend;
     k->frame.partials = l->partials;
+    k->frame.backwards = l->backwards;
+    l->backwards = !l->backwards;
     unsigned blocks = b->launch(b, l->stream, k);
     if (k->frame.sums) {
         l->partials += blocks;

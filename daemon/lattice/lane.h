@@ -12,6 +12,8 @@ typedef struct {
     int parity;        /* the sites of the vectors */
     const slot *model; /* see `launch` */
     bool sparse;
+    /* Launches sweep the lattice in turn forwards and backwards, so each starts on what the last left in the cache. */
+    bool backwards;
     /* The reduction in progress. */
     unsigned partials;
     int sums;

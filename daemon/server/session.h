@@ -34,9 +34,9 @@ quarkd_status session_create(uv_loop_t *, engine *, peer, session **, quarkd_err
 void session_end(session *);
 
 /* NULL unless the handle is live. */
-object *session_object(const session *, uint64_t handle);
+object *session_object(const session *, uint64_t number);
 uint64_t session_add_handle(session *, object *);
-quarkd_status session_release(session *, uint64_t handle, quarkd_error *);
+quarkd_status session_release(session *, uint64_t number, quarkd_error *);
 
 quarkd_status session_check_room(const session *, size_t jobs, quarkd_error *);
 void session_submit(session *, job *);

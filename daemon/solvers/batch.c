@@ -259,11 +259,11 @@ quarkd_status batch_create(device *d, const krylov_problem *p, batch_counters *c
                            quarkd_error *err)
 {
     memory table, reports;
-    TRY(pool_take(&d->memory, MAX_WIDTH * sizeof(slot), "a slot table", &table, err));
+    TRY(pool_take(&d->tables, MAX_WIDTH * sizeof(slot), "a slot table", &table, err));
     quarkd_status status =
         pool_take(&d->pinned, sizeof(slot_report[IN_FLIGHT][MAX_WIDTH]), "a slot table", &reports, err);
     if (status) {
-        pool_give(&d->memory, &table);
+        pool_give(&d->tables, &table);
         return status;
     }
     backend *be = d->backend;
@@ -290,7 +290,7 @@ void batch_destroy(batch *b)
     be->finish(be, b->stream);
     forget_graphs(b);
     be->stream_destroy(be, b->stream);
-    pool_give(&b->device->memory, &b->table);
+    pool_give(&b->device->tables, &b->table);
     pool_give(&b->device->pinned, &b->reports);
     free(b);
 }

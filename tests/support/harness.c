@@ -48,7 +48,7 @@ void check_at_most(double value, double limit, const char *what, const char *fil
         give_up(file, line, "%s is %g, above %g", what, value, limit);
 }
 
-const char *built(const char *name, char path[PATH_MAX])
+static const char *built(const char *name, char path[PATH_MAX])
 {
     char self[PATH_MAX] = "";
     REQUIRE(readlink("/proc/self/exe", self, sizeof self - 1) > 0, "cannot find the test program");

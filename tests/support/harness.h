@@ -40,9 +40,6 @@ void check_at_most(double value, double limit, const char *what, const char *fil
 void enter_scratch(void);
 int leave_scratch(int failures);
 
-/* A path below the build directory. */
-const char *built(const char *name, char path[PATH_MAX]);
-
 void write_file(const char *path, const void *data, size_t size);
 
 /* Runs a shell command with the built programs on the PATH. Returns its exit status, and leaves its output in these. */

@@ -98,6 +98,8 @@ static void read_run(void *context, uint64_t number, const unsigned char *record
 static quarkd_status read_data(const input *in, array *a, quarkd_error *err)
 {
     const size_t run = (size_t)a->shape[a->fortran_order ? 0 : a->rank - 1];
+    if (!run)
+        return QUARKD_OK;
     return input_records(in, a->offset, run * (size_t)a->reals.bits / 4, count_elements(a->rank, a->shape) / run,
                          read_run, a, err);
 }
