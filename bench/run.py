@@ -63,11 +63,10 @@ def defaults(setting: Setting) -> Iterator[Report]:
 
 def scaling(setting: Setting) -> Iterator[Report]:
     for dims in ((32, 32, 32, 32), (48, 48, 48, 96)):
-        report = setting.daemon.run(
-            f"bench iteration --solver bicgstab --reconstruct 12 --dims {','.join(map(str, dims))}"
-        )
+        name = "x".join(map(str, dims))
+        report = setting.daemon.run(f"bench iteration --solver bicgstab --reconstruct 12 --dims {name}")
         nanoseconds = 1e3 * report.get("value", math.nan) / math.prod(dims)
-        yield {"dims": "x".join(map(str, dims)), "ns per site and iteration": nanoseconds}
+        yield {"dims": name, "ns per site and iteration": nanoseconds}
 
 
 def start(setting: Setting) -> Iterator[Report]:

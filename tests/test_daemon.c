@@ -190,6 +190,20 @@ static void full_memory_evicts_waits_or_is_reported(void **state)
     daemon_stop(&d);
 }
 
+static void work_that_can_never_fit_is_refused_beside_a_running_solve(void **state)
+{
+    test_daemon d = daemon_start("--device-memory 64 --shared-memory 64");
+    problem p = slow_problem(d.session);
+    quarkd_job *job = submit_slow_solve(&p, p.out);
+    quarkd_spinor *v;
+    FAILS(quarkd_spinor_resident(d.session, (int[]){32, 32, 32, 32}, &v, &err), QUARKD_NO_MEMORY, "192.0 MiB");
+    FAILS(quarkd_spinor_shared(d.session, (int[]){32, 32, 32, 32}, &v, &err), QUARKD_NO_MEMORY, "192.0 MiB");
+    assert_int_equal(quarkd_job_wait(job, 0, NULL, &err), QUARKD_PENDING);
+    quarkd_job_destroy(job);
+    problem_destroy(&p);
+    daemon_stop(&d);
+}
+
 static void bad_arguments_are_named(void **state)
 {
     problem p = problem_create(shared.session, lattice_random(small, 1, 5));
@@ -345,6 +359,7 @@ int main(void)
         cmocka_unit_test(fields_may_be_released_while_a_job_uses_them),
         cmocka_unit_test(vanished_client_leaves_nothing_behind),
         cmocka_unit_test(full_memory_evicts_waits_or_is_reported),
+        cmocka_unit_test(work_that_can_never_fit_is_refused_beside_a_running_solve),
         cmocka_unit_test(bad_arguments_are_named),
         cmocka_unit_test(threads_share_a_session),
         cmocka_unit_test(forked_child_gets_errors_and_harms_nothing),

@@ -281,7 +281,7 @@ static solve_result solve_on_rig(gauge_field *u, const solve_request *request)
         if (progress == SOLVE_WANTS_BATCH)
             batch_add(b, solve_member(s));
         if (b)
-            batch_step(b, true);
+            batch_step(b, KERNELS_GENERAL);
     }
     solve_result result;
     OK(solve_outcome(s, &result, &err));

@@ -45,9 +45,10 @@ quarkd_status quarkd_gauge_upload(quarkd_session *s, const int dims[4], const do
 {
     MUST_NOT_BE_NULL(s && dims && links && gauge, err);
     TRY(check_dims(dims, err));
-    quarkd_status status = find_by_content(s, dims, links, gauge, err);
+    quarkd_error cause;
+    quarkd_status status = find_by_content(s, dims, links, gauge, &cause);
     if (status != QUARKD_NOT_FOUND)
-        return status;
+        return status ? fail(err, status, "%s", cause.message) : QUARKD_OK;
 
     quarkd_spinor *buffer;
     TRY(buffer_create(s, count_sites(dims) * GAUGE_SITE_BYTES, &buffer, err));

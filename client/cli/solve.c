@@ -48,7 +48,7 @@ static quarkd_status wait_for_solve(command *c, quarkd_job *job, int number, int
             show_progress("solve %d of %d: starting", number, count);
     }
     show_progress(NULL);
-    return status;
+    return c->error->status = status;
 }
 
 static json_t *json_solve(const quarkd_result *r)

@@ -10,7 +10,7 @@ typedef struct search search;
 typedef struct plan {
     struct plan *next;
     struct plan_key {
-        unsigned long long options;
+        unsigned options[2];
         int kernel, precision, sums, both_parities, wide, sparse;
         int extent[4], origin[4], global[4], partitioned;
     } key;

@@ -16,11 +16,7 @@ static bool runs_over_sites(const launch *l)
 static plan *find_plan(gpu *g, const launch *l)
 {
     const frame *f = &l->frame;
-    struct plan_key key;
-    memset(&key, 0, sizeof key);
-    key.kernel = l->kernel;
-    key.precision = l->precision;
-    key.options = f->options;
+    struct plan_key key = {{(unsigned)f->options, (unsigned)(f->options >> 32)}, l->kernel, l->precision};
     if (runs_over_sites(l)) {
         key.sums = f->sums;
         key.both_parities = f->parity == BOTH_PARITIES;

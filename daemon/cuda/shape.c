@@ -172,14 +172,16 @@ int shape_slab_candidates(const launch *l, const shape *best, shape *candidates)
 
 int shape_register_candidates(const launch *l, const shape *best, shape *candidates)
 {
-    /* A small lattice leaves registers to spare, and with them a thread has more loads in flight. */
+    /* A small lattice leaves registers to spare, and with them a thread has more loads in flight. Its links stay in
+     * the cache between the kernels of an iteration, which a kernel timed alone does not show, so they never stream. */
+    const bool large = l->frame.lattice.half > 1 << 15;
     static const int caps[3][4] = {{128, 168, 255}, {80, 96, 128, 168}, {96, 128, 168, 255}};
-    const int *cap = caps[l->precision == PRECISION_DOUBLE ? 0 : l->frame.lattice.half > 1 << 15 ? 1 : 2];
+    const int *cap = caps[l->precision == PRECISION_DOUBLE ? 0 : large ? 1 : 2];
     int count = 0;
     for (int i = 0; i < 4 && cap[i] && is_tiled(l); i++) {
         shape s = *best;
         s.registers = cap[i];
-        for (s.streaming = 0; s.streaming < 2; s.streaming++)
+        for (s.streaming = 0; s.streaming <= large; s.streaming++)
             count = add_candidate(l, s, candidates, count);
     }
     return count;

@@ -117,12 +117,15 @@ static bool start_job(engine *e, job *j)
     }
     if (device_health(e->workshop.device, &j->error))
         return true;
-    j->error.status = j->type->start(&e->workshop, j);
-    if (j->error.status == QUARKD_NO_MEMORY) {
-        scheduler_drop_models(e->workshop.scheduler);
+    const pool *device_memory = &e->workshop.device->memory;
+    for (int attempt = 0; attempt < 2; attempt++) {
+        const uint64_t shortages = device_memory->shortages;
         j->error.status = j->type->start(&e->workshop, j);
+        if (j->error.status != QUARKD_NO_MEMORY || device_memory->shortages == shortages)
+            return true;
+        scheduler_drop_models(e->workshop.scheduler);
     }
-    return j->error.status != QUARKD_NO_MEMORY || !(e->running.count || scheduler_busy(e->workshop.scheduler));
+    return !e->running.count && !scheduler_busy(e->workshop.scheduler);
 }
 
 static void admit_jobs(engine *e)

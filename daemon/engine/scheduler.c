@@ -99,6 +99,7 @@ quarkd_status scheduler_add(scheduler *s, solve *added, bool tune_first, batch *
         e->has_model = true;
         e->tune_first |= tune_first;
     }
+    solve_member(added)->wants_tuned = tune_first;
     batch_add(e->batch, solve_member(added));
     *joined = e->batch;
     return QUARKD_OK;
@@ -130,21 +131,24 @@ bool scheduler_step(scheduler *s, bool idle)
         s->last_job = now;
     s->last_step = now;
 
-    bool happened = false;
+    bool happened = false, running = false;
     entry *to_tune = NULL;
     for (entry *e = s->entries; e; e = e->next) {
         if (batch_busy(e->batch)) {
-            e->busy_seconds += elapsed < quiet_seconds ? elapsed : 0;
+            e->busy_seconds += batch_running(e->batch) && elapsed < quiet_seconds ? elapsed : 0;
             /* After a change of approach its kernels may still be compiling. */
             e->compiled = e->compiled || e->tuned || !e->has_model ||
                           batch_rehearse(s->device, batch_problem(e->batch), &e->model, REHEARSE_COMPILE);
-            happened |= batch_step(e->batch, e->compiled && !e->tune_first);
+            happened |= batch_step(e->batch, e->tuned      ? KERNELS_TUNED
+                                             : e->compiled ? KERNELS_GENERAL
+                                                           : KERNELS_COMPILING);
+            running |= batch_running(e->batch);
         }
         if (wants_tuning(e) && (quiet || e->tune_first || e->busy_seconds >= heavy_seconds) &&
             (!to_tune || e->tune_first))
             to_tune = e;
     }
-    if (to_tune && (quiet || to_tune->tune_first || now >= s->next_slice))
+    if (to_tune && (!running || now >= s->next_slice))
         happened |= tune_slice(s, to_tune);
     return happened;
 }

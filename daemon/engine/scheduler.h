@@ -10,7 +10,7 @@ typedef struct scheduler scheduler;
 scheduler *scheduler_create(device *);
 void scheduler_destroy(scheduler *);
 
-/* Adds the solve's member to the batch for its problem. With `tune_first`, that admits nobody until it is tuned. */
+/* Adds the solve's member to the batch for its problem. With `tune_first`, it waits there until the batch is tuned. */
 quarkd_status scheduler_add(scheduler *, solve *, bool tune_first, batch **, quarkd_error *);
 
 /* Returns true if anything happened. `idle` says that no job is waiting for the device. */

@@ -45,6 +45,7 @@ quarkd_status pool_take(pool *p, size_t bytes, const char *what, memory *m, quar
     while (bytes <= p->budget && !(data = find_room(p, bytes)))
         if (!release_oldest(p) && !(p->reclaim && p->reclaim(p->reclaim_context)))
             break;
+    p->shortages += !data && bytes <= p->budget;
     if (!data)
         return fail(err, QUARKD_NO_MEMORY, "out of %s memory: %s needs %.1f MiB, and %.1f of %.1f MiB are in use",
                     p->kind == DEVICE_MEMORY ? "device" : "pinned host", what, (double)bytes / 0x1p20,

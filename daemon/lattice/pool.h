@@ -13,6 +13,7 @@ typedef struct pool {
     memory_kind kind;
     size_t budget, used, idle;
     uint64_t allocations; /* asked of the back end */
+    uint64_t shortages;   /* refusals of a size that would fit an empty pool */
     struct idle_block *blocks;
     /* Asked to give something back when there is no room. Returns false if it has nothing. May be NULL. */
     bool (*reclaim)(void *context);

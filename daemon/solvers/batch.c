@@ -29,20 +29,23 @@ struct batch {
     member *waiting;
     block blocks[IN_FLIGHT];
     int oldest, in_flight;
-    /* A graph serves every width of its class: the slots beyond the last member have their gates shut. */
-    graph *graphs[WIDTH_CLASSES];
+    /* A graph serves every width of its class: the slots beyond the last member have their gates shut.
+     * Each block in flight has its own, which publishes to its reports. */
+    graph *graphs[IN_FLIGHT * WIDTH_CLASSES];
 };
 
 typedef struct {
     lane lane;
     const krylov_problem *problem;
     int iterations;
+    slot_report *reports;
 } block_plan;
 
 static void queue_block_plan(void *context)
 {
-    const block_plan *plan = context;
+    block_plan *plan = context;
     krylov_block(&plan->lane, plan->problem, plan->iterations);
+    lane_publish(&plan->lane, plan->reports);
 }
 
 static lane lane_of(const batch *b, int width)
@@ -75,7 +78,7 @@ bool batch_rehearse(device *d, const krylov_problem *p, const slot *model, rehea
 static void forget_graphs(batch *b)
 {
     backend *be = b->device->backend;
-    for (int i = 0; i < WIDTH_CLASSES; i++) {
+    for (int i = 0; i < COUNT(b->graphs); i++) {
         if (b->graphs[i])
             be->graph_destroy(be, b->graphs[i]);
         b->graphs[i] = NULL;
@@ -83,23 +86,25 @@ static void forget_graphs(batch *b)
 }
 
 /* NULL if blocks of this class are launched directly. */
-static graph *graph_for(batch *b, int class)
+static graph *graph_for(batch *b, int size_class, int turn)
 {
     backend *be = b->device->backend;
-    if (!be->capture || b->device->comms->sum || class_widths[class] * b->pace.estimate > launch_bound_seconds)
+    if (!be->capture || b->device->comms->sum || class_widths[size_class] * b->pace.estimate > launch_bound_seconds)
         return NULL;
-    if (!b->graphs[class]) {
-        block_plan plan = {lane_of(b, class_widths[class]), &b->problem, ROUND_ITERATIONS};
-        b->graphs[class] = be->capture(be, b->stream, queue_block_plan, &plan);
+    graph **kept = &b->graphs[size_class * IN_FLIGHT + turn];
+    if (!*kept) {
+        block_plan plan = {lane_of(b, class_widths[size_class]), &b->problem, ROUND_ITERATIONS,
+                           b->blocks[turn].reports};
+        *kept = be->capture(be, b->stream, queue_block_plan, &plan);
     }
-    return b->graphs[class];
+    return *kept;
 }
 
 void batch_adopt_tuning(batch *b)
 {
     forget_graphs(b);
-    for (int class = 0; class < WIDTH_CLASSES; class ++)
-        graph_for(b, class);
+    for (int i = 0; i < COUNT(b->graphs); i++)
+        graph_for(b, i / IN_FLIGHT, i % IN_FLIGHT);
     b->pace = (pace){.estimate = b->pace.estimate};
 }
 
@@ -156,13 +161,19 @@ static void leave(batch *b, member *m)
     m->ended = true;
 }
 
-static void admit_waiting(batch *b)
+static void admit_waiting(batch *b, kernel_state kernels)
 {
     const int first = b->width, capacity = pace_capacity(&b->pace);
     lane l = lane_of(b, 0);
-    for (; b->waiting && b->width < capacity; b->waiting = b->waiting->next) {
-        lane_write_slot(&l, b->width, &b->waiting->slot);
-        b->members[b->width++] = b->waiting;
+    for (member **link = &b->waiting; *link && b->width < capacity;) {
+        member *m = *link;
+        if (m->wants_tuned && kernels != KERNELS_TUNED) {
+            link = &m->next;
+            continue;
+        }
+        *link = m->next;
+        lane_write_slot(&l, b->width, &m->slot);
+        b->members[b->width++] = m;
     }
     l.slots += first;
     l.width = b->width - first;
@@ -175,14 +186,14 @@ static void admit_waiting(batch *b)
 static void queue_block(batch *b)
 {
     backend *be = b->device->backend;
-    block *next = &b->blocks[(b->oldest + b->in_flight++) % IN_FLIGHT];
-    block_plan plan = {lane_of(b, b->width), &b->problem, pace_block_iterations(&b->pace, b->width)};
-    graph *captured = graph_for(b, width_class(b->width));
+    const int turn = (b->oldest + b->in_flight++) % IN_FLIGHT;
+    block *next = &b->blocks[turn];
+    block_plan plan = {lane_of(b, b->width), &b->problem, pace_block_iterations(&b->pace, b->width), next->reports};
+    graph *captured = graph_for(b, width_class(b->width), turn);
     if (captured)
         be->replay(be, b->stream, captured);
     else
         queue_block_plan(&plan);
-    lane_publish(&plan.lane, next->reports);
     next->done = be->mark(be, b->stream);
 
     next->width = b->width;
@@ -233,16 +244,21 @@ static bool read_blocks(batch *b)
     return b->in_flight < queued;
 }
 
-bool batch_step(batch *b, bool admit)
+bool batch_step(batch *b, kernel_state kernels)
 {
     const bool happened = read_blocks(b);
     if (b->in_flight == IN_FLIGHT)
         return happened;
-    if (admit)
-        admit_waiting(b);
+    if (b->waiting && kernels != KERNELS_COMPILING)
+        admit_waiting(b, kernels);
     if (b->width)
         queue_block(b);
     return happened || b->width;
+}
+
+bool batch_running(const batch *b)
+{
+    return b->in_flight;
 }
 
 bool batch_busy(const batch *b)

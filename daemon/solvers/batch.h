@@ -10,6 +10,7 @@ typedef struct member {
     slot_report report; /* the latest */
     bool ended;         /* it has left, and the device has finished with its vectors */
     int widest;         /* the most slots that it shared a block with, itself included */
+    bool wants_tuned;   /* it waits for tuned kernels */
     struct member *next;
     bool stopping;
 } member;
@@ -31,10 +32,13 @@ void batch_add(batch *, member *);
 /* Ends the member after its next iteration, or at once if it is still waiting. */
 void batch_stop(batch *, member *);
 
-/* Reads the blocks that have finished and queues more. It does not wait. Returns true if anything happened. */
-bool batch_step(batch *, bool admit);
+typedef enum { KERNELS_COMPILING, KERNELS_GENERAL, KERNELS_TUNED } kernel_state;
 
-/* True while it has members or blocks in flight. */
+/* Reads the blocks that have finished and queues more. It does not wait. Returns true if anything happened. */
+bool batch_step(batch *, kernel_state);
+
+/* Running, it has blocks in flight. Busy, it may also have members that wait. */
+bool batch_running(const batch *);
 bool batch_busy(const batch *);
 
 /* Prepares the kernels of a problem at every width: see `rehearse` in backend.h. `model` is a typical slot. */
