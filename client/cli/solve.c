@@ -121,7 +121,7 @@ static quarkd_status print_pion(command *c, quarkd_spinor *const *solutions, int
         say(c, "# %3s  %-22s  %s\n", "t", "pion", "effective mass");
         for (int t = 0; t < length; t++) {
             masses[t] = effective_mass(pion, t, length);
-            say(c, "%5d  %.16e  %.6f\n", t, pion[t], masses[t]);
+            say(c, isnan(masses[t]) ? "%5d  %.16e  -\n" : "%5d  %.16e  %.6f\n", t, pion[t], masses[t]);
         }
         report(c, "pion", json_numbers(pion, length));
         report(c, "effective_mass", json_numbers(masses, length));

@@ -19,7 +19,7 @@ enum { NAP_NANOSECONDS = 50000 };
 
 typedef struct command {
     struct command *next;
-    job *submit;
+    job *submit; /* linked by `next` */
     object *release;
 } command;
 
@@ -185,10 +185,13 @@ static void obey(engine *e, command *commands)
         next = c->next;
         if (c->release)
             store_release(&e->workshop.store, c->release);
-        else if (hold_objects(c->submit) == QUARKD_OK)
-            list_append(&e->queued, c->submit);
-        else
-            finish_job(e, c->submit);
+        for (job *j = c->submit, *after; j; j = after) {
+            after = j->next;
+            if (hold_objects(j) == QUARKD_OK)
+                list_append(&e->queued, j);
+            else
+                finish_job(e, j);
+        }
         free(c);
     }
     e->may_admit = true;
@@ -375,10 +378,14 @@ void engine_destroy(engine *e)
     free(e);
 }
 
-void engine_submit(engine *e, job *j)
+void engine_submit(engine *e, job *const *jobs, size_t count)
 {
-    j->submitted_at = j->started_at = clock_seconds();
-    tell(e, j, NULL, false);
+    const double now = clock_seconds();
+    for (size_t i = 0; i < count; i++) {
+        jobs[i]->submitted_at = jobs[i]->started_at = now;
+        jobs[i]->next = i + 1 < count ? jobs[i + 1] : NULL;
+    }
+    tell(e, jobs[0], NULL, false);
 }
 
 void engine_release(engine *e, object *o)

@@ -33,7 +33,7 @@ quarkd_status engine_create(const engine_settings *, void (*wake)(void *), void 
 void engine_destroy(engine *);
 
 /* Submissions and releases take effect in the order of the calls. */
-void engine_submit(engine *, job *);
+void engine_submit(engine *, job *const *jobs, size_t count);
 void engine_release(engine *, object *);
 void engine_cancel(engine *, job *);
 

@@ -69,8 +69,10 @@ static quarkd_status submit(service *v, session *s, exchange *x, const Qd__Submi
         if (status)
             job_destroy(v->engine, jobs[i]);
         else
-            session_submit(s, jobs[i]);
+            session_add_job(s, jobs[i]);
     }
+    if (!status)
+        engine_submit(v->engine, jobs, count);
     free(jobs);
     TRY(status);
     v->jobs_in_engine += (int)count;

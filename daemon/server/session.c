@@ -94,7 +94,7 @@ quarkd_status session_check_room(const session *s, size_t jobs, quarkd_error *er
     return QUARKD_OK;
 }
 
-void session_submit(session *s, job *j)
+void session_add_job(session *s, job *j)
 {
     j->id = ++s->last_job;
     j->uid = s->peer.uid;
@@ -102,7 +102,6 @@ void session_submit(session *s, job *j)
     j->next_in_session = s->unfinished;
     s->unfinished = j;
     s->job_count++;
-    engine_submit(s->engine, j);
 }
 
 quarkd_status session_cancel(session *s, uint64_t id, quarkd_error *err)

@@ -39,7 +39,7 @@ uint64_t session_add_handle(session *, object *);
 quarkd_status session_release(session *, uint64_t number, quarkd_error *);
 
 quarkd_status session_check_room(const session *, size_t jobs, quarkd_error *);
-void session_submit(session *, job *);
+void session_add_job(session *, job *);
 quarkd_status session_cancel(session *, uint64_t id, quarkd_error *);
 void session_cancel_all(session *);
 

@@ -84,7 +84,7 @@ quarkd_spinor *new_spinor(const problem *, number **data);
 quarkd_action awkward_action(quarkd_action_kind);
 quarkd_action plain_action(quarkd_action_kind, double mass);
 
-/* Starts a solve that takes tens of thousands of iterations, and returns once it is seen to iterate. */
+/* Starts a very long solve, and returns once it is seen to iterate. */
 problem slow_problem(quarkd_session *);
 quarkd_job *submit_slow_solve(const problem *, quarkd_spinor *out);
 
