@@ -117,11 +117,26 @@ static void tuning_leaves_running_solves_alone(void **state)
     daemon_stop(&d);
 }
 
+/* With an empty cache, a daemon starts to compile at once. */
+static void sigterm_is_clean_while_kernels_compile(void **state)
+{
+    SKIP_UNLESS(on_gpu(shared.session));
+    for (unsigned i = 0; i < 6; i++) {
+        test_daemon d = daemon_start("--resource-path empty%u", i);
+        quarkd_gauge *u;
+        if (i % 2)
+            OK(quarkd_gauge_generate(d.session, &(quarkd_chain){sizeof(quarkd_chain), {2, 2, 2, 2}}, NULL, 0, NULL, &u,
+                                     &err));
+        daemon_stop(&d);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(specialised_kernels_are_right_and_survive_a_restart),
         cmocka_unit_test(tuning_leaves_running_solves_alone),
+        cmocka_unit_test(sigterm_is_clean_while_kernels_compile),
     };
     return RUN_TESTS(tests, start_shared, stop_shared);
 }

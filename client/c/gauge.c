@@ -1,4 +1,5 @@
 #include "fields.h"
+#include "formats/gauge_file.h"
 
 #include <string.h>
 #include <xxhash.h>
@@ -40,21 +41,35 @@ static quarkd_status find_by_content(quarkd_session *s, const int dims[4], const
     return run_creation(s, &submit, dims, NULL, 0, gauge, err);
 }
 
-quarkd_status quarkd_gauge_upload(quarkd_session *s, const int dims[4], const double *links, quarkd_gauge **gauge,
-                                  quarkd_error *err)
+/* The shared buffer of an upload, which is made only when it is needed. */
+typedef struct {
+    quarkd_session *session;
+    quarkd_spinor *buffer;
+} staging;
+
+static quarkd_status allocate_staging(void *context, size_t bytes, double **links, quarkd_error *err)
 {
-    MUST_NOT_BE_NULL(s && dims && links && gauge, err);
-    TRY(check_dims(dims, err));
+    staging *stage = context;
+    TRY(buffer_create(stage->session, bytes, &stage->buffer, err));
+    *links = stage->buffer->child.mapping;
+    return QUARKD_OK;
+}
+
+static quarkd_status find_or_upload(staging *stage, const int dims[4], const double *links, quarkd_gauge **gauge,
+                                    quarkd_error *err)
+{
     quarkd_error cause;
-    quarkd_status status = find_by_content(s, dims, links, gauge, &cause);
+    const quarkd_status status = find_by_content(stage->session, dims, links, gauge, &cause);
     if (status != QUARKD_NOT_FOUND)
         return status ? fail(err, status, "%s", cause.message) : QUARKD_OK;
-
-    quarkd_spinor *buffer;
-    TRY(buffer_create(s, count_sites(dims) * GAUGE_SITE_BYTES, &buffer, err));
-    memcpy(buffer->child.mapping, links, buffer->child.mapped_bytes);
+    if (!stage->buffer) {
+        const size_t bytes = count_sites(dims) * GAUGE_SITE_BYTES;
+        double *copy;
+        TRY(allocate_staging(stage, bytes, &copy, err));
+        memcpy(copy, links, bytes);
+    }
     Qd__Operand operand = QD__OPERAND__INIT;
-    operand.handle = buffer->handle;
+    operand.handle = stage->buffer->handle;
     Qd__UploadGauge m = QD__UPLOAD_GAUGE__INIT;
     m.n_dims = 4;
     m.dims = (int32_t *)dims;
@@ -62,17 +77,29 @@ quarkd_status quarkd_gauge_upload(quarkd_session *s, const int dims[4], const do
     Qd__Job submit = QD__JOB__INIT;
     submit.kind_case = QD__JOB__KIND_UPLOAD_GAUGE;
     submit.upload_gauge = &m;
-    status = run_creation(s, &submit, dims, NULL, 0, gauge, err);
-    quarkd_spinor_destroy(buffer);
+    return run_creation(stage->session, &submit, dims, NULL, 0, gauge, err);
+}
+
+quarkd_status quarkd_gauge_upload(quarkd_session *s, const int dims[4], const double *links, quarkd_gauge **gauge,
+                                  quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(s && dims && links && gauge, err);
+    TRY(check_dims(dims, err));
+    staging stage = {s, NULL};
+    const quarkd_status status = find_or_upload(&stage, dims, links, gauge, err);
+    quarkd_spinor_destroy(stage.buffer);
     return status;
 }
 
 quarkd_status quarkd_gauge_load(quarkd_session *s, const char *path, quarkd_gauge **gauge, quarkd_error *err)
 {
-    quarkd_gauge_file *file;
-    TRY(quarkd_gauge_file_read(path, &file, err));
-    const quarkd_status status = quarkd_gauge_upload(s, file->dims, file->links, gauge, err);
-    quarkd_gauge_file_free(file);
+    MUST_NOT_BE_NULL(s && path && gauge, err);
+    staging stage = {s, NULL};
+    quarkd_gauge_file file;
+    quarkd_status status = gauge_file_read(path, allocate_staging, &stage, &file, err);
+    if (!status)
+        status = find_or_upload(&stage, file.dims, file.links, gauge, err);
+    quarkd_spinor_destroy(stage.buffer);
     return status;
 }
 

@@ -1,5 +1,8 @@
 #include "cuda/shape.h"
 
+/* Of one parity: the links and vectors of an iteration on so many stay in the L2 cache. */
+enum { CACHED_SITES = 1 << 15 };
+
 static bool is_tiled(const launch *l)
 {
     return kernel_table[l->kernel].domain == OVER_TILES;
@@ -106,6 +109,8 @@ grid shape_apply(const launch *l, const shape *s, frame *f)
     g.blocks = g.site_blocks * (unsigned)groups;
     f->slot_groups = divisor_of(groups);
     f->site_blocks = g.site_blocks;
+    /* What fits the cache is best read by the same multiprocessors each time. */
+    f->backwards &= (size_t)f->lattice.half * (size_t)f->width > CACHED_SITES;
     if (is_tiled(l))
         f->tiles = shape_tiling(s, &f->lattice);
     return g;
@@ -174,7 +179,7 @@ int shape_register_candidates(const launch *l, const shape *best, shape *candida
 {
     /* A small lattice leaves registers to spare, and with them a thread has more loads in flight. Its links stay in
      * the cache between the kernels of an iteration, which a kernel timed alone does not show, so they never stream. */
-    const bool large = l->frame.lattice.half > 1 << 15;
+    const bool large = l->frame.lattice.half > CACHED_SITES;
     static const int caps[3][4] = {{128, 168, 255}, {80, 96, 128, 168}, {96, 128, 168, 255}};
     const int *cap = caps[l->precision == PRECISION_DOUBLE ? 0 : large ? 1 : 2];
     int count = 0;

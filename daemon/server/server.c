@@ -6,15 +6,17 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct {
     uv_loop_t loop;
     uv_async_t engine_news;
-    uv_signal_t signals[2];
-    uv_poll_t input;
+    uv_poll_t signals, input;
+    int signal_descriptor;
     service service;
     endpoint *endpoint;
     side_socket *side;
@@ -33,10 +35,30 @@ static void begin_stopping(server *s)
     stop_when_drained(s);
 }
 
-static void on_signal(uv_signal_t *signal, int number)
+static void on_signal(uv_poll_t *signals, int status, int events)
 {
-    log_info("stopping on %s", number == SIGTERM ? "SIGTERM" : "SIGINT");
-    begin_stopping(signal->loop->data);
+    server *s = signals->loop->data;
+    struct signalfd_siginfo signal;
+    if (read(s->signal_descriptor, &signal, sizeof signal) != sizeof signal)
+        return;
+    log_info("stopping on %s", signal.ssi_signo == SIGTERM ? "SIGTERM" : "SIGINT");
+    begin_stopping(s);
+}
+
+/* NVRTC installs its own handlers for these while it compiles, and they end the process. So no handler may run: the
+ * signals are blocked before any other thread starts, and read from a descriptor. */
+static quarkd_status watch_signals(server *s, quarkd_error *err)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTERM);
+    sigaddset(&stop, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+    s->signal_descriptor = signalfd(-1, &stop, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (s->signal_descriptor < 0 || uv_poll_init(&s->loop, &s->signals, s->signal_descriptor) != 0)
+        return fail(err, QUARKD_UNAVAILABLE, "cannot watch for signals: %m");
+    uv_poll_start(&s->signals, UV_READABLE, on_signal);
+    return QUARKD_OK;
 }
 
 static void on_input(uv_poll_t *input, int status, int events)
@@ -100,11 +122,7 @@ static quarkd_status claim_address(const char *path, char lock_path[PATH_MAX], i
 
 static quarkd_status serve(server *s, const server_settings *settings, const char *path, quarkd_error *err)
 {
-    static const int stop_signals[] = {SIGTERM, SIGINT};
-    for (int i = 0; i < COUNT(stop_signals); i++) {
-        uv_signal_init(&s->loop, &s->signals[i]);
-        uv_signal_start(&s->signals[i], on_signal, stop_signals[i]);
-    }
+    TRY(watch_signals(s, err));
     if (settings->stop_with_input) {
         if (uv_poll_init(&s->loop, &s->input, STDIN_FILENO) != 0)
             return fail(err, QUARKD_INVALID, "--private needs a pipe as standard input");
@@ -141,6 +159,8 @@ static void tear_down(server *s)
     uv_walk(&s->loop, close_handle, NULL);
     uv_run(&s->loop, UV_RUN_DEFAULT);
     uv_loop_close(&s->loop);
+    if (s->signal_descriptor >= 0)
+        close(s->signal_descriptor);
 }
 
 quarkd_status server_run(const server_settings *settings, quarkd_error *err)
@@ -151,7 +171,7 @@ quarkd_status server_run(const server_settings *settings, quarkd_error *err)
     TRY(address_path(settings->address, &path, err));
     TRY(claim_address(path, lock_path, &lock, err));
 
-    server s = {.loop.data = &s};
+    server s = {.loop.data = &s, .signal_descriptor = -1};
     quarkd_status status =
         uv_loop_init(&s.loop) == 0 ? QUARKD_OK : fail(err, QUARKD_UNAVAILABLE, "cannot start an event loop");
     if (!status) {

@@ -147,7 +147,7 @@ void daemon_stop(test_daemon *d)
     const int status = exit_status(d->pid);
     read_into(shell_errors, sizeof shell_errors, d->log);
     if (getenv("DAEMON_WRAPPER") || status)
-        fputs(shell_errors, stdout);
+        fputs(shell_errors, stderr);
     REQUIRE(status == 0, "the daemon exited with %d", status);
 }
 

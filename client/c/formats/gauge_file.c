@@ -1,27 +1,25 @@
 #include "formats/gauge_file.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 
 /* openQCD has no magic number, so it comes last. */
 static const gauge_format *const formats[] = {&milc_format, &lime_format, &nersc_format, &npy_format, &openqcd_format};
 
+typedef struct {
+    quarkd_gauge_file *file;
+    links_allocator *allocate;
+    void *context;
+} destination;
+
 quarkd_status gauge_file_allocate(const input *in, quarkd_gauge_file *file, uint64_t offset, size_t site_bytes,
                                   quarkd_error *err)
 {
-    enum { HUGE_PAGE = 2 << 20 };
+    const destination *to = in->context;
     quarkd_error cause;
     if (check_dims(file->dims, &cause))
         return fail(err, QUARKD_BAD_FILE, "%s", cause.message);
     TRY(input_require(in, offset, count_sites(file->dims) * site_bytes, err));
-    const size_t bytes = count_sites(file->dims) * GAUGE_SITE_BYTES;
-    void *links;
-    if (posix_memalign(&links, HUGE_PAGE, bytes) != 0)
-        return fail(err, QUARKD_NO_MEMORY, "the client has no %zu bytes of memory for the links", bytes);
-    /* Faulting small pages in would take longer than reading the file. */
-    madvise(links, bytes, MADV_HUGEPAGE);
-    file->links = links;
-    return QUARKD_OK;
+    return to->allocate(to->context, count_sites(file->dims) * GAUGE_SITE_BYTES, &file->links, err);
 }
 
 quarkd_status gauge_file_verify(const quarkd_gauge_file *file, double plaquette, double link_trace, double tolerance,
@@ -40,14 +38,28 @@ quarkd_status gauge_file_verify(const quarkd_gauge_file *file, double plaquette,
     return QUARKD_OK;
 }
 
-static quarkd_status read_any(const input *in, void *file, quarkd_error *err)
+static quarkd_status read_any(const input *in, quarkd_error *err)
 {
+    const destination *to = in->context;
     for (int i = 0; i < COUNT(formats); i++)
         if (formats[i]->recognise(in))
-            return formats[i]->read(in, file, err);
+            return formats[i]->read(in, to->file, err);
     if (in->size < 24)
         return fail(err, QUARKD_BAD_FILE, "the file is empty or truncated: it has %d bytes", (int)in->size);
     return fail(err, QUARKD_BAD_FILE, "it is not a MILC, ILDG, SciDAC, NERSC, openQCD or .npy gauge file");
+}
+
+quarkd_status gauge_file_read(const char *path, links_allocator *allocate, void *context, quarkd_gauge_file *file,
+                              quarkd_error *err)
+{
+    return input_with(path, read_any, &(destination){file, allocate, context}, err);
+}
+
+static quarkd_status allocate_on_heap(void *context, size_t bytes, double **links, quarkd_error *err)
+{
+    *links = malloc(bytes);
+    return *links ? QUARKD_OK
+                  : fail(err, QUARKD_NO_MEMORY, "the client has no %zu bytes of memory for the links", bytes);
 }
 
 quarkd_status quarkd_gauge_file_read(const char *path, quarkd_gauge_file **read, quarkd_error *err)
@@ -57,7 +69,7 @@ quarkd_status quarkd_gauge_file_read(const char *path, quarkd_gauge_file **read,
     quarkd_gauge_file *file = calloc(1, sizeof *file);
     if (!file)
         return fail(err, QUARKD_NO_MEMORY, "the client is out of memory");
-    const quarkd_status status = input_with(path, read_any, file, err);
+    const quarkd_status status = gauge_file_read(path, allocate_on_heap, NULL, file, err);
     if (status)
         quarkd_gauge_file_free(file);
     *read = status ? NULL : file;

@@ -11,6 +11,10 @@ typedef struct {
 
 extern const gauge_format milc_format, lime_format, nersc_format, openqcd_format, npy_format;
 
+/* Reads a file into memory that the caller supplies and owns, such as a shared buffer. */
+typedef quarkd_status links_allocator(void *context, size_t bytes, double **links, quarkd_error *);
+quarkd_status gauge_file_read(const char *path, links_allocator *, void *context, quarkd_gauge_file *, quarkd_error *);
+
 /* Checks the extents, and that the file holds the sites from `offset` on. Only then does it allocate the links. */
 quarkd_status gauge_file_allocate(const input *, quarkd_gauge_file *, uint64_t offset, size_t site_bytes,
                                   quarkd_error *);

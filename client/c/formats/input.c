@@ -21,16 +21,17 @@ static quarkd_status input_open(input *in, const char *path, quarkd_error *err)
     return input_read(in, 0, in->head, in->head_size, err);
 }
 
-quarkd_status input_with(const char *path, quarkd_status (*read)(const input *, void *, quarkd_error *), void *context,
+quarkd_status input_with(const char *path, quarkd_status (*read)(const input *, quarkd_error *), void *context,
                          quarkd_error *err)
 {
     input *in = calloc(1, sizeof *in);
     if (!in)
         return fail(err, QUARKD_NO_MEMORY, "the client is out of memory");
+    in->context = context;
     quarkd_error cause;
     quarkd_status status = input_open(in, path, &cause);
     if (!status)
-        status = read(in, context, &cause);
+        status = read(in, &cause);
     if (in->descriptor >= 0)
         close(in->descriptor);
     free(in);

@@ -10,12 +10,13 @@ enum { HEAD_BYTES = 65536 };
 typedef struct {
     int descriptor;
     uint64_t size;
+    void *context; /* as given to input_with */
     size_t head_size;
     unsigned char head[HEAD_BYTES + 1]; /* the start of the file, with a NUL after it */
 } input;
 
 /* Opens the file, runs `read` on it, and puts the path in front of any error. */
-quarkd_status input_with(const char *path, quarkd_status (*read)(const input *, void *, quarkd_error *), void *context,
+quarkd_status input_with(const char *path, quarkd_status (*read)(const input *, quarkd_error *), void *context,
                          quarkd_error *);
 
 /* Reports the file as truncated unless it has this many bytes from `offset` on. */

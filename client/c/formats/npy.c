@@ -97,6 +97,8 @@ static void read_run(void *context, uint64_t number, const unsigned char *record
 
 static quarkd_status read_data(const input *in, array *a, quarkd_error *err)
 {
+    if (!a->fortran_order && a->reals.bits == 64 && a->reals.big_endian == HOST_IS_BIG_ENDIAN)
+        return input_read(in, a->offset, a->data, count_elements(a->rank, a->shape) * sizeof(double[2]), err);
     const size_t run = (size_t)a->shape[a->fortran_order ? 0 : a->rank - 1];
     if (!run)
         return QUARKD_OK;
@@ -131,9 +133,9 @@ static quarkd_status check_arguments(const char *path, int rank, const int *shap
                  : fail(err, QUARKD_INVALID, "an array needs a path, data, and 1 to %d positive extents", MAX_RANK);
 }
 
-static quarkd_status read_expected(const input *in, void *context, quarkd_error *err)
+static quarkd_status read_expected(const input *in, quarkd_error *err)
 {
-    const array *expected = context;
+    const array *expected = in->context;
     array a;
     char found[SHAPE_TEXT], wanted[SHAPE_TEXT];
     TRY(read_header(in, &a, err));
