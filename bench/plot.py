@@ -33,5 +33,5 @@ def throughput_plot(curves: dict[int, dict[int, float]], device: str) -> str:
     for colour, (extent, curve) in zip(COLOURS, rates.items(), strict=False):
         points = " ".join(f"{x(width):.0f},{y(rate):.0f}" for width, rate in curve.items())
         parts.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>')
-        parts.append(text(x(max(curve)) + 6, y(curve[max(curve)]) + 4, f"{extent}^4", "start", colour))
+        parts.append(text(x(1) + 6, y(curve[1]) + 16, f"{extent}^4", "start", colour))
     return "\n".join(parts) + "\n</svg>\n"

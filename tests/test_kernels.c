@@ -341,6 +341,24 @@ static void compression_round_trips_on_all_of_su3(void **state)
     }
 }
 
+/* Two users share a field only if this says that theirs are equal. */
+static void gauge_fields_are_compared_to_the_last_bit(void **state)
+{
+    lattice l = lattice_random(dims, 1, 4);
+    gauge_field *u = rig_gauge(&l);
+    for (int changed = 0; changed < 2; changed++) {
+        double *last = (double *)(l.links + l.sites) - 1;
+        *last = changed ? nextafter(*last, 2) : *last;
+        gauge_field *v = rig_gauge(&l);
+        bool equal;
+        OK(gauge_field_equal(u, v, &equal, &err));
+        assert_int_equal(equal, !changed);
+        gauge_field_destroy(v);
+    }
+    gauge_field_destroy(u);
+    lattice_free(&l);
+}
+
 static bool arrays_differ(memory both, int precision)
 {
     const size_t bytes = both.bytes / 2;
@@ -413,6 +431,7 @@ int main(void)
         cmocka_unit_test(regions_divide_the_sites_between_them),
         cmocka_unit_test(every_reduction_goes_through_comms),
         cmocka_unit_test(compression_round_trips_on_all_of_su3),
+        cmocka_unit_test(gauge_fields_are_compared_to_the_last_bit),
         cmocka_unit_test(comparison_tells_rounding_from_error),
         cmocka_unit_test(philox_gives_the_published_numbers),
         cmocka_unit_test(division_by_multiplication_is_exact),

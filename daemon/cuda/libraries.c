@@ -33,9 +33,10 @@ quarkd_status nvrtc_open(nvrtc_library *library, quarkd_error *err)
 {
     static const char *const places[] = {"", TOOLKIT_PATH "/lib64/", TOOLKIT_PATH "/lib/"};
     void *handle = NULL;
-    for (int i = 0; i < COUNT(places) && !handle; i++) {
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%slibnvrtc.so.%d", places[i], CUDA_VERSION / 1000);
+    char path[PATH_MAX];
+    int place = 0;
+    for (; place < COUNT(places) && !handle; place++) {
+        snprintf(path, sizeof path, "%slibnvrtc.so.%d", places[place], CUDA_VERSION / 1000);
         handle = dlopen(path, RTLD_NOW);
     }
     if (!handle)
@@ -45,5 +46,13 @@ quarkd_status nvrtc_open(nvrtc_library *library, quarkd_error *err)
     NVRTC_FUNCTIONS(LOOK_UP)
     if (missing)
         return fail(err, QUARKD_UNAVAILABLE, "libnvrtc lacks %s; install a whole CUDA toolkit", missing);
+    /* NVRTC opens its other half by name alone, which fails for a toolkit off the library path unless it is loaded. */
+    if (place > 1) {
+        int major = 0, minor = 0;
+        library->nvrtcVersion(&major, &minor);
+        snprintf(path, sizeof path, "%slibnvrtc-builtins.so.%d.%d", places[place - 1], major, minor);
+        if (!dlopen(path, RTLD_NOW))
+            return fail(err, QUARKD_UNAVAILABLE, "%s is missing; install a whole CUDA toolkit", path);
+    }
     return QUARKD_OK;
 }

@@ -2,15 +2,11 @@
 
 #include "base/heap.h"
 #include "base/log.h"
+#include "engine/queue.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <unistd.h>
-
-/* Enough jobs to fill the widest batch while as many come and go. Large lattices stop sooner, at a number of sites. */
-enum { MAX_RUNNING = 160, MIN_RUNNING = 6 };
-static const size_t max_running_sites = (size_t)20 << 20;
 
 /* The engine polls the device, because a wake-up costs as much as an iteration on a small lattice. It spins for this
  * long after the last thing happened, and then naps between looks. */
@@ -22,11 +18,6 @@ typedef struct command {
     job *submit; /* linked by `next` */
     object *release;
 } command;
-
-typedef struct {
-    job *first, **end;
-    int count;
-} job_list;
 
 struct engine {
     engine_settings settings;
@@ -46,136 +37,8 @@ struct engine {
     /* The engine thread's. */
     comms comms;
     workshop workshop;
-    job_list queued, running, done;
-    bool may_admit;
+    job_queue jobs;
 };
-
-static void list_clear(job_list *list)
-{
-    *list = (job_list){.end = &list->first};
-}
-
-static void list_append(job_list *list, job *j)
-{
-    j->next = NULL;
-    *list->end = j;
-    list->end = &j->next;
-    list->count++;
-}
-
-static job *list_remove(job_list *list, job **link)
-{
-    job *j = *link;
-    if (!(*link = j->next))
-        list->end = link;
-    list->count--;
-    return j;
-}
-
-/* ---- A job's way through ---- */
-
-static quarkd_status hold_objects(job *j)
-{
-    for (int i = 0; i < j->use_count; i++) {
-        const object *o = j->uses[i].object;
-        if (o->kind == OBJECT_SPINOR && (o->being_written || (j->uses[i].writes && o->readers))) {
-            j->use_count = 0;
-            return fail(&j->error, QUARKD_BUSY, "a spinor is in use by another job; wait for that one first");
-        }
-    }
-    for (int i = 0; i < j->use_count; i++) {
-        object *o = j->uses[i].object;
-        o->holders++;
-        o->readers += !j->uses[i].writes;
-        o->being_written |= j->uses[i].writes;
-    }
-    return QUARKD_OK;
-}
-
-static void finish_job(engine *e, job *j)
-{
-    for (int i = 0; i < j->use_count; i++) {
-        object *o = j->uses[i].object;
-        o->readers -= !j->uses[i].writes;
-        o->being_written &= !j->uses[i].writes;
-        store_release(&e->workshop.store, o);
-    }
-    if (device_health(e->workshop.device, &j->error))
-        j->solve.has_solution = false;
-    j->finished_at = clock_seconds();
-    list_append(&e->done, j);
-    e->may_admit = true;
-}
-
-/* Returns false if the job must go on waiting for memory. */
-static bool start_job(engine *e, job *j)
-{
-    j->started_at = clock_seconds();
-    if (j->cancelled) {
-        job_set_cancelled(j);
-        return true;
-    }
-    if (device_health(e->workshop.device, &j->error))
-        return true;
-    const pool *device_memory = &e->workshop.device->memory;
-    for (int attempt = 0; attempt < 2; attempt++) {
-        const uint64_t shortages = device_memory->shortages;
-        j->error.status = j->type->start(&e->workshop, j);
-        if (j->error.status != QUARKD_NO_MEMORY || device_memory->shortages == shortages)
-            return true;
-        scheduler_drop_models(e->workshop.scheduler);
-    }
-    return !e->running.count && !scheduler_busy(e->workshop.scheduler);
-}
-
-static void admit_jobs(engine *e)
-{
-    size_t sites = 0;
-    for (const job *j = e->running.first; j; j = j->next)
-        sites += count_sites(j->dims);
-    /* Once one job has found no memory, none as large is tried. */
-    size_t too_large = SIZE_MAX;
-    for (job **link = &e->queued.first; *link;) {
-        job *j = *link;
-        const size_t size = count_sites(j->dims);
-        const bool has_room =
-            e->running.count < MIN_RUNNING || (e->running.count < MAX_RUNNING && sites + size <= max_running_sites);
-        const bool tried = j->cancelled || (size < too_large && (has_room || !j->type->step));
-        if (!tried || !start_job(e, j)) {
-            too_large = tried && size ? size : too_large;
-            link = &j->next;
-        } else if (j->error.status || !j->type->step) {
-            finish_job(e, list_remove(&e->queued, link));
-        } else {
-            j->started = true;
-            sites += size;
-            list_append(&e->running, list_remove(&e->queued, link));
-        }
-    }
-}
-
-/* After a few solves have moved it returns, so that their batch starts, or is fed, while the rest are brought in. */
-static bool step_jobs(engine *e)
-{
-    enum { SOLVES_AT_A_TIME = 6 };
-    bool happened = false;
-    int solves = 0;
-    for (job **link = &e->running.first; *link;) {
-        const bool is_solve = (*link)->type == &solve_job;
-        if (is_solve && solves == SOLVES_AT_A_TIME) {
-            link = &(*link)->next;
-            continue;
-        }
-        job_progress progress = (*link)->type->step(&e->workshop, *link);
-        happened |= progress != JOB_WAITS;
-        solves += is_solve && progress != JOB_WAITS;
-        if (progress == JOB_DONE)
-            finish_job(e, list_remove(&e->running, link));
-        else
-            link = &(*link)->next;
-    }
-    return happened;
-}
 
 /* ---- The thread ---- */
 
@@ -187,14 +50,11 @@ static void obey(engine *e, command *commands)
             store_release(&e->workshop.store, c->release);
         for (job *j = c->submit, *after; j; j = after) {
             after = j->next;
-            if (hold_objects(j) == QUARKD_OK)
-                list_append(&e->queued, j);
-            else
-                finish_job(e, j);
+            queue_add(&e->jobs, j);
         }
         free(c);
     }
-    e->may_admit = true;
+    e->jobs.may_admit = true;
 }
 
 /* The status goes out first, so that a client who has an answer finds it counted. */
@@ -203,10 +63,10 @@ static void publish(engine *e)
     const workshop *w = &e->workshop;
     const device *d = w->device;
     engine_status *s = &e->status;
-    const bool news = e->done.first || d->backend->fault.status;
+    const bool news = e->jobs.done.first || d->backend->fault.status;
     pthread_mutex_lock(&e->lock);
-    s->queued = e->queued.count;
-    s->running = e->running.count;
+    s->queued = e->jobs.queued.count;
+    s->running = e->jobs.running.count;
     s->gauge_fields = store_count(&w->store, OBJECT_GAUGE);
     s->spinors = store_count(&w->store, OBJECT_SPINOR);
     s->tuning = scheduler_tuning(w->scheduler);
@@ -223,8 +83,8 @@ static void publish(engine *e)
     s->store = w->store.counters;
     s->batches = *scheduler_counters(w->scheduler);
     s->fault = d->backend->fault;
-    while (e->done.first)
-        list_append(&e->finished, list_remove(&e->done, &e->done.first));
+    while (e->jobs.done.first)
+        list_append(&e->finished, list_remove(&e->jobs.done, &e->jobs.done.first));
     pthread_mutex_unlock(&e->lock);
     if (news)
         e->wake(e->wake_context);
@@ -263,14 +123,9 @@ static void serve(engine *e)
     double last_event = 0;
     bool busy = false;
     while (take_news(e, busy, clock_seconds() - last_event)) {
-        bool happened = e->may_admit || (e->queued.count && !e->running.count);
-        if (happened) {
-            e->may_admit = false;
-            admit_jobs(e);
-        }
-        happened |= step_jobs(e);
-        happened |= scheduler_step(batches, !e->running.count);
-        busy = e->running.count || e->queued.count || scheduler_busy(batches);
+        bool happened = queue_step(&e->jobs);
+        happened |= scheduler_step(batches, !e->jobs.running.count);
+        busy = e->jobs.running.count || e->jobs.queued.count || scheduler_busy(batches);
         if (happened || !busy) {
             publish(e);
             last_event = clock_seconds();
@@ -347,9 +202,7 @@ quarkd_status engine_create(const engine_settings *settings, void (*wake)(void *
     engine *e = NEW(engine);
     *e = (engine){.settings = *settings, .wake = wake, .wake_context = context, .commands_end = &e->commands};
     list_clear(&e->finished);
-    list_clear(&e->queued);
-    list_clear(&e->running);
-    list_clear(&e->done);
+    queue_init(&e->jobs, &e->workshop);
     pthread_mutex_init(&e->lock, NULL);
     pthread_cond_init(&e->changed, NULL);
     if (pthread_create(&e->thread, NULL, run_engine, e) != 0) {
