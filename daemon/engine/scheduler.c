@@ -13,7 +13,8 @@ typedef struct entry {
     batch *batch;
     int solves;
     double busy_seconds;
-    bool compiled, tuned, tune_first;
+    kernel_state kernels;
+    bool tune_first;
     /* The tuner needs real links, so the latest operator is held until then. */
     bool has_model;
     slot model;
@@ -92,7 +93,7 @@ quarkd_status scheduler_add(scheduler *s, solve *added, bool tune_first, batch *
     entry *e;
     TRY(find_entry(s, solve_problem(added), &e, err));
     e->solves++;
-    if (!e->tuned) {
+    if (e->kernels != KERNELS_TUNED) {
         operator_release(&e->op);
         e->op = operator_share(solve_operator(added));
         e->model = solve_member(added)->slot;
@@ -113,14 +114,15 @@ static bool wants_tuning(const entry *e)
 static bool tune_slice(scheduler *s, entry *e)
 {
     const double start = clock_seconds();
-    e->tuned = batch_rehearse(s->device, batch_problem(e->batch), &e->model, REHEARSE_TUNE);
+    const bool tuned = batch_rehearse(s->device, batch_problem(e->batch), &e->model, REHEARSE_TUNE);
     const double end = clock_seconds();
     s->next_slice = end + (end - start);
-    if (e->tuned) {
+    if (tuned) {
+        e->kernels = KERNELS_TUNED;
         drop_model(e);
         batch_adopt_tuning(e->batch);
     }
-    return e->tuned;
+    return tuned;
 }
 
 bool scheduler_step(scheduler *s, bool idle)
@@ -137,11 +139,10 @@ bool scheduler_step(scheduler *s, bool idle)
         if (batch_busy(e->batch)) {
             e->busy_seconds += batch_running(e->batch) && elapsed < quiet_seconds ? elapsed : 0;
             /* After a change of approach its kernels may still be compiling. */
-            e->compiled = e->compiled || e->tuned || !e->has_model ||
-                          batch_rehearse(s->device, batch_problem(e->batch), &e->model, REHEARSE_COMPILE);
-            happened |= batch_step(e->batch, e->tuned      ? KERNELS_TUNED
-                                             : e->compiled ? KERNELS_GENERAL
-                                                           : KERNELS_COMPILING);
+            if (e->kernels == KERNELS_COMPILING &&
+                (!e->has_model || batch_rehearse(s->device, batch_problem(e->batch), &e->model, REHEARSE_COMPILE)))
+                e->kernels = KERNELS_GENERAL;
+            happened |= batch_step(e->batch, e->kernels);
             running |= batch_running(e->batch);
         }
         if (wants_tuning(e) && (quiet || e->tune_first || e->busy_seconds >= heavy_seconds) &&

@@ -29,7 +29,7 @@ static quarkd_status set_up(apply *a, gauge_field *u, quarkd_error *err)
     a->op.kind = (operator_kind){r->system.action.kind,
                                  system_schur_parity(&r->system),
                                  {precision},
-                                 {r->link_reals ? r->link_reals : default_link_reals(d, &u->lattice, precision)}};
+                                 {choose_link_reals(d, &u->lattice, precision, r->link_reals)}};
     TRY(action_of(a->op.kind.action)
             ->bind(&a->op, u, &r->system.action, PRECISE, product_forms(&a->matrix), &a->solo.slot, err));
 

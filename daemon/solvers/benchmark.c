@@ -46,10 +46,8 @@ static quarkd_status set_up(benchmark *b, gauge_field *u, quarkd_error *err)
                      .gate = GATE_OPEN,
                      .model = &b->model};
     b->model = (slot){.gates = GATE_OPEN, .krylov = {.alpha = {0.1}, .omega = {1e-6}, .beta = {0.1}}};
-    b->op.kind = (operator_kind){r->action.kind,
-                                 EVEN,
-                                 {precision},
-                                 {r->link_reals ? r->link_reals : default_link_reals(d, &u->lattice, precision)}};
+    b->op.kind = (operator_kind){
+        r->action.kind, EVEN, {precision}, {choose_link_reals(d, &u->lattice, precision, r->link_reals)}};
     TRY(action_of(r->action.kind)->bind(&b->op, u, &r->action, PRECISE, FORM_BIT(FORM_HOP), &b->model, err));
 
     const size_t bytes = vector_bytes(&u->lattice, EVEN, precision);

@@ -10,7 +10,7 @@ quarkd_precision precision_to_code(int precision)
     return precision == PRECISION_HALF ? QUARKD_HALF : precision == PRECISION_SINGLE ? QUARKD_SINGLE : QUARKD_DOUBLE;
 }
 
-static bool outgrows_cache(const geometry *g)
+static bool fills_a_gpu(const geometry *g)
 {
     return g->half >= 1 << 14;
 }
@@ -20,19 +20,20 @@ approach first_approach(const device *d, const geometry *g, const linear_system 
 {
     if (solver == QUARKD_SOLVER_AUTO)
         solver = s->matrix == QUARKD_NORMAL ? QUARKD_CG : action_of(s->action.kind)->default_solver;
-    /* Half precision saves memory traffic and costs instructions, so it pays only where a lattice outgrows the cache.
-     */
+    /* Half precision saves memory traffic and costs instructions, so it does not pay where latency sets the pace. */
     if (sloppy == QUARKD_PRECISION_AUTO)
-        sloppy = d->backend->launch_bound && outgrows_cache(g) ? QUARKD_HALF : QUARKD_SINGLE;
+        sloppy = d->backend->launch_bound && fills_a_gpu(g) ? QUARKD_HALF : QUARKD_SINGLE;
     return (approach){solver, precision_from_code(sloppy)};
 }
 
-/* 8 reals cost more arithmetic than 12. Half precision has none to spare, and nor has a lattice that fits the cache. */
-int default_link_reals(const device *d, const geometry *g, int precision)
+/* 8 reals cost more arithmetic than 12. Half precision has none to spare, and nor has a small lattice. */
+int choose_link_reals(const device *d, const geometry *g, int precision, int asked)
 {
+    if (asked)
+        return asked;
     if (!d->backend->launch_bound)
         return 18;
-    return precision != PRECISION_HALF && outgrows_cache(g) ? 8 : 12;
+    return precision != PRECISION_HALF && fills_a_gpu(g) ? 8 : 12;
 }
 
 double default_delta(approach a)
