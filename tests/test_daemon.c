@@ -204,6 +204,22 @@ static void work_that_can_never_fit_is_refused_beside_a_running_solve(void **sta
     daemon_stop(&d);
 }
 
+static void solves_submitted_together_are_all_taken_or_none(void **state)
+{
+    problem p = problem_create(shared.session, lattice_random(small, 1, 8));
+    const quarkd_action a = plain_action(QUARKD_WILSON, 0.1);
+    quarkd_spinor *sources[] = {p.in, p.in}, *solutions[] = {p.other, p.in};
+    quarkd_job *jobs[2];
+    const uint64_t solves = counter(p.session, "solves");
+    FAILS(quarkd_solve_submit_all(p.gauge, &a, NULL, 2, sources, solutions, jobs, &err), QUARKD_INVALID, "overlaps");
+    assert_true(!jobs[0] && !jobs[1]);
+    solve_and_check(&p, &a, (quarkd_options[]){QUARKD_OPTIONS_INIT});
+    await_counter(p.session, "jobs_running", 0);
+    assert_int_equal(counter(p.session, "solves"), solves + 1);
+    assert_true(isnan(creal(p.y[0])));
+    problem_destroy(&p);
+}
+
 static void bad_arguments_are_named(void **state)
 {
     problem p = problem_create(shared.session, lattice_random(small, 1, 5));
@@ -360,6 +376,7 @@ int main(void)
         cmocka_unit_test(vanished_client_leaves_nothing_behind),
         cmocka_unit_test(full_memory_evicts_waits_or_is_reported),
         cmocka_unit_test(work_that_can_never_fit_is_refused_beside_a_running_solve),
+        cmocka_unit_test(solves_submitted_together_are_all_taken_or_none),
         cmocka_unit_test(bad_arguments_are_named),
         cmocka_unit_test(threads_share_a_session),
         cmocka_unit_test(forked_child_gets_errors_and_harms_nothing),
