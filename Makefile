@@ -13,12 +13,22 @@ endif
 CUDA_HOME ?= $(patsubst %/include/nvrtc.h,%,$(firstword $(wildcard /usr/local/cuda/include/nvrtc.h /opt/cuda/include/nvrtc.h /usr/include/nvrtc.h)))
 CUDA ?= $(if $(and $(wildcard $(CUDA_HOME)/include/nvrtc.h),$(shell grep -sE '^\#define CUDA_VERSION 1[2-9]...' $(CUDA_HOME)/include/cuda.h)),1,0)
 
+# Open MPI's wrapper knows --showme, and MPICH's -show.
+MPICC ?= mpicc
+MPI_WORDS := $(shell $(MPICC) --showme 2>/dev/null || $(MPICC) -show 2>/dev/null)
+MPI ?= $(if $(MPI_WORDS),1,0)
+
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2 -Wno-format-nonliteral -Wno-unused-parameter \
             -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 COMMON := -std=gnu11 -D_GNU_SOURCE -pthread -fno-strict-aliasing -fno-math-errno -Iproto -I$(BUILD)/generated $(WARNINGS)
 DAEMON_FLAGS := -Idaemon -fopenmp
 ifeq ($(CUDA),1)
 DAEMON_FLAGS += -DWITH_CUDA -DTOOLKIT_PATH='"$(CUDA_HOME)"' $(if $(filter /usr,$(CUDA_HOME)),,-isystem $(CUDA_HOME)/include)
+endif
+ifeq ($(MPI),1)
+MPI_FLAGS := -DWITH_MPI $(patsubst -I%,-isystem %,$(filter -I%,$(MPI_WORDS)))
+MPI_LIBS := $(filter -L% -l% -Wl%,$(MPI_WORDS))
+DAEMON_FLAGS += $(MPI_FLAGS)
 endif
 LIBRARY_FLAGS := -Iclient/c
 ifdef SANITIZE
@@ -27,32 +37,34 @@ endif
 COMPILE = $(CC) $(COMMON) $(FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -fPIC -MMD -MP -c -o $@ $<
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -o $@
 
-DAEMON_LIBS := -fopenmp -lnng -luv -lprotobuf-c -lxxhash -ldl -lm
+DAEMON_LIBS := -fopenmp -lnng -luv -lprotobuf-c -lxxhash -ldl -lm $(MPI_LIBS)
 LIBRARY_LIBS := -lnng -lprotobuf-c -lxxhash -lz -lm
 
 # ---- Sources ----
 
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 CUDA_SOURCES := $(filter-out %/absent.c,$(wildcard daemon/cuda/*.c))
-DAEMON_SOURCES := $(filter-out daemon/main.c daemon/cuda/% %/cpu_kernels.c,$(wildcard daemon/*.c daemon/*/*.c)) \
+DAEMON_SOURCES := $(filter-out daemon/main.c daemon/cuda/% %/cpu_kernels.c daemon/comms/$(if $(filter 1,$(MPI)),absent,mpi).c,$(wildcard daemon/*.c daemon/*/*.c)) \
                   $(if $(filter 1,$(CUDA)),$(CUDA_SOURCES),daemon/cuda/absent.c)
 KERNEL_SOURCES := $(sort $(wildcard daemon/kernels/*.h)) daemon/cuda/entry.cuh
 LIBRARY_SOURCES := $(wildcard client/c/*.c client/c/*/*.c)
 CLI_SOURCES := $(wildcard client/cli/*.c)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
-TEST_SOURCES := $(filter-out $(if $(filter 1,$(CUDA)),,tests/test_cuda%),$(wildcard tests/test_*.c))
+TEST_SOURCES := $(filter-out $(if $(filter 1,$(CUDA)),,tests/test_cuda%) $(if $(filter 1,$(MPI)),,tests/test_mpi%),$(wildcard tests/test_*.c))
 
 PROTO_OBJECTS := $(call objects,proto/contract.c) $(BUILD)/objects/quarkd.pb-c.o
 DAEMON_OBJECTS := $(call objects,$(DAEMON_SOURCES)) $(foreach p,0 1 2,$(BUILD)/objects/cpu_kernels_$(p).o)
 GENERATED := $(addprefix $(BUILD)/generated/,quarkd.pb-c.h source_list.h) $(addprefix $(BUILD)/include/,quarkd.h quarkd_codes.h)
+EXAMPLES := pion $(if $(filter 1,$(MPI)),parallel)
 TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 
 # ---- Targets ----
 
 .PHONY: all tests demo test check bench packages format lint clean help
 
-all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquarkd.a bin/example-pion) ## build the daemon, quarkctl and the library
+all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquarkd.a $(EXAMPLES:%=bin/example-%)) ## build the daemon, quarkctl and the library
 	@echo "quarkd: built in $(BUILD)/ $(if $(filter 1,$(CUDA)),with the CUDA headers in $(CUDA_HOME),for the CPU only: no headers of CUDA 12 or later are in use)"
+	@echo "quarkd: $(if $(filter 1,$(MPI)),with the MPI of $(MPICC),without MPI: each daemon runs alone)"
 
 tests: all $(TESTS) ## build the tests too
 
@@ -73,8 +85,8 @@ packages: ## install the Debian or Ubuntu packages that are missing
 	@scripts/install-packages
 
 C_FILES = $(shell find proto daemon client tests examples -name '*.[ch]' -o -name '*.cuh')
-TIDY_FILES = proto/contract.c daemon/main.c daemon/cuda/absent.c $(DAEMON_SOURCES) $(LIBRARY_SOURCES) $(CLI_SOURCES) \
-             $(SUPPORT_SOURCES) $(TEST_SOURCES) examples/pion.c
+TIDY_FILES = proto/contract.c daemon/main.c daemon/cuda/absent.c daemon/comms/absent.c $(DAEMON_SOURCES) $(LIBRARY_SOURCES) $(CLI_SOURCES) \
+             $(SUPPORT_SOURCES) $(TEST_SOURCES) $(EXAMPLES:%=examples/%.c)
 TIDY = clang-tidy --quiet $(1) -- $(COMMON) $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests
 
 format: ## lay the code out as `make lint` wants it
@@ -98,7 +110,7 @@ clean: ## remove the build
 
 help: ## list the targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/  make \1\t\2/p' Makefile | expand -t 18
-	@echo "Variables: BUILD=dir, CUDA=0, CUDA_HOME=dir, SANITIZE=address,undefined, WERROR=1, CC, CFLAGS"
+	@echo "Variables: BUILD=dir, CUDA=0, CUDA_HOME=dir, MPI=0, MPICC=wrapper, SANITIZE=address,undefined, WERROR=1, CC, CFLAGS"
 
 # ---- Rules ----
 
@@ -128,7 +140,7 @@ $(BUILD)/include/quarkd_codes.h: proto/quarkd_codes.h
 $(BUILD)/objects/daemon/%: FLAGS = $(DAEMON_FLAGS)
 $(BUILD)/objects/client/c/%: FLAGS = $(LIBRARY_FLAGS) -fcx-limited-range
 $(BUILD)/objects/client/cli/% : FLAGS = -I$(BUILD)/include
-$(BUILD)/objects/examples/%: FLAGS = -I$(BUILD)/include
+$(BUILD)/objects/examples/%: FLAGS = -I$(BUILD)/include $(MPI_FLAGS)
 $(BUILD)/objects/tests/%: FLAGS = $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -fcx-limited-range
 $(BUILD)/objects/daemon/cuda/sources.o: $(KERNEL_SOURCES)
 
@@ -170,7 +182,7 @@ $(BUILD)/bin/quarkctl: $(call objects,$(CLI_SOURCES)) $(BUILD)/lib/libquarkd.a
 
 $(BUILD)/bin/example-%: $(BUILD)/objects/examples/%.o $(BUILD)/lib/libquarkd.so
 	@mkdir -p $(@D)
-	@$(LINK) $< -L$(BUILD)/lib -lquarkd -Wl,-rpath,'$$ORIGIN/../lib'
+	@$(LINK) $< -L$(BUILD)/lib -lquarkd -Wl,-rpath,'$$ORIGIN/../lib' $(if $(filter parallel,$*),$(MPI_LIBS) -lm)
 
 $(BUILD)/objects/support.a: $(call objects,$(SUPPORT_SOURCES))
 	@rm -f $@; $(AR) rcsT $@ $^

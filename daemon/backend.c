@@ -14,3 +14,43 @@ divisor divisor_of(int value)
     unsigned shift = 31 + bits;
     return (divisor){d, (unsigned)(((UINT64_C(1) << shift) + d - 1) / d), shift};
 }
+
+static size_t aligned(size_t bytes)
+{
+    return (bytes + 511) / 512 * 512;
+}
+
+size_t partials_bytes(const geometry *g)
+{
+    const size_t regions = g->partitioned ? 2 : 1;
+    return aligned(regions * (2 * (size_t)g->half / MIN_BLOCK_SITES + 2) * sizeof(double[MAX_SUMS]));
+}
+
+hop_region launch_region(const launch *l)
+{
+    return kernel_table[l->kernel].domain == OVER_TILES ? l->frame.options >> OPTION_BITS * OPTION_REGION & OPTION_MASK
+                                                        : REGION_ALL;
+}
+
+size_t trial_slot_bytes(const launch *l)
+{
+    size_t bytes = partials_bytes(&l->frame.lattice);
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        bytes += aligned(l->operand_bytes[i]);
+    return bytes;
+}
+
+slot trial_slot(const launch *l, char *memory)
+{
+    const int *operand = l->frame.operand;
+    slot s = *l->model;
+    s.gates = l->frame.gate;
+    s.krylov = (krylov){.alpha = {0.1}, .beta = {0.1}, .omega = {0.1}};
+    s.partials = (double *)memory;
+    memory += partials_bytes(&l->frame.lattice);
+    /* Operands that name one vector still do. */
+    for (int i = 0; i < MAX_OPERANDS; memory += aligned(l->operand_bytes[i++]))
+        if (l->operand_bytes[i] && (i == OPERAND_OUT || operand[i] != operand[OPERAND_OUT]))
+            s.vector[operand[i]] = memory;
+    return s;
+}

@@ -29,11 +29,28 @@ typedef struct {
     /* For the tuner, which runs the kernel on slots and vectors of its own. */
     const slot *model;                  /* a host copy of a typical slot; NULL for a kernel not worth tuning */
     size_t operand_bytes[MAX_OPERANDS]; /* 0 if unused */
+    size_t ghost_bytes;                 /* of one slot */
     bool sparse;                        /* few slots have the gate open at a time */
 } launch;
 
 /* No launch stores partial sums for fewer sites than this at a time. */
 enum { MIN_BLOCK_SITES = 8 };
+
+/* The room that one slot needs for partial sums. */
+size_t partials_bytes(const geometry *);
+
+/* REGION_ALL for a kernel that has no regions. */
+hop_region launch_region(const launch *);
+
+/* The memory of one slot of a trial: its partial sums, and then its vectors, of which the output is the first. */
+size_t trial_slot_bytes(const launch *);
+slot trial_slot(const launch *, char *memory);
+
+/* Names some memory of one daemon's device to the others on its node. */
+typedef struct {
+    bool valid;
+    char device[31], memory[64];
+} peer_handle;
 
 typedef struct stream stream;
 typedef struct event event;
@@ -42,6 +59,8 @@ typedef struct backend backend;
 
 /* Queues launches, and does nothing else, so that it can be run, rehearsed, timed or captured. */
 typedef void sequence(void *context);
+
+enum { SHARED_GRAIN = 2 << 20 };
 
 typedef enum { DEVICE_MEMORY, PINNED_MEMORY } memory_kind;
 typedef enum { REHEARSE_COMPILE, REHEARSE_TUNE } rehearsal;
@@ -58,17 +77,31 @@ struct backend {
     bool launch_bound; /* small launches cost much more than their arithmetic */
     backend_counters counters;
     quarkd_error fault;
+    bool rehearsing; /* launches and copies do nothing */
+    rehearsal level;
+    char place[32];    /* tells this GPU from the others on the node; empty for the host */
+    uint64_t identity; /* equal for back ends that compute alike */
 
     void *(*allocate)(backend *, memory_kind, size_t bytes); /* NULL if there is no room */
     void (*release)(backend *, memory_kind, void *);
     bool (*pin)(backend *, void *, size_t bytes);
     void (*unpin)(backend *, void *);
 
-    stream *(*stream_create)(backend *);
+    /* For a whole allocation, of a multiple of SHARED_GRAIN. `attach` gives NULL if the two devices have no link, or only
+     * one of a worse performance rank than that given. */
+    peer_handle (*share)(backend *, void *, size_t bytes);
+    void (*unshare)(backend *, void *, size_t bytes, const peer_handle *);
+    void *(*attach)(backend *, const peer_handle *, size_t bytes, int worst_link);
+    void (*detach)(backend *, void *, size_t bytes);
+
+    /* The blocks of an urgent stream run before those of others. */
+    stream *(*stream_create)(backend *, bool urgent);
+    /* What is queued on the first stream from now on waits for what the second has now. */
+    void (*follow)(backend *, stream *, stream *leader);
     void (*stream_destroy)(backend *, stream *);
     void (*finish)(backend *, stream *);
     void (*copy)(backend *, stream *, void *to, const void *from, size_t bytes);
-    void (*zero)(backend *, stream *, void *, size_t bytes);
+    void (*fill)(backend *, stream *, void *, unsigned char value, size_t bytes);
     /* Returns the number of blocks that store partial sums, for each slot. */
     unsigned (*launch)(backend *, stream *, const launch *);
 
@@ -87,13 +120,21 @@ struct backend {
     /* Seconds for one run of the sequence, from a long run of repeats that takes about `duration`. */
     double (*time)(backend *, stream *, sequence *, void *context, double duration);
 
+    /* The tuner's choices since the last call, as text for free(), or NULL; and their adoption on another rank. */
+    char *(*tuning_news)(backend *);
+    void (*adopt_tuning)(backend *, const char *news);
+
     void (*destroy)(backend *);
 };
 
+typedef enum { TUNING_OFF, TUNING_HERE, TUNING_ELSEWHERE } tuning_role;
+
 typedef struct {
-    int device;
+    int device;                  /* or -1 to take GPUs in turn by `local_rank` */
+    int local_rank, core_sharers;
     const char *cache_directory; /* NULL to keep nothing on disk */
-    bool tuning;
+    tuning_role tuning;
+    bool one_variant; /* a kernel runs alike for one slot and for many */
 } backend_settings;
 
 quarkd_status cuda_backend_create(const backend_settings *, backend **, quarkd_error *);

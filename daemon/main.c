@@ -34,9 +34,5 @@ int main(int argc, char **argv)
     log_set_quiet(s.quiet);
     signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
-    if (server_run(&s.server, &err)) {
-        fprintf(stderr, "quarkd: %s\n", err.message);
-        return EXIT_FAILURE;
-    }
-    return EXIT_SUCCESS;
+    return server_run(&s.server, &err) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

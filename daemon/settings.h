@@ -6,7 +6,7 @@
 
 typedef struct {
     server_settings server;
-    bool quiet, help, version;
+    bool quiet, help, version, has_geom, has_order;
     char address[MAX_ADDRESS], cache_directory[PATH_MAX - 128];
 } settings;
 

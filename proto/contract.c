@@ -1,9 +1,11 @@
 #include "contract.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -33,7 +35,7 @@ quarkd_status check_dims(const int dims[4], quarkd_error *err)
                         "xyzt"[mu]);
     }
     if (count_sites(dims) > MAX_SITES)
-        return fail(err, QUARKD_INVALID, "a %dx%dx%dx%d lattice has more than the 10^8 sites that one daemon takes",
+        return fail(err, QUARKD_INVALID, "a %dx%dx%dx%d lattice has more than 10^11 sites",
                     dims[0], dims[1], dims[2], dims[3]);
     return QUARKD_OK;
 }
@@ -75,6 +77,11 @@ void default_address(char address[MAX_ADDRESS])
         snprintf(address, MAX_ADDRESS, "ipc://%.100s/socket", directory);
 }
 
+void local_address(const char *node_address, int local_rank, char address[MAX_ADDRESS])
+{
+    snprintf(address, MAX_ADDRESS, local_rank ? "%s.%d" : "%s", node_address, local_rank);
+}
+
 quarkd_status address_path(const char *address, const char **path, quarkd_error *err)
 {
     if (strncmp(address, "ipc://", 6) != 0 || !address[6])
@@ -83,6 +90,38 @@ quarkd_status address_path(const char *address, const char **path, quarkd_error 
     if (strlen(*path) > MAX_SOCKET_PATH)
         return fail(err, QUARKD_INVALID, "the socket path \"%s\" is longer than %d bytes", *path, MAX_SOCKET_PATH);
     return QUARKD_OK;
+}
+
+/* It has room for one descriptor exactly, so that the kernel closes any more that are sent. */
+typedef union {
+    struct cmsghdr header;
+    char room[CMSG_LEN(sizeof(int))];
+} descriptor_message;
+
+bool send_descriptor(int socket, int descriptor)
+{
+    descriptor_message control = {
+        .header = {.cmsg_len = sizeof control.room, .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    memcpy(control.room + CMSG_LEN(0), &descriptor, sizeof descriptor);
+    struct msghdr message = {.msg_iov = &(struct iovec){&(char){0}, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control.room};
+    return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) == 1;
+}
+
+long receive_with_descriptor(int socket, void *data, size_t room, int *descriptor)
+{
+    descriptor_message control = {.room = {0}};
+    struct msghdr message = {.msg_iov = &(struct iovec){data, room},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control.room};
+    const long size = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
+    *descriptor = -1;
+    if (size >= 0 && control.header.cmsg_len == sizeof control.room && control.header.cmsg_type == SCM_RIGHTS)
+        memcpy(descriptor, control.room + CMSG_LEN(0), sizeof *descriptor);
+    return size;
 }
 
 double clock_seconds(void)

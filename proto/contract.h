@@ -13,14 +13,14 @@ enum {
     MAX_EXTENT = 4096,
     MAX_ADDRESS = 128,
     MAX_STAGES = 8,
+    SECRET_BYTES = 16,
     MAX_SWEEPS = 100000,
     MAX_CONTRACTED = 64, /* spinors in one contraction */
     SPINOR_SITE_BYTES = 4 * 3 * 16,
     GAUGE_SITE_BYTES = 4 * 9 * 16
 };
 
-/* No field then exceeds 64 GiB, within which the kernels address its chunks with 32 bits. */
-#define MAX_SITES 100000000
+#define MAX_SITES 100000000000
 
 /* Fills in *err, which may be NULL, and returns the status. */
 __attribute__((format(printf, 3, 4))) void describe_error(quarkd_error *err, quarkd_status status, const char *format,
@@ -48,6 +48,9 @@ typedef struct {
 /* QUARKD_SERVER, or else a socket in the user's runtime directory. */
 void default_address(char address[MAX_ADDRESS]);
 
+/* Under MPI the first daemon on a node listens at the address, and the others at ADDRESS.1 and so on. */
+void local_address(const char *node_address, int local_rank, char address[MAX_ADDRESS]);
+
 /* The directory of the default socket. Only its owner may enter it. */
 void runtime_directory(char path[MAX_ADDRESS]);
 
@@ -56,5 +59,10 @@ quarkd_status address_path(const char *address, const char **path, quarkd_error 
 
 /* Appended to that path for the side socket, which carries descriptors. */
 #define SIDE_SOCKET_SUFFIX ".fd"
+
+/* A descriptor travels on the side socket with one byte. Receiving gives the message's size like recv, and sets the
+ * descriptor to -1 if none came with it. */
+bool send_descriptor(int socket, int descriptor);
+long receive_with_descriptor(int socket, void *data, size_t room, int *descriptor);
 
 double clock_seconds(void);

@@ -16,8 +16,8 @@ enum { HOPPER = 90, TURING = 75 };
 static launch launch_on(const int dims[4], kernel_id kernel, int precision)
 {
     const comms alone = comms_single(0);
-    return (launch){
-        .kernel = kernel, .precision = precision, .frame = {.lattice = geometry_of(dims, &alone), .width = 1}};
+    const geometry g = geometry_of(dims, &alone);
+    return (launch){.kernel = kernel, .precision = precision, .frame = {.lattice = g, .sites = g.half, .width = 1}};
 }
 
 static launch hop_on(const int dims[4], int precision, int reals, bool clover, fusion_kind fused)

@@ -252,7 +252,8 @@ static void bad_arguments_are_named(void **state)
     FAILS(quarkd_solve(NULL, &good, NULL, p.in, p.out, NULL, &err), QUARKD_INVALID, "NULL");
     quarkd_spinor *v;
     FAILS(quarkd_spinor_resident(p.session, (int[]){4, 4, 5, 4}, &v, &err), QUARKD_INVALID, "5 in z is odd");
-    FAILS(quarkd_spinor_resident(p.session, (int[]){4096, 4096, 4096, 4096}, &v, &err), QUARKD_INVALID, "10^8");
+    FAILS(quarkd_spinor_resident(p.session, (int[]){4096, 4096, 4096, 4096}, &v, &err), QUARKD_INVALID, "10^11");
+    FAILS(quarkd_spinor_resident(p.session, (int[]){256, 256, 256, 256}, &v, &err), QUARKD_INVALID, "10^8");
     FAILS(quarkd_spinor_point(p.session, small, (int[]){0, 2, 0, 0}, 0, 0, &v, &err), QUARKD_INVALID, "y = 2");
     solve_and_check(&p, &good, (quarkd_options[]){QUARKD_OPTIONS_INIT});
     problem_destroy(&p);

@@ -1,10 +1,9 @@
-/* Each vector kernel against plain loops, and the seams that several ranks will use. */
+/* Each vector kernel against plain loops. */
 #include "support/rig.h"
 
 #include "base/heap.h"
 #include "gauge/packed_links.h"
 #include "lattice/algebra.h"
-#include "solvers/solve.h"
 #include <string.h>
 
 #define PRECISION PRECISION_DOUBLE
@@ -79,7 +78,7 @@ static void for_each_storage(void (*test)(bench *))
         b->lane->parity = n % 3;
         const size_t bytes = vector_bytes(&b->lattice, BOTH_PARITIES, PRECISION_DOUBLE);
         b->vectors = rig_take(VECTORS * bytes);
-        b->array = rig_take(array_bytes(&b->lattice));
+        b->array = rig_take(local_sites(&b->lattice) * SPINOR_SITE_BYTES);
         for (size_t v = 0; v < VECTORS; v++)
             b->solo.slot.vector[v] = b->vectors.data + v * bytes;
         b->solo.slot.krylov =
@@ -220,105 +219,6 @@ VECTOR_TEST(shut_gate_freezes_the_slot)
         check(b, v);
 }
 
-/* A region alone writes its own sites, whole, and no others. */
-VECTOR_TEST(regions_divide_the_sites_between_them)
-{
-    gauge_field *u = rig_gauge(&b->shape);
-    derived *links;
-    OK(packed_links_get(u, b->precision, 18, &links, &err));
-    b->solo.slot.fields[PRECISE].links = links->memory.data;
-    b->solo.slot.spatial_weight = 1;
-    solo_write(&b->solo);
-    b->lattice.partitioned = 5;
-    hop_args args = {PRECISE, 1};
-    launch k = lane_launch(b->lane, KERNEL_wilson_hop, b->precision, &args);
-    launch_option(&k, OPTION_HOP, HOP_PLAIN);
-    launch_option(&k, OPTION_LINK_REALS, 18);
-    launch_operand(&k, OPERAND_IN, P, b->precision);
-    const int outputs[] = {[REGION_ALL] = R, [REGION_INTERIOR] = V, [REGION_BOUNDARY] = T};
-    for (int region = REGION_ALL; region <= REGION_BOUNDARY; region++) {
-        launch_option(&k, OPTION_REGION, region);
-        launch_operand(&k, OPERAND_OUT, outputs[region], b->precision);
-        lane_run(b->lane, &k);
-    }
-    get(b, R, b->host[R]);
-    for (int i = 0; i < NUMBERS; i++) {
-        const bool boundary =
-            coordinate(&b->shape, (size_t)i / 12, 0) % 5 == 0 || coordinate(&b->shape, (size_t)i / 12, 2) % 5 == 0;
-        AT(boundary ? T : V) = AT(R);
-    }
-    check(b, V);
-    check(b, T);
-    derived_release(links);
-    gauge_field_destroy(u);
-}
-
-/* Stands for a second rank that holds the same block. */
-static int sums_combined;
-static void sum_over_twins(comms *c, backend *b, stream *s, slot *slots, int width, int count)
-{
-    for (int i = 0; slots && i < width; i++) {
-        double sums[MAX_SUMS];
-        b->copy(b, s, sums, slots[i].combined, sizeof sums);
-        b->finish(b, s);
-        for (int j = 0; j < count; j++)
-            sums[j] *= 2;
-        b->copy(b, s, slots[i].combined, sums, sizeof sums);
-        b->finish(b, s);
-        sums_combined++;
-    }
-}
-
-static solve_result solve_on_rig(gauge_field *u, const solve_request *request)
-{
-    solve *s;
-    batch *b = NULL;
-    batch_counters counters = {0};
-    OK(solve_create(u, request, &s, &err));
-    for (solve_progress progress; (progress = solve_step(s)) != SOLVE_DONE || (b && batch_busy(b));) {
-        if (progress == SOLVE_WANTS_BATCH && !b)
-            OK(batch_create(rig, solve_problem(s), &counters, &b, &err));
-        if (progress == SOLVE_WANTS_BATCH)
-            batch_add(b, solve_member(s));
-        if (b)
-            batch_step(b, KERNELS_GENERAL);
-    }
-    solve_result result;
-    OK(solve_outcome(s, &result, &err));
-    solve_destroy(s);
-    batch_destroy(b);
-    return result;
-}
-
-/* If any sum bypassed `comms`, the coefficients would be wrong by a factor of two. */
-static void every_reduction_goes_through_comms(void **state)
-{
-    lattice l = lattice_random(dims, 1, 2);
-    gauge_field *u = rig_gauge(&l);
-    static number source[NUMBERS], solutions[2][NUMBERS];
-    spinor_fill(&l, source, 1);
-    for (quarkd_solver solver = QUARKD_CG; solver <= QUARKD_BICGSTAB; solver++) {
-        solve_result results[2];
-        sums_combined = 0;
-        for (int ranks = 0; ranks < 2; ranks++) {
-            const solve_request request = {.system.action = {QUARKD_WILSON, 0.1, .anisotropy = 1},
-                                           .source = {ARRAY_ON_HOST, (double *)source},
-                                           .solution = {ARRAY_ON_HOST, (double *)solutions[ranks]},
-                                           .tolerance = 1e-10,
-                                           .max_iterations = 1000,
-                                           .solver = solver};
-            rig_comms.sum = ranks ? sum_over_twins : NULL;
-            results[ranks] = solve_on_rig(u, &request);
-        }
-        rig_comms.sum = NULL;
-        assert_true(sums_combined > 2 * results[1].iterations);
-        assert_int_equal(results[1].iterations, results[0].iterations);
-        AT_MOST(spinor_distance(&l, solutions[1], solutions[0]), 1e-14);
-    }
-    gauge_field_destroy(u);
-    lattice_free(&l);
-}
-
 /* The kernel that packs links also unpacks each, and counts those that miss the tolerance of their precision. */
 static void compression_round_trips_on_all_of_su3(void **state)
 {
@@ -428,8 +328,6 @@ int main(void)
         cmocka_unit_test(flush_adds_or_discards_the_accumulator),
         cmocka_unit_test(replacing_the_residual_moves_the_direction_with_it),
         cmocka_unit_test(shut_gate_freezes_the_slot),
-        cmocka_unit_test(regions_divide_the_sites_between_them),
-        cmocka_unit_test(every_reduction_goes_through_comms),
         cmocka_unit_test(compression_round_trips_on_all_of_su3),
         cmocka_unit_test(gauge_fields_are_compared_to_the_last_bit),
         cmocka_unit_test(comparison_tells_rounding_from_error),

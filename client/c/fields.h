@@ -2,30 +2,77 @@
 #pragma once
 #include "session.h"
 
-struct quarkd_gauge {
+/* It belongs to the user's session, and lives with the daemon at the end of `link`. */
+typedef struct {
     child child;
+    quarkd_session *link;
     uint64_t handle;
     int dims[4];
+    quarkd_token token;
+} field;
+
+struct quarkd_gauge {
+    field field;    /* without a handle until its blocks have been written */
+    uint64_t links; /* the handle of what the token names */
+    bool in_blocks; /* so no process may be asked to hold all of it */
     double plaquette;
     int sweeps; /* of its chain, if it was generated */
 };
 
-/* A shared one is a buffer, with its mapping in `child`. A point source has no handle. */
+/* A shared one is a buffer, with its mapping in `child`. */
 struct quarkd_spinor {
-    child child;
-    uint64_t handle;
-    int dims[4];
+    field field;
+    enum { SPINOR_SHARED, SPINOR_RESIDENT, SPINOR_POINT } kind;
+    bool settled; /* a resident one that may hold more than zeros, and so cannot move to another sub-grid */
     int site[4], spin, colour;
 };
 
-/* A shared buffer of any size, for quarkd_spinor_destroy. */
-quarkd_status buffer_create(quarkd_session *, size_t bytes, quarkd_spinor **, quarkd_error *);
+/* ---- spinor.c ---- */
+
+/* A buffer of any size that this daemon makes, for quarkd_spinor_destroy. */
+quarkd_status buffer_create(quarkd_session *link, size_t bytes, quarkd_spinor **, quarkd_error *);
 
 typedef struct {
     Qd__Operand operand;
     Qd__Point point;
+    quarkd_spinor *copy; /* made for this job; destroy it once the job has been submitted */
 } operand_message;
 
 /* Checks that the spinor belongs to the session and lies on the lattice. `role` names it. */
-quarkd_status encode_spinor(const quarkd_spinor *, const quarkd_session *, const int dims[4], const char *role,
-                            operand_message *, quarkd_error *);
+quarkd_status check_spinor(const quarkd_spinor *, const quarkd_session *, const int dims[4], const char *role,
+                           quarkd_error *);
+
+/* The link that a job with these spinors must or had best take, or NULL. `guess` may be NULL. */
+quarkd_session *link_of_spinors(const quarkd_spinor *out, const quarkd_spinor *in, const quarkd_spinor *guess);
+
+/* Makes the spinor known on the link. */
+quarkd_status encode_spinor(const quarkd_spinor *, quarkd_session *link, bool written, operand_message *, quarkd_error *);
+
+/* ---- gauge.c ---- */
+
+quarkd_status check_gauge(const quarkd_gauge *, quarkd_error *);
+quarkd_status gauge_handle_on(const quarkd_gauge *, quarkd_session *link, uint64_t *handle, quarkd_error *);
+
+/* ---- blocks.c ---- */
+
+void decode_token(const Qd__Token *, quarkd_token *);
+
+/* ---- spread.c ---- */
+
+/* Held while a field's links or mirrors are read or changed. It may be taken again by the thread that holds it. */
+void spread_lock(quarkd_session *);
+void spread_unlock(quarkd_session *);
+
+/* By its place among the session's daemons; where new fields go; and where a solve had best go. */
+quarkd_status link_to(quarkd_session *, int daemon, quarkd_session **link, quarkd_error *);
+quarkd_status home_link(quarkd_session *, quarkd_session **link, quarkd_error *);
+quarkd_status idlest_link(quarkd_session *, quarkd_session **link, quarkd_error *);
+
+/* 0 if the link does not know the field. */
+uint64_t handle_on(const field *, const quarkd_session *link);
+quarkd_status add_mirror(field *, quarkd_session *link, uint64_t handle, quarkd_error *);
+void field_destroy(field *);
+
+/* A daemon would pool a buffer of its own making, while another might still be writing to it. */
+quarkd_status make_own_buffer(child *, size_t bytes, quarkd_error *);
+quarkd_status offer_buffer(field *, quarkd_session *link, quarkd_error *);

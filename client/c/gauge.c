@@ -4,80 +4,93 @@
 #include <string.h>
 #include <xxhash.h>
 
-/* Runs a job that gives a gauge field. It copies up to `room` of the job's values. */
-static quarkd_status run_creation(quarkd_session *s, Qd__Job *submit, const int dims[4], double *values, size_t room,
-                                  quarkd_gauge **created, quarkd_error *err)
+static quarkd_status gauge_create(quarkd_session *s, const int dims[4], quarkd_gauge **u, quarkd_error *err)
 {
-    quarkd_gauge *u;
-    arrival *done;
-    TRY(child_create(s, sizeof *u, &u, err));
-    const quarkd_status status = job_run(s, submit, &done, err);
-    if (status) {
-        child_destroy(&u->child);
-        return status;
-    }
-    u->handle = done->result->handle;
-    u->plaquette = done->result->gauge ? done->result->gauge->plaquette : NAN;
-    memcpy(u->dims, dims, sizeof u->dims);
-    for (size_t i = 0; i < room && i < done->result->n_values; i++)
-        values[i] = done->result->values[i];
-    arrival_free(done);
-    *created = u;
+    quarkd_session *home;
+    TRY(home_link(s, &home, err));
+    TRY(child_create(s, sizeof **u, u, err));
+    (*u)->field.link = home;
+    (*u)->plaquette = NAN;
+    memcpy((*u)->field.dims, dims, sizeof(int[4]));
     return QUARKD_OK;
 }
 
-static quarkd_status find_by_content(quarkd_session *s, const int dims[4], const double *links, quarkd_gauge **gauge,
-                                     quarkd_error *err)
+static quarkd_status hand_over(quarkd_gauge *u, quarkd_status status, quarkd_gauge **gauge)
 {
-    const XXH128_hash_t hash = XXH3_128bits(links, count_sites(dims) * GAUGE_SITE_BYTES);
+    if (status)
+        quarkd_gauge_destroy(u);
+    else
+        *gauge = u;
+    return status;
+}
+
+/* Runs a job that gives the field its handle. It copies up to `room` of the job's values. */
+static quarkd_status run_creation(quarkd_gauge *u, Qd__Job *job, double *values, size_t room, quarkd_error *err)
+{
+    arrival *done;
+    TRY(job_run(u->field.link, job, &done, err));
+    u->field.handle = done->result->handle;
+    u->plaquette = done->result->gauge ? done->result->gauge->plaquette : NAN;
+    for (size_t i = 0; i < room && i < done->result->n_values; i++)
+        values[i] = done->result->values[i];
+    arrival_free(done);
+    return QUARKD_OK;
+}
+
+/* ---- Uploads ---- */
+
+static quarkd_status find_by_content(quarkd_gauge *u, const double *links, quarkd_error *err)
+{
+    const XXH128_hash_t hash = XXH3_128bits(links, count_sites(u->field.dims) * GAUGE_SITE_BYTES);
     Qd__FindGauge m = QD__FIND_GAUGE__INIT;
     m.n_dims = 4;
-    m.dims = (int32_t *)dims;
+    m.dims = u->field.dims;
     m.hash_low = hash.low64;
     m.hash_high = hash.high64;
-    Qd__Job submit = QD__JOB__INIT;
-    submit.kind_case = QD__JOB__KIND_FIND_GAUGE;
-    submit.find_gauge = &m;
-    return run_creation(s, &submit, dims, NULL, 0, gauge, err);
+    return run_creation(u, &JOB(find_gauge, FIND_GAUGE, &m), NULL, 0, err);
+}
+
+static quarkd_status upload_from(quarkd_gauge *u, uint64_t links, quarkd_error *err)
+{
+    Qd__Operand operand = QD__OPERAND__INIT;
+    operand.handle = links;
+    Qd__UploadGauge m = QD__UPLOAD_GAUGE__INIT;
+    m.n_dims = 4;
+    m.dims = u->field.dims;
+    m.links = &operand;
+    return run_creation(u, &JOB(upload_gauge, UPLOAD_GAUGE, &m), NULL, 0, err);
 }
 
 /* The shared buffer of an upload, which is made only when it is needed. */
 typedef struct {
-    quarkd_session *session;
+    quarkd_session *link;
     quarkd_spinor *buffer;
 } staging;
 
 static quarkd_status allocate_staging(void *context, size_t bytes, double **links, quarkd_error *err)
 {
     staging *stage = context;
-    TRY(buffer_create(stage->session, bytes, &stage->buffer, err));
-    *links = stage->buffer->child.mapping;
+    TRY(buffer_create(stage->link, bytes, &stage->buffer, err));
+    *links = quarkd_spinor_data(stage->buffer);
     return QUARKD_OK;
 }
 
-static quarkd_status find_or_upload(staging *stage, const int dims[4], const double *links, quarkd_gauge **gauge,
-                                    quarkd_error *err)
+/* `buffer` is NULL, or holds the links. */
+static quarkd_status find_or_upload(quarkd_gauge *u, const double *links, const quarkd_spinor *buffer, quarkd_error *err)
 {
     quarkd_error cause;
-    const quarkd_status status = find_by_content(stage->session, dims, links, gauge, &cause);
+    quarkd_status status = find_by_content(u, links, &cause);
     if (status != QUARKD_NOT_FOUND)
         return status ? fail(err, status, "%s", cause.message) : QUARKD_OK;
-    if (!stage->buffer) {
-        const size_t bytes = count_sites(dims) * GAUGE_SITE_BYTES;
-        double *copy;
-        TRY(allocate_staging(stage, bytes, &copy, err));
-        memcpy(copy, links, bytes);
-    }
-    Qd__Operand operand = QD__OPERAND__INIT;
-    operand.handle = stage->buffer->handle;
-    Qd__UploadGauge m = QD__UPLOAD_GAUGE__INIT;
-    m.n_dims = 4;
-    m.dims = (int32_t *)dims;
-    m.links = &operand;
-    Qd__Job submit = QD__JOB__INIT;
-    submit.kind_case = QD__JOB__KIND_UPLOAD_GAUGE;
-    submit.upload_gauge = &m;
-    return run_creation(stage->session, &submit, dims, NULL, 0, gauge, err);
+    if (buffer)
+        return upload_from(u, buffer->field.handle, err);
+    const size_t bytes = count_sites(u->field.dims) * GAUGE_SITE_BYTES;
+    quarkd_spinor *copy;
+    TRY(buffer_create(u->field.link, bytes, &copy, err));
+    memcpy(quarkd_spinor_data(copy), links, bytes);
+    status = upload_from(u, copy->field.handle, err);
+    quarkd_spinor_destroy(copy);
+    return status;
 }
 
 quarkd_status quarkd_gauge_upload(quarkd_session *s, const int dims[4], const double *links, quarkd_gauge **gauge,
@@ -85,46 +98,134 @@ quarkd_status quarkd_gauge_upload(quarkd_session *s, const int dims[4], const do
 {
     MUST_NOT_BE_NULL(s && dims && links && gauge, err);
     TRY(check_dims(dims, err));
-    staging stage = {s, NULL};
-    const quarkd_status status = find_or_upload(&stage, dims, links, gauge, err);
-    quarkd_spinor_destroy(stage.buffer);
-    return status;
+    quarkd_gauge *u;
+    TRY(gauge_create(s, dims, &u, err));
+    return hand_over(u, find_or_upload(u, links, NULL, err), gauge);
 }
 
 quarkd_status quarkd_gauge_load(quarkd_session *s, const char *path, quarkd_gauge **gauge, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(s && path && gauge, err);
-    staging stage = {s, NULL};
+    quarkd_gauge *u;
+    TRY(gauge_create(s, (int[4]){0}, &u, err));
+    staging stage = {u->field.link, NULL};
     quarkd_gauge_file file;
     quarkd_status status = gauge_file_read(path, allocate_staging, &stage, &file, err);
-    if (!status)
-        status = find_or_upload(&stage, file.dims, file.links, gauge, err);
+    if (!status) {
+        memcpy(u->field.dims, file.dims, sizeof file.dims);
+        status = find_or_upload(u, file.links, stage.buffer, err);
+    }
     quarkd_spinor_destroy(stage.buffer);
-    return status;
+    return hand_over(u, status, gauge);
+}
+
+/* ---- Downloads ---- */
+
+quarkd_status check_gauge(const quarkd_gauge *u, quarkd_error *err)
+{
+    return u->field.handle ? QUARKD_OK
+                           : fail(err, QUARKD_INVALID, "the gauge field is not ready; call quarkd_gauge_finish first");
+}
+
+static quarkd_status download_to(const quarkd_gauge *u, uint64_t links, quarkd_error *err)
+{
+    Qd__Operand operand = QD__OPERAND__INIT;
+    operand.handle = links;
+    Qd__DownloadGauge m = QD__DOWNLOAD_GAUGE__INIT;
+    m.gauge = u->field.handle;
+    m.links = &operand;
+    return job_run(u->field.link, &JOB(download_gauge, DOWNLOAD_GAUGE, &m), NULL, err);
+}
+
+/* The caller destroys the buffer, after a failure too. */
+static quarkd_status download(const quarkd_gauge *u, quarkd_spinor **buffer, quarkd_error *err)
+{
+    *buffer = NULL;
+    TRY(check_gauge(u, err));
+    TRY(buffer_create(u->field.link, count_sites(u->field.dims) * GAUGE_SITE_BYTES, buffer, err));
+    return download_to(u, (*buffer)->field.handle, err);
 }
 
 quarkd_status quarkd_gauge_download(const quarkd_gauge *u, double *links, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(u && links, err);
     quarkd_spinor *buffer;
-    TRY(buffer_create(u->child.session, count_sites(u->dims) * GAUGE_SITE_BYTES, &buffer, err));
-    Qd__Operand operand = QD__OPERAND__INIT;
-    operand.handle = buffer->handle;
-    Qd__DownloadGauge m = QD__DOWNLOAD_GAUGE__INIT;
-    m.gauge = u->handle;
-    m.links = &operand;
-    Qd__Job submit = QD__JOB__INIT;
-    submit.kind_case = QD__JOB__KIND_DOWNLOAD_GAUGE;
-    submit.download_gauge = &m;
-    arrival *done;
-    const quarkd_status status = job_run(u->child.session, &submit, &done, err);
-    if (!status) {
-        memcpy(links, buffer->child.mapping, buffer->child.mapped_bytes);
-        arrival_free(done);
-    }
+    const quarkd_status status = download(u, &buffer, err);
+    if (!status)
+        memcpy(links, quarkd_spinor_data(buffer), buffer->field.child.mapped_bytes);
     quarkd_spinor_destroy(buffer);
     return status;
 }
+
+quarkd_status gauge_handle_on(const quarkd_gauge *u, quarkd_session *link, uint64_t *handle, quarkd_error *err)
+{
+    if ((*handle = handle_on(&u->field, link)))
+        return QUARKD_OK;
+    quarkd_gauge copy = {.field = u->field};
+    copy.field.link = link;
+    quarkd_spinor *buffer;
+    quarkd_status status = download(u, &buffer, err);
+    if (!status)
+        status = find_or_upload(&copy, quarkd_spinor_data(buffer), NULL, err);
+    quarkd_spinor_destroy(buffer);
+    return status ? status : add_mirror((field *)&u->field, link, *handle = copy.field.handle, err);
+}
+
+/* ---- In blocks ---- */
+
+static quarkd_status create_links(quarkd_gauge *u, quarkd_error *err)
+{
+    Qd__CreateLinks m = QD__CREATE_LINKS__INIT;
+    m.n_dims = 4;
+    m.dims = u->field.dims;
+    arrival *done;
+    TRY(job_run(u->field.link, &JOB(create_links, CREATE_LINKS, &m), &done, err));
+    u->links = done->result->handle;
+    decode_token(done->result->token, &u->field.token);
+    arrival_free(done);
+    return QUARKD_OK;
+}
+
+static void drop_links(quarkd_gauge *u)
+{
+    session_release_handle(u->field.link, u->links);
+    u->links = 0;
+}
+
+quarkd_status quarkd_gauge_begin(quarkd_session *s, const int dims[4], quarkd_gauge **gauge, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(s && dims && gauge, err);
+    quarkd_gauge *u;
+    TRY(gauge_create(s, dims, &u, err));
+    u->in_blocks = true;
+    return hand_over(u, create_links(u, err), gauge);
+}
+
+quarkd_status quarkd_gauge_token(quarkd_gauge *u, quarkd_token *token, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(u && token, err);
+    if (!u->links) {
+        TRY(create_links(u, err));
+        const quarkd_status status = download_to(u, u->links, err);
+        if (status)
+            drop_links(u);
+        TRY(status);
+    }
+    *token = u->field.token;
+    return QUARKD_OK;
+}
+
+quarkd_status quarkd_gauge_finish(quarkd_gauge *u, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(u, err);
+    if (u->field.handle)
+        return fail(err, QUARKD_INVALID, "this gauge field is finished already, and cannot be changed");
+    TRY(upload_from(u, u->links, err));
+    drop_links(u);
+    return QUARKD_OK;
+}
+
+/* ---- The rest ---- */
 
 quarkd_status quarkd_gauge_generate(quarkd_session *s, const quarkd_chain *given, const quarkd_gauge *from, int sweeps,
                                     double *plaquettes, quarkd_gauge **gauge, quarkd_error *err)
@@ -132,29 +233,30 @@ quarkd_status quarkd_gauge_generate(quarkd_session *s, const quarkd_chain *given
     MUST_NOT_BE_NULL(s && given && gauge, err);
     quarkd_chain chain = QUARKD_CHAIN_INIT;
     TRY(take_struct(&chain, given, FIRST_CHAIN_SIZE, "quarkd_chain", err));
-    if (from && (from->child.session != s || memcmp(from->dims, chain.dims, sizeof chain.dims) != 0))
+    if (from && (from->field.child.session != s || memcmp(from->field.dims, chain.dims, sizeof chain.dims) != 0))
         return fail(err, QUARKD_INVALID, "the field to continue from is of another session or another lattice");
+    if (from)
+        TRY(check_gauge(from, err));
     Qd__GenerateGauge m = QD__GENERATE_GAUGE__INIT;
     m.n_dims = 4;
     m.dims = chain.dims;
-    m.from = from ? from->handle : 0;
+    m.from = from ? from->field.handle : 0;
     m.start = chain.start;
     m.beta = chain.beta;
     m.seed = chain.seed;
     m.sweeps_done = from ? (uint32_t)from->sweeps : 0;
     m.sweeps = (uint32_t)sweeps;
     m.overrelaxations = (uint32_t)chain.overrelaxations;
-    Qd__Job submit = QD__JOB__INIT;
-    submit.kind_case = QD__JOB__KIND_GENERATE_GAUGE;
-    submit.generate_gauge = &m;
-    TRY(run_creation(s, &submit, chain.dims, plaquettes, plaquettes ? m.sweeps : 0, gauge, err));
-    (*gauge)->sweeps = (int)(m.sweeps_done + m.sweeps);
-    return QUARKD_OK;
+    quarkd_gauge *u;
+    TRY(gauge_create(s, chain.dims, &u, err));
+    u->sweeps = (int)(m.sweeps_done + m.sweeps);
+    return hand_over(u, run_creation(u, &JOB(generate_gauge, GENERATE_GAUGE, &m), plaquettes, plaquettes ? m.sweeps : 0, err),
+                     gauge);
 }
 
 const int *quarkd_gauge_dims(const quarkd_gauge *u)
 {
-    return u ? u->dims : NULL;
+    return u ? u->field.dims : NULL;
 }
 
 double quarkd_gauge_plaquette(const quarkd_gauge *u)
@@ -166,6 +268,6 @@ void quarkd_gauge_destroy(quarkd_gauge *u)
 {
     if (!u)
         return;
-    session_release_handle(u->child.session, u->handle);
-    child_destroy(&u->child);
+    drop_links(u);
+    field_destroy(&u->field);
 }

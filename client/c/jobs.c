@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 /* A Wait is renewed this often, which also keeps the progress fresh for the other threads. */
@@ -24,24 +23,6 @@ void arrival_free(arrival *a)
     free(a);
 }
 
-static int receive_descriptor(int side)
-{
-    union {
-        struct cmsghdr header;
-        char room[CMSG_SPACE(sizeof(int))];
-    } control;
-    char byte;
-    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    int descriptor = -1;
-    if (TEMP_FAILURE_RETRY(recvmsg(side, &message, MSG_CMSG_CLOEXEC)) == 1 &&
-        message.msg_controllen >= CMSG_LEN(sizeof(int)) && control.header.cmsg_type == SCM_RIGHTS)
-        memcpy(&descriptor, control.room + CMSG_LEN(0), sizeof descriptor);
-    return descriptor;
-}
-
 /* With the lock held. It takes the reply over. */
 static void file_news(quarkd_session *s, Qd__Reply *reply)
 {
@@ -53,10 +34,12 @@ static void file_news(quarkd_session *s, Qd__Reply *reply)
             qd__result__free_unpacked(news->finished[i], NULL);
             continue;
         }
-        *a = (arrival){s->arrivals, news->finished[i],
-                       news->finished[i]->has_descriptor ? receive_descriptor(s->side) : -1};
+        *a = (arrival){s->arrivals, news->finished[i], -1};
+        if (a->result->has_descriptor)
+            receive_with_descriptor(s->side, &(char){0}, 1, &a->descriptor);
         s->arrivals = a;
     }
+    s->load -= (int)news->n_finished;
     news->n_finished = 0;
     if (s->last_news)
         qd__reply__free_unpacked(s->last_news, NULL);
@@ -142,6 +125,7 @@ quarkd_status jobs_submit(quarkd_session *s, Qd__Job **messages, int count, quar
         made++;
     if (!status)
         status = send_jobs(s, messages, count, &first, err);
+    s->load += status ? 0 : count;
     for (int i = 0; i < count; i++) {
         if (!status) {
             jobs[i]->id = first + (uint64_t)i;
@@ -172,10 +156,13 @@ quarkd_status job_run(quarkd_session *s, Qd__Job *submit, arrival **done, quarkd
 {
     quarkd_job *j;
     TRY(jobs_submit(s, &submit, 1, &j, err));
-    TRY(take_arrival(j, done, err));
-    const quarkd_status status = error_from_message((*done)->result->error, err);
-    if (status)
-        arrival_free(*done);
+    arrival *a;
+    TRY(take_arrival(j, &a, err));
+    const quarkd_status status = error_from_message(a->result->error, err);
+    if (status || !done)
+        arrival_free(a);
+    else
+        *done = a;
     return status;
 }
 

@@ -1,6 +1,7 @@
 /* Apply, solve and benchmark. */
 #include "fields.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,73 +29,62 @@ static quarkd_status encode_action(const quarkd_action *given, action_message *m
     return QUARKD_OK;
 }
 
-/* What apply and solve have in common. */
+/* An apply or a solve. */
 typedef struct {
     quarkd_options options;
     action_message action;
     Qd__System system;
-    operand_message in, out;
-} system_message;
-
-static quarkd_status encode_system(const quarkd_gauge *u, const quarkd_action *action, const quarkd_options *given,
-                                   const quarkd_spinor *in, const quarkd_spinor *out, system_message *m,
-                                   quarkd_error *err)
-{
-    m->options = QUARKD_OPTIONS_INIT;
-    TRY(take_struct(&m->options, given, FIRST_OPTIONS_SIZE, "quarkd_options", err));
-    TRY(encode_action(action, &m->action, err));
-    TRY(encode_spinor(in, u->child.session, u->dims, "input", &m->in, err));
-    TRY(encode_spinor(out, u->child.session, u->dims, "output", &m->out, err));
-    qd__system__init(&m->system);
-    m->system.gauge = u->handle;
-    m->system.action = &m->action.message;
-    m->system.matrix = m->options.matrix;
-    m->system.sites = m->options.sites;
-    m->system.schur = m->options.schur;
-    m->system.reduce_to = m->options.reduce_to;
-    m->system.shift = m->options.shift;
-    return QUARKD_OK;
-}
-
-quarkd_status quarkd_apply_submit(const quarkd_gauge *u, const quarkd_action *action, const quarkd_options *options,
-                                  const quarkd_spinor *in, quarkd_spinor *out, quarkd_job **job, quarkd_error *err)
-{
-    MUST_NOT_BE_NULL(u && action && job, err);
-    system_message common;
-    TRY(encode_system(u, action, options, in, out, &common, err));
-    Qd__Apply m = QD__APPLY__INIT;
-    m.system = &common.system;
-    m.in = &common.in.operand;
-    m.out = &common.out.operand;
-    m.precision = common.options.apply_precision;
-    m.link_reals = (uint32_t)common.options.link_reals;
-    Qd__Job submit = QD__JOB__INIT;
-    submit.kind_case = QD__JOB__KIND_APPLY;
-    submit.apply = &m;
-    return jobs_submit(u->child.session, (Qd__Job *[]){&submit}, 1, job, err);
-}
-
-typedef struct {
-    Qd__Job job;
+    operand_message in, out, guess;
+    quarkd_session *link;
+    Qd__Apply apply;
     Qd__Solve solve;
-    system_message common;
-    operand_message guess;
-} solve_message;
+    Qd__Job job;
+} operator_job;
 
-static quarkd_status encode_solve(const quarkd_gauge *u, const quarkd_action *action, const quarkd_options *options,
-                                  const quarkd_spinor *source, quarkd_spinor *solution, solve_message *all,
-                                  quarkd_error *err)
+static quarkd_status encode_operands(const quarkd_gauge *u, const quarkd_spinor *in, const quarkd_spinor *out,
+                                     operator_job *j, quarkd_error *err)
 {
-    TRY(encode_system(u, action, options, source, solution, &all->common, err));
-    const quarkd_options *o = &all->common.options;
-    if (o->guess)
-        TRY(encode_spinor(o->guess, u->child.session, u->dims, "guess", &all->guess, err));
-    Qd__Solve *m = &all->solve;
+    quarkd_session *s = u->field.child.session;
+    const quarkd_spinor *guess = j->options.guess;
+    TRY(check_gauge(u, err));
+    TRY(check_spinor(in, s, u->field.dims, "input", err));
+    TRY(check_spinor(out, s, u->field.dims, "output", err));
+    if (guess)
+        TRY(check_spinor(guess, s, u->field.dims, "guess", err));
+    j->link = link_of_spinors(out, in, guess);
+    if (!j->link && (u->in_blocks || !s->is_split || j->job.kind_case == QD__JOB__KIND_APPLY))
+        j->link = u->field.link;
+    if (!j->link)
+        TRY(idlest_link(s, &j->link, err));
+    TRY(gauge_handle_on(u, j->link, &j->system.gauge, err));
+    TRY(encode_spinor(in, j->link, false, &j->in, err));
+    if (guess)
+        TRY(encode_spinor(guess, j->link, false, &j->guess, err));
+    return encode_spinor(out, j->link, true, &j->out, err);
+}
+
+static void encode_apply(operator_job *j)
+{
+    Qd__Apply *m = &j->apply;
+    qd__apply__init(m);
+    m->system = &j->system;
+    m->in = &j->in.operand;
+    m->out = &j->out.operand;
+    m->precision = j->options.apply_precision;
+    m->link_reals = (uint32_t)j->options.link_reals;
+    j->options.guess = NULL;
+    j->job = JOB(apply, APPLY, m);
+}
+
+static void encode_solve(operator_job *j)
+{
+    const quarkd_options *o = &j->options;
+    Qd__Solve *m = &j->solve;
     qd__solve__init(m);
-    m->system = &all->common.system;
-    m->source = &all->common.in.operand;
-    m->guess = o->guess ? &all->guess.operand : NULL;
-    m->solution = &all->common.out.operand;
+    m->system = &j->system;
+    m->source = &j->in.operand;
+    m->guess = o->guess ? &j->guess.operand : NULL;
+    m->solution = &j->out.operand;
     m->tolerance = o->tolerance;
     m->heavy_quark_tolerance = o->heavy_quark_tolerance;
     m->max_iterations = (uint32_t)o->max_iterations;
@@ -104,31 +94,96 @@ static quarkd_status encode_solve(const quarkd_gauge *u, const quarkd_action *ac
     m->reliable_delta = o->reliable_delta;
     m->no_fallback = o->no_fallback;
     m->tune = o->tune;
-    qd__job__init(&all->job);
-    all->job.kind_case = QD__JOB__KIND_SOLVE;
-    all->job.solve = m;
+    j->job = JOB(solve, SOLVE, m);
+}
+
+static quarkd_status encode_system(const quarkd_action *action, const quarkd_options *given, operator_job *j,
+                                   quarkd_error *err)
+{
+    j->options = QUARKD_OPTIONS_INIT;
+    TRY(take_struct(&j->options, given, FIRST_OPTIONS_SIZE, "quarkd_options", err));
+    TRY(encode_action(action, &j->action, err));
+    qd__system__init(&j->system);
+    j->system.action = &j->action.message;
+    j->system.matrix = j->options.matrix;
+    j->system.sites = j->options.sites;
+    j->system.schur = j->options.schur;
+    j->system.reduce_to = j->options.reduce_to;
+    j->system.shift = j->options.shift;
     return QUARKD_OK;
+}
+
+enum { MAX_AT_ONCE = 1024 };
+
+/* One Submit for each link. If one is refused, the jobs that the others took are cancelled. */
+static quarkd_status submit_by_link(operator_job *all, int count, quarkd_job **jobs, quarkd_error *err)
+{
+    Qd__Job *list[MAX_AT_ONCE];
+    quarkd_job *taken[MAX_AT_ONCE];
+    quarkd_status status = QUARKD_OK;
+    for (int first = 0; first < count && !status; first++) {
+        int n = 0;
+        for (int i = first; i < count && !jobs[first]; i++)
+            if (all[i].link == all[first].link)
+                list[n++] = &all[i].job;
+        if (n && !(status = jobs_submit(all[first].link, list, n, taken, err)))
+            for (int i = count - 1; n; i--)
+                if (all[i].link == all[first].link)
+                    jobs[i] = taken[--n];
+    }
+    for (int i = 0; i < count && status; i++) {
+        quarkd_job_destroy(jobs[i]);
+        jobs[i] = NULL;
+    }
+    return status;
+}
+
+static quarkd_status submit_all(void (*encode)(operator_job *), const quarkd_gauge *u, const quarkd_action *action,
+                                const quarkd_options *options, int count, quarkd_spinor *const *in,
+                                quarkd_spinor *const *out, quarkd_job **jobs, quarkd_error *err)
+{
+    TRY(check_process(u->field.child.session, err));
+    operator_job *all = calloc((size_t)count, sizeof *all);
+    if (!all)
+        return fail(err, QUARKD_NO_MEMORY, "the client is out of memory");
+    memset(jobs, 0, (size_t)count * sizeof(quarkd_job *));
+    quarkd_status status = QUARKD_OK;
+    int routed = 0;
+    spread_lock(u->field.child.session);
+    while (routed < count && !(status = encode_system(action, options, &all[routed], err))) {
+        encode(&all[routed]);
+        if ((status = encode_operands(u, in[routed], out[routed], &all[routed], err)))
+            break;
+        all[routed++].link->load++; /* so that the next goes elsewhere */
+    }
+    for (int i = 0; i < routed; i++)
+        all[i].link->load--;
+    if (!status)
+        status = submit_by_link(all, count, jobs, err);
+    spread_unlock(u->field.child.session);
+    for (int i = 0; i < count; i++) {
+        quarkd_spinor_destroy(all[i].in.copy);
+        quarkd_spinor_destroy(all[i].guess.copy);
+    }
+    free(all);
+    return status;
+}
+
+quarkd_status quarkd_apply_submit(const quarkd_gauge *u, const quarkd_action *action, const quarkd_options *options,
+                                  const quarkd_spinor *in, quarkd_spinor *out, quarkd_job **job, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(u && action && job, err);
+    return submit_all(encode_apply, u, action, options, 1, (quarkd_spinor *const *)&in, &out, job, err);
 }
 
 quarkd_status quarkd_solve_submit_all(const quarkd_gauge *u, const quarkd_action *action, const quarkd_options *options,
                                       int count, quarkd_spinor *const *sources, quarkd_spinor *const *solutions,
                                       quarkd_job **jobs, quarkd_error *err)
 {
-    enum { MAX_AT_ONCE = 1024 };
     MUST_NOT_BE_NULL(u && action && sources && solutions && jobs, err);
     if (count < 1 || count > MAX_AT_ONCE)
         return fail(err, QUARKD_INVALID, "one call submits 1 to %d solves, not %d", MAX_AT_ONCE, count);
-    Qd__Job *list[MAX_AT_ONCE];
-    solve_message *messages = malloc((size_t)count * sizeof *messages);
-    quarkd_status status = messages ? QUARKD_OK : fail(err, QUARKD_NO_MEMORY, "the client is out of memory");
-    for (int i = 0; i < count && !status; i++) {
-        status = encode_solve(u, action, options, sources[i], solutions[i], &messages[i], err);
-        list[i] = &messages[i].job;
-    }
-    if (!status)
-        status = jobs_submit(u->child.session, list, count, jobs, err);
-    free(messages);
-    return status;
+    return submit_all(encode_solve, u, action, options, count, sources, solutions, jobs, err);
 }
 
 quarkd_status quarkd_solve_submit(const quarkd_gauge *u, const quarkd_action *action, const quarkd_options *options,
@@ -175,20 +230,18 @@ quarkd_status quarkd_benchmark_run(const quarkd_gauge *u, const quarkd_action *a
     MUST_NOT_BE_NULL(u && action && given, err);
     quarkd_benchmark b = QUARKD_BENCHMARK_INIT;
     action_message encoded;
+    TRY(check_gauge(u, err));
     TRY(take_struct(&b, given, FIRST_BENCHMARK_SIZE, "quarkd_benchmark", err));
     TRY(encode_action(action, &encoded, err));
     Qd__Benchmark m = QD__BENCHMARK__INIT;
-    m.gauge = u->handle;
+    m.gauge = u->field.handle;
     m.action = &encoded.message;
     m.kind = b.kind;
     m.precision = b.precision;
     m.link_reals = (uint32_t)b.link_reals;
     m.width = (uint32_t)b.width;
-    Qd__Job submit = QD__JOB__INIT;
-    submit.kind_case = QD__JOB__KIND_BENCHMARK;
-    submit.benchmark = &m;
     arrival *done;
-    TRY(job_run(u->child.session, &submit, &done, err));
+    TRY(job_run(u->field.link, &JOB(benchmark, BENCHMARK, &m), &done, err));
     const Qd__BenchmarkResult *r = done->result->benchmark;
     if (r) {
         b.seconds = r->seconds;
@@ -196,6 +249,7 @@ quarkd_status quarkd_benchmark_run(const quarkd_gauge *u, const quarkd_action *a
         b.bytes = r->bytes;
         b.copy_bytes_per_second = r->copy_bytes_per_second;
         b.link_reals = (int)r->link_reals;
+        snprintf(b.halo, sizeof b.halo, "%s", r->halo);
         memcpy(given, &b, b.size);
     }
     arrival_free(done);

@@ -139,6 +139,34 @@ void quarkd_spinor_destroy(quarkd_spinor *);
 /* pion[t] is the sum of |x|^2 over up to 64 spinors, on the time slice t after `source_time`. */
 quarkd_status quarkd_pion(quarkd_spinor *const *spinors, int count, int source_time, double *pion, quarkd_error *);
 
+/* ---- Parallel jobs: see examples/parallel.c ----
+ *
+ * One process creates the fields and asks for the solves. It passes their tokens on, and every process writes and reads
+ * its own blocks through a session with the daemons of its own node. */
+
+/* Plain bytes. They are good for the same user's sessions, for as long as the field lives. */
+typedef struct {
+    unsigned char bytes[96];
+} quarkd_token;
+
+/* Of a resident spinor. */
+quarkd_status quarkd_spinor_token(quarkd_spinor *, quarkd_token *, quarkd_error *);
+
+/* A gauge field that is to be written in blocks. It can be used once every site has been written and it has been
+ * finished, which ends its token. */
+quarkd_status quarkd_gauge_begin(quarkd_session *, const int dims[4], quarkd_gauge **, quarkd_error *);
+quarkd_status quarkd_gauge_finish(quarkd_gauge *, quarkd_error *);
+
+/* For a finished field, the token names a copy to read, which stays on the device until the field is destroyed. */
+quarkd_status quarkd_gauge_token(quarkd_gauge *, quarkd_token *, quarkd_error *);
+
+/* A block is any box of sites, laid out like a whole lattice of its extents. Blocks need not match the daemons' grid,
+ * but those that do move fastest. A write that has returned is seen by every job that is submitted after it. */
+quarkd_status quarkd_block_write(quarkd_session *, const quarkd_token *, const int origin[4], const int extent[4],
+                                 const double *data, quarkd_error *);
+quarkd_status quarkd_block_read(quarkd_session *, const quarkd_token *, const int origin[4], const int extent[4],
+                                double *data, quarkd_error *);
+
 /* ---- Operators ---- */
 
 typedef struct {
@@ -279,13 +307,14 @@ typedef struct {
     quarkd_precision precision;
     int link_reals; /* asked for, and then used */
     int width;      /* right-hand sides, up to 64 */
-    /* Filled in. The first three are for one right-hand side; bytes counts each link, input and output once. */
+    /* Filled in. The first three are for one right-hand side on one rank; bytes counts each link, input and output once. */
     double seconds, flops, bytes, copy_bytes_per_second;
+    char halo[32]; /* on a partitioned lattice: the transport to peers, the one to other ranks, and the overlap */
 } quarkd_benchmark;
 
 #define QUARKD_BENCHMARK_INIT                                                       \
     {                                                                               \
-        sizeof(quarkd_benchmark), QUARKD_BENCH_HOP, QUARKD_SINGLE, 0, 1, 0, 0, 0, 0 \
+        sizeof(quarkd_benchmark), QUARKD_BENCH_HOP, QUARKD_SINGLE, 0, 1, 0, 0, 0, 0, "" \
     }
 
 /* Tunes and times one kernel. */

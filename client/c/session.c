@@ -163,6 +163,24 @@ static quarkd_status dial(quarkd_session *s, const char *other_address, quarkd_e
     }
 }
 
+static quarkd_status note_daemons(quarkd_session *s, const Qd__Welcome *m, quarkd_error *err)
+{
+    if (!(s->daemons = calloc(m->n_daemons + 1, sizeof *s->daemons)))
+        return fail(err, QUARKD_NO_MEMORY, "out of memory for a session");
+    s->daemon_count = m->n_daemons ? (int)m->n_daemons : 1;
+    for (int i = 0; i < (int)m->n_daemons; i++) {
+        struct local_daemon *d = &s->daemons[i];
+        snprintf(d->address, sizeof d->address, "%s", m->daemons[i]->address);
+        d->sub_grid = m->daemons[i]->sub_grid;
+        d->rank = m->daemons[i]->rank;
+        while (s->daemons[d->leader].sub_grid != d->sub_grid)
+            d->leader++;
+        s->is_split |= d->leader != 0;
+    }
+    s->home = s->daemons[m->suggested % (uint32_t)s->daemon_count].leader;
+    return QUARKD_OK;
+}
+
 static quarkd_status say_hello(quarkd_session *s, quarkd_error *err)
 {
     Qd__Hello hello = QD__HELLO__INIT;
@@ -175,8 +193,10 @@ static quarkd_status say_hello(quarkd_session *s, quarkd_error *err)
     const bool welcome = reply->body_case == QD__REPLY__BODY_WELCOME && reply->welcome->session.len == sizeof s->id;
     if (welcome)
         memcpy(s->id, reply->welcome->session.data, sizeof s->id);
+    const quarkd_status status = welcome ? note_daemons(s, reply->welcome, err)
+                                         : fail(err, QUARKD_UNAVAILABLE, "what answers at %s is not quarkd", s->address);
     qd__reply__free_unpacked(reply, NULL);
-    return welcome ? QUARKD_OK : fail(err, QUARKD_UNAVAILABLE, "what answers at %s is not quarkd", s->address);
+    return status;
 }
 
 static quarkd_status attach_side_socket(quarkd_session *s, quarkd_error *err)
@@ -223,6 +243,7 @@ static quarkd_status session_create(quarkd_session **created, quarkd_error *err)
         return fail(err, QUARKD_NO_MEMORY, "out of memory for a session");
     s->pid = getpid();
     s->side = -1;
+    s->spread_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     pthread_mutex_init(&s->lock, NULL);
     pthread_cond_init(&s->news_taken, NULL);
     *created = s;
@@ -260,11 +281,8 @@ quarkd_status quarkd_connect_private(const char *program, const char *const *fla
     return hand_over(s, status ? status : open_socket(s, NULL, err), session);
 }
 
-void quarkd_disconnect(quarkd_session *s)
+static void session_destroy(quarkd_session *s)
 {
-    /* In a forked child the connection is the parent's, and its locks may be held for good. */
-    if (!s || check_process(s, NULL))
-        return;
     nng_close(s->socket);
     if (s->side >= 0)
         close(s->side);
@@ -281,7 +299,19 @@ void quarkd_disconnect(quarkd_session *s)
         qd__reply__free_unpacked(s->last_news, NULL);
     pthread_cond_destroy(&s->news_taken);
     pthread_mutex_destroy(&s->lock);
+    free(s->daemons);
     free(s);
+}
+
+void quarkd_disconnect(quarkd_session *s)
+{
+    /* In a forked child the connection is the parent's, and its locks may be held for good. */
+    if (!s || check_process(s, NULL))
+        return;
+    for (int i = 1; i < s->daemon_count; i++)
+        if (s->daemons[i].link)
+            session_destroy(s->daemons[i].link);
+    session_destroy(s);
 }
 
 /* ---- Objects and structs ---- */
@@ -293,7 +323,7 @@ quarkd_status child_create(quarkd_session *s, size_t size, void *created, quarkd
     if (!c)
         return fail(err, QUARKD_NO_MEMORY, "the client is out of memory");
     pthread_mutex_lock(&s->lock);
-    *c = (child){.next = s->children, .link = &s->children, .session = s};
+    *c = (child){.next = s->children, .link = &s->children, .session = s, .descriptor = -1};
     if (c->next)
         c->next->link = &c->next;
     s->children = c;
@@ -313,6 +343,12 @@ void child_destroy(child *c)
     pthread_mutex_unlock(&s->lock);
     if (c->mapping)
         munmap(c->mapping, c->mapped_bytes);
+    if (c->descriptor >= 0)
+        close(c->descriptor);
+    for (mirror *m = c->mirrors, *next; m; m = next) {
+        next = m->next;
+        free(m);
+    }
     free(c);
 }
 

@@ -8,12 +8,21 @@
 #include <pthread.h>
 #include <sys/types.h>
 
+/* A field's handle with another daemon. */
+typedef struct mirror {
+    struct mirror *next;
+    quarkd_session *link;
+    uint64_t handle;
+} mirror;
+
 /* The head of every object, so that a session can free those that are left. */
 typedef struct child {
     struct child *next, **link;
     quarkd_session *session;
     void *mapping;
     size_t mapped_bytes;
+    int descriptor; /* or -1 */
+    mirror *mirrors;
 } child;
 
 typedef struct arrival {
@@ -35,6 +44,18 @@ struct quarkd_session {
     int side;
     uint8_t id[16];
     private_daemon daemon;
+
+    /* The daemons on this node, of which the session's own is the first. */
+    struct local_daemon {
+        char address[MAX_ADDRESS];
+        uint32_t sub_grid, rank;
+        int leader; /* the first of its sub-grid */
+        quarkd_session *link;
+    } * daemons;
+    int daemon_count, home;
+    bool is_split; /* they belong to several sub-grids */
+    pthread_mutex_t spread_lock;
+    _Atomic int load; /* jobs whose results have not arrived */
 
     pthread_mutex_t lock;
     pthread_cond_t news_taken;
@@ -80,7 +101,9 @@ bool private_daemon_alive(private_daemon *);
 void private_daemon_stop(private_daemon *);
 
 /* jobs.c */
+#define JOB(member, KIND, message) \
+    ((Qd__Job){.base = PROTOBUF_C_MESSAGE_INIT(&qd__job__descriptor), .kind_case = QD__JOB__KIND_##KIND, .member = (message)})
 quarkd_status jobs_submit(quarkd_session *, Qd__Job **, int count, quarkd_job **, quarkd_error *);
-/* Submits and waits. On success the caller frees the arrival. */
+/* Submits and waits. On success the caller frees the arrival, unless it has asked for none. */
 quarkd_status job_run(quarkd_session *, Qd__Job *, arrival **, quarkd_error *);
 void arrival_free(arrival *);

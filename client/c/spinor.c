@@ -3,62 +3,94 @@
 #include <string.h>
 #include <sys/mman.h>
 
-static quarkd_status run_creation(quarkd_session *s, Qd__Job *submit, size_t mapped_bytes, quarkd_spinor **created,
-                                  quarkd_error *err)
+static quarkd_status spinor_create(quarkd_session *s, int kind, const int dims[4], quarkd_spinor **v, quarkd_error *err)
 {
-    quarkd_spinor *v;
-    arrival *done;
-    TRY(child_create(s, sizeof *v, &v, err));
-    quarkd_status status = job_run(s, submit, &done, err);
-    if (!status) {
-        v->handle = done->result->handle;
-        void *data = mapped_bytes ? mmap(NULL, mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
-                                         done->descriptor, 0)
-                                  : NULL;
-        if (data == MAP_FAILED)
-            status = fail(err, QUARKD_NO_MEMORY, "cannot map a shared buffer of %zu bytes: %m", mapped_bytes);
-        else
-            v->child.mapping = data;
-        v->child.mapped_bytes = mapped_bytes;
-        arrival_free(done);
-    }
+    TRY(child_create(s, sizeof **v, v, err));
+    (*v)->kind = kind;
+    (*v)->field.link = s;
+    memcpy((*v)->field.dims, dims, sizeof(int[4]));
+    return QUARKD_OK;
+}
+
+static quarkd_status hand_over(quarkd_spinor *v, quarkd_status status, quarkd_spinor **spinor)
+{
     if (status)
         quarkd_spinor_destroy(v);
-    *created = status ? NULL : v;
+    *spinor = status ? NULL : v;
     return status;
 }
 
-quarkd_status buffer_create(quarkd_session *s, size_t bytes, quarkd_spinor **created, quarkd_error *err)
+static quarkd_status map_buffer(field *f, size_t bytes, quarkd_error *err)
 {
     Qd__CreateBuffer m = QD__CREATE_BUFFER__INIT;
     m.bytes = bytes;
-    Qd__Job submit = QD__JOB__INIT;
-    submit.kind_case = QD__JOB__KIND_CREATE_BUFFER;
-    submit.create_buffer = &m;
-    return run_creation(s, &submit, bytes, created, err);
+    arrival *done;
+    TRY(job_run(f->link, &JOB(create_buffer, CREATE_BUFFER, &m), &done, err));
+    f->handle = done->result->handle;
+    void *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, done->descriptor, 0);
+    if (data == MAP_FAILED)
+        describe_error(err, QUARKD_NO_MEMORY, "cannot map a shared buffer of %zu bytes: %m", bytes);
+    else
+        f->child.mapping = data;
+    f->child.mapped_bytes = bytes;
+    arrival_free(done);
+    return f->child.mapping ? QUARKD_OK : QUARKD_NO_MEMORY;
+}
+
+quarkd_status buffer_create(quarkd_session *link, size_t bytes, quarkd_spinor **created, quarkd_error *err)
+{
+    quarkd_spinor *v;
+    TRY(spinor_create(link, SPINOR_SHARED, (int[4]){0}, &v, err));
+    return hand_over(v, map_buffer(&v->field, bytes, err), created);
+}
+
+/* The first daemon is offered it at once, so that a lack of room shows here. */
+static quarkd_status share_with_many(field *f, size_t bytes, quarkd_error *err)
+{
+    quarkd_session *s = f->child.session, *home;
+    TRY(home_link(s, &home, err));
+    TRY(make_own_buffer(&f->child, bytes, err));
+    spread_lock(s);
+    f->link = NULL;
+    const quarkd_status status = offer_buffer(f, home, err);
+    spread_unlock(s);
+    return status;
 }
 
 quarkd_status quarkd_spinor_shared(quarkd_session *s, const int dims[4], quarkd_spinor **spinor, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(s && dims && spinor, err);
     TRY(check_dims(dims, err));
-    TRY(buffer_create(s, count_sites(dims) * SPINOR_SITE_BYTES, spinor, err));
-    memcpy((*spinor)->dims, dims, sizeof(*spinor)->dims);
+    quarkd_spinor *v;
+    TRY(spinor_create(s, SPINOR_SHARED, dims, &v, err));
+    const size_t bytes = count_sites(dims) * SPINOR_SITE_BYTES;
+    return hand_over(v, (s->is_split ? share_with_many : map_buffer)(&v->field, bytes, err), spinor);
+}
+
+/* Gives it new zeros on the link. */
+static quarkd_status place_on(field *f, quarkd_session *link, quarkd_error *err)
+{
+    Qd__CreateSpinor m = QD__CREATE_SPINOR__INIT;
+    m.n_dims = 4;
+    m.dims = f->dims;
+    arrival *done;
+    TRY(job_run(link, &JOB(create_spinor, CREATE_SPINOR, &m), &done, err));
+    session_release_handle(f->link, f->handle);
+    f->link = link;
+    f->handle = done->result->handle;
+    decode_token(done->result->token, &f->token);
+    arrival_free(done);
     return QUARKD_OK;
 }
 
 quarkd_status quarkd_spinor_resident(quarkd_session *s, const int dims[4], quarkd_spinor **spinor, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(s && dims && spinor, err);
-    Qd__CreateSpinor m = QD__CREATE_SPINOR__INIT;
-    m.n_dims = 4;
-    m.dims = (int32_t *)dims;
-    Qd__Job submit = QD__JOB__INIT;
-    submit.kind_case = QD__JOB__KIND_CREATE_SPINOR;
-    submit.create_spinor = &m;
-    TRY(run_creation(s, &submit, 0, spinor, err));
-    memcpy((*spinor)->dims, dims, sizeof(*spinor)->dims);
-    return QUARKD_OK;
+    quarkd_session *home;
+    quarkd_spinor *v;
+    TRY(home_link(s, &home, err));
+    TRY(spinor_create(s, SPINOR_RESIDENT, dims, &v, err));
+    return hand_over(v, place_on(&v->field, home, err), spinor);
 }
 
 quarkd_status quarkd_spinor_point(quarkd_session *s, const int dims[4], const int site[4], int spin, int colour,
@@ -67,9 +99,8 @@ quarkd_status quarkd_spinor_point(quarkd_session *s, const int dims[4], const in
     MUST_NOT_BE_NULL(s && dims && site && spinor, err);
     TRY(check_dims(dims, err));
     TRY(check_point(dims, site, spin, colour, err));
-    TRY(child_create(s, sizeof **spinor, spinor, err));
+    TRY(spinor_create(s, SPINOR_POINT, dims, spinor, err));
     quarkd_spinor *v = *spinor;
-    memcpy(v->dims, dims, sizeof v->dims);
     memcpy(v->site, site, sizeof v->site);
     v->spin = spin;
     v->colour = colour;
@@ -78,52 +109,126 @@ quarkd_status quarkd_spinor_point(quarkd_session *s, const int dims[4], const in
 
 double *quarkd_spinor_data(const quarkd_spinor *v)
 {
-    return v ? v->child.mapping : NULL;
+    return v ? v->field.child.mapping : NULL;
+}
+
+quarkd_status quarkd_spinor_token(quarkd_spinor *v, quarkd_token *token, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(v && token, err);
+    if (v->kind != SPINOR_RESIDENT)
+        return fail(err, QUARKD_INVALID, "only a spinor from quarkd_spinor_resident has a token");
+    spread_lock(v->field.child.session);
+    v->settled = true;
+    *token = v->field.token;
+    spread_unlock(v->field.child.session);
+    return QUARKD_OK;
 }
 
 void quarkd_spinor_destroy(quarkd_spinor *v)
 {
-    if (!v)
-        return;
-    session_release_handle(v->child.session, v->handle);
-    child_destroy(&v->child);
+    if (v)
+        field_destroy(&v->field);
 }
 
-quarkd_status encode_spinor(const quarkd_spinor *v, const quarkd_session *s, const int dims[4], const char *role,
-                            operand_message *m, quarkd_error *err)
+/* ---- Spinors in jobs ---- */
+
+quarkd_status check_spinor(const quarkd_spinor *v, const quarkd_session *s, const int dims[4], const char *role,
+                           quarkd_error *err)
 {
-    if (!v || v->child.session != s)
+    if (!v || v->field.child.session != s)
         return fail(err, QUARKD_INVALID, "the %s is NULL, or belongs to another session", role);
-    if (memcmp(v->dims, dims, sizeof v->dims) != 0)
-        return fail(err, QUARKD_INVALID, "the %s is on a %dx%dx%dx%d lattice, not on %dx%dx%dx%d", role, v->dims[0],
-                    v->dims[1], v->dims[2], v->dims[3], dims[0], dims[1], dims[2], dims[3]);
+    const int *own = v->field.dims;
+    if (memcmp(own, dims, sizeof(int[4])) != 0)
+        return fail(err, QUARKD_INVALID, "the %s is on a %dx%dx%dx%d lattice, not on %dx%dx%dx%d", role, own[0], own[1],
+                    own[2], own[3], dims[0], dims[1], dims[2], dims[3]);
+    return check_process(s, err);
+}
+
+quarkd_session *link_of_spinors(const quarkd_spinor *out, const quarkd_spinor *in, const quarkd_spinor *guess)
+{
+    const quarkd_spinor *spinors[] = {out, in, guess};
+    for (int i = 0; i < COUNT(spinors); i++)
+        if (spinors[i] && spinors[i]->kind == SPINOR_RESIDENT && (i || out->settled))
+            return spinors[i]->field.link;
+    return NULL;
+}
+
+quarkd_status encode_spinor(const quarkd_spinor *given, quarkd_session *link, bool written, operand_message *m,
+                            quarkd_error *err)
+{
+    quarkd_spinor *v = (quarkd_spinor *)given;
     *m = (operand_message){QD__OPERAND__INIT, QD__POINT__INIT};
-    m->operand.handle = v->handle;
-    m->operand.point = v->handle ? NULL : &m->point;
-    m->point.n_site = 4;
-    m->point.site = (int32_t *)v->site;
-    m->point.spin = v->spin;
-    m->point.colour = v->colour;
+    if (v->kind == SPINOR_POINT) {
+        m->operand.point = &m->point;
+        m->point.n_site = 4;
+        m->point.site = v->site;
+        m->point.spin = v->spin;
+        m->point.colour = v->colour;
+        return QUARKD_OK;
+    }
+    if (v->kind == SPINOR_RESIDENT && v->field.link != link && written) {
+        TRY(place_on(&v->field, link, err));
+    } else if (v->kind == SPINOR_RESIDENT && v->field.link != link) {
+        TRY(quarkd_spinor_shared(v->field.child.session, v->field.dims, &m->copy, err));
+        TRY(quarkd_spinor_copy(m->copy, v, err));
+        v = m->copy;
+    }
+    if (!handle_on(&v->field, link))
+        TRY(offer_buffer(&v->field, link, err));
+    if (written && v->field.child.session->is_split)
+        v->settled = true;
+    m->operand.handle = handle_on(&v->field, link);
     return QUARKD_OK;
 }
 
 quarkd_status quarkd_spinor_copy(quarkd_spinor *to, const quarkd_spinor *from, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(to, err);
-    quarkd_session *s = to->child.session;
-    operand_message target, source;
-    TRY(encode_spinor(to, s, to->dims, "output", &target, err));
-    TRY(encode_spinor(from, s, to->dims, "input", &source, err));
+    quarkd_session *s = to->field.child.session;
+    TRY(check_spinor(from, s, to->field.dims, "input", err));
+    operand_message target, source = {.copy = NULL};
+    spread_lock(s);
+    quarkd_session *link = link_of_spinors(to, from, NULL);
+    quarkd_status status = link ? QUARKD_OK : home_link(s, &link, err);
+    if (!status)
+        status = encode_spinor(to, link, true, &target, err);
+    if (!status)
+        status = encode_spinor(from, link, false, &source, err);
+    spread_unlock(s);
     Qd__CopySpinor m = QD__COPY_SPINOR__INIT;
     m.n_dims = 4;
-    m.dims = to->dims;
+    m.dims = to->field.dims;
     m.to = &target.operand;
     m.from = &source.operand;
-    Qd__Job submit = QD__JOB__INIT;
-    submit.kind_case = QD__JOB__KIND_COPY_SPINOR;
-    submit.copy_spinor = &m;
+    if (!status)
+        status = job_run(link, &JOB(copy_spinor, COPY_SPINOR, &m), NULL, err);
+    quarkd_spinor_destroy(source.copy);
+    return status;
+}
+
+/* Adds the share of the spinors that lie with the first one left, and crosses those out. */
+static quarkd_status add_to_pion(quarkd_session *home, quarkd_spinor **left, int count, int source_time, double *pion,
+                                 quarkd_error *err)
+{
+    operand_message operands[MAX_CONTRACTED];
+    Qd__Operand *list[MAX_CONTRACTED];
+    Qd__Pion m = QD__PION__INIT;
+    m.n_dims = 4;
+    m.dims = left[0]->field.dims;
+    m.spinors = list;
+    m.source_time = source_time;
+    quarkd_session *link = left[0]->kind == SPINOR_RESIDENT ? left[0]->field.link : home;
+    for (int i = 0; i < count; i++) {
+        if (!left[i] || (left[i]->kind == SPINOR_RESIDENT && left[i]->field.link != link))
+            continue;
+        TRY(encode_spinor(left[i], link, false, &operands[i], err));
+        list[m.n_spinors++] = &operands[i].operand;
+        left[i] = NULL;
+    }
     arrival *done;
-    TRY(job_run(s, &submit, &done, err));
+    TRY(job_run(link, &JOB(pion, PION, &m), &done, err));
+    for (size_t t = 0; t < done->result->n_values && t < (size_t)m.dims[3]; t++)
+        pion[t] += done->result->values[t];
     arrival_free(done);
     return QUARKD_OK;
 }
@@ -133,26 +238,17 @@ quarkd_status quarkd_pion(quarkd_spinor *const *spinors, int count, int source_t
     if (count < 1 || count > MAX_CONTRACTED)
         return fail(err, QUARKD_INVALID, "a correlator takes 1 to %d spinors, not %d", MAX_CONTRACTED, count);
     MUST_NOT_BE_NULL(spinors && spinors[0] && pion, err);
-    quarkd_session *s = spinors[0]->child.session;
-    operand_message operands[MAX_CONTRACTED];
-    Qd__Operand *list[MAX_CONTRACTED];
-    for (int i = 0; i < count; i++) {
-        TRY(encode_spinor(spinors[i], s, spinors[0]->dims, "spinor", &operands[i], err));
-        list[i] = &operands[i].operand;
-    }
-    Qd__Pion m = QD__PION__INIT;
-    m.n_dims = 4;
-    m.dims = spinors[0]->dims;
-    m.n_spinors = (size_t)count;
-    m.spinors = list;
-    m.source_time = source_time;
-    Qd__Job submit = QD__JOB__INIT;
-    submit.kind_case = QD__JOB__KIND_PION;
-    submit.pion = &m;
-    arrival *done;
-    TRY(job_run(s, &submit, &done, err));
-    for (size_t t = 0; t < done->result->n_values && t < (size_t)m.dims[3]; t++)
-        pion[t] = done->result->values[t];
-    arrival_free(done);
-    return QUARKD_OK;
+    quarkd_session *s = spinors[0]->field.child.session, *home;
+    quarkd_spinor *left[MAX_CONTRACTED];
+    for (int i = 0; i < count; i++)
+        TRY(check_spinor(left[i] = spinors[i], s, spinors[0]->field.dims, "spinor", err));
+    TRY(home_link(s, &home, err));
+    memset(pion, 0, (size_t)spinors[0]->field.dims[3] * sizeof *pion);
+    quarkd_status status = QUARKD_OK;
+    spread_lock(s);
+    for (int i = 0; i < count && !status; i++)
+        if (left[i])
+            status = add_to_pion(home, left + i, count - i, source_time, pion, err);
+    spread_unlock(s);
+    return status;
 }

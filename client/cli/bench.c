@@ -96,6 +96,10 @@ static quarkd_status time_kernel(command *c, quarkd_bench_kind kind)
         say(c, "%s precision with %d-real links\n", name_in(precision_names, run.precision), run.link_reals);
         report(c, "reconstruct", json_integer(run.link_reals));
     }
+    if (run.halo[0]) {
+        say(c, "transport to peers, transport to others, and overlap: %s\n", run.halo);
+        report(c, "halo", json_text(run.halo));
+    }
     return QUARKD_OK;
 }
 

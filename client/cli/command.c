@@ -33,7 +33,7 @@ quarkd_status command_connect(command *c)
 {
     static const char *const passed_on[] = {"--backend", "--partition"};
     const options *o = &c->options;
-    const bool standalone = option_text(o, "standalone");
+    const bool standalone = option_text(o, "standalone") || (option_text(o, "partition") && !option_text(o, "server"));
     const char *flags[2 * COUNT(passed_on) + 1] = {NULL};
     for (int i = 0, count = 0; i < COUNT(passed_on); i++) {
         const char *value = option_text(o, passed_on[i] + 2);

@@ -53,7 +53,7 @@ static const struct option {
     {GROUP_DAEMON, "server", "ADDRESS", "the daemon, as ipc:///path (default: QUARKD_SERVER, yours, or the machine's)"},
     {GROUP_DAEMON, "standalone", NULL, "start a private daemon for this command"},
     {GROUP_DAEMON, "backend", "cpu|cuda", "of the private daemon"},
-    {GROUP_DAEMON, "partition", "MASK", "of the private daemon: see quarkd --help"},
+    {GROUP_DAEMON, "partition", "MASK", "start a private daemon that sends these axes through the halo path"},
     {GROUP_OUTPUT, "json", NULL, "print one JSON object"},
     {GROUP_OUTPUT, "help", NULL, "print this"},
 };

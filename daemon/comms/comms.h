@@ -1,20 +1,67 @@
-/* The seam between this daemon and the others that share its lattice. */
+/* This daemon among the others. The ranks of one sub-grid share every lattice; without a split grid that is all of them.
+ *
+ * Their engines are replicas: they get the same commands in the same order, and take the same steps. So whatever could
+ * differ between ranks, such as the time, a lack of memory or a compiler's progress, must pass through one of the
+ * collective calls here before anything is decided on it. On one rank those cost nothing. */
 #pragma once
-#include "backend.h"
+#include "comms/grid.h"
+#include "comms/network.h"
 
-typedef struct comms comms;
+typedef enum { MPI_IF_LAUNCHED, MPI_NEVER, MPI_ALWAYS } mpi_choice;
 
-struct comms {
-    /* Bit mu sends direction mu down the path of a split lattice: hops run over the interior and the boundary apart,
-     * and gauge fields get a border. */
+/* Zeros are the defaults, except in `order` and `patience_seconds`. */
+typedef struct {
+    mpi_choice mpi;
+    int geom[4], order[4], sub_grids[4];
+    /* Bit mu sends direction mu through the halo path even if it is not split. */
     int partition;
-    /* Queues the sum over ranks of the first `count` numbers of each slot's `combined`. It may wait for the device,
-     * so a block of iterations is then no graph. NULL on one rank, where a reduction needs no step in between. */
-    void (*sum)(comms *, backend *, stream *, slot *slots, int width, int count);
-};
+    int deterministic;
+    int patience_seconds;
+} comms_settings;
 
-/* One process, which is its own neighbour. */
-static inline comms comms_single(int partition)
-{
-    return (comms){.partition = partition};
-}
+typedef struct {
+    int sub_grid, rank;
+} daemon_place;
+
+typedef struct {
+    network *world, *node, *ranks; /* NULL without MPI */
+    struct watchdog *watchdog;
+    int rank, size; /* in the sub-grid */
+    int sub_grid, sub_grid_count;
+    grid_rule grid;
+    int partition;
+    bool deterministic;
+    /* The daemons on this node, of every sub-grid. */
+    int local_rank, local_count;
+    daemon_place *locals;
+    int core_sharers; /* those of them that may run on this one's cores, itself included */
+    bool failed_together; /* every daemon has the same error */
+    /* The device's. A rank that has one cannot keep in step, so its next collective call ends the service. */
+    const quarkd_error *fault;
+} comms;
+
+/* One process, which is its own neighbour. It needs no comms_close. */
+comms comms_single(int partition);
+
+/* `same` is compared between the ranks, which must have been given the same. Call comms_close after a failure too. */
+quarkd_status comms_open(comms *, const comms_settings *, const void *same, size_t bytes, quarkd_error *);
+void comms_close(comms *);
+
+/* Stops the daemons of every sub-grid. Any thread may call it. */
+void comms_ask_to_stop(comms *);
+
+/* Every daemon gets the failure of the first that has one. For start-up. */
+quarkd_status comms_agree_everywhere(comms *, quarkd_status, quarkd_error *);
+
+/* ---- Collective within the sub-grid ---- */
+
+quarkd_status comms_agree(comms *, quarkd_status, quarkd_error *);
+bool comms_all(comms *, bool);
+int comms_least(comms *, int);
+void comms_broadcast(comms *, int root, void *data, size_t bytes);
+
+/* Rank 0's clock_seconds. */
+double comms_clock(comms *);
+
+/* Every rank gets the same sums. If they are to be deterministic, they are added in the order of this grid. */
+void comms_sum(comms *, const int sides[4], double *values, int count);

@@ -2,14 +2,17 @@
 #include "base/heap.h"
 #include "cpu/cpu_kernels.h"
 
+#include <fcntl.h>
 #include <omp.h>
+#include <sched.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static void *cpu_allocate(backend *b, memory_kind kind, size_t bytes)
 {
     void *memory;
-    return posix_memalign(&memory, 64, bytes) == 0 ? memory : NULL;
+    return posix_memalign(&memory, bytes % SHARED_GRAIN ? 64 : (size_t)sysconf(_SC_PAGESIZE), bytes) == 0 ? memory : NULL;
 }
 
 static void cpu_release(backend *b, memory_kind kind, void *memory)
@@ -26,9 +29,55 @@ static void cpu_unpin(backend *b, void *memory)
 {
 }
 
-static stream *cpu_stream_create(backend *b)
+/* A memfd takes the place of the pages, and a peer opens it through /proc. */
+static peer_handle cpu_share(backend *b, void *memory, size_t bytes)
+{
+    peer_handle h = {0};
+    const int fd = memfd_create("quarkd-halo", MFD_CLOEXEC);
+    h.valid = fd >= 0 && ftruncate(fd, (off_t)bytes) == 0 &&
+              mmap(memory, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) != MAP_FAILED;
+    if (!h.valid && fd >= 0)
+        close(fd);
+    snprintf(h.memory, sizeof h.memory, "/proc/%d/fd/%d", (int)getpid(), fd);
+    memcpy(h.device, &fd, sizeof fd);
+    return h;
+}
+
+static void cpu_unshare(backend *b, void *memory, size_t bytes, const peer_handle *h)
+{
+    int fd;
+    memcpy(&fd, h->device, sizeof fd);
+    close(fd);
+    if (mmap(memory, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+        describe_error(&b->fault, QUARKD_DEVICE_FAULT, "cannot take back the memory shared with peers: %m");
+}
+
+static void *cpu_attach(backend *b, const peer_handle *h, size_t bytes, int worst_link)
+{
+    /* A rank in another PID namespace would find some other process there. */
+    char target[32] = "";
+    if (readlink(h->memory, target, sizeof target - 1) < 0 || strncmp(target, "/memfd:quarkd-halo", 18) != 0)
+        return NULL;
+    const int fd = open(h->memory, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    close(fd);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static void cpu_detach(backend *b, void *memory, size_t bytes)
+{
+    munmap(memory, bytes);
+}
+
+static stream *cpu_stream_create(backend *b, bool urgent)
 {
     return NULL;
+}
+
+static void cpu_follow(backend *b, stream *s, stream *leader)
+{
 }
 
 static void cpu_stream_idle(backend *b, stream *s)
@@ -37,12 +86,14 @@ static void cpu_stream_idle(backend *b, stream *s)
 
 static void cpu_copy(backend *b, stream *s, void *to, const void *from, size_t bytes)
 {
-    memcpy(to, from, bytes);
+    if (!b->rehearsing)
+        memcpy(to, from, bytes);
 }
 
-static void cpu_zero(backend *b, stream *s, void *memory, size_t bytes)
+static void cpu_fill(backend *b, stream *s, void *memory, unsigned char value, size_t bytes)
 {
-    memset(memory, 0, bytes);
+    if (!b->rehearsing)
+        memset(memory, value, bytes);
 }
 
 static size_t count_blocks(const launch *l)
@@ -54,7 +105,7 @@ static size_t count_blocks(const launch *l)
     case OVER_ITEMS:
         return (f->items + CPU_BLOCK_ITEMS - 1) / CPU_BLOCK_ITEMS;
     default:
-        return (size_t)((f->lattice.half + CPU_BLOCK_SITES - 1) / CPU_BLOCK_SITES) *
+        return (size_t)((f->sites + CPU_BLOCK_SITES - 1) / CPU_BLOCK_SITES) *
                (f->parity == BOTH_PARITIES ? 2 : 1);
     }
 }
@@ -66,6 +117,8 @@ static unsigned cpu_launch(backend *b, stream *s, const launch *l)
     const frame *f = &l->frame;
     const size_t blocks = count_blocks(l);
     const bool gated = kernel_table[l->kernel].domain != OVER_ITEMS;
+    if (b->rehearsing)
+        return 1;
     b->counters.launches++;
 
     slot *open[MAX_WIDTH];
@@ -94,8 +147,13 @@ static bool cpu_reached(backend *b, event *e)
     return true;
 }
 
+/* There are no kernels to prepare, but the layers above tune their halos in a rehearsal too. */
 static bool cpu_rehearse(backend *b, rehearsal level, sequence *run, void *context)
 {
+    b->level = level;
+    if ((b->rehearsing = level == REHEARSE_TUNE))
+        run(context);
+    b->rehearsing = false;
     return true;
 }
 
@@ -112,6 +170,11 @@ static double cpu_time(backend *b, stream *s, sequence *run, void *context, doub
     return elapsed / repeats;
 }
 
+static char *cpu_tuning_news(backend *b)
+{
+    return NULL;
+}
+
 static void cpu_destroy(backend *b)
 {
     free(b);
@@ -119,6 +182,9 @@ static void cpu_destroy(backend *b)
 
 quarkd_status cpu_backend_create(const backend_settings *settings, backend **created, quarkd_error *err)
 {
+    cpu_set_t cores;
+    if (settings->core_sharers > 1 && !getenv("OMP_NUM_THREADS") && sched_getaffinity(0, sizeof cores, &cores) == 0)
+        omp_set_num_threads(CPU_COUNT(&cores) > settings->core_sharers ? CPU_COUNT(&cores) / settings->core_sharers : 1);
     backend *b = NEW(backend);
     *b = (backend){
         .name = "cpu",
@@ -128,16 +194,22 @@ quarkd_status cpu_backend_create(const backend_settings *settings, backend **cre
         .release = cpu_release,
         .pin = cpu_pin,
         .unpin = cpu_unpin,
+        .share = cpu_share,
+        .unshare = cpu_unshare,
+        .attach = cpu_attach,
+        .detach = cpu_detach,
         .stream_create = cpu_stream_create,
+        .follow = cpu_follow,
         .stream_destroy = cpu_stream_idle,
         .finish = cpu_stream_idle,
         .copy = cpu_copy,
-        .zero = cpu_zero,
+        .fill = cpu_fill,
         .launch = cpu_launch,
         .mark = cpu_mark,
         .reached = cpu_reached,
         .rehearse = cpu_rehearse,
         .time = cpu_time,
+        .tuning_news = cpu_tuning_news,
         .destroy = cpu_destroy,
     };
     snprintf(b->device_name, sizeof b->device_name, "%d CPU threads", omp_get_max_threads());

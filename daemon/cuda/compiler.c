@@ -48,16 +48,18 @@ static void print_divisors(FILE *out, const divisor *d, int count)
     fputc('}', out);
 }
 
-static void print_specialisation(FILE *out, const geometry *g, const shape *s)
+static void print_specialisation(FILE *out, const launch *l, const shape *s)
 {
-    const int *lists[] = {g->extent, g->origin, g->global};
+    const geometry *g = &l->frame.lattice;
+    const int *lists[] = {g->extent, (int[4]){0}, g->global};
     fputs("-DFIXED_LATTICE=geometry{", out);
     for (int i = 0; i < COUNT(lists); i++)
         fprintf(out, "{%d,%d,%d,%d},", lists[i][0], lists[i][1], lists[i][2], lists[i][3]);
     fprintf(out, "%uu,%uu,", g->half, g->padded);
     print_divisors(out, g->row, COUNT(g->row));
-    fprintf(out, ",%d}\n-DFIXED_TILES=tiling{", g->partitioned);
-    tiling t = shape_tiling(s, g);
+    fprintf(out, ",%d,{%uu,%uu,%uu,%uu},%d,%d}\n-DFIXED_TILES=tiling{", g->partitioned, g->layer[0], g->layer[1],
+            g->layer[2], g->layer[3], g->depth, g->deferred);
+    tiling t = shape_tiling(l, s);
     print_divisors(out, t.tile, COUNT(t.tile));
     fputc(',', out);
     print_divisors(out, t.count, COUNT(t.count));
@@ -84,7 +86,7 @@ static char *describe_variant(const compiler *c, const launch *l, const shape *s
             k->domain == OVER_SLOTS ? 0 : l->frame.sums);
     fprintf(out, "-DSPARSE=%d\n", l->sparse && k->domain != OVER_SLOTS);
     if (s && s->registers)
-        print_specialisation(out, &l->frame.lattice, s);
+        print_specialisation(out, l, s);
     else
         fprintf(out, "-DMAX_THREADS=%d\n-DMIN_BLOCKS=1\n-DSTREAM_CONSTANTS=0\n",
                 k->domain == OVER_SLOTS ? 1024 : general_threads(l));

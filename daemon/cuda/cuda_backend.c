@@ -54,16 +54,23 @@ static void gpu_unpin(backend *b, void *memory)
 
 /* ---- Streams and events ---- */
 
-static stream *gpu_stream_create(backend *b)
+static stream *gpu_stream_create(backend *b, bool urgent)
 {
     CUstream s = NULL;
-    CALL((gpu *)b, cuStreamCreate, &s, CU_STREAM_NON_BLOCKING);
+    CALL((gpu *)b, cuStreamCreateWithPriority, &s, CU_STREAM_NON_BLOCKING, urgent ? -1 : 0);
     return (stream *)s;
 }
 
 static void gpu_stream_destroy(backend *b, stream *s)
 {
     CALL((gpu *)b, cuStreamDestroy, (CUstream)s);
+}
+
+static void gpu_follow(backend *b, stream *s, stream *leader)
+{
+    gpu *g = (gpu *)b;
+    if (!b->rehearsing && CALL(g, cuEventRecord, g->link, (CUstream)leader))
+        CALL(g, cuStreamWaitEvent, (CUstream)s, g->link, 0);
 }
 
 static void gpu_finish(backend *b, stream *s)
@@ -74,15 +81,15 @@ static void gpu_finish(backend *b, stream *s)
 static void gpu_copy(backend *b, stream *s, void *to, const void *from, size_t bytes)
 {
     gpu *g = (gpu *)b;
-    if (!g->rehearsing)
+    if (!b->rehearsing)
         CALL(g, cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, bytes, (CUstream)s);
 }
 
-static void gpu_zero(backend *b, stream *s, void *memory, size_t bytes)
+static void gpu_fill(backend *b, stream *s, void *memory, unsigned char value, size_t bytes)
 {
     gpu *g = (gpu *)b;
-    if (!g->rehearsing)
-        CALL(g, cuMemsetD8Async, (CUdeviceptr)memory, 0, bytes, (CUstream)s);
+    if (!b->rehearsing)
+        CALL(g, cuMemsetD8Async, (CUdeviceptr)memory, value, bytes, (CUstream)s);
 }
 
 static event *gpu_mark(backend *b, stream *s)
@@ -148,12 +155,12 @@ static void gpu_graph_destroy(backend *b, graph *executable)
 static bool gpu_rehearse(backend *b, rehearsal level, sequence *run, void *context)
 {
     gpu *g = (gpu *)b;
-    g->rehearsing = true;
+    b->rehearsing = true;
     g->unfinished = false;
-    g->level = level;
+    b->level = level;
     g->slice_end = clock_seconds() + tuning_slice_seconds;
     run(context);
-    g->rehearsing = false;
+    b->rehearsing = false;
     if (level == REHEARSE_TUNE && !g->unfinished)
         tuner_release_memory(g);
     return !g->unfinished || b->fault.status;
@@ -198,6 +205,16 @@ static double gpu_time(backend *b, stream *queue, sequence *run, void *context, 
     return seconds;
 }
 
+static char *gpu_tuning_news(backend *b)
+{
+    return tunecache_news(((gpu *)b)->cache);
+}
+
+static void gpu_adopt_tuning(backend *b, const char *news)
+{
+    tunecache_adopt(((gpu *)b)->cache, news);
+}
+
 /* ---- Life cycle ---- */
 
 static void gpu_destroy(backend *b)
@@ -215,13 +232,14 @@ static void gpu_destroy(backend *b)
     free(g);
 }
 
-static quarkd_status open_device(gpu *g, int number, quarkd_error *err)
+static quarkd_status open_device(gpu *g, const backend_settings *settings, quarkd_error *err)
 {
     TRY(driver_open(&g->cu, err));
     int count = 0;
     CUcontext context;
-    if (CALL(g, cuInit, 0) && CALL(g, cuDeviceGetCount, &count) && number >= count)
-        return fail(err, QUARKD_UNAVAILABLE, "there is no GPU %d: this machine shows %d", number, count);
+    if (CALL(g, cuInit, 0) && CALL(g, cuDeviceGetCount, &count) && settings->device >= count)
+        return fail(err, QUARKD_UNAVAILABLE, "there is no GPU %d: this machine shows %d", settings->device, count);
+    const int number = settings->device >= 0 || !count ? settings->device : settings->local_rank % count;
     if (g->backend.fault.status || !CALL(g, cuDeviceGet, &g->device, number) ||
         !CALL(g, cuDevicePrimaryCtxRetain, &context, g->device) || !CALL(g, cuCtxSetCurrent, context))
         return fail(err, QUARKD_UNAVAILABLE, "%s", g->backend.fault.message);
@@ -257,9 +275,13 @@ static quarkd_status set_up(gpu *g, const backend_settings *settings, quarkd_err
     g->chained_launches = architecture >= 90 && driver >= 12030;
     g->multiprocessors = attribute(g, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     g->tuning = settings->tuning;
-    g->tuning_stream = (CUstream)gpu_stream_create(b);
+    g->one_variant = settings->one_variant;
+    g->tuning_stream = (CUstream)gpu_stream_create(b, false);
+    CALL(g, cuEventCreate, &g->link, CU_EVENT_DISABLE_TIMING);
+    CALL(g, cuDeviceGetPCIBusId, b->place, sizeof b->place - 2, g->device);
+    b->identity = compiler_identity(g->compiler);
     g->cache =
-        tunecache_open(g->tuning ? settings->cache_directory : NULL, b->device_name, compiler_identity(g->compiler));
+        tunecache_open(g->tuning == TUNING_HERE ? settings->cache_directory : NULL, b->device_name, b->identity);
     return b->fault.status ? fail(err, QUARKD_UNAVAILABLE, "%s", b->fault.message) : QUARKD_OK;
 }
 
@@ -273,11 +295,16 @@ quarkd_status cuda_backend_create(const backend_settings *settings, backend **cr
         .release = gpu_release,
         .pin = gpu_pin,
         .unpin = gpu_unpin,
+        .share = gpu_share,
+        .unshare = gpu_unshare,
+        .attach = gpu_attach,
+        .detach = gpu_detach,
         .stream_create = gpu_stream_create,
+        .follow = gpu_follow,
         .stream_destroy = gpu_stream_destroy,
         .finish = gpu_finish,
         .copy = gpu_copy,
-        .zero = gpu_zero,
+        .fill = gpu_fill,
         .launch = gpu_launch,
         .mark = gpu_mark,
         .reached = gpu_reached,
@@ -286,9 +313,11 @@ quarkd_status cuda_backend_create(const backend_settings *settings, backend **cr
         .graph_destroy = gpu_graph_destroy,
         .rehearse = gpu_rehearse,
         .time = gpu_time,
+        .tuning_news = gpu_tuning_news,
+        .adopt_tuning = gpu_adopt_tuning,
         .destroy = gpu_destroy,
     };
-    quarkd_status status = open_device(g, settings->device, err);
+    quarkd_status status = open_device(g, settings, err);
     if (status) {
         free(g);
         return status;

@@ -2,7 +2,7 @@
  *
  * The compiler's options give PRECISION, OPTIONS, SUMS, KERNEL_NAME, KERNEL_FILE, KERNEL_DOMAIN, KERNEL_ARGUMENTS,
  * SPARSE, MAX_THREADS, MIN_BLOCKS and STREAM_CONSTANTS. A specialised kernel also has FIXED_LATTICE and FIXED_TILES. */
-#include "sites.h"
+#include "faces.h"
 #include KERNEL_FILE
 
 /* Lets the next kernel start up while this one runs, and waits until the one before has finished. */
@@ -16,7 +16,8 @@ INLINE void follow_previous_kernel(void)
 
 #if KERNEL_DOMAIN == OVER_SLOTS
 
-/* One block per slot. It folds the partial sums, unless `comms` has left totals in the slot. */
+/* One block per slot. It folds the partial sums. With several ranks it leaves them in `totals`, and the next launch,
+ * which has no partial sums, finds there what `comms` has made of them. */
 extern "C" __global__ void __launch_bounds__(MAX_THREADS)
     entry(const __grid_constant__ frame f, const __grid_constant__ KERNEL_ARGUMENTS a)
 {
@@ -55,7 +56,14 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS)
         ROLLED
         for (unsigned warp = 0; warp < blockDim.x / 32; warp++)
             sum += warp_sums[warp][column];
-        totals[column] = f.partials ? sum : copy.combined[column];
+        if (f.totals && column < f.sums) {
+            double *total = f.totals + blockIdx.x * f.sums + column;
+            if (f.partials)
+                *total = sum;
+            else
+                sum = *(volatile double *)total;
+        }
+        totals[column] = sum;
     }
     __syncwarp();
     if (threadIdx.x == 0)
@@ -113,6 +121,11 @@ INLINE void store_partials(real *sums, const slot *s, bool live, unsigned block)
 INLINE bool find_site(const frame *f, unsigned block, int part, site *at)
 {
 #if KERNEL_DOMAIN == OVER_TILES
+    if (OPTION(OPTION_REGION) == REGION_BOUNDARY) {
+        const unsigned number = block * blockDim.x + threadIdx.x;
+        *at = boundary_site(f, part, number);
+        return number < f->sites;
+    }
     const tiling *t = &f->tiles;
     int tile[4], x[4];
     UNROLL
@@ -126,11 +139,11 @@ INLINE bool find_site(const frame *f, unsigned block, int part, site *at)
         x[mu] = tile[mu] * t->tile[mu].value + next_digit(&rest, t->tile[mu]);
     const int corner[4] = {2 * x[0], x[1], x[2], x[3]};
     *at = site_at(f, part, x, site_index(f->lattice.extent, corner));
-    return rest == 0;
+    return rest == 0 && (OPTION(OPTION_REGION) == REGION_ALL || !in_boundary(&f->lattice, *at));
 #else
     const unsigned index = block * blockDim.x + threadIdx.x;
     *at = site_numbered(f, part, index);
-    return index < f->lattice.half;
+    return index < f->sites;
 #endif
 }
 
@@ -184,6 +197,11 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, MIN_BLOCKS)
     frame fixed = given;
     fixed.lattice = FIXED_LATTICE;
     fixed.tiles = FIXED_TILES;
+    /* Every rank runs the same cubin. */
+    UNROLL
+    for (int mu = 0; mu < 4; mu++)
+        if (fixed.lattice.extent[mu] != fixed.lattice.global[mu])
+            fixed.lattice.origin[mu] = given.lattice.origin[mu];
     const frame *f = &fixed;
 #else
     const frame *f = &given;

@@ -12,12 +12,13 @@ typedef struct plan {
     struct plan_key {
         unsigned options[2];
         int kernel, precision, sums, both_parities, wide, sparse;
-        int extent[4], origin[4], global[4], partitioned;
+        int extent[4], global[4], partitioned, deferred;
     } key;
     shape shape;
     program *program;
     bool tuned;
-    search *search; /* while it is being tuned */
+    search *search;   /* while it is being tuned */
+    program *adopted; /* another rank's choice, until it is compiled */
 } plan;
 
 enum { PLAN_BUCKETS = 1024, SPARE_EVENTS = 512 };
@@ -28,15 +29,16 @@ typedef struct {
     CUdevice device;
     int multiprocessors;
     bool chained_launches; /* a kernel may start up while the one before it runs */
-    bool tuning;
+    tuning_role tuning;
+    bool one_variant;
     compiler *compiler;
     tunecache *cache;
     plan *plans[PLAN_BUCKETS];
     CUevent spare_events[SPARE_EVENTS];
     int spare_count;
+    CUevent link; /* between streams */
 
-    bool rehearsing, unfinished;
-    rehearsal level;
+    bool unfinished; /* the rehearsal has left something to do */
     double slice_end; /* when the tuner must hand the device back */
     CUstream tuning_stream;
     CUdeviceptr tuning_memory;
@@ -54,6 +56,12 @@ bool gpu_load(gpu *, program *, bool wait);
 void gpu_drop(gpu *, program *);
 void gpu_prefetch(gpu *);
 void gpu_forget_plans(gpu *);
+
+/* peers.c */
+peer_handle gpu_share(backend *, void *, size_t bytes);
+void gpu_unshare(backend *, void *, size_t bytes, const peer_handle *);
+void *gpu_attach(backend *, const peer_handle *, size_t bytes, int worst_link);
+void gpu_detach(backend *, void *, size_t bytes);
 
 /* tuner.c */
 void tuner_advance(gpu *, plan *, const launch *);

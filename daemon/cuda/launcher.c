@@ -20,11 +20,11 @@ static plan *find_plan(gpu *g, const launch *l)
     if (runs_over_sites(l)) {
         key.sums = f->sums;
         key.both_parities = f->parity == BOTH_PARITIES;
-        key.wide = f->width > 1 && !l->sparse;
+        key.wide = f->width > 1 && !l->sparse && !g->one_variant;
         key.sparse = l->sparse;
         key.partitioned = f->lattice.partitioned;
         memcpy(key.extent, f->lattice.extent, sizeof key.extent);
-        memcpy(key.origin, f->lattice.origin, sizeof key.origin);
+        key.deferred = f->lattice.deferred;
         memcpy(key.global, f->lattice.global, sizeof key.global);
     }
     plan **bucket = &g->plans[XXH3_64bits(&key, sizeof key) % PLAN_BUCKETS];
@@ -37,7 +37,7 @@ static plan *find_plan(gpu *g, const launch *l)
     *bucket = p;
     memcpy(&p->key, &key, sizeof key);
     if (runs_over_sites(l)) {
-        p->tuned = g->tuning && tunecache_find(g->cache, l, key.wide, &p->shape);
+        p->tuned = tunecache_find(g->cache, l, key.wide, &p->shape);
         if (!p->tuned)
             p->shape = shape_default(l, key.wide);
     }
@@ -117,16 +117,34 @@ unsigned gpu_launch_shaped(gpu *g, CUstream queue, const launch *l, const shape 
     return size.site_blocks;
 }
 
+/* Takes the shape that the tuning rank has chosen, once there is one and it has been compiled. */
+static void follow_tuning(gpu *g, plan *p, const launch *l)
+{
+    shape chosen;
+    if (!tunecache_find(g->cache, l, p->key.wide, &chosen))
+        return;
+    if (!p->adopted)
+        p->adopted = compiler_request(g->compiler, l, &chosen, WANTED_NOW);
+    if ((p->tuned = gpu_load(g, p->adopted, false))) {
+        p->shape = chosen;
+        p->program = p->adopted;
+    }
+    g->unfinished |= !p->tuned;
+}
+
 unsigned gpu_launch(backend *b, stream *queue, const launch *l)
 {
     gpu *g = (gpu *)b;
     plan *p = find_plan(g, l);
-    if (g->rehearsing) {
-        if (!gpu_load(g, p->program, false))
+    if (b->rehearsing) {
+        const bool to_tune = b->level == REHEARSE_TUNE && l->model && runs_over_sites(l) && !p->tuned;
+        if (!gpu_load(g, p->program, false)) {
             g->unfinished = true;
-        else if (g->level == REHEARSE_TUNE && g->tuning && l->model && runs_over_sites(l) && !p->tuned) {
+        } else if (to_tune && g->tuning == TUNING_HERE) {
             tuner_advance(g, p, l);
             g->unfinished |= !p->tuned;
+        } else if (to_tune && g->tuning == TUNING_ELSEWHERE) {
+            follow_tuning(g, p, l);
         }
         return 1;
     }

@@ -3,9 +3,15 @@
 /* Of one parity: the links and vectors of an iteration on so many stay in the L2 cache. */
 enum { CACHED_SITES = 1 << 15 };
 
-static bool is_tiled(const launch *l)
+static bool is_hop(const launch *l)
 {
     return kernel_table[l->kernel].domain == OVER_TILES;
+}
+
+/* The boundary is too thin for tiles. */
+static bool is_tiled(const launch *l)
+{
+    return is_hop(l) && launch_region(l) != REGION_BOUNDARY;
 }
 
 static int tile_sites(const shape *s)
@@ -25,7 +31,7 @@ static int parity_extent(const geometry *g, int mu)
 
 int general_threads(const launch *l)
 {
-    return l->precision == PRECISION_DOUBLE || !is_tiled(l) ? 256 : 512;
+    return l->precision == PRECISION_DOUBLE || !is_hop(l) ? 256 : 512;
 }
 
 int shape_threads(const shape *s)
@@ -79,16 +85,19 @@ bool shape_is_valid(const launch *l, const shape *s)
         return false;
     if ((l->sparse && s->slots != 1) || tile_sites(s) < MIN_BLOCK_SITES || shape_threads(s) > general_threads(l))
         return false;
-    if (!is_tiled(l))
-        return tile_sites(s) % 32 == 0 && !s->registers && !s->streaming;
-    for (int i = 0; i < 2; i++)
+    if ((!is_tiled(l) && tile_sites(s) % 32) || (!is_hop(l) && s->registers))
+        return false;
+    for (int i = 0; i < 2 && is_tiled(l); i++)
         if (s->slab[i] < 1 || g->extent[1 + i] % s->slab[i] || s->slab[i] % s->tile[1 + i])
             return false;
     return s->registers ? s->registers >= 32 && s->registers <= 255 && (s->streaming | 1) == 1 : !s->streaming;
 }
 
-tiling shape_tiling(const shape *s, const geometry *g)
+tiling shape_tiling(const launch *l, const shape *s)
 {
+    const geometry *g = &l->frame.lattice;
+    if (!is_tiled(l))
+        return (tiling){0};
     const int counts[5] = {parity_extent(g, 0) / s->tile[0], s->slab[0] / s->tile[1], s->slab[1] / s->tile[2],
                            g->extent[3] / s->tile[3], g->extent[2] / s->slab[1]};
     tiling t;
@@ -103,7 +112,7 @@ grid shape_apply(const launch *l, const shape *s, frame *f)
 {
     const unsigned sites = (unsigned)tile_sites(s), parts = f->parity == BOTH_PARITIES ? 2 : 1;
     const int groups = (f->width + s->slots - 1) / s->slots;
-    grid g = {.site_blocks = (f->lattice.half + sites - 1) / sites * parts,
+    grid g = {.site_blocks = (f->sites + sites - 1) / sites * parts,
               .threads = (unsigned)row_threads(s),
               .slots = (unsigned)((f->width + groups - 1) / groups)};
     g.blocks = g.site_blocks * (unsigned)groups;
@@ -111,8 +120,7 @@ grid shape_apply(const launch *l, const shape *s, frame *f)
     f->site_blocks = g.site_blocks;
     /* What fits the cache is best read by the same multiprocessors each time. */
     f->backwards &= (size_t)f->lattice.half * (size_t)f->width > CACHED_SITES;
-    if (is_tiled(l))
-        f->tiles = shape_tiling(s, &f->lattice);
+    f->tiles = shape_tiling(l, s);
     return g;
 }
 
@@ -145,7 +153,8 @@ int shape_tile_candidates(const launch *l, bool wide, shape *candidates)
     int count = add_candidate(l, shape_default(l, wide), candidates, 0);
     if (!is_tiled(l)) {
         for (int sites = 32; sites <= 256; sites *= 2)
-            count = add_candidate(l, (shape){.tile = {sites, 1, 1, 1}, .slab = {1, 1}, .slots = 1}, candidates, count);
+            for (int slots = 1; slots <= (wide && is_hop(l) ? 4 : 1); slots *= 2)
+                count = add_candidate(l, (shape){{sites, 1, 1, 1}, {1, 1}, slots}, candidates, count);
         return count;
     }
     /* Whole rows in x, or runs of eight sites, which are one cache line of a chunk. */
@@ -183,7 +192,7 @@ int shape_register_candidates(const launch *l, const shape *best, shape *candida
     static const int caps[3][4] = {{128, 168, 255}, {80, 96, 128, 168}, {96, 128, 168, 255}};
     const int *cap = caps[l->precision == PRECISION_DOUBLE ? 0 : large ? 1 : 2];
     int count = 0;
-    for (int i = 0; i < 4 && cap[i] && is_tiled(l); i++) {
+    for (int i = 0; i < 4 && cap[i] && is_hop(l); i++) {
         shape s = *best;
         s.registers = cap[i];
         for (s.streaming = 0; s.streaming <= large; s.streaming++)

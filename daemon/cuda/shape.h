@@ -21,7 +21,7 @@ int general_threads(const launch *);
 int shape_threads(const shape *);
 shape shape_default(const launch *, bool wide);
 bool shape_is_valid(const launch *, const shape *);
-tiling shape_tiling(const shape *, const geometry *);
+tiling shape_tiling(const launch *, const shape *);
 
 /* Fills in the parts of the frame that depend on the shape. */
 grid shape_apply(const launch *, const shape *, frame *);

@@ -57,31 +57,20 @@ bool trial_set_up(trial *t, gpu *g, const launch *l, bool wide)
 {
     frame f = l->frame;
     const size_t table_bytes = aligned(MAX_WIDTH * sizeof(slot)), spare_bytes = aligned(l->operand_bytes[OPERAND_OUT]);
-    const size_t partial_bytes = aligned((2 * (size_t)f.lattice.half / MIN_BLOCK_SITES + 2) * sizeof(double[MAX_SUMS]));
-    size_t slot_bytes = 0;
-    for (int i = 0; i < MAX_OPERANDS; i++)
-        slot_bytes += aligned(l->operand_bytes[i]);
+    const size_t slot_bytes = trial_slot_bytes(l), partial_bytes = partials_bytes(&f.lattice);
     f.width = !wide ? 1 : f.lattice.half <= 4096 ? 24 : f.lattice.half <= 1 << 21 ? 12 : 4;
-    while (!reserve_memory(g, table_bytes + spare_bytes + (size_t)f.width * (partial_bytes + slot_bytes)))
+    while (!reserve_memory(g, table_bytes + spare_bytes + (size_t)f.width * (slot_bytes + aligned(l->ghost_bytes))))
         if ((f.width /= 2) < (wide ? 2 : 1))
             return false;
 
     char *memory = (char *)(uintptr_t)g->tuning_memory;
-    *t = (trial){.gpu = g, .launch = *l, .spare = memory + table_bytes, .slot_bytes = slot_bytes};
+    *t = (trial){.gpu = g, .launch = *l, .spare = memory + table_bytes, .slot_bytes = slot_bytes - partial_bytes};
     t->partials = t->spare + spare_bytes;
-    t->vectors = t->partials + (size_t)f.width * partial_bytes;
+    t->vectors = t->partials + partial_bytes;
     slot table[MAX_WIDTH];
-    char *next = t->vectors;
-    for (int i = 0; i < f.width; i++) {
-        table[i] = *l->model;
-        table[i].gates = f.gate;
-        table[i].krylov = (krylov){.alpha = {0.1}, .beta = {0.1}, .omega = {0.1}};
-        table[i].partials = (double *)(t->partials + (size_t)i * partial_bytes);
-        /* Operands that name one vector still do. The output comes first in memory. */
-        for (int operand = 0; operand < MAX_OPERANDS; next += aligned(l->operand_bytes[operand++]))
-            if (l->operand_bytes[operand] && (operand == OPERAND_OUT || f.operand[operand] != f.operand[OPERAND_OUT]))
-                table[i].vector[f.operand[operand]] = next;
-    }
+    for (int i = 0; i < f.width; i++)
+        table[i] = trial_slot(l, t->partials + (size_t)i * slot_bytes);
+    f.ghosts = t->partials + (size_t)f.width * slot_bytes;
     f.slots = (slot *)memory;
     f.partials = 0;
     t->launch.frame = f;
@@ -110,6 +99,8 @@ static double *run_once(trial *t, const shape *s, program *p, size_t *count)
     launch l = t->launch;
     l.frame.width = 1;
     fill(t->gpu, t->vectors, t->slot_bytes);
+    if (l.ghost_bytes)
+        fill(t->gpu, (char *)l.frame.ghosts, l.ghost_bytes);
     *count = (size_t)gpu_launch_shaped(t->gpu, t->gpu->tuning_stream, &l, s, p) * MAX_SUMS;
     double *partials = NEW_ARRAY(double, *count);
     copy(t->gpu, partials, t->partials, *count * sizeof *partials);

@@ -20,6 +20,7 @@ typedef struct row {
     char key[MAX_KEY]; /* the first columns, each with its tab */
     shape shape;
     double microseconds;
+    bool told; /* to the other ranks */
 } row;
 
 struct tunecache {
@@ -31,9 +32,9 @@ struct tunecache {
 static void write_key(const tunecache *c, const launch *l, bool wide, char key[MAX_KEY])
 {
     const geometry *g = &l->frame.lattice;
-    snprintf(key, MAX_KEY, "%s%s\t%s\t%llx\t%dx%dx%dx%d/%d/%s\t%s\t", c->owner, kernel_table[l->kernel].name,
+    snprintf(key, MAX_KEY, "%s%s\t%s\t%llx\t%dx%dx%dx%d/%d/%d/%s\t%s\t", c->owner, kernel_table[l->kernel].name,
              precision_names[l->precision], l->frame.options, g->extent[0], g->extent[1], g->extent[2], g->extent[3],
-             g->partitioned, l->frame.parity == BOTH_PARITIES ? "full" : "parity",
+             g->partitioned, g->deferred, l->frame.parity == BOTH_PARITIES ? "full" : "parity",
              l->sparse ? "sparse"
              : wide    ? "wide"
                        : "one");
@@ -77,6 +78,11 @@ static bool parse_row(const char *line, row *r)
     return length > 0 && !rest[length];
 }
 
+static bool is_own(const tunecache *c, const row *r)
+{
+    return strncmp(r->key, c->owner, strlen(c->owner)) == 0;
+}
+
 static bool is_ours(const char *text)
 {
     return !*text || strncmp(text, SIGNATURE, strlen(SIGNATURE) - 1) == 0;
@@ -103,18 +109,22 @@ static int merge_file(tunecache *c)
     return damaged;
 }
 
+static char *print_values(char *end, const row *r)
+{
+    const shape *s = &r->shape;
+    return end + snprintf(end, MAX_ROW - MAX_KEY, "%dx%dx%dx%d\t%dx%d\t%d\t%d\t%d\t%.4g\n", s->tile[0], s->tile[1],
+                          s->tile[2], s->tile[3], s->slab[0], s->slab[1], s->slots, s->registers, s->streaming,
+                          r->microseconds);
+}
+
 static bool write_file(const tunecache *c)
 {
     size_t room = sizeof SIGNATURE COLUMNS;
     for (const row *r = c->rows; r; r = r->next)
         room += MAX_ROW;
     char *text = allocate(room, 1), *end = stpcpy(text, SIGNATURE COLUMNS);
-    for (const row *r = c->rows; r; r = r->next) {
-        const shape *s = &r->shape;
-        end += snprintf(end, MAX_ROW, "%s%dx%dx%dx%d\t%dx%d\t%d\t%d\t%d\t%.4g\n", r->key, s->tile[0], s->tile[1],
-                        s->tile[2], s->tile[3], s->slab[0], s->slab[1], s->slots, s->registers, s->streaming,
-                        r->microseconds);
-    }
+    for (const row *r = c->rows; r; r = r->next)
+        end = print_values(stpcpy(end, r->key), r);
     bool written = replace_file(c->path, text, (size_t)(end - text));
     free(text);
     return written;
@@ -144,7 +154,7 @@ tunecache *tunecache_open(const char *directory, const char *card, uint64_t buil
     if (damaged)
         log_warning("ignoring %d damaged row%s of %s", damaged, damaged == 1 ? "" : "s", c->path);
     for (const row *r = c->rows; r; r = r->next)
-        own += strncmp(r->key, c->owner, strlen(c->owner)) == 0;
+        own += is_own(c, r);
     if (c->rows && !own)
         log_warning("ignoring the tuning in %s, which is for another card or build", c->path);
     return c;
@@ -182,6 +192,7 @@ void tunecache_add(tunecache *c, const launch *l, bool wide, const shape *s, dou
     r = r ? r : append_row(c, &added);
     r->shape = *s;
     r->microseconds = 1e6 * seconds;
+    r->told = false;
     if (!c->path[0])
         return;
 
@@ -195,4 +206,31 @@ void tunecache_add(tunecache *c, const launch *l, bool wide, const shape *s, dou
         log_warning("cannot write %s: %m", c->path);
     if (lock >= 0)
         close(lock);
+}
+
+char *tunecache_news(tunecache *c)
+{
+    size_t count = 0;
+    for (const row *r = c->rows; r; r = r->next)
+        count += !r->told && is_own(c, r);
+    char *text = count ? allocate(count, MAX_ROW) : NULL, *end = text;
+    for (row *r = c->rows; r && text; r = r->next) {
+        if (!r->told && is_own(c, r))
+            end = print_values(stpcpy(end, r->key + strlen(c->owner)), r);
+        r->told = true;
+    }
+    return text;
+}
+
+void tunecache_adopt(tunecache *c, const char *news)
+{
+    for (size_t length; (length = strcspn(news, "\n")); news += length + 1) {
+        char line[2 * MAX_ROW];
+        row adopted;
+        snprintf(line, sizeof line, "%s%.*s", c->owner, (int)length, news);
+        if (!parse_row(line, &adopted))
+            continue;
+        row *r = find_row(c, adopted.key);
+        (r ? r : append_row(c, &adopted))->shape = adopted.shape;
+    }
 }

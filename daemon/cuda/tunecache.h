@@ -15,3 +15,8 @@ void tunecache_close(tunecache *);
 /* Finds only shapes that are valid for the launch. */
 bool tunecache_find(const tunecache *, const launch *, bool wide, shape *);
 void tunecache_add(tunecache *, const launch *, bool wide, const shape *, double seconds);
+
+/* The rows of this card and build that no earlier call has given, as text for free(); or NULL. Another rank adopts them
+ * as its own. */
+char *tunecache_news(tunecache *);
+void tunecache_adopt(tunecache *, const char *news);

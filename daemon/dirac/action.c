@@ -15,6 +15,13 @@ factor factor_adjoint(factor f)
     return (factor){form, !f.dagger};
 }
 
+quarkd_status operator_reserve_halo(device *d, const geometry *g, const operator_kind *kind, int parity, int width,
+                                    quarkd_error *err)
+{
+    const size_t bytes = ghost_bytes(g, action_of(kind->action)->ghosts, parity, kind->precision[PRECISE]);
+    return halo_reserve(&d->halo, d->setup, (size_t)width * bytes, err);
+}
+
 dirac_operator operator_share(const dirac_operator *op)
 {
     for (int i = 0; i < MAX_HELD; i++)

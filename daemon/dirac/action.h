@@ -60,6 +60,7 @@ typedef struct {
     const char *name;
     quarkd_solver default_solver;
     int hop_flops; /* per site */
+    ghost_form ghosts;
 
     quarkd_status (*check)(const action_parameters *, quarkd_error *);
     /* Gets the PRECISE or SLOPPY fields that the given FORM_BITs need, and enters them and the couplings in the slot.
@@ -82,6 +83,10 @@ extern const action wilson_action, clover_action;
 
 /* NULL for an unknown kind. */
 const action *action_of(quarkd_action_kind);
+
+/* Makes room for the halos of so many slots. */
+quarkd_status operator_reserve_halo(device *, const geometry *, const operator_kind *, int parity, int width,
+                                    quarkd_error *);
 
 /* Another hold on the same state. */
 dirac_operator operator_share(const dirac_operator *);

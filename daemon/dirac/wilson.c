@@ -118,7 +118,7 @@ static void run(lane *l, const operator_kind *kind, int fields, step s)
         launch_operand(&k, OPERAND_X, s.x, k.precision);
     if (s.inverse == INVERT_HOP_AND_COPY)
         launch_operand(&k, OPERAND_Y, s.fused.y, k.precision);
-    hop_run(l, &k, s.out, s.fused, s.hop != HOP_NONE);
+    hop_run(l, &k, s.out, s.fused, s.hop != HOP_NONE ? &action_of(kind->action)->ghosts : NULL);
 }
 
 static step site_inverse(int parity, int out, int x)
@@ -188,7 +188,7 @@ static void reconstruct(lane *l, const operator_kind *kind, bool dagger, const s
 
 #define WILSON_FAMILY(action_name, flops)                                                                             \
     {                                                                                                                 \
-        .name = (action_name), .default_solver = QUARKD_BICGSTAB, .hop_flops = (flops), .check = check, .bind = bind, \
+        .name = (action_name), .default_solver = QUARKD_BICGSTAB, .hop_flops = (flops), .ghosts = {KERNEL_wilson_faces, SPINOR_REALS / 2, 1}, .check = check, .bind = bind, \
         .norm_bound = norm_bound, .hop_bytes = hop_bytes, .apply = apply, .prepare = prepare,                         \
         .reconstruct = reconstruct                                                                                    \
     }

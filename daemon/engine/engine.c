@@ -1,23 +1,20 @@
 #include "engine/engine.h"
 
 #include "base/heap.h"
-#include "base/log.h"
 #include "engine/queue.h"
+#include "engine/relay.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 /* The engine polls the device, because a wake-up costs as much as an iteration on a small lattice. It spins for this
  * long after the last thing happened, and then naps between looks. */
-static const double spin_seconds = 2e-3;
-enum { NAP_NANOSECONDS = 50000 };
+static const double spin_seconds = 2e-3, nap_seconds = 5e-5;
 
-typedef struct command {
-    struct command *next;
-    job *submit; /* linked by `next` */
-    object *release;
-} command;
+/* MPI cannot wake a thread, so an idle rank naps too: for longer, the longer it has been idle. */
+static const double longest_nap_seconds = 5e-3;
 
 struct engine {
     engine_settings settings;
@@ -29,32 +26,34 @@ struct engine {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     atomic_bool has_news;
-    command *commands, **commands_end;
+    order *orders, **orders_end;
+    uint64_t last_serial;
     job_list finished;
     engine_status status;
-    bool started, stopping;
+    bool started;
 
     /* The engine thread's. */
-    comms comms;
+    comms *comms;
+    relay relay;
+    int stops; /* the ranks that have asked for one */
     workshop workshop;
     job_queue jobs;
 };
 
 /* ---- The thread ---- */
 
-static void obey(engine *e, command *commands)
+static void obey(engine *e, order *o)
 {
-    for (command *c = commands, *next; c; c = next) {
-        next = c->next;
-        if (c->release)
-            store_release(&e->workshop.store, c->release);
-        for (job *j = c->submit, *after; j; j = after) {
-            after = j->next;
-            queue_add(&e->jobs, j);
-        }
-        free(c);
-    }
+    if (o->kind == ORDER_SUBMIT)
+        queue_add(&e->jobs, o->job);
+    else if (o->kind == ORDER_CANCEL)
+        queue_cancel(&e->jobs, o->home, o->serial);
+    else if (o->kind == ORDER_STOP)
+        e->stops++;
+    else if (o->object)
+        store_release(&e->workshop.store, o->object);
     e->jobs.may_admit = true;
+    free(o);
 }
 
 /* The status goes out first, so that a client who has an answer finds it counted. */
@@ -68,7 +67,7 @@ static void publish(engine *e)
     s->queued = e->jobs.queued.count;
     s->running = e->jobs.running.count;
     s->gauge_fields = store_count(&w->store, OBJECT_GAUGE);
-    s->spinors = store_count(&w->store, OBJECT_SPINOR);
+    s->spinors = store_count(&w->store, OBJECT_ARRAY);
     s->tuning = scheduler_tuning(w->scheduler);
     s->device_used = d->memory.used;
     s->device_idle = d->memory.idle;
@@ -80,6 +79,8 @@ static void publish(engine *e)
     s->pinned_allocations = d->pinned.allocations;
     s->kernels = d->backend->counters;
     s->derived = d->counters;
+    s->halos = d->halo.exchanger.counters;
+    s->halos_tuned = d->halo.tuned;
     s->store = w->store.counters;
     s->batches = *scheduler_counters(w->scheduler);
     s->fault = d->backend->fault;
@@ -90,31 +91,47 @@ static void publish(engine *e)
         e->wake(e->wake_context);
 }
 
-/* Waits for news for as long as the work in hand allows, and takes it. Returns false when it is time to stop. */
-static bool take_news(engine *e, bool busy, double quiet_for)
+/* Waits for this rank's orders for up to so long, or for good if that is negative, and takes them. */
+static order *take_orders(engine *e, double seconds)
 {
-    if (busy && !e->has_news && quiet_for < spin_seconds)
-        return true;
+    if (!e->has_news && seconds == 0)
+        return NULL;
     pthread_mutex_lock(&e->lock);
-    if (busy && !e->has_news) {
-        struct timespec until;
-        clock_gettime(CLOCK_MONOTONIC, &until);
-        until.tv_nsec += NAP_NANOSECONDS;
-        until.tv_sec += until.tv_nsec / 1000000000;
-        until.tv_nsec %= 1000000000;
-        pthread_cond_clockwait(&e->changed, &e->lock, CLOCK_MONOTONIC, &until);
+    if (seconds > 0 && !e->has_news) {
+        const double until = clock_seconds() + seconds;
+        const struct timespec deadline = {(time_t)until, (long)(1e9 * (until - (double)(time_t)until))};
+        pthread_cond_clockwait(&e->changed, &e->lock, CLOCK_MONOTONIC, &deadline);
     }
-    while (!busy && !e->has_news)
+    while (seconds < 0 && !e->has_news)
         pthread_cond_wait(&e->changed, &e->lock);
-    command *commands = e->commands;
-    const bool had_news = e->has_news, stopping = e->stopping;
-    e->commands = NULL;
-    e->commands_end = &e->commands;
+    order *orders = e->orders;
+    e->orders = NULL;
+    e->orders_end = &e->orders;
     e->has_news = false;
     pthread_mutex_unlock(&e->lock);
-    if (had_news)
-        obey(e, commands);
-    return !stopping;
+    return orders;
+}
+
+static void begin_turn_alone(engine *e, bool busy, double quiet_for)
+{
+    for (order *o = take_orders(e, !busy ? -1 : quiet_for < spin_seconds ? 0 : nap_seconds), *next; o; o = next) {
+        next = o->next;
+        obey(e, o);
+    }
+}
+
+static void begin_turn_together(engine *e, bool busy, double quiet_for)
+{
+    const double start = clock_seconds();
+    double nap = busy && !e->comms->rank && quiet_for > spin_seconds ? nap_seconds : 0;
+    for (relay_send(&e->relay, take_orders(e, nap)); !relay_begin_turn(&e->relay, busy);
+         relay_send(&e->relay, take_orders(e, nap))) {
+        const double waited = clock_seconds() - start;
+        nap = waited < spin_seconds ? 0 : waited / 32 < longest_nap_seconds ? waited / 32 : longest_nap_seconds;
+        sched_yield();
+    }
+    for (order *o; (o = relay_next(&e->relay));)
+        obey(e, o);
 }
 
 static void serve(engine *e)
@@ -122,7 +139,8 @@ static void serve(engine *e)
     scheduler *batches = e->workshop.scheduler;
     double last_event = 0;
     bool busy = false;
-    while (take_news(e, busy, clock_seconds() - last_event)) {
+    while (e->stops < e->comms->size) {
+        (e->comms->size > 1 ? begin_turn_together : begin_turn_alone)(e, busy, clock_seconds() - last_event);
         bool happened = queue_step(&e->jobs);
         happened |= scheduler_step(batches, !e->jobs.running.count);
         busy = e->jobs.running.count || e->jobs.queued.count || scheduler_busy(batches);
@@ -133,33 +151,20 @@ static void serve(engine *e)
     }
 }
 
-static quarkd_status open_backend(const engine_settings *s, backend **b, quarkd_error *err)
-{
-    if (s->backend != BACKEND_CPU) {
-        quarkd_status status = cuda_backend_create(&s->device, b, err);
-        if (status == QUARKD_OK || s->backend == BACKEND_CUDA)
-            return status;
-        log_warning("running on the CPU, which is slow: %s", err->message);
-    }
-    return cpu_backend_create(&s->device, b, err);
-}
-
 static void *run_engine(void *argument)
 {
     engine *e = argument;
     workshop *w = &e->workshop;
-    backend *b;
     quarkd_error err = {0};
     prctl(PR_SET_TIMERSLACK, 1000);
-    const quarkd_status status = open_backend(&e->settings, &b, &err);
+    const quarkd_status status = engine_open_device(&e->settings, e->comms, &w->device, &err);
     if (status) {
         e->status.fault = err;
     } else {
         const size_t host_memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-        e->comms = comms_single(e->settings.partition);
-        w->device = device_create(b, &e->comms, e->settings.device_mebibytes << 20);
+        const backend *b = w->device->backend;
         store_init(&w->store, w->device,
-                   e->settings.shared_mebibytes ? e->settings.shared_mebibytes << 20 : host_memory / 3);
+                   e->settings.shared_mebibytes ? e->settings.shared_mebibytes << 20 : host_memory / 3 / (size_t)e->comms->local_count);
         w->scheduler = scheduler_create(w->device);
         snprintf(e->status.backend, sizeof e->status.backend, "%s", b->name);
         snprintf(e->status.device, sizeof e->status.device, "%s", b->device_name);
@@ -172,7 +177,9 @@ static void *run_engine(void *argument)
     if (status)
         return NULL;
 
+    relay_init(&e->relay, e->comms, &w->store);
     serve(e);
+    relay_destroy(&e->relay);
     scheduler_destroy(w->scheduler);
     store_destroy(&w->store);
     device_destroy(w->device);
@@ -181,26 +188,35 @@ static void *run_engine(void *argument)
 
 /* ---- Other threads ---- */
 
-static void tell(engine *e, job *submit, object *release, bool stop)
+/* With the lock held. */
+static void add_order(engine *e, order value)
 {
-    pthread_mutex_lock(&e->lock);
-    if (submit || release) {
-        command *c = NEW(command);
-        *c = (command){.submit = submit, .release = release};
-        *e->commands_end = c;
-        e->commands_end = &c->next;
-    }
-    e->stopping |= stop;
+    order *o = NEW(order);
+    *o = value;
+    o->home = e->comms->rank;
+    *e->orders_end = o;
+    e->orders_end = &o->next;
+}
+
+static void unlock_and_wake(engine *e)
+{
     e->has_news = true;
     pthread_mutex_unlock(&e->lock);
     pthread_cond_broadcast(&e->changed);
 }
 
-quarkd_status engine_create(const engine_settings *settings, void (*wake)(void *), void *context, engine **created,
+static void tell(engine *e, order value)
+{
+    pthread_mutex_lock(&e->lock);
+    add_order(e, value);
+    unlock_and_wake(e);
+}
+
+quarkd_status engine_create(const engine_settings *settings, comms *c, void (*wake)(void *), void *context, engine **created,
                             quarkd_error *err)
 {
     engine *e = NEW(engine);
-    *e = (engine){.settings = *settings, .wake = wake, .wake_context = context, .commands_end = &e->commands};
+    *e = (engine){.settings = *settings, .wake = wake, .wake_context = context, .comms = c, .orders_end = &e->orders};
     list_clear(&e->finished);
     queue_init(&e->jobs, &e->workshop);
     pthread_mutex_init(&e->lock, NULL);
@@ -224,8 +240,9 @@ quarkd_status engine_create(const engine_settings *settings, void (*wake)(void *
 
 void engine_destroy(engine *e)
 {
-    tell(e, NULL, NULL, true);
+    tell(e, (order){.kind = ORDER_STOP});
     pthread_join(e->thread, NULL);
+    free(e->orders); /* the stop, if the engine never started */
     pthread_cond_destroy(&e->changed);
     pthread_mutex_destroy(&e->lock);
     free(e);
@@ -234,22 +251,23 @@ void engine_destroy(engine *e)
 void engine_submit(engine *e, job *const *jobs, size_t count)
 {
     const double now = clock_seconds();
+    pthread_mutex_lock(&e->lock);
     for (size_t i = 0; i < count; i++) {
         jobs[i]->submitted_at = jobs[i]->started_at = now;
-        jobs[i]->next = i + 1 < count ? jobs[i + 1] : NULL;
+        jobs[i]->serial = ++e->last_serial;
+        add_order(e, (order){.kind = ORDER_SUBMIT, .job = jobs[i]});
     }
-    tell(e, jobs[0], NULL, false);
+    unlock_and_wake(e);
 }
 
 void engine_release(engine *e, object *o)
 {
-    tell(e, NULL, o, false);
+    tell(e, (order){.kind = ORDER_RELEASE, .object = o});
 }
 
-void engine_cancel(engine *e, job *j)
+void engine_cancel(engine *e, const job *j)
 {
-    j->cancelled = true;
-    tell(e, NULL, NULL, false);
+    tell(e, (order){.kind = ORDER_CANCEL, .serial = j->serial});
 }
 
 job *engine_collect(engine *e)

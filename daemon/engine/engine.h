@@ -1,17 +1,9 @@
 /* The engine thread owns the device. Other threads hand it jobs, and never wait for the device themselves. */
 #pragma once
 #include "engine/job.h"
+#include "engine/opening.h"
 
 typedef struct engine engine;
-
-typedef enum { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU } backend_choice;
-
-typedef struct {
-    backend_choice backend;
-    backend_settings device;
-    int partition;
-    size_t device_mebibytes, shared_mebibytes; /* 0 for the defaults */
-} engine_settings;
 
 typedef struct {
     char backend[16], device[256];
@@ -21,21 +13,23 @@ typedef struct {
     uint64_t solves, iterations, device_allocations, pinned_allocations;
     backend_counters kernels;
     device_counters derived;
+    exchange_counters halos;
+    uint64_t halos_tuned;
     store_counters store;
     batch_counters batches;
     quarkd_error fault;
 } engine_status;
 
 /* `wake` is called on the engine thread when engine_collect has something new. */
-quarkd_status engine_create(const engine_settings *, void (*wake)(void *), void *context, engine **, quarkd_error *);
+quarkd_status engine_create(const engine_settings *, comms *, void (*wake)(void *), void *context, engine **, quarkd_error *);
 
-/* Every job must have been collected. */
+/* Every job must have been collected. It waits until the engines of the other ranks are being destroyed too. */
 void engine_destroy(engine *);
 
-/* Submissions and releases take effect in the order of the calls. */
+/* These take effect in the order of the calls. */
 void engine_submit(engine *, job *const *jobs, size_t count);
 void engine_release(engine *, object *);
-void engine_cancel(engine *, job *);
+void engine_cancel(engine *, const job *);
 
 /* The finished jobs, oldest first, linked by `next`. */
 job *engine_collect(engine *);

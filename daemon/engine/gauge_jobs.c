@@ -20,7 +20,7 @@ enum { UPLOAD_CHUNK = 4 << 20 };
 typedef struct {
     gauge_field *field;
     memory array, chunk;
-    size_t done;
+    size_t rows_done;
     XXH3_state_t *hash;
 } upload;
 
@@ -36,11 +36,13 @@ static void upload_destroy(workshop *w, upload *u)
 static quarkd_status upload_set_up(workshop *w, job *j, upload *u)
 {
     TRY(gauge_field_create(w->device, j->dims, &u->field, &j->error));
-    TRY(pool_take(&w->device->memory, count_sites(j->dims) * GAUGE_SITE_BYTES, "the gauge field's upload", &u->array,
+    if (j->request.links.place == ARRAY_ON_DEVICE)
+        return QUARKD_OK;
+    TRY(pool_take(&w->device->memory, array_bytes(&u->field->lattice, &j->request.links), "the gauge field's upload", &u->array,
                   &j->error));
     TRY(pool_take(&w->device->pinned, UPLOAD_CHUNK, "the gauge field's upload", &u->chunk, &j->error));
     u->hash = XXH3_createState();
-    if (XXH3_128bits_reset(u->hash) != XXH_OK)
+    if (!comms_all(w->device->comms, XXH3_128bits_reset(u->hash) == XXH_OK))
         return fail(&j->error, QUARKD_NO_MEMORY, "the host is out of memory");
     return QUARKD_OK;
 }
@@ -54,28 +56,53 @@ static quarkd_status upload_start(workshop *w, job *j)
     return status;
 }
 
-/* The client can write to its buffer at any time, so what is hashed and sent is a copy, one chunk a step. */
+/* The client can write to its buffer at any time, so what is hashed and sent is a copy, one chunk a step.
+ * Returns false if all has been sent. */
+static bool upload_chunk(device *d, const job *j, upload *u)
+{
+    lane l = {.device = d, .stream = d->setup, .lattice = &u->field->lattice};
+    const transfer t = {&l, j->home, whole_lattice(l.lattice), GAUGE_SITE_BYTES, u->array.data};
+    const size_t row_bytes = (size_t)j->dims[0] * GAUGE_SITE_BYTES, left = box_rows(&t.box) - u->rows_done;
+    const size_t rows = left < UPLOAD_CHUNK / row_bytes ? left : UPLOAD_CHUNK / row_bytes;
+    if (!rows)
+        return false;
+    if (j->home == d->comms->rank) {
+        memcpy(u->chunk.data, (char *)j->request.links.data + u->rows_done * row_bytes, rows * row_bytes);
+        if (d->comms->size == 1)
+            d->backend->copy(d->backend, d->setup, t.array + u->rows_done * row_bytes, u->chunk.data, rows * row_bytes);
+        XXH3_128bits_update(u->hash, u->chunk.data, rows * row_bytes);
+    }
+    if (d->comms->size > 1)
+        transfer_in(&t, u->chunk.data, u->rows_done, rows);
+    d->backend->finish(d->backend, d->setup);
+    u->rows_done += rows;
+    return true;
+}
+
+/* A field that came in blocks has no hash, since nobody has seen the whole of it. */
+static void keep_upload(workshop *w, job *j, upload *u)
+{
+    content_hash hash = {0};
+    if (u->hash) {
+        const XXH128_hash_t digest = XXH3_128bits_digest(u->hash);
+        hash = (content_hash){digest.low64, digest.high64};
+        comms_broadcast(w->device->comms, j->home, &hash, sizeof hash);
+    }
+    j->created = store_add_gauge(&w->store, u->field, j->uid, u->hash ? &hash : NULL);
+    u->field = NULL;
+    w->store.counters.gauge_uploads++;
+    w->store.counters.gauge_upload_bytes += count_sites(j->dims) * GAUGE_SITE_BYTES;
+}
+
 static job_progress upload_step(workshop *w, job *j)
 {
     upload *u = j->state;
-    backend *b = w->device->backend;
-    if (j->cancelled) {
+    if (j->cancelled)
         job_set_cancelled(j);
-    } else if (u->done < u->array.bytes) {
-        size_t bytes = u->array.bytes - u->done < UPLOAD_CHUNK ? u->array.bytes - u->done : UPLOAD_CHUNK;
-        memcpy(u->chunk.data, j->request.links + u->done, bytes);
-        b->copy(b, w->device->setup, u->array.data + u->done, u->chunk.data, bytes);
-        XXH3_128bits_update(u->hash, u->chunk.data, bytes);
-        b->finish(b, w->device->setup);
-        u->done += bytes;
+    else if (u->hash && upload_chunk(w->device, j, u))
         return JOB_MOVED;
-    } else if (gauge_field_import(u->field, (double *)u->array.data, &j->error) == QUARKD_OK) {
-        XXH128_hash_t hash = XXH3_128bits_digest(u->hash);
-        j->created = store_add_gauge(&w->store, u->field, j->uid, &(content_hash){hash.low64, hash.high64});
-        u->field = NULL;
-        w->store.counters.gauge_uploads++;
-        w->store.counters.gauge_upload_bytes += u->array.bytes;
-    }
+    else if (!gauge_field_import(u->field, array_target(&j->request.links, (double *)u->array.data), &j->error))
+        keep_upload(w, j, u);
     upload_destroy(w, u);
     return JOB_DONE;
 }
@@ -85,14 +112,16 @@ const job_type gauge_upload_job = {upload_start, upload_step};
 static quarkd_status download(workshop *w, job *j)
 {
     device *d = w->device;
-    memory array;
-    TRY(pool_take(&d->memory, count_sites(j->dims) * GAUGE_SITE_BYTES, "the gauge field's download", &array,
-                  &j->error));
-    quarkd_status status = gauge_field_export(j->gauge, (double *)array.data, &j->error);
+    const field_array *links = &j->request.links;
+    lane l = {.device = d, .stream = d->setup, .lattice = &j->gauge->lattice};
+    memory staging = {0};
+    if (links->place == ARRAY_ON_HOST)
+        TRY(pool_take(&d->memory, array_bytes(l.lattice, links), "the gauge field's download", &staging, &j->error));
+    quarkd_status status = gauge_field_export(j->gauge, array_target(links, (double *)staging.data), &j->error);
     if (!status)
-        d->backend->copy(d->backend, d->setup, j->request.links, array.data, array.bytes);
+        array_deliver(&l, links, (double *)staging.data);
     d->backend->finish(d->backend, d->setup);
-    pool_give(&d->memory, &array);
+    pool_give(&d->memory, &staging);
     return status;
 }
 

@@ -1,8 +1,10 @@
-/* A job: one request that needs the device. The server fills it in and reads it back; in between it is the engine's. */
+/* A job: one request that needs the device. The server fills it in and reads it back; in between it is the engine's.
+ * Every rank runs it: see relay.h, which must know each type and each pointer. */
 #pragma once
 #include "engine/scheduler.h"
 #include "engine/store.h"
 #include "gauge/heatbath.h"
+#include "lattice/transfer.h"
 #include "solvers/apply.h"
 #include "solvers/benchmark.h"
 #include <stdatomic.h>
@@ -27,7 +29,7 @@ typedef struct {
     job_progress (*step)(workshop *, job *);
 } job_type;
 
-extern const job_type buffer_create_job, spinor_create_job, spinor_copy_job, pion_job;
+extern const job_type buffer_create_job, array_create_job, block_job, spinor_copy_job, pion_job;
 extern const job_type gauge_find_job, gauge_upload_job, gauge_download_job, gauge_generate_job;
 extern const job_type apply_job, solve_job, benchmark_job;
 
@@ -37,10 +39,14 @@ struct job {
     const job_type *type;
     uint64_t id;
     uid_t uid;
+    int home;        /* the rank whose client it is */
+    uint64_t serial; /* among that rank's jobs */
     /* Held from submission to the end. A spinor on the device has one writer, or any number of readers. */
-    struct {
-        object *object;
+    struct use {
+        object *object; /* NULL for a buffer of another rank */
+        uint64_t number;
         bool writes;
+        unsigned array_at; /* the offset in the job of the field_array that points into it, or 0 */
     } uses[MAX_USES];
     int use_count;
     gauge_field *gauge;
@@ -48,13 +54,25 @@ struct job {
 
     union {
         size_t buffer_bytes;
-        content_hash hash;
-        char *links; /* in a shared buffer */
         struct {
-            spinor_array to, from;
+            size_t site_bytes;
+            bool blank; /* NaNs, not zeros */
+            uint8_t secret[SECRET_BYTES];
+        } array;
+        struct {
+            uint8_t secret[SECRET_BYTES];
+            box box;
+            field_array host;
+            size_t room; /* in the buffer */
+            bool read;
+        } block;
+        content_hash hash;
+        field_array links;
+        struct {
+            field_array to, from;
         } copy;
         struct {
-            spinor_array spinors[MAX_CONTRACTED];
+            field_array spinors[MAX_CONTRACTED];
             int count, source_time;
         } pion;
         struct {
@@ -71,7 +89,6 @@ struct job {
     } request;
 
     /* While it runs. */
-    atomic_bool cancelled;
     _Atomic int iterations;
     _Atomic double residual;
     _Atomic bool started;
@@ -87,11 +104,17 @@ struct job {
 
     /* The engine's. */
     job *next;
+    bool cancelled;
     void *state;
     /* The server's. */
+    bool has_descriptor;
+    int descriptor; /* of a buffer that the client offers */
     void *session;
     job *next_in_session;
 };
+
+/* The part that does not change after submission. */
+enum { JOB_REQUEST_BYTES = offsetof(job, iterations) };
 
 static inline void job_set_cancelled(job *j)
 {

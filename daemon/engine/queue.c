@@ -1,6 +1,8 @@
 #include "engine/queue.h"
 
-/* Enough jobs to fill the widest batch while as many come and go. Large lattices stop sooner, at a number of sites. */
+#include <stdlib.h>
+
+/* Enough jobs to fill the widest batch while as many come and go. Large lattices stop sooner, at a number of sites on each rank. */
 enum { MAX_RUNNING = 160, MIN_RUNNING = 6 };
 static const size_t max_running_sites = (size_t)20 << 20;
 
@@ -30,13 +32,15 @@ static quarkd_status hold_objects(job *j)
 {
     for (int i = 0; i < j->use_count; i++) {
         const object *o = j->uses[i].object;
-        if (o->kind == OBJECT_SPINOR && (o->being_written || (j->uses[i].writes && o->readers))) {
+        if (o && o->kind == OBJECT_ARRAY && (o->being_written || (j->uses[i].writes && o->readers))) {
             j->use_count = 0;
             return fail(&j->error, QUARKD_BUSY, "a spinor is in use by another job; wait for that one first");
         }
     }
     for (int i = 0; i < j->use_count; i++) {
         object *o = j->uses[i].object;
+        if (!o)
+            continue;
         o->holders++;
         o->readers += !j->uses[i].writes;
         o->being_written |= j->uses[i].writes;
@@ -48,6 +52,8 @@ static void finish_job(job_queue *q, job *j)
 {
     for (int i = 0; i < j->use_count; i++) {
         object *o = j->uses[i].object;
+        if (!o)
+            continue;
         o->readers -= !j->uses[i].writes;
         o->being_written &= !j->uses[i].writes;
         store_release(&q->workshop->store, o);
@@ -55,8 +61,13 @@ static void finish_job(job_queue *q, job *j)
     if (device_health(q->workshop->device, &j->error))
         j->solve.has_solution = false;
     j->finished_at = clock_seconds();
-    list_append(&q->done, j);
     q->may_admit = true;
+    if (j->home == q->workshop->device->comms->rank) {
+        list_append(&q->done, j);
+    } else {
+        free(j->values);
+        free(j);
+    }
 }
 
 /* Returns false if the job must go on waiting for memory. */
@@ -68,6 +79,8 @@ static bool start_job(job_queue *q, job *j)
         return true;
     }
     if (device_health(q->workshop->device, &j->error))
+        return true;
+    if (j->dims[0] && lattice_check(j->dims, q->workshop->device->comms, &j->error))
         return true;
     const pool *device_memory = &q->workshop->device->memory;
     for (int attempt = 0; attempt < 2; attempt++) {
@@ -82,6 +95,7 @@ static bool start_job(job_queue *q, job *j)
 
 static void admit_jobs(job_queue *q)
 {
+    const size_t most_sites = max_running_sites * (size_t)q->workshop->device->comms->size;
     size_t sites = 0;
     for (const job *j = q->running.first; j; j = j->next)
         sites += count_sites(j->dims);
@@ -91,7 +105,7 @@ static void admit_jobs(job_queue *q)
         job *j = *link;
         const size_t size = count_sites(j->dims);
         const bool has_room =
-            q->running.count < MIN_RUNNING || (q->running.count < MAX_RUNNING && sites + size <= max_running_sites);
+            q->running.count < MIN_RUNNING || (q->running.count < MAX_RUNNING && sites + size <= most_sites);
         const bool tried = j->cancelled || (size < too_large && (has_room || !j->type->step));
         if (!tried || !start_job(q, j)) {
             too_large = tried && size ? size : too_large;
@@ -143,6 +157,14 @@ void queue_add(job_queue *q, job *j)
         list_append(&q->queued, j);
     else
         finish_job(q, j);
+}
+
+void queue_cancel(job_queue *q, int home, uint64_t serial)
+{
+    job *lists[] = {q->running.first, q->queued.first};
+    for (int i = 0; i < COUNT(lists); i++)
+        for (job *j = lists[i]; j; j = j->next)
+            j->cancelled |= j->home == home && j->serial == serial;
 }
 
 bool queue_step(job_queue *q)

@@ -14,12 +14,13 @@ job *list_remove(job_list *, job **link);
 typedef struct {
     workshop *workshop;
     job_list queued, running;
-    job_list done;  /* for the caller to take */
+    job_list done;  /* this rank's, for the caller to take */
     bool may_admit; /* set it when a waiting job may have got room, or been cancelled */
 } job_queue;
 
 void queue_init(job_queue *, workshop *);
 void queue_add(job_queue *, job *);
+void queue_cancel(job_queue *, int home, uint64_t serial);
 
 /* Starts the jobs that can start, and steps those that run. Returns true if anything happened. */
 bool queue_step(job_queue *);

@@ -113,9 +113,9 @@ static bool wants_tuning(const entry *e)
 
 static bool tune_slice(scheduler *s, entry *e)
 {
-    const double start = clock_seconds();
+    const double start = comms_clock(s->device->comms);
     const bool tuned = batch_rehearse(s->device, batch_problem(e->batch), &e->model, REHEARSE_TUNE);
-    const double end = clock_seconds();
+    const double end = comms_clock(s->device->comms);
     s->next_slice = end + (end - start);
     if (tuned) {
         e->kernels = KERNELS_TUNED;
@@ -127,7 +127,7 @@ static bool tune_slice(scheduler *s, entry *e)
 
 bool scheduler_step(scheduler *s, bool idle)
 {
-    const double now = clock_seconds(), elapsed = now - s->last_step;
+    const double now = comms_clock(s->device->comms), elapsed = now - s->last_step;
     const bool quiet = idle && now - s->last_job > quiet_seconds;
     if (!idle)
         s->last_job = now;
@@ -137,7 +137,7 @@ bool scheduler_step(scheduler *s, bool idle)
     entry *to_tune = NULL;
     for (entry *e = s->entries; e; e = e->next) {
         if (batch_busy(e->batch)) {
-            e->busy_seconds += batch_running(e->batch) && elapsed < quiet_seconds ? elapsed : 0;
+            e->busy_seconds += batch_running(e->batch) ? elapsed : 0;
             /* After a change of approach its kernels may still be compiling. */
             if (e->kernels == KERNELS_COMPILING &&
                 (!e->has_model || batch_rehearse(s->device, batch_problem(e->batch), &e->model, REHEARSE_COMPILE)))

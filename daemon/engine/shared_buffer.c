@@ -1,7 +1,10 @@
 #include "engine/shared_buffer.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 quarkd_status shared_buffer_create(size_t bytes, memory *m, int *descriptor, quarkd_error *err)
@@ -22,8 +25,26 @@ quarkd_status shared_buffer_create(size_t bytes, memory *m, int *descriptor, qua
     return QUARKD_OK;
 }
 
+/* A file that shrinks, or huge pages that run out, would end the daemon with SIGBUS. */
+quarkd_status shared_buffer_map(int descriptor, size_t bytes, memory *m, quarkd_error *err)
+{
+    struct stat file;
+    struct statfs system;
+    const int seals = fcntl(descriptor, F_GET_SEALS);
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstatfs(descriptor, &system) != 0 || system.f_type != TMPFS_MAGIC ||
+        fstat(descriptor, &file) != 0 || (size_t)file.st_size < bytes)
+        return fail(err, QUARKD_INVALID, "an offered buffer must be a memfd of at least %zu bytes, sealed against shrinking",
+                    bytes);
+    void *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (data == MAP_FAILED)
+        return fail(err, QUARKD_INVALID, "cannot map the offered buffer: %m");
+    *m = (memory){data, bytes};
+    return QUARKD_OK;
+}
+
 void shared_buffer_destroy(memory m, int descriptor)
 {
     munmap(m.data, m.bytes);
-    close(descriptor);
+    if (descriptor >= 0)
+        close(descriptor);
 }

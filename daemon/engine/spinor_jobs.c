@@ -1,37 +1,84 @@
-/* Jobs on buffers and spinors. */
+/* Jobs on buffers, arrays and spinors. */
 #include "base/heap.h"
 #include "engine/job.h"
 #include "measure/pion.h"
 
 #include <math.h>
+#include <string.h>
 
 static quarkd_status buffer_create(workshop *w, job *j)
 {
+    if (j->home != w->device->comms->rank)
+        return QUARKD_OK;
+    if (j->has_descriptor)
+        return store_adopt_buffer(&w->store, j->descriptor, j->request.buffer_bytes, &j->created, &j->error);
     return store_create_buffer(&w->store, j->uid, j->request.buffer_bytes, &j->created, &j->error);
 }
 
 const job_type buffer_create_job = {buffer_create, NULL};
 
-static quarkd_status spinor_create(workshop *w, job *j)
+static quarkd_status array_create(workshop *w, job *j)
 {
-    return store_create_spinor(&w->store, j->dims, &j->created, &j->error);
+    object model = {.kind = OBJECT_ARRAY, .site_bytes = j->request.array.site_bytes, .creator = j->uid};
+    memcpy(model.dims, j->dims, sizeof model.dims);
+    memcpy(model.secret, j->request.array.secret, sizeof model.secret);
+    return store_create_array(&w->store, &model, j->request.array.blank, &j->created, &j->error);
 }
 
-const job_type spinor_create_job = {spinor_create, NULL};
+const job_type array_create_job = {array_create, NULL};
+
+static quarkd_status check_block(const job *j, const object *o, quarkd_error *err)
+{
+    const box *b = &j->request.block.box;
+    if (!o)
+        return fail(err, QUARKD_NOT_FOUND, "the token names no field of this user; its creator may have destroyed it");
+    if (o->being_written || (o->readers && !j->request.block.read))
+        return fail(err, QUARKD_BUSY, "the field is in use by another job; wait for that one first");
+    for (int mu = 0; mu < 4; mu++)
+        if (b->origin[mu] < 0 || b->extent[mu] < 1 || b->extent[mu] > o->dims[mu] - b->origin[mu])
+            return fail(err, QUARKD_INVALID, "the block has %d sites from %c = %d, and the lattice runs from 0 to %d",
+                        b->extent[mu], "xyzt"[mu], b->origin[mu], o->dims[mu] - 1);
+    if (count_sites(b->extent) * o->site_bytes > j->request.block.room)
+        return fail(err, QUARKD_INVALID, "the block needs %zu bytes, and its buffer has %zu",
+                    count_sites(b->extent) * o->site_bytes, j->request.block.room);
+    return QUARKD_OK;
+}
+
+/* Only the client's rank and those that hold a part of the block take part, so many blocks move at once. */
+static quarkd_status move_block(workshop *w, job *j)
+{
+    const object *o = store_find_array(&w->store, j->uid, j->request.block.secret);
+    TRY(check_block(j, o, &j->error));
+    const geometry g = geometry_of(o->dims, w->device->comms);
+    lane l = {.device = w->device, .stream = w->device->setup, .lattice = &g};
+    const transfer t = {&l, j->home, j->request.block.box, o->site_bytes, o->memory.data};
+    if (j->request.block.read)
+        transfer_out(&t, (char *)j->request.block.host.data);
+    else
+        transfer_in(&t, (const char *)j->request.block.host.data, 0, box_rows(&t.box));
+    return QUARKD_OK;
+}
+
+const job_type block_job = {move_block, NULL};
 
 static quarkd_status spinor_copy(workshop *w, job *j)
 {
     device *d = w->device;
-    const spinor_array *to = &j->request.copy.to, *from = &j->request.copy.from;
+    const field_array *to = &j->request.copy.to, *from = &j->request.copy.from;
     const geometry g = geometry_of(j->dims, d->comms);
     lane l = {.device = d, .stream = d->setup, .lattice = &g};
-    memory staging = {0};
-    const double *data = from->data;
-    if (from->place == ARRAY_POINT) {
-        TRY(pool_take(&d->memory, array_bytes(&g), "the point source", &staging, &j->error));
-        data = array_fetch(&l, from, (double *)staging.data);
+    if (to->place == ARRAY_ON_HOST && from->place == ARRAY_ON_HOST) {
+        if (j->home == d->comms->rank)
+            memcpy(to->data, from->data, count_sites(j->dims) * to->site_bytes);
+        return QUARKD_OK;
     }
-    d->backend->copy(d->backend, d->setup, to->data, data, array_bytes(&g));
+    memory staging = {0};
+    if (to->place == ARRAY_ON_HOST && from->place == ARRAY_POINT)
+        TRY(pool_take(&d->memory, array_bytes(&g, to), "the point source", &staging, &j->error));
+    const double *data = array_fetch(&l, from, array_target(to, (double *)staging.data));
+    if (to->place == ARRAY_ON_DEVICE && from->place == ARRAY_ON_DEVICE)
+        d->backend->copy(d->backend, d->setup, to->data, data, array_bytes(&g, to));
+    array_deliver(&l, to, data);
     d->backend->finish(d->backend, d->setup);
     pool_give(&d->memory, &staging);
     return QUARKD_OK;

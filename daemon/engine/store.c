@@ -10,6 +10,7 @@ static object *add(store *s, object value)
 {
     object *o = NEW(object);
     *o = value;
+    o->number = o->kind == OBJECT_BUFFER ? 0 : ++s->last_number;
     o->holders = 1;
     o->next = s->objects;
     s->objects = o;
@@ -137,16 +138,32 @@ object *store_add_gauge(store *s, gauge_field *u, uid_t uid, const content_hash 
     return o;
 }
 
-quarkd_status store_create_spinor(store *s, const int dims[4], object **created, quarkd_error *err)
+quarkd_status store_create_array(store *s, const object *model, bool blank, object **created, quarkd_error *err)
 {
     device *d = s->device;
-    memory m;
-    TRY(pool_take(&d->memory, count_sites(dims) * SPINOR_SITE_BYTES, "the spinor", &m, err));
-    d->backend->zero(d->backend, d->setup, m.data, m.bytes);
+    object array = *model;
+    const size_t bytes = count_sites(array.dims) / (size_t)d->comms->size * array.site_bytes;
+    TRY(pool_take(&d->memory, bytes, blank ? "the gauge field" : "the spinor", &array.memory, err));
+    d->backend->fill(d->backend, d->setup, array.memory.data, blank ? 0xff : 0, bytes);
     d->backend->finish(d->backend, d->setup);
-    *created = add(s, (object){.kind = OBJECT_SPINOR, .memory = m});
-    memcpy((*created)->dims, dims, sizeof(*created)->dims);
+    *created = add(s, array);
     return QUARKD_OK;
+}
+
+object *store_numbered(const store *s, uint64_t number)
+{
+    object *o = number ? s->objects : NULL;
+    while (o && o->number != number)
+        o = o->next;
+    return o;
+}
+
+object *store_find_array(const store *s, uid_t uid, const uint8_t secret[SECRET_BYTES])
+{
+    object *o = s->objects;
+    while (o && !(o->kind == OBJECT_ARRAY && o->creator == uid && memcmp(o->secret, secret, SECRET_BYTES) == 0))
+        o = o->next;
+    return o;
 }
 
 /* Each idle buffer keeps a descriptor open. */
@@ -165,16 +182,8 @@ static object *oldest_idle_buffer(const store *s, int *count)
     return oldest;
 }
 
-quarkd_status store_create_buffer(store *s, uid_t uid, size_t bytes, object **created, quarkd_error *err)
+static quarkd_status make_shared_room(store *s, size_t bytes, quarkd_error *err)
 {
-    /* A descriptor cannot be taken back, so a buffer never passes to another user. */
-    for (object *o = s->objects; o; o = o->next) {
-        if (o->kind == OBJECT_BUFFER && !o->holders && o->memory.bytes == bytes && is_owner(o, uid)) {
-            o->holders++;
-            *created = o;
-            return QUARKD_OK;
-        }
-    }
     int idle;
     for (object *o; bytes <= s->shared_budget && (o = oldest_idle_buffer(s, &idle));) {
         if (s->shared_bytes + bytes <= s->shared_budget && idle < MAX_IDLE_BUFFERS)
@@ -185,14 +194,41 @@ quarkd_status store_create_buffer(store *s, uid_t uid, size_t bytes, object **cr
         return fail(err, QUARKD_NO_MEMORY,
                     "out of shared memory: the buffer needs %.1f MiB, and %.1f of %.1f MiB are in use",
                     (double)bytes / 0x1p20, (double)s->shared_bytes / 0x1p20, (double)s->shared_budget / 0x1p20);
+    return QUARKD_OK;
+}
 
+static object *add_buffer(store *s, object buffer)
+{
+    /* Unpinned, it is only slower. */
+    buffer.pinned = s->device->backend->pin(s->device->backend, buffer.memory.data, buffer.memory.bytes);
+    s->shared_bytes += buffer.memory.bytes;
+    s->counters.buffers_created++;
+    return add(s, buffer);
+}
+
+quarkd_status store_adopt_buffer(store *s, int descriptor, size_t bytes, object **created, quarkd_error *err)
+{
+    object buffer = {.kind = OBJECT_BUFFER, .descriptor = -1};
+    TRY(make_shared_room(s, bytes, err));
+    TRY(shared_buffer_map(descriptor, bytes, &buffer.memory, err));
+    *created = add_buffer(s, buffer);
+    return QUARKD_OK;
+}
+
+quarkd_status store_create_buffer(store *s, uid_t uid, size_t bytes, object **created, quarkd_error *err)
+{
+    /* A descriptor cannot be taken back, so a buffer never passes to another user. */
+    for (object *o = s->objects; o; o = o->next) {
+        if (o->kind == OBJECT_BUFFER && !o->holders && o->memory.bytes == bytes && is_owner(o, uid)) {
+            o->holders++;
+            *created = o;
+            return QUARKD_OK;
+        }
+    }
+    TRY(make_shared_room(s, bytes, err));
     object buffer = {.kind = OBJECT_BUFFER, .owners = {uid}, .owner_count = 1};
     TRY(shared_buffer_create(bytes, &buffer.memory, &buffer.descriptor, err));
-    /* Unpinned, it is only slower. */
-    buffer.pinned = s->device->backend->pin(s->device->backend, buffer.memory.data, bytes);
-    s->shared_bytes += bytes;
-    s->counters.buffers_created++;
-    *created = add(s, buffer);
+    *created = add_buffer(s, buffer);
     return QUARKD_OK;
 }
 

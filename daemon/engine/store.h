@@ -1,24 +1,30 @@
-/* What clients hold handles to: gauge fields, spinors on the device, and buffers shared with the client.
+/* What clients hold handles to: gauge fields, arrays on the device, and buffers shared with the client.
+ * Every rank has its part of each gauge field and array. A buffer exists on its client's rank alone.
  * Only the engine thread changes an object; the server reads the fields that are fixed at its creation. */
 #pragma once
 #include "gauge/gauge_field.h"
 #include <sys/types.h>
 
-typedef enum { OBJECT_GAUGE, OBJECT_SPINOR, OBJECT_BUFFER } object_kind;
+typedef enum { OBJECT_GAUGE, OBJECT_ARRAY, OBJECT_BUFFER } object_kind;
 
 enum { MAX_OWNERS = 32 };
 
 typedef struct object {
     /* Fixed. */
     object_kind kind;
-    int dims[4];    /* of a gauge field or a spinor */
-    memory memory;  /* of a spinor or a buffer */
-    int descriptor; /* of a buffer */
+    uint64_t number; /* the same on every rank; 0 for a buffer */
+    int dims[4];    /* of a gauge field or an array */
+    memory memory;  /* of an array or a buffer */
+    int descriptor; /* of a buffer that the daemon made; -1 for one that a client offered */
+    /* Of an array. Its creator's other processes name it by the secret. */
+    size_t site_bytes;
+    uid_t creator;
+    uint8_t secret[SECRET_BYTES];
     gauge_field *gauge;
 
     struct object *next;
     int holders; /* handles and jobs */
-    int readers; /* jobs, on a spinor */
+    int readers; /* jobs, on an array */
     bool being_written, pinned;
     uint64_t last_use;
     /* Who may find it again once nobody holds it: those who uploaded a gauge field, or the user of a buffer. */
@@ -34,6 +40,7 @@ typedef struct {
 typedef struct {
     device *device;
     object *objects;
+    uint64_t last_number;
     size_t shared_budget, shared_bytes;
     store_counters counters;
 } store;
@@ -46,8 +53,14 @@ void store_destroy(store *);
 object *store_find_gauge(store *, uid_t, const int dims[4], content_hash);
 /* Takes the field over. With a hash it is cached by content, and gives way to an equal one that is already there. */
 object *store_add_gauge(store *, gauge_field *, uid_t, const content_hash *);
-quarkd_status store_create_spinor(store *, const int dims[4], object **, quarkd_error *);
+/* `model` has the fixed fields but for the memory. */
+quarkd_status store_create_array(store *, const object *model, bool blank, object **, quarkd_error *);
 quarkd_status store_create_buffer(store *, uid_t, size_t bytes, object **, quarkd_error *);
+quarkd_status store_adopt_buffer(store *, int descriptor, size_t bytes, object **, quarkd_error *);
+
+/* These do not hold it, and give NULL if there is none. */
+object *store_numbered(const store *, uint64_t number);
+object *store_find_array(const store *, uid_t, const uint8_t secret[SECRET_BYTES]);
 
 void store_release(store *, object *);
 

@@ -26,8 +26,9 @@ quarkd_status gauge_field_equal(gauge_field *, gauge_field *, bool *equal, quark
 /* A solo for kernels on the field's links, ready to launch on. */
 quarkd_status gauge_field_solo(const gauge_field *, solo *, quarkd_error *);
 
-/* Queues the refresh of the border after links have been written. */
-void gauge_field_share_border(const gauge_field *, lane *);
+/* Refreshes the border after the links of these directions have been written. */
+enum { ALL_DIRECTIONS = 15 };
+void gauge_field_share_border(const gauge_field *, lane *, int directions);
 
 /* Sets `plaquette` and `link_trace`. */
 void gauge_field_observe(gauge_field *, solo *);

@@ -1,5 +1,5 @@
 /* Quenched gauge fields with the Wilson action. The random numbers depend on the seed, the sweep's number and the
- * link alone, so a chain is the same however it is cut into calls. These only queue work. */
+ * link alone, so a chain is the same however it is cut into calls or split over ranks. */
 #pragma once
 #include "gauge/gauge_field.h"
 

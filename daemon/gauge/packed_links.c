@@ -8,7 +8,7 @@ static quarkd_status pack(gauge_field *u, const derived_key *key, derived **pack
 {
     solo s;
     TRY(gauge_field_solo(u, &s, err));
-    size_t bytes = 4 * field_bytes(&u->lattice, BOTH_PARITIES, link_bytes(key->precision, key->reals));
+    size_t bytes = 8 * (size_t)link_entries(&u->lattice, 1) * (size_t)link_bytes(key->precision, key->reals);
     quarkd_status status = derived_create(u, key, bytes, "the operator's links", packed, err);
     if (!status) {
         pack_args args = {u->links, (*packed)->memory.data, key->reals, tolerances[key->precision]};

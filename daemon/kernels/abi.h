@@ -55,8 +55,36 @@ typedef struct {
     unsigned half;   /* sites of one parity */
     unsigned padded; /* the same, rounded up to whole groups */
     divisor row[3];  /* X/2, Y, Z */
-    int partitioned; /* bit mu is set if the faces in direction mu belong to the boundary region */
+    int partitioned; /* bit mu is set if hops in direction mu read ghosts */
+    unsigned layer[4]; /* sites of one parity in a layer across each such direction, in whole groups; otherwise 0 */
+    /* Set for the launches of one hop. */
+    int depth;    /* of its ghosts */
+    int deferred; /* the directions whose ghosts only the boundary region reads */
 } geometry;
+
+enum { FACES = 8 };
+
+/* Shell mu is the sites within reach of the two faces across mu that are in no shell of a later direction. Gives the
+ * sides of its box, with the gap between the faces closed, and returns its sites of one parity. */
+INLINE unsigned shell_sides(const geometry *g, int mu, int *sides)
+{
+    unsigned sites = (unsigned)(g->deferred >> mu & 1);
+    for (int nu = 0; nu < 4; nu++) {
+        const int reach = !(g->deferred >> nu & 1) ? 0 : 2 * g->depth < g->extent[nu] ? 2 * g->depth : g->extent[nu];
+        sides[nu] = nu < mu ? g->extent[nu] : nu == mu ? reach : g->extent[nu] - reach;
+        sites *= (unsigned)sides[nu];
+    }
+    return sites / 2;
+}
+
+/* A field of links ends with those of the ghost layers behind the block, which the backward hops need. */
+INLINE unsigned link_entries(const geometry *g, int depth)
+{
+    unsigned widest = 0;
+    for (int mu = 0; mu < 4; mu++)
+        widest = g->layer[mu] > widest ? g->layer[mu] : widest;
+    return g->padded + (unsigned)depth * widest;
+}
 
 /* How a GPU's thread blocks cover one parity: each takes a tile, and the tiles sweep t one slab of y and z at a time.
  */
@@ -82,6 +110,7 @@ typedef enum { END_NONE, END_CONVERGED, END_LIMIT, END_PLATEAU, END_DRIFT, END_B
 /* What the host reads of a slot. All norms are squared. */
 typedef struct {
     int end, iterations, updates, restarts;
+    int gates, unused; /* when it was published */
     double residual; /* of the checked system: true after an update, estimated in between */
     double scale;    /* the power of two by which the source was multiplied */
     double sum[MAX_SUMS];
@@ -114,20 +143,24 @@ typedef struct ALIGNED(16) {
     double *partials;          /* [thread block][MAX_SUMS] */
     operator_fields fields[2]; /* PRECISE and SLOPPY */
     void *vector[SLOT_VECTORS];
-    double combined[MAX_SUMS]; /* a reduction's sums on their way through `comms` */
     krylov krylov;
     slot_report report;
 } slot;
 
 /* ---- A launch ---- */
 
+enum { OPTION_BITS = 5, OPTION_MASK = 31 };
+
 typedef struct {
     geometry lattice;
     tiling tiles;
     slot *slots;
+    const void *ghosts;
+    double *totals;             /* pinned memory, in which a reduction's sums pass through `comms`: [slot][sum] */
     unsigned long long items;   /* of a kernel that does not run over sites */
-    unsigned long long options; /* one byte each; constants on a GPU */
+    unsigned long long options; /* OPTION_BITS each; constants on a GPU */
     divisor slot_groups;
+    unsigned sites;       /* of one parity, that the launch covers */
     unsigned site_blocks; /* of one slot */
     int backwards;        /* the blocks run from the last to the first */
     int width, gate, parity;

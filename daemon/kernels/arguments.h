@@ -11,6 +11,7 @@
 /* X(name, file, domain, arguments). These are built in each precision. */
 #define KERNELS_OF_EACH_PRECISION(X)                               \
     X(wilson_hop, "wilson_hop.h", OVER_TILES, hop_args)            \
+    X(wilson_faces, "wilson_hop.h", OVER_SITES, face_targets) \
     X(vector_narrow, "vector_algebra.h", OVER_SITES, no_args)      \
     X(vector_widen, "vector_algebra.h", OVER_SITES, no_args)       \
     X(vector_random, "vector_algebra.h", OVER_SITES, random_args)  \
@@ -39,7 +40,7 @@
     X(krylov_settle, "krylov.h", OVER_SLOTS, no_args)              \
     X(links_import, "link_field.h", OVER_SITES, link_array_args)   \
     X(links_export, "link_field.h", OVER_SITES, link_array_args)   \
-    X(links_wrap, "link_field.h", OVER_ITEMS, link_array_args)     \
+    X(links_swap, "link_field.h", OVER_ITEMS, border_args)     \
     X(links_differ, "link_field.h", OVER_SITES, link_pair_args)    \
     X(links_observe, "link_paths.h", OVER_SITES, link_array_args)  \
     X(links_start, "heatbath.h", OVER_SITES, heatbath_args)        \
@@ -47,6 +48,7 @@
     X(clover_build, "clover_term.h", OVER_SITES, clover_args)      \
     X(clover_invert, "clover_term.h", OVER_SITES, clover_args)     \
     X(array_point, "arrays.h", OVER_ITEMS, array_args)             \
+    X(array_box, "arrays.h", OVER_ITEMS, box_args) \
     X(array_noise, "arrays.h", OVER_ITEMS, array_args)             \
     X(array_compare, "arrays.h", OVER_ITEMS, compare_args)         \
     X(array_copy, "arrays.h", OVER_ITEMS, array_args)              \
@@ -79,6 +81,7 @@ enum { OPERAND_OUT, OPERAND_IN, OPERAND_X, OPERAND_Y, OPERAND_Z };
 typedef enum { HOP_NONE, HOP_PLAIN, HOP_DAGGER } hop_term;
 typedef enum { ADD_NOTHING, ADD_X, ADD_SITE_TERM } hop_addend;
 typedef enum { INVERT_NOTHING, INVERT_HOP, INVERT_ALL, INVERT_HOP_AND_COPY } hop_inverse;
+/* REGION_ALL is for a lattice without ghosts. Every OVER_TILES kernel has OPTION_REGION. */
 typedef enum { REGION_ALL, REGION_INTERIOR, REGION_BOUNDARY } hop_region;
 enum {
     OPTION_FUSION,
@@ -95,6 +98,11 @@ typedef struct {
     int fields; /* PRECISE or SLOPPY */
     float sign;
 } hop_args;
+
+/* Where each face is packed: the start of a field of ghosts. */
+typedef struct {
+    void *to[FACES];
+} face_targets;
 
 /* ---- Vectors and slots ---- */
 
@@ -130,6 +138,15 @@ typedef struct {
     int parity; /* spinor_export: the sites that the operand holds */
 } array_args;
 
+/* Some rows in x of a box within an array, and the same rows packed together. Rows run over y, z and t. */
+typedef struct {
+    void *array, *packed;
+    int origin[4], extent[4];
+    unsigned site_chunks;
+    unsigned long long first_row;
+    int into_array;
+} box_args;
+
 typedef struct {
     const double *in;
     double *out;
@@ -158,6 +175,13 @@ typedef struct {
     link_field links;
     double *array;
 } link_array_args;
+
+/* The links of one direction in the two faces across another, on their way out, or in to the border. */
+typedef struct {
+    link_field links;
+    int mu, across, arriving;
+    void *face[2];
+} border_args;
 
 typedef struct {
     link_field first, second;

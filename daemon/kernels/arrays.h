@@ -8,6 +8,22 @@ KERNEL(array_point, array_args)
     a->array[at.item] = at.item == a->position;
 }
 
+/* An item is a chunk of the packed rows. */
+KERNEL(array_box, box_args)
+{
+    const unsigned row_chunks = (unsigned)a->extent[0] * a->site_chunks;
+    unsigned long long row = a->first_row + at.item / row_chunks, number = 0, stride = (unsigned)f->lattice.extent[0];
+    UNROLL
+    for (int mu = 1; mu < 4; mu++) {
+        number += stride * ((unsigned)a->origin[mu] + row % (unsigned)a->extent[mu]);
+        row /= (unsigned)a->extent[mu];
+        stride *= (unsigned)f->lattice.extent[mu];
+    }
+    chunk *inside = (chunk *)a->array + (number + (unsigned)a->origin[0]) * a->site_chunks + at.item % row_chunks;
+    chunk *outside = (chunk *)a->packed + at.item;
+    *(a->into_array ? inside : outside) = *(a->into_array ? outside : inside);
+}
+
 /* The yardstick for memory bandwidth. An item is a chunk. */
 KERNEL(array_copy, array_args)
 {

@@ -61,21 +61,32 @@ KERNEL(links_export, link_array_args)
         ((matrix *)a->array)[4 * lexicographic(at) + (size_t)mu] = link_at(&a->links, at.x, mu);
 }
 
-/* Fills the border of a rank that is its own neighbour. An item is a site of the extended field. */
-KERNEL(links_wrap, link_array_args)
+/* An item is a site of a face, which is as deep as the border and includes the borders of the other directions. */
+KERNEL(links_swap, border_args)
 {
-    int x[4], image[4];
-    bool inside = true;
-    unsigned long long rest = at.item;
+    const link_field *u = &a->links;
+    const unsigned long long sites = f->items / 2;
+    const bool behind = at.item >= sites; /* the border that it goes to */
+    const unsigned entry = (unsigned)(at.item % sites);
+    unsigned rest = entry;
+    int x[4];
     UNROLL
-    for (int mu = 0; mu < 4; mu++) {
-        x[mu] = (int)(rest % (unsigned)a->links.extent[mu]) - a->links.border[mu];
-        rest /= (unsigned)a->links.extent[mu];
-        image[mu] = (x[mu] + f->lattice.extent[mu]) % f->lattice.extent[mu];
-        inside &= image[mu] == x[mu];
+    for (int nu = 0; nu < 4; nu++) {
+        const int border = u->border[nu], length = f->lattice.extent[nu];
+        const unsigned side = (unsigned)(nu == a->across ? border : u->extent[nu]);
+        const int first = nu != a->across ? -border : a->arriving ? (behind ? -border : length) : behind * (length - border);
+        x[nu] = first + (int)(rest % side);
+        rest /= side;
     }
-    for (int mu = 0; mu < 4 && !inside; mu++)
-        link_put(&a->links, x, mu, link_at(&a->links, image, mu));
+    void *face = behind ? a->face[1] : a->face[0];
+    matrix m;
+    if (a->arriving) {
+        record_load(&m, face, (int)sizeof m, entry, false);
+        link_put(u, x, a->mu, m);
+    } else {
+        m = link_at(u, x, a->mu);
+        record_store(face, &m, (int)sizeof m, entry);
+    }
 }
 
 /* Sums the number of elements in which two fields differ. */

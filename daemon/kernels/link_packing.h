@@ -1,5 +1,6 @@
 /* Makes the operator's links from a gauge field, in the forms of packed_links.h. */
 #pragma once
+#include "faces.h"
 #include "link_field.h"
 #include "packed_links.h"
 
@@ -64,6 +65,11 @@ KERNEL(links_pack, pack_args)
         matrix u = link_at(&a->links, at.x, mu);
         void *field = (void *)links_of(a->packed, &f->lattice, a->reals, at.parity, mu);
         link_store(field, a->reals, at.index, u);
+        if (reaches_ghost(&f->lattice, at, mu, false, 1)) {
+            const int behind[4] = {at.x[0] - (mu == 0), at.x[1] - (mu == 1), at.x[2] - (mu == 2), at.x[3] - (mu == 3)};
+            link_store((void *)links_of(a->packed, &f->lattice, a->reals, 1 - at.parity, mu), a->reals,
+                       f->lattice.padded + layer_index(&f->lattice, at, mu), link_at(&a->links, behind, mu));
+        }
 
         real scale;
         matrix back = link_load(field, a->reals, at.index, &scale);

@@ -14,7 +14,7 @@
 INLINE const char *links_of(const void *links, const geometry *g, int reals, int parity, int mu)
 {
     return (const char *)links +
-           (size_t)(unsigned)(4 * parity + mu) * g->padded * (unsigned)link_bytes(PRECISION, reals);
+           (size_t)(unsigned)(4 * parity + mu) * link_entries(g, 1) * (unsigned)link_bytes(PRECISION, reals);
 }
 
 INLINE real cell_sign(cell c)

@@ -22,7 +22,7 @@ typedef struct ALIGNED(8) {
 
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
-#define OPTION(i) ((int)((OPTIONS >> (8 * (i))) & 255))
+#define OPTION(i) ((int)((OPTIONS >> (OPTION_BITS * (i))) & OPTION_MASK))
 #define IN_DEVICE_MEMORY(p) __builtin_assume(__isGlobal(p))
 
 /* For data that no kernel in flight writes. A tuned kernel may mark it as read once, to leave the caches to vectors. */
@@ -74,7 +74,7 @@ INLINE float larger_magnitude(float largest, float x)
 
 #define UNROLL _Pragma("GCC unroll 36")
 #define ROLLED _Pragma("GCC unroll 1")
-#define OPTION(i) ((int)((f->options >> (8 * (i))) & 255))
+#define OPTION(i) ((int)((f->options >> (OPTION_BITS * (i))) & OPTION_MASK))
 #define IN_DEVICE_MEMORY(p) (void)(p)
 
 INLINE chunk load_constant_chunk(const chunk *p)

@@ -8,7 +8,7 @@
     ((type *)(field) + ((entry) / GROUP * (unsigned)(GROUP * (bytes) / sizeof(type)) + (entry) % GROUP) + \
      (offset) / (int)sizeof(type) * GROUP)
 
-/* After its whole chunks, a record may have 8 or 4 bytes more. */
+/* After its whole chunks, a record may have 8 bytes more, and then 4. */
 INLINE void record_load(void *to, const void *field, int bytes, unsigned entry, bool constant)
 {
     IN_DEVICE_MEMORY(field);
@@ -22,9 +22,10 @@ INLINE void record_load(void *to, const void *field, int bytes, unsigned entry, 
     if (bytes & 8) {
         half_chunk c = *PIECE(const half_chunk, field, bytes, entry, whole);
         memcpy((char *)to + whole, &c, 8);
-    } else if (bytes & 4) {
-        word c = *PIECE(const word, field, bytes, entry, whole);
-        memcpy((char *)to + whole, &c, 4);
+    }
+    if (bytes & 4) {
+        word c = *PIECE(const word, field, bytes, entry, bytes - 4);
+        memcpy((char *)to + bytes - 4, &c, 4);
     }
 }
 
@@ -42,10 +43,11 @@ INLINE void record_store(void *field, const void *from, int bytes, unsigned entr
         half_chunk c;
         memcpy(&c, (const char *)from + whole, 8);
         *PIECE(half_chunk, field, bytes, entry, whole) = c;
-    } else if (bytes & 4) {
+    }
+    if (bytes & 4) {
         word c;
-        memcpy(&c, (const char *)from + whole, 4);
-        *PIECE(word, field, bytes, entry, whole) = c;
+        memcpy(&c, (const char *)from + bytes - 4, 4);
+        *PIECE(word, field, bytes, entry, bytes - 4) = c;
     }
 }
 

@@ -80,14 +80,3 @@ INLINE unsigned neighbour_index(const geometry *g, site at, int mu, bool forward
         step = 0;
     return at.index + (unsigned)(forward ? step : -step);
 }
-
-INLINE bool in_region(const geometry *g, site at, int region)
-{
-    if (region == REGION_ALL)
-        return true;
-    bool boundary = false;
-    UNROLL
-    for (int mu = 0; mu < 4; mu++)
-        boundary |= (g->partitioned >> mu & 1) && (at_face(g, at, mu, false) || at_face(g, at, mu, true));
-    return boundary == (region == REGION_BOUNDARY);
-}

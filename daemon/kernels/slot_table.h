@@ -25,7 +25,9 @@ KERNEL(slot_edit, slot_edit_args)
 /* An item is a slot. */
 KERNEL(slot_publish, slot_publish_args)
 {
-    a->reports[at.item] = f->slots[at.item].report;
+    slot_report report = f->slots[at.item].report;
+    report.gates = f->slots[at.item].gates;
+    a->reports[at.item] = report;
 }
 
 SLOT_KERNEL(sums_keep, keep_args)
@@ -34,8 +36,7 @@ SLOT_KERNEL(sums_keep, keep_args)
         s->report.sum[a->first + i] = sums[i];
 }
 
+/* The entry point leaves the sums in the frame's `totals`, which is all that is wanted here. */
 SLOT_KERNEL(sums_offer, no_args)
 {
-    for (int i = 0; i < f->sums; i++)
-        s->combined[i] = sums[i];
 }

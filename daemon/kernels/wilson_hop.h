@@ -2,6 +2,7 @@
  * with the site-local term and a solver's next step fused in. arguments.h lists the forms. */
 #pragma once
 #include "clover.h"
+#include "faces.h"
 #include "fusion.h"
 #include "packed_links.h"
 
@@ -16,6 +17,20 @@ INLINE int gamma_power(int mu, int row)
     return mu == 0 ? 1 : mu == 1 ? 2 - 2 * row : 1 + 2 * row;
 }
 
+/* The first of the cells that hold a projection's two spins, if the other two are zero. */
+INLINE int first_kept(int mu, bool plus)
+{
+    return mu == 3 && !plus ? COMPONENTS / 2 : 0;
+}
+
+/* One component of the two independent spins of (1 +- g_mu) psi. In time it is halved. */
+INLINE cplx projected(const cell *psi, int mu, bool plus, int spin, int c)
+{
+    if (mu == 3)
+        return cell_value(psi[first_kept(mu, plus) + 3 * spin + c]);
+    return cell_sum(psi[3 * spin + c], psi[3 * (2 + gamma_column(mu, spin)) + c], gamma_power(mu, spin) + (plus ? 0 : 2));
+}
+
 /* sum += weight (1 +- g_mu) u psi: project to two spins, multiply, reconstruct. */
 INLINE void add_projected(spinor *sum, real weight, int mu, bool plus, matrix u, const cell *psi)
 {
@@ -26,8 +41,7 @@ INLINE void add_projected(spinor *sum, real weight, int mu, bool plus, matrix u,
         cplx h[3];
         UNROLL
         for (int c = 0; c < 3; c++)
-            h[c] = mu == 3 ? cell_value(psi[3 * kept + c])
-                           : cell_sum(psi[3 * spin + c], psi[3 * other + c], gamma_power(mu, spin) + sign);
+            h[c] = projected(psi, mu, plus, spin, c);
         UNROLL
         for (int c = 0; c < 3; c++) {
             cplx moved = c_madd(c_madd(c_mul(u.e[c][0], h[0]), u.e[c][1], h[1]), u.e[c][2], h[2]);
@@ -42,35 +56,70 @@ INLINE void add_projected(spinor *sum, real weight, int mu, bool plus, matrix u,
     }
 }
 
+/* A ghost is a projection. It is loaded as a spinor that projects to it, so that only the loads differ. */
+INLINE real ghost_load(cell *psi, const void *ghosts, unsigned entry, int mu, bool plus)
+{
+    cell half[COMPONENTS / 2 + 1];
+    const real scale = cells_load(half, ghosts, COMPONENTS / 2, entry, false);
+    memset(psi, 0, COMPONENTS * sizeof(cell));
+    UNROLL
+    for (int i = 0; i < COMPONENTS / 2; i++)
+        psi[first_kept(mu, plus) + i] = half[i];
+    return scale;
+}
+
 /* factor H in, or its adjoint, at one site. */
 INLINE spinor hop(const frame *f, const slot *s, const void *links, site at, real factor, bool dagger)
 {
     const geometry *g = &f->lattice;
     const int reals = OPTION(OPTION_LINK_REALS);
-    const unsigned first = (unsigned)(f->parity / BOTH_PARITIES & ~at.parity) * g->padded; /* of the other parity */
+    const int region = OPTION(OPTION_REGION), part = f->parity / BOTH_PARITIES & ~at.parity; /* of the neighbours */
     const real temporal = -factor / 2, spatial = temporal * (real)s->spatial_weight;
     spinor sum = spinor_zero();
     UNROLL
     for (int step = 0; step < 8; step++) {
         const int mu = step / 2;
         const bool forward = step % 2 == 0;
-        const unsigned next = neighbour_index(g, at, mu, forward);
+        const bool ghost = region != REGION_ALL && (region == REGION_BOUNDARY || !(g->deferred >> mu & 1)) &&
+                           reaches_ghost(g, at, mu, forward, 1);
+        const unsigned next = ghost ? layer_index(g, at, mu) : neighbour_index(g, at, mu, forward);
         cell psi[COMPONENTS + 1];
         real link_scale, weight = mu == 3 ? temporal : spatial;
-        weight *= cells_load(psi, OPERAND(OPERAND_IN), COMPONENTS, first + next, false);
+        if (ghost)
+            weight *= ghost_load(psi, f->ghosts, ghost_entry(f, s, step, part, 0, next), mu, forward == dagger);
+        else
+            weight *= cells_load(psi, OPERAND(OPERAND_IN), COMPONENTS, (unsigned)part * g->padded + next, false);
         if ((s->flips >> mu & 1) & crosses_boundary(g, at, mu, forward))
             weight = -weight;
         const void *field = links_of(links, g, reals, forward ? at.parity : 1 - at.parity, mu);
-        matrix u = link_load(field, reals, forward ? at.index : next, &link_scale);
+        matrix u = link_load(field, reals, forward ? at.index : next + (ghost ? g->padded : 0), &link_scale);
         add_projected(&sum, weight * link_scale, mu, forward == dagger, forward ? u : m_adjoint(u), psi);
     }
     return sum;
 }
 
+/* Packs the projections of `in` that the neighbours' hops will read. */
+KERNEL(wilson_faces, face_targets)
+{
+    UNROLL
+    for (int face = 0; face < FACES; face++) {
+        site from;
+        unsigned entry;
+        if (!packs_face(f, s, at, face, &from, &entry))
+            continue;
+        const bool plus = (face % 2 == 0) == (OPTION(OPTION_HOP) == HOP_DAGGER);
+        cell psi[COMPONENTS + 1];
+        cplx h[COMPONENTS / 2];
+        const real scale = cells_load(psi, OPERAND(OPERAND_IN), COMPONENTS, from.entry, false);
+        UNROLL
+        for (int i = 0; i < COMPONENTS / 2; i++)
+            h[i] = c_scale(scale, projected(psi, face / 2, plus, i / 3, i % 3));
+        values_store(a->to[face], h, COMPONENTS / 2, entry);
+    }
+}
+
 KERNEL(wilson_hop, hop_args)
 {
-    if (!in_region(&f->lattice, at, OPTION(OPTION_REGION)))
-        return;
     const operator_fields *fields = &s->fields[a->fields];
     const int addend = OPTION(OPTION_ADDEND), inverse = OPTION(OPTION_INVERSE);
     const bool clover = OPTION(OPTION_CLOVER);

@@ -2,33 +2,74 @@
 
 #include "base/heap.h"
 
-device *device_create(backend *b, comms *c, size_t memory_budget)
+#include <string.h>
+
+enum { CHUNK_BYTES = 4 << 20 };
+
+/* Returns true if there was any. */
+static bool share_tuning(device *d)
+{
+    backend *b = d->backend;
+    if (d->comms->size == 1)
+        return false;
+    char *news = d->comms->rank == d->tuning_rank ? b->tuning_news(b) : NULL;
+    size_t bytes = news ? strlen(news) + 1 : 0;
+    comms_broadcast(d->comms, d->tuning_rank, &bytes, sizeof bytes);
+    if (!bytes)
+        return false;
+    news = news ? news : allocate(bytes, 1);
+    comms_broadcast(d->comms, d->tuning_rank, news, bytes);
+    if (d->comms->rank != d->tuning_rank)
+        b->adopt_tuning(b, news);
+    free(news);
+    return true;
+}
+
+quarkd_status device_create(backend *b, comms *c, const device_settings *s, device **created, quarkd_error *err)
 {
     device *d = NEW(device);
-    d->backend = b;
-    d->comms = c;
-    d->memory = (pool){.backend = b, .kind = DEVICE_MEMORY, .budget = memory_budget ? memory_budget : b->memory};
-    d->pinned = (pool){.backend = b, .kind = PINNED_MEMORY, .budget = (size_t)1 << 30};
-    d->tables = (pool){.backend = b, .kind = DEVICE_MEMORY, .budget = (size_t)64 << 20};
-    d->setup = b->stream_create(b);
+    *d = (device){.backend = b,
+                  .comms = c,
+                  .setup = b->stream_create(b, false),
+                  .partitioned = c->size > 1 || c->partition,
+                  .tuning = s->tuning,
+                  .tuning_rank = s->tuning_rank};
+    c->fault = &b->fault;
+    pool_init(&d->memory, b, c, DEVICE_MEMORY, s->memory_budget ? s->memory_budget : b->memory);
+    pool_init(&d->pinned, b, c, PINNED_MEMORY, (size_t)8 << 30);
+    pool_init(&d->tables, b, c, DEVICE_MEMORY, (size_t)64 << 20);
     for (int i = 0; i < TRANSFER_STREAMS; i++) {
-        d->inbound[i] = b->stream_create(b);
-        d->outbound[i] = b->stream_create(b);
+        d->inbound[i] = device_take_stream(d);
+        d->outbound[i] = device_take_stream(d);
     }
-    return d;
+    halo_init(&d->halo, &s->halo, c, &d->memory, &d->pinned);
+    comms_broadcast(c, 0, &b->bandwidth, sizeof b->bandwidth);
+    share_tuning(d);
+    quarkd_status status = pool_take(&d->pinned, CHUNK_BYTES, "the daemon", &d->chunk, err);
+    if (!status && c->size > 1)
+        status = pool_take(&d->pinned, sizeof(double[MAX_WIDTH][MAX_SUMS]), "the daemon", &d->totals, err);
+    if (status)
+        device_destroy(d);
+    else
+        *created = d;
+    return status;
 }
 
 void device_destroy(device *d)
 {
     backend *b = d->backend;
+    halo_destroy(&d->halo);
+    pool_give(&d->pinned, &d->chunk);
+    pool_give(&d->pinned, &d->totals);
     pool_trim(&d->memory);
     pool_trim(&d->pinned);
     pool_trim(&d->tables);
-    b->stream_destroy(b, d->setup);
     for (int i = 0; i < TRANSFER_STREAMS; i++) {
-        b->stream_destroy(b, d->inbound[i]);
-        b->stream_destroy(b, d->outbound[i]);
+        device_give_stream(d, d->inbound[i]);
+        device_give_stream(d, d->outbound[i]);
     }
+    b->stream_destroy(b, d->setup);
+    d->comms->fault = NULL;
     b->destroy(b);
     free(d);
 }
@@ -37,4 +78,52 @@ quarkd_status device_health(const device *d, quarkd_error *err)
 {
     const quarkd_error *fault = &d->backend->fault;
     return fault->status ? fail(err, fault->status, "%s", fault->message) : QUARKD_OK;
+}
+
+stream *device_take_stream(device *d)
+{
+    return d->partitioned ? d->setup : d->backend->stream_create(d->backend, false);
+}
+
+void device_give_stream(device *d, stream *s)
+{
+    if (!d->partitioned)
+        d->backend->stream_destroy(d->backend, s);
+}
+
+bool device_reached(device *d, event *e)
+{
+    while (!d->backend->reached(d->backend, e))
+        if (d->comms->size == 1)
+            return false;
+    return true;
+}
+
+bool device_rehearse(device *d, rehearsal level, sequence *run, void *context)
+{
+    const bool done = d->backend->rehearse(d->backend, level, run, context);
+    const bool news = level == REHEARSE_TUNE && share_tuning(d);
+    return comms_all(d->comms, done && !news);
+}
+
+/* The host takes part in an exchange, so it is the host's clock that counts. */
+static double time_together(device *d, stream *s, sequence *run, void *context, int repeats)
+{
+    d->backend->finish(d->backend, s);
+    comms_all(d->comms, true);
+    const double start = comms_clock(d->comms);
+    for (int i = 0; i < repeats; i++)
+        run(context);
+    d->backend->finish(d->backend, s);
+    comms_all(d->comms, true);
+    return (comms_clock(d->comms) - start) / repeats;
+}
+
+double device_time(device *d, stream *s, sequence *run, void *context, double duration)
+{
+    if (!d->partitioned)
+        return d->backend->time(d->backend, s, run, context, duration);
+    run(context);
+    const double once = time_together(d, s, run, context, 1);
+    return once >= duration ? once : time_together(d, s, run, context, 1 + (int)(duration / (once + 1e-6)));
 }

@@ -1,13 +1,22 @@
-/* A back end with its pools and standing streams: what all work on fields needs. */
+/* A back end with its pools and standing streams: what all work on fields needs.
+ *
+ * A daemon whose lattices are partitioned has one stream, which keeps its halo exchanges in one order. */
 #pragma once
 #include "lattice/geometry.h"
-#include "lattice/pool.h"
+#include "lattice/halo.h"
 
 enum { TRANSFER_STREAMS = 2 };
 
 typedef struct {
-    uint64_t links_packed, clover_terms_built;
+    uint64_t links_packed, clover_terms_built, all_reduces;
 } device_counters;
+
+typedef struct {
+    size_t memory_budget; /* 0 for all of the back end's memory */
+    bool tuning;
+    int tuning_rank;
+    halo_settings halo;
+} device_settings;
 
 typedef struct {
     backend *backend;
@@ -19,13 +28,26 @@ typedef struct {
      * kernels. */
     stream *inbound[TRANSFER_STREAMS], *outbound[TRANSFER_STREAMS];
     unsigned turn;
+    bool partitioned, tuning;
+    int tuning_rank;
+    halo halo;
+    memory totals;      /* see `frame` */
+    memory chunk;       /* pinned, for fields on their way from or to a client */
     uint64_t use_clock; /* orders cached state by its last use */
     device_counters counters;
 } device;
 
-/* Takes the back end over. A budget of 0 is all of its memory. */
-device *device_create(backend *, comms *, size_t memory_budget);
+/* Takes the back end over, after a failure too. Like all that follows but device_health, it is collective. */
+quarkd_status device_create(backend *, comms *, const device_settings *, device **, quarkd_error *);
 void device_destroy(device *);
 
 /* The back end's fault, if it has one. */
 quarkd_status device_health(const device *, quarkd_error *);
+
+stream *device_take_stream(device *);
+void device_give_stream(device *, stream *);
+
+/* Like the back end's functions, with the same answer on every rank. Several ranks wait for the event. */
+bool device_reached(device *, event *);
+bool device_rehearse(device *, rehearsal, sequence *, void *context);
+double device_time(device *, stream *, sequence *, void *context, double duration);

@@ -1,8 +1,15 @@
 /* Lattices, and the sizes of fields on them. */
 #pragma once
+#include "backend.h"
 #include "comms/comms.h"
 
-/* The extents must have passed check_dims. */
+/* No field then exceeds 64 GiB on a rank, within which the kernels address its chunks with 32 bits. */
+#define MAX_LOCAL_SITES 100000000
+
+/* Whether the ranks can share a lattice that has passed check_dims. */
+quarkd_status lattice_check(const int dims[4], const comms *, quarkd_error *);
+
+/* This rank's block of a lattice that has passed both. */
 geometry geometry_of(const int dims[4], const comms *);
 
 bool geometry_equal(const geometry *, const geometry *);
@@ -26,10 +33,4 @@ static inline size_t vector_bytes(const geometry *g, int parity, int precision)
 static inline int accumulator_precision(int precision)
 {
     return precision == PRECISION_HALF ? PRECISION_SINGLE : precision;
-}
-
-/* Of a spinor in the clients' layout. */
-static inline size_t array_bytes(const geometry *g)
-{
-    return local_sites(g) * SPINOR_SITE_BYTES;
 }

@@ -7,7 +7,7 @@ int fusion_sums(fusion_kind kind)
     return sums[kind];
 }
 
-void hop_run(lane *l, launch *k, int out, fusion fused, bool has_neighbours)
+void hop_run(lane *l, launch *k, int out, fusion fused, const ghost_form *ghosts)
 {
     k->frame.sums = fusion_sums(fused.kind);
     launch_option(k, OPTION_FUSION, fused.kind);
@@ -18,10 +18,8 @@ void hop_run(lane *l, launch *k, int out, fusion fused, bool has_neighbours)
     if (fused.shifted || fused.kind == FUSE_MINIMISE || fused.kind == FUSE_RESIDUAL)
         launch_operand(k, OPERAND_Z, fused.z, k->precision);
 
-    if (has_neighbours && l->lattice->partitioned) {
-        launch_option(k, OPTION_REGION, REGION_INTERIOR);
+    if (ghosts && l->lattice->partitioned)
+        split_hop_run(l, k, *ghosts);
+    else
         lane_run(l, k);
-        launch_option(k, OPTION_REGION, REGION_BOUNDARY);
-    }
-    lane_run(l, k);
 }

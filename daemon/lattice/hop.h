@@ -1,6 +1,6 @@
-/* Launching an operator kernel: its fused ending, and its regions on a partitioned lattice. */
+/* Launching an operator kernel: its fused ending, and its halo on a partitioned lattice. */
 #pragma once
-#include "lattice/lane.h"
+#include "lattice/split_hop.h"
 
 /* See fusion_kind. A zeroed one fuses nothing. */
 typedef struct {
@@ -11,6 +11,5 @@ typedef struct {
 
 int fusion_sums(fusion_kind);
 
-/* `k` has its own options and inputs set. With `has_neighbours`, a partitioned lattice takes two launches: the
- * interior, which needs nothing from other ranks, and then the boundary. Each computes its sites whole. */
-void hop_run(lane *, launch *k, int out, fusion, bool has_neighbours);
+/* `k` has its own options and inputs set. `ghosts` is NULL if it reads no neighbours. */
+void hop_run(lane *, launch *k, int out, fusion, const ghost_form *ghosts);

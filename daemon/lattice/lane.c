@@ -5,7 +5,7 @@ launch lane_launch(const lane *l, kernel_id kernel, int precision, const void *a
     return (launch){
         .kernel = kernel,
         .precision = precision,
-        .frame = {.lattice = *l->lattice, .slots = l->slots, .width = l->width, .gate = l->gate, .parity = l->parity},
+        .frame = {.lattice = *l->lattice, .slots = l->slots, .width = l->width, .gate = l->gate, .parity = l->parity, .sites = l->lattice->half},
         .args = args,
         .model = l->model,
         .sparse = l->sparse,
@@ -20,8 +20,8 @@ void launch_operand(launch *k, int position, int vector, int precision)
 
 void launch_option(launch *k, int position, int value)
 {
-    k->frame.options &= ~(0xffull << (8 * position));
-    k->frame.options |= (unsigned long long)value << (8 * position);
+    k->frame.options &= ~((unsigned long long)OPTION_MASK << OPTION_BITS * position);
+    k->frame.options |= (unsigned long long)value << OPTION_BITS * position;
 }
 
 void lane_run(lane *l, launch *k)
@@ -50,16 +50,22 @@ static void run_slot_kernel(lane *l, kernel_id kernel, const void *args)
     launch k = lane_launch(l, kernel, PRECISION_DOUBLE, args);
     k.frame.partials = l->partials;
     k.frame.sums = l->sums;
+    k.frame.totals = (double *)l->device->totals.data;
     b->launch(b, l->stream, &k);
     l->partials = 0;
 }
 
 void lane_reduce(lane *l, kernel_id kernel, const void *args)
 {
-    comms *c = l->device->comms;
-    if (c->sum) {
+    device *d = l->device;
+    if (d->comms->size > 1)
         run_slot_kernel(l, KERNEL_sums_offer, NULL);
-        c->sum(c, l->device->backend, l->stream, l->slots, l->width, l->sums);
+    if (d->comms->size > 1 && !d->backend->rehearsing) {
+        int sides[4];
+        process_grid(l->lattice, sides);
+        d->backend->finish(d->backend, l->stream);
+        comms_sum(d->comms, sides, (double *)d->totals.data, l->width * l->sums);
+        d->counters.all_reduces++;
     }
     run_slot_kernel(l, kernel, args);
 }
@@ -67,12 +73,6 @@ void lane_reduce(lane *l, kernel_id kernel, const void *args)
 void lane_keep_sums(lane *l, int first)
 {
     lane_reduce(l, KERNEL_sums_keep, &(keep_args){first});
-}
-
-size_t partials_bytes(const geometry *g)
-{
-    size_t regions = g->partitioned ? 2 : 1, blocks = regions * (local_sites(g) / MIN_BLOCK_SITES + 2);
-    return (blocks * MAX_SUMS * sizeof(double) + 511) / 512 * 512;
 }
 
 void lane_write_slot(lane *l, int index, const slot *value)

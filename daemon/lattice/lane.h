@@ -27,14 +27,12 @@ void launch_option(launch *, int position, int value);
 void lane_run(lane *, launch *);
 void lane_run_items(lane *, kernel_id, const void *args, size_t items);
 
-/* Finishes the reduction, over blocks and then ranks, and hands the totals to a slot kernel. */
+/* Finishes the reduction, over blocks and then ranks, and hands the totals to a slot kernel. With several ranks it
+ * waits for the device, and one all-reduce serves every slot. */
 void lane_reduce(lane *, kernel_id, const void *args);
 
 /* Finishes the reduction into each slot's report, from sum[first] on. */
 void lane_keep_sums(lane *, int first);
-
-/* The room that one slot needs for partial sums. */
-size_t partials_bytes(const geometry *);
 
 /* Edits of the table, in stream order. */
 void lane_write_slot(lane *, int index, const slot *);

@@ -1,18 +1,20 @@
 #include "measure/pion.h"
 
+#include <string.h>
+
 enum { LANES = 4096 };
 
-quarkd_status measure_pion(device *d, const geometry *g, const spinor_array *spinors, int count, int source_time,
+quarkd_status measure_pion(device *d, const geometry *g, const field_array *spinors, int count, int source_time,
                            double *pion, quarkd_error *err)
 {
-    const size_t slices = (size_t)g->extent[3];
+    const size_t slices = (size_t)g->extent[3], bytes = array_bytes(g, spinors);
     bool staged = false;
     for (int i = 0; i < count; i++)
         staged |= spinors[i].place != ARRAY_ON_DEVICE;
     memory work = {0}, totals = {0};
     const size_t sums_bytes = slices * LANES * sizeof(double);
     quarkd_status status =
-        pool_take(&d->memory, sums_bytes + (staged ? array_bytes(g) : 0), "a contraction", &work, err);
+        pool_take(&d->memory, sums_bytes + (staged ? bytes : 0), "a contraction", &work, err);
     if (!status)
         status = pool_take(&d->pinned, slices * sizeof(double), "a contraction", &totals, err);
     if (!status) {
@@ -20,13 +22,17 @@ quarkd_status measure_pion(device *d, const geometry *g, const spinor_array *spi
         double *sums = (double *)work.data, *total = (double *)totals.data;
         for (int i = 0; i < count; i++) {
             const double *array = array_fetch(&l, &spinors[i], (double *)(work.data + sums_bytes));
-            slice_args squares = {array, sums, array_bytes(g) / sizeof(double) / slices, LANES, true, i > 0};
+            slice_args squares = {array, sums, bytes / sizeof(double) / slices, LANES, true, i > 0};
             lane_run_items(&l, KERNEL_array_slice_sums, &squares, slices * LANES);
         }
         lane_run_items(&l, KERNEL_array_slice_sums, &(slice_args){sums, total, LANES, 1, false, false}, slices);
         d->backend->finish(d->backend, d->setup);
-        for (size_t t = 0; t < slices; t++)
-            pion[t] = total[(t + (size_t)source_time) % slices];
+        int sides[4];
+        process_grid(g, sides);
+        memset(pion, 0, (size_t)g->global[3] * sizeof *pion);
+        for (int t = 0; t < g->extent[3]; t++)
+            pion[(g->origin[3] + t + g->global[3] - source_time) % g->global[3]] = total[t];
+        comms_sum(d->comms, sides, pion, g->global[3]);
     }
     pool_give(&d->memory, &work);
     pool_give(&d->pinned, &totals);

@@ -2,11 +2,12 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/random.h>
 
 enum { DEFAULT_MAX_ITERATIONS = 100000, MAX_OVERRELAXATIONS = 100 };
 
 typedef struct {
-    const session *session;
+    session *session;
     job *job;
     quarkd_error *err;
 } decoder;
@@ -25,20 +26,21 @@ static quarkd_status decode_dims(decoder *d, size_t count, const int32_t *dims)
     return check_dims(d->job->dims, d->err);
 }
 
-static quarkd_status use(decoder *d, uint64_t handle, const char *role, bool writes, object **o)
+/* `array` is NULL, or will point into the object. */
+static quarkd_status use(decoder *d, uint64_t handle, const char *role, bool writes, field_array *array, object **o)
 {
     if (!(*o = session_object(d->session, handle)))
         return fail(d->err, QUARKD_NOT_FOUND, "the %s is handle %llu, which this session does not hold", role,
                     (unsigned long long)handle);
-    d->job->uses[d->job->use_count].object = *o;
-    d->job->uses[d->job->use_count++].writes = writes;
+    d->job->uses[d->job->use_count++] =
+        (struct use){*o, (*o)->number, writes, array ? (unsigned)((char *)array - (char *)d->job) : 0};
     return QUARKD_OK;
 }
 
 static quarkd_status decode_gauge(decoder *d, uint64_t handle)
 {
     object *o;
-    TRY(use(d, handle, "gauge field", false, &o));
+    TRY(use(d, handle, "gauge field", false, NULL, &o));
     if (o->kind != OBJECT_GAUGE)
         return fail(d->err, QUARKD_INVALID, "handle %llu is not a gauge field", (unsigned long long)handle);
     d->job->gauge = o->gauge;
@@ -46,66 +48,67 @@ static quarkd_status decode_gauge(decoder *d, uint64_t handle)
     return QUARKD_OK;
 }
 
-static quarkd_status place_in_buffer(decoder *d, const object *o, uint64_t offset, size_t site_bytes, const char *role,
-                                     char **data)
+static quarkd_status place_in_buffer(decoder *d, const object *o, uint64_t offset, size_t bytes, const char *role,
+                                     field_array *array)
 {
-    const size_t bytes = count_sites(d->job->dims) * site_bytes;
     if (o->kind != OBJECT_BUFFER)
         return fail(d->err, QUARKD_INVALID, "the handle of the %s is of the wrong kind", role);
     if (offset % 16 || offset > o->memory.bytes || bytes > o->memory.bytes - offset)
         return fail(d->err, QUARKD_INVALID,
                     "the %s needs %zu bytes at a multiple of 16, but starts at %llu in a buffer of %zu", role, bytes,
                     (unsigned long long)offset, o->memory.bytes);
-    *data = o->memory.data + offset;
+    array->place = ARRAY_ON_HOST;
+    array->data = (double *)(o->memory.data + offset);
+    array->home = d->job->home;
+    return QUARKD_OK;
+}
+
+static quarkd_status decode_array(decoder *d, const Qd__Operand *m, size_t site_bytes, const char *role, bool writes,
+                                  field_array *array)
+{
+    object *o;
+    const int *dims = d->job->dims;
+    TRY(use(d, m ? m->handle : 0, role, writes, array, &o));
+    *array = (field_array){ARRAY_ON_DEVICE, (double *)o->memory.data, site_bytes};
+    if (o->kind != OBJECT_ARRAY || o->site_bytes != site_bytes)
+        return place_in_buffer(d, o, m ? m->offset : 0, count_sites(dims) * site_bytes, role, array);
+    if (memcmp(o->dims, dims, sizeof o->dims) != 0 || (m && m->offset))
+        return fail(d->err, QUARKD_INVALID, "the %s is on a %dx%dx%dx%d lattice, not on %dx%dx%dx%d", role, o->dims[0],
+                    o->dims[1], o->dims[2], o->dims[3], dims[0], dims[1], dims[2], dims[3]);
     return QUARKD_OK;
 }
 
 static quarkd_status decode_links(decoder *d, const Qd__Operand *m, bool writes)
 {
-    object *o;
-    TRY(use(d, m ? m->handle : 0, "links' buffer", writes, &o));
-    return place_in_buffer(d, o, m ? m->offset : 0, GAUGE_SITE_BYTES, "gauge field", &d->job->request.links);
+    return decode_array(d, m, GAUGE_SITE_BYTES, "gauge field", writes, &d->job->request.links);
 }
 
-static quarkd_status decode_point(decoder *d, const Qd__Point *m, spinor_array *array)
+static quarkd_status decode_point(decoder *d, const Qd__Point *m, field_array *array)
 {
     if (m->n_site != 4)
         return fail(d->err, QUARKD_INVALID, "a point source has 4 coordinates, not %zu", m->n_site);
     TRY(check_point(d->job->dims, m->site, m->spin, m->colour, d->err));
-    size_t number = 0;
-    for (int mu = 3; mu >= 0; mu--)
-        number = number * (size_t)d->job->dims[mu] + (size_t)m->site[mu];
-    *array =
-        (spinor_array){.place = ARRAY_POINT, .position = number * SPINOR_REALS + 2 * (size_t)(3 * m->spin + m->colour)};
+    *array = (field_array){.place = ARRAY_POINT, .site_bytes = SPINOR_SITE_BYTES, .component = 3 * m->spin + m->colour};
+    memcpy(array->site, m->site, sizeof array->site);
     return QUARKD_OK;
 }
 
-static quarkd_status decode_spinor(decoder *d, const Qd__Operand *m, const char *role, bool writes, spinor_array *array)
+static quarkd_status decode_spinor(decoder *d, const Qd__Operand *m, const char *role, bool writes, field_array *array)
 {
     if (!m)
         return fail(d->err, QUARKD_INVALID, "the %s is missing", role);
     if (m->point)
         return writes ? fail(d->err, QUARKD_INVALID, "the %s cannot be a point source", role)
                       : decode_point(d, m->point, array);
-    object *o;
-    TRY(use(d, m->handle, role, writes, &o));
-    char *data = o->memory.data;
-    const int *dims = d->job->dims;
-    if (o->kind != OBJECT_SPINOR)
-        TRY(place_in_buffer(d, o, m->offset, SPINOR_SITE_BYTES, role, &data));
-    else if (memcmp(o->dims, dims, sizeof o->dims) != 0 || m->offset)
-        return fail(d->err, QUARKD_INVALID, "the %s is on a %dx%dx%dx%d lattice, not on %dx%dx%dx%d", role, o->dims[0],
-                    o->dims[1], o->dims[2], o->dims[3], dims[0], dims[1], dims[2], dims[3]);
-    *array =
-        (spinor_array){.place = o->kind == OBJECT_SPINOR ? ARRAY_ON_DEVICE : ARRAY_ON_HOST, .data = (double *)data};
-    return QUARKD_OK;
+    return decode_array(d, m, SPINOR_SITE_BYTES, role, writes, array);
 }
 
 /* Inputs must survive, so that a request can be sent again. */
-static quarkd_status check_apart(decoder *d, const spinor_array *out, const spinor_array *in, const char *role)
+static quarkd_status check_apart(decoder *d, const field_array *out, const field_array *in, const char *role)
 {
     const uintptr_t a = (uintptr_t)out->data, b = (uintptr_t)in->data;
-    if (out->place == in->place && (a < b ? b - a : a - b) < count_sites(d->job->dims) * SPINOR_SITE_BYTES)
+    const size_t reach = out->place == ARRAY_ON_HOST ? count_sites(d->job->dims) * out->site_bytes : 1;
+    if (out->place == in->place && (a < b ? b - a : a - b) < reach)
         return fail(d->err, QUARKD_INVALID, "the output overlaps the %s; give it a spinor of its own", role);
     return QUARKD_OK;
 }
@@ -238,17 +241,56 @@ static quarkd_status decode_generate(decoder *d, const Qd__GenerateGauge *m)
     return QUARKD_OK;
 }
 
-quarkd_status job_decode(const session *s, const Qd__Job *m, job *j, quarkd_error *err)
+static quarkd_status decode_buffer(decoder *d, const Qd__CreateBuffer *m)
+{
+    job *j = d->job;
+    j->request.buffer_bytes = m->bytes;
+    if (m->offered && !(j->has_descriptor = d->session->side && side_take_descriptor(d->session->side, &j->descriptor)))
+        return fail(d->err, QUARKD_INVALID, "no descriptor has been offered on the side socket");
+    return m->bytes ? QUARKD_OK : fail(d->err, QUARKD_INVALID, "a buffer cannot be empty");
+}
+
+static quarkd_status decode_creation(decoder *d, size_t count, const int32_t *dims, size_t site_bytes)
+{
+    d->job->type = &array_create_job;
+    d->job->request.array.site_bytes = site_bytes;
+    d->job->request.array.blank = site_bytes == GAUGE_SITE_BYTES;
+    if (getrandom(d->job->request.array.secret, SECRET_BYTES, 0) != SECRET_BYTES)
+        return fail(d->err, QUARKD_UNAVAILABLE, "the daemon cannot get random bytes for a token");
+    return decode_dims(d, count, dims);
+}
+
+static quarkd_status decode_block(decoder *d, const Qd__MoveBlock *m)
+{
+    if (m->secret.len != SECRET_BYTES || m->n_origin != 4 || m->n_extent != 4 || !m->buffer)
+        return fail(d->err, QUARKD_INVALID, "a block needs a token's secret, 4 coordinates, 4 extents and a buffer");
+    object *o;
+    field_array *host = &d->job->request.block.host;
+    TRY(use(d, m->buffer->handle, "block", m->read, host, &o));
+    TRY(place_in_buffer(d, o, m->buffer->offset, 0, "block", host));
+    memcpy(d->job->request.block.secret, m->secret.data, SECRET_BYTES);
+    memcpy(d->job->request.block.box.origin, m->origin, sizeof(int[4]));
+    memcpy(d->job->request.block.box.extent, m->extent, sizeof(int[4]));
+    d->job->request.block.room = o->memory.bytes - m->buffer->offset;
+    d->job->request.block.read = m->read;
+    return QUARKD_OK;
+}
+
+quarkd_status job_decode(session *s, const Qd__Job *m, job *j, quarkd_error *err)
 {
     decoder *d = &(decoder){s, j, err};
+    j->home = s->comms->rank;
     switch (m->kind_case) {
     case QD__JOB__KIND_CREATE_BUFFER:
         j->type = &buffer_create_job;
-        j->request.buffer_bytes = m->create_buffer->bytes;
-        return m->create_buffer->bytes ? QUARKD_OK : fail(err, QUARKD_INVALID, "a buffer cannot be empty");
+        return decode_buffer(d, m->create_buffer);
     case QD__JOB__KIND_CREATE_SPINOR:
-        j->type = &spinor_create_job;
-        return decode_dims(d, m->create_spinor->n_dims, m->create_spinor->dims);
+        return decode_creation(d, m->create_spinor->n_dims, m->create_spinor->dims, SPINOR_SITE_BYTES);
+    case QD__JOB__KIND_CREATE_LINKS:
+        return decode_creation(d, m->create_links->n_dims, m->create_links->dims, GAUGE_SITE_BYTES);
+    case QD__JOB__KIND_MOVE_BLOCK:
+        j->type = &block_job;
+        return decode_block(d, m->move_block);
     case QD__JOB__KIND_COPY_SPINOR:
         j->type = &spinor_copy_job;
         return decode_copy(d, m->copy_spinor);

@@ -28,6 +28,37 @@ void reply_outcome(exchange *x, quarkd_status status, const quarkd_error *err)
     reply_send(x, &reply);
 }
 
+void reply_welcome(exchange *x, const session *s, const char *node_address, unsigned turn)
+{
+    const comms *c = s->comms;
+    const size_t count = c->local_rank ? 1 : (size_t)c->local_count;
+    struct entry {
+        Qd__Daemon daemon;
+        char address[MAX_ADDRESS];
+    } *entries = NEW_ARRAY(struct entry, count);
+    Qd__Welcome welcome = QD__WELCOME__INIT;
+    welcome.version = PROTOCOL_VERSION;
+    welcome.session = (ProtobufCBinaryData){sizeof s->id, (uint8_t *)s->id};
+    welcome.n_daemons = count;
+    welcome.daemons = NEW_ARRAY(Qd__Daemon *, count);
+    welcome.suggested = turn % (unsigned)count;
+    for (size_t i = 0; i < count; i++) {
+        Qd__Daemon *m = welcome.daemons[i] = &entries[i].daemon;
+        const daemon_place place = i ? c->locals[i] : (daemon_place){c->sub_grid, c->rank};
+        qd__daemon__init(m);
+        if (i)
+            local_address(node_address, (int)i, m->address = entries[i].address);
+        m->sub_grid = (uint32_t)place.sub_grid;
+        m->rank = (uint32_t)place.rank;
+    }
+    Qd__Reply reply = QD__REPLY__INIT;
+    reply.body_case = QD__REPLY__BODY_WELCOME;
+    reply.welcome = &welcome;
+    reply_send(x, &reply);
+    free(welcome.daemons);
+    free(entries);
+}
+
 /* A Result with room for all that it points to. */
 typedef struct {
     job *job;
@@ -37,6 +68,9 @@ typedef struct {
     Qd__SolveResult solve;
     Qd__Stage stages[MAX_STAGES], *stage_list[MAX_STAGES];
     Qd__BenchmarkResult benchmark;
+    char halo[32];
+    Qd__Token token;
+    int local_dims[4], rank_strides[4];
 } encoded_job;
 
 static void encode_solve(encoded_job *e, const solve_result *r)
@@ -71,6 +105,28 @@ static void encode_benchmark(encoded_job *e, const benchmark_result *r)
     m->bytes = r->bytes;
     m->copy_bytes_per_second = r->copy_bandwidth;
     m->link_reals = (uint32_t)r->link_reals;
+    if (r->has_halo)
+        snprintf(m->halo = e->halo, sizeof e->halo, "%s,%s,%s", transport_names[r->halo.route.near],
+                 transport_names[r->halo.route.far], overlap_names[r->halo.overlap]);
+}
+
+static void encode_token(encoded_job *e, const comms *c, const object *o)
+{
+    const geometry g = geometry_of(o->dims, c);
+    int sides[4];
+    process_grid(&g, sides);
+    for (int mu = 0; mu < 4; mu++) {
+        e->local_dims[mu] = g.extent[mu];
+        e->rank_strides[mu] = grid_rank(c->grid.order, sides, (int[]){mu == 0, mu == 1, mu == 2, mu == 3});
+    }
+    Qd__Token *m = e->result.token = &e->token;
+    qd__token__init(m);
+    m->secret = (ProtobufCBinaryData){SECRET_BYTES, (uint8_t *)o->secret};
+    m->sub_grid = (uint32_t)c->sub_grid;
+    m->site_bytes = (uint32_t)o->site_bytes;
+    m->n_local_dims = m->n_rank_strides = 4;
+    m->local_dims = e->local_dims;
+    m->rank_strides = e->rank_strides;
 }
 
 /* Gives a handle to what the job created. */
@@ -78,7 +134,7 @@ static void hand_out(session *s, encoded_job *e)
 {
     job *j = e->job;
     object *o = j->created;
-    if (o->kind == OBJECT_BUFFER &&
+    if (o->kind == OBJECT_BUFFER && o->descriptor >= 0 &&
         !(e->result.has_descriptor = s->side && side_send_descriptor(s->side, o->descriptor))) {
         describe_error(&j->error, QUARKD_INVALID, "a buffer needs the side socket, connected and read from");
         return;
@@ -88,6 +144,8 @@ static void hand_out(session *s, encoded_job *e)
         e->gauge.plaquette = o->gauge->plaquette;
         e->gauge.link_trace = o->gauge->link_trace;
     }
+    if (o->kind == OBJECT_ARRAY)
+        encode_token(e, s->comms, o);
     e->result.handle = session_add_handle(s, o);
     j->created = NULL;
 }
@@ -148,7 +206,7 @@ void reply_news(session *s)
     free(encoded);
 }
 
-void reply_status(exchange *x, const engine_status *s, int sessions, double uptime_seconds)
+void reply_status(exchange *x, const engine_status *s, const comms *c, int sessions, double uptime_seconds)
 {
     const struct {
         const char *name;
@@ -184,6 +242,15 @@ void reply_status(exchange *x, const engine_status *s, int sessions, double upti
         {"kernels_from_disk", s->kernels.cubins_read},
         {"kernels_tuned", s->kernels.tuned},
         {"graphs_built", s->kernels.graphs_built},
+        {"ranks", (uint64_t)c->size},
+        {"sub_grids", (uint64_t)c->sub_grid_count},
+        {"all_reduces", s->derived.all_reduces},
+        {"halo_exchanges", s->halos.exchanges},
+        {"faces_staged", s->halos.faces[TRANSPORT_STAGED]},
+        {"faces_gdr", s->halos.faces[TRANSPORT_GDR]},
+        {"faces_copied", s->halos.faces[TRANSPORT_COPY]},
+        {"faces_written", s->halos.faces[TRANSPORT_WRITE]},
+        {"halos_tuned", s->halos_tuned},
     };
     Qd__Counter counters[COUNT(rows)], *list[COUNT(rows)];
     for (int i = 0; i < COUNT(rows); i++) {

@@ -8,7 +8,10 @@ void reply_send(exchange *, const Qd__Reply *);
 /* An empty reply if the status is QUARKD_OK. */
 void reply_outcome(exchange *, quarkd_status, const quarkd_error *);
 
+/* `turn` counts the welcomes, so that each suggests the next sub-grid. */
+void reply_welcome(exchange *, const session *, const char *node_address, unsigned turn);
+
 /* Answers the session's Wait with its finished jobs, which are then gone, and the progress of the others. */
 void reply_news(session *);
 
-void reply_status(exchange *, const engine_status *, int sessions, double uptime_seconds);
+void reply_status(exchange *, const engine_status *, const comms *, int sessions, double uptime_seconds);

@@ -38,18 +38,11 @@ static quarkd_status hello(service *v, exchange *x, peer from, const Qd__Hello *
     if (v->session_count >= MAX_SESSIONS)
         return fail(err, QUARKD_BUSY, "the daemon has its limit of %d sessions", MAX_SESSIONS);
     session *s;
-    TRY(session_create(v->loop, v->engine, from, &s, err));
+    TRY(session_create(v->loop, v->engine, v->comms, from, &s, err));
     s->next = v->sessions;
     v->sessions = s;
     v->session_count++;
-
-    Qd__Welcome welcome = QD__WELCOME__INIT;
-    welcome.version = PROTOCOL_VERSION;
-    welcome.session = (ProtobufCBinaryData){sizeof s->id, s->id};
-    Qd__Reply reply = QD__REPLY__INIT;
-    reply.body_case = QD__REPLY__BODY_WELCOME;
-    reply.welcome = &welcome;
-    reply_send(x, &reply);
+    reply_welcome(x, s, v->node_address, v->welcomes++);
     return QUARKD_OK;
 }
 
@@ -118,7 +111,7 @@ static quarkd_status dispatch(service *v, exchange *x, peer from, const Qd__Requ
         return wait_for_news(s, x, m->wait, err);
     case QD__REQUEST__BODY_STATUS: {
         engine_status status = engine_read_status(v->engine);
-        reply_status(x, &status, v->session_count, clock_seconds() - v->started_at);
+        reply_status(x, &status, v->comms, v->session_count, clock_seconds() - v->started_at);
         return QUARKD_OK;
     }
     case QD__REQUEST__BODY_CANCEL:

@@ -5,6 +5,9 @@
 typedef struct {
     uv_loop_t *loop;
     engine *engine;
+    comms *comms;
+    const char *node_address; /* of the first daemon on this node */
+    unsigned welcomes;
     session *sessions;
     int session_count;
     int jobs_in_engine;

@@ -31,6 +31,7 @@ static void stop_when_drained(server *s)
 
 static void begin_stopping(server *s)
 {
+    comms_ask_to_stop(s->service.comms);
     service_stop(&s->service);
     stop_when_drained(s);
 }
@@ -41,19 +42,26 @@ static void on_signal(uv_poll_t *signals, int status, int events)
     struct signalfd_siginfo signal;
     if (read(s->signal_descriptor, &signal, sizeof signal) != sizeof signal)
         return;
-    log_info("stopping on %s", signal.ssi_signo == SIGTERM ? "SIGTERM" : "SIGINT");
+    if (!s->service.stopping && !s->service.comms->local_rank)
+        log_info("stopping on %s", signal.ssi_signo == SIGTERM ? "SIGTERM" : "SIGINT");
     begin_stopping(s);
 }
 
 /* NVRTC installs its own handlers for these while it compiles, and they end the process. So no handler may run: the
  * signals are blocked before any other thread starts, and read from a descriptor. */
-static quarkd_status watch_signals(server *s, quarkd_error *err)
+static sigset_t block_signals(void)
 {
     sigset_t stop;
     sigemptyset(&stop);
     sigaddset(&stop, SIGTERM);
     sigaddset(&stop, SIGINT);
     pthread_sigmask(SIG_BLOCK, &stop, NULL);
+    return stop;
+}
+
+static quarkd_status watch_signals(server *s, quarkd_error *err)
+{
+    const sigset_t stop = block_signals();
     s->signal_descriptor = signalfd(-1, &stop, SFD_NONBLOCK | SFD_CLOEXEC);
     if (s->signal_descriptor < 0 || uv_poll_init(&s->loop, &s->signals, s->signal_descriptor) != 0)
         return fail(err, QUARKD_UNAVAILABLE, "cannot watch for signals: %m");
@@ -83,7 +91,7 @@ static void on_engine_news(uv_async_t *news)
     service_collect(&s->service);
     s->fault = engine_read_status(s->service.engine).fault;
     if (s->fault.status && !s->service.stopping)
-        service_stop(&s->service);
+        begin_stopping(s);
     stop_when_drained(s);
 }
 
@@ -120,7 +128,7 @@ static quarkd_status claim_address(const char *path, char lock_path[PATH_MAX], i
     return QUARKD_OK;
 }
 
-static quarkd_status serve(server *s, const server_settings *settings, const char *path, quarkd_error *err)
+static quarkd_status prepare_loop(server *s, const server_settings *settings, quarkd_error *err)
 {
     TRY(watch_signals(s, err));
     if (settings->stop_with_input) {
@@ -129,14 +137,23 @@ static quarkd_status serve(server *s, const server_settings *settings, const cha
         uv_poll_start(&s->input, UV_READABLE | UV_DISCONNECT, on_input);
     }
     uv_async_init(&s->loop, &s->engine_news, on_engine_news);
-    s->service = (service){.loop = &s->loop, .started_at = clock_seconds()};
-    TRY(engine_create(&settings->engine, wake_loop, &s->engine_news, &s->service.engine, err));
+    return QUARKD_OK;
+}
+
+static quarkd_status serve(server *s, const server_settings *settings, const char *address, const char *path,
+                           quarkd_error *err)
+{
+    comms *c = s->service.comms;
+    TRY(engine_create(&settings->engine, c, wake_loop, &s->engine_news, &s->service.engine, err));
     TRY(side_socket_create(&s->loop, path, service_side_handlers(&s->service), &s->side, err));
-    TRY(endpoint_create(&s->loop, settings->address, service_endpoint_handlers(&s->service), &s->endpoint, err));
+    TRY(endpoint_create(&s->loop, address, service_endpoint_handlers(&s->service), &s->endpoint, err));
 
     const engine_status status = engine_read_status(s->service.engine);
-    log_info("version %s serving at %s on %s (%s)", QUARKD_VERSION_TEXT, settings->address, status.device,
-             status.backend);
+    char company[64] = "";
+    if (c->world)
+        snprintf(company, sizeof company, ", as rank %d of %d", c->world->rank, c->world->size);
+    log_info("version %s serving at %s on %s (%s)%s", QUARKD_VERSION_TEXT, address, status.device, status.backend,
+             company);
     uv_run(&s->loop, UV_RUN_DEFAULT);
     return s->fault.status ? fail(err, s->fault.status, "%s", s->fault.message) : QUARKD_OK;
 }
@@ -163,21 +180,29 @@ static void tear_down(server *s)
         close(s->signal_descriptor);
 }
 
-quarkd_status server_run(const server_settings *settings, quarkd_error *err)
+static quarkd_status run_at_address(const server_settings *settings, comms *c, quarkd_error *err)
 {
-    const char *path;
-    char lock_path[PATH_MAX];
-    int lock;
-    TRY(address_path(settings->address, &path, err));
-    TRY(claim_address(path, lock_path, &lock, err));
-
-    server s = {.loop.data = &s, .signal_descriptor = -1};
-    quarkd_status status =
-        uv_loop_init(&s.loop) == 0 ? QUARKD_OK : fail(err, QUARKD_UNAVAILABLE, "cannot start an event loop");
-    if (!status) {
-        status = serve(&s, settings, path, err);
+    const char *path = NULL;
+    char address[MAX_ADDRESS], lock_path[PATH_MAX];
+    int lock = -1;
+    local_address(settings->address, c->local_rank, address);
+    server s = {.loop.data = &s,
+                .signal_descriptor = -1,
+                .service = {.loop = &s.loop, .comms = c, .node_address = settings->address, .started_at = clock_seconds()}};
+    const bool has_loop = uv_loop_init(&s.loop) == 0;
+    quarkd_status status = has_loop ? address_path(address, &path, err)
+                                    : fail(err, QUARKD_UNAVAILABLE, "cannot start an event loop");
+    if (!status)
+        status = claim_address(path, lock_path, &lock, err);
+    if (!status)
+        status = prepare_loop(&s, settings, err);
+    if (!(status = comms_agree_everywhere(c, status, err)))
+        status = serve(&s, settings, address, path, err);
+    comms_ask_to_stop(c);
+    if (has_loop)
         tear_down(&s);
-    }
+    if (lock < 0)
+        return status;
     /* Nobody else will use a private address, and its client may be dead. */
     if (settings->stop_with_input) {
         unlink(lock_path);
@@ -188,5 +213,20 @@ quarkd_status server_run(const server_settings *settings, quarkd_error *err)
         }
     }
     close(lock);
+    return status;
+}
+
+quarkd_status server_run(const server_settings *settings, quarkd_error *err)
+{
+    const common_settings *common = &settings->engine.common;
+    comms c;
+    block_signals();
+    quarkd_status status = comms_open(&c, &common->comms, common, sizeof *common, err);
+    if (!status)
+        status = run_at_address(settings, &c, err);
+    /* Before leaving MPI, since the launcher kills the rest once one rank has failed. */
+    if (status && (!c.failed_together || !c.world || !c.world->rank))
+        fprintf(stderr, "quarkd: %s\n", err->message);
+    comms_close(&c);
     return status;
 }

@@ -8,5 +8,5 @@ typedef struct {
     engine_settings engine;
 } server_settings;
 
-/* QUARKD_OK after a clean stop by SIGTERM or SIGINT. */
+/* QUARKD_OK after a clean stop by SIGTERM or SIGINT, to this rank or another. It prints a failure. */
 quarkd_status server_run(const server_settings *, quarkd_error *);

@@ -4,11 +4,12 @@
 
 #include <string.h>
 #include <sys/random.h>
+#include <unistd.h>
 
-quarkd_status session_create(uv_loop_t *loop, engine *e, peer from, session **created, quarkd_error *err)
+quarkd_status session_create(uv_loop_t *loop, engine *e, const comms *c, peer from, session **created, quarkd_error *err)
 {
     session *s = NEW(session);
-    *s = (session){.peer = from, .engine = e, .finished_end = &s->finished, .timer.data = s};
+    *s = (session){.peer = from, .engine = e, .comms = c, .finished_end = &s->finished, .timer.data = s};
     if (getrandom(s->id, sizeof s->id, 0) != sizeof s->id) {
         free(s);
         return fail(err, QUARKD_UNAVAILABLE, "the daemon cannot get random bytes for a session id");
@@ -151,6 +152,8 @@ void job_destroy(engine *e, job *j)
 {
     if (j->created)
         engine_release(e, j->created);
+    if (j->has_descriptor)
+        close(j->descriptor);
     free(j->values);
     free(j);
 }

@@ -12,6 +12,7 @@ typedef struct session {
     peer peer;
     side_connection *side;
     engine *engine;
+    const comms *comms; /* only what is fixed at start-up */
     bool ended; /* it lives on until the engine has returned its jobs */
 
     struct handle {
@@ -28,7 +29,7 @@ typedef struct session {
     uv_timer_t timer;
 } session;
 
-quarkd_status session_create(uv_loop_t *, engine *, peer, session **, quarkd_error *);
+quarkd_status session_create(uv_loop_t *, engine *, const comms *, peer, session **, quarkd_error *);
 
 /* Cancels its jobs and releases what it holds. The caller has answered its Wait. */
 void session_end(session *);

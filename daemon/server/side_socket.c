@@ -13,6 +13,7 @@ struct side_connection {
     side_socket *socket;
     side_connection *next;
     int descriptor;
+    int offered; /* or -1 */
     void *session;
 };
 
@@ -37,6 +38,8 @@ void side_connection_close(side_connection *c)
     *link = c->next;
     uv_close((uv_handle_t *)&c->poll, free_owner);
     close(c->descriptor);
+    if (c->offered >= 0)
+        close(c->offered);
 }
 
 static bool attach(side_connection *c, const uint8_t *id)
@@ -49,15 +52,27 @@ static bool attach(side_connection *c, const uint8_t *id)
     return c->session && send(c->descriptor, "", 1, MSG_NOSIGNAL) == 1;
 }
 
-/* A client sends its session id, and nothing after that. */
+/* A client sends its session id, and after that only descriptors, of which the last is kept. Returns false if it has
+ * gone or has sent anything else. */
+static bool read_message(side_connection *c)
+{
+    uint8_t id[SESSION_ID_BYTES + 1];
+    int offered;
+    const long size = receive_with_descriptor(c->descriptor, id, sizeof id, &offered);
+    if (size < 0)
+        return errno == EAGAIN;
+    if (offered >= 0) {
+        if (c->offered >= 0)
+            close(c->offered);
+        c->offered = offered;
+    }
+    return c->session ? size == 1 : size == SESSION_ID_BYTES && attach(c, id);
+}
+
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
     side_connection *c = poll->data;
-    uint8_t id[SESSION_ID_BYTES + 1];
-    ssize_t size = recv(c->descriptor, id, sizeof id, 0);
-    if (size < 0 && errno == EAGAIN && status == 0)
-        return;
-    if (size == SESSION_ID_BYTES && !c->session && attach(c, id))
+    if (status == 0 && read_message(c))
         return;
     if (c->session)
         c->socket->handlers.closed(c->socket->handlers.context, c->session);
@@ -70,7 +85,7 @@ static void on_connection(uv_poll_t *poll, int status, int events)
     side_socket *s = poll->data;
     for (int descriptor; (descriptor = accept4(s->descriptor, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;) {
         side_connection *c = NEW(side_connection);
-        *c = (side_connection){.poll.data = c, .socket = s, .next = s->connections, .descriptor = descriptor};
+        *c = (side_connection){.poll.data = c, .socket = s, .next = s->connections, .descriptor = descriptor, .offered = -1};
         s->connections = c;
         uv_poll_init(poll->loop, &c->poll, descriptor);
         uv_poll_start(&c->poll, UV_READABLE | UV_DISCONNECT, on_readable);
@@ -110,17 +125,14 @@ void side_socket_close(side_socket *s)
 
 bool side_send_descriptor(side_connection *c, int descriptor)
 {
-    union {
-        struct cmsghdr header;
-        char room[CMSG_SPACE(sizeof(int))];
-    } control = {.room = {0}};
-    char byte = 0;
-    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    control.header =
-        (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(control.room + CMSG_LEN(0), &descriptor, sizeof descriptor);
-    return sendmsg(c->descriptor, &message, MSG_NOSIGNAL) == 1;
+    return send_descriptor(c->descriptor, descriptor);
+}
+
+/* The request may have overtaken the loop's reading of this socket. */
+bool side_take_descriptor(side_connection *c, int *descriptor)
+{
+    read_message(c);
+    *descriptor = c->offered;
+    c->offered = -1;
+    return *descriptor >= 0;
 }

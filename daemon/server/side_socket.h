@@ -1,4 +1,4 @@
-/* The Unix socket beside the nng one. It passes descriptors to a client, and shows at once when the client has died. */
+/* The Unix socket beside the nng one. It passes descriptors, and shows at once when a client has died. */
 #pragma once
 #include "contract.h"
 #include <sys/types.h>
@@ -23,3 +23,6 @@ void side_socket_close(side_socket *);
 void side_connection_close(side_connection *);
 
 bool side_send_descriptor(side_connection *, int descriptor);
+
+/* The descriptor that the client has offered, if there is one. */
+bool side_take_descriptor(side_connection *, int *descriptor);

@@ -33,9 +33,11 @@ static quarkd_status set_up(apply *a, gauge_field *u, quarkd_error *err)
     TRY(action_of(a->op.kind.action)
             ->bind(&a->op, u, &r->system.action, PRECISE, product_forms(&a->matrix), &a->solo.slot, err));
 
+    TRY(operator_reserve_halo(d, &u->lattice, &a->op.kind, parity, 1, err));
+
     const int count = parity != BOTH_PARITIES ? VECTORS : a->matrix.count == 2 ? TEMPORARY0 : MIDDLE;
     const size_t bytes = vector_bytes(&u->lattice, parity, PRECISION_DOUBLE);
-    TRY(pool_take(&d->memory, array_bytes(&u->lattice), "the operator's input", &a->staging, err));
+    TRY(pool_take(&d->memory, array_bytes(&u->lattice, &r->in), "the operator's input", &a->staging, err));
     TRY(pool_take(&d->memory, (size_t)count * bytes, "the operator's vectors", &a->vectors, err));
     for (int v = 0; v < count; v++)
         a->solo.slot.vector[v] = a->vectors.data + (size_t)v * bytes;
@@ -91,15 +93,15 @@ static void queue_apply(void *context)
 
 bool apply_step(apply *a)
 {
-    backend *b = a->solo.lane.device->backend;
+    device *d = a->solo.lane.device;
     if (!a->queued) {
-        if (!b->rehearse(b, REHEARSE_COMPILE, queue_apply, a))
+        if (!device_rehearse(d, REHEARSE_COMPILE, queue_apply, a))
             return false;
         queue_apply(a);
-        a->done = b->mark(b, a->solo.lane.stream);
+        a->done = d->backend->mark(d->backend, a->solo.lane.stream);
         a->queued = true;
     }
-    return b->reached(b, a->done);
+    return device_reached(d, a->done);
 }
 
 quarkd_status apply_outcome(const apply *a, int *link_reals, quarkd_error *err)

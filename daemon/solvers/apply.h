@@ -5,7 +5,7 @@
 
 typedef struct {
     linear_system system;
-    spinor_array in, out;
+    field_array in, out;
     quarkd_precision precision;
     int link_reals; /* 0 for the default */
 } apply_request;

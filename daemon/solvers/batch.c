@@ -25,6 +25,7 @@ struct batch {
     pace pace;
     double last_read; /* when the last block was seen to end, if the next had been queued by then */
     int width;
+    int halo_limit; /* the width beyond which the halo has found no room, since the batch was last empty */
     member *members[MAX_WIDTH]; /* in the order of the table */
     member *waiting;
     block blocks[IN_FLIGHT];
@@ -44,7 +45,8 @@ typedef struct {
 static void queue_block_plan(void *context)
 {
     block_plan *plan = context;
-    krylov_block(&plan->lane, plan->problem, plan->iterations);
+    krylov_iterate(&plan->lane, plan->problem, plan->iterations);
+    krylov_update(&plan->lane, plan->problem);
     lane_publish(&plan->lane, plan->reports);
 }
 
@@ -70,7 +72,7 @@ static void queue_both_widths(void *context)
 bool batch_rehearse(device *d, const krylov_problem *p, const slot *model, rehearsal level)
 {
     block_plan plan = {{.device = d, .lattice = &p->lattice, .parity = p->parity, .model = model}, p, 1};
-    return d->backend->rehearse(d->backend, level, queue_both_widths, &plan);
+    return device_rehearse(d, level, queue_both_widths, &plan);
 }
 
 /* ---- Graphs ---- */
@@ -89,7 +91,7 @@ static void forget_graphs(batch *b)
 static graph *graph_for(batch *b, int size_class, int turn)
 {
     backend *be = b->device->backend;
-    if (!be->capture || b->device->comms->sum || class_widths[size_class] * b->pace.estimate > launch_bound_seconds)
+    if (!be->capture || b->device->partitioned || class_widths[size_class] * b->pace.estimate > launch_bound_seconds)
         return NULL;
     graph **kept = &b->graphs[size_class * IN_FLIGHT + turn];
     if (!*kept) {
@@ -161,11 +163,23 @@ static void leave(batch *b, member *m)
     m->ended = true;
 }
 
+/* The halo grows by whole classes of width, because growing stops every rank. */
+static bool has_halo_room(batch *b)
+{
+    const krylov_problem *p = &b->problem;
+    if (!b->width)
+        b->halo_limit = MAX_WIDTH;
+    else if (b->width < b->halo_limit && operator_reserve_halo(b->device, &p->lattice, &p->op, p->parity,
+                                                               class_widths[width_class(b->width + 1)], NULL))
+        b->halo_limit = b->width;
+    return b->width < b->halo_limit;
+}
+
 static void admit_waiting(batch *b, kernel_state kernels)
 {
     const int first = b->width, capacity = pace_capacity(&b->pace);
     lane l = lane_of(b, 0);
-    for (member **link = &b->waiting; *link && b->width < capacity;) {
+    for (member **link = &b->waiting; *link && b->width < capacity && has_halo_room(b);) {
         member *m = *link;
         if (m->wants_tuned && kernels != KERNELS_TUNED) {
             link = &m->next;
@@ -183,6 +197,20 @@ static void admit_waiting(batch *b, kernel_state kernels)
 
 /* ---- Blocks ---- */
 
+static void note_members(batch *b, block *next)
+{
+    next->width = b->width;
+    for (int i = 0; i < b->width; i++) {
+        next->members[i] = b->members[i];
+        if (b->members[i]->widest < b->width)
+            b->members[i]->widest = b->width;
+    }
+    b->counters->blocks++;
+    b->counters->slot_blocks += (uint64_t)b->width;
+    if (b->counters->widest < b->width)
+        b->counters->widest = b->width;
+}
+
 static void queue_block(batch *b)
 {
     backend *be = b->device->backend;
@@ -195,17 +223,7 @@ static void queue_block(batch *b)
     else
         queue_block_plan(&plan);
     next->done = be->mark(be, b->stream);
-
-    next->width = b->width;
-    for (int i = 0; i < b->width; i++) {
-        next->members[i] = b->members[i];
-        if (b->members[i]->widest < b->width)
-            b->members[i]->widest = b->width;
-    }
-    b->counters->blocks++;
-    b->counters->slot_blocks += (uint64_t)b->width;
-    if (b->counters->widest < b->width)
-        b->counters->widest = b->width;
+    note_members(b, next);
 }
 
 /* Returns the iterations that it did. */
@@ -244,6 +262,35 @@ static bool read_blocks(batch *b)
     return b->in_flight < queued;
 }
 
+/* Among several ranks the host takes part in every iteration, so nothing is gained by queueing ahead. It can then see
+ * which slots want an update, and exchanges no double-precision halos for those at either end that do not. */
+static void run_block(batch *b)
+{
+    backend *be = b->device->backend;
+    block *now = &b->blocks[0];
+    lane l = lane_of(b, b->width);
+    const double start = comms_clock(b->device->comms);
+    note_members(b, now);
+    krylov_iterate(&l, &b->problem, pace_block_iterations(&b->pace, b->width));
+    lane_publish(&l, now->reports);
+    be->finish(be, b->stream);
+
+    slot_report *reports = now->reports;
+    for (; l.width && !(reports->gates & GATE_UPDATE); l.width--, l.slots++)
+        reports++;
+    while (l.width && !(reports[l.width - 1].gates & GATE_UPDATE))
+        l.width--;
+    if (l.width) {
+        krylov_update(&l, &b->problem);
+        lane_publish(&l, reports);
+        be->finish(be, b->stream);
+    }
+    const int iterations = read_block(b, now);
+    const double seconds = comms_clock(b->device->comms) - start;
+    if (iterations > 0)
+        pace_record(&b->pace, now->width, iterations, seconds);
+}
+
 bool batch_step(batch *b, kernel_state kernels)
 {
     const bool happened = read_blocks(b);
@@ -251,14 +298,18 @@ bool batch_step(batch *b, kernel_state kernels)
         return happened;
     if (b->waiting && kernels != KERNELS_COMPILING)
         admit_waiting(b, kernels);
-    if (b->width)
+    if (!b->width)
+        return happened;
+    if (b->device->comms->size > 1)
+        run_block(b);
+    else
         queue_block(b);
-    return happened || b->width;
+    return true;
 }
 
 bool batch_running(const batch *b)
 {
-    return b->in_flight;
+    return b->in_flight || b->width;
 }
 
 bool batch_busy(const batch *b)
@@ -287,12 +338,12 @@ quarkd_status batch_create(device *d, const krylov_problem *p, batch_counters *c
     *b = (batch){.device = d,
                  .problem = *p,
                  .counters = counters,
-                 .stream = be->stream_create(be),
+                 .stream = device_take_stream(d),
                  .table = table,
                  .reports = reports};
     for (int i = 0; i < IN_FLIGHT; i++)
         b->blocks[i].reports = (slot_report *)reports.data + (ptrdiff_t)i * MAX_WIDTH;
-    be->zero(be, b->stream, table.data, table.bytes);
+    be->fill(be, b->stream, table.data, 0, table.bytes);
 
     /* An iteration takes about as long as 28 passes over a vector. */
     b->pace.estimate = 28 * (double)vector_bytes(&p->lattice, p->parity, p->op.precision[SLOPPY]) / be->bandwidth;
@@ -305,7 +356,7 @@ void batch_destroy(batch *b)
     backend *be = b->device->backend;
     be->finish(be, b->stream);
     forget_graphs(b);
-    be->stream_destroy(be, b->stream);
+    device_give_stream(b->device, b->stream);
     pool_give(&b->device->tables, &b->table);
     pool_give(&b->device->pinned, &b->reports);
     free(b);

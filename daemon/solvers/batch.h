@@ -37,7 +37,7 @@ typedef enum { KERNELS_COMPILING, KERNELS_GENERAL, KERNELS_TUNED } kernel_state;
 /* Reads the blocks that have finished and queues more. It does not wait. Returns true if anything happened. */
 bool batch_step(batch *, kernel_state);
 
-/* Running, it has blocks in flight. Busy, it may also have members that wait. */
+/* Running, it has slots or blocks in flight. Busy, it may also have members that wait. */
 bool batch_running(const batch *);
 bool batch_busy(const batch *);
 

@@ -50,13 +50,15 @@ static quarkd_status set_up(benchmark *b, gauge_field *u, quarkd_error *err)
         r->action.kind, EVEN, {precision}, {choose_link_reals(d, &u->lattice, precision, r->link_reals)}};
     TRY(action_of(r->action.kind)->bind(&b->op, u, &r->action, PRECISE, FORM_BIT(FORM_HOP), &b->model, err));
 
+    TRY(operator_reserve_halo(d, &u->lattice, &b->op.kind, EVEN, r->width, err));
+
     const size_t bytes = vector_bytes(&u->lattice, EVEN, precision);
     const size_t first = vector_bytes(&u->lattice, EVEN, accumulator_precision(precision));
     const size_t each = first + (size_t)(count - 1) * bytes;
     TRY(pool_take(&d->memory, MAX_WIDTH * sizeof(slot), "the benchmark", &b->table, err));
     TRY(pool_take(&d->memory, (size_t)r->width * each, "the benchmark", &b->vectors, err));
     b->lane.slots = (slot *)b->table.data;
-    d->backend->zero(d->backend, d->setup, b->vectors.data, b->vectors.bytes);
+    d->backend->fill(d->backend, d->setup, b->vectors.data, 0, b->vectors.bytes);
     for (int i = 0; i < r->width; i++) {
         for (int v = 0; v < count; v++)
             b->model.vector[v] = b->vectors.data + (size_t)i * each + (v ? first + (size_t)(v - 1) * bytes : 0);
@@ -90,8 +92,7 @@ void benchmark_destroy(benchmark *b)
 
 bool benchmark_tune(benchmark *b)
 {
-    backend *be = b->lane.device->backend;
-    return b->request.kind == QUARKD_BENCH_COPY || be->rehearse(be, REHEARSE_TUNE, queue_kernel, b);
+    return b->request.kind == QUARKD_BENCH_COPY || device_rehearse(b->lane.device, REHEARSE_TUNE, queue_kernel, b);
 }
 
 typedef struct {
@@ -127,7 +128,7 @@ static quarkd_status time_copy(benchmark *b, double *bandwidth, quarkd_error *er
 
 quarkd_status benchmark_measure(benchmark *b, benchmark_result *result, quarkd_error *err)
 {
-    backend *be = b->lane.device->backend;
+    device *d = b->lane.device;
     const action *a = action_of(b->op.kind.action);
     const int precision = b->op.kind.precision[PRECISE], width = b->request.width;
     const double sites = b->lane.lattice->half;
@@ -142,6 +143,8 @@ quarkd_status benchmark_measure(benchmark *b, benchmark_result *result, quarkd_e
         .flops = sites * flops, .bytes = sites * (shared / width + each), .link_reals = b->op.kind.link_reals[PRECISE]};
     TRY(time_copy(b, &result->copy_bandwidth, err));
     if (b->request.kind != QUARKD_BENCH_COPY)
-        result->seconds = be->time(be, b->lane.stream, queue_kernel, b, 0.1) / width;
+        result->seconds = device_time(d, b->lane.stream, queue_kernel, b, 0.1) / width;
+    result->has_halo = b->request.kind == QUARKD_BENCH_HOP && d->partitioned;
+    result->halo = d->halo.last;
     return QUARKD_OK;
 }

@@ -10,11 +10,13 @@ typedef struct {
     int width;
 } benchmark_request;
 
-/* The first three are for one right-hand side. */
+/* The first three are for one right-hand side, on one rank. */
 typedef struct {
     double seconds, flops, bytes; /* bytes: each link, input and output moved once */
     double copy_bandwidth;
     int link_reals;
+    bool has_halo;
+    halo_policy halo;
 } benchmark_result;
 
 typedef struct benchmark benchmark;

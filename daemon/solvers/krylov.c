@@ -28,10 +28,9 @@ void krylov_update(const lane *batch, const krylov_problem *p)
     lane_reduce(&l, KERNEL_krylov_settle, NULL);
 }
 
-void krylov_block(const lane *batch, const krylov_problem *p, int iterations)
+void krylov_iterate(const lane *batch, const krylov_problem *p, int iterations)
 {
     lane l = *batch;
     for (int i = 0; i < iterations; i++)
         method_of(p->solver)->iterate(&l, p);
-    krylov_update(batch, p);
 }

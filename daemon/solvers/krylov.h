@@ -34,5 +34,4 @@ const krylov_method *method_of(quarkd_solver);
 /* Queues a reliable update for the slots that ask for one. It is also how a slot starts. */
 void krylov_update(const lane *, const krylov_problem *);
 
-/* Queues a block: some iterations, then the updates that they asked for. */
-void krylov_block(const lane *, const krylov_problem *, int iterations);
+void krylov_iterate(const lane *, const krylov_problem *, int iterations);

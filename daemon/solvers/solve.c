@@ -109,11 +109,10 @@ static void queue_everything(void *fields)
 
 static solve_progress load(solve *s)
 {
-    backend *b = device_of(s)->backend;
     if (s->error.status)
         return finish(s);
     /* Both, so that all the kernels compile side by side. */
-    bool ready = b->rehearse(b, REHEARSE_COMPILE, queue_everything, &s->fields);
+    bool ready = device_rehearse(device_of(s), REHEARSE_COMPILE, queue_everything, &s->fields);
     if (!batch_rehearse(device_of(s), &s->fields.problem, &s->fields.solo.slot, REHEARSE_COMPILE) || !ready)
         return SOLVE_WAITS;
     take_stream(s, device_of(s)->inbound);
@@ -293,7 +292,6 @@ static solve_progress judge(solve *s)
 
 solve_progress solve_step(solve *s)
 {
-    backend *b = device_of(s)->backend;
     switch (s->state) {
     case COMPILING:
         return load(s);
@@ -302,7 +300,7 @@ solve_progress solve_step(solve *s)
     case DONE:
         return SOLVE_DONE;
     default:
-        if (!b->reached(b, s->queued))
+        if (!device_reached(device_of(s), s->queued))
             return SOLVE_WAITS;
         if (device_health(device_of(s), &s->error))
             return finish(s);

@@ -8,7 +8,7 @@
 
 typedef struct {
     linear_system system;
-    spinor_array source, guess, solution;
+    field_array source, guess, solution;
     double tolerance, heavy_quark_tolerance; /* 0 switches a rule off */
     int max_iterations;
     quarkd_solver solver;

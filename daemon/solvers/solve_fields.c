@@ -45,7 +45,7 @@ static quarkd_status bind_operator(solve_fields *f, krylov_problem *p, dirac_ope
     const solve_request *r = f->request;
     const action *a = action_of(p->op.action);
     const product system = system_product(&r->system);
-    const device *d = f->gauge->device;
+    device *d = f->gauge->device;
     *op = (dirac_operator){.kind = p->op};
     op->kind.link_reals[PRECISE] = choose_link_reals(d, &p->lattice, PRECISION_DOUBLE, 0);
     op->kind.link_reals[SLOPPY] = choose_link_reals(d, &p->lattice, p->op.precision[SLOPPY], r->link_reals);
@@ -53,7 +53,7 @@ static quarkd_status bind_operator(solve_fields *f, krylov_problem *p, dirac_ope
     TRY(a->bind(op, f->gauge, &r->system.action, PRECISE, precise, s, err));
     TRY(a->bind(op, f->gauge, &r->system.action, SLOPPY, FORM_BIT(p->iterated.form), s, err));
     p->op = op->kind;
-    return QUARKD_OK;
+    return operator_reserve_halo(d, &p->lattice, &p->op, system_parity(&r->system), 1, err);
 }
 
 /* Two temporaries do for one factor at a time. They also stage a client's array. */
@@ -125,7 +125,7 @@ quarkd_status solve_fields_stage(solve_fields *f, int pass, approach a, quarkd_e
 static void queue_zero(solve_fields *f, int vector)
 {
     backend *b = f->gauge->device->backend;
-    b->zero(b, f->solo.lane.stream, f->solo.slot.vector[vector], system_bytes(f));
+    b->fill(b, f->solo.lane.stream, f->solo.slot.vector[vector], 0, system_bytes(f));
 }
 
 void queue_zero_solution(void *fields)

@@ -9,14 +9,14 @@ comms rig_comms;
 int rig_start(void **state)
 {
     const char *name = getenv("QUARKD_BACKEND");
-    const backend_settings settings = {.cache_directory = getenv("QUDA_RESOURCE_PATH")};
+    const backend_settings settings = {.device = -1, .cache_directory = getenv("QUDA_RESOURCE_PATH")};
     backend *b;
     if ((name && strcmp(name, "cpu") == 0) || cuda_backend_create(&settings, &b, &err) != QUARKD_OK) {
         REQUIRE(!name || strcmp(name, "cuda") != 0, "%s", err.message);
         OK(cpu_backend_create(&settings, &b, &err));
     }
     rig_comms = comms_single(0);
-    rig = device_create(b, &rig_comms, 0);
+    OK(device_create(b, &rig_comms, &(device_settings){.halo.p2p = P2P_WRITE}, &rig, &err));
     return 0;
 }
 
@@ -37,7 +37,7 @@ memory rig_take(size_t bytes)
 {
     memory m;
     OK(pool_take(&rig->memory, bytes, "the test", &m, &err));
-    rig->backend->zero(rig->backend, rig->setup, m.data, bytes);
+    rig->backend->fill(rig->backend, rig->setup, m.data, 0, bytes);
     rig->backend->finish(rig->backend, rig->setup);
     return m;
 }

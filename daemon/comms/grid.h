@@ -1,0 +1,16 @@
+/* The process grid: how a lattice is divided between ranks, and which rank lies where. */
+#pragma once
+#include "contract.h"
+
+typedef struct {
+    int ranks;
+    int fixed[4]; /* the ranks in each direction; zeros if each lattice gets the grid that suits it */
+    int order[4]; /* the axes, from the fastest to the slowest in rank number */
+} grid_rule;
+
+/* The fixed grid, or the one with the least surface. Local extents must be even. The error lists grids that would do. */
+quarkd_status grid_choose(const grid_rule *, const int dims[4], int sides[4], quarkd_error *);
+
+/* A position outside the grid wraps around. */
+int grid_rank(const int order[4], const int sides[4], const int position[4]);
+void grid_position(const int order[4], const int sides[4], int rank, int position[4]);

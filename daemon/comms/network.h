@@ -1,0 +1,47 @@
+/* A group of processes, as the rest of comms/ sees MPI. mpi.c implements it. A failure of MPI ends the service.
+ * A group belongs to one thread at a time; different groups may be used by different threads. */
+#pragma once
+#include "contract.h"
+
+typedef struct network network;
+
+enum { NETWORK_CHANNELS = 8 };
+
+struct network {
+    int rank, size;
+
+    /* Collective. `split` orders the ranks of each colour by key. */
+    network *(*split)(network *, int colour, int key);
+    network *(*split_by_node)(network *);
+    void (*broadcast)(network *, int root, void *data, size_t bytes);
+    void (*gather)(network *, const void *mine, void *all, size_t bytes); /* every rank gets all */
+    void (*sum)(network *, double *values, int count);
+    int (*least)(network *, int value);
+
+    /* A broadcast from rank 0 that does not wait: call it with the same place until it returns true. */
+    bool (*announce)(network *, uint64_t *value);
+
+    /* These wait. */
+    void (*send)(network *, int to, const void *data, size_t bytes);
+    void (*receive)(network *, int from, void *data, size_t bytes);
+
+    /* A channel carries one send and one receive at a time, of under 16 GiB in whole words of 8 bytes. */
+    void (*start_swap)(network *, int channel, int to, const void *out, size_t out_bytes, int from, void *in,
+                       size_t in_bytes);
+    void (*finish_swap)(network *, int channel);
+
+    /* Letters arrive in the order of posting, and neither call waits. `collect` returns one for free(), or NULL. */
+    void (*post)(network *, int to, const void *data, size_t bytes);
+    void *(*collect)(network *, size_t *bytes);
+
+    /* Ends every process of the service. */
+    __attribute__((noreturn)) void (*abort)(network *);
+    /* Closing the group that network_open gave leaves MPI. */
+    void (*close)(network *);
+};
+
+/* Joins the processes that were launched with this one. Signals must have been blocked, since MPI starts threads. */
+quarkd_status network_open(network **world, quarkd_error *);
+
+/* Whether this MPI takes pointers to a GPU's memory. */
+bool network_is_cuda_aware(void);

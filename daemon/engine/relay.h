@@ -1,0 +1,33 @@
+/* Gives every rank's engine the same orders in the same order.
+ *
+ * Any rank's server may take a client's request. Its orders go to rank 0, which broadcasts all that it has at the start
+ * of each turn of the engines' loops. The other ranks then run a replica of the job, without the client's buffers. */
+#pragma once
+#include "engine/order.h"
+
+typedef struct {
+    char *data;
+    size_t used, room;
+} byte_string;
+
+typedef struct {
+    comms *comms;
+    const store *store;
+    order *sent, **sent_end; /* this rank's, until their turn comes */
+    byte_string gathered, turn;
+    size_t read;
+    uint64_t announced;
+} relay;
+
+void relay_init(relay *, comms *, const store *);
+void relay_destroy(relay *);
+
+/* Takes over a list of this rank's orders. */
+void relay_send(relay *, order *);
+
+/* Returns true once the next turn has begun; it does not wait for that. Rank 0 begins one if the engines are busy or
+ * there are orders. */
+bool relay_begin_turn(relay *, bool busy);
+
+/* The turn's next order, for free(); or NULL. Obey each before asking for the next. */
+order *relay_next(relay *);

@@ -1,0 +1,120 @@
+/* The faces of a rank's block: which sites lie on them, and where their ghosts are. comms/exchange.h numbers the faces.
+ *
+ * The ghosts of an exchange are one field, whose entries run over [face][slot][parity][layer][site of the layer].
+ * Layer 0 touches the block. */
+#pragma once
+#include "sites.h"
+
+/* Whether the hop of this many steps leaves the block, for ghosts. */
+INLINE bool reaches_ghost(const geometry *g, site at, int mu, bool forward, int steps)
+{
+    return (g->partitioned >> mu & 1) && (forward ? at.x[mu] + steps >= g->extent[mu] : at.x[mu] < steps);
+}
+
+/* The layer that such a hop ends in. */
+INLINE int ghost_layer(const geometry *g, site at, int mu, bool forward, int steps)
+{
+    return forward ? at.x[mu] + steps - g->extent[mu] : steps - 1 - at.x[mu];
+}
+
+/* The site's place in a layer across mu, among those of its parity. */
+INLINE unsigned layer_index(const geometry *g, site at, int mu)
+{
+    int number = 0;
+    UNROLL
+    for (int nu = 3; nu >= 0; nu--)
+        if (nu != mu)
+            number = number * g->extent[nu] + at.x[nu];
+    return (unsigned)number >> 1;
+}
+
+/* `part` is the ghost's parity if the launch covers both, and otherwise 0. */
+INLINE unsigned ghost_entry(const frame *f, const slot *s, int face, int part, int layer, unsigned index)
+{
+    const geometry *g = &f->lattice;
+    const unsigned layers = (unsigned)(g->depth << f->parity / BOTH_PARITIES);
+    unsigned before = 0;
+    UNROLL
+    for (int k = 0; k < FACES; k++)
+        before += k < face ? g->layer[k / 2] : 0;
+    return (before * (unsigned)f->width + (unsigned)(s - f->slots) * g->layer[face / 2]) * layers +
+           (unsigned)(part * g->depth + layer) * g->layer[face / 2] + index;
+}
+
+/* The inverse of layer_index, for the site of this parity at `coordinate` along mu. */
+INLINE site layer_site(const frame *f, int part, int mu, int coordinate, unsigned index)
+{
+    const geometry *g = &f->lattice;
+    int x[4];
+    unsigned rest = 2 * index;
+    UNROLL
+    for (int nu = 0; nu < 4; nu++) {
+        x[nu] = nu == mu ? coordinate : (int)(rest % (unsigned)g->extent[nu]);
+        rest /= nu == mu ? 1 : (unsigned)g->extent[nu];
+    }
+    x[mu == 0] += (x[0] + x[1] + x[2] + x[3] + ((f->parity & ODD) | part)) & 1;
+    const unsigned number = site_index(g->extent, x);
+    x[0] >>= 1;
+    return site_at(f, part, x, number);
+}
+
+/* A packing kernel runs over the ghosts of one slot. Returns true if its thread packs for this face, and then gives
+ * the site to pack and its entry among the neighbour's ghosts. */
+INLINE bool packs_face(const frame *f, const slot *s, site thread, int face, site *from, unsigned *entry)
+{
+    const geometry *g = &f->lattice;
+    const int mu = face / 2, part = f->parity / BOTH_PARITIES & thread.parity;
+    unsigned index = thread.index;
+    UNROLL
+    for (int k = 0; k < face; k++)
+        index -= (unsigned)g->depth * g->layer[k / 2];
+    if (index >= (unsigned)g->depth * g->layer[mu])
+        return false;
+    int layer = 0;
+    for (; index >= g->layer[mu]; layer++)
+        index -= g->layer[mu];
+    if (index * (unsigned)g->extent[mu] >= g->half)
+        return false;
+    *from = layer_site(f, part, mu, face % 2 ? g->extent[mu] - 1 - layer : layer, index);
+    *entry = ghost_entry(f, s, face, part, layer, index);
+    return true;
+}
+
+/* ---- Regions: the boundary is the sites within reach of the deferred faces, and the interior is the rest ---- */
+
+INLINE bool in_boundary(const geometry *g, site at)
+{
+    bool boundary = false;
+    UNROLL
+    for (int mu = 0; mu < 4; mu++)
+        boundary |= (g->deferred >> mu & 1) && (at.x[mu] < g->depth || at.x[mu] >= g->extent[mu] - g->depth);
+    return boundary;
+}
+
+/* The boundary's sites are numbered without gaps, a shell at a time: see shell_sides. */
+INLINE site boundary_site(const frame *f, int part, unsigned number)
+{
+    const geometry *g = &f->lattice;
+    int x[4] = {0, 0, 0, 0};
+    UNROLL
+    for (int mu = 3; mu >= 0; mu--) {
+        int sides[4];
+        const unsigned sites = shell_sides(g, mu, sides);
+        if (number < sites) {
+            unsigned rest = 2 * number;
+            UNROLL
+            for (int nu = 0; nu < 4; nu++) {
+                const unsigned side = sides[nu] > 0 ? (unsigned)sides[nu] : 1;
+                x[nu] = (int)(rest % side) + (nu > mu ? (g->extent[nu] - sides[nu]) / 2 : 0);
+                rest /= side;
+            }
+            /* The gap in the middle of a shell is even, so it changes no parity. */
+            x[0] += (x[0] + x[1] + x[2] + x[3] + ((f->parity & ODD) | part)) & 1;
+            x[mu] += 2 * x[mu] >= sides[mu] ? g->extent[mu] - sides[mu] : 0;
+        }
+        number -= sites; /* past its shell it wraps around, and stays above every other */
+    }
+    const unsigned index = site_index(g->extent, x);
+    x[0] >>= 1;
+    return site_at(f, part, x, index);
+}

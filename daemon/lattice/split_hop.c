@@ -1,0 +1,185 @@
+#include "lattice/split_hop.h"
+
+#include "base/log.h"
+
+#include <math.h>
+
+static size_t face_bytes(const geometry *g, int mu, ghost_form form, int parity, int precision)
+{
+    return (size_t)g->layer[mu] * (size_t)(form.depth * record_bytes(precision, form.reals)) *
+           (parity == BOTH_PARITIES ? 2 : 1);
+}
+
+size_t ghost_bytes(const geometry *g, ghost_form form, int parity, int precision)
+{
+    size_t bytes = 0;
+    for (int k = 0; k < FACES; k++)
+        bytes += face_bytes(g, k / 2, form, parity, precision);
+    return bytes;
+}
+
+typedef struct {
+    lane *lane;
+    launch hop;
+    ghost_form form;
+    halo_policy policy;
+} split_hop;
+
+static void pack(const split_hop *h, stream *on, const face_targets *targets)
+{
+    const launch *k = &h->hop;
+    lane l = *h->lane;
+    l.stream = on;
+    l.model = NULL; /* a trial of it would write to the neighbours */
+    launch packing = lane_launch(&l, h->form.packer, k->precision, targets);
+    packing.frame.lattice.depth = h->form.depth;
+    packing.frame.parity = k->frame.parity == BOTH_PARITIES ? BOTH_PARITIES : 1 - k->frame.parity;
+    packing.frame.options = k->frame.options & (unsigned long long)OPTION_MASK << OPTION_BITS * OPTION_HOP;
+    packing.frame.operand[OPERAND_IN] = k->frame.operand[OPERAND_IN];
+    packing.frame.sites = 0;
+    for (int face = 0; face < FACES; face++)
+        packing.frame.sites += (unsigned)h->form.depth * l.lattice->layer[face / 2];
+    lane_run(&l, &packing);
+}
+
+static void run_region(split_hop *h, hop_region region, stream *on)
+{
+    lane *l = h->lane;
+    launch k = h->hop;
+    launch_option(&k, OPTION_REGION, region);
+    if (region == REGION_BOUNDARY) {
+        k.frame.sites = 0;
+        for (int mu = 0, sides[4]; mu < 4; mu++)
+            k.frame.sites += shell_sides(&k.frame.lattice, mu, sides);
+        l->backwards = !l->backwards; /* it does not count as a sweep */
+    }
+    stream *own = l->stream;
+    l->stream = on;
+    lane_run(l, &k);
+    l->stream = own;
+}
+
+static void rehearse(split_hop *h)
+{
+    pack(h, NULL, &(face_targets){0});
+    run_region(h, REGION_INTERIOR, NULL);
+    if (h->hop.frame.lattice.deferred)
+        run_region(h, REGION_BOUNDARY, NULL);
+}
+
+static void run(void *context)
+{
+    split_hop *h = context;
+    const lane *l = h->lane;
+    backend *b = l->device->backend;
+    exchanger *x = &l->device->halo.exchanger;
+    const int late = h->hop.frame.lattice.deferred = overlapped_directions(l->lattice, h->policy.overlap);
+    const int early = l->lattice->partitioned & ~late;
+    if (b->rehearsing) {
+        rehearse(h);
+        return;
+    }
+    size_t bytes[4];
+    for (int mu = 0; mu < 4; mu++)
+        bytes[mu] = (size_t)l->width * face_bytes(l->lattice, mu, h->form, h->hop.frame.parity, h->hop.precision);
+    stream *main = l->stream, *side = late ? l->device->halo.side : main;
+    const face_exchange e = faces_begin(x, main, l->lattice, h->policy.route, bytes);
+    h->hop.frame.ghosts = e.ghosts;
+    l->device->halo.last = h->policy;
+
+    if (late)
+        b->follow(b, side, main);
+    pack(h, side, &e.targets);
+    if (!early)
+        run_region(h, REGION_INTERIOR, main);
+    faces_send(x, &e, side);
+    if (early) {
+        faces_receive(x, &e, side, early);
+        if (late)
+            b->follow(b, main, side);
+        run_region(h, REGION_INTERIOR, main);
+    }
+    if (late) {
+        faces_receive(x, &e, side, late);
+        run_region(h, REGION_BOUNDARY, side);
+        b->follow(b, main, side);
+    }
+}
+
+/* ---- Choosing the policy ---- */
+
+static void run_trial(void *context)
+{
+    ((split_hop *)context)->lane->partials = 0;
+    run(context);
+}
+
+static halo_policy fastest(split_hop *trial)
+{
+    device *d = trial->lane->device;
+    halo_policy policies[MAX_POLICIES], best = trial->policy;
+    const int count = halo_candidates(&d->halo, trial->lane->lattice, policies);
+    double least = INFINITY;
+    for (int i = 0; i < count; i++) {
+        trial->policy = policies[i];
+        const double seconds = count > 1 ? device_time(d, d->setup, run_trial, trial, 2e-3) : 0;
+        if (seconds < least) {
+            least = seconds;
+            best = policies[i];
+        }
+    }
+    return best;
+}
+
+/* Without memory for a trial the default stands. */
+static halo_policy tune(const split_hop *h, bool wide)
+{
+    enum { TABLE_BYTES = MAX_WIDTH * 1024, WIDE = 4 };
+    _Static_assert(sizeof(slot) <= 1024, "the table has room");
+    device *d = h->lane->device;
+    lane l = *h->lane;
+    l.stream = d->setup;
+    l.width = wide ? WIDE : 1;
+    const size_t slot_bytes = trial_slot_bytes(&h->hop), bytes = (size_t)l.width * slot_bytes;
+    memory m;
+    if (halo_reserve(&d->halo, d->setup, (size_t)l.width * h->hop.ghost_bytes, NULL) ||
+        pool_take(&d->memory, TABLE_BYTES + bytes, "a trial", &m, NULL))
+        return h->policy;
+
+    split_hop trial = *h;
+    trial.lane = &l;
+    trial.hop.frame.slots = l.slots = (slot *)m.data;
+    trial.hop.frame.width = l.width;
+    d->backend->rehearsing = false;
+    lane_run_items(&l, KERNEL_array_noise, &(array_args){.array = (double *)(m.data + TABLE_BYTES)}, bytes / 4);
+    for (int i = 0; i < l.width; i++) {
+        const slot s = trial_slot(&h->hop, m.data + TABLE_BYTES + (size_t)i * slot_bytes);
+        lane_write_slot(&l, i, &s);
+    }
+    const halo_policy best = fastest(&trial);
+    d->backend->finish(d->backend, d->setup);
+    d->backend->rehearsing = true;
+    pool_give(&d->memory, &m);
+    return best;
+}
+
+void split_hop_run(lane *l, const launch *k, ghost_form form)
+{
+    device *d = l->device;
+    split_hop h = {l, *k, form};
+    h.hop.frame.lattice.depth = form.depth;
+    h.hop.ghost_bytes = ghost_bytes(l->lattice, form, k->frame.parity, k->precision);
+    const halo_kind kind = {*l->lattice, form.depth * record_bytes(k->precision, form.reals), l->width > 1};
+    const bool tunable = d->tuning && l->model && !l->sparse;
+    if (!halo_policy_for(&d->halo, &kind, &h.policy) && tunable && d->backend->rehearsing &&
+        d->backend->level == REHEARSE_TUNE) {
+        halo_choose(&d->halo, &kind, h.policy = tune(&h, kind.wide));
+        const int *n = l->lattice->global;
+        if (!d->comms->rank)
+            log_info("halos of %d bytes a site on %dx%dx%dx%d, for %s: %s to peers, %s to others, overlap %s",
+                     kind.site_bytes, n[0], n[1], n[2], n[3], kind.wide ? "a batch" : "one solve",
+                     transport_names[h.policy.route.near], transport_names[h.policy.route.far],
+                     overlap_names[h.policy.overlap]);
+    }
+    run(&h);
+}

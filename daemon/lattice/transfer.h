@@ -1,0 +1,27 @@
+/* Moves a box of a lattice between the host memory of one rank and an array that is spread over all ranks' devices.
+ * Both are in the clients' layout. A box is made of rows in x, numbered with y fastest. */
+#pragma once
+#include "lattice/lane.h"
+
+typedef struct {
+    int origin[4], extent[4];
+} box;
+
+typedef struct {
+    lane *lane;
+    int home; /* the rank with the host memory */
+    box box;
+    size_t site_bytes;
+    char *array; /* this rank's block */
+} transfer;
+
+box whole_lattice(const geometry *);
+
+static inline size_t box_rows(const box *b)
+{
+    return (size_t)b->extent[1] * (size_t)b->extent[2] * (size_t)b->extent[3];
+}
+
+/* Every rank calls these, and they wait for the device. `rows` is used at home only, and starts at row `first`. */
+void transfer_in(const transfer *, const char *rows, size_t first, size_t count);
+void transfer_out(const transfer *, char *rows);
