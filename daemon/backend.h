@@ -87,8 +87,8 @@ struct backend {
     bool (*pin)(backend *, void *, size_t bytes);
     void (*unpin)(backend *, void *);
 
-    /* For a whole allocation, of a multiple of SHARED_GRAIN. `attach` gives NULL if the two devices have no link, or only
-     * one of a worse performance rank than that given. */
+    /* For a whole allocation, of a multiple of SHARED_GRAIN. `attach` gives NULL if the two devices have no link, or
+     * only one of a worse performance rank than that given. */
     peer_handle (*share)(backend *, void *, size_t bytes);
     void (*unshare)(backend *, void *, size_t bytes, const peer_handle *);
     void *(*attach)(backend *, const peer_handle *, size_t bytes, int worst_link);
@@ -130,7 +130,7 @@ struct backend {
 typedef enum { TUNING_OFF, TUNING_HERE, TUNING_ELSEWHERE } tuning_role;
 
 typedef struct {
-    int device;                  /* or -1 to take GPUs in turn by `local_rank` */
+    int device; /* or -1 to take GPUs in turn by `local_rank` */
     int local_rank, core_sharers;
     const char *cache_directory; /* NULL to keep nothing on disk */
     tuning_role tuning;

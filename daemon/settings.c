@@ -20,7 +20,7 @@ static const char *set_address(settings *s, const char *value)
     return snprintf(s->address, sizeof s->address, "%s", value) < (int)sizeof s->address ? NULL : "a shorter address";
 }
 
-#define CHOICE_SETTER(name, field, names, expected)          \
+#define CHOICE_SETTER(name, field, names, expected)         \
     static const char *name(settings *s, const char *value) \
     {                                                       \
         for (int i = 0; i < COUNT(names); i++) {            \

@@ -35,8 +35,8 @@ quarkd_status check_dims(const int dims[4], quarkd_error *err)
                         "xyzt"[mu]);
     }
     if (count_sites(dims) > MAX_SITES)
-        return fail(err, QUARKD_INVALID, "a %dx%dx%dx%d lattice has more than 10^11 sites",
-                    dims[0], dims[1], dims[2], dims[3]);
+        return fail(err, QUARKD_INVALID, "a %dx%dx%dx%d lattice has more than 10^11 sites", dims[0], dims[1], dims[2],
+                    dims[3]);
     return QUARKD_OK;
 }
 

@@ -71,15 +71,23 @@ static void every_kernel_compiles(void **state)
 /* Prints the registers and spills of the hot kernels. */
 static void hops_compile_and_keep_their_arrays_in_registers(void **state)
 {
-    enum { VARIANTS = PRECISIONS * 7 };
+    enum { VARIANTS = PRECISIONS * 10 };
     static const struct {
         int reals;
         bool clover;
         fusion_kind fused;
         bool specialised;
-    } forms[] = {{12, false, FUSE_NOTHING, false}, {8, true, FUSE_NOTHING, true}, {8, true, FUSE_SHADOW, false},
-                 {12, true, FUSE_MINIMISE, true},  {18, false, FUSE_NORM, false}, {12, true, FUSE_DESCENT, false},
-                 {18, true, FUSE_RESIDUAL, false}};
+        hop_region region;
+    } forms[] = {{12, false, FUSE_NOTHING, false},
+                 {8, true, FUSE_NOTHING, true},
+                 {8, true, FUSE_SHADOW, false},
+                 {12, true, FUSE_MINIMISE, true},
+                 {18, false, FUSE_NORM, false},
+                 {12, true, FUSE_DESCENT, false},
+                 {18, true, FUSE_RESIDUAL, false},
+                 {8, false, FUSE_NOTHING, true, REGION_INTERIOR},
+                 {12, true, FUSE_MINIMISE, true, REGION_BOUNDARY},
+                 {12, true, FUSE_NORM, false, REGION_BOUNDARY}};
     compiler *c;
     program *programs[VARIANTS];
     OK(compiler_create(HOPPER, NULL, &c, &err));
@@ -87,6 +95,13 @@ static void hops_compile_and_keep_their_arrays_in_registers(void **state)
         const int n = i % COUNT(forms);
         launch l = hop_on(large, i / COUNT(forms), forms[n].reals, forms[n].clover, forms[n].fused);
         l.sparse = forms[n].fused == FUSE_RESIDUAL;
+        if (forms[n].region) {
+            const comms alone = comms_single(15);
+            l.frame.lattice = geometry_of(large, &alone);
+            l.frame.lattice.depth = 1;
+            l.frame.lattice.deferred = forms[n].region == REGION_BOUNDARY ? 14 : 0;
+            launch_option(&l, OPTION_REGION, forms[n].region);
+        }
         shape s = shape_default(&l, false);
         s.registers = !forms[n].specialised ? 0 : l.precision == PRECISION_DOUBLE ? 255 : 128;
         s.streaming = forms[n].specialised;
@@ -97,9 +112,10 @@ static void hops_compile_and_keep_their_arrays_in_registers(void **state)
         await_program(c, programs[i]);
         const char *log = programs[i]->log;
         const long spilled = number_before(log, " bytes spill stores");
-        printf("%-6s %-6s %2d reals, fusion %d, %-11s: %3ld registers, %3ld bytes spilled\n",
+        printf("%-6s %-6s %2d reals, fusion %d, region %d, %-11s: %3ld registers, %3ld bytes spilled\n",
                precision_names[i / COUNT(forms)], forms[n].clover ? "clover" : "wilson", forms[n].reals, forms[n].fused,
-               forms[n].specialised ? "specialised" : "general", number_before(log, " registers"), spilled);
+               forms[n].region, forms[n].specialised ? "specialised" : "general", number_before(log, " registers"),
+               spilled);
         AT_MOST((double)number_before(log, " bytes stack frame"), (double)spilled + 16);
     }
     compiler_destroy(c);

@@ -1,10 +1,11 @@
-/* The daemon's operators against the naive ones, and their symmetries. */
+/* The daemon's operators against the naive ones, and their symmetries. scripts/run-tests repeats these on every
+ * partition mask and on several process grids. */
 #include "support/harness.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static const int shapes[][4] = {{2, 6, 4, 8}, {6, 4, 2, 2}, {4, 2, 6, 6}};
+static int shapes[][4] = {{2, 6, 4, 8}, {6, 4, 2, 2}, {4, 2, 6, 6}};
 static const int link_forms[] = {18, 12, 8};
 static const double accuracy[] = {[QUARKD_DOUBLE] = 1e-14, [QUARKD_SINGLE] = 1e-6, [QUARKD_HALF] = 3e-4};
 
@@ -261,19 +262,23 @@ static void indefinite_clover_term_is_inverted(void **state)
     problem_destroy(&p);
 }
 
-static void partitioned_lattices_give_the_same_operator(void **state)
+static void solves_meet_the_reference_residual(void **state)
 {
-    static const int masks[] = {1, 6, 8, 15};
-    for (int i = 0; i < COUNT(masks); i++) {
-        test_daemon d = daemon_start("--partition %d", masks[i]);
-        problem p = problem_create(d.session, lattice_random(shapes[masks[i] == 15 ? 0 : 2], 1.5, 13));
+    for (int i = 0; i < COUNT(shapes); i++) {
+        problem p = problem_create(shared.session, lattice_random(shapes[i], 1.5, 13));
         const quarkd_action a = awkward_action(QUARKD_CLOVER);
-        quarkd_options o = system_numbered(0);
+        const quarkd_options o = system_numbered(i);
         solve_and_check(&p, &a, &o);
-        check_apply(&p, &a, &o);
         problem_destroy(&p);
-        daemon_stop(&d);
     }
+}
+
+/* The shapes become those of each rank's block. */
+static int start_on_grid(void **state)
+{
+    for (int i = 0; i < COUNT(shapes); i++)
+        scale_to_grid(shapes[i]);
+    return start_shared(state);
 }
 
 int main(void)
@@ -291,7 +296,7 @@ int main(void)
         cmocka_unit_test(single_precision_links_compress_only_when_sloppy),
         cmocka_unit_test(derived_copies_follow_links_and_couplings),
         cmocka_unit_test(indefinite_clover_term_is_inverted),
-        cmocka_unit_test(partitioned_lattices_give_the_same_operator),
+        cmocka_unit_test(solves_meet_the_reference_residual),
     };
-    return RUN_TESTS(tests, start_shared, stop_shared);
+    return RUN_TESTS(tests, start_on_grid, stop_shared);
 }

@@ -47,7 +47,8 @@ static quarkd_status check_block(const token_contents *t, const int origin[4], c
 {
     for (int mu = 0; mu < 4; mu++) {
         if (t->local_dims[mu] < 1 || t->site_bytes < 1 || t->site_bytes > 1 << 14)
-            return fail(err, QUARKD_INVALID, "that is not a token; get one from quarkd_spinor_token or quarkd_gauge_token");
+            return fail(err, QUARKD_INVALID,
+                        "that is not a token; get one from quarkd_spinor_token or quarkd_gauge_token");
         if (origin[mu] < 0 || extent[mu] < 1 || extent[mu] > MAX_EXTENT)
             return fail(err, QUARKD_INVALID, "the block has %d sites from %c = %d, which no lattice holds", extent[mu],
                         "xyzt"[mu], origin[mu]);

@@ -46,7 +46,8 @@ quarkd_status check_spinor(const quarkd_spinor *, const quarkd_session *, const 
 quarkd_session *link_of_spinors(const quarkd_spinor *out, const quarkd_spinor *in, const quarkd_spinor *guess);
 
 /* Makes the spinor known on the link. */
-quarkd_status encode_spinor(const quarkd_spinor *, quarkd_session *link, bool written, operand_message *, quarkd_error *);
+quarkd_status encode_spinor(const quarkd_spinor *, quarkd_session *link, bool written, operand_message *,
+                            quarkd_error *);
 
 /* ---- gauge.c ---- */
 

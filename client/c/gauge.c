@@ -76,7 +76,8 @@ static quarkd_status allocate_staging(void *context, size_t bytes, double **link
 }
 
 /* `buffer` is NULL, or holds the links. */
-static quarkd_status find_or_upload(quarkd_gauge *u, const double *links, const quarkd_spinor *buffer, quarkd_error *err)
+static quarkd_status find_or_upload(quarkd_gauge *u, const double *links, const quarkd_spinor *buffer,
+                                    quarkd_error *err)
 {
     quarkd_error cause;
     quarkd_status status = find_by_content(u, links, &cause);
@@ -250,8 +251,9 @@ quarkd_status quarkd_gauge_generate(quarkd_session *s, const quarkd_chain *given
     quarkd_gauge *u;
     TRY(gauge_create(s, chain.dims, &u, err));
     u->sweeps = (int)(m.sweeps_done + m.sweeps);
-    return hand_over(u, run_creation(u, &JOB(generate_gauge, GENERATE_GAUGE, &m), plaquettes, plaquettes ? m.sweeps : 0, err),
-                     gauge);
+    return hand_over(
+        u, run_creation(u, &JOB(generate_gauge, GENERATE_GAUGE, &m), plaquettes, plaquettes ? m.sweeps : 0, err),
+        gauge);
 }
 
 const int *quarkd_gauge_dims(const quarkd_gauge *u)

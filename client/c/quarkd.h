@@ -307,13 +307,14 @@ typedef struct {
     quarkd_precision precision;
     int link_reals; /* asked for, and then used */
     int width;      /* right-hand sides, up to 64 */
-    /* Filled in. The first three are for one right-hand side on one rank; bytes counts each link, input and output once. */
+    /* Filled in. The first three are for one right-hand side on one rank; bytes counts each link, input and output
+     * once. */
     double seconds, flops, bytes, copy_bytes_per_second;
     char halo[32]; /* on a partitioned lattice: the transport to peers, the one to other ranks, and the overlap */
 } quarkd_benchmark;
 
-#define QUARKD_BENCHMARK_INIT                                                       \
-    {                                                                               \
+#define QUARKD_BENCHMARK_INIT                                                           \
+    {                                                                                   \
         sizeof(quarkd_benchmark), QUARKD_BENCH_HOP, QUARKD_SINGLE, 0, 1, 0, 0, 0, 0, "" \
     }
 

@@ -193,8 +193,9 @@ static quarkd_status say_hello(quarkd_session *s, quarkd_error *err)
     const bool welcome = reply->body_case == QD__REPLY__BODY_WELCOME && reply->welcome->session.len == sizeof s->id;
     if (welcome)
         memcpy(s->id, reply->welcome->session.data, sizeof s->id);
-    const quarkd_status status = welcome ? note_daemons(s, reply->welcome, err)
-                                         : fail(err, QUARKD_UNAVAILABLE, "what answers at %s is not quarkd", s->address);
+    const quarkd_status status = welcome
+                                     ? note_daemons(s, reply->welcome, err)
+                                     : fail(err, QUARKD_UNAVAILABLE, "what answers at %s is not quarkd", s->address);
     qd__reply__free_unpacked(reply, NULL);
     return status;
 }

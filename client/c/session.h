@@ -101,8 +101,10 @@ bool private_daemon_alive(private_daemon *);
 void private_daemon_stop(private_daemon *);
 
 /* jobs.c */
-#define JOB(member, KIND, message) \
-    ((Qd__Job){.base = PROTOBUF_C_MESSAGE_INIT(&qd__job__descriptor), .kind_case = QD__JOB__KIND_##KIND, .member = (message)})
+#define JOB(member, KIND, message)                                    \
+    ((Qd__Job){.base = PROTOBUF_C_MESSAGE_INIT(&qd__job__descriptor), \
+               .kind_case = QD__JOB__KIND_##KIND,                     \
+               .member = (message)})
 quarkd_status jobs_submit(quarkd_session *, Qd__Job **, int count, quarkd_job **, quarkd_error *);
 /* Submits and waits. On success the caller frees the arrival, unless it has asked for none. */
 quarkd_status job_run(quarkd_session *, Qd__Job *, arrival **, quarkd_error *);

@@ -1,4 +1,5 @@
-/* This daemon among the others. The ranks of one sub-grid share every lattice; without a split grid that is all of them.
+/* This daemon among the others. The ranks of one sub-grid share every lattice; without a split grid that is all of
+ * them.
  *
  * Their engines are replicas: they get the same commands in the same order, and take the same steps. So whatever could
  * differ between ranks, such as the time, a lack of memory or a compiler's progress, must pass through one of the
@@ -34,7 +35,7 @@ typedef struct {
     /* The daemons on this node, of every sub-grid. */
     int local_rank, local_count;
     daemon_place *locals;
-    int core_sharers; /* those of them that may run on this one's cores, itself included */
+    int core_sharers;     /* those of them that may run on this one's cores, itself included */
     bool failed_together; /* every daemon has the same error */
     /* The device's. A rank that has one cannot keep in step, so its next collective call ends the service. */
     const quarkd_error *fault;

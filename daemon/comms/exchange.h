@@ -1,7 +1,8 @@
 /* Swaps the faces of a lattice with the neighbouring ranks.
  *
- * Face k is what a hop in direction k / 2 reads beyond this rank's block, forwards if k is even. A rank packs face k for
- * the neighbour on the other side, and gets its own from the neighbour on that side. The faces lie one after another.
+ * Face k is what a hop in direction k / 2 reads beyond this rank's block, forwards if k is even. A rank packs face k
+ * for the neighbour on the other side, and gets its own from the neighbour on that side. The faces lie one after
+ * another.
  *
  * The host drives every transport, and the device never waits for another rank. Peers write into each other's ghosts,
  * and then send an empty message. There are two sets of ghosts, so a peer may write the next while these are read. */

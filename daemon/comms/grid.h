@@ -8,7 +8,8 @@ typedef struct {
     int order[4]; /* the axes, from the fastest to the slowest in rank number */
 } grid_rule;
 
-/* The fixed grid, or the one with the least surface. Local extents must be even. The error lists grids that would do. */
+/* The fixed grid, or the one with the least surface. Local extents must be even. The error lists grids that would do.
+ */
 quarkd_status grid_choose(const grid_rule *, const int dims[4], int sides[4], quarkd_error *);
 
 /* A position outside the grid wraps around. */

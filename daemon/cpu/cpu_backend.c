@@ -12,7 +12,8 @@
 static void *cpu_allocate(backend *b, memory_kind kind, size_t bytes)
 {
     void *memory;
-    return posix_memalign(&memory, bytes % SHARED_GRAIN ? 64 : (size_t)sysconf(_SC_PAGESIZE), bytes) == 0 ? memory : NULL;
+    return posix_memalign(&memory, bytes % SHARED_GRAIN ? 64 : (size_t)sysconf(_SC_PAGESIZE), bytes) == 0 ? memory
+                                                                                                          : NULL;
 }
 
 static void cpu_release(backend *b, memory_kind kind, void *memory)
@@ -105,8 +106,7 @@ static size_t count_blocks(const launch *l)
     case OVER_ITEMS:
         return (f->items + CPU_BLOCK_ITEMS - 1) / CPU_BLOCK_ITEMS;
     default:
-        return (size_t)((f->sites + CPU_BLOCK_SITES - 1) / CPU_BLOCK_SITES) *
-               (f->parity == BOTH_PARITIES ? 2 : 1);
+        return (size_t)((f->sites + CPU_BLOCK_SITES - 1) / CPU_BLOCK_SITES) * (f->parity == BOTH_PARITIES ? 2 : 1);
     }
 }
 
@@ -184,7 +184,8 @@ quarkd_status cpu_backend_create(const backend_settings *settings, backend **cre
 {
     cpu_set_t cores;
     if (settings->core_sharers > 1 && !getenv("OMP_NUM_THREADS") && sched_getaffinity(0, sizeof cores, &cores) == 0)
-        omp_set_num_threads(CPU_COUNT(&cores) > settings->core_sharers ? CPU_COUNT(&cores) / settings->core_sharers : 1);
+        omp_set_num_threads(CPU_COUNT(&cores) > settings->core_sharers ? CPU_COUNT(&cores) / settings->core_sharers
+                                                                       : 1);
     backend *b = NEW(backend);
     *b = (backend){
         .name = "cpu",

@@ -16,35 +16,37 @@
 #define BUILT_KERNELS KERNELS_OF_EACH_PRECISION
 #endif
 
-#define RUN_IN_REGION(name, region)                                                                \
-    const int parts = f->parity == BOTH_PARITIES ? 2 : 1, part = (int)(block % (size_t)parts);     \
-    const unsigned first = (unsigned)(block / (size_t)parts) * CPU_BLOCK_SITES;                    \
-    double totals[MAX_SUMS] = {0};                                                                 \
-    for (unsigned index = first; index < first + CPU_BLOCK_SITES && index < f->sites; index++) {   \
-        real sums[MAX_SUMS] = {0};                                                                 \
+#define RUN_IN_REGION(name, region)                                                                                  \
+    const int parts = f->parity == BOTH_PARITIES ? 2 : 1, part = (int)(block % (size_t)parts);                       \
+    const unsigned first = (unsigned)(block / (size_t)parts) * CPU_BLOCK_SITES;                                      \
+    double totals[MAX_SUMS] = {0};                                                                                   \
+    for (unsigned index = first; index < first + CPU_BLOCK_SITES && index < f->sites; index++) {                     \
+        real sums[MAX_SUMS] = {0};                                                                                   \
         const site at = (region) == REGION_BOUNDARY ? boundary_site(f, part, index) : site_numbered(f, part, index); \
-        if ((region) != REGION_INTERIOR || !in_boundary(&f->lattice, at))                          \
-            name(f, args, s, at, sums);                                                            \
-        for (int i = 0; i < f->sums; i++)                                                          \
-            totals[i] += sums[i];                                                                  \
-    }                                                                                              \
-    if (f->sums)                                                                                   \
+        if ((region) != REGION_INTERIOR || !in_boundary(&f->lattice, at))                                            \
+            name(f, args, s, at, sums);                                                                              \
+        for (int i = 0; i < f->sums; i++)                                                                            \
+            totals[i] += sums[i];                                                                                    \
+    }                                                                                                                \
+    if (f->sums)                                                                                                     \
         memcpy(s->partials + (f->partials + block) * MAX_SUMS, totals, sizeof totals);
 
-#define RUN_OVER_SITES(name) const int whole = REGION_ALL; RUN_IN_REGION(name, whole)
+#define RUN_OVER_SITES(name)      \
+    const int whole = REGION_ALL; \
+    RUN_IN_REGION(name, whole)
 #define RUN_OVER_TILES(name) RUN_IN_REGION(name, OPTION(OPTION_REGION))
 
 #define RUN_OVER_ITEMS(name)                                                                                     \
     for (size_t item = block * CPU_BLOCK_ITEMS; item < (block + 1) * CPU_BLOCK_ITEMS && item < f->items; item++) \
         name(f, args, s, item_numbered(item), NULL);
 
-#define RUN_OVER_SLOTS(name) \
+#define RUN_OVER_SLOTS(name)                                                                \
     double own[MAX_SUMS], *totals = f->totals ? f->totals + (s - f->slots) * f->sums : own; \
-    for (int i = 0; i < f->sums && f->partials; i++) { \
-        totals[i] = 0; \
-        for (size_t partial = 0; partial < f->partials; partial++) \
-            totals[i] += s->partials[partial * MAX_SUMS + (size_t)i]; \
-    } \
+    for (int i = 0; i < f->sums && f->partials; i++) {                                      \
+        totals[i] = 0;                                                                      \
+        for (size_t partial = 0; partial < f->partials; partial++)                          \
+            totals[i] += s->partials[partial * MAX_SUMS + (size_t)i];                       \
+    }                                                                                       \
     name(f, args, s, totals);
 
 #define DEFINE(name, file, domain, arguments)                                       \

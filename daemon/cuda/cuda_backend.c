@@ -280,8 +280,7 @@ static quarkd_status set_up(gpu *g, const backend_settings *settings, quarkd_err
     CALL(g, cuEventCreate, &g->link, CU_EVENT_DISABLE_TIMING);
     CALL(g, cuDeviceGetPCIBusId, b->place, sizeof b->place - 2, g->device);
     b->identity = compiler_identity(g->compiler);
-    g->cache =
-        tunecache_open(g->tuning == TUNING_HERE ? settings->cache_directory : NULL, b->device_name, b->identity);
+    g->cache = tunecache_open(g->tuning == TUNING_HERE ? settings->cache_directory : NULL, b->device_name, b->identity);
     return b->fault.status ? fail(err, QUARKD_UNAVAILABLE, "%s", b->fault.message) : QUARKD_OK;
 }
 

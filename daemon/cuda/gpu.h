@@ -38,7 +38,7 @@ typedef struct {
     int spare_count;
     CUevent link; /* between streams */
 
-    bool unfinished; /* the rehearsal has left something to do */
+    bool unfinished;  /* the rehearsal has left something to do */
     double slice_end; /* when the tuner must hand the device back */
     CUstream tuning_stream;
     CUdeviceptr tuning_memory;

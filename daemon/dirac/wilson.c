@@ -188,9 +188,9 @@ static void reconstruct(lane *l, const operator_kind *kind, bool dagger, const s
 
 #define WILSON_FAMILY(action_name, flops)                                                                             \
     {                                                                                                                 \
-        .name = (action_name), .default_solver = QUARKD_BICGSTAB, .hop_flops = (flops), .ghosts = {KERNEL_wilson_faces, SPINOR_REALS / 2, 1}, .check = check, .bind = bind, \
-        .norm_bound = norm_bound, .hop_bytes = hop_bytes, .apply = apply, .prepare = prepare,                         \
-        .reconstruct = reconstruct                                                                                    \
+        .name = (action_name), .default_solver = QUARKD_BICGSTAB, .hop_flops = (flops),                               \
+        .ghosts = {KERNEL_wilson_faces, SPINOR_REALS / 2, 1}, .check = check, .bind = bind, .norm_bound = norm_bound, \
+        .hop_bytes = hop_bytes, .apply = apply, .prepare = prepare, .reconstruct = reconstruct                        \
     }
 
 const action wilson_action = WILSON_FAMILY("wilson", 1320), clover_action = WILSON_FAMILY("clover", 1320 + 504);

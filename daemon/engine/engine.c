@@ -164,7 +164,8 @@ static void *run_engine(void *argument)
         const size_t host_memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
         const backend *b = w->device->backend;
         store_init(&w->store, w->device,
-                   e->settings.shared_mebibytes ? e->settings.shared_mebibytes << 20 : host_memory / 3 / (size_t)e->comms->local_count);
+                   e->settings.shared_mebibytes ? e->settings.shared_mebibytes << 20
+                                                : host_memory / 3 / (size_t)e->comms->local_count);
         w->scheduler = scheduler_create(w->device);
         snprintf(e->status.backend, sizeof e->status.backend, "%s", b->name);
         snprintf(e->status.device, sizeof e->status.device, "%s", b->device_name);
@@ -212,8 +213,8 @@ static void tell(engine *e, order value)
     unlock_and_wake(e);
 }
 
-quarkd_status engine_create(const engine_settings *settings, comms *c, void (*wake)(void *), void *context, engine **created,
-                            quarkd_error *err)
+quarkd_status engine_create(const engine_settings *settings, comms *c, void (*wake)(void *), void *context,
+                            engine **created, quarkd_error *err)
 {
     engine *e = NEW(engine);
     *e = (engine){.settings = *settings, .wake = wake, .wake_context = context, .comms = c, .orders_end = &e->orders};

@@ -38,8 +38,8 @@ static quarkd_status upload_set_up(workshop *w, job *j, upload *u)
     TRY(gauge_field_create(w->device, j->dims, &u->field, &j->error));
     if (j->request.links.place == ARRAY_ON_DEVICE)
         return QUARKD_OK;
-    TRY(pool_take(&w->device->memory, array_bytes(&u->field->lattice, &j->request.links), "the gauge field's upload", &u->array,
-                  &j->error));
+    TRY(pool_take(&w->device->memory, array_bytes(&u->field->lattice, &j->request.links), "the gauge field's upload",
+                  &u->array, &j->error));
     TRY(pool_take(&w->device->pinned, UPLOAD_CHUNK, "the gauge field's upload", &u->chunk, &j->error));
     u->hash = XXH3_createState();
     if (!comms_all(w->device->comms, XXH3_128bits_reset(u->hash) == XXH_OK))

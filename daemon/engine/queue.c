@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-/* Enough jobs to fill the widest batch while as many come and go. Large lattices stop sooner, at a number of sites on each rank. */
+/* Enough jobs to fill the widest batch while as many come and go. Large lattices stop sooner, at a number of sites on
+ * each rank. */
 enum { MAX_RUNNING = 160, MIN_RUNNING = 6 };
 static const size_t max_running_sites = (size_t)20 << 20;
 

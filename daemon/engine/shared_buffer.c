@@ -33,8 +33,8 @@ quarkd_status shared_buffer_map(int descriptor, size_t bytes, memory *m, quarkd_
     const int seals = fcntl(descriptor, F_GET_SEALS);
     if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstatfs(descriptor, &system) != 0 || system.f_type != TMPFS_MAGIC ||
         fstat(descriptor, &file) != 0 || (size_t)file.st_size < bytes)
-        return fail(err, QUARKD_INVALID, "an offered buffer must be a memfd of at least %zu bytes, sealed against shrinking",
-                    bytes);
+        return fail(err, QUARKD_INVALID,
+                    "an offered buffer must be a memfd of at least %zu bytes, sealed against shrinking", bytes);
     void *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     if (data == MAP_FAILED)
         return fail(err, QUARKD_INVALID, "cannot map the offered buffer: %m");

@@ -37,7 +37,7 @@ static quarkd_status check_block(const job *j, const object *o, quarkd_error *er
     for (int mu = 0; mu < 4; mu++)
         if (b->origin[mu] < 0 || b->extent[mu] < 1 || b->extent[mu] > o->dims[mu] - b->origin[mu])
             return fail(err, QUARKD_INVALID, "the block has %d sites from %c = %d, and the lattice runs from 0 to %d",
-                        b->extent[mu], "xyzt"[mu], b->origin[mu], o->dims[mu] - 1);
+                        b->extent[mu], "xyzt"[mu], b -> origin[mu], o -> dims[mu] - 1);
     if (count_sites(b->extent) * o->site_bytes > j->request.block.room)
         return fail(err, QUARKD_INVALID, "the block needs %zu bytes, and its buffer has %zu",
                     count_sites(b->extent) * o->site_bytes, j->request.block.room);

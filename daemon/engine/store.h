@@ -13,9 +13,9 @@ typedef struct object {
     /* Fixed. */
     object_kind kind;
     uint64_t number; /* the same on every rank; 0 for a buffer */
-    int dims[4];    /* of a gauge field or an array */
-    memory memory;  /* of an array or a buffer */
-    int descriptor; /* of a buffer that the daemon made; -1 for one that a client offered */
+    int dims[4];     /* of a gauge field or an array */
+    memory memory;   /* of an array or a buffer */
+    int descriptor;  /* of a buffer that the daemon made; -1 for one that a client offered */
     /* Of an array. Its creator's other processes name it by the secret. */
     size_t site_bytes;
     uid_t creator;

@@ -107,7 +107,8 @@ quarkd_status gauge_field_import(gauge_field *u, const double *array, quarkd_err
     solo_destroy(&s);
     TRY(device_health(u->device, err));
     if (bad > 0)
-        return fail(err, QUARKD_NOT_FINITE, "%.0f of the gauge field's links hold a NaN or an infinity, or were never written", bad);
+        return fail(err, QUARKD_NOT_FINITE,
+                    "%.0f of the gauge field's links hold a NaN or an infinity, or were never written", bad);
     return QUARKD_OK;
 }
 

@@ -52,10 +52,10 @@ INLINE int next_digit(unsigned *n, divisor d)
 /* This rank's block of the lattice. */
 typedef struct {
     int extent[4], origin[4], global[4];
-    unsigned half;   /* sites of one parity */
-    unsigned padded; /* the same, rounded up to whole groups */
-    divisor row[3];  /* X/2, Y, Z */
-    int partitioned; /* bit mu is set if hops in direction mu read ghosts */
+    unsigned half;     /* sites of one parity */
+    unsigned padded;   /* the same, rounded up to whole groups */
+    divisor row[3];    /* X/2, Y, Z */
+    int partitioned;   /* bit mu is set if hops in direction mu read ghosts */
     unsigned layer[4]; /* sites of one parity in a layer across each such direction, in whole groups; otherwise 0 */
     /* Set for the launches of one hop. */
     int depth;    /* of its ghosts */
@@ -111,8 +111,8 @@ typedef enum { END_NONE, END_CONVERGED, END_LIMIT, END_PLATEAU, END_DRIFT, END_B
 typedef struct {
     int end, iterations, updates, restarts;
     int gates, unused; /* when it was published */
-    double residual; /* of the checked system: true after an update, estimated in between */
-    double scale;    /* the power of two by which the source was multiplied */
+    double residual;   /* of the checked system: true after an update, estimated in between */
+    double scale;      /* the power of two by which the source was multiplied */
     double sum[MAX_SUMS];
 } slot_report;
 

@@ -11,7 +11,7 @@
 /* X(name, file, domain, arguments). These are built in each precision. */
 #define KERNELS_OF_EACH_PRECISION(X)                               \
     X(wilson_hop, "wilson_hop.h", OVER_TILES, hop_args)            \
-    X(wilson_faces, "wilson_hop.h", OVER_SITES, face_targets) \
+    X(wilson_faces, "wilson_hop.h", OVER_SITES, face_targets)      \
     X(vector_narrow, "vector_algebra.h", OVER_SITES, no_args)      \
     X(vector_widen, "vector_algebra.h", OVER_SITES, no_args)       \
     X(vector_random, "vector_algebra.h", OVER_SITES, random_args)  \
@@ -40,7 +40,7 @@
     X(krylov_settle, "krylov.h", OVER_SLOTS, no_args)              \
     X(links_import, "link_field.h", OVER_SITES, link_array_args)   \
     X(links_export, "link_field.h", OVER_SITES, link_array_args)   \
-    X(links_swap, "link_field.h", OVER_ITEMS, border_args)     \
+    X(links_swap, "link_field.h", OVER_ITEMS, border_args)         \
     X(links_differ, "link_field.h", OVER_SITES, link_pair_args)    \
     X(links_observe, "link_paths.h", OVER_SITES, link_array_args)  \
     X(links_start, "heatbath.h", OVER_SITES, heatbath_args)        \
@@ -48,7 +48,7 @@
     X(clover_build, "clover_term.h", OVER_SITES, clover_args)      \
     X(clover_invert, "clover_term.h", OVER_SITES, clover_args)     \
     X(array_point, "arrays.h", OVER_ITEMS, array_args)             \
-    X(array_box, "arrays.h", OVER_ITEMS, box_args) \
+    X(array_box, "arrays.h", OVER_ITEMS, box_args)                 \
     X(array_noise, "arrays.h", OVER_ITEMS, array_args)             \
     X(array_compare, "arrays.h", OVER_ITEMS, compare_args)         \
     X(array_copy, "arrays.h", OVER_ITEMS, array_args)              \

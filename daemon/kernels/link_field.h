@@ -74,7 +74,9 @@ KERNEL(links_swap, border_args)
     for (int nu = 0; nu < 4; nu++) {
         const int border = u->border[nu], length = f->lattice.extent[nu];
         const unsigned side = (unsigned)(nu == a->across ? border : u->extent[nu]);
-        const int first = nu != a->across ? -border : a->arriving ? (behind ? -border : length) : behind * (length - border);
+        const int first = nu != a->across ? -border
+                          : a->arriving   ? (behind ? -border : length)
+                                          : behind * (length - border);
         x[nu] = first + (int)(rest % side);
         rest /= side;
     }

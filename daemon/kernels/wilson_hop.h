@@ -28,7 +28,8 @@ INLINE cplx projected(const cell *psi, int mu, bool plus, int spin, int c)
 {
     if (mu == 3)
         return cell_value(psi[first_kept(mu, plus) + 3 * spin + c]);
-    return cell_sum(psi[3 * spin + c], psi[3 * (2 + gamma_column(mu, spin)) + c], gamma_power(mu, spin) + (plus ? 0 : 2));
+    return cell_sum(psi[3 * spin + c], psi[3 * (2 + gamma_column(mu, spin)) + c],
+                    gamma_power(mu, spin) + (plus ? 0 : 2));
 }
 
 /* sum += weight (1 +- g_mu) u psi: project to two spins, multiply, reconstruct. */

@@ -5,7 +5,12 @@ launch lane_launch(const lane *l, kernel_id kernel, int precision, const void *a
     return (launch){
         .kernel = kernel,
         .precision = precision,
-        .frame = {.lattice = *l->lattice, .slots = l->slots, .width = l->width, .gate = l->gate, .parity = l->parity, .sites = l->lattice->half},
+        .frame = {.lattice = *l->lattice,
+                  .slots = l->slots,
+                  .width = l->width,
+                  .gate = l->gate,
+                  .parity = l->parity,
+                  .sites = l->lattice->half},
         .args = args,
         .model = l->model,
         .sparse = l->sparse,

@@ -13,8 +13,7 @@ quarkd_status measure_pion(device *d, const geometry *g, const field_array *spin
         staged |= spinors[i].place != ARRAY_ON_DEVICE;
     memory work = {0}, totals = {0};
     const size_t sums_bytes = slices * LANES * sizeof(double);
-    quarkd_status status =
-        pool_take(&d->memory, sums_bytes + (staged ? bytes : 0), "a contraction", &work, err);
+    quarkd_status status = pool_take(&d->memory, sums_bytes + (staged ? bytes : 0), "a contraction", &work, err);
     if (!status)
         status = pool_take(&d->pinned, slices * sizeof(double), "a contraction", &totals, err);
     if (!status) {

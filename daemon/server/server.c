@@ -186,12 +186,13 @@ static quarkd_status run_at_address(const server_settings *settings, comms *c, q
     char address[MAX_ADDRESS], lock_path[PATH_MAX];
     int lock = -1;
     local_address(settings->address, c->local_rank, address);
-    server s = {.loop.data = &s,
-                .signal_descriptor = -1,
-                .service = {.loop = &s.loop, .comms = c, .node_address = settings->address, .started_at = clock_seconds()}};
+    server s = {
+        .loop.data = &s,
+        .signal_descriptor = -1,
+        .service = {.loop = &s.loop, .comms = c, .node_address = settings->address, .started_at = clock_seconds()}};
     const bool has_loop = uv_loop_init(&s.loop) == 0;
-    quarkd_status status = has_loop ? address_path(address, &path, err)
-                                    : fail(err, QUARKD_UNAVAILABLE, "cannot start an event loop");
+    quarkd_status status =
+        has_loop ? address_path(address, &path, err) : fail(err, QUARKD_UNAVAILABLE, "cannot start an event loop");
     if (!status)
         status = claim_address(path, lock_path, &lock, err);
     if (!status)

@@ -6,7 +6,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-quarkd_status session_create(uv_loop_t *loop, engine *e, const comms *c, peer from, session **created, quarkd_error *err)
+quarkd_status session_create(uv_loop_t *loop, engine *e, const comms *c, peer from, session **created,
+                             quarkd_error *err)
 {
     session *s = NEW(session);
     *s = (session){.peer = from, .engine = e, .comms = c, .finished_end = &s->finished, .timer.data = s};

@@ -13,7 +13,7 @@ typedef struct session {
     side_connection *side;
     engine *engine;
     const comms *comms; /* only what is fixed at start-up */
-    bool ended; /* it lives on until the engine has returned its jobs */
+    bool ended;         /* it lives on until the engine has returned its jobs */
 
     struct handle {
         uint64_t number;

@@ -85,7 +85,8 @@ static void on_connection(uv_poll_t *poll, int status, int events)
     side_socket *s = poll->data;
     for (int descriptor; (descriptor = accept4(s->descriptor, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;) {
         side_connection *c = NEW(side_connection);
-        *c = (side_connection){.poll.data = c, .socket = s, .next = s->connections, .descriptor = descriptor, .offered = -1};
+        *c = (side_connection){
+            .poll.data = c, .socket = s, .next = s->connections, .descriptor = descriptor, .offered = -1};
         s->connections = c;
         uv_poll_init(poll->loop, &c->poll, descriptor);
         uv_poll_start(&c->poll, UV_READABLE | UV_DISCONNECT, on_readable);

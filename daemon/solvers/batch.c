@@ -25,7 +25,7 @@ struct batch {
     pace pace;
     double last_read; /* when the last block was seen to end, if the next had been queued by then */
     int width;
-    int halo_limit; /* the width beyond which the halo has found no room, since the batch was last empty */
+    int halo_limit;             /* the width beyond which the halo has found no room, since the batch was last empty */
     member *members[MAX_WIDTH]; /* in the order of the table */
     member *waiting;
     block blocks[IN_FLIGHT];

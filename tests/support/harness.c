@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,6 +20,7 @@ static char scratch[] = "/tmp/quarkd-test-XXXXXX";
 
 /* Those that a failed test did not get to stop. */
 static pid_t daemons[256];
+static bool launched[COUNT(daemons)]; /* by mpirun, which must be left to end its ranks */
 static int daemon_count;
 
 #define FORMAT_INTO(text, format)                     \
@@ -56,24 +59,44 @@ static const char *built(const char *name, char path[PATH_MAX])
     return path;
 }
 
+static int test_grid[4] = {1, 1, 1, 1}, test_sub_grids[4] = {1, 1, 1, 1};
+
+static void read_grid(const char *variable, int sides[4])
+{
+    char *text = getenv(variable);
+    for (int mu = 0; text && *text && mu < 4; mu++) {
+        sides[mu] = (int)strtol(text + (mu > 0), &text, 10);
+        REQUIRE(sides[mu] > 0 && (mu == 3) == !*text, "%s must be four numbers", variable);
+    }
+}
+
+void scale_to_grid(int dims[4])
+{
+    for (int mu = 0; mu < 4; mu++)
+        dims[mu] *= test_grid[mu] / test_sub_grids[mu];
+}
+
 void enter_scratch(void)
 {
     const char *only = getenv("ONLY"), *path = getenv("PATH");
-    char programs[PATH_MAX], value[4 * PATH_MAX];
+    char programs[PATH_MAX], scripts[PATH_MAX], value[4 * PATH_MAX];
     if (only && *only)
         cmocka_set_test_filter(only);
     REQUIRE(mkdtemp(scratch) && chdir(scratch) == 0, "cannot make a scratch directory");
-    snprintf(value, sizeof value, "%s:%s", built("bin", programs), path ? path : "/usr/bin:/bin");
+    snprintf(value, sizeof value, "%s:%s:%s", built("bin", programs), built("../scripts", scripts),
+             path ? path : "/usr/bin:/bin");
     setenv("PATH", value, true);
     setenv("QUDA_RESOURCE_PATH", scratch, false);
     unsetenv("QUARKD_SERVER");
+    read_grid("QUDA_TEST_GRID_SIZE", test_grid);
+    read_grid("QUDA_TEST_GRID_PARTITION", test_sub_grids);
 }
 
 int leave_scratch(int failures)
 {
     for (int i = 0; i < daemon_count; i++)
         if (waitpid(daemons[i], NULL, WNOHANG) == 0)
-            kill(daemons[i], SIGKILL);
+            kill(daemons[i], launched[i] ? SIGTERM : SIGKILL);
     shell("rm -r %s", scratch);
     return failures != 0;
 }
@@ -117,35 +140,93 @@ int shell(const char *format, ...)
     return status;
 }
 
-test_daemon daemon_start(const char *flags, ...)
+/* The sockets of a node's daemons appear in any order. */
+static quarkd_session *connect_patiently(const test_daemon *d, const char *address)
 {
-    char given[1024], script[2048];
-    FORMAT_INTO(given, flags);
+    quarkd_session *s;
+    for (int attempt = 0; quarkd_connect(address, &s, &err) != QUARKD_OK; attempt++) {
+        read_into(shell_errors, sizeof shell_errors, d->log);
+        REQUIRE(attempt < 6 && waitpid(d->pid, NULL, WNOHANG) == 0, "%s\n%s", err.message, shell_errors);
+    }
+    return s;
+}
+
+test_daemon ranks_start_under(const char *wrapper, int ranks, const char *flags)
+{
+    char launcher[64] = "", script[2048];
     test_daemon d;
-    const char *wrapper = getenv("DAEMON_WRAPPER");
+    if (ranks > 1)
+        snprintf(launcher, sizeof launcher, "mpirun-local -np %d", ranks);
     snprintf(d.address, sizeof d.address, "ipc://%s/socket%d", scratch, daemon_count);
     snprintf(d.log, sizeof d.log, "log%d", daemon_count);
-    snprintf(script, sizeof script, "exec %s quarkd --server %s --tuning 0 %s >%s 2>&1", wrapper ? wrapper : "",
-             d.address, given, d.log);
-    d.pid = daemons[daemon_count++ % COUNT(daemons)] = start_shell(script);
-    for (int attempt = 0; quarkd_connect(d.address, &d.session, &err) != QUARKD_OK; attempt++) {
-        read_into(shell_errors, sizeof shell_errors, d.log);
-        REQUIRE(attempt < 6 && waitpid(d.pid, NULL, WNOHANG) == 0, "%s\n%s", err.message, shell_errors);
-    }
+    snprintf(script, sizeof script, "exec %s %s quarkd --server %s --tuning 0 %s >%s 2>&1", launcher,
+             wrapper ? wrapper : "", d.address, flags, d.log);
+    REQUIRE(daemon_count < COUNT(daemons), "too many daemons");
+    launched[daemon_count] = ranks > 1;
+    d.pid = daemons[daemon_count++] = start_shell(script);
+    d.session = connect_patiently(&d, d.address);
     return d;
+}
+
+test_daemon ranks_start(int ranks, const char *flags, ...)
+{
+    char given[1024];
+    FORMAT_INTO(given, flags);
+    return ranks_start_under(getenv("DAEMON_WRAPPER"), ranks, given);
+}
+
+test_daemon daemon_start(const char *flags, ...)
+{
+    char given[768];
+    FORMAT_INTO(given, flags);
+    const int *g = test_grid, *p = test_sub_grids;
+    return ranks_start((int)count_sites(g), "--geom %d,%d,%d,%d --grid-partition %d,%d,%d,%d %s", g[0], g[1], g[2],
+                       g[3], p[0], p[1], p[2], p[3], given);
+}
+
+quarkd_session *connect_to_rank(const test_daemon *d, int rank)
+{
+    char address[MAX_ADDRESS];
+    local_address(d->address, rank, address);
+    return connect_patiently(d, address);
+}
+
+pid_t pid_of_rank(const test_daemon *d, int rank)
+{
+    char address[MAX_ADDRESS];
+    struct sockaddr_un side = {.sun_family = AF_UNIX};
+    struct ucred peer = {0};
+    local_address(d->address, rank, address);
+    snprintf(side.sun_path, sizeof side.sun_path, "%.100s" SIDE_SOCKET_SUFFIX, address + strlen("ipc://"));
+    const int descriptor = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+    REQUIRE(descriptor >= 0 && connect(descriptor, (struct sockaddr *)&side, sizeof side) == 0 &&
+                getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 && peer.pid > 0,
+            "nothing listens at %s", side.sun_path);
+    close(descriptor);
+    return peer.pid;
+}
+
+bool daemon_has_said(const test_daemon *d, const char *words)
+{
+    read_into(shell_errors, sizeof shell_errors, d->log);
+    return strstr(shell_errors, words);
+}
+
+int daemon_wait(test_daemon *d)
+{
+    quarkd_disconnect(d->session);
+    d->session = NULL;
+    const int status = exit_status(d->pid);
+    read_into(shell_errors, sizeof shell_errors, d->log);
+    return status;
 }
 
 void daemon_stop(test_daemon *d)
 {
     quarkd_disconnect(d->session);
     d->session = NULL;
-    /* Under a wrapper the daemon is its child. */
-    if (getenv("DAEMON_WRAPPER"))
-        shell("pkill -TERM -f '^[^ ]*quarkd --server %s '", d->address);
-    else
-        kill(d->pid, SIGTERM);
-    const int status = exit_status(d->pid);
-    read_into(shell_errors, sizeof shell_errors, d->log);
+    kill(pid_of_rank(d, 0), SIGTERM);
+    const int status = daemon_wait(d);
     if (getenv("DAEMON_WRAPPER") || status)
         fputs(shell_errors, stderr);
     REQUIRE(status == 0, "the daemon exited with %d", status);
@@ -208,6 +289,14 @@ quarkd_spinor *new_spinor(const problem *p, number **data)
 problem problem_create(quarkd_session *s, lattice l)
 {
     problem p = {.session = s, .lattice = l};
+    int ranks[4] = {1, 1, 1, 1};
+    scale_to_grid(ranks);
+    for (int mu = 0; mu < 4; mu++) {
+        if (l.dims[mu] % (2 * ranks[mu]) && counter(s, "ranks") == count_sites(ranks)) {
+            FAILS(quarkd_gauge_upload(s, l.dims, (double *)l.links, &p.gauge, &err), QUARKD_INVALID, "does not divide");
+            skip();
+        }
+    }
     OK(quarkd_gauge_upload(s, l.dims, (double *)l.links, &p.gauge, &err));
     p.in = new_spinor(&p, &p.b);
     p.out = new_spinor(&p, &p.x);

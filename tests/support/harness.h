@@ -52,8 +52,21 @@ typedef struct {
     quarkd_session *session;
 } test_daemon;
 
-/* Starts quarkd without tuning unless the flags say otherwise, and connects. */
+/* These start quarkd without tuning unless the flags say otherwise, and connect. The first takes its ranks from
+ * QUDA_TEST_GRID_SIZE and QUDA_TEST_GRID_PARTITION. */
 __attribute__((format(printf, 1, 2))) test_daemon daemon_start(const char *flags, ...);
+__attribute__((format(printf, 2, 3))) test_daemon ranks_start(int ranks, const char *flags, ...);
+test_daemon ranks_start_under(const char *wrapper, int ranks, const char *flags);
+
+/* Makes these the extents on each rank of daemon_start. */
+void scale_to_grid(int dims[4]);
+
+quarkd_session *connect_to_rank(const test_daemon *, int rank);
+pid_t pid_of_rank(const test_daemon *, int rank);
+bool daemon_has_said(const test_daemon *, const char *words);
+
+/* Disconnects, and returns the exit status once the daemon has ended. Its log is left in shell_errors. */
+int daemon_wait(test_daemon *);
 /* Disconnects, sends SIGTERM, and insists on a clean exit. */
 void daemon_stop(test_daemon *);
 
@@ -76,6 +89,7 @@ typedef struct {
     number *b, *x, *y; /* their data */
 } problem;
 
+/* If the test grid does not divide the lattice, this checks the refusal and skips the test. */
 problem problem_create(quarkd_session *, lattice);
 void problem_destroy(problem *);
 quarkd_spinor *new_spinor(const problem *, number **data);
