@@ -52,8 +52,12 @@ CLI_SOURCES := $(wildcard client/cli/*.c)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 TEST_SOURCES := $(filter-out $(if $(filter 1,$(CUDA)),,tests/test_cuda%) $(if $(filter 1,$(MPI)),,tests/test_mpi%),$(wildcard tests/test_*.c))
 
+# By precision and number of spins.
+KERNEL_BUILDS := 0_4 1_4 2_4 0_1 1_1 2_1
+kernel_flags = -DPRECISION=$(word 1,$(subst _, ,$(1))) -DSPINS=$(word 2,$(subst _, ,$(1)))
+KERNEL_OBJECTS := $(KERNEL_BUILDS:%=$(BUILD)/objects/cpu_kernels_%.o)
 PROTO_OBJECTS := $(call objects,proto/contract.c) $(BUILD)/objects/quarkd.pb-c.o
-DAEMON_OBJECTS := $(call objects,$(DAEMON_SOURCES)) $(foreach p,0 1 2,$(BUILD)/objects/cpu_kernels_$(p).o)
+DAEMON_OBJECTS := $(KERNEL_OBJECTS) $(call objects,$(DAEMON_SOURCES))
 GENERATED := $(addprefix $(BUILD)/generated/,quarkd.pb-c.h source_list.h) $(addprefix $(BUILD)/include/,quarkd.h quarkd_codes.h)
 EXAMPLES := pion $(if $(filter 1,$(MPI)),parallel)
 TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
@@ -93,7 +97,7 @@ format: ## lay the code out as `make lint` wants it
 	clang-format -i $(C_FILES)
 	ruff format .
 
-lint: $(addprefix tidy/,$(sort $(TIDY_FILES))) $(addprefix tidy-kernels/,0 1 2) ## clang-format, clang-tidy, ruff and mypy
+lint: $(addprefix tidy/,$(sort $(TIDY_FILES))) $(addprefix tidy-kernels/,$(KERNEL_BUILDS)) ## clang-format, clang-tidy, ruff and mypy
 	@clang-format --dry-run --Werror $(C_FILES)
 	ruff format --check .
 	ruff check .
@@ -103,7 +107,7 @@ tidy/%: $(GENERATED)
 	@$(call TIDY,$*) 2>/dev/null
 
 tidy-kernels/%: $(GENERATED)
-	@$(call TIDY,daemon/cpu/cpu_kernels.c) -DPRECISION=$* 2>/dev/null
+	@$(call TIDY,daemon/cpu/cpu_kernels.c) $(call kernel_flags,$*) 2>/dev/null
 
 clean: ## remove the build
 	rm -rf $(BUILD)
@@ -152,9 +156,9 @@ $(BUILD)/objects/quarkd.pb-c.o: $(BUILD)/generated/quarkd.pb-c.c $(BUILD)/flags
 	@mkdir -p $(@D); echo "cc $<"
 	@$(COMPILE)
 
-$(foreach p,0 1 2,$(BUILD)/objects/cpu_kernels_$(p).o): $(BUILD)/objects/cpu_kernels_%.o: daemon/cpu/cpu_kernels.c $(BUILD)/flags
-	@mkdir -p $(@D); echo "cc $< (precision $*)"
-	@$(COMPILE) $(DAEMON_FLAGS) -DPRECISION=$* -g1
+$(KERNEL_OBJECTS): $(BUILD)/objects/cpu_kernels_%.o: daemon/cpu/cpu_kernels.c $(BUILD)/flags
+	@mkdir -p $(@D); echo "cc $< ($(call kernel_flags,$*))"
+	@$(COMPILE) $(DAEMON_FLAGS) $(call kernel_flags,$*) -g1
 
 $(BUILD)/objects/daemon.a: $(DAEMON_OBJECTS) $(PROTO_OBJECTS)
 	@rm -f $@; $(AR) rcsT $@ $^

@@ -1,8 +1,13 @@
 #include "backend.h"
 
-#define EACH_PRECISION(name, file, domain, arguments) {#name, file, #arguments, domain, true},
-#define IN_DOUBLE(name, file, domain, arguments) {#name, file, #arguments, domain, false},
-const kernel_info kernel_table[KERNEL_COUNT] = {KERNELS_OF_EACH_PRECISION(EACH_PRECISION) KERNELS_IN_DOUBLE(IN_DOUBLE)};
+#define OF_VECTORS(name, file, domain, arguments) {#name, file, #arguments, domain, true, 0},
+#define OF_ARRAYS(name, file, domain, arguments) {#name, file, #arguments, domain, false, 0},
+#define OF_ONE_SPIN(name, file, domain, arguments) {#name, file, #arguments, domain, true, 1},
+#define OF_EACH_PRECISION(name, file, domain, arguments) {#name, file, #arguments, domain, true, 4},
+#define IN_DOUBLE(name, file, domain, arguments) {#name, file, #arguments, domain, false, 4},
+const kernel_info kernel_table[KERNEL_COUNT] = {
+    KERNELS_OF_VECTORS(OF_VECTORS) KERNELS_OF_ARRAYS(OF_ARRAYS) KERNELS_OF_ONE_SPIN(OF_ONE_SPIN)
+        KERNELS_OF_EACH_PRECISION(OF_EACH_PRECISION) KERNELS_IN_DOUBLE(IN_DOUBLE)};
 
 const char *const precision_names[PRECISIONS] = {"double", "single", "half"};
 
@@ -24,6 +29,11 @@ size_t partials_bytes(const geometry *g)
 {
     const size_t regions = g->partitioned ? 2 : 1;
     return aligned(regions * (2 * (size_t)g->half / MIN_BLOCK_SITES + 2) * sizeof(double[MAX_SUMS]));
+}
+
+int launch_spins(const launch *l)
+{
+    return kernel_table[l->kernel].spins ? kernel_table[l->kernel].spins : l->frame.lattice.spins;
 }
 
 hop_region launch_region(const launch *l)

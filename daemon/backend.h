@@ -14,6 +14,7 @@ typedef struct {
     const char *name, *file, *arguments;
     int domain;
     bool each_precision;
+    int spins; /* 0 if it is built for both */
 } kernel_info;
 
 extern const kernel_info kernel_table[KERNEL_COUNT];
@@ -38,6 +39,8 @@ enum { MIN_BLOCK_SITES = 8 };
 
 /* The room that one slot needs for partial sums. */
 size_t partials_bytes(const geometry *);
+
+int launch_spins(const launch *);
 
 /* REGION_ALL for a kernel that has no regions. */
 hop_region launch_region(const launch *);

@@ -52,6 +52,19 @@ quarkd_status check_point(const int dims[4], const int site[4], int spin, int co
     return QUARKD_OK;
 }
 
+quarkd_status check_shape(spinor_shape s, quarkd_error *err)
+{
+    if ((s.spins != 1 && s.spins != 4) || s.slices < 1 || s.slices > MAX_SLICES)
+        return fail(err, QUARKD_INVALID, "a spinor has 1 or 4 spins and 1 to %d slices, not %d and %d", MAX_SLICES,
+                    s.spins, s.slices);
+    return QUARKD_OK;
+}
+
+spinor_shape shape_of_action(quarkd_action_kind kind)
+{
+    return (spinor_shape){kind == QUARKD_STAGGERED || kind == QUARKD_ASQTAD || kind == QUARKD_HISQ ? 1 : 4, 1};
+}
+
 size_t count_sites(const int dims[4])
 {
     return (size_t)dims[0] * (size_t)dims[1] * (size_t)dims[2] * (size_t)dims[3];

@@ -16,7 +16,9 @@ enum {
     SECRET_BYTES = 16,
     MAX_SWEEPS = 100000,
     MAX_CONTRACTED = 64, /* spinors in one contraction */
-    SPINOR_SITE_BYTES = 4 * 3 * 16,
+    MAX_SHIFTS = 32,
+    MAX_SLICES = 64,
+    SPIN_BYTES = 3 * 16, /* of one spin at a site */
     GAUGE_SITE_BYTES = 4 * 9 * 16
 };
 
@@ -41,9 +43,28 @@ quarkd_status check_dims(const int dims[4], quarkd_error *err);
 quarkd_status check_point(const int dims[4], const int site[4], int spin, int colour, quarkd_error *err);
 size_t count_sites(const int dims[4]);
 
+/* What a spinor has at each site: 4 spins, or 1 if it is staggered, in one or more slices. */
+typedef struct {
+    int spins, slices;
+} spinor_shape;
+
+quarkd_status check_shape(spinor_shape, quarkd_error *err);
+spinor_shape shape_of_action(quarkd_action_kind);
+
+static inline size_t shape_bytes(spinor_shape s)
+{
+    return (size_t)s.spins * (size_t)s.slices * SPIN_BYTES;
+}
+
 typedef struct {
     uint64_t low, high;
 } content_hash;
+
+/* The seed of a gauge field's hash, which tells apart the same bytes that mean different links. */
+static inline uint64_t links_seed(int sets, quarkd_phases phases)
+{
+    return sets > 1 ? 1 + (uint64_t)phases : 0;
+}
 
 /* QUARKD_SERVER, or else a socket in the user's runtime directory. */
 void default_address(char address[MAX_ADDRESS]);

@@ -29,17 +29,33 @@ typedef struct {
     char message[QUARKD_MESSAGE_SIZE];
 } quarkd_error;
 
-typedef enum { QUARKD_WILSON = 0, QUARKD_CLOVER = 1 } quarkd_action_kind;
+typedef enum {
+    QUARKD_WILSON = 0,
+    QUARKD_CLOVER = 1,
+    QUARKD_STAGGERED = 2,
+    QUARKD_ASQTAD = 3,
+    QUARKD_HISQ = 4
+} quarkd_action_kind;
+
+/* The signs that a client's fat and long links carry: none, the staggered phases, or those and the sign of an
+ * antiperiodic boundary in time, as in MILC. */
+typedef enum { QUARKD_NO_PHASES = 0, QUARKD_STAGGERED_PHASES = 1, QUARKD_MILC_PHASES = 2 } quarkd_phases;
 
 /* Half is 16-bit fixed point with one scale per site. */
 typedef enum { QUARKD_PRECISION_AUTO = 0, QUARKD_DOUBLE = 1, QUARKD_SINGLE = 2, QUARKD_HALF = 3 } quarkd_precision;
 
-typedef enum { QUARKD_SOLVER_AUTO = 0, QUARKD_CG = 1, QUARKD_BICGSTAB = 2 } quarkd_solver;
+typedef enum {
+    QUARKD_SOLVER_AUTO = 0,
+    QUARKD_CG = 1,
+    QUARKD_BICGSTAB = 2,
+    QUARKD_MULTI_SHIFT_CG = 3 /* in results only */
+} quarkd_solver;
 
 /* M, M^+, or M^+ M + shift. */
 typedef enum { QUARKD_M = 0, QUARKD_M_DAGGER = 1, QUARKD_NORMAL = 2 } quarkd_matrix;
 
-/* On one parity, M stands for the even-odd Schur complement. */
+/* On one parity, M stands for the even-odd Schur complement. But the staggered M^+ M keeps parities apart, so
+ * there it means that block. */
 typedef enum { QUARKD_ALL_SITES = 0, QUARKD_EVEN_SITES = 1, QUARKD_ODD_SITES = 2 } quarkd_sites;
 
 typedef enum { QUARKD_SYMMETRIC = 0, QUARKD_ASYMMETRIC = 1, QUARKD_NO_SCHUR = 2 } quarkd_schur;

@@ -21,7 +21,8 @@ def refusal(case, grid, quarkctl, reference):
     dims = json.loads(info.stdout)["dims"]
     if any(extent % (2 * ranks) for extent, ranks in zip(dims, grid, strict=True)):
         return "does not divide into even extents.*--geom"
-    return None
+    thin = any(ranks > 1 and extent < 3 * ranks for extent, ranks in zip(dims, grid, strict=True))
+    return "long links need a halo 3 deep" if thin and re.search("--action (asqtad|hisq)", case["command"]) else None
 
 
 def run_check(arguments, names, address):

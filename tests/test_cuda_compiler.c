@@ -53,13 +53,15 @@ static void await_program(compiler *c, program *p)
 static void every_kernel_compiles(void **state)
 {
     compiler *c;
-    program *programs[KERNEL_COUNT * PRECISIONS];
+    program *programs[2 * KERNEL_COUNT * PRECISIONS];
     int count = 0;
     OK(compiler_create(HOPPER, NULL, &c, &err));
     for (int kernel = 0; kernel < KERNEL_COUNT; kernel++) {
         for (int precision = 0; precision < (kernel_table[kernel].each_precision ? PRECISIONS : 1); precision++) {
             launch l = launch_on(large, kernel, precision);
             l.frame.sums = 3;
+            programs[count++] = compiler_request(c, &l, NULL, WANTED_NOW);
+            l.frame.lattice.spins = 1;
             programs[count++] = compiler_request(c, &l, NULL, WANTED_NOW);
         }
     }
@@ -68,7 +70,15 @@ static void every_kernel_compiles(void **state)
     compiler_destroy(c);
 }
 
-/* Prints the registers and spills of the hot kernels. */
+/* Ends the line with the registers and spills. */
+static void check_registers(compiler *c, program *p)
+{
+    await_program(c, p);
+    const long spilled = number_before(p->log, " bytes spill stores");
+    printf(": %3ld registers, %3ld bytes spilled\n", number_before(p->log, " registers"), spilled);
+    AT_MOST((double)number_before(p->log, " bytes stack frame"), (double)spilled + 16);
+}
+
 static void hops_compile_and_keep_their_arrays_in_registers(void **state)
 {
     enum { VARIANTS = PRECISIONS * 10 };
@@ -109,14 +119,32 @@ static void hops_compile_and_keep_their_arrays_in_registers(void **state)
     }
     for (int i = 0; i < VARIANTS; i++) {
         const int n = i % COUNT(forms);
-        await_program(c, programs[i]);
-        const char *log = programs[i]->log;
-        const long spilled = number_before(log, " bytes spill stores");
-        printf("%-6s %-6s %2d reals, fusion %d, region %d, %-11s: %3ld registers, %3ld bytes spilled\n",
-               precision_names[i / COUNT(forms)], forms[n].clover ? "clover" : "wilson", forms[n].reals, forms[n].fused,
-               forms[n].region, forms[n].specialised ? "specialised" : "general", number_before(log, " registers"),
-               spilled);
-        AT_MOST((double)number_before(log, " bytes stack frame"), (double)spilled + 16);
+        printf("%-6s %-6s %2d reals, fusion %d, region %d, %-11s", precision_names[i / COUNT(forms)],
+               forms[n].clover ? "clover" : "wilson", forms[n].reals, forms[n].fused, forms[n].region,
+               forms[n].specialised ? "specialised" : "general");
+        check_registers(c, programs[i]);
+    }
+    compiler_destroy(c);
+}
+
+static void staggered_hops_compile_and_keep_their_arrays_in_registers(void **state)
+{
+    compiler *c;
+    program *programs[2 * PRECISIONS];
+    OK(compiler_create(HOPPER, NULL, &c, &err));
+    for (int i = 0; i < COUNT(programs); i++) {
+        launch l = launch_on(large, KERNEL_staggered_hop, i / 2);
+        l.frame.lattice = with_shape(l.frame.lattice, shape_of_action(QUARKD_HISQ));
+        launch_option(&l, OPTION_HOP, HOP_PLAIN);
+        launch_option(&l, OPTION_LONG_LINKS, true);
+        launch_option(&l, OPTION_LINK_REALS, i % 2 ? 9 : 13);
+        shape s = shape_default(&l, false);
+        s.registers = i % 2 ? (l.precision == PRECISION_DOUBLE ? 168 : 96) : 0;
+        programs[i] = compiler_request(c, &l, &s, WANTED_NOW);
+    }
+    for (int i = 0; i < COUNT(programs); i++) {
+        printf("%-6s hisq   %s", precision_names[i / 2], i % 2 ? " 9 reals, specialised" : "13 reals, general    ");
+        check_registers(c, programs[i]);
     }
     compiler_destroy(c);
 }
@@ -257,6 +285,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kernel_compiles),
         cmocka_unit_test(hops_compile_and_keep_their_arrays_in_registers),
+        cmocka_unit_test(staggered_hops_compile_and_keep_their_arrays_in_registers),
         cmocka_unit_test(oldest_supported_architecture_compiles),
         cmocka_unit_test(cubins_are_kept_and_damaged_ones_replaced),
         cmocka_unit_test(every_lattice_has_valid_shapes),

@@ -78,7 +78,7 @@ static void for_each_storage(void (*test)(bench *))
         b->lane->parity = n % 3;
         const size_t bytes = vector_bytes(&b->lattice, BOTH_PARITIES, PRECISION_DOUBLE);
         b->vectors = rig_take(VECTORS * bytes);
-        b->array = rig_take(local_sites(&b->lattice) * SPINOR_SITE_BYTES);
+        b->array = rig_take(local_sites(&b->lattice) * 4 * SPIN_BYTES);
         for (size_t v = 0; v < VECTORS; v++)
             b->solo.slot.vector[v] = b->vectors.data + v * bytes;
         b->solo.slot.krylov =

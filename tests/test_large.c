@@ -66,7 +66,7 @@ static void operator_is_right_beyond_2_to_the_31_numbers(void **state)
     AT_MOST(fabs(quarkd_gauge_plaquette(u) - quarkd_gauge_plaquette(p.gauge)), 1e-12);
     OK(quarkd_spinor_shared(d.session, whole.dims, &in, &err));
     OK(quarkd_spinor_shared(d.session, whole.dims, &out, &err));
-    repeat_tile(&whole, &p.lattice, quarkd_spinor_data(in), p.b, SPINOR_SITE_BYTES);
+    repeat_tile(&whole, &p.lattice, quarkd_spinor_data(in), p.b, 4 * SPIN_BYTES);
     OK(quarkd_apply(u, &a, NULL, in, out, NULL, &err));
 
     const number *x = (number *)quarkd_spinor_data(out);

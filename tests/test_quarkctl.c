@@ -7,7 +7,7 @@
 
 #define OPERATOR "--gauge u.npy --action clover --kappa 0.12 --csw 1.5"
 
-static const int dims[4] = {4, 2, 4, 6}, spinor_shape[] = {6, 4, 2, 4, 4, 3};
+static const int dims[4] = {4, 2, 4, 6}, array_shape[] = {6, 4, 2, 4, 4, 3};
 static const quarkd_action action = {sizeof action, QUARKD_CLOVER, 0, 0.12, 1.5, NAN, 1, {1, 1, 1, -1}};
 static problem p;
 static json_t *report;
@@ -18,7 +18,7 @@ static int set_up(void **state)
     setenv("QUARKD_SERVER", shared.address, true);
     p = problem_create(shared.session, lattice_random(dims, 1, 1));
     OK(quarkd_array_write("u.npy", 7, (int[]){6, 4, 2, 4, 4, 3, 3}, (double *)p.lattice.links, &err));
-    OK(quarkd_array_write("b.npy", 6, spinor_shape, (double *)p.b, &err));
+    OK(quarkd_array_write("b.npy", 6, array_shape, (double *)p.b, &err));
     return 0;
 }
 
@@ -63,14 +63,14 @@ static void options_reach_the_operator(void **state)
         "apply --gauge u.npy --action clover --mass -0.2 --csw=1.3 --csw-t 0.7 --anisotropy 1.4 --boundary -1,1,-1,-1 "
         "--normal --parity odd --schur asymmetric --shift 0.5 --reconstruct 8 --in b.npy --out x.npy");
     assert_true(number_at("reconstruct") == 8);
-    OK(quarkd_array_read("x.npy", 6, spinor_shape, (double *)p.x, &err));
+    OK(quarkd_array_read("x.npy", 6, array_shape, (double *)p.x, &err));
     reference_apply(&p.lattice, &a, &o, p.y, p.b);
     AT_MOST(spinor_distance(&p.lattice, p.x, p.y), 1e-14);
 }
 
 static double residual_of_output(void)
 {
-    OK(quarkd_array_read("x.npy", 6, spinor_shape, (double *)p.x, &err));
+    OK(quarkd_array_read("x.npy", 6, array_shape, (double *)p.x, &err));
     return reference_residual(&p.lattice, &action, (quarkd_options[]){QUARKD_OPTIONS_INIT}, p.x, p.b, NULL);
 }
 

@@ -46,7 +46,7 @@ static quarkd_status choose_link(quarkd_session *s, const token_contents *t, con
 static quarkd_status check_block(const token_contents *t, const int origin[4], const int extent[4], quarkd_error *err)
 {
     for (int mu = 0; mu < 4; mu++) {
-        if (t->local_dims[mu] < 1 || t->site_bytes < 1 || t->site_bytes > 1 << 14)
+        if (t->local_dims[mu] < 1 || t->site_bytes < 1 || t->site_bytes > MAX_SLICES * 4 * SPIN_BYTES)
             return fail(err, QUARKD_INVALID,
                         "that is not a token; get one from quarkd_spinor_token or quarkd_gauge_token");
         if (origin[mu] < 0 || extent[mu] < 1 || extent[mu] > MAX_EXTENT)

@@ -14,6 +14,8 @@ typedef struct {
 struct quarkd_gauge {
     field field;    /* without a handle until its blocks have been written */
     uint64_t links; /* the handle of what the token names */
+    bool fat_and_long;
+    quarkd_phases phases;
     bool in_blocks; /* so no process may be asked to hold all of it */
     double plaquette;
     int sweeps; /* of its chain, if it was generated */
@@ -23,9 +25,23 @@ struct quarkd_gauge {
 struct quarkd_spinor {
     field field;
     enum { SPINOR_SHARED, SPINOR_RESIDENT, SPINOR_POINT } kind;
-    bool settled; /* a resident one that may hold more than zeros, and so cannot move to another sub-grid */
+    spinor_shape shape; /* zeros for a point, which fits any */
+    bool settled;       /* a resident one that may hold more than zeros, and so cannot move to another sub-grid */
     int site[4], spin, colour;
 };
+
+/* ---- action.c ---- */
+
+typedef struct {
+    quarkd_action given;
+    Qd__Action message;
+    spinor_shape shape;
+} action_message;
+
+quarkd_status encode_action(const quarkd_action *, action_message *, quarkd_error *);
+
+/* A NULL action gives that of Wilson spinors. */
+quarkd_status action_shape(const quarkd_action *, spinor_shape *, quarkd_error *);
 
 /* ---- spinor.c ---- */
 
@@ -38,9 +54,9 @@ typedef struct {
     quarkd_spinor *copy; /* made for this job; destroy it once the job has been submitted */
 } operand_message;
 
-/* Checks that the spinor belongs to the session and lies on the lattice. `role` names it. */
-quarkd_status check_spinor(const quarkd_spinor *, const quarkd_session *, const int dims[4], const char *role,
-                           quarkd_error *);
+/* Checks that the spinor belongs to the session, lies on the lattice and has the shape. `role` names it. */
+quarkd_status check_spinor(const quarkd_spinor *, const quarkd_session *, const int dims[4], spinor_shape,
+                           const char *role, quarkd_error *);
 
 /* The link that a job with these spinors must or had best take, or NULL. `guess` may be NULL. */
 quarkd_session *link_of_spinors(const quarkd_spinor *out, const quarkd_spinor *in, const quarkd_spinor *guess);

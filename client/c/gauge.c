@@ -24,6 +24,11 @@ static quarkd_status hand_over(quarkd_gauge *u, quarkd_status status, quarkd_gau
     return status;
 }
 
+static size_t links_bytes(const quarkd_gauge *u)
+{
+    return count_sites(u->field.dims) * GAUGE_SITE_BYTES * (u->fat_and_long ? 2 : 1);
+}
+
 /* Runs a job that gives the field its handle. It copies up to `room` of the job's values. */
 static quarkd_status run_creation(quarkd_gauge *u, Qd__Job *job, double *values, size_t room, quarkd_error *err)
 {
@@ -41,7 +46,7 @@ static quarkd_status run_creation(quarkd_gauge *u, Qd__Job *job, double *values,
 
 static quarkd_status find_by_content(quarkd_gauge *u, const double *links, quarkd_error *err)
 {
-    const XXH128_hash_t hash = XXH3_128bits(links, count_sites(u->field.dims) * GAUGE_SITE_BYTES);
+    const XXH128_hash_t hash = XXH3_128bits_withSeed(links, links_bytes(u), links_seed(1 + u->fat_and_long, u->phases));
     Qd__FindGauge m = QD__FIND_GAUGE__INIT;
     m.n_dims = 4;
     m.dims = u->field.dims;
@@ -58,6 +63,8 @@ static quarkd_status upload_from(quarkd_gauge *u, uint64_t links, quarkd_error *
     m.n_dims = 4;
     m.dims = u->field.dims;
     m.links = &operand;
+    m.fat_and_long = u->fat_and_long;
+    m.phases = u->phases;
     return run_creation(u, &JOB(upload_gauge, UPLOAD_GAUGE, &m), NULL, 0, err);
 }
 
@@ -85,7 +92,7 @@ static quarkd_status find_or_upload(quarkd_gauge *u, const double *links, const 
         return status ? fail(err, status, "%s", cause.message) : QUARKD_OK;
     if (buffer)
         return upload_from(u, buffer->field.handle, err);
-    const size_t bytes = count_sites(u->field.dims) * GAUGE_SITE_BYTES;
+    const size_t bytes = links_bytes(u);
     quarkd_spinor *copy;
     TRY(buffer_create(u->field.link, bytes, &copy, err));
     memcpy(quarkd_spinor_data(copy), links, bytes);
@@ -101,6 +108,18 @@ quarkd_status quarkd_gauge_upload(quarkd_session *s, const int dims[4], const do
     TRY(check_dims(dims, err));
     quarkd_gauge *u;
     TRY(gauge_create(s, dims, &u, err));
+    return hand_over(u, find_or_upload(u, links, NULL, err), gauge);
+}
+
+quarkd_status quarkd_gauge_upload_fat_long(quarkd_session *s, const int dims[4], const double *links,
+                                           quarkd_phases phases, quarkd_gauge **gauge, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(s && dims && links && gauge, err);
+    TRY(check_dims(dims, err));
+    quarkd_gauge *u;
+    TRY(gauge_create(s, dims, &u, err));
+    u->fat_and_long = true;
+    u->phases = phases;
     return hand_over(u, find_or_upload(u, links, NULL, err), gauge);
 }
 
@@ -135,6 +154,7 @@ static quarkd_status download_to(const quarkd_gauge *u, uint64_t links, quarkd_e
     Qd__DownloadGauge m = QD__DOWNLOAD_GAUGE__INIT;
     m.gauge = u->field.handle;
     m.links = &operand;
+    m.phases = u->phases;
     return job_run(u->field.link, &JOB(download_gauge, DOWNLOAD_GAUGE, &m), NULL, err);
 }
 
@@ -143,7 +163,7 @@ static quarkd_status download(const quarkd_gauge *u, quarkd_spinor **buffer, qua
 {
     *buffer = NULL;
     TRY(check_gauge(u, err));
-    TRY(buffer_create(u->field.link, count_sites(u->field.dims) * GAUGE_SITE_BYTES, buffer, err));
+    TRY(buffer_create(u->field.link, links_bytes(u), buffer, err));
     return download_to(u, (*buffer)->field.handle, err);
 }
 
@@ -158,11 +178,40 @@ quarkd_status quarkd_gauge_download(const quarkd_gauge *u, double *links, quarkd
     return status;
 }
 
+quarkd_status quarkd_gauge_fatten(const quarkd_gauge *u, const quarkd_action *action, quarkd_phases phases,
+                                  double *links, uint64_t *svd_links, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(u && action && links, err);
+    action_message encoded;
+    quarkd_spinor *buffer;
+    const size_t bytes = 2 * count_sites(u->field.dims) * GAUGE_SITE_BYTES;
+    TRY(check_gauge(u, err));
+    TRY(encode_action(action, &encoded, err));
+    TRY(buffer_create(u->field.link, bytes, &buffer, err));
+    Qd__Operand operand = QD__OPERAND__INIT;
+    operand.handle = buffer->field.handle;
+    Qd__DownloadGauge m = QD__DOWNLOAD_GAUGE__INIT;
+    m.gauge = u->field.handle;
+    m.links = &operand;
+    m.action = &encoded.message;
+    m.phases = phases;
+    arrival *done;
+    const quarkd_status status = job_run(u->field.link, &JOB(download_gauge, DOWNLOAD_GAUGE, &m), &done, err);
+    if (!status) {
+        memcpy(links, quarkd_spinor_data(buffer), bytes);
+        if (svd_links)
+            *svd_links = done->result->n_values ? (uint64_t)done->result->values[0] : 0;
+        arrival_free(done);
+    }
+    quarkd_spinor_destroy(buffer);
+    return status;
+}
+
 quarkd_status gauge_handle_on(const quarkd_gauge *u, quarkd_session *link, uint64_t *handle, quarkd_error *err)
 {
     if ((*handle = handle_on(&u->field, link)))
         return QUARKD_OK;
-    quarkd_gauge copy = {.field = u->field};
+    quarkd_gauge copy = {.field = u->field, .fat_and_long = u->fat_and_long, .phases = u->phases};
     copy.field.link = link;
     quarkd_spinor *buffer;
     quarkd_status status = download(u, &buffer, err);
@@ -179,6 +228,7 @@ static quarkd_status create_links(quarkd_gauge *u, quarkd_error *err)
     Qd__CreateLinks m = QD__CREATE_LINKS__INIT;
     m.n_dims = 4;
     m.dims = u->field.dims;
+    m.fat_and_long = u->fat_and_long;
     arrival *done;
     TRY(job_run(u->field.link, &JOB(create_links, CREATE_LINKS, &m), &done, err));
     u->links = done->result->handle;
@@ -193,13 +243,28 @@ static void drop_links(quarkd_gauge *u)
     u->links = 0;
 }
 
-quarkd_status quarkd_gauge_begin(quarkd_session *s, const int dims[4], quarkd_gauge **gauge, quarkd_error *err)
+static quarkd_status begin(quarkd_session *s, const int dims[4], bool fat_and_long, quarkd_phases phases,
+                           quarkd_gauge **gauge, quarkd_error *err)
 {
-    MUST_NOT_BE_NULL(s && dims && gauge, err);
     quarkd_gauge *u;
     TRY(gauge_create(s, dims, &u, err));
     u->in_blocks = true;
+    u->fat_and_long = fat_and_long;
+    u->phases = phases;
     return hand_over(u, create_links(u, err), gauge);
+}
+
+quarkd_status quarkd_gauge_begin(quarkd_session *s, const int dims[4], quarkd_gauge **gauge, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(s && dims && gauge, err);
+    return begin(s, dims, false, QUARKD_NO_PHASES, gauge, err);
+}
+
+quarkd_status quarkd_gauge_begin_fat_long(quarkd_session *s, const int dims[4], quarkd_phases phases,
+                                          quarkd_gauge **gauge, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(s && dims && gauge, err);
+    return begin(s, dims, true, phases, gauge, err);
 }
 
 quarkd_status quarkd_gauge_token(quarkd_gauge *u, quarkd_token *token, quarkd_error *err)

@@ -166,11 +166,10 @@ quarkd_status job_run(quarkd_session *s, Qd__Job *submit, arrival **done, quarkd
     return status;
 }
 
-static void read_result(const Qd__Result *m, quarkd_result *r)
+static void read_result(const Qd__Result *m, const Qd__SolveResult *solve, quarkd_result *r)
 {
     r->seconds = m->seconds;
     r->queue_seconds = m->queue_seconds;
-    const Qd__SolveResult *solve = m->solve;
     if (!solve)
         return;
     r->has_solution = solve->has_solution;
@@ -210,10 +209,34 @@ quarkd_status quarkd_job_wait(quarkd_job *j, double timeout_seconds, quarkd_resu
     quarkd_status status = await(s, j->id, timeout_seconds, err);
     const arrival *a = *find_arrival(s, j->id);
     if (a) {
-        read_result(a->result, &own);
+        read_result(a->result, a->result->solve, &own);
         status = error_from_message(a->result->error, err);
     } else {
         read_progress(s, j->id, &own);
+    }
+    pthread_mutex_unlock(&s->lock);
+    if (result)
+        memcpy(result, &own, own.size);
+    return status;
+}
+
+quarkd_status quarkd_job_part(quarkd_job *j, int which, quarkd_result *result, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(j, err);
+    quarkd_session *s = j->child.session;
+    TRY(check_process(s, err));
+    TRY(take_struct(&(quarkd_result)QUARKD_RESULT_INIT, result, FIRST_RESULT_SIZE, "quarkd_result", err));
+    quarkd_result own = {.size = result ? result->size : 0};
+
+    pthread_mutex_lock(&s->lock);
+    const arrival *a = *find_arrival(s, j->id);
+    quarkd_status status = a ? error_from_message(a->result->error, err)
+                             : fail(err, QUARKD_PENDING, "the job has not been seen to finish; wait for it first");
+    if (a && which >= 0 && (size_t)which < a->result->n_parts) {
+        read_result(a->result, a->result->parts[which]->solve, &own);
+        status = error_from_message(a->result->parts[which]->error, err);
+    } else if (!status) {
+        status = fail(err, QUARKD_INVALID, "the job has no shift or mass number %d", which);
     }
     pthread_mutex_unlock(&s->lock);
     if (result)

@@ -5,30 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
-    quarkd_action given;
-    Qd__Action message;
-} action_message;
-
-static quarkd_status encode_action(const quarkd_action *given, action_message *m, quarkd_error *err)
-{
-    *m = (action_message){QUARKD_ACTION_INIT, QD__ACTION__INIT};
-    quarkd_action *a = &m->given;
-    TRY(take_struct(a, given, FIRST_ACTION_SIZE, "quarkd_action", err));
-    if (!(a->anisotropy > 0))
-        return fail(err, QUARKD_INVALID, "anisotropy is %g; it must be positive", a->anisotropy);
-    if (a->kappa != 0 && (a->mass != 0 || !isfinite(a->kappa)))
-        return fail(err, QUARKD_INVALID, "give a mass or a finite kappa, and not both");
-    m->message.kind = a->kind;
-    m->message.mass = a->kappa != 0 ? 1 / (2 * a->kappa) - 1 - 3 / a->anisotropy : a->mass;
-    m->message.csw = a->csw;
-    m->message.csw_t = isnan(a->csw_t) ? a->csw : a->csw_t;
-    m->message.anisotropy = a->anisotropy;
-    m->message.n_boundary = 4;
-    m->message.boundary = a->boundary;
-    return QUARKD_OK;
-}
-
 /* An apply or a solve. */
 typedef struct {
     quarkd_options options;
@@ -47,10 +23,10 @@ static quarkd_status encode_operands(const quarkd_gauge *u, const quarkd_spinor 
     quarkd_session *s = u->field.child.session;
     const quarkd_spinor *guess = j->options.guess;
     TRY(check_gauge(u, err));
-    TRY(check_spinor(in, s, u->field.dims, "input", err));
-    TRY(check_spinor(out, s, u->field.dims, "output", err));
+    TRY(check_spinor(in, s, u->field.dims, j->action.shape, "input", err));
+    TRY(check_spinor(out, s, u->field.dims, j->action.shape, "output", err));
     if (guess)
-        TRY(check_spinor(guess, s, u->field.dims, "guess", err));
+        TRY(check_spinor(guess, s, u->field.dims, j->action.shape, "guess", err));
     j->link = link_of_spinors(out, in, guess);
     if (!j->link && (u->in_blocks || !s->is_split || j->job.kind_case == QD__JOB__KIND_APPLY))
         j->link = u->field.link;
@@ -191,6 +167,70 @@ quarkd_status quarkd_solve_submit(const quarkd_gauge *u, const quarkd_action *ac
                                   quarkd_error *err)
 {
     return quarkd_solve_submit_all(u, action, options, 1, (quarkd_spinor *const *)&source, &solution, job, err);
+}
+
+/* The first solution chooses the link, and the others must be able to follow it. */
+static quarkd_status encode_solutions(const quarkd_gauge *u, quarkd_spinor *const *solutions, int count,
+                                      operator_job *j, operand_message *operands, quarkd_error *err)
+{
+    for (int i = 0; i < count; i++) {
+        TRY(check_spinor(solutions[i], u->field.child.session, u->field.dims, j->action.shape, "solution", err));
+        const quarkd_session *needed = link_of_spinors(solutions[i], NULL, NULL);
+        if (needed && needed != j->link)
+            return fail(err, QUARKD_INVALID, "the solutions lie on different sub-grids; give new or shared spinors");
+        TRY(encode_spinor(solutions[i], j->link, true, &operands[i], err));
+    }
+    return QUARKD_OK;
+}
+
+static quarkd_status submit_multi_shift(const quarkd_gauge *u, const quarkd_action *action,
+                                        const quarkd_options *options, int count, const double *values, bool of_masses,
+                                        const quarkd_spinor *source, quarkd_spinor *const *solutions, quarkd_job **job,
+                                        quarkd_error *err)
+{
+    if (count < 1 || count > MAX_SHIFTS)
+        return fail(err, QUARKD_INVALID, "a multi-shift solve has 1 to %d shifts or masses, not %d", MAX_SHIFTS, count);
+    operator_job j = {.link = NULL};
+    operand_message operands[MAX_SHIFTS];
+    Qd__Operand *list[MAX_SHIFTS];
+    TRY(check_process(u->field.child.session, err));
+    TRY(encode_system(action, options, &j, err));
+    encode_solve(&j);
+    j.solve.solution = NULL;
+    j.solve.solutions = list;
+    j.solve.n_solutions = *(of_masses ? &j.solve.n_masses : &j.solve.n_shifts) = (size_t)count;
+    j.solve.masses = j.solve.shifts = (double *)values;
+    for (int i = 0; i < count; i++)
+        list[i] = &operands[i].operand;
+
+    spread_lock(u->field.child.session);
+    quarkd_status status = encode_operands(u, source, solutions[0], &j, err);
+    if (!status)
+        status = encode_solutions(u, solutions, count, &j, operands, err);
+    if (!status)
+        status = jobs_submit(j.link, (Qd__Job *[]){&j.job}, 1, job, err);
+    spread_unlock(u->field.child.session);
+    quarkd_spinor_destroy(j.in.copy);
+    quarkd_spinor_destroy(j.guess.copy);
+    return status;
+}
+
+quarkd_status quarkd_solve_shifts_submit(const quarkd_gauge *u, const quarkd_action *action,
+                                         const quarkd_options *options, int count, const double *shifts,
+                                         const quarkd_spinor *source, quarkd_spinor *const *solutions, quarkd_job **job,
+                                         quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(u && action && shifts && solutions && job, err);
+    return submit_multi_shift(u, action, options, count, shifts, false, source, solutions, job, err);
+}
+
+quarkd_status quarkd_solve_masses_submit(const quarkd_gauge *u, const quarkd_action *action,
+                                         const quarkd_options *options, int count, const double *masses,
+                                         const quarkd_spinor *source, quarkd_spinor *const *solutions, quarkd_job **job,
+                                         quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(u && action && masses && solutions && job, err);
+    return submit_multi_shift(u, action, options, count, masses, true, source, solutions, job, err);
 }
 
 typedef quarkd_status submitter(const quarkd_gauge *, const quarkd_action *, const quarkd_options *,

@@ -83,6 +83,34 @@ void quarkd_links_observe(const int dims[4], const double *links, double *plaque
 quarkd_status quarkd_array_read(const char *path, int rank, const int *shape, double *data, quarkd_error *);
 quarkd_status quarkd_array_write(const char *path, int rank, const int *shape, const double *data, quarkd_error *);
 
+/* ---- Actions ---- */
+
+/* A coupling that the action does not have must keep its default. */
+typedef struct {
+    size_t size;
+    quarkd_action_kind kind;
+    double mass;
+    double kappa; /* if not 0, gives the mass instead; the normalisation stays the same */
+    double csw;
+    double csw_t; /* in the planes that contain t; NAN for the same as csw */
+    double anisotropy;
+    int boundary[4]; /* signs */
+
+    /* Asqtad and HISQ. Path coefficients are for 1, 3, 5 and 7 links, Lepage and Naik. */
+    double u0, naik_epsilon;
+    const double *paths;       /* NULL, or all six in place of asqtad's or those of HISQ's second level */
+    const double *first_paths; /* NULL, or the first five in place of those of HISQ's first level */
+} quarkd_action;
+
+#define QUARKD_ACTION_INIT                                                                     \
+    {                                                                                          \
+        sizeof(quarkd_action), QUARKD_WILSON, 0, 0, 0, NAN, 1, {1, 1, 1, -1}, 1, 0, NULL, NULL \
+    }
+
+/* Its spinors are (slices, T, Z, Y, X, spins, 3 colours). A staggered one has one spin. */
+int quarkd_action_spins(const quarkd_action *);
+int quarkd_action_slices(const quarkd_action *);
+
 /* ---- Gauge fields ---- */
 
 /* A field that this user has sent before, and that the daemon still holds, is not sent again. */
@@ -92,6 +120,17 @@ quarkd_status quarkd_gauge_upload(quarkd_session *, const int dims[4], const dou
 /* Reads a file and uploads it. */
 quarkd_status quarkd_gauge_load(quarkd_session *, const char *path, quarkd_gauge **, quarkd_error *);
 
+/* Your own fat and long links, (2, T, Z, Y, X, 4, 3, 3), for QUARKD_ASQTAD and QUARKD_HISQ to use without fattening.
+ * The phases named are taken out, and the action's boundary applies as usual. */
+quarkd_status quarkd_gauge_upload_fat_long(quarkd_session *, const int dims[4], const double *links, quarkd_phases,
+                                           quarkd_gauge **, quarkd_error *);
+
+/* Gets the action's fat and long links in that form. `svd_links` is NULL, or gets the number of links that were so
+ * nearly singular that their projection to U(3) took an SVD. */
+quarkd_status quarkd_gauge_fatten(const quarkd_gauge *, const quarkd_action *, quarkd_phases, double *links,
+                                  uint64_t *svd_links, quarkd_error *);
+
+/* The links as they were uploaded or generated. */
 quarkd_status quarkd_gauge_download(const quarkd_gauge *, double *links, quarkd_error *);
 const int *quarkd_gauge_dims(const quarkd_gauge *);
 double quarkd_gauge_plaquette(const quarkd_gauge *);
@@ -118,7 +157,7 @@ typedef struct {
 quarkd_status quarkd_gauge_generate(quarkd_session *, const quarkd_chain *, const quarkd_gauge *from, int sweeps,
                                     double *plaquettes, quarkd_gauge **, quarkd_error *);
 
-/* ---- Spinors: (T, Z, Y, X, 4 spins, 3 colours) ---- */
+/* ---- Spinors: (T, Z, Y, X, 4 spins, 3 colours), unless they are made for an action ---- */
 
 /* In memory that the daemon shares and has pinned. It may hold what an earlier spinor of this user did. */
 quarkd_status quarkd_spinor_shared(quarkd_session *, const int dims[4], quarkd_spinor **, quarkd_error *);
@@ -126,7 +165,12 @@ quarkd_status quarkd_spinor_shared(quarkd_session *, const int dims[4], quarkd_s
 /* Zeros, on the device. One job may write it, or any number read it, at a time. */
 quarkd_status quarkd_spinor_resident(quarkd_session *, const int dims[4], quarkd_spinor **, quarkd_error *);
 
-/* A unit source. It takes no memory, and can only be read. */
+quarkd_status quarkd_spinor_shared_for(quarkd_session *, const int dims[4], const quarkd_action *, quarkd_spinor **,
+                                       quarkd_error *);
+quarkd_status quarkd_spinor_resident_for(quarkd_session *, const int dims[4], const quarkd_action *, quarkd_spinor **,
+                                         quarkd_error *);
+
+/* A unit source for any action; a staggered one has spin 0. It takes no memory, and can only be read. */
 quarkd_status quarkd_spinor_point(quarkd_session *, const int dims[4], const int site[4], int spin, int colour,
                                   quarkd_spinor **, quarkd_error *);
 
@@ -155,12 +199,14 @@ quarkd_status quarkd_spinor_token(quarkd_spinor *, quarkd_token *, quarkd_error 
 /* A gauge field that is to be written in blocks. It can be used once every site has been written and it has been
  * finished, which ends its token. */
 quarkd_status quarkd_gauge_begin(quarkd_session *, const int dims[4], quarkd_gauge **, quarkd_error *);
+quarkd_status quarkd_gauge_begin_fat_long(quarkd_session *, const int dims[4], quarkd_phases, quarkd_gauge **,
+                                          quarkd_error *);
 quarkd_status quarkd_gauge_finish(quarkd_gauge *, quarkd_error *);
 
 /* For a finished field, the token names a copy to read, which stays on the device until the field is destroyed. */
 quarkd_status quarkd_gauge_token(quarkd_gauge *, quarkd_token *, quarkd_error *);
 
-/* A block is any box of sites, laid out like a whole lattice of its extents. Blocks need not match the daemons' grid,
+/* A block is any box of sites, laid out like a whole field of its extents. Blocks need not match the daemons' grid,
  * but those that do move fastest. A write that has returned is seen by every job that is submitted after it. */
 quarkd_status quarkd_block_write(quarkd_session *, const quarkd_token *, const int origin[4], const int extent[4],
                                  const double *data, quarkd_error *);
@@ -168,25 +214,6 @@ quarkd_status quarkd_block_read(quarkd_session *, const quarkd_token *, const in
                                 double *data, quarkd_error *);
 
 /* ---- Operators ---- */
-
-typedef struct {
-    size_t size;
-    quarkd_action_kind kind;
-    double mass;
-    double kappa; /* if not 0, gives the mass instead; the normalisation stays the same */
-    double csw;
-    double csw_t; /* in the planes that contain t; NAN for the same as csw */
-    double anisotropy;
-    int boundary[4]; /* signs */
-} quarkd_action;
-
-#define QUARKD_ACTION_INIT                                     \
-    {                                                          \
-        sizeof(quarkd_action), QUARKD_WILSON, 0, 0, 0, NAN, 1, \
-        {                                                      \
-            1, 1, 1, -1                                        \
-        }                                                      \
-    }
 
 /* Zero means the default, except for the tolerance. */
 typedef struct {
@@ -207,7 +234,7 @@ typedef struct {
     const quarkd_spinor *guess;
     quarkd_solver solver;
     quarkd_precision sloppy;
-    int link_reals;        /* 18, 12 or 8, of the sloppy links or for apply; more are used if the links need them */
+    int link_reals;        /* 18, 12 or 8 (long links: 13 or 9), sloppy or for apply; more if the links need them */
     double reliable_delta; /* the fall in the residual between reliable updates */
     bool no_fallback;      /* a stall ends the solve, instead of moving it to a higher precision or to CG */
     bool tune;             /* wait until the kernels are tuned */
@@ -287,6 +314,21 @@ quarkd_status quarkd_solve_submit(const quarkd_gauge *, const quarkd_action *, c
 quarkd_status quarkd_solve_submit_all(const quarkd_gauge *, const quarkd_action *, const quarkd_options *, int count,
                                       quarkd_spinor *const *sources, quarkd_spinor *const *solutions, quarkd_job **jobs,
                                       quarkd_error *);
+
+/* Multi-shift CG: (M^+ M + shifts[i]) solutions[i] = source for up to 32 shifts in any order, at about the price of the
+ * smallest. options->matrix must be QUARKD_NORMAL. It is one job, which succeeds if each shift meets the stopping
+ * rules. Its result has the largest residuals, and the iterations that the shifts shared. */
+quarkd_status quarkd_solve_shifts_submit(const quarkd_gauge *, const quarkd_action *, const quarkd_options *, int count,
+                                         const double *shifts, const quarkd_spinor *source,
+                                         quarkd_spinor *const *solutions, quarkd_job **, quarkd_error *);
+
+/* The same for a staggered M or M^+ on all sites, with each of these masses in place of the action's. */
+quarkd_status quarkd_solve_masses_submit(const quarkd_gauge *, const quarkd_action *, const quarkd_options *, int count,
+                                         const double *masses, const quarkd_spinor *source,
+                                         quarkd_spinor *const *solutions, quarkd_job **, quarkd_error *);
+
+/* The status and the result of one shift or mass, once quarkd_job_wait has seen the job finish. */
+quarkd_status quarkd_job_part(quarkd_job *, int which, quarkd_result *, quarkd_error *);
 
 #define QUARKD_FOREVER (-1.0)
 

@@ -57,22 +57,41 @@ static quarkd_status share_with_many(field *f, size_t bytes, quarkd_error *err)
     return status;
 }
 
-quarkd_status quarkd_spinor_shared(quarkd_session *s, const int dims[4], quarkd_spinor **spinor, quarkd_error *err)
+static quarkd_status create_shared(quarkd_session *s, const int dims[4], spinor_shape shape, quarkd_spinor **spinor,
+                                   quarkd_error *err)
 {
-    MUST_NOT_BE_NULL(s && dims && spinor, err);
     TRY(check_dims(dims, err));
     quarkd_spinor *v;
     TRY(spinor_create(s, SPINOR_SHARED, dims, &v, err));
-    const size_t bytes = count_sites(dims) * SPINOR_SITE_BYTES;
+    v->shape = shape;
+    const size_t bytes = count_sites(dims) * shape_bytes(shape);
     return hand_over(v, (s->is_split ? share_with_many : map_buffer)(&v->field, bytes, err), spinor);
 }
 
-/* Gives it new zeros on the link. */
-static quarkd_status place_on(field *f, quarkd_session *link, quarkd_error *err)
+quarkd_status quarkd_spinor_shared_for(quarkd_session *s, const int dims[4], const quarkd_action *action,
+                                       quarkd_spinor **spinor, quarkd_error *err)
 {
+    MUST_NOT_BE_NULL(s && dims && spinor, err);
+    spinor_shape shape;
+    TRY(action_shape(action, &shape, err));
+    return create_shared(s, dims, shape, spinor, err);
+}
+
+quarkd_status quarkd_spinor_shared(quarkd_session *s, const int dims[4], quarkd_spinor **spinor, quarkd_error *err)
+{
+    return quarkd_spinor_shared_for(s, dims, NULL, spinor, err);
+}
+
+#define SHAPE(shape) (&(Qd__Shape){PROTOBUF_C_MESSAGE_INIT(&qd__shape__descriptor), (shape).spins, (shape).slices})
+
+/* Gives it new zeros on the link. */
+static quarkd_status place_on(quarkd_spinor *v, quarkd_session *link, quarkd_error *err)
+{
+    field *f = &v->field;
     Qd__CreateSpinor m = QD__CREATE_SPINOR__INIT;
     m.n_dims = 4;
     m.dims = f->dims;
+    m.shape = SHAPE(v->shape);
     arrival *done;
     TRY(job_run(link, &JOB(create_spinor, CREATE_SPINOR, &m), &done, err));
     session_release_handle(f->link, f->handle);
@@ -83,14 +102,23 @@ static quarkd_status place_on(field *f, quarkd_session *link, quarkd_error *err)
     return QUARKD_OK;
 }
 
-quarkd_status quarkd_spinor_resident(quarkd_session *s, const int dims[4], quarkd_spinor **spinor, quarkd_error *err)
+quarkd_status quarkd_spinor_resident_for(quarkd_session *s, const int dims[4], const quarkd_action *action,
+                                         quarkd_spinor **spinor, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(s && dims && spinor, err);
     quarkd_session *home;
     quarkd_spinor *v;
     TRY(home_link(s, &home, err));
+    spinor_shape shape;
+    TRY(action_shape(action, &shape, err));
     TRY(spinor_create(s, SPINOR_RESIDENT, dims, &v, err));
-    return hand_over(v, place_on(&v->field, home, err), spinor);
+    v->shape = shape;
+    return hand_over(v, place_on(v, home, err), spinor);
+}
+
+quarkd_status quarkd_spinor_resident(quarkd_session *s, const int dims[4], quarkd_spinor **spinor, quarkd_error *err)
+{
+    return quarkd_spinor_resident_for(s, dims, NULL, spinor, err);
 }
 
 quarkd_status quarkd_spinor_point(quarkd_session *s, const int dims[4], const int site[4], int spin, int colour,
@@ -132,8 +160,8 @@ void quarkd_spinor_destroy(quarkd_spinor *v)
 
 /* ---- Spinors in jobs ---- */
 
-quarkd_status check_spinor(const quarkd_spinor *v, const quarkd_session *s, const int dims[4], const char *role,
-                           quarkd_error *err)
+quarkd_status check_spinor(const quarkd_spinor *v, const quarkd_session *s, const int dims[4], spinor_shape shape,
+                           const char *role, quarkd_error *err)
 {
     if (!v || v->field.child.session != s)
         return fail(err, QUARKD_INVALID, "the %s is NULL, or belongs to another session", role);
@@ -141,6 +169,10 @@ quarkd_status check_spinor(const quarkd_spinor *v, const quarkd_session *s, cons
     if (memcmp(own, dims, sizeof(int[4])) != 0)
         return fail(err, QUARKD_INVALID, "the %s is on a %dx%dx%dx%d lattice, not on %dx%dx%dx%d", role, own[0], own[1],
                     own[2], own[3], dims[0], dims[1], dims[2], dims[3]);
+    if (v->kind != SPINOR_POINT && (v->shape.spins != shape.spins || v->shape.slices != shape.slices))
+        return fail(err, QUARKD_INVALID,
+                    "the %s has %d spins in %d slices, not %d in %d; make it with quarkd_spinor_shared_for the action",
+                    role, v->shape.spins, v->shape.slices, shape.spins, shape.slices);
     return check_process(s, err);
 }
 
@@ -167,9 +199,9 @@ quarkd_status encode_spinor(const quarkd_spinor *given, quarkd_session *link, bo
         return QUARKD_OK;
     }
     if (v->kind == SPINOR_RESIDENT && v->field.link != link && written) {
-        TRY(place_on(&v->field, link, err));
+        TRY(place_on(v, link, err));
     } else if (v->kind == SPINOR_RESIDENT && v->field.link != link) {
-        TRY(quarkd_spinor_shared(v->field.child.session, v->field.dims, &m->copy, err));
+        TRY(create_shared(v->field.child.session, v->field.dims, v->shape, &m->copy, err));
         TRY(quarkd_spinor_copy(m->copy, v, err));
         v = m->copy;
     }
@@ -185,7 +217,8 @@ quarkd_status quarkd_spinor_copy(quarkd_spinor *to, const quarkd_spinor *from, q
 {
     MUST_NOT_BE_NULL(to, err);
     quarkd_session *s = to->field.child.session;
-    TRY(check_spinor(from, s, to->field.dims, "input", err));
+    TRY(check_spinor(from, s, to->field.dims, to->kind == SPINOR_POINT && from ? from->shape : to->shape, "input",
+                     err));
     operand_message target, source = {.copy = NULL};
     spread_lock(s);
     quarkd_session *link = link_of_spinors(to, from, NULL);
@@ -198,6 +231,7 @@ quarkd_status quarkd_spinor_copy(quarkd_spinor *to, const quarkd_spinor *from, q
     Qd__CopySpinor m = QD__COPY_SPINOR__INIT;
     m.n_dims = 4;
     m.dims = to->field.dims;
+    m.shape = SHAPE(to->shape);
     m.to = &target.operand;
     m.from = &source.operand;
     if (!status)
@@ -207,8 +241,8 @@ quarkd_status quarkd_spinor_copy(quarkd_spinor *to, const quarkd_spinor *from, q
 }
 
 /* Adds the share of the spinors that lie with the first one left, and crosses those out. */
-static quarkd_status add_to_pion(quarkd_session *home, quarkd_spinor **left, int count, int source_time, double *pion,
-                                 quarkd_error *err)
+static quarkd_status add_to_pion(quarkd_session *home, quarkd_spinor **left, int count, spinor_shape shape,
+                                 int source_time, double *pion, quarkd_error *err)
 {
     operand_message operands[MAX_CONTRACTED];
     Qd__Operand *list[MAX_CONTRACTED];
@@ -216,6 +250,7 @@ static quarkd_status add_to_pion(quarkd_session *home, quarkd_spinor **left, int
     m.n_dims = 4;
     m.dims = left[0]->field.dims;
     m.spinors = list;
+    m.shape = SHAPE(shape);
     m.source_time = source_time;
     quarkd_session *link = left[0]->kind == SPINOR_RESIDENT ? left[0]->field.link : home;
     for (int i = 0; i < count; i++) {
@@ -240,15 +275,18 @@ quarkd_status quarkd_pion(quarkd_spinor *const *spinors, int count, int source_t
     MUST_NOT_BE_NULL(spinors && spinors[0] && pion, err);
     quarkd_session *s = spinors[0]->field.child.session, *home;
     quarkd_spinor *left[MAX_CONTRACTED];
+    spinor_shape shape = {4, 1};
+    for (int i = count - 1; i >= 0; i--)
+        shape = spinors[i] && spinors[i]->kind != SPINOR_POINT ? spinors[i]->shape : shape;
     for (int i = 0; i < count; i++)
-        TRY(check_spinor(left[i] = spinors[i], s, spinors[0]->field.dims, "spinor", err));
+        TRY(check_spinor(left[i] = spinors[i], s, spinors[0]->field.dims, shape, "spinor", err));
     TRY(home_link(s, &home, err));
     memset(pion, 0, (size_t)spinors[0]->field.dims[3] * sizeof *pion);
     quarkd_status status = QUARKD_OK;
     spread_lock(s);
     for (int i = 0; i < count && !status; i++)
         if (left[i])
-            status = add_to_pion(home, left + i, count - i, source_time, pion, err);
+            status = add_to_pion(home, left + i, count - i, shape, source_time, pion, err);
     spread_unlock(s);
     return status;
 }

@@ -9,12 +9,15 @@ enum { THERMALISATION = 100, MAX_REPEATS = 101 };
 void bench_read(command *c, bench *b, quarkd_action_kind kind)
 {
     *b = (bench){.chain = QUARKD_CHAIN_INIT, .action = QUARKD_ACTION_INIT, .options = QUARKD_OPTIONS_INIT};
-    b->action.kind = kind;
-    b->action.kappa = 0.134;
+    b->action.kind = option_choice(&c->options, "action", action_names, kind);
+    if (quarkd_action_spins(&b->action) == 1)
+        b->action.mass = 0.07;
+    else
+        b->action.kappa = 0.134;
     b->action.csw = 1.769;
     b->action.boundary[3] = 1;
     option_dims(&c->options, b->chain.dims);
-    read_action(&c->options, &b->action);
+    read_actions(&c->options, &b->action, 1);
     read_solver(&c->options, &b->options);
     b->width = (int)option_integer(&c->options, "rhs", 1, MAX_RHS, 1);
 }
@@ -31,10 +34,10 @@ quarkd_status bench_make_spinors(command *c, bench *b, uint64_t seed)
 {
     unsigned short state[3] = {(unsigned short)seed, 2, 3};
     for (int i = 0; i < b->width; i++) {
-        TRY(quarkd_spinor_shared(c->session, b->chain.dims, &b->sources[i], c->error));
-        TRY(quarkd_spinor_shared(c->session, b->chain.dims, &b->solutions[i], c->error));
+        TRY(quarkd_spinor_shared_for(c->session, b->chain.dims, &b->action, &b->sources[i], c->error));
+        TRY(quarkd_spinor_shared_for(c->session, b->chain.dims, &b->action, &b->solutions[i], c->error));
         double *source = quarkd_spinor_data(b->sources[i]);
-        for (size_t n = spinor_reals(b->chain.dims); n-- > 0;)
+        for (size_t n = spinor_reals(b->chain.dims, &b->action); n-- > 0;)
             source[n] = 0x1p-32 * (double)jrand48(state);
     }
     return QUARKD_OK;
@@ -166,9 +169,9 @@ static quarkd_status time_solves(command *c, bool per_iteration)
     show_progress("tuning and solving");
     timing best, other;
     TRY(time_warm(c, &b, &best));
-    /* A solve is timed with the defaults. A lone iteration, like a hop, is timed with the faster compression. */
-    if (per_iteration && b.width == 1 && !b.options.link_reals) {
-        b.options.link_reals = best.last.stages[0].link_reals == 8 ? 12 : 8;
+    /* A solve is timed with the defaults. An iteration, like a hop, is timed with the faster compression. */
+    if (per_iteration && !b.options.link_reals) {
+        b.options.link_reals = best.last.stages[0].link_reals < 12 ? 12 : 8;
         TRY(time_warm(c, &b, &other));
         best = other.seconds / other.iterations < best.seconds / best.iterations ? other : best;
     }
@@ -227,7 +230,7 @@ quarkd_status run_warm(command *c)
     quarkd_spinor *source, *solution;
     TRY(advance_chain(c, &b.chain, 0, NULL, &b.gauge));
     TRY(quarkd_spinor_point(c->session, b.chain.dims, (int[4]){0}, 0, 0, &source, c->error));
-    TRY(quarkd_spinor_resident(c->session, b.chain.dims, &solution, c->error));
+    TRY(quarkd_spinor_resident_for(c->session, b.chain.dims, &b.action, &solution, c->error));
     show_progress("compiling and tuning");
     TRY(quarkd_solve(b.gauge, &b.action, &b.options, source, solution, NULL, c->error));
     show_progress(NULL);

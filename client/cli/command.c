@@ -7,9 +7,9 @@
 #include <time.h>
 #include <unistd.h>
 
-const char *const action_names[] = {"wilson", "clover", NULL};
+const char *const action_names[] = {"wilson", "clover", "staggered", "asqtad", "hisq", NULL};
 const char *const precision_names[] = {"auto", "double", "single", "half", NULL};
-const char *const solver_names[] = {"auto", "cg", "bicgstab", NULL};
+const char *const solver_names[] = {"auto", "cg", "bicgstab", "multi-shift-cg", NULL};
 
 const char *name_in(const char *const *names, unsigned code)
 {
@@ -52,18 +52,50 @@ quarkd_status command_connect(command *c)
                       : quarkd_connect(option_text(o, "server"), &c->session, c->error);
 }
 
-void read_action(options *o, quarkd_action *a)
+static const double *read_paths(options *o, const char *name, double *values, int count)
 {
-    const bool has_defaults = a->kappa != 0, has_mass = option_text(o, "mass"), has_kappa = option_text(o, "kappa");
+    const int given = option_reals(o, name, values, count);
+    if (given && given != count)
+        complain(&o->error, QUARKD_INVALID, "--%s needs %d coefficients, not %d", name, count, given);
+    return given ? values : NULL;
+}
+
+void read_fattening(options *o, quarkd_action *a)
+{
+    a->u0 = option_real(o, "u0", a->u0);
+    a->paths = read_paths(o, "paths", o->paths, COUNT(o->paths));
+    a->first_paths = read_paths(o, "first-paths", o->first_paths, COUNT(o->first_paths));
+}
+
+static int spread_masses(options *o, quarkd_action *a, int room)
+{
+    double values[MAX_MASSES], epsilons[MAX_MASSES] = {0};
+    const bool as_kappa = option_text(o, "kappa");
+    const int given = option_reals(o, as_kappa ? "kappa" : "mass", values, room), count = given ? given : 1;
+    const int epsilon_count = option_reals(o, "naik-epsilon", epsilons, room);
+    if (epsilon_count > 1 && epsilon_count != count)
+        complain(&o->error, QUARKD_INVALID, "give one --naik-epsilon, or one for each of the %d masses", count);
+    for (int i = 0; i < count; i++) {
+        a[i] = a[0];
+        a[i].naik_epsilon = epsilons[epsilon_count > 1 ? i : 0];
+        a[i].mass = !given ? a->mass : as_kappa ? 0 : values[i];
+        a[i].kappa = !given ? a->kappa : as_kappa ? values[i] : 0;
+        if (as_kappa && a[i].kappa == 0)
+            complain(&o->error, QUARKD_INVALID, "--kappa cannot be 0, which is an infinite mass");
+    }
+    return count;
+}
+
+int read_actions(options *o, quarkd_action *a, int room)
+{
+    const bool has_defaults = a->kappa != 0 || a->mass != 0;
+    const bool has_mass = option_text(o, "mass"), has_kappa = option_text(o, "kappa");
     if (!has_defaults)
         option_required(o, "action");
     a->kind = option_choice(o, "action", action_names, a->kind);
     if (has_mass == has_kappa && (has_mass || !has_defaults))
         complain(&o->error, QUARKD_INVALID, "give either --mass or --kappa");
-    a->mass = option_real(o, "mass", 0);
-    a->kappa = has_mass ? 0 : option_real(o, "kappa", a->kappa);
-    if (has_kappa && a->kappa == 0)
-        complain(&o->error, QUARKD_INVALID, "--kappa cannot be 0, which is an infinite mass");
+    read_fattening(o, a);
     if (a->kind == QUARKD_CLOVER && !has_defaults && !option_text(o, "csw"))
         complain(&o->error, QUARKD_INVALID, "the clover action needs --csw");
     a->csw = option_real(o, "csw", a->kind == QUARKD_CLOVER ? a->csw : 0);
@@ -72,6 +104,7 @@ void read_action(options *o, quarkd_action *a)
     const char *boundary = option_text(o, "boundary");
     if (boundary && parse_integers(boundary, a->boundary) != 4)
         complain(&o->error, QUARKD_INVALID, "--boundary is \"%s\"; it must be four signs, such as 1,1,1,-1", boundary);
+    return spread_masses(o, a, room);
 }
 
 void read_solver(options *o, quarkd_options *s)
@@ -89,6 +122,8 @@ void read_solver(options *o, quarkd_options *s)
     s->heavy_quark_tolerance = option_real(o, "heavy-quark-tol", s->heavy_quark_tolerance);
     s->max_iterations = (int)option_integer(o, "max-iterations", 1, 1000000000, s->max_iterations);
     s->solver = option_choice(o, "solver", solver_names, s->solver);
+    if (s->solver == QUARKD_MULTI_SHIFT_CG)
+        complain(&o->error, QUARKD_INVALID, "multi-shift-cg is not for choosing: cg uses it on a list of masses");
     s->sloppy = option_choice(o, "sloppy", precision_names, s->sloppy);
     s->apply_precision = option_choice(o, "precision", precision_names, s->apply_precision);
     s->link_reals = (int)option_integer(o, "reconstruct", 8, 18, s->link_reals);
@@ -181,4 +216,27 @@ double seconds_now(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+quarkd_status wait_for_solve(command *c, quarkd_job *job, int number, int count, quarkd_result *result)
+{
+    quarkd_status status;
+    *result = (quarkd_result)QUARKD_RESULT_INIT;
+    while ((status = quarkd_job_wait(job, 0.2, result, c->error)) == QUARKD_PENDING) {
+        if (result->iterations)
+            show_progress("solve %d of %d: iteration %d, residual %.1e", number, count, result->iterations,
+                          result->residual);
+        else
+            show_progress("solve %d of %d: starting", number, count);
+    }
+    show_progress(NULL);
+    return c->error->status = status;
+}
+
+json_t *json_solve(const quarkd_result *r)
+{
+    return json_pack("{so,so,si,so,so,si,si,so}", "residual", json_number(r->residual), "heavy_quark_residual",
+                     json_number(r->heavy_quark_residual), "iterations", r->iterations, "seconds",
+                     json_number(r->seconds), "queue_seconds", json_number(r->queue_seconds), "reconstruct",
+                     r->link_reals, "batch_width", r->batch_width, "stages", json_stages(r));
 }

@@ -13,7 +13,8 @@ typedef struct {
 
 typedef quarkd_status command_function(command *);
 
-command_function run_status, run_gauge_info, run_gauge_generate, run_apply, run_solve, run_propagator, run_warm;
+command_function run_status, run_gauge_info, run_gauge_generate, run_gauge_fatten, run_apply, run_solve, run_propagator,
+    run_warm;
 command_function run_bench_dslash, run_bench_blas, run_bench_solve, run_bench_iteration, run_bench_service,
     run_bench_client, run_bench_ping;
 
@@ -28,7 +29,10 @@ extern const char *const action_names[], *const precision_names[], *const solver
 const char *name_in(const char *const *names, unsigned code);
 
 /* Options that are absent keep the values in `action` and `solver`. Unless `action` has a mass, they must give one. */
-void read_action(options *, quarkd_action *action);
+/* The mass and the Naik epsilon may be lists, if there is room. Returns how many actions there are. */
+enum { MAX_MASSES = 32 };
+int read_actions(options *, quarkd_action *action, int room);
+void read_fattening(options *, quarkd_action *action);
 void read_solver(options *, quarkd_options *solver);
 
 /* ---- Output ---- */
@@ -49,3 +53,7 @@ void say_stages(const command *, const quarkd_result *);
 void report(command *, const char *key, json_t *value);
 
 double seconds_now(void);
+
+/* Shows the progress of a solve, which is one of so many, and leaves its status in the command's error. */
+quarkd_status wait_for_solve(command *, quarkd_job *, int number, int count, quarkd_result *);
+json_t *json_solve(const quarkd_result *);

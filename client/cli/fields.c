@@ -10,32 +10,54 @@ static size_t sites_of(const int dims[4])
     return (size_t)dims[0] * (size_t)dims[1] * (size_t)dims[2] * (size_t)dims[3];
 }
 
-size_t spinor_reals(const int dims[4])
+size_t spinor_reals(const int dims[4], const quarkd_action *a)
 {
-    return 24 * sites_of(dims);
+    return 6 * (size_t)(quarkd_action_spins(a) * quarkd_action_slices(a)) * sites_of(dims);
 }
 
-quarkd_status spinor_from_file(command *c, const int dims[4], const char *path, quarkd_spinor **v)
+quarkd_status connect_and_load(command *c, const char *path, quarkd_gauge **u)
 {
-    TRY(quarkd_spinor_shared(c->session, dims, v, c->error));
-    return quarkd_array_read(path, 6, (int[]){dims[3], dims[2], dims[1], dims[0], 4, 3}, quarkd_spinor_data(*v),
-                             c->error);
+    TRY(command_connect(c));
+    show_progress("reading the gauge field");
+    return quarkd_gauge_load(c->session, path, u, c->error);
 }
 
-quarkd_status spinor_to_file(command *c, const int dims[4], const quarkd_spinor *v, const char *path)
+/* Returns the rank. An array has no axis for a single slice or spin. */
+static int array_shape(const int dims[4], const quarkd_action *a, int shape[7])
 {
-    return quarkd_array_write(path, 6, (int[]){dims[3], dims[2], dims[1], dims[0], 4, 3}, quarkd_spinor_data(v),
-                              c->error);
+    const int axes[7] = {quarkd_action_slices(a), dims[3], dims[2], dims[1], dims[0], quarkd_action_spins(a), 3};
+    int rank = 0;
+    for (int i = 0; i < COUNT(axes); i++)
+        if (axes[i] > 1)
+            shape[rank++] = axes[i];
+    return rank;
 }
 
-quarkd_status gauge_to_file(command *c, const quarkd_gauge *u, const char *path)
+quarkd_status spinor_from_file(command *c, const int dims[4], const quarkd_action *a, const char *path,
+                               quarkd_spinor **v)
 {
-    const int *dims = quarkd_gauge_dims(u);
-    double *links = malloc(72 * sites_of(dims) * sizeof *links);
-    quarkd_status status = links ? quarkd_gauge_download(u, links, c->error)
-                                 : complain(c->error, QUARKD_NO_MEMORY, "the client has no memory for the links");
+    int shape[7];
+    TRY(quarkd_spinor_shared_for(c->session, dims, a, v, c->error));
+    return quarkd_array_read(path, array_shape(dims, a, shape), shape, quarkd_spinor_data(*v), c->error);
+}
+
+quarkd_status spinor_to_file(command *c, const int dims[4], const quarkd_action *a, const quarkd_spinor *v,
+                             const char *path)
+{
+    int shape[7];
+    return quarkd_array_write(path, array_shape(dims, a, shape), shape, quarkd_spinor_data(v), c->error);
+}
+
+quarkd_status links_to_file(command *c, const quarkd_gauge *u, const quarkd_action *fattening, quarkd_phases phases,
+                            uint64_t *svd_links, const char *path)
+{
+    const int *dims = quarkd_gauge_dims(u), shape[] = {2, dims[3], dims[2], dims[1], dims[0], 4, 3, 3};
+    double *links = malloc((fattening ? 144 : 72) * sites_of(dims) * sizeof *links);
+    quarkd_status status = !links      ? complain(c->error, QUARKD_NO_MEMORY, "the client has no memory for the links")
+                           : fattening ? quarkd_gauge_fatten(u, fattening, phases, links, svd_links, c->error)
+                                       : quarkd_gauge_download(u, links, c->error);
     if (!status)
-        status = quarkd_array_write(path, 7, (int[]){dims[3], dims[2], dims[1], dims[0], 4, 3, 3}, links, c->error);
+        status = quarkd_array_write(path, fattening ? 8 : 7, shape + !fattening, links, c->error);
     free(links);
     return status;
 }

@@ -2,13 +2,18 @@
 #pragma once
 #include "command.h"
 
-size_t spinor_reals(const int dims[4]);
+size_t spinor_reals(const int dims[4], const quarkd_action *);
 
-/* A shared spinor with the contents of a .npy file. */
-quarkd_status spinor_from_file(command *, const int dims[4], const char *path, quarkd_spinor **);
-quarkd_status spinor_to_file(command *, const int dims[4], const quarkd_spinor *, const char *path);
+quarkd_status connect_and_load(command *, const char *path, quarkd_gauge **);
 
-quarkd_status gauge_to_file(command *, const quarkd_gauge *, const char *path);
+/* A shared spinor for the action, with the contents of a .npy file. */
+quarkd_status spinor_from_file(command *, const int dims[4], const quarkd_action *, const char *path, quarkd_spinor **);
+quarkd_status spinor_to_file(command *, const int dims[4], const quarkd_action *, const quarkd_spinor *,
+                             const char *path);
+
+/* The field itself if the action is NULL, and otherwise as for quarkd_gauge_fatten. */
+quarkd_status links_to_file(command *, const quarkd_gauge *, const quarkd_action *, quarkd_phases, uint64_t *svd_links,
+                            const char *path);
 
 /* Refuses an output whose directory is missing or read-only, before any work is spent on it. */
 void check_writable(command *, const char *path);

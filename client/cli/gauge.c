@@ -1,4 +1,4 @@
-/* quarkctl gauge info and gauge generate. */
+/* quarkctl gauge info, fatten and generate. */
 #include "fields.h"
 
 #include <limits.h>
@@ -29,6 +29,31 @@ quarkd_status run_gauge_info(command *c)
     return QUARKD_OK;
 }
 
+quarkd_status run_gauge_fatten(command *c)
+{
+    static const char *const phase_names[] = {"none", "staggered", "milc", NULL};
+    options *o = &c->options;
+    if (!o->operand)
+        return complain(c->error, QUARKD_INVALID, "gauge fatten needs a file");
+    quarkd_action a = QUARKD_ACTION_INIT;
+    option_required(o, "action");
+    a.kind = option_choice(o, "action", action_names, QUARKD_HISQ);
+    a.naik_epsilon = option_real(o, "naik-epsilon", 0);
+    read_fattening(o, &a);
+    const quarkd_phases phases = option_choice(o, "phases", phase_names, QUARKD_NO_PHASES);
+    const char *out = option_required(o, "out");
+    check_writable(c, out);
+    quarkd_gauge *u;
+    uint64_t svd_links = 0;
+    TRY(connect_and_load(c, o->operand, &u));
+    TRY(links_to_file(c, u, &a, phases, &svd_links, out));
+    if (a.kind == QUARKD_HISQ)
+        say(c, "%llu links were nearly singular, and were projected by SVD\n", (unsigned long long)svd_links);
+    report(c, "dims", json_dims(quarkd_gauge_dims(u)));
+    report(c, "svd_links", json_integer((json_int_t)svd_links));
+    return QUARKD_OK;
+}
+
 /* a.npy becomes a-0007.npy. */
 static const char *numbered_path(const char *path, int number, char numbered[PATH_MAX])
 {
@@ -55,7 +80,7 @@ static quarkd_status generate(command *c, const ensemble *e, double *plaquettes)
         char numbered[PATH_MAX];
         const char *path = e->count > 1 ? numbered_path(e->out, i + 1, numbered) : e->out;
         TRY(advance_chain(c, &e->chain, i ? e->skip : e->therm, plaquettes + done, &u));
-        TRY(gauge_to_file(c, u, path));
+        TRY(links_to_file(c, u, NULL, QUARKD_NO_PHASES, NULL, path));
         done += i ? e->skip : e->therm;
         say(c, "%s: sweep %d, plaquette %.8f\n", path, done, quarkd_gauge_plaquette(u));
         json_array_append_new(fields, json_pack("{so,si,so}", "file", json_text(path), "sweep", done, "plaquette",

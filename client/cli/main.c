@@ -20,13 +20,15 @@ static const struct command_row {
     {"gauge info", "FILE", 0, run_gauge_info, "Verifies a gauge file and shows its plaquette. It needs no daemon."},
     {"gauge generate", "--dims X,Y,Z,T --beta B --out FILE", GROUP_LATTICE | GROUP_GENERATE, run_gauge_generate,
      "Makes quenched gauge fields by heatbath and overrelaxation."},
+    {"gauge fatten", "FILE --action asqtad|hisq --out FILE", GROUP_FATTEN, run_gauge_fatten,
+     "Writes the fat and long links of a gauge file."},
     {"apply", "--gauge FILE --action NAME --mass M --in FILE --out FILE",
      OPERATOR | GROUP_ARRAYS | GROUP_SYSTEM | GROUP_PRECISION, run_apply, "Applies the Dirac operator to a spinor."},
     {"solve", "--gauge FILE --action NAME --mass M --in FILE --out FILE",
      OPERATOR | GROUP_ARRAYS | GROUP_SYSTEM | GROUP_SOLVER | GROUP_GUESS, run_solve, "Solves M x = b."},
     {"propagator", "--gauge FILE --action NAME --mass M --source point:X,Y,Z,T",
      OPERATOR | GROUP_SOLVER | GROUP_PROPAGATOR, run_propagator,
-     "Solves for the 12 sources at a point, and prints the pion correlator."},
+     "Solves for the unit sources at a point, and prints the pion correlator."},
     {"warm", "--dims X,Y,Z,T --action NAME", GENERATED | GROUP_SOLVER | GROUP_SYSTEM, run_warm,
      "Compiles and tunes the kernels of a solve ahead of time."},
     {"bench dslash", "--dims N", GENERATED | GROUP_PRECISION | GROUP_WIDTH, run_bench_dslash,
@@ -76,7 +78,7 @@ static int run(const struct command_row *row, int count, char **words)
 {
     const unsigned groups = row->groups | GROUP_DAEMON | GROUP_OUTPUT;
     command c = {.error = &c.options.error};
-    options_parse(&c.options, groups, strcmp(row->usage, "FILE") == 0, count, words);
+    options_parse(&c.options, groups, strncmp(row->usage, "FILE", 4) == 0, count, words);
     if (option_text(&c.options, "help")) {
         printf("Usage: quarkctl %s %s [OPTION...]\n\n%s\n\n", row->name, row->usage, row->summary ? row->summary : "");
         options_print_help(groups, stdout);

@@ -12,22 +12,27 @@ static const struct option {
 } table[] = {
     {GROUP_GAUGE, "gauge", "FILE", "a MILC, ILDG, SciDAC, NERSC, openQCD or .npy gauge file"},
     {GROUP_LATTICE, "dims", "X,Y,Z,T", "the lattice; one number means all four"},
-    {GROUP_ACTION, "action", "NAME", "wilson or clover"},
-    {GROUP_ACTION, "mass", "M", "the bare mass"},
+    {GROUP_ACTION | GROUP_FATTEN, "action", "NAME", "wilson, clover, staggered, asqtad or hisq"},
+    {GROUP_ACTION, "mass", "M", "the bare mass; a propagator takes a list of up to 32, with commas"},
     {GROUP_ACTION, "kappa", "K", "the mass as 1/(2K) - 1 - 3/xi; the normalisation stays the same"},
     {GROUP_ACTION, "csw", "C", "the clover coefficient"},
     {GROUP_ACTION, "csw-t", "C", "the one for the planes that contain t (default: csw)"},
     {GROUP_ACTION, "anisotropy", "XI", "spatial hops are divided by it (default 1)"},
+    {GROUP_ACTION | GROUP_FATTEN, "u0", "U", "the tadpole factor of asqtad and hisq (default 1)"},
+    {GROUP_ACTION | GROUP_FATTEN, "naik-epsilon", "E", "of hisq (default 0); a propagator takes one for each mass"},
+    {GROUP_ACTION | GROUP_FATTEN, "paths", "1,3,5,7,L,N", "path coefficients for asqtad, or for hisq's second level"},
+    {GROUP_ACTION | GROUP_FATTEN, "first-paths", "1,3,5,7,L", "path coefficients for hisq's first level"},
+    {GROUP_FATTEN, "phases", "WHICH", "to put in: none (default), staggered, or milc for the time boundary too"},
     {GROUP_ACTION, "boundary", "A,B,C,D", "the sign at each boundary (default 1,1,1,-1)"},
-    {GROUP_ARRAYS, "in", "FILE", "a .npy spinor of shape (T, Z, Y, X, 4, 3)"},
-    {GROUP_ARRAYS | GROUP_GENERATE, "out", "FILE", "the .npy file to write"},
+    {GROUP_ARRAYS, "in", "FILE", "a .npy spinor of shape (T, Z, Y, X, 4, 3), or (T, Z, Y, X, 3) if staggered"},
+    {GROUP_ARRAYS | GROUP_GENERATE | GROUP_FATTEN, "out", "FILE", "the .npy file to write"},
     {GROUP_SYSTEM, "dagger", NULL, "M^+ instead of M"},
     {GROUP_SYSTEM, "normal", NULL, "M^+ M instead of M"},
     {GROUP_SYSTEM, "shift", "S", "added to M^+ M"},
     {GROUP_SYSTEM, "parity", "even|odd", "M is the Schur complement on these sites"},
     {GROUP_SYSTEM | GROUP_SOLVER, "schur", "FORM",
      "symmetric (default), asymmetric, or none for no even-odd preconditioning"},
-    {GROUP_PROPAGATOR, "source", "point:X,Y,Z,T", "where the 12 unit sources lie"},
+    {GROUP_PROPAGATOR, "source", "point:X,Y,Z,T", "where the unit sources lie"},
     {GROUP_PROPAGATOR, "correlator", "NAME", "pion (default)"},
     {GROUP_SOLVER, "tol", "TOL", "stop at this true relative residual (default 1e-10)"},
     {GROUP_SOLVER, "heavy-quark-tol", "TOL", "and at this heavy-quark residual; --tol 0 leaves it the only rule"},
@@ -36,7 +41,8 @@ static const struct option {
     {GROUP_SOLVER, "solver", "NAME", "cg or bicgstab (default: chosen by the daemon, like the next three)"},
     {GROUP_SOLVER, "sloppy", "PRECISION", "of the iterations: double, single or half"},
     {GROUP_PRECISION, "precision", "PRECISION", "of the kernel: double, single or half"},
-    {GROUP_STORAGE, "reconstruct", "N", "reals per link, 18, 12 or 8; more are used if the links are not unitary"},
+    {GROUP_STORAGE, "reconstruct", "N",
+     "reals per link, 18, 12 or 8 (long links: 13 or 9); more if they are not unitary"},
     {GROUP_SOLVER, "reliable-delta", "D", "the fall in the residual between reliable updates"},
     {GROUP_SOLVER, "reduce-to", "even|odd", "the parity that a solve on all sites iterates on (default even)"},
     {GROUP_SOLVER, "no-fallback", NULL, "fail on a stall, instead of moving to a higher precision or to cg"},
@@ -143,17 +149,30 @@ const char *option_required(options *o, const char *name)
     return text ? text : "";
 }
 
+int option_reals(options *o, const char *name, double *values, int room)
+{
+    const char *text = option_text(o, name), *rest = text;
+    for (int count = 0; text && count < room; rest++) {
+        char *end;
+        const double value = strtod(rest, &end);
+        if (end == rest || !isfinite(value) || (*end && *end != ','))
+            break;
+        values[count++] = value;
+        if (!*(rest = end))
+            return count;
+    }
+    if (text && room == 1)
+        complain(&o->error, QUARKD_INVALID, "--%s is \"%s\", which is not a finite number", name, text);
+    else if (text)
+        complain(&o->error, QUARKD_INVALID, "--%s is \"%s\", which is not a finite number, or up to %d with commas",
+                 name, text, room);
+    return 0;
+}
+
 double option_real(options *o, const char *name, double fallback)
 {
-    const char *text = option_text(o, name);
-    if (!text)
-        return fallback;
-    char *end;
-    const double value = strtod(text, &end);
-    if (end != text && !*end && isfinite(value))
-        return value;
-    complain(&o->error, QUARKD_INVALID, "--%s is \"%s\", which is not a finite number", name, text);
-    return fallback;
+    double value;
+    return option_reals(o, name, &value, 1) ? value : fallback;
 }
 
 long long option_integer(options *o, const char *name, long long lowest, long long highest, long long fallback)

@@ -19,14 +19,16 @@ enum {
     GROUP_WIDTH = 1 << 12,
     GROUP_SERVICE = 1 << 13,
     GROUP_PRECISION = 1 << 14,
+    GROUP_FATTEN = 1 << 15,
 };
 
-enum { MAX_OPTIONS = 64 };
+enum { MAX_OPTIONS = 80 };
 
 /* The getters leave the first failure in `error` and return a default, so a command can read all and check once. */
 typedef struct {
     const char *words[MAX_OPTIONS], *values[MAX_OPTIONS]; /* by the option's place in the table */
     const char *operand;
+    double paths[6], first_paths[5]; /* for an action to point at */
     quarkd_error error;
 } options;
 
@@ -43,6 +45,8 @@ __attribute__((format(printf, 3, 4))) quarkd_status complain(quarkd_error *, qua
 const char *option_text(const options *, const char *name);
 const char *option_required(options *, const char *name);
 double option_real(options *, const char *name, double fallback);
+/* Up to `room` numbers with commas between them. Returns how many. */
+int option_reals(options *, const char *name, double *values, int room);
 long long option_integer(options *, const char *name, long long lowest, long long highest, long long fallback);
 
 /* The place of the value in `names`, which ends in NULL. */

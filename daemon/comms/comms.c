@@ -48,6 +48,18 @@ int comms_least(comms *c, int mine)
     return in_company(c) ? c->ranks->least(c->ranks, mine) : mine;
 }
 
+double comms_largest(comms *c, double mine)
+{
+    if (!in_company(c))
+        return mine;
+    double *all = NEW_ARRAY(double, (size_t)c->size);
+    c->ranks->gather(c->ranks, &mine, all, sizeof mine);
+    for (int rank = 0; rank < c->size; rank++)
+        mine = all[rank] > mine ? all[rank] : mine;
+    free(all);
+    return mine;
+}
+
 bool comms_all(comms *c, bool mine)
 {
     return comms_least(c, mine);

@@ -59,6 +59,7 @@ quarkd_status comms_agree_everywhere(comms *, quarkd_status, quarkd_error *);
 quarkd_status comms_agree(comms *, quarkd_status, quarkd_error *);
 bool comms_all(comms *, bool);
 int comms_least(comms *, int);
+double comms_largest(comms *, double);
 void comms_broadcast(comms *, int root, void *data, size_t bytes);
 
 /* Rank 0's clock_seconds. */

@@ -112,8 +112,9 @@ static size_t count_blocks(const launch *l)
 
 static unsigned cpu_launch(backend *b, stream *s, const launch *l)
 {
-    static cpu_kernel *const *const tables[PRECISIONS] = {cpu_kernels_0, cpu_kernels_1, cpu_kernels_2};
-    cpu_kernel *kernel = tables[l->precision][l->kernel];
+    static cpu_kernel *const *const tables[2][PRECISIONS] = {{cpu_kernels_0_4, cpu_kernels_1_4, cpu_kernels_2_4},
+                                                             {cpu_kernels_0_1, cpu_kernels_1_1, cpu_kernels_2_1}};
+    cpu_kernel *kernel = tables[launch_spins(l) == 1][l->precision][l->kernel];
     const frame *f = &l->frame;
     const size_t blocks = count_blocks(l);
     const bool gated = kernel_table[l->kernel].domain != OVER_ITEMS;

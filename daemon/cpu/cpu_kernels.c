@@ -1,19 +1,31 @@
 #include "cpu/cpu_kernels.h"
 
+#include "kernels/multi_shift.h"
+#include "kernels/vector_algebra.h"
+
+#if SPINS == 1
+#include "kernels/staggered_hop.h"
+#define IN_ANY_PRECISION(X) KERNELS_OF_VECTORS(X) KERNELS_OF_ONE_SPIN(X)
+#else
 #include "kernels/clover_term.h"
 #include "kernels/link_packing.h"
-#include "kernels/vector_algebra.h"
 #include "kernels/wilson_hop.h"
+#define IN_ANY_PRECISION(X) KERNELS_OF_VECTORS(X) KERNELS_OF_EACH_PRECISION(X)
+#endif
 
-#if PRECISION == PRECISION_DOUBLE
+#if PRECISION != PRECISION_DOUBLE
+#define BUILT_KERNELS(X) IN_ANY_PRECISION(X)
+#elif SPINS == 1
+#include "kernels/reorder.h"
+#define BUILT_KERNELS(X) IN_ANY_PRECISION(X) KERNELS_OF_ARRAYS(X)
+#else
 #include "kernels/arrays.h"
+#include "kernels/fattening.h"
 #include "kernels/heatbath.h"
 #include "kernels/krylov.h"
 #include "kernels/reorder.h"
 #include "kernels/slot_table.h"
-#define BUILT_KERNELS KERNELS
-#else
-#define BUILT_KERNELS KERNELS_OF_EACH_PRECISION
+#define BUILT_KERNELS(X) IN_ANY_PRECISION(X) KERNELS_OF_ARRAYS(X) KERNELS_IN_DOUBLE(X)
 #endif
 
 #define RUN_IN_REGION(name, region)                                                                                  \
@@ -56,7 +68,7 @@
     }
 BUILT_KERNELS(DEFINE)
 
-#define TABLE_NAME(precision) PASTE(cpu_kernels_, precision)
-#define PASTE(a, b) a##b
+#define TABLE_NAME(precision, spins) PASTE(precision, spins)
+#define PASTE(a, b) cpu_kernels_##a##_##b
 #define ENTRY(name, file, domain, arguments) [KERNEL_##name] = run_##name,
-cpu_kernel *const TABLE_NAME(PRECISION)[KERNEL_COUNT] = {BUILT_KERNELS(ENTRY)};
+cpu_kernel *const TABLE_NAME(PRECISION, SPINS)[KERNEL_COUNT] = {BUILT_KERNELS(ENTRY)};

@@ -1,4 +1,4 @@
-/* The kernels as built for the host: cpu_kernels.c is compiled once per precision. */
+/* The kernels as built for the host: cpu_kernels.c is compiled once per precision and number of spins. */
 #pragma once
 #include "backend.h"
 
@@ -7,5 +7,5 @@ typedef void cpu_kernel(const frame *f, const void *args, slot *s, size_t block)
 
 enum { CPU_BLOCK_SITES = 64, CPU_BLOCK_ITEMS = 4096 };
 
-extern cpu_kernel *const cpu_kernels_0[KERNEL_COUNT], *const cpu_kernels_1[KERNEL_COUNT],
-                                                          *const cpu_kernels_2[KERNEL_COUNT];
+typedef cpu_kernel *const cpu_table[KERNEL_COUNT];
+extern cpu_table cpu_kernels_0_4, cpu_kernels_1_4, cpu_kernels_2_4, cpu_kernels_0_1, cpu_kernels_1_1, cpu_kernels_2_1;

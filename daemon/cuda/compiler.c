@@ -57,8 +57,8 @@ static void print_specialisation(FILE *out, const launch *l, const shape *s)
         fprintf(out, "{%d,%d,%d,%d},", lists[i][0], lists[i][1], lists[i][2], lists[i][3]);
     fprintf(out, "%uu,%uu,", g->half, g->padded);
     print_divisors(out, g->row, COUNT(g->row));
-    fprintf(out, ",%d,{%uu,%uu,%uu,%uu},%d,%d}\n-DFIXED_TILES=tiling{", g->partitioned, g->layer[0], g->layer[1],
-            g->layer[2], g->layer[3], g->depth, g->deferred);
+    fprintf(out, ",%d,{%uu,%uu,%uu,%uu},%d,%d,%d,%d}\n-DFIXED_TILES=tiling{", g->partitioned, g->layer[0], g->layer[1],
+            g->layer[2], g->layer[3], g->spins, g->slices, g->depth, g->deferred);
     tiling t = shape_tiling(l, s);
     print_divisors(out, t.tile, COUNT(t.tile));
     fputc(',', out);
@@ -84,7 +84,7 @@ static char *describe_variant(const compiler *c, const launch *l, const shape *s
             k->file, k->domain, k->arguments);
     fprintf(out, "-DPRECISION=%d\n-DOPTIONS=0x%llxull\n-DSUMS=%d\n", l->precision, l->frame.options,
             k->domain == OVER_SLOTS ? 0 : l->frame.sums);
-    fprintf(out, "-DSPARSE=%d\n", l->sparse && k->domain != OVER_SLOTS);
+    fprintf(out, "-DSPINS=%d\n-DSPARSE=%d\n", launch_spins(l), l->sparse && k->domain != OVER_SLOTS);
     if (s && s->registers)
         print_specialisation(out, l, s);
     else

@@ -12,7 +12,7 @@ typedef struct plan {
     struct plan_key {
         unsigned options[2];
         int kernel, precision, sums, both_parities, wide, sparse;
-        int extent[4], global[4], partitioned, deferred;
+        int extent[4], global[4], partitioned, deferred, spins, slices;
     } key;
     shape shape;
     program *program;

@@ -24,6 +24,8 @@ static plan *find_plan(gpu *g, const launch *l)
         key.sparse = l->sparse;
         key.partitioned = f->lattice.partitioned;
         memcpy(key.extent, f->lattice.extent, sizeof key.extent);
+        key.spins = f->lattice.spins;
+        key.slices = f->lattice.slices;
         key.deferred = f->lattice.deferred;
         memcpy(key.global, f->lattice.global, sizeof key.global);
     }

@@ -53,7 +53,7 @@ static int largest_divisor(int n, int step, int limit)
 static void choose_slabs(const launch *l, bool wide, shape *s)
 {
     const geometry *g = &l->frame.lattice;
-    int slice_bytes = 3 << 20, site_bytes = record_bytes(l->precision, SPINOR_REALS) * (wide ? 12 : 4);
+    int slice_bytes = 3 << 20, site_bytes = record_bytes(l->precision, SPIN_REALS * g->spins) * (wide ? 12 : 4);
     int rows = slice_bytes / site_bytes / parity_extent(g, 0);
     s->slab[0] = largest_divisor(g->extent[1], s->tile[1], rows / 4);
     s->slab[1] = largest_divisor(g->extent[2], s->tile[2], rows / s->slab[0]);
@@ -133,13 +133,15 @@ static int add_candidate(const launch *l, shape s, shape *candidates, int count)
 
 static int add_slot_counts(const launch *l, bool wide, shape s, shape *candidates, int count)
 {
-    static const int slot_counts[] = {1, 2, 4, 6};
+    static const int slot_counts[] = {1, 2, 4, 6, 12};
     /* Idle lanes are pure loss. */
     if (tile_sites(&s) % 32)
         return count;
     choose_slabs(l, wide, &s);
     for (int i = 0; i < (wide ? COUNT(slot_counts) : 1); i++) {
         s.slots = slot_counts[i];
+        if (s.slots > 6 && l->frame.lattice.spins > 1)
+            break;
         if (shape_threads(&s) >= 64 || l->frame.lattice.half <= 8192)
             count = add_candidate(l, s, candidates, count);
     }
@@ -189,8 +191,8 @@ int shape_register_candidates(const launch *l, const shape *best, shape *candida
     /* A small lattice leaves registers to spare, and with them a thread has more loads in flight. Its links stay in
      * the cache between the kernels of an iteration, which a kernel timed alone does not show, so they never stream. */
     const bool large = l->frame.lattice.half > CACHED_SITES;
-    static const int caps[3][4] = {{128, 168, 255}, {80, 96, 128, 168}, {96, 128, 168, 255}};
-    const int *cap = caps[l->precision == PRECISION_DOUBLE ? 0 : large ? 1 : 2];
+    static const int caps[4][4] = {{128, 168, 255}, {80, 96, 128, 168}, {96, 128, 168, 255}, {56, 72, 96, 128}};
+    const int *cap = caps[l->precision == PRECISION_DOUBLE ? 0 : !large ? 2 : l->frame.lattice.spins > 1 ? 1 : 3];
     int count = 0;
     for (int i = 0; i < 4 && cap[i] && is_hop(l); i++) {
         shape s = *best;

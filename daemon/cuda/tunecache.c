@@ -32,9 +32,9 @@ struct tunecache {
 static void write_key(const tunecache *c, const launch *l, bool wide, char key[MAX_KEY])
 {
     const geometry *g = &l->frame.lattice;
-    snprintf(key, MAX_KEY, "%s%s\t%s\t%llx\t%dx%dx%dx%d/%d/%d/%s\t%s\t", c->owner, kernel_table[l->kernel].name,
+    snprintf(key, MAX_KEY, "%s%s\t%s\t%llx\t%dx%dx%dx%d/%dx%d/%d/%d/%s\t%s\t", c->owner, kernel_table[l->kernel].name,
              precision_names[l->precision], l->frame.options, g->extent[0], g->extent[1], g->extent[2], g->extent[3],
-             g->partitioned, g->deferred, l->frame.parity == BOTH_PARITIES ? "full" : "parity",
+             g->slices, g->spins, g->partitioned, g->deferred, l->frame.parity == BOTH_PARITIES ? "full" : "parity",
              l->sparse ? "sparse"
              : wide    ? "wide"
                        : "one");

@@ -1,10 +1,65 @@
 #include "dirac/action.h"
 
-static const action *const action_table[] = {[QUARKD_WILSON] = &wilson_action, [QUARKD_CLOVER] = &clover_action};
+#include <math.h>
+
+static const action *const action_table[] = {[QUARKD_WILSON] = &wilson_action,
+                                             [QUARKD_CLOVER] = &clover_action,
+                                             [QUARKD_STAGGERED] = &staggered_action,
+                                             [QUARKD_ASQTAD] = &asqtad_action,
+                                             [QUARKD_HISQ] = &hisq_action};
 
 const action *action_of(quarkd_action_kind kind)
 {
     return (unsigned)kind < (unsigned)COUNT(action_table) ? action_table[kind] : NULL;
+}
+
+quarkd_status action_check(const action_parameters *p, quarkd_error *err)
+{
+    const action *a = action_of(p->kind);
+    if (!a)
+        return fail(err, QUARKD_INVALID, "this daemon has no action number %d", (int)p->kind);
+    const struct {
+        const char *name;
+        unsigned bit;
+        const double *values;
+        int count;
+    } couplings[] = {{"mass", 0, &p->mass, 1},
+                     {"csw", GIVEN_CSW, &p->csw, 1},
+                     {"csw_t", GIVEN_CSW, &p->csw_t, 1},
+                     {"anisotropy", GIVEN_ANISOTROPY, &p->anisotropy, 1},
+                     {"u0", GIVEN_U0, &p->u0, 1},
+                     {"Naik epsilon", GIVEN_NAIK_EPSILON, &p->naik_epsilon, 1},
+                     {"path coefficient", GIVEN_PATHS, p->paths, PATH_CLASSES},
+                     {"first-level path coefficient", GIVEN_FIRST_PATHS, p->first_paths, PATH_CLASSES}};
+    for (int i = 0; i < COUNT(couplings); i++) {
+        for (int n = 0; n < couplings[i].count; n++)
+            if (!(fabs(couplings[i].values[n]) <= 1e6))
+                return fail(err, QUARKD_INVALID, "%s is %g; it must be a number between -1e6 and 1e6",
+                            couplings[i].name, couplings[i].values[n]);
+        if (couplings[i].bit & p->given & ~a->couplings)
+            return fail(err, QUARKD_INVALID, "the %s action has no %s; leave it out, or use an action that has",
+                        a->name, couplings[i].bit == GIVEN_CSW ? "clover term, and so no csw" : couplings[i].name);
+    }
+    if (p->anisotropy < 1e-6)
+        return fail(err, QUARKD_INVALID, "anisotropy is %g; it must be at least 1e-6", p->anisotropy);
+    return a->check ? a->check(p, err) : QUARKD_OK;
+}
+
+quarkd_status choose_fattening(const gauge_field *u, const action_parameters *p, fattening *f, quarkd_error *err)
+{
+    const action *a = action_of(p->kind);
+    if (!a->fatten)
+        return fail(err, QUARKD_INVALID, "the %s action has no fat and long links; use asqtad or hisq", a->name);
+    if (u->sets > 1 && p->given)
+        return fail(err, QUARKD_INVALID,
+                    "these links are fat and long already; leave out u0, the Naik epsilon and paths");
+    a->fatten(p, f);
+    return QUARKD_OK;
+}
+
+geometry operator_lattice(const gauge_field *u, const action_parameters *p)
+{
+    return with_shape(u->lattice, shape_of_action(p->kind));
 }
 
 factor factor_adjoint(factor f)
@@ -24,16 +79,16 @@ quarkd_status operator_reserve_halo(device *d, const geometry *g, const operator
 
 dirac_operator operator_share(const dirac_operator *op)
 {
-    for (int i = 0; i < MAX_HELD; i++)
-        if (op->held[i])
-            op->held[i]->holders++;
+    for (int i = 0; i < 2 * MAX_HELD; i++)
+        if (op->held[i % 2][i / 2])
+            op->held[i % 2][i / 2]->holders++;
     return *op;
 }
 
 void operator_release(dirac_operator *op)
 {
-    for (int i = 0; i < MAX_HELD; i++) {
-        derived_release(op->held[i]);
-        op->held[i] = NULL;
+    for (int i = 0; i < 2 * MAX_HELD; i++) {
+        derived_release(op->held[i % 2][i / 2]);
+        op->held[i % 2][i / 2] = NULL;
     }
 }

@@ -2,7 +2,7 @@
  *
  * With A the site-local part of M, H the hop, p the operator's parity and q the other: */
 #pragma once
-#include "gauge/derived.h"
+#include "gauge/fattening.h"
 #include "lattice/hop.h"
 
 typedef enum {
@@ -11,7 +11,9 @@ typedef enum {
     FORM_SCHUR_LEFT,   /* A_p^-1 S, the symmetric Schur complement */
     FORM_SCHUR_RIGHT,  /* S A_p^-1 */
     FORM_SITE_INVERSE, /* A_p^-1 */
-    FORM_HOP           /* A_p^-1 H, from q to p */
+    FORM_SITE,         /* A_p */
+    FORM_HOP,          /* A_p^-1 H, from q to p */
+    FORM_ROOT          /* H from p to q, or on both parities: see `normal_shift`. With `dagger` it is the adjoint. */
 } operator_form;
 
 #define FORM_BIT(form) (1u << (form))
@@ -24,9 +26,21 @@ typedef struct {
 
 factor factor_adjoint(factor);
 
+/* The couplings that not every action has. */
+enum {
+    GIVEN_CSW = 1 << 0,
+    GIVEN_ANISOTROPY = 1 << 1,
+    GIVEN_U0 = 1 << 2,
+    GIVEN_NAIK_EPSILON = 1 << 3,
+    GIVEN_PATHS = 1 << 4,
+    GIVEN_FIRST_PATHS = 1 << 5
+};
+
 typedef struct {
     quarkd_action_kind kind;
-    double mass, csw, csw_t, anisotropy;
+    unsigned given; /* those that differ from their defaults */
+    double mass, csw, csw_t, anisotropy, u0, naik_epsilon;
+    double paths[PATH_CLASSES], first_paths[PATH_CLASSES];
     int flips; /* bit mu is set for an antiperiodic boundary */
 } action_parameters;
 
@@ -38,12 +52,12 @@ typedef struct {
     int precision[2], link_reals[2]; /* PRECISE and SLOPPY */
 } operator_kind;
 
-enum { MAX_HELD = 6 };
+enum { MAX_HELD = 3 };
 
 /* An operator on one gauge field. It holds the derived state that it reads. */
 typedef struct {
     operator_kind kind;
-    derived *held[MAX_HELD];
+    derived *held[2][MAX_HELD]; /* PRECISE and SLOPPY */
 } dirac_operator;
 
 typedef struct {
@@ -56,18 +70,28 @@ typedef struct {
     int b_p, b_q, x_p, x_q, rhs, temporary;
 } schur_vectors;
 
+struct hop_step;
+
 typedef struct {
     const char *name;
+    unsigned couplings; /* the GIVEN_ bits that it takes */
     quarkd_solver default_solver;
-    int hop_flops; /* per site */
+    bool site_term_is_number;
+    int iteration_passes; /* over a vector, that an iteration takes about as long as */
+    int hop_flops;        /* per site */
     ghost_form ghosts;
 
+    /* These three may be NULL. */
+    void (*fatten)(const action_parameters *, fattening *);
+    /* For an action whose M^+ M is F^+ F plus this number, with F the FORM_ROOT. CG then needs no second square. */
+    double (*normal_shift)(const action_parameters *);
     quarkd_status (*check)(const action_parameters *, quarkd_error *);
+
     /* Gets the PRECISE or SLOPPY fields that the given FORM_BITs need, and enters them and the couplings in the slot.
      * It raises kind.link_reals if the links cannot be compressed that far. */
     quarkd_status (*bind)(dirac_operator *, gauge_field *, const action_parameters *, int fields, unsigned forms,
                           slot *, quarkd_error *);
-    /* An upper bound on |M| for unitary links. */
+    /* An upper bound on |M| for unitary links. It is not needed with a `normal_shift`. */
     double (*norm_bound)(const action_parameters *);
     /* The bytes per site that FORM_HOP must move: once for a batch, and once for each vector. */
     void (*hop_bytes)(const operator_kind *, int fields, double *shared, double *each);
@@ -77,12 +101,22 @@ typedef struct {
     void (*prepare)(lane *, const operator_kind *, bool dagger, const schur_vectors *);
     /* x_q = A_q^-1 (b_q - H x_p) */
     void (*reconstruct)(lane *, const operator_kind *, bool dagger, const schur_vectors *);
+    /* For an action that takes those three from even_odd.h. */
+    void (*run_step)(lane *, const operator_kind *, int fields, const struct hop_step *);
 } action;
 
-extern const action wilson_action, clover_action;
+extern const action wilson_action, clover_action, staggered_action, asqtad_action, hisq_action;
 
 /* NULL for an unknown kind. */
 const action *action_of(quarkd_action_kind);
+
+quarkd_status action_check(const action_parameters *, quarkd_error *);
+
+/* Refuses an action without fat and long links, and couplings for links that the client has fattened itself. */
+quarkd_status choose_fattening(const gauge_field *, const action_parameters *, fattening *, quarkd_error *);
+
+/* The field's lattice, with the action's vectors. */
+geometry operator_lattice(const gauge_field *, const action_parameters *);
 
 /* Makes room for the halos of so many slots. */
 quarkd_status operator_reserve_halo(device *, const geometry *, const operator_kind *, int parity, int width,

@@ -35,14 +35,15 @@ static void upload_destroy(workshop *w, upload *u)
 
 static quarkd_status upload_set_up(workshop *w, job *j, upload *u)
 {
-    TRY(gauge_field_create(w->device, j->dims, &u->field, &j->error));
-    if (j->request.links.place == ARRAY_ON_DEVICE)
+    TRY(gauge_field_create(w->device, j->dims, j->request.links.array.slices, &u->field, &j->error));
+    if (j->request.links.array.place == ARRAY_ON_DEVICE)
         return QUARKD_OK;
-    TRY(pool_take(&w->device->memory, array_bytes(&u->field->lattice, &j->request.links), "the gauge field's upload",
-                  &u->array, &j->error));
+    TRY(pool_take(&w->device->memory, array_bytes(&u->field->lattice, &j->request.links.array),
+                  "the gauge field's upload", &u->array, &j->error));
     TRY(pool_take(&w->device->pinned, UPLOAD_CHUNK, "the gauge field's upload", &u->chunk, &j->error));
     u->hash = XXH3_createState();
-    if (!comms_all(w->device->comms, XXH3_128bits_reset(u->hash) == XXH_OK))
+    if (!comms_all(w->device->comms,
+                   XXH3_128bits_reset_withSeed(u->hash, links_seed(u->field->sets, j->request.links.phases)) == XXH_OK))
         return fail(&j->error, QUARKD_NO_MEMORY, "the host is out of memory");
     return QUARKD_OK;
 }
@@ -61,13 +62,13 @@ static quarkd_status upload_start(workshop *w, job *j)
 static bool upload_chunk(device *d, const job *j, upload *u)
 {
     lane l = {.device = d, .stream = d->setup, .lattice = &u->field->lattice};
-    const transfer t = {&l, j->home, whole_lattice(l.lattice), GAUGE_SITE_BYTES, u->array.data};
-    const size_t row_bytes = (size_t)j->dims[0] * GAUGE_SITE_BYTES, left = box_rows(&t.box) - u->rows_done;
+    const transfer t = {&l, j->home, whole_lattice(l.lattice), GAUGE_SITE_BYTES, u->field->sets, u->array.data};
+    const size_t row_bytes = (size_t)j->dims[0] * GAUGE_SITE_BYTES, left = transfer_rows(&t) - u->rows_done;
     const size_t rows = left < UPLOAD_CHUNK / row_bytes ? left : UPLOAD_CHUNK / row_bytes;
     if (!rows)
         return false;
     if (j->home == d->comms->rank) {
-        memcpy(u->chunk.data, (char *)j->request.links.data + u->rows_done * row_bytes, rows * row_bytes);
+        memcpy(u->chunk.data, (char *)j->request.links.array.data + u->rows_done * row_bytes, rows * row_bytes);
         if (d->comms->size == 1)
             d->backend->copy(d->backend, d->setup, t.array + u->rows_done * row_bytes, u->chunk.data, rows * row_bytes);
         XXH3_128bits_update(u->hash, u->chunk.data, rows * row_bytes);
@@ -91,7 +92,8 @@ static void keep_upload(workshop *w, job *j, upload *u)
     j->created = store_add_gauge(&w->store, u->field, j->uid, u->hash ? &hash : NULL);
     u->field = NULL;
     w->store.counters.gauge_uploads++;
-    w->store.counters.gauge_upload_bytes += count_sites(j->dims) * GAUGE_SITE_BYTES;
+    w->store.counters.gauge_upload_bytes +=
+        count_sites(j->dims) * GAUGE_SITE_BYTES * (size_t)j->request.links.array.slices;
 }
 
 static job_progress upload_step(workshop *w, job *j)
@@ -101,7 +103,8 @@ static job_progress upload_step(workshop *w, job *j)
         job_set_cancelled(j);
     else if (u->hash && upload_chunk(w->device, j, u))
         return JOB_MOVED;
-    else if (!gauge_field_import(u->field, array_target(&j->request.links, (double *)u->array.data), &j->error))
+    else if (!gauge_field_import(u->field, array_target(&j->request.links.array, (double *)u->array.data),
+                                 j->request.links.phases, &j->error))
         keep_upload(w, j, u);
     upload_destroy(w, u);
     return JOB_DONE;
@@ -109,19 +112,38 @@ static job_progress upload_step(workshop *w, job *j)
 
 const job_type gauge_upload_job = {upload_start, upload_step};
 
-static quarkd_status download(workshop *w, job *j)
+static quarkd_status send_links(device *d, job *j, const link_field *sets)
 {
-    device *d = w->device;
-    const field_array *links = &j->request.links;
+    const field_array *links = &j->request.links.array;
     lane l = {.device = d, .stream = d->setup, .lattice = &j->gauge->lattice};
     memory staging = {0};
     if (links->place == ARRAY_ON_HOST)
         TRY(pool_take(&d->memory, array_bytes(l.lattice, links), "the gauge field's download", &staging, &j->error));
-    quarkd_status status = gauge_field_export(j->gauge, array_target(links, (double *)staging.data), &j->error);
+    quarkd_status status = gauge_field_export(
+        j->gauge, sets, links->slices, array_target(links, (double *)staging.data), j->request.links.phases, &j->error);
     if (!status)
         array_deliver(&l, links, (double *)staging.data);
     d->backend->finish(d->backend, d->setup);
     pool_give(&d->memory, &staging);
+    return status;
+}
+
+/* For fat and long links, the one value is the number whose projection took the SVD. */
+static quarkd_status download(workshop *w, job *j)
+{
+    link_field sets[2] = {j->gauge->links};
+    fattening f = {0};
+    derived *made = NULL;
+    if (j->request.links.fatten)
+        TRY(choose_fattening(j->gauge, &j->request.links.action, &f, &j->error));
+    if (j->request.links.array.slices > 1)
+        TRY(fattened_get(j->gauge, &f, &made, sets, &j->error));
+    const quarkd_status status = send_links(w->device, j, sets);
+    if (made && !status) {
+        j->values = NEW(double);
+        j->values[j->value_count++] = made->svd_links;
+    }
+    derived_release(made);
     return status;
 }
 
@@ -137,7 +159,7 @@ typedef struct {
 static quarkd_status generate_start(workshop *w, job *j)
 {
     generation g;
-    TRY(gauge_field_create(w->device, j->dims, &g.field, &j->error));
+    TRY(gauge_field_create(w->device, j->dims, 1, &g.field, &j->error));
     if (gauge_field_solo(g.field, &g.solo, &j->error)) {
         gauge_field_destroy(g.field);
         return j->error.status;

@@ -7,7 +7,9 @@
 #include "lattice/transfer.h"
 #include "solvers/apply.h"
 #include "solvers/benchmark.h"
+#include "solvers/multi_shift.h"
 #include <stdatomic.h>
+#include <stdlib.h>
 
 typedef struct job job;
 
@@ -31,7 +33,12 @@ typedef struct {
 
 extern const job_type buffer_create_job, array_create_job, block_job, spinor_copy_job, pion_job;
 extern const job_type gauge_find_job, gauge_upload_job, gauge_download_job, gauge_generate_job;
-extern const job_type apply_job, solve_job, benchmark_job;
+extern const job_type apply_job, solve_job, multi_shift_job, benchmark_job;
+
+typedef struct {
+    solve_result result;
+    quarkd_error error;
+} solve_part;
 
 enum { MAX_USES = MAX_CONTRACTED + 1 };
 
@@ -51,11 +58,13 @@ struct job {
     int use_count;
     gauge_field *gauge;
     int dims[4];
+    bool tune_first;
 
     union {
         size_t buffer_bytes;
         struct {
             size_t site_bytes;
+            int slices;
             bool blank; /* NaNs, not zeros */
             uint8_t secret[SECRET_BYTES];
         } array;
@@ -67,7 +76,12 @@ struct job {
             bool read;
         } block;
         content_hash hash;
-        field_array links;
+        struct {
+            field_array array;
+            quarkd_phases phases;
+            bool fatten; /* a download of this action's fat and long links */
+            action_parameters action;
+        } links;
         struct {
             field_array to, from;
         } copy;
@@ -81,10 +95,8 @@ struct job {
             unsigned first_sweep, sweeps;
         } generate;
         apply_request apply;
-        struct {
-            solve_request request;
-            bool tune;
-        } solve;
+        solve_request solve;
+        multi_shift_request shifts;
         benchmark_request benchmark;
     } request;
 
@@ -99,6 +111,8 @@ struct job {
     double *values;  /* for free() */
     size_t value_count;
     solve_result solve;
+    solve_part *parts; /* of a multi-shift solve, for free() */
+    int part_count;
     benchmark_result benchmark;
     double submitted_at, started_at, finished_at;
 
@@ -115,6 +129,13 @@ struct job {
 
 /* The part that does not change after submission. */
 enum { JOB_REQUEST_BYTES = offsetof(job, iterations) };
+
+static inline void job_free(job *j)
+{
+    free(j->values);
+    free(j->parts);
+    free(j);
+}
 
 static inline void job_set_cancelled(job *j)
 {

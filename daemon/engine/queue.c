@@ -1,7 +1,5 @@
 #include "engine/queue.h"
 
-#include <stdlib.h>
-
 /* Enough jobs to fill the widest batch while as many come and go. Large lattices stop sooner, at a number of sites on
  * each rank. */
 enum { MAX_RUNNING = 160, MIN_RUNNING = 6 };
@@ -59,15 +57,16 @@ static void finish_job(job_queue *q, job *j)
         o->being_written &= !j->uses[i].writes;
         store_release(&q->workshop->store, o);
     }
-    if (device_health(q->workshop->device, &j->error))
+    if (device_health(q->workshop->device, &j->error)) {
         j->solve.has_solution = false;
+        j->part_count = 0;
+    }
     j->finished_at = clock_seconds();
     q->may_admit = true;
     if (j->home == q->workshop->device->comms->rank) {
         list_append(&q->done, j);
     } else {
-        free(j->values);
-        free(j);
+        job_free(j);
     }
 }
 
@@ -128,7 +127,7 @@ static bool step_jobs(job_queue *q)
     bool happened = false;
     int solves = 0;
     for (job **link = &q->running.first; *link;) {
-        const bool is_solve = (*link)->type == &solve_job;
+        const bool is_solve = (*link)->type == &solve_job || (*link)->type == &multi_shift_job;
         if (is_solve && solves == SOLVES_AT_A_TIME) {
             link = &(*link)->next;
             continue;

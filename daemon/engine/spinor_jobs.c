@@ -19,7 +19,10 @@ const job_type buffer_create_job = {buffer_create, NULL};
 
 static quarkd_status array_create(workshop *w, job *j)
 {
-    object model = {.kind = OBJECT_ARRAY, .site_bytes = j->request.array.site_bytes, .creator = j->uid};
+    object model = {.kind = OBJECT_ARRAY,
+                    .site_bytes = j->request.array.site_bytes,
+                    .slices = j->request.array.slices,
+                    .creator = j->uid};
     memcpy(model.dims, j->dims, sizeof model.dims);
     memcpy(model.secret, j->request.array.secret, sizeof model.secret);
     return store_create_array(&w->store, &model, j->request.array.blank, &j->created, &j->error);
@@ -38,9 +41,10 @@ static quarkd_status check_block(const job *j, const object *o, quarkd_error *er
         if (b->origin[mu] < 0 || b->extent[mu] < 1 || b->extent[mu] > o->dims[mu] - b->origin[mu])
             return fail(err, QUARKD_INVALID, "the block has %d sites from %c = %d, and the lattice runs from 0 to %d",
                         b->extent[mu], "xyzt"[mu], b -> origin[mu], o -> dims[mu] - 1);
-    if (count_sites(b->extent) * o->site_bytes > j->request.block.room)
-        return fail(err, QUARKD_INVALID, "the block needs %zu bytes, and its buffer has %zu",
-                    count_sites(b->extent) * o->site_bytes, j->request.block.room);
+    const size_t bytes = count_sites(b->extent) * o->site_bytes * (size_t)o->slices;
+    if (bytes > j->request.block.room)
+        return fail(err, QUARKD_INVALID, "the block needs %zu bytes, and its buffer has %zu", bytes,
+                    j->request.block.room);
     return QUARKD_OK;
 }
 
@@ -51,11 +55,11 @@ static quarkd_status move_block(workshop *w, job *j)
     TRY(check_block(j, o, &j->error));
     const geometry g = geometry_of(o->dims, w->device->comms);
     lane l = {.device = w->device, .stream = w->device->setup, .lattice = &g};
-    const transfer t = {&l, j->home, j->request.block.box, o->site_bytes, o->memory.data};
+    const transfer t = {&l, j->home, j->request.block.box, o->site_bytes, o->slices, o->memory.data};
     if (j->request.block.read)
         transfer_out(&t, (char *)j->request.block.host.data);
     else
-        transfer_in(&t, (const char *)j->request.block.host.data, 0, box_rows(&t.box));
+        transfer_in(&t, (const char *)j->request.block.host.data, 0, transfer_rows(&t));
     return QUARKD_OK;
 }
 
@@ -69,7 +73,7 @@ static quarkd_status spinor_copy(workshop *w, job *j)
     lane l = {.device = d, .stream = d->setup, .lattice = &g};
     if (to->place == ARRAY_ON_HOST && from->place == ARRAY_ON_HOST) {
         if (j->home == d->comms->rank)
-            memcpy(to->data, from->data, count_sites(j->dims) * to->site_bytes);
+            memcpy(to->data, from->data, count_sites(j->dims) * to->site_bytes * (size_t)to->slices);
         return QUARKD_OK;
     }
     memory staging = {0};

@@ -142,7 +142,7 @@ quarkd_status store_create_array(store *s, const object *model, bool blank, obje
 {
     device *d = s->device;
     object array = *model;
-    const size_t bytes = count_sites(array.dims) / (size_t)d->comms->size * array.site_bytes;
+    const size_t bytes = count_sites(array.dims) / (size_t)d->comms->size * array.site_bytes * (size_t)array.slices;
     TRY(pool_take(&d->memory, bytes, blank ? "the gauge field" : "the spinor", &array.memory, err));
     d->backend->fill(d->backend, d->setup, array.memory.data, blank ? 0xff : 0, bytes);
     d->backend->finish(d->backend, d->setup);

@@ -18,6 +18,7 @@ typedef struct object {
     int descriptor;  /* of a buffer that the daemon made; -1 for one that a client offered */
     /* Of an array. Its creator's other processes name it by the secret. */
     size_t site_bytes;
+    int slices;
     uid_t creator;
     uint8_t secret[SECRET_BYTES];
     gauge_field *gauge;

@@ -4,9 +4,17 @@
 #include "gauge/gauge_field.h"
 
 typedef struct {
-    enum { DERIVED_LINKS, DERIVED_CLOVER, DERIVED_CLOVER_INVERSE } kind;
+    enum {
+        DERIVED_LINKS,
+        DERIVED_CLOVER,
+        DERIVED_CLOVER_INVERSE,
+        DERIVED_FIRST_LEVEL,
+        DERIVED_FATTENED,
+        DERIVED_FAT_LINKS,
+        DERIVED_LONG_LINKS
+    } kind;
     int precision, reals;
-    double parameter[3];
+    double parameter[13];
 } derived_key;
 
 struct derived {
@@ -16,6 +24,9 @@ struct derived {
     int holders;
     uint64_t last_use;
     double singular[2]; /* of an inverse: the sites of each parity that have none */
+    double svd_links;   /* of HISQ links: those whose projection took the SVD */
+    double scale;       /* of packed links */
+    int fewest_asked;   /* of packed links: the fewest reals that they stand in for */
 };
 
 /* Each of these returns it held. */

@@ -3,23 +3,32 @@
 #include "base/heap.h"
 #include "gauge/derived.h"
 
+#include <math.h>
+
 /* Two, so that a site has the same parity with and without it. */
 enum { BORDER = 2 };
 
-static size_t border_sites(const link_field *u, int across)
+quarkd_status reserve_long_border(const gauge_field *u, quarkd_error *err)
 {
-    return count_sites(u->extent) / (size_t)u->extent[across] * (size_t)u->border[across];
+    for (int mu = 0; mu < 4; mu++)
+        if (u->links.border[mu] && u->lattice.extent[mu] < LONG_DEPTH)
+            return fail(err, QUARKD_INVALID,
+                        "long links need a halo 3 deep, but each rank has only %d sites in %c; choose another --geom",
+                        u->lattice.extent[mu], "xyzt"[mu]);
+    return halo_reserve(&u->device->halo, u->device->setup, border_room(&u->links, LONG_DEPTH), err);
 }
 
-/* Of the links of one direction in one face. */
-static size_t border_bytes(const link_field *u, int across)
+link_field gauge_field_view(const gauge_field *u, char *data, int set)
 {
-    return (border_sites(u, across) + GROUP - 1) / GROUP * GROUP * GAUGE_SITE_BYTES / 4;
+    link_field view = u->links;
+    view.data = data + (size_t)set * 2 * u->links.padded * GAUGE_SITE_BYTES;
+    return view;
 }
 
-quarkd_status gauge_field_create(device *d, const int dims[4], gauge_field **created, quarkd_error *err)
+quarkd_status gauge_field_create(device *d, const int dims[4], int sets, gauge_field **created, quarkd_error *err)
 {
-    gauge_field u = {.device = d, .lattice = geometry_of(dims, d->comms)};
+    gauge_field u = {
+        .device = d, .lattice = geometry_of(dims, d->comms), .sets = sets, .plaquette = NAN, .link_trace = NAN};
     for (int mu = 0; mu < 4; mu++) {
         u.links.border[mu] = u.lattice.partitioned >> mu & 1 ? BORDER : 0;
         u.links.extent[mu] = u.lattice.extent[mu] + 2 * u.links.border[mu];
@@ -28,9 +37,8 @@ quarkd_status gauge_field_create(device *d, const int dims[4], gauge_field **cre
     if (padded > MAX_LOCAL_SITES)
         return fail(err, QUARKD_INVALID, "with its border this lattice has more than 2 x 10^8 sites on a rank");
     u.links.padded = (unsigned)padded;
-    for (int across = 0; across < 4; across++)
-        TRY(halo_reserve(&d->halo, d->setup, 2 * border_bytes(&u.links, across), err));
-    TRY(pool_take(&d->memory, 2 * padded * GAUGE_SITE_BYTES, "the gauge field", &u.memory, err));
+    TRY(sets > 1 ? reserve_long_border(&u, err) : halo_reserve(&d->halo, d->setup, border_room(&u.links, BORDER), err));
+    TRY(pool_take(&d->memory, (size_t)sets * 2 * padded * GAUGE_SITE_BYTES, "the gauge field", &u.memory, err));
     u.links.data = u.memory.data;
     *created = NEW(gauge_field);
     **created = u;
@@ -63,32 +71,6 @@ static const double *run_and_sum(solo *s, kernel_id kernel, const void *args, in
     return solo_sums(s);
 }
 
-static void swap_border(const gauge_field *u, lane *l, int mu, int across)
-{
-    halo *h = &u->device->halo;
-    size_t bytes[4] = {0};
-    bytes[across] = border_bytes(&u->links, across);
-    const face_exchange e = faces_begin(&h->exchanger, l->stream, &u->lattice, halo_default(h).route, bytes);
-    for (border_args args = {u->links, mu, across}; args.arriving <= 1; args.arriving++) {
-        for (int k = 2 * across; k < 2 * across + 2; k++)
-            args.face[k % 2] = (args.arriving ? e.ghosts : (char *)e.targets.to[k]) + e.face[k].offset;
-        if (args.arriving) {
-            faces_send(&h->exchanger, &e, l->stream);
-            faces_receive(&h->exchanger, &e, l->stream, 1 << across);
-        }
-        lane_run_items(l, KERNEL_links_swap, &args, 2 * border_sites(&u->links, across));
-    }
-}
-
-/* One axis after another, so that the corners arrive in two or more steps. */
-void gauge_field_share_border(const gauge_field *u, lane *l, int directions)
-{
-    for (int across = 0; across < 4; across++)
-        for (int mu = 0; mu < 4; mu++)
-            if (u->links.border[across] && directions >> mu & 1)
-                swap_border(u, l, mu, across);
-}
-
 void gauge_field_observe(gauge_field *u, solo *s)
 {
     const double *sums = run_and_sum(s, KERNEL_links_observe, &(link_array_args){.links = u->links}, 2);
@@ -97,13 +79,29 @@ void gauge_field_observe(gauge_field *u, solo *s)
     u->link_trace = sums[1] / (12 * sites);
 }
 
-quarkd_status gauge_field_import(gauge_field *u, const double *array, quarkd_error *err)
+static link_array_args describe_set(const gauge_field *u, link_field links, int set, const double *array,
+                                    quarkd_phases phases)
+{
+    return (link_array_args){links, (double *)array + (size_t)set * local_sites(&u->lattice) * GAUGE_SITE_BYTES / 8,
+                             (int)phases, set ? LONG_DEPTH : 1};
+}
+
+quarkd_status gauge_field_import(gauge_field *u, const double *array, quarkd_phases phases, quarkd_error *err)
 {
     solo s;
     TRY(gauge_field_solo(u, &s, err));
-    double bad = run_and_sum(&s, KERNEL_links_import, &(link_array_args){u->links, (double *)array}, 1)[0];
-    gauge_field_share_border(u, &s.lane, ALL_DIRECTIONS);
-    gauge_field_observe(u, &s);
+    double bad = 0;
+    for (int set = 0; set < u->sets; set++) {
+        const link_array_args args = describe_set(u, gauge_field_view(u, u->memory.data, set), set, array, phases);
+        bad += run_and_sum(&s, KERNEL_links_import, &args, 1)[0];
+        if (set)
+            share_long_border(&args.links, &s.lane);
+        else
+            share_border(&args.links, &s.lane, ALL_DIRECTIONS);
+    }
+    if (u->sets == 1)
+        gauge_field_observe(u, &s);
+    u->device->backend->finish(u->device->backend, s.lane.stream);
     solo_destroy(&s);
     TRY(device_health(u->device, err));
     if (bad > 0)
@@ -112,13 +110,16 @@ quarkd_status gauge_field_import(gauge_field *u, const double *array, quarkd_err
     return QUARKD_OK;
 }
 
-quarkd_status gauge_field_export(gauge_field *u, double *array, quarkd_error *err)
+quarkd_status gauge_field_export(gauge_field *u, const link_field *links, int sets, double *array, quarkd_phases phases,
+                                 quarkd_error *err)
 {
     solo s;
     TRY(gauge_field_solo(u, &s, err));
-    link_array_args args = {u->links, array};
-    launch k = lane_launch(&s.lane, KERNEL_links_export, PRECISION_DOUBLE, &args);
-    lane_run(&s.lane, &k);
+    for (int set = 0; set < sets; set++) {
+        const link_array_args args = describe_set(u, links[set], set, array, phases);
+        launch k = lane_launch(&s.lane, KERNEL_links_export, PRECISION_DOUBLE, &args);
+        lane_run(&s.lane, &k);
+    }
     u->device->backend->finish(u->device->backend, s.lane.stream);
     solo_destroy(&s);
     return device_health(u->device, err);
@@ -127,11 +128,16 @@ quarkd_status gauge_field_export(gauge_field *u, double *array, quarkd_error *er
 quarkd_status gauge_field_equal(gauge_field *u, gauge_field *v, bool *equal, quarkd_error *err)
 {
     *equal = false;
-    if (!geometry_equal(&u->lattice, &v->lattice))
+    if (!geometry_equal(&u->lattice, &v->lattice) || u->sets != v->sets)
         return QUARKD_OK;
     solo s;
     TRY(gauge_field_solo(u, &s, err));
-    *equal = run_and_sum(&s, KERNEL_links_differ, &(link_pair_args){u->links, v->links}, 1)[0] == 0;
+    *equal = true;
+    for (int set = 0; set < u->sets; set++) {
+        const link_pair_args args = {gauge_field_view(u, u->memory.data, set),
+                                     gauge_field_view(v, v->memory.data, set)};
+        *equal &= run_and_sum(&s, KERNEL_links_differ, &args, 1)[0] == 0;
+    }
     solo_destroy(&s);
     return device_health(u->device, err);
 }

@@ -5,7 +5,7 @@ void heatbath_start(gauge_field *u, lane *l, uint64_t seed, bool hot)
     heatbath_args args = {.links = u->links, .seed = seed, .random = hot};
     launch k = lane_launch(l, KERNEL_links_start, PRECISION_DOUBLE, &args);
     lane_run(l, &k);
-    gauge_field_share_border(u, l, ALL_DIRECTIONS);
+    share_border(&u->links, l, ALL_DIRECTIONS);
 }
 
 void heatbath_sweep(gauge_field *u, lane *l, const heatbath_parameters *p, unsigned sweep)
@@ -17,7 +17,7 @@ void heatbath_sweep(gauge_field *u, lane *l, const heatbath_parameters *p, unsig
         for (args.mu = 0; args.mu < 4; args.mu++) {
             for (k.frame.parity = EVEN; k.frame.parity <= ODD; k.frame.parity++) {
                 lane_run(l, &k);
-                gauge_field_share_border(u, l, 1 << args.mu);
+                share_border(&u->links, l, 1 << args.mu);
             }
         }
     }

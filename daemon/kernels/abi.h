@@ -21,7 +21,7 @@ enum { EVEN, ODD, BOTH_PARITIES };
 
 /* A field holds one record per site, laid out [group of 32 sites][16-byte chunk][site in the group]. A warp then
  * reads whole cache lines, and the chunks of a record lie at constant offsets on every lattice. */
-enum { GROUP = 32, SPINOR_REALS = 24, CLOVER_REALS = 72 };
+enum { GROUP = 32, SPIN_REALS = 6, CLOVER_REALS = 72 };
 
 /* Half precision is 16-bit fixed point, followed by one float that scales the record. */
 INLINE int record_bytes(int precision, int reals)
@@ -29,10 +29,20 @@ INLINE int record_bytes(int precision, int reals)
     return precision == PRECISION_DOUBLE ? 8 * reals : precision == PRECISION_SINGLE ? 4 * reals : 2 * reals + 4;
 }
 
-/* A compressed link is unitary, so it needs no scale. */
-INLINE int link_bytes(int precision, int reals)
+/* A link's form is its number of reals, or FAT_LINK: 18 reals with one scale for the whole field. */
+enum { FAT_LINK = 20 };
+
+/* These are 8 or 12 reals for a matrix of SU(3), and one more for a phase. */
+INLINE bool has_phase(int form)
 {
-    return precision == PRECISION_HALF && reals < 18 ? 2 * reals : record_bytes(precision, reals);
+    return form & 1;
+}
+
+/* A compressed link is unitary, so it needs no scale of its own. */
+INLINE int link_bytes(int precision, int form)
+{
+    const int reals = form == FAT_LINK ? 18 : form;
+    return precision == PRECISION_HALF && form != 18 ? 2 * (reals + has_phase(form)) : record_bytes(precision, reals);
 }
 
 /* Division of a number below 2^31 by one multiplication. */
@@ -49,7 +59,7 @@ INLINE int next_digit(unsigned *n, divisor d)
     return digit;
 }
 
-/* This rank's block of the lattice. */
+/* This rank's block of the lattice, and the shape of the vectors on it. */
 typedef struct {
     int extent[4], origin[4], global[4];
     unsigned half;     /* sites of one parity */
@@ -57,6 +67,7 @@ typedef struct {
     divisor row[3];    /* X/2, Y, Z */
     int partitioned;   /* bit mu is set if hops in direction mu read ghosts */
     unsigned layer[4]; /* sites of one parity in a layer across each such direction, in whole groups; otherwise 0 */
+    int spins, slices;
     /* Set for the launches of one hop. */
     int depth;    /* of its ghosts */
     int deferred; /* the directions whose ghosts only the boundary region reads */
@@ -119,6 +130,7 @@ typedef struct {
 typedef struct {
     double alpha[2], omega[2], beta[2], rho[2];
     double curvature;            /* CG: (p, K p) */
+    double carry, shift_target;  /* multi-shift CG: the last beta / alpha, and the |r|^2 at which a shift drops out */
     double target, heavy_target; /* stopping rules; a negative one is off */
     double delta;                /* the fall in |r|^2 that calls for a reliable update */
     double trigger;              /* the |r|^2 at which the target is expected to hold */
@@ -132,8 +144,18 @@ typedef struct {
 enum { PRECISE, SLOPPY };
 
 typedef struct {
-    const void *links, *site_term, *site_inverse;
+    const void *links, *long_links, *site_term, *site_inverse;
+    double link_scale, long_scale; /* what the staggered links as stored are to be multiplied by */
 } operator_fields;
+
+/* One of the further shifts of a multi-shift solve. */
+typedef struct {
+    double delta;       /* on top of the slot's own */
+    double zeta, ratio; /* its residual over the slot's, and that over the last iteration's */
+    double alpha, beta;
+    void *x, *p;
+    int last_iteration, finished;
+} shift_state;
 
 typedef struct ALIGNED(16) {
     int gates;
@@ -143,6 +165,8 @@ typedef struct ALIGNED(16) {
     double *partials;          /* [thread block][MAX_SUMS] */
     operator_fields fields[2]; /* PRECISE and SLOPPY */
     void *vector[SLOT_VECTORS];
+    shift_state *shifts;
+    int shift_count;
     krylov krylov;
     slot_report report;
 } slot;

@@ -8,19 +8,34 @@
 #define OVER_ITEMS 2
 #define OVER_SLOTS 3
 
-/* X(name, file, domain, arguments). These are built in each precision. */
-#define KERNELS_OF_EACH_PRECISION(X)                               \
-    X(wilson_hop, "wilson_hop.h", OVER_TILES, hop_args)            \
-    X(wilson_faces, "wilson_hop.h", OVER_SITES, face_targets)      \
+/* X(name, file, domain, arguments). These are built in each precision, for vectors of four spins and of one. */
+#define KERNELS_OF_VECTORS(X)                                      \
     X(vector_narrow, "vector_algebra.h", OVER_SITES, no_args)      \
     X(vector_widen, "vector_algebra.h", OVER_SITES, no_args)       \
     X(vector_random, "vector_algebra.h", OVER_SITES, random_args)  \
     X(solution_flush, "vector_algebra.h", OVER_SITES, no_args)     \
     X(residual_replace, "vector_algebra.h", OVER_SITES, no_args)   \
     X(cg_step, "vector_algebra.h", OVER_SITES, no_args)            \
+    X(shifts_step, "multi_shift.h", OVER_SITES, no_args)           \
     X(bicgstab_half_step, "vector_algebra.h", OVER_SITES, no_args) \
-    X(bicgstab_step, "vector_algebra.h", OVER_SITES, no_args)      \
-    X(links_pack, "link_packing.h", OVER_SITES, pack_args)         \
+    X(bicgstab_step, "vector_algebra.h", OVER_SITES, no_args)
+
+/* In double precision, for both kinds of vector. */
+#define KERNELS_OF_ARRAYS(X)                                 \
+    X(spinor_magnitude, "reorder.h", OVER_SITES, array_args) \
+    X(spinor_import, "reorder.h", OVER_SITES, array_args)    \
+    X(spinor_export, "reorder.h", OVER_SITES, array_args)
+
+/* In each precision, for one spin. */
+#define KERNELS_OF_ONE_SPIN(X)                                \
+    X(staggered_hop, "staggered_hop.h", OVER_TILES, hop_args) \
+    X(staggered_faces, "staggered_hop.h", OVER_SITES, face_targets)
+
+/* In each precision, for four spins or for no vector at all. */
+#define KERNELS_OF_EACH_PRECISION(X)                          \
+    X(wilson_hop, "wilson_hop.h", OVER_TILES, hop_args)       \
+    X(wilson_faces, "wilson_hop.h", OVER_SITES, face_targets) \
+    X(links_pack, "link_packing.h", OVER_SITES, pack_args)    \
     X(clover_narrow, "clover_term.h", OVER_SITES, clover_args)
 
 #define KERNELS_IN_DOUBLE(X)                                       \
@@ -30,11 +45,9 @@
     X(sums_keep, "slot_table.h", OVER_SLOTS, keep_args)            \
     X(sums_offer, "slot_table.h", OVER_SLOTS, no_args)             \
     X(scale_choose, "reorder.h", OVER_SLOTS, no_args)              \
-    X(spinor_magnitude, "reorder.h", OVER_SITES, array_args)       \
-    X(spinor_import, "reorder.h", OVER_SITES, array_args)          \
-    X(spinor_export, "reorder.h", OVER_SITES, array_args)          \
     X(cg_alpha, "krylov.h", OVER_SLOTS, no_args)                   \
     X(cg_beta, "krylov.h", OVER_SLOTS, no_args)                    \
+    X(shifts_beta, "krylov.h", OVER_SLOTS, no_args)                \
     X(bicgstab_alpha, "krylov.h", OVER_SLOTS, no_args)             \
     X(bicgstab_omega, "krylov.h", OVER_SLOTS, no_args)             \
     X(krylov_settle, "krylov.h", OVER_SLOTS, no_args)              \
@@ -43,6 +56,12 @@
     X(links_swap, "link_field.h", OVER_ITEMS, border_args)         \
     X(links_differ, "link_field.h", OVER_SITES, link_pair_args)    \
     X(links_observe, "link_paths.h", OVER_SITES, link_array_args)  \
+    X(links_largest, "link_field.h", OVER_ITEMS, largest_args)     \
+    X(fatten_inner, "fattening.h", OVER_SITES, fatten_args)        \
+    X(fatten_middle, "fattening.h", OVER_SITES, fatten_args)       \
+    X(fatten_outer, "fattening.h", OVER_SITES, fatten_args)        \
+    X(links_lengthen, "fattening.h", OVER_SITES, fatten_args)      \
+    X(links_unitarise, "fattening.h", OVER_SITES, fatten_args)     \
     X(links_start, "heatbath.h", OVER_SITES, heatbath_args)        \
     X(links_update, "heatbath.h", OVER_SITES, heatbath_args)       \
     X(clover_build, "clover_term.h", OVER_SITES, clover_args)      \
@@ -54,7 +73,8 @@
     X(array_copy, "arrays.h", OVER_ITEMS, array_args)              \
     X(array_slice_sums, "arrays.h", OVER_ITEMS, slice_args)
 
-#define KERNELS(X) KERNELS_OF_EACH_PRECISION(X) KERNELS_IN_DOUBLE(X)
+#define KERNELS(X) \
+    KERNELS_OF_VECTORS(X) KERNELS_OF_ARRAYS(X) KERNELS_OF_ONE_SPIN(X) KERNELS_OF_EACH_PRECISION(X) KERNELS_IN_DOUBLE(X)
 
 typedef struct {
     int unused;
@@ -76,8 +96,8 @@ typedef enum {
 
 enum { OPERAND_OUT, OPERAND_IN, OPERAND_X, OPERAND_Y, OPERAND_Z };
 
-/* The Wilson kernel computes w = sign H in + (nothing, x or A x), with A^-1 applied to the first term or to both.
- * INVERT_HOP_AND_COPY also stores A^-1 w in y. */
+/* A hop kernel computes w = sign H in + (nothing, x or A x), with A^-1 applied to the first term or to both.
+ * INVERT_HOP_AND_COPY also stores the adjoint of A^-1, times w, in y. */
 typedef enum { HOP_NONE, HOP_PLAIN, HOP_DAGGER } hop_term;
 typedef enum { ADD_NOTHING, ADD_X, ADD_SITE_TERM } hop_addend;
 typedef enum { INVERT_NOTHING, INVERT_HOP, INVERT_ALL, INVERT_HOP_AND_COPY } hop_inverse;
@@ -91,7 +111,8 @@ enum {
     OPTION_LINK_REALS,
     OPTION_ADDEND,
     OPTION_INVERSE,
-    OPTION_CLOVER
+    OPTION_CLOVER,
+    OPTION_LONG_LINKS = OPTION_CLOVER
 };
 
 typedef struct {
@@ -138,7 +159,7 @@ typedef struct {
     int parity; /* spinor_export: the sites that the operand holds */
 } array_args;
 
-/* Some rows in x of a box within an array, and the same rows packed together. Rows run over y, z and t. */
+/* Some rows in x of a box within an array, and the same rows packed together. Rows run over y, z, t and slices. */
 typedef struct {
     void *array, *packed;
     int origin[4], extent[4];
@@ -174,12 +195,27 @@ typedef struct {
 typedef struct {
     link_field links;
     double *array;
+    int phases, steps; /* a quarkd_phases, and the links' length */
 } link_array_args;
+
+typedef struct {
+    link_field links;
+    double *lanes;
+    int of_rows;
+} largest_args;
+
+enum { PATH_1, PATH_3, PATH_5, PATH_7, PATH_LEPAGE, PATH_NAIK, PATH_CLASSES };
+
+typedef struct {
+    link_field links, in, out;
+    int mu;
+    double paths[PATH_CLASSES];
+} fatten_args;
 
 /* The links of one direction in the two faces across another, on their way out, or in to the border. */
 typedef struct {
     link_field links;
-    int mu, across, arriving;
+    int mu, across, depth, arriving;
     void *face[2];
 } border_args;
 
@@ -190,8 +226,8 @@ typedef struct {
 typedef struct {
     link_field links;
     void *packed;
-    int reals;
-    double tolerance;
+    int form, depth;
+    double factor, tolerance;
 } pack_args;
 
 typedef struct {

@@ -19,7 +19,8 @@ KERNEL(array_box, box_args)
         row /= (unsigned)a->extent[mu];
         stride *= (unsigned)f->lattice.extent[mu];
     }
-    chunk *inside = (chunk *)a->array + (number + (unsigned)a->origin[0]) * a->site_chunks + at.item % row_chunks;
+    chunk *inside =
+        (chunk *)a->array + (number + stride * row + (unsigned)a->origin[0]) * a->site_chunks + at.item % row_chunks;
     chunk *outside = (chunk *)a->packed + at.item;
     *(a->into_array ? inside : outside) = *(a->into_array ? outside : inside);
 }

@@ -118,12 +118,30 @@ INLINE real m_real_trace(matrix a)
     return a.e[0][0].re + a.e[1][1].re + a.e[2][2].re;
 }
 
+INLINE cplx m_cofactor(matrix m, int row, int column)
+{
+    const int i = (row + 1) % 3, j = (row + 2) % 3, k = (column + 1) % 3, l = (column + 2) % 3;
+    return c_madd(c_mul(m.e[i][k], m.e[j][l]), c_rotate(m.e[i][l], 2), m.e[j][k]);
+}
+
+INLINE cplx m_determinant(matrix m)
+{
+    return c_madd(c_madd(c_mul(m.e[0][0], m_cofactor(m, 0, 0)), m.e[0][1], m_cofactor(m, 0, 1)), m.e[0][2],
+                  m_cofactor(m, 0, 2));
+}
+
+INLINE matrix m_times(cplx k, matrix m)
+{
+    UNROLL
+    for (int i = 0; i < 9; i++)
+        m.e[i / 3][i % 3] = c_mul(k, m.e[i / 3][i % 3]);
+    return m;
+}
+
 /* The third row of an SU(3) matrix is the conjugate cross product of the other two. */
 INLINE void m_complete(matrix *m)
 {
     UNROLL
-    for (int i = 0; i < 3; i++) {
-        int j = (i + 1) % 3, k = (i + 2) % 3;
-        m->e[2][i] = c_conj(c_madd(c_mul(m->e[0][j], m->e[1][k]), c_rotate(m->e[0][k], 2), m->e[1][j]));
-    }
+    for (int i = 0; i < 3; i++)
+        m->e[2][i] = c_conj(m_cofactor(*m, 2, i));
 }

@@ -11,6 +11,14 @@ INLINE bool reaches_ghost(const geometry *g, site at, int mu, bool forward, int 
     return (g->partitioned >> mu & 1) && (forward ? at.x[mu] + steps >= g->extent[mu] : at.x[mu] < steps);
 }
 
+/* The same for a hop kernel, which knows from its region where that cannot be. */
+INLINE bool reads_ghost(const frame *f, site at, int mu, bool forward, int steps)
+{
+    const int region = OPTION(OPTION_REGION);
+    return region != REGION_ALL && (region == REGION_BOUNDARY || !(f->lattice.deferred >> mu & 1)) &&
+           reaches_ghost(&f->lattice, at, mu, forward, steps);
+}
+
 /* The layer that such a hop ends in. */
 INLINE int ghost_layer(const geometry *g, site at, int mu, bool forward, int steps)
 {

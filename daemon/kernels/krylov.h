@@ -82,12 +82,39 @@ SLOT_KERNEL(cg_alpha, no_args)
 }
 
 /* This beta makes the new direction conjugate to the last, whatever rounding has done to the residual. */
-SLOT_KERNEL(cg_beta, no_args)
+INLINE void end_cg_iteration(slot *s, const double *sums)
 {
     krylov *k = &s->krylov;
     k->beta[0] = fmax(-sums[1] / k->curvature, 0.0);
     k->rho[0] = sums[0];
     s->gates = GATE_STEP | judge(s, sums[0]);
+}
+
+SLOT_KERNEL(cg_beta, no_args)
+{
+    end_cg_iteration(s, sums);
+}
+
+/* cg_beta, and the coefficients of multi_shift.h. A restart ends their recurrence, and leaves the rest to refinement.
+ */
+SLOT_KERNEL(shifts_beta, no_args)
+{
+    krylov *k = &s->krylov;
+    end_cg_iteration(s, sums);
+    const double alpha = k->alpha[0], memory = alpha * k->carry;
+    k->carry = k->beta[0] / alpha;
+    for (int i = 0; i < s->shift_count && !s->report.restarts; i++) {
+        shift_state shift = s->shifts[i];
+        if (shift.finished)
+            continue;
+        shift.ratio = 1 / (1 + shift.delta * alpha + memory * (1 - shift.ratio));
+        shift.zeta *= shift.ratio;
+        shift.alpha = alpha * shift.ratio;
+        shift.beta = k->beta[0] * shift.ratio * shift.ratio;
+        shift.last_iteration = s->report.iterations;
+        shift.finished = shift.zeta * shift.zeta * k->rr <= k->shift_target;
+        s->shifts[i] = shift;
+    }
 }
 
 /* BiCGStab's residual may climb, and an update must not make the solution worse. */

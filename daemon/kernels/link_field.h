@@ -38,6 +38,13 @@ INLINE void link_put(const link_field *u, const int *x, int mu, matrix m)
     record_store(field, &m, (int)sizeof m, index);
 }
 
+/* The sign that a client's link carries. */
+INLINE double phase_of(const frame *f, const link_array_args *a, site at, int mu)
+{
+    const bool antiperiodic = a->phases == 2 && mu == 3 && odd_crossings(&f->lattice, at, 3, true, a->steps);
+    return a->phases && (eta_is_negative(at, mu) || antiperiodic) ? -1 : 1;
+}
+
 /* Sums the number of links that hold a NaN or an infinity. */
 KERNEL(links_import, link_array_args)
 {
@@ -47,7 +54,7 @@ KERNEL(links_import, link_array_args)
         bool finite = true;
         UNROLL
         for (int i = 0; i < 9; i++) {
-            m.e[i / 3][i % 3] = c_from(&from[2 * i]);
+            m.e[i / 3][i % 3] = c_scale(phase_of(f, a, at, mu), c_from(&from[2 * i]));
             finite &= is_finite(from[2 * i]) && is_finite(from[2 * i + 1]);
         }
         link_put(&a->links, at.x, mu, m);
@@ -57,11 +64,17 @@ KERNEL(links_import, link_array_args)
 
 KERNEL(links_export, link_array_args)
 {
-    for (int mu = 0; mu < 4; mu++)
-        ((matrix *)a->array)[4 * lexicographic(at) + (size_t)mu] = link_at(&a->links, at.x, mu);
+    for (int mu = 0; mu < 4; mu++) {
+        const matrix m = link_at(&a->links, at.x, mu);
+        cplx *to = (cplx *)a->array + (4 * lexicographic(at) + (size_t)mu) * 9;
+        UNROLL
+        for (int i = 0; i < 9; i++)
+            to[i] = c_scale(phase_of(f, a, at, mu), m.e[i / 3][i % 3]);
+    }
 }
 
-/* An item is a site of a face, which is as deep as the border and includes the borders of the other directions. */
+/* An item is a site of a face, which includes the borders of the other directions. One that is deeper than the
+ * border arrives only from behind. */
 KERNEL(links_swap, border_args)
 {
     const link_field *u = &a->links;
@@ -73,15 +86,17 @@ KERNEL(links_swap, border_args)
     UNROLL
     for (int nu = 0; nu < 4; nu++) {
         const int border = u->border[nu], length = f->lattice.extent[nu];
-        const unsigned side = (unsigned)(nu == a->across ? border : u->extent[nu]);
+        const unsigned side = (unsigned)(nu == a->across ? a->depth : u->extent[nu]);
         const int first = nu != a->across ? -border
-                          : a->arriving   ? (behind ? -border : length)
-                                          : behind * (length - border);
+                          : a->arriving   ? (behind ? -a->depth : length)
+                                          : behind * (length - a->depth);
         x[nu] = first + (int)(rest % side);
         rest /= side;
     }
     void *face = behind ? a->face[1] : a->face[0];
     matrix m;
+    if (a->arriving && !behind && a->depth > u->border[a->across])
+        return;
     if (a->arriving) {
         record_load(&m, face, (int)sizeof m, entry, false);
         link_put(u, x, a->mu, m);
@@ -89,6 +104,23 @@ KERNEL(links_swap, border_args)
         m = link_at(u, x, a->mu);
         record_store(face, &m, (int)sizeof m, entry);
     }
+}
+
+/* An item is a lane, which takes every so many links. A NaN counts for nothing. */
+KERNEL(links_largest, largest_args)
+{
+    double largest = 0;
+    for (unsigned long long n = at.item; n < 8ull * f->lattice.half; n += f->items) {
+        const unsigned field = (unsigned)(n / f->lattice.half);
+        const matrix m = link_at(&a->links, site_numbered(f, field & 1, (unsigned)(n % f->lattice.half)).x, field / 2);
+        UNROLL
+        for (int i = 0; i < 9; i++)
+            largest =
+                a->of_rows ? largest : fmax(largest, fmax(fabs(m.e[i / 3][i % 3].re), fabs(m.e[i / 3][i % 3].im)));
+        if (a->of_rows)
+            largest = fmax(largest, sqrt(c_norm2(m.e[0][0]) + c_norm2(m.e[0][1]) + c_norm2(m.e[0][2])));
+    }
+    a->lanes[at.item] = largest;
 }
 
 /* Sums the number of elements in which two fields differ. */

@@ -39,45 +39,64 @@ INLINE void link_to_eight(cell *cells, matrix u)
     cells[3] = signed_cell(c_scale(l, q2), t);
 }
 
-INLINE void link_store(void *field, int reals, unsigned index, matrix u)
+INLINE void link_store_form(void *field, int form, unsigned index, matrix u)
+{
+    const int count = form < 18 ? form / 2 : 9;
+    cell cells[10];
+    if (has_phase(form)) {
+        const cplx determinant = m_determinant(u);
+        const real tangent = (real)tan(atan2((double)determinant.im, (double)determinant.re) / 6);
+        u = m_times(c_conj(phase_from_tangent(tangent)), u);
+        memcpy(cells + count, &tangent, sizeof tangent);
+    }
+    UNROLL
+    for (int i = 0; i < count; i++)
+        cells[i] = unit_cell(u.e[i / 3][i % 3]);
+    if (count == 4)
+        link_to_eight(cells, u);
+    record_store(field, cells, link_bytes(PRECISION, form), index);
+}
+
+INLINE void link_store(void *field, int form, unsigned index, matrix u)
 {
     cplx values[9];
-    cell cells[6];
     memcpy(values, &u, sizeof u);
-    if (reals == 8) {
-        link_to_eight(cells, u);
-        record_store(field, cells, link_bytes(PRECISION, 8), index);
-    } else if (reals == 12) {
-        UNROLL
-        for (int i = 0; i < 6; i++)
-            cells[i] = unit_cell(values[i]);
-        record_store(field, cells, link_bytes(PRECISION, 12), index);
-    } else {
+    if (form == 18)
         values_store(field, values, 9, index);
+    UNROLL
+    for (int i = 0; i < 5; i++) {
+        const int constant = i == 4 ? FAT_LINK : 8 + i / 2 * 4 + i % 2;
+        if (form == constant)
+            link_store_form(field, constant, index, u);
     }
 }
 
-/* Sums the number of links that do not come back to within the tolerance. */
+/* Stores the site's own links, and those of the ghost layers behind it if it is on the first face. Sums the number that
+ * do not come back to within the tolerance. */
 KERNEL(links_pack, pack_args)
 {
+    const geometry *g = &f->lattice;
     ROLLED
     for (int mu = 0; mu < 4; mu++) {
-        matrix u = link_at(&a->links, at.x, mu);
-        void *field = (void *)links_of(a->packed, &f->lattice, a->reals, at.parity, mu);
-        link_store(field, a->reals, at.index, u);
-        if (reaches_ghost(&f->lattice, at, mu, false, 1)) {
-            const int behind[4] = {at.x[0] - (mu == 0), at.x[1] - (mu == 1), at.x[2] - (mu == 2), at.x[3] - (mu == 3)};
-            link_store((void *)links_of(a->packed, &f->lattice, a->reals, 1 - at.parity, mu), a->reals,
-                       f->lattice.padded + layer_index(&f->lattice, at, mu), link_at(&a->links, behind, mu));
-        }
+        const int deepest = reaches_ghost(g, at, mu, false, 1) ? a->depth : 0;
+        ROLLED
+        for (int back = 0; back <= deepest; back++) {
+            const int x[4] = {at.x[0] - back * (mu == 0), at.x[1] - back * (mu == 1), at.x[2] - back * (mu == 2),
+                              at.x[3] - back * (mu == 3)};
+            const unsigned index =
+                back ? g->padded + (unsigned)(back - 1) * g->layer[mu] + layer_index(g, at, mu) : at.index;
+            const matrix u = m_axpy(m_diagonal(0), (real)a->factor, link_at(&a->links, x, mu));
+            void *field = (void *)links_of(a->packed, g, a->form, a->depth, (at.parity + back) & 1, mu);
+            link_store(field, a->form, index, u);
 
-        real scale;
-        matrix back = link_load(field, a->reals, at.index, &scale);
-        matrix error = m_axpy(u, -scale, back);
-        bool faithful = true;
-        UNROLL
-        for (int i = 0; i < 9; i++)
-            faithful &= c_norm2(error.e[i / 3][i % 3]) <= (real)(a->tolerance * a->tolerance);
-        sums[0] += faithful ? 0 : 1;
+            cplx factor;
+            const matrix stored = link_load(field, a->form, index, &factor);
+            const matrix error = m_axpy(u, -1, m_times(factor, stored));
+            bool faithful = true;
+            UNROLL
+            for (int i = 0; i < 9; i++)
+                faithful &= c_norm2(error.e[i / 3][i % 3]) <= (real)(a->tolerance * a->tolerance);
+            sums[0] += faithful ? 0 : 1;
+        }
     }
 }

@@ -4,6 +4,13 @@
 
 #define BACK(mu) ((mu) ^ 4)
 
+INLINE void advance(int *x, int step)
+{
+    UNROLL
+    for (int nu = 0; nu < 4; nu++)
+        x[nu] += nu != (step & 3) ? 0 : step & 4 ? -1 : 1;
+}
+
 /* Moves x by one step, and returns the link that was walked. */
 INLINE matrix walk(const link_field *u, int *x, int step)
 {

@@ -1,4 +1,4 @@
-/* Links as the hop reads them: [parity][direction] fields of 18, 12 or 8 reals.
+/* Links as the hop reads them: [parity][direction] fields in one of the forms of abi.h.
  *
  * 12 reals are the first two rows, a and b. 8 reals are stereographic coordinates, which are well conditioned on all of
  * SU(3), the unit matrix included, and need no square root or sine:
@@ -7,14 +7,24 @@
  *   b = (0, q) - gamma (a + s e_0)          gamma = (q_1 a_1^* + q_2 a_2^*) / (1 + s a_0^*)
  *
  * The second line reflects the unit vector q of C^2 into the plane orthogonal to a; q is stored like a, in three reals.
- * The two signs take the lowest bits of the first and of the last cell. */
+ * The two signs take the lowest bits of the first and of the last cell.
+ *
+ * A matrix of U(3) is one of SU(3) times a phase within 60 degrees of 1, which is stored as the tangent of half its
+ * angle. */
 #pragma once
 #include "records.h"
 
-INLINE const char *links_of(const void *links, const geometry *g, int reals, int parity, int mu)
+/* `steps` is the links' length. */
+INLINE const char *links_of(const void *links, const geometry *g, int form, int steps, int parity, int mu)
 {
     return (const char *)links +
-           (size_t)(unsigned)(4 * parity + mu) * link_entries(g, 1) * (unsigned)link_bytes(PRECISION, reals);
+           (size_t)(unsigned)(4 * parity + mu) * link_entries(g, steps) * (unsigned)link_bytes(PRECISION, form);
+}
+
+INLINE cplx phase_from_tangent(real t)
+{
+    const real k = 2 * reciprocal(1 + t * t);
+    return c_make(k - 1, k * t);
 }
 
 INLINE real cell_sign(cell c)
@@ -46,26 +56,43 @@ INLINE matrix link_from_eight(const cell *cells)
     return u;
 }
 
-/* The link is the returned matrix times *scale. */
-INLINE matrix link_load(const void *field, int reals, unsigned index, real *scale)
+INLINE matrix link_from_cells(const cell *cells, int count)
 {
-    cell cells[10];
-    matrix u;
-    *scale = 1;
-    if (reals == 8) {
-        record_load(cells, field, link_bytes(PRECISION, 8), index, true);
-        u = link_from_eight(cells);
-    } else if (reals == 12) {
-        record_load(cells, field, link_bytes(PRECISION, 12), index, true);
-        UNROLL
-        for (int i = 0; i < 6; i++)
-            u.e[i / 3][i % 3] = cell_value(cells[i]);
+    if (count == 4)
+        return link_from_eight(cells);
+    matrix u = m_diagonal(0);
+    UNROLL
+    for (int i = 0; i < count; i++)
+        u.e[i / 3][i % 3] = cell_value(cells[i]);
+    if (count == 6)
         m_complete(&u);
-    } else {
-        *scale = cells_load(cells, field, 9, index, true);
-        UNROLL
-        for (int i = 0; i < 9; i++)
-            u.e[i / 3][i % 3] = cell_value(cells[i]);
-    }
     return u;
+}
+
+INLINE matrix link_load_form(const void *field, int form, unsigned index, cplx *factor)
+{
+    const int count = form < 18 ? form / 2 : 9;
+    cell cells[10];
+    real last = 1;
+    record_load(cells, field, link_bytes(PRECISION, form), index, true);
+    if (link_bytes(PRECISION, form) > count * (int)sizeof(cell))
+        memcpy(&last, cells + count, sizeof last);
+    *factor = has_phase(form) ? phase_from_tangent(last) : c_make(last, 0);
+    return link_from_cells(cells, count);
+}
+
+/* The link is the returned matrix times *factor. Each form is spelt out, so that its sizes are constants. */
+INLINE matrix plain_link_load(const void *field, int form, unsigned index, cplx *factor)
+{
+    return form == 8    ? link_load_form(field, 8, index, factor)
+           : form == 12 ? link_load_form(field, 12, index, factor)
+                        : link_load_form(field, 18, index, factor);
+}
+
+INLINE matrix link_load(const void *field, int form, unsigned index, cplx *factor)
+{
+    return form == 9          ? link_load_form(field, 9, index, factor)
+           : form == 13       ? link_load_form(field, 13, index, factor)
+           : form == FAT_LINK ? link_load_form(field, FAT_LINK, index, factor)
+                              : plain_link_load(field, form, index, factor);
 }

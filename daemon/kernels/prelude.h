@@ -8,6 +8,10 @@ typedef double real;
 typedef float real;
 #endif
 
+#ifndef SPINS
+#define SPINS 4
+#endif
+
 typedef unsigned word;
 
 typedef struct ALIGNED(16) {

@@ -66,6 +66,33 @@ INLINE bool crosses_boundary(const geometry *g, site at, int mu, bool forward)
     return at.x[mu] + g->origin[mu] == (forward ? g->global[mu] - 1 : 0);
 }
 
+/* Whether a hop of up to three steps crosses the boundary once, which on an extent of two it may do twice. */
+INLINE bool odd_crossings(const geometry *g, site at, int mu, bool forward, int steps)
+{
+    const int x = at.x[mu] + g->origin[mu], length = g->global[mu];
+    const int beyond = (forward ? x : length - 1 - x) + steps - length;
+    return beyond >= 0 && beyond < length;
+}
+
+/* MILC's staggered phases. A block's origin is even. */
+INLINE bool eta_is_negative(site at, int mu)
+{
+    return mu < 3 && ((at.x[3] + (mu > 0 ? at.x[0] : 0) + (mu > 1 ? at.x[1] : 0)) & 1);
+}
+
+/* The index of the site up to three steps away. */
+INLINE unsigned distant_index(const geometry *g, site at, int mu, bool forward, int steps)
+{
+    int stride = 1, y = at.x[mu] + (forward ? steps : -steps);
+    UNROLL
+    for (int nu = 0; nu < mu; nu++)
+        stride *= nu ? g->extent[nu] : g->extent[0] / 2;
+    UNROLL
+    for (int wrap = 0; wrap < steps; wrap += 2)
+        y += forward ? (y >= g->extent[mu] ? -g->extent[mu] : 0) : (y < 0 ? g->extent[mu] : 0);
+    return at.index + (unsigned)(mu ? (y - at.x[mu]) * stride : (y >> 1) - (at.x[0] >> 1));
+}
+
 /* The index, in the other parity, of the next site in direction mu. */
 INLINE unsigned neighbour_index(const geometry *g, site at, int mu, bool forward)
 {

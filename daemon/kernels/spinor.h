@@ -1,4 +1,4 @@
-/* One site's spinor.
+/* One site's spinor, of SPINS spins. A staggered one has one, and the clients' basis.
  *
  * Inside the daemon g_t is diag(1, 1, -1, -1), so that a hop in time reads half a spinor. With a and b the two
  * chiralities of the clients' DeGrand-Rossi basis, the upper spins hold a + b and the lower ones b - a. The spatial
@@ -7,7 +7,8 @@
 #include "records.h"
 #include "sites.h"
 
-enum { COMPONENTS = SPINOR_REALS / 2 };
+enum { COMPONENTS = 3 * SPINS, SPINOR_REALS = 2 * COMPONENTS };
+enum { RECORD_BYTES = PRECISION == PRECISION_HALF ? 2 * SPINOR_REALS + 4 : SPINOR_REALS * sizeof(real) };
 
 typedef struct {
     cplx c[COMPONENTS]; /* [spin][colour] */
@@ -96,6 +97,20 @@ INLINE real spinor_norm2(spinor x)
     return spinor_dot(x, x).re;
 }
 
+#if SPINS == 1
+
+INLINE spinor from_chiral(spinor v)
+{
+    return v;
+}
+
+INLINE spinor to_chiral(spinor v)
+{
+    return spinor_scale(2, v);
+}
+
+#else
+
 INLINE spinor from_chiral(spinor v)
 {
     spinor turned;
@@ -118,6 +133,8 @@ INLINE spinor to_chiral(spinor v)
     }
     return turned;
 }
+
+#endif
 
 INLINE void sum_complex(real *sums, cplx z)
 {

@@ -74,27 +74,27 @@ INLINE spinor hop(const frame *f, const slot *s, const void *links, site at, rea
 {
     const geometry *g = &f->lattice;
     const int reals = OPTION(OPTION_LINK_REALS);
-    const int region = OPTION(OPTION_REGION), part = f->parity / BOTH_PARITIES & ~at.parity; /* of the neighbours */
+    const int part = f->parity / BOTH_PARITIES & ~at.parity; /* of the neighbours */
     const real temporal = -factor / 2, spatial = temporal * (real)s->spatial_weight;
     spinor sum = spinor_zero();
     UNROLL
     for (int step = 0; step < 8; step++) {
         const int mu = step / 2;
         const bool forward = step % 2 == 0;
-        const bool ghost = region != REGION_ALL && (region == REGION_BOUNDARY || !(g->deferred >> mu & 1)) &&
-                           reaches_ghost(g, at, mu, forward, 1);
+        const bool ghost = reads_ghost(f, at, mu, forward, 1);
         const unsigned next = ghost ? layer_index(g, at, mu) : neighbour_index(g, at, mu, forward);
         cell psi[COMPONENTS + 1];
-        real link_scale, weight = mu == 3 ? temporal : spatial;
+        cplx link_factor;
+        real weight = mu == 3 ? temporal : spatial;
         if (ghost)
             weight *= ghost_load(psi, f->ghosts, ghost_entry(f, s, step, part, 0, next), mu, forward == dagger);
         else
             weight *= cells_load(psi, OPERAND(OPERAND_IN), COMPONENTS, (unsigned)part * g->padded + next, false);
         if ((s->flips >> mu & 1) & crosses_boundary(g, at, mu, forward))
             weight = -weight;
-        const void *field = links_of(links, g, reals, forward ? at.parity : 1 - at.parity, mu);
-        matrix u = link_load(field, reals, forward ? at.index : next + (ghost ? g->padded : 0), &link_scale);
-        add_projected(&sum, weight * link_scale, mu, forward == dagger, forward ? u : m_adjoint(u), psi);
+        const void *field = links_of(links, g, reals, 1, forward ? at.parity : 1 - at.parity, mu);
+        matrix u = plain_link_load(field, reals, forward ? at.index : next + (ghost ? g->padded : 0), &link_factor);
+        add_projected(&sum, weight * link_factor.re, mu, forward == dagger, forward ? u : m_adjoint(u), psi);
     }
     return sum;
 }

@@ -58,6 +58,13 @@ void cg_step(lane *l, int precision, int x, int p, int r)
     lane_run(l, &k);
 }
 
+void shifts_step(lane *l, int precision, int p, int r)
+{
+    launch k = DESCRIBE(l, shifts_step, precision, NULL, {p, precision}, {r, precision});
+    k.model = NULL; /* a trial would write to the model's shifts */
+    lane_run(l, &k);
+}
+
 void bicgstab_half_step(lane *l, int precision, int r, int v)
 {
     launch k = DESCRIBE(l, bicgstab_half_step, precision, NULL, {r, precision}, {v, precision});

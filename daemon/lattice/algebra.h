@@ -18,6 +18,9 @@ void residual_replace(lane *, int precision, int r, int p, int wide, bool shadow
 /* x += alpha p;  p = r + beta p */
 void cg_step(lane *, int precision, int x, int p, int r);
 
+/* The same for the slot's further shifts, before cg_step. */
+void shifts_step(lane *, int precision, int p, int r);
+
 /* r -= alpha v */
 void bicgstab_half_step(lane *, int precision, int r, int v);
 

@@ -5,7 +5,7 @@
 /* Among this rank's doubles; beyond them if the point is on another. */
 static size_t point_position(const geometry *g, const field_array *array)
 {
-    size_t number = 0;
+    size_t number = (size_t)array->slice;
     for (int mu = 3; mu >= 0; mu--) {
         const int x = array->site[mu] - g->origin[mu];
         if (x < 0 || x >= g->extent[mu])
@@ -17,7 +17,7 @@ static size_t point_position(const geometry *g, const field_array *array)
 
 static transfer transfer_of(lane *l, const field_array *array, const double *staging)
 {
-    return (transfer){l, array->home, whole_lattice(l->lattice), array->site_bytes, (char *)staging};
+    return (transfer){l, array->home, whole_lattice(l->lattice), array->site_bytes, array->slices, (char *)staging};
 }
 
 const double *array_fetch(lane *l, const field_array *array, double *staging)
@@ -34,7 +34,7 @@ const double *array_fetch(lane *l, const field_array *array, double *staging)
     else if (l->device->comms->size == 1)
         b->copy(b, l->stream, staging, array->data, bytes);
     else if (!b->rehearsing)
-        transfer_in(&t, (const char *)array->data, 0, box_rows(&t.box));
+        transfer_in(&t, (const char *)array->data, 0, transfer_rows(&t));
     return staging;
 }
 

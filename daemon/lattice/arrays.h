@@ -6,13 +6,14 @@ typedef struct {
     enum { ARRAY_ABSENT, ARRAY_ON_HOST, ARRAY_ON_DEVICE, ARRAY_POINT } place;
     double *data;
     size_t site_bytes;
-    int home;               /* the one rank that has an array on the host */
-    int site[4], component; /* of a point source's one non-zero number */
+    int slices;                    /* whole fields, one after another */
+    int home;                      /* the one rank that has an array on the host */
+    int site[4], slice, component; /* of a point source's one non-zero number */
 } field_array;
 
 static inline size_t array_bytes(const geometry *g, const field_array *array)
 {
-    return local_sites(g) * array->site_bytes;
+    return local_sites(g) * array->site_bytes * (size_t)array->slices;
 }
 
 /* Returns the array in device memory: where it is, or queued into `staging`. */

@@ -22,7 +22,10 @@ geometry geometry_of(const int dims[4], const comms *c)
     int sides[4], position[4];
     grid_choose(&c->grid, dims, sides, NULL);
     grid_position(c->grid.order, sides, c->rank, position);
-    geometry g = {.half = (unsigned)(count_sites(dims) / 2 / (size_t)c->size), .partitioned = c->partition};
+    geometry g = {.half = (unsigned)(count_sites(dims) / 2 / (size_t)c->size),
+                  .partitioned = c->partition,
+                  .spins = 4,
+                  .slices = 1};
     g.padded = whole_groups(g.half);
     for (int mu = 0; mu < 4; mu++) {
         g.global[mu] = dims[mu];

@@ -12,6 +12,14 @@ quarkd_status lattice_check(const int dims[4], const comms *, quarkd_error *);
 /* This rank's block of a lattice that has passed both. */
 geometry geometry_of(const int dims[4], const comms *);
 
+/* geometry_of gives that of Wilson vectors. */
+static inline geometry with_shape(geometry g, spinor_shape s)
+{
+    g.spins = s.spins;
+    g.slices = s.slices;
+    return g;
+}
+
 bool geometry_equal(const geometry *, const geometry *);
 
 static inline size_t local_sites(const geometry *g)
@@ -27,7 +35,7 @@ static inline size_t field_bytes(const geometry *g, int parity, int bytes_per_si
 
 static inline size_t vector_bytes(const geometry *g, int parity, int precision)
 {
-    return field_bytes(g, parity, record_bytes(precision, SPINOR_REALS));
+    return field_bytes(g, parity, g->slices * record_bytes(precision, SPIN_REALS * g->spins));
 }
 
 static inline int accumulator_precision(int precision)

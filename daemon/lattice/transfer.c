@@ -34,12 +34,12 @@ static size_t rows_before(const box *whole, const box *piece, size_t row)
 {
     size_t before = 0, stride = 1;
     for (int mu = 1; mu < 4; mu++) {
-        const int x = whole->origin[mu] - piece->origin[mu] + (int)(mu < 3 ? row % (size_t)whole->extent[mu] : row);
+        const int x = whole->origin[mu] - piece->origin[mu] + (int)(row % (size_t)whole->extent[mu]);
         before = stride * (size_t)clamped(x, piece->extent[mu]) + (x >= 0 && x < piece->extent[mu] ? before : 0);
         row /= (size_t)whole->extent[mu];
         stride *= (size_t)piece->extent[mu];
     }
-    return before;
+    return before + stride * row;
 }
 
 /* The site of the whole at which this row of the piece starts. */
@@ -51,7 +51,7 @@ static size_t row_start(const box *whole, const box *piece, size_t row)
         row /= (size_t)piece->extent[mu];
         stride *= (size_t)whole->extent[mu];
     }
-    return number;
+    return number + stride * row;
 }
 
 /* Some rows of one rank's piece, which pass through the chunk. */
@@ -125,5 +125,5 @@ void transfer_in(const transfer *t, const char *rows, size_t first, size_t count
 
 void transfer_out(const transfer *t, char *rows)
 {
-    move(t, rows, 0, box_rows(&t->box), false);
+    move(t, rows, 0, transfer_rows(t), false);
 }

@@ -1,5 +1,5 @@
 /* Moves a box of a lattice between the host memory of one rank and an array that is spread over all ranks' devices.
- * Both are in the clients' layout. A box is made of rows in x, numbered with y fastest. */
+ * Both are in the clients' layout. A box is made of rows in x, numbered with y fastest and the slice slowest. */
 #pragma once
 #include "lattice/lane.h"
 
@@ -12,14 +12,15 @@ typedef struct {
     int home; /* the rank with the host memory */
     box box;
     size_t site_bytes;
+    int slices;
     char *array; /* this rank's block */
 } transfer;
 
 box whole_lattice(const geometry *);
 
-static inline size_t box_rows(const box *b)
+static inline size_t transfer_rows(const transfer *t)
 {
-    return (size_t)b->extent[1] * (size_t)b->extent[2] * (size_t)b->extent[3];
+    return count_sites(t->box.extent) / (size_t)t->box.extent[0] * (size_t)t->slices;
 }
 
 /* Every rank calls these, and they wait for the device. `rows` is used at home only, and starts at row `first`. */

@@ -8,6 +8,7 @@ quarkd_status measure_pion(device *d, const geometry *g, const field_array *spin
                            double *pion, quarkd_error *err)
 {
     const size_t slices = (size_t)g->extent[3], bytes = array_bytes(g, spinors);
+    const size_t length = local_sites(g) / slices * spinors->site_bytes / sizeof(double);
     bool staged = false;
     for (int i = 0; i < count; i++)
         staged |= spinors[i].place != ARRAY_ON_DEVICE;
@@ -21,8 +22,9 @@ quarkd_status measure_pion(device *d, const geometry *g, const field_array *spin
         double *sums = (double *)work.data, *total = (double *)totals.data;
         for (int i = 0; i < count; i++) {
             const double *array = array_fetch(&l, &spinors[i], (double *)(work.data + sums_bytes));
-            slice_args squares = {array, sums, bytes / sizeof(double) / slices, LANES, true, i > 0};
-            lane_run_items(&l, KERNEL_array_slice_sums, &squares, slices * LANES);
+            slice_args squares = {array, sums, length, LANES, true, i > 0};
+            for (int n = 0; n < spinors->slices; n++, squares.in += slices * length, squares.accumulate = true)
+                lane_run_items(&l, KERNEL_array_slice_sums, &squares, slices * LANES);
         }
         lane_run_items(&l, KERNEL_array_slice_sums, &(slice_args){sums, total, LANES, 1, false, false}, slices);
         d->backend->finish(d->backend, d->setup);

@@ -10,6 +10,7 @@ typedef struct {
     session *session;
     job *job;
     quarkd_error *err;
+    spinor_shape shape;
 } decoder;
 
 /* Numbers beyond an int are refused by whoever checks the range. */
@@ -24,6 +25,12 @@ static quarkd_status decode_dims(decoder *d, size_t count, const int32_t *dims)
         return fail(d->err, QUARKD_INVALID, "a lattice has 4 extents, not %zu", count);
     memcpy(d->job->dims, dims, sizeof d->job->dims);
     return check_dims(d->job->dims, d->err);
+}
+
+static quarkd_status decode_shape(decoder *d, const Qd__Shape *m)
+{
+    d->shape = (spinor_shape){m && m->spins ? as_int(m->spins) : 4, m && m->slices ? as_int(m->slices) : 1};
+    return check_shape(d->shape, d->err);
 }
 
 /* `array` is NULL, or will point into the object. */
@@ -63,24 +70,31 @@ static quarkd_status place_in_buffer(decoder *d, const object *o, uint64_t offse
     return QUARKD_OK;
 }
 
-static quarkd_status decode_array(decoder *d, const Qd__Operand *m, size_t site_bytes, const char *role, bool writes,
-                                  field_array *array)
+static quarkd_status decode_array(decoder *d, const Qd__Operand *m, size_t site_bytes, int slices, const char *role,
+                                  bool writes, field_array *array)
 {
     object *o;
     const int *dims = d->job->dims;
     TRY(use(d, m ? m->handle : 0, role, writes, array, &o));
-    *array = (field_array){ARRAY_ON_DEVICE, (double *)o->memory.data, site_bytes};
-    if (o->kind != OBJECT_ARRAY || o->site_bytes != site_bytes)
-        return place_in_buffer(d, o, m ? m->offset : 0, count_sites(dims) * site_bytes, role, array);
+    *array = (field_array){ARRAY_ON_DEVICE, (double *)o->memory.data, site_bytes, slices};
+    if (o->kind != OBJECT_ARRAY)
+        return place_in_buffer(d, o, m ? m->offset : 0, count_sites(dims) * site_bytes * (size_t)slices, role, array);
+    if (o->site_bytes != site_bytes || o->slices != slices)
+        return fail(d->err, QUARKD_INVALID, "the %s is %d x %zu numbers a site, where %d x %zu are needed", role,
+                    o->slices, o->site_bytes / 16, slices, site_bytes / 16);
     if (memcmp(o->dims, dims, sizeof o->dims) != 0 || (m && m->offset))
         return fail(d->err, QUARKD_INVALID, "the %s is on a %dx%dx%dx%d lattice, not on %dx%dx%dx%d", role, o->dims[0],
                     o->dims[1], o->dims[2], o->dims[3], dims[0], dims[1], dims[2], dims[3]);
     return QUARKD_OK;
 }
 
-static quarkd_status decode_links(decoder *d, const Qd__Operand *m, bool writes)
+static quarkd_status decode_links(decoder *d, const Qd__Operand *m, bool fat_and_long, uint32_t phases, bool writes)
 {
-    return decode_array(d, m, GAUGE_SITE_BYTES, "gauge field", writes, &d->job->request.links);
+    if (phases > (fat_and_long ? QUARKD_MILC_PHASES : QUARKD_NO_PHASES))
+        return fail(d->err, QUARKD_INVALID, "%s links cannot have phases number %u",
+                    fat_and_long ? "fat and long" : "plain", phases);
+    d->job->request.links.phases = phases;
+    return decode_array(d, m, GAUGE_SITE_BYTES, 1 + fat_and_long, "gauge field", writes, &d->job->request.links.array);
 }
 
 static quarkd_status decode_point(decoder *d, const Qd__Point *m, field_array *array)
@@ -88,7 +102,10 @@ static quarkd_status decode_point(decoder *d, const Qd__Point *m, field_array *a
     if (m->n_site != 4)
         return fail(d->err, QUARKD_INVALID, "a point source has 4 coordinates, not %zu", m->n_site);
     TRY(check_point(d->job->dims, m->site, m->spin, m->colour, d->err));
-    *array = (field_array){.place = ARRAY_POINT, .site_bytes = SPINOR_SITE_BYTES, .component = 3 * m->spin + m->colour};
+    if (m->spin >= d->shape.spins)
+        return fail(d->err, QUARKD_INVALID, "a staggered point source has spin 0, not %d", m->spin);
+    *array = (field_array){ARRAY_POINT, NULL, (size_t)d->shape.spins * SPIN_BYTES, d->shape.slices,
+                           .component = 3 * m->spin + m->colour};
     memcpy(array->site, m->site, sizeof array->site);
     return QUARKD_OK;
 }
@@ -100,14 +117,16 @@ static quarkd_status decode_spinor(decoder *d, const Qd__Operand *m, const char 
     if (m->point)
         return writes ? fail(d->err, QUARKD_INVALID, "the %s cannot be a point source", role)
                       : decode_point(d, m->point, array);
-    return decode_array(d, m, SPINOR_SITE_BYTES, role, writes, array);
+    return decode_array(d, m, (size_t)d->shape.spins * SPIN_BYTES, d->shape.slices, role, writes, array);
 }
 
 /* Inputs must survive, so that a request can be sent again. */
 static quarkd_status check_apart(decoder *d, const field_array *out, const field_array *in, const char *role)
 {
     const uintptr_t a = (uintptr_t)out->data, b = (uintptr_t)in->data;
-    const size_t reach = out->place == ARRAY_ON_HOST ? count_sites(d->job->dims) * out->site_bytes : 1;
+    const field_array *lower = a < b ? out : in;
+    const size_t reach =
+        out->place == ARRAY_ON_HOST ? count_sites(d->job->dims) * lower->site_bytes * (size_t)lower->slices : 1;
     if (out->place == in->place && (a < b ? b - a : a - b) < reach)
         return fail(d->err, QUARKD_INVALID, "the output overlaps the %s; give it a spinor of its own", role);
     return QUARKD_OK;
@@ -117,8 +136,25 @@ static quarkd_status decode_action(decoder *d, const Qd__Action *m, action_param
 {
     if (!m)
         return fail(d->err, QUARKD_INVALID, "the action is missing");
-    *p =
-        (action_parameters){as_int(m->kind), m->mass, m->csw, m->csw_t, m->anisotropy == 0 ? 1 : m->anisotropy, 1 << 3};
+    if ((m->n_paths && m->n_paths != PATH_CLASSES) || (m->n_first_paths && m->n_first_paths != PATH_NAIK))
+        return fail(d->err, QUARKD_INVALID, "there are six path coefficients, and five in a first level");
+    *p = (action_parameters){.kind = as_int(m->kind),
+                             .mass = m->mass,
+                             .csw = m->csw,
+                             .csw_t = m->csw_t,
+                             .anisotropy = m->anisotropy == 0 ? 1 : m->anisotropy,
+                             .u0 = m->u0 == 0 ? 1 : m->u0,
+                             .naik_epsilon = m->naik_epsilon,
+                             .flips = 1 << 3};
+    for (size_t i = 0; i < PATH_CLASSES; i++) {
+        p->paths[i] = i < m->n_paths ? m->paths[i] : 0;
+        p->first_paths[i] = i < m->n_first_paths ? m->first_paths[i] : 0;
+    }
+    p->given = (p->csw != 0 || p->csw_t != 0) * GIVEN_CSW | (p->anisotropy != 1) * GIVEN_ANISOTROPY |
+               (p->u0 != 1) * GIVEN_U0 | (p->naik_epsilon != 0) * GIVEN_NAIK_EPSILON | (m->n_paths > 0) * GIVEN_PATHS |
+               (m->n_first_paths > 0) * GIVEN_FIRST_PATHS;
+    TRY(action_check(p, d->err));
+    d->shape = shape_of_action(p->kind);
     if (!m->n_boundary)
         return QUARKD_OK;
     p->flips = 0;
@@ -149,8 +185,9 @@ static quarkd_status decode_storage(decoder *d, uint32_t precision, uint32_t rea
 {
     if (precision > QUARKD_HALF)
         return fail(d->err, QUARKD_INVALID, "this daemon has no precision number %u", precision);
-    if (reals && reals != 8 && reals != 12 && reals != 18)
-        return fail(d->err, QUARKD_INVALID, "links are stored as 18, 12 or 8 reals, not %u", reals);
+    if (reals && (reals | 1) != 9 && (reals | 1) != 13 && reals != 18)
+        return fail(d->err, QUARKD_INVALID,
+                    "links are stored as 18, 12 or 8 reals, and long links as 18, 13 or 9, not %u", reals);
     *p = precision;
     *link_reals = (int)reals;
     return QUARKD_OK;
@@ -166,9 +203,9 @@ static quarkd_status decode_apply(decoder *d, const Qd__Apply *m)
     return check_apart(d, &r->out, &r->in, "input");
 }
 
-static quarkd_status decode_solve(decoder *d, const Qd__Solve *m)
+/* All but the solutions. */
+static quarkd_status decode_solve_inputs(decoder *d, const Qd__Solve *m, solve_request *r)
 {
-    solve_request *r = &d->job->request.solve.request;
     *r = (solve_request){
         .tolerance = m->tolerance,
         .heavy_quark_tolerance = m->heavy_quark_tolerance,
@@ -177,12 +214,40 @@ static quarkd_status decode_solve(decoder *d, const Qd__Solve *m)
         .delta = m->reliable_delta,
         .fallback = !m->no_fallback,
     };
-    d->job->request.solve.tune = m->tune;
+    d->job->tune_first = m->tune;
     TRY(decode_system(d, m->system, &r->system));
     TRY(decode_storage(d, m->sloppy, m->link_reals, &r->sloppy, &r->link_reals));
     TRY(decode_spinor(d, m->source, "source", false, &r->source));
-    if (m->guess)
-        TRY(decode_spinor(d, m->guess, "guess", false, &r->guess));
+    return m->guess ? decode_spinor(d, m->guess, "guess", false, &r->guess) : QUARKD_OK;
+}
+
+static quarkd_status decode_multi_shift(decoder *d, const Qd__Solve *m)
+{
+    multi_shift_request *r = &d->job->request.shifts;
+    const size_t count = m->n_shifts + m->n_masses;
+    if (count > MAX_SHIFTS || m->n_solutions != count || (m->n_shifts && m->n_masses) || m->solution)
+        return fail(d->err, QUARKD_INVALID, "a multi-shift solve has 1 to %d shifts or masses, and a solution for each",
+                    MAX_SHIFTS);
+    d->job->type = &multi_shift_job;
+    r->of_masses = m->n_masses;
+    r->count = (int)count;
+    memcpy(r->values, r->of_masses ? m->masses : m->shifts, count * sizeof(double));
+    TRY(decode_solve_inputs(d, m, &r->common));
+    for (size_t i = 0; i < count; i++) {
+        TRY(decode_spinor(d, m->solutions[i], "solution", true, &r->solutions[i]));
+        TRY(check_apart(d, &r->solutions[i], &r->common.source, "source"));
+        for (size_t other = 0; other < i; other++)
+            TRY(check_apart(d, &r->solutions[i], &r->solutions[other], "solution of another shift"));
+    }
+    return multi_shift_check(r, d->err);
+}
+
+static quarkd_status decode_solve(decoder *d, const Qd__Solve *m)
+{
+    if (m->n_shifts || m->n_masses || m->n_solutions)
+        return decode_multi_shift(d, m);
+    solve_request *r = &d->job->request.solve;
+    TRY(decode_solve_inputs(d, m, r));
     TRY(decode_spinor(d, m->solution, "solution", true, &r->solution));
     TRY(check_apart(d, &r->solution, &r->source, "source"));
     TRY(check_apart(d, &r->solution, &r->guess, "guess"));
@@ -202,6 +267,7 @@ static quarkd_status decode_benchmark(decoder *d, const Qd__Benchmark *m)
 static quarkd_status decode_copy(decoder *d, const Qd__CopySpinor *m)
 {
     TRY(decode_dims(d, m->n_dims, m->dims));
+    TRY(decode_shape(d, m->shape));
     TRY(decode_spinor(d, m->from, "input", false, &d->job->request.copy.from));
     TRY(decode_spinor(d, m->to, "output", true, &d->job->request.copy.to));
     return check_apart(d, &d->job->request.copy.to, &d->job->request.copy.from, "input");
@@ -210,6 +276,7 @@ static quarkd_status decode_copy(decoder *d, const Qd__CopySpinor *m)
 static quarkd_status decode_pion(decoder *d, const Qd__Pion *m)
 {
     TRY(decode_dims(d, m->n_dims, m->dims));
+    TRY(decode_shape(d, m->shape));
     if (m->n_spinors < 1 || m->n_spinors > MAX_CONTRACTED)
         return fail(d->err, QUARKD_INVALID, "a correlator takes 1 to %d spinors, not %zu", MAX_CONTRACTED,
                     m->n_spinors);
@@ -226,6 +293,8 @@ static quarkd_status decode_pion(decoder *d, const Qd__Pion *m)
 static quarkd_status decode_generate(decoder *d, const Qd__GenerateGauge *m)
 {
     TRY(m->from ? decode_gauge(d, m->from) : decode_dims(d, m->n_dims, m->dims));
+    if (m->from && d->job->gauge->sets > 1)
+        return fail(d->err, QUARKD_INVALID, "a chain cannot go on from fat and long links");
     if (!(m->beta >= 0 && m->beta <= 1e6))
         return fail(d->err, QUARKD_INVALID, "beta is %g; it must be between 0 and 1e6", m->beta);
     if (m->start > QUARKD_HOT_START)
@@ -241,6 +310,14 @@ static quarkd_status decode_generate(decoder *d, const Qd__GenerateGauge *m)
     return QUARKD_OK;
 }
 
+static quarkd_status decode_download(decoder *d, const Qd__DownloadGauge *m)
+{
+    TRY(decode_gauge(d, m->gauge));
+    if ((d->job->request.links.fatten = m->action))
+        TRY(decode_action(d, m->action, &d->job->request.links.action));
+    return decode_links(d, m->links, m->action || d->job->gauge->sets > 1, m->phases, true);
+}
+
 static quarkd_status decode_buffer(decoder *d, const Qd__CreateBuffer *m)
 {
     job *j = d->job;
@@ -250,10 +327,11 @@ static quarkd_status decode_buffer(decoder *d, const Qd__CreateBuffer *m)
     return m->bytes ? QUARKD_OK : fail(d->err, QUARKD_INVALID, "a buffer cannot be empty");
 }
 
-static quarkd_status decode_creation(decoder *d, size_t count, const int32_t *dims, size_t site_bytes)
+static quarkd_status decode_creation(decoder *d, size_t count, const int32_t *dims, size_t site_bytes, int slices)
 {
     d->job->type = &array_create_job;
     d->job->request.array.site_bytes = site_bytes;
+    d->job->request.array.slices = slices;
     d->job->request.array.blank = site_bytes == GAUGE_SITE_BYTES;
     if (getrandom(d->job->request.array.secret, SECRET_BYTES, 0) != SECRET_BYTES)
         return fail(d->err, QUARKD_UNAVAILABLE, "the daemon cannot get random bytes for a token");
@@ -278,16 +356,19 @@ static quarkd_status decode_block(decoder *d, const Qd__MoveBlock *m)
 
 quarkd_status job_decode(session *s, const Qd__Job *m, job *j, quarkd_error *err)
 {
-    decoder *d = &(decoder){s, j, err};
+    decoder *d = &(decoder){s, j, err, {4, 1}};
     j->home = s->comms->rank;
     switch (m->kind_case) {
     case QD__JOB__KIND_CREATE_BUFFER:
         j->type = &buffer_create_job;
         return decode_buffer(d, m->create_buffer);
     case QD__JOB__KIND_CREATE_SPINOR:
-        return decode_creation(d, m->create_spinor->n_dims, m->create_spinor->dims, SPINOR_SITE_BYTES);
+        TRY(decode_shape(d, m->create_spinor->shape));
+        return decode_creation(d, m->create_spinor->n_dims, m->create_spinor->dims, (size_t)d->shape.spins * SPIN_BYTES,
+                               d->shape.slices);
     case QD__JOB__KIND_CREATE_LINKS:
-        return decode_creation(d, m->create_links->n_dims, m->create_links->dims, GAUGE_SITE_BYTES);
+        return decode_creation(d, m->create_links->n_dims, m->create_links->dims, GAUGE_SITE_BYTES,
+                               1 + m->create_links->fat_and_long);
     case QD__JOB__KIND_MOVE_BLOCK:
         j->type = &block_job;
         return decode_block(d, m->move_block);
@@ -301,11 +382,10 @@ quarkd_status job_decode(session *s, const Qd__Job *m, job *j, quarkd_error *err
     case QD__JOB__KIND_UPLOAD_GAUGE:
         j->type = &gauge_upload_job;
         TRY(decode_dims(d, m->upload_gauge->n_dims, m->upload_gauge->dims));
-        return decode_links(d, m->upload_gauge->links, false);
+        return decode_links(d, m->upload_gauge->links, m->upload_gauge->fat_and_long, m->upload_gauge->phases, false);
     case QD__JOB__KIND_DOWNLOAD_GAUGE:
         j->type = &gauge_download_job;
-        TRY(decode_gauge(d, m->download_gauge->gauge));
-        return decode_links(d, m->download_gauge->links, true);
+        return decode_download(d, m->download_gauge);
     case QD__JOB__KIND_GENERATE_GAUGE:
         j->type = &gauge_generate_job;
         return decode_generate(d, m->generate_gauge);

@@ -59,23 +59,35 @@ void reply_welcome(exchange *x, const session *s, const char *node_address, unsi
     free(entries);
 }
 
+typedef struct {
+    Qd__SolveResult solve;
+    Qd__Stage stages[MAX_STAGES], *stage_list[MAX_STAGES];
+} encoded_solve;
+
+typedef struct {
+    Qd__Part part;
+    Qd__Error error;
+    encoded_solve solve;
+} encoded_part;
+
 /* A Result with room for all that it points to. */
 typedef struct {
     job *job;
     Qd__Result result;
     Qd__Error error;
     Qd__GaugeResult gauge;
-    Qd__SolveResult solve;
-    Qd__Stage stages[MAX_STAGES], *stage_list[MAX_STAGES];
+    encoded_solve solve;
+    encoded_part *parts; /* for free() */
+    Qd__Part *part_list[MAX_SHIFTS];
     Qd__BenchmarkResult benchmark;
     char halo[32];
     Qd__Token token;
     int local_dims[4], rank_strides[4];
 } encoded_job;
 
-static void encode_solve(encoded_job *e, const solve_result *r)
+static Qd__SolveResult *encode_solve(encoded_solve *e, const solve_result *r)
 {
-    Qd__SolveResult *m = e->result.solve = &e->solve;
+    Qd__SolveResult *m = &e->solve;
     qd__solve_result__init(m);
     m->has_solution = r->has_solution;
     m->residual = r->residual;
@@ -93,6 +105,20 @@ static void encode_solve(encoded_job *e, const solve_result *r)
         stage->link_reals = (uint32_t)r->stages[i].link_reals;
         stage->iterations = (uint32_t)r->stages[i].iterations;
         stage->updates = (uint32_t)r->stages[i].updates;
+    }
+    return m;
+}
+
+static void encode_parts(encoded_job *e)
+{
+    e->parts = NEW_ARRAY(encoded_part, e->result.n_parts = (size_t)e->job->part_count);
+    e->result.parts = e->part_list;
+    for (int i = 0; i < e->job->part_count; i++) {
+        const solve_part *part = &e->job->parts[i];
+        Qd__Part *m = e->part_list[i] = &e->parts[i].part;
+        qd__part__init(m);
+        m->error = encode_error(&e->parts[i].error, part->error.status, &part->error);
+        m->solve = encode_solve(&e->parts[i].solve, &part->result);
     }
 }
 
@@ -123,7 +149,7 @@ static void encode_token(encoded_job *e, const comms *c, const object *o)
     qd__token__init(m);
     m->secret = (ProtobufCBinaryData){SECRET_BYTES, (uint8_t *)o->secret};
     m->sub_grid = (uint32_t)c->sub_grid;
-    m->site_bytes = (uint32_t)o->site_bytes;
+    m->site_bytes = (uint32_t)o->site_bytes * (uint32_t)o->slices;
     m->n_local_dims = m->n_rank_strides = 4;
     m->local_dims = e->local_dims;
     m->rank_strides = e->rank_strides;
@@ -161,8 +187,10 @@ static void encode_job(session *s, encoded_job *e)
     e->result.values = j->values;
     if (j->created && !j->error.status)
         hand_out(s, e);
-    if (j->type == &solve_job || j->type == &apply_job)
-        encode_solve(e, &j->solve);
+    if (j->type == &solve_job || j->type == &apply_job || j->type == &multi_shift_job)
+        e->result.solve = encode_solve(&e->solve, &j->solve);
+    if (j->part_count)
+        encode_parts(e);
     if (j->type == &benchmark_job)
         encode_benchmark(e, &j->benchmark);
     e->result.error = encode_error(&e->error, j->error.status, &j->error);
@@ -201,8 +229,10 @@ void reply_news(session *s)
     reply_send(s->waiting, &reply);
     s->waiting = NULL;
     uv_timer_stop(&s->timer);
-    for (size_t i = 0; i < news.n_finished; i++)
+    for (size_t i = 0; i < news.n_finished; i++) {
         job_destroy(s->engine, encoded[i].job);
+        free(encoded[i].parts);
+    }
     free(encoded);
 }
 
@@ -232,6 +262,9 @@ void reply_status(exchange *x, const engine_status *s, const comms *c, int sessi
         {"gauge_cache_hits", s->store.gauge_hits},
         {"links_packed", s->derived.links_packed},
         {"clover_terms_built", s->derived.clover_terms_built},
+        {"links_fattened", s->derived.links_fattened},
+        {"links_projected", s->derived.links_projected},
+        {"svd_links", s->derived.svd_links},
         {"evictions", s->store.evictions},
         {"device_allocations", s->device_allocations},
         {"pinned_allocations", s->pinned_allocations},

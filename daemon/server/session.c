@@ -155,6 +155,5 @@ void job_destroy(engine *e, job *j)
         engine_release(e, j->created);
     if (j->has_descriptor)
         close(j->descriptor);
-    free(j->values);
-    free(j);
+    job_free(j);
 }

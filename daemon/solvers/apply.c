@@ -8,6 +8,7 @@ enum { WIDE, IN, OUT, MIDDLE, TEMPORARY0, TEMPORARY1, VECTORS };
 
 struct apply {
     apply_request request;
+    geometry lattice;
     product matrix;
     solo solo;
     dirac_operator op;
@@ -21,23 +22,24 @@ static quarkd_status set_up(apply *a, gauge_field *u, quarkd_error *err)
     const apply_request *r = &a->request;
     const int precision = precision_from_code(r->precision), parity = system_parity(&r->system);
     device *d = u->device;
-    TRY(solo_create(&a->solo, d, &u->lattice, err));
+    a->lattice = operator_lattice(u, &r->system.action);
+    TRY(solo_create(&a->solo, d, &a->lattice, err));
     a->solo.lane.parity = parity;
     a->solo.lane.stream = d->inbound[d->turn++ % TRANSFER_STREAMS];
-    a->solo.slot.shift = r->system.shift;
+    a->solo.slot.shift = slot_shift(&r->system);
     a->matrix = system_product(&r->system);
     a->op.kind = (operator_kind){r->system.action.kind,
                                  system_schur_parity(&r->system),
                                  {precision},
-                                 {choose_link_reals(d, &u->lattice, precision, r->link_reals)}};
+                                 {choose_link_reals(d, &a->lattice, precision, r->link_reals)}};
     TRY(action_of(a->op.kind.action)
             ->bind(&a->op, u, &r->system.action, PRECISE, product_forms(&a->matrix), &a->solo.slot, err));
 
-    TRY(operator_reserve_halo(d, &u->lattice, &a->op.kind, parity, 1, err));
+    TRY(operator_reserve_halo(d, &a->lattice, &a->op.kind, parity, 1, err));
 
     const int count = parity != BOTH_PARITIES ? VECTORS : a->matrix.count == 2 ? TEMPORARY0 : MIDDLE;
-    const size_t bytes = vector_bytes(&u->lattice, parity, PRECISION_DOUBLE);
-    TRY(pool_take(&d->memory, array_bytes(&u->lattice, &r->in), "the operator's input", &a->staging, err));
+    const size_t bytes = vector_bytes(&a->lattice, parity, PRECISION_DOUBLE);
+    TRY(pool_take(&d->memory, array_bytes(&a->lattice, &r->in), "the operator's input", &a->staging, err));
     TRY(pool_take(&d->memory, (size_t)count * bytes, "the operator's vectors", &a->vectors, err));
     for (int v = 0; v < count; v++)
         a->solo.slot.vector[v] = a->vectors.data + (size_t)v * bytes;
@@ -84,7 +86,7 @@ static void queue_apply(void *context)
     if (narrow)
         vector_narrow(l, precision, IN, WIDE);
     product_apply(l, &a->op.kind, PRECISE, &a->matrix, (product_vectors){OUT, IN, MIDDLE, {TEMPORARY0, TEMPORARY1}},
-                  (fusion){.shifted = r->system.shift != 0, .z = IN});
+                  (fusion){.shifted = system_is_shifted(&r->system), .z = IN});
     if (narrow)
         vector_widen(l, precision, WIDE, OUT);
     vector_export(l, array_target(&r->out, staging), narrow ? WIDE : OUT);

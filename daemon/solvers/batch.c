@@ -345,8 +345,8 @@ quarkd_status batch_create(device *d, const krylov_problem *p, batch_counters *c
         b->blocks[i].reports = (slot_report *)reports.data + (ptrdiff_t)i * MAX_WIDTH;
     be->fill(be, b->stream, table.data, 0, table.bytes);
 
-    /* An iteration takes about as long as 28 passes over a vector. */
-    b->pace.estimate = 28 * (double)vector_bytes(&p->lattice, p->parity, p->op.precision[SLOPPY]) / be->bandwidth;
+    b->pace.estimate = action_of(p->op.action)->iteration_passes *
+                       (double)vector_bytes(&p->lattice, p->parity, p->op.precision[SLOPPY]) / be->bandwidth;
     *created = b;
     return QUARKD_OK;
 }

@@ -8,6 +8,7 @@ enum { X, P, R, V, T, VECTORS };
 
 struct benchmark {
     benchmark_request request;
+    geometry lattice;
     lane lane;
     slot model;
     dirac_operator op;
@@ -20,7 +21,7 @@ quarkd_status benchmark_check(const benchmark_request *r, quarkd_error *err)
         return fail(err, QUARKD_INVALID, "this daemon has no benchmark number %d", (int)r->kind);
     if (r->width < 1 || r->width > MAX_WIDTH)
         return fail(err, QUARKD_INVALID, "a benchmark takes 1 to %d right-hand sides, not %d", MAX_WIDTH, r->width);
-    return system_check(&(linear_system){.action = r->action}, err);
+    return action_check(&r->action, err);
 }
 
 static void queue_kernel(void *context)
@@ -39,21 +40,22 @@ static quarkd_status set_up(benchmark *b, gauge_field *u, quarkd_error *err)
     const benchmark_request *r = &b->request;
     const int precision = precision_from_code(r->precision), count = r->kind == QUARKD_BENCH_BLAS ? VECTORS : R;
     device *d = u->device;
+    b->lattice = operator_lattice(u, &r->action);
     b->lane = (lane){.device = d,
                      .stream = d->setup,
-                     .lattice = &u->lattice,
+                     .lattice = &b->lattice,
                      .width = r->width,
                      .gate = GATE_OPEN,
                      .model = &b->model};
     b->model = (slot){.gates = GATE_OPEN, .krylov = {.alpha = {0.1}, .omega = {1e-6}, .beta = {0.1}}};
     b->op.kind = (operator_kind){
-        r->action.kind, EVEN, {precision}, {choose_link_reals(d, &u->lattice, precision, r->link_reals)}};
+        r->action.kind, EVEN, {precision}, {choose_link_reals(d, &b->lattice, precision, r->link_reals)}};
     TRY(action_of(r->action.kind)->bind(&b->op, u, &r->action, PRECISE, FORM_BIT(FORM_HOP), &b->model, err));
 
-    TRY(operator_reserve_halo(d, &u->lattice, &b->op.kind, EVEN, r->width, err));
+    TRY(operator_reserve_halo(d, &b->lattice, &b->op.kind, EVEN, r->width, err));
 
-    const size_t bytes = vector_bytes(&u->lattice, EVEN, precision);
-    const size_t first = vector_bytes(&u->lattice, EVEN, accumulator_precision(precision));
+    const size_t bytes = vector_bytes(&b->lattice, EVEN, precision);
+    const size_t first = vector_bytes(&b->lattice, EVEN, accumulator_precision(precision));
     const size_t each = first + (size_t)(count - 1) * bytes;
     TRY(pool_take(&d->memory, MAX_WIDTH * sizeof(slot), "the benchmark", &b->table, err));
     TRY(pool_take(&d->memory, (size_t)r->width * each, "the benchmark", &b->vectors, err));
@@ -130,11 +132,12 @@ quarkd_status benchmark_measure(benchmark *b, benchmark_result *result, quarkd_e
 {
     device *d = b->lane.device;
     const action *a = action_of(b->op.kind.action);
-    const int precision = b->op.kind.precision[PRECISE], width = b->request.width;
+    const int precision = b->op.kind.precision[PRECISE], width = b->request.width,
+              reals = SPIN_REALS * b->lattice.spins;
     const double sites = b->lane.lattice->half;
-    double shared = 0, each = 6 * record_bytes(precision, SPINOR_REALS) +
-                              2 * record_bytes(accumulator_precision(precision), SPINOR_REALS);
-    double flops = 5 * 4 * SPINOR_REALS;
+    double shared = 0,
+           each = 6 * record_bytes(precision, reals) + 2 * record_bytes(accumulator_precision(precision), reals);
+    double flops = 5 * 4 * reals;
     if (b->request.kind == QUARKD_BENCH_HOP) {
         a->hop_bytes(&b->op.kind, PRECISE, &shared, &each);
         flops = a->hop_flops;

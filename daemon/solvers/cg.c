@@ -5,21 +5,27 @@
 
 static void cg_iterate(lane *l, const krylov_problem *p)
 {
+    const bool multi_shift = p->solver == QUARKD_MULTI_SHIFT_CG;
     const action *a = action_of(p->op.action);
 
     l->gate = GATE_ITERATE;
     a->apply(l, &p->op, SLOPPY, p->iterated, (factor_vectors){V_V, V_P, {V_WORK0, V_WORK1}},
-             (fusion){FUSE_NORM, p->shifted, .z = V_P}); /* v = F p */
+             (fusion){FUSE_NORM, p->iteration_shifted, .z = V_P}); /* v = F p */
     l->gate = GATE_ITERATE | GATE_STEP;
     lane_reduce(l, KERNEL_cg_alpha, NULL);
 
     l->gate = GATE_ITERATE;
     a->apply(l, &p->op, SLOPPY, factor_adjoint(p->iterated), (factor_vectors){V_R, V_V, {V_WORK0, V_WORK1}},
-             (fusion){FUSE_DESCENT, p->shifted, .z = V_P}); /* r -= alpha (F^+ v + shift p) */
-    lane_reduce(l, KERNEL_cg_beta, NULL);
+             (fusion){FUSE_DESCENT, p->iteration_shifted, .z = V_P}); /* r -= alpha (F^+ v + shift p) */
+    lane_reduce(l, multi_shift ? KERNEL_shifts_beta : KERNEL_cg_beta, NULL);
 
     l->gate = GATE_STEP;
+    if (multi_shift)
+        shifts_step(l, p->op.precision[SLOPPY], V_P, V_R);
     cg_step(l, p->op.precision[SLOPPY], V_X, V_P, V_R);
 }
 
-const krylov_method cg_method = {.name = "cg", .vectors = 3, .patience = 2000, .iterate = cg_iterate};
+const krylov_method cg_method = {
+    .name = "cg", .vectors = 3, .hermitian = true, .patience = 2000, .iterate = cg_iterate};
+const krylov_method multi_shift_method = {
+    .name = "multi-shift-cg", .vectors = 3, .hermitian = true, .patience = 2000, .iterate = cg_iterate};

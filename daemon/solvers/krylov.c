@@ -3,7 +3,8 @@
 #include "lattice/algebra.h"
 #include "solvers/vectors.h"
 
-static const krylov_method *const method_table[] = {[QUARKD_CG] = &cg_method, [QUARKD_BICGSTAB] = &bicgstab_method};
+static const krylov_method *const method_table[] = {
+    [QUARKD_CG] = &cg_method, [QUARKD_BICGSTAB] = &bicgstab_method, [QUARKD_MULTI_SHIFT_CG] = &multi_shift_method};
 
 const krylov_method *method_of(quarkd_solver solver)
 {

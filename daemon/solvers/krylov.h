@@ -11,22 +11,24 @@ typedef struct {
     geometry lattice;
     operator_kind op;
     quarkd_solver solver;
-    int parity, shifted;
-    product checked; /* S, without its shift */
-    product left;    /* L */
-    factor iterated; /* K for BiCGStab; F for CG, with K = F^+ F + shift */
+    int parity;
+    int shifted, iteration_shifted; /* S, and K */
+    product checked;                /* S, without its shift */
+    product left;                   /* L */
+    factor iterated;                /* K for BiCGStab; F for CG, with K = F^+ F + shift */
 } krylov_problem;
 
 typedef struct {
     const char *name;
-    int vectors;  /* from V_R on */
-    bool shadow;  /* rho is (shadow, r), not (p, r) */
-    int patience; /* iterations without a new least residual, on top of a quarter of all so far */
+    int vectors;    /* from V_R on */
+    bool hermitian; /* K is F^+ F + shift */
+    bool shadow;    /* rho is (shadow, r), not (p, r) */
+    int patience;   /* iterations without a new least residual, on top of a quarter of all so far */
     /* Queues one iteration. It does not wait for the device, so it can be captured in a graph. */
     void (*iterate)(lane *, const krylov_problem *);
 } krylov_method;
 
-extern const krylov_method cg_method, bicgstab_method;
+extern const krylov_method cg_method, multi_shift_method, bicgstab_method;
 
 /* NULL for an unknown solver. */
 const krylov_method *method_of(quarkd_solver);

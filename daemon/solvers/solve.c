@@ -9,6 +9,9 @@
 /* The Krylov problem's residual is the system's only up to rounding. If that decides, it runs again for less. */
 enum { MAX_ATTEMPTS = 3 };
 
+/* The relative residual below which a further shift would gain nothing, since no update corrects it. */
+static const double attainable[PRECISIONS] = {1e-15, 1e-7, 1e-4};
+
 typedef enum { COMPILING, LOADING, REDUCING, ITERATING, DELIVERING, DONE } solve_state;
 
 struct solve {
@@ -38,7 +41,7 @@ quarkd_status solve_check(const solve_request *r, quarkd_error *err)
         return fail(err, QUARKD_INVALID, "the iteration limit is %d; it must be between 1 and 10^9", r->max_iterations);
     if (!(r->delta >= 0 && r->delta < 1))
         return fail(err, QUARKD_INVALID, "the reliable-update delta is %g; it must be between 0 and 1", r->delta);
-    if (r->solver != QUARKD_SOLVER_AUTO && !method_of(r->solver))
+    if (r->solver != QUARKD_SOLVER_AUTO && (!method_of(r->solver) || r->solver == QUARKD_MULTI_SHIFT_CG))
         return fail(err, QUARKD_INVALID, "this daemon has no solver number %d", (int)r->solver);
     if (r->solver != QUARKD_SOLVER_AUTO && r->solver != QUARKD_CG && r->system.matrix == QUARKD_NORMAL &&
         count_passes(&r->system) == 1)
@@ -164,11 +167,14 @@ static solve_progress join(solve *s)
     *joining = f->solo.slot;
     joining->gates = GATE_UPDATE;
     joining->report.residual = s->member.report.residual;
+    joining->shifts = r->shifts;
+    joining->shift_count = r->shift_count;
     joining->krylov = (krylov){
         .target = r->tolerance ? square(margin * r->tolerance) * s->source_norm2 : -1,
         .heavy_target = r->heavy_quark_tolerance
                             ? square(margin * r->heavy_quark_tolerance) * count_solved_sites(s, f->problem.parity)
                             : -1,
+        .shift_target = square(fmax(margin * r->tolerance, attainable[s->approach.precision])) * s->source_norm2,
         .delta = square(delta),
         .best_true_rr = INFINITY,
         .best_heavy = INFINITY,
@@ -283,8 +289,10 @@ static solve_progress judge(solve *s)
         s->error.status = QUARKD_OK;
         return finish(s);
     }
-    if (!s->error.status && s->member.report.end == END_CONVERGED && ++s->attempts < MAX_ATTEMPTS)
+    if (!s->error.status && s->member.report.end == END_CONVERGED && ++s->attempts < MAX_ATTEMPTS) {
+        s->approach.solver = s->approach.solver == QUARKD_MULTI_SHIFT_CG ? QUARKD_CG : s->approach.solver;
         return start_pass(s, 0);
+    }
     if (!s->error.status)
         explain_miss(s);
     return finish(s);
@@ -327,6 +335,11 @@ void solve_fail(solve *s, const quarkd_error *cause)
 {
     if (!s->error.status)
         s->error = *cause;
+}
+
+double solve_scale(const solve *s)
+{
+    return s->fields.solo.slot.report.scale;
 }
 
 void solve_peek(const solve *s, int *iterations, double *residual)

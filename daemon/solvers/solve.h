@@ -16,6 +16,10 @@ typedef struct {
     int link_reals; /* of the sloppy links; 0 for the default, as for `delta` */
     double delta;
     bool fallback;
+    /* For multi_shift.h. */
+    bool guess_is_of_normal; /* it solves M^+ M, and lies on the device */
+    shift_state *shifts;     /* on the device, for the first stage to carry along */
+    int shift_count;
 } solve_request;
 
 typedef struct {
@@ -55,6 +59,9 @@ member *solve_member(solve *);
 
 /* Makes it finish early with this error, and with the best solution if it has begun. The caller stops its member. */
 void solve_fail(solve *, const quarkd_error *);
+
+/* The power of two by which its vectors are multiplied, and so the further shifts' too. */
+double solve_scale(const solve *);
 
 /* So far; the residual is an estimate. */
 void solve_peek(const solve *, int *iterations, double *residual);

@@ -5,24 +5,24 @@
 
 static size_t system_bytes(const solve_fields *f)
 {
-    return vector_bytes(&f->gauge->lattice, system_parity(&f->request->system), PRECISION_DOUBLE);
+    return vector_bytes(&f->lattice, system_parity(&f->request->system), PRECISION_DOUBLE);
 }
 
 static size_t half_bytes(const solve_fields *f)
 {
-    return vector_bytes(&f->gauge->lattice, EVEN, PRECISION_DOUBLE);
+    return vector_bytes(&f->lattice, EVEN, PRECISION_DOUBLE);
 }
 
 quarkd_status solve_fields_create(solve_fields *f, gauge_field *u, const solve_request *request, quarkd_error *err)
 {
     const linear_system *system = &request->system;
-    *f = (solve_fields){.gauge = u, .request = request};
-    TRY(solo_create(&f->solo, u->device, &u->lattice, err));
+    *f = (solve_fields){.gauge = u, .lattice = operator_lattice(u, &system->action), .request = request};
+    TRY(solo_create(&f->solo, u->device, &f->lattice, err));
     const size_t whole = system_bytes(f), owned = (size_t)(1 + count_passes(system)) * whole;
     TRY(pool_take(&u->device->memory, owned + (is_reduced(system) ? half_bytes(f) : 0), "the solve", &f->vectors, err));
 
     slot *s = &f->solo.slot;
-    s->shift = system->shift;
+    s->shift = slot_shift(system);
     s->vector[V_SOURCE] = f->vectors.data;
     s->vector[V_SOLUTION] = f->vectors.data + whole;
     s->vector[V_MIDDLE] = f->vectors.data + 2 * whole;
@@ -59,8 +59,8 @@ static quarkd_status bind_operator(solve_fields *f, krylov_problem *p, dirac_ope
 /* Two temporaries do for one factor at a time. They also stage a client's array. */
 static int count_temporaries(const solve_fields *f, const krylov_problem *p)
 {
-    bool simple =
-        f->request->system.matrix != QUARKD_NORMAL && p->solver != QUARKD_CG && p->iterated.form != FORM_SCHUR_RIGHT;
+    bool simple = f->request->system.matrix != QUARKD_NORMAL && !method_of(p->solver)->hermitian &&
+                  p->iterated.form != FORM_SCHUR_RIGHT;
     return simple ? 2 : 4;
 }
 
@@ -97,7 +97,7 @@ static void point_at_pass(const solve_fields *f, int pass, slot *s)
 quarkd_status solve_fields_stage(solve_fields *f, int pass, approach a, quarkd_error *err)
 {
     pool *device_memory = &f->gauge->device->memory;
-    krylov_problem p = problem_for(&f->gauge->lattice, &f->request->system, pass, a);
+    krylov_problem p = problem_for(&f->lattice, &f->request->system, pass, a);
     slot s = f->solo.slot;
     dirac_operator op;
     memory scratch = f->scratch;
@@ -151,12 +151,15 @@ void queue_load(void *fields)
         if (two_passes)
             queue_zero(f, V_MIDDLE);
     } else {
-        vector_import(l, V_SOLUTION, array_fetch(l, &r->guess, staging));
+        const action *a = action_of(f->op.kind.action);
+        vector_import(l, r->guess_is_of_normal ? V_WORK0 : V_SOLUTION, array_fetch(l, &r->guess, staging));
         lane_keep_sums(l, SUM_GUESS);
+        if (r->guess_is_of_normal)
+            a->apply(l, &f->op.kind, PRECISE, (factor){FORM_FULL, r->system.matrix == QUARKD_M},
+                     (factor_vectors){.out = V_SOLUTION, .in = V_WORK0}, (fusion){0});
         if (two_passes)
-            action_of(f->op.kind.action)
-                ->apply(l, &f->op.kind, PRECISE, (factor){FORM_FULL, false},
-                        (factor_vectors){.out = V_MIDDLE, .in = V_SOLUTION}, (fusion){0});
+            a->apply(l, &f->op.kind, PRECISE, (factor){FORM_FULL, false},
+                     (factor_vectors){.out = V_MIDDLE, .in = V_SOLUTION}, (fusion){0});
     }
     solo_publish(&f->solo);
 }
@@ -190,7 +193,7 @@ void queue_deliver(void *fields)
     double *staging = f->solo.slot.vector[V_WORK0];
 
     product_apply(l, &f->op.kind, PRECISE, &system, (product_vectors){V_WORK0, V_SOLUTION, V_WORK2, {V_WORK1, V_WORK3}},
-                  (fusion){FUSE_RESIDUAL, r->system.shift != 0, .y = V_SOURCE, .z = V_SOLUTION});
+                  (fusion){FUSE_RESIDUAL, system_is_shifted(&r->system), .y = V_SOURCE, .z = V_SOLUTION});
     lane_keep_sums(l, SUM_RESIDUAL);
     solo_publish(&f->solo);
     vector_export(l, array_target(&r->solution, staging), V_SOLUTION);

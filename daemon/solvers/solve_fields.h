@@ -8,6 +8,7 @@ enum { SUM_MAGNITUDE, SUM_SOURCE, SUM_GUESS, SUM_RESIDUAL, SUM_HEAVY };
 
 typedef struct {
     gauge_field *gauge;
+    geometry lattice;
     const solve_request *request;
     solo solo;
     memory vectors; /* for the whole solve */

@@ -20,9 +20,12 @@ approach first_approach(const device *d, const geometry *g, const linear_system 
 {
     if (solver == QUARKD_SOLVER_AUTO)
         solver = s->matrix == QUARKD_NORMAL ? QUARKD_CG : action_of(s->action.kind)->default_solver;
-    /* Half precision saves memory traffic and costs instructions, so it does not pay where latency sets the pace. */
+    /* Half precision saves memory traffic and costs instructions, so it does not pay where latency sets the pace.
+     * Reliable updates do not reach the further shifts, of a multi-shift solve, which need more digits than half has.
+     */
     if (sloppy == QUARKD_PRECISION_AUTO)
-        sloppy = d->backend->launch_bound && fills_a_gpu(g) ? QUARKD_HALF : QUARKD_SINGLE;
+        sloppy =
+            d->backend->launch_bound && fills_a_gpu(g) && solver != QUARKD_MULTI_SHIFT_CG ? QUARKD_HALF : QUARKD_SINGLE;
     return (approach){solver, precision_from_code(sloppy)};
 }
 
@@ -40,11 +43,13 @@ double default_delta(approach a)
 {
     /* CG runs on the squared condition number, so its rounding errors grow faster. */
     static const double deltas[2][PRECISIONS] = {{1e-6, 3e-4, 0.015}, {1e-6, 3e-3, 0.05}};
-    return deltas[a.solver == QUARKD_CG][a.precision];
+    return deltas[method_of(a.solver)->hermitian][a.precision];
 }
 
 bool next_approach(approach *a, krylov_end end)
 {
+    if (a->solver == QUARKD_MULTI_SHIFT_CG)
+        a->solver = QUARKD_CG;
     if (a->solver != QUARKD_CG && end != END_DRIFT && a->precision != PRECISION_HALF)
         a->solver = QUARKD_CG;
     else if (a->precision != PRECISION_DOUBLE)
@@ -56,7 +61,7 @@ bool next_approach(approach *a, krylov_end end)
 
 bool is_reduced(const linear_system *s)
 {
-    return s->sites == QUARKD_ALL_SITES && s->schur != QUARKD_NO_SCHUR && s->shift == 0;
+    return s->sites == QUARKD_ALL_SITES && s->schur != QUARKD_NO_SCHUR && !system_is_shifted(s);
 }
 
 int count_passes(const linear_system *s)
@@ -74,6 +79,18 @@ static void append(product *p, factor f)
     p->factor[p->count++] = f;
 }
 
+/* M^+ M, A S and A A (A^-1 S) are all F^+ F plus the mass term. */
+static krylov_problem through_root(krylov_problem p)
+{
+    const factor checked = p.checked.factor[0];
+    append(&p.left, checked.form == FORM_FULL ? factor_adjoint(checked) : (factor){FORM_SITE, false});
+    if (checked.form == FORM_SCHUR_LEFT || checked.form == FORM_SCHUR_RIGHT)
+        append(&p.left, (factor){FORM_SITE, false});
+    p.iterated = (factor){FORM_ROOT, false};
+    p.iteration_shifted = true;
+    return p;
+}
+
 krylov_problem problem_for(const geometry *g, const linear_system *s, int pass, approach a)
 {
     krylov_problem p = {
@@ -81,18 +98,22 @@ krylov_problem problem_for(const geometry *g, const linear_system *s, int pass, 
         .op = {s->action.kind, system_schur_parity(s), .precision = {PRECISION_DOUBLE, a.precision}},
         .solver = a.solver,
         .parity = is_reduced(s) ? system_schur_parity(s) : system_parity(s),
-        .shifted = s->shift != 0,
+        .shifted = system_is_shifted(s),
+        .iteration_shifted = system_is_shifted(s),
         .checked = system_product(s),
     };
     /* The residual of the asymmetric complement is that of the full system, so it is the one to check. */
     if (is_reduced(s))
         p.checked = (product){1, {{FORM_SCHUR, pass_is_daggered(s, pass)}}};
     p.iterated = p.checked.factor[0];
+    const bool hermitian = method_of(a.solver)->hermitian;
+    if (hermitian && has_root(s) && p.checked.count == 1)
+        return through_root(p);
     if (is_reduced(s) && s->schur == QUARKD_SYMMETRIC) {
         p.iterated.form = FORM_SCHUR_LEFT;
         append(&p.left, (factor){FORM_SITE_INVERSE, false});
     }
-    if (a.solver == QUARKD_CG && p.checked.count == 1)
+    if (hermitian && p.checked.count == 1)
         append(&p.left, factor_adjoint(p.iterated));
     return p;
 }

@@ -18,7 +18,8 @@ double default_delta(approach);
 /* Moves on to something more robust than what ended this way. Returns false if there is nothing. */
 bool next_approach(approach *, krylov_end);
 
-/* A system on all sites is reduced to its Schur complement, unless it is shifted or the request says not to. */
+/* A system on all sites is reduced to its Schur complement, unless it has the slot's shift or the request says not to.
+ */
 bool is_reduced(const linear_system *);
 
 /* Reduced, M^+ M x = b takes two passes: M^+ z = b, then M x = z. */

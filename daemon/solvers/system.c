@@ -1,28 +1,8 @@
 #include "solvers/system.h"
 
-#include <math.h>
-
-static quarkd_status check_action(const action_parameters *p, quarkd_error *err)
-{
-    const action *a = action_of(p->kind);
-    if (!a)
-        return fail(err, QUARKD_INVALID, "this daemon has no action number %d", (int)p->kind);
-    const struct {
-        const char *name;
-        double value;
-    } couplings[] = {{"mass", p->mass}, {"csw", p->csw}, {"csw_t", p->csw_t}, {"anisotropy", p->anisotropy}};
-    for (int i = 0; i < COUNT(couplings); i++)
-        if (!(fabs(couplings[i].value) <= 1e6))
-            return fail(err, QUARKD_INVALID, "%s is %g; it must be a number between -1e6 and 1e6", couplings[i].name,
-                        couplings[i].value);
-    if (p->anisotropy < 1e-6)
-        return fail(err, QUARKD_INVALID, "anisotropy is %g; it must be at least 1e-6", p->anisotropy);
-    return a->check(p, err);
-}
-
 quarkd_status system_check(const linear_system *s, quarkd_error *err)
 {
-    TRY(check_action(&s->action, err));
+    TRY(action_check(&s->action, err));
     if ((unsigned)s->matrix > QUARKD_NORMAL || (unsigned)s->sites > QUARKD_ODD_SITES ||
         (unsigned)s->reduce_to > QUARKD_ODD_SITES || (unsigned)s->schur > QUARKD_NO_SCHUR)
         return fail(err, QUARKD_INVALID, "the system's matrix, sites or Schur form is not one that this daemon knows");
@@ -46,8 +26,25 @@ int system_schur_parity(const linear_system *s)
     return (s->sites == QUARKD_ALL_SITES ? s->reduce_to : s->sites) == QUARKD_ODD_SITES ? ODD : EVEN;
 }
 
+bool has_root(const linear_system *s)
+{
+    return action_of(s->action.kind)->normal_shift;
+}
+
+bool system_is_shifted(const linear_system *s)
+{
+    return s->shift != 0 || (s->matrix == QUARKD_NORMAL && has_root(s));
+}
+
+double slot_shift(const linear_system *s)
+{
+    return s->shift + (has_root(s) ? action_of(s->action.kind)->normal_shift(&s->action) : 0);
+}
+
 product system_product(const linear_system *s)
 {
+    if (s->matrix == QUARKD_NORMAL && has_root(s))
+        return (product){2, {{FORM_ROOT, false}, {FORM_ROOT, true}}};
     factor m = {s->sites == QUARKD_ALL_SITES   ? FORM_FULL
                 : s->schur == QUARKD_SYMMETRIC ? FORM_SCHUR_LEFT
                                                : FORM_SCHUR,

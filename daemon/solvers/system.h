@@ -25,7 +25,12 @@ int system_parity(const linear_system *);
 /* The parity of its Schur complement. */
 int system_schur_parity(const linear_system *);
 
-/* Without the shift. */
+/* Whether its action has a FORM_ROOT. The mass is then a part of the slot's shift. */
+bool has_root(const linear_system *);
+double slot_shift(const linear_system *);
+
+/* Whether the slot's shift is to be added to its product. */
+bool system_is_shifted(const linear_system *);
 product system_product(const linear_system *);
 
 /* The FORM_BITs in it. */

@@ -279,10 +279,10 @@ bool on_gpu(quarkd_session *s)
 quarkd_spinor *new_spinor(const problem *p, number **data)
 {
     quarkd_spinor *v;
-    OK(quarkd_spinor_shared(p->session, p->lattice.dims, &v, &err));
+    OK(quarkd_spinor_shared_for(p->session, p->lattice.dims, &p->lattice.action, &v, &err));
     *data = (number *)quarkd_spinor_data(v);
     /* NaNs show an element that nothing wrote. */
-    memset(*data, 0xff, 12 * p->lattice.sites * sizeof **data);
+    memset(*data, 0xff, spinor_numbers(&p->lattice) * sizeof **data);
     return v;
 }
 
@@ -327,7 +327,9 @@ quarkd_action awkward_action(quarkd_action_kind kind)
 {
     quarkd_action a = plain_action(kind, 0.2);
     a.csw_t = kind == QUARKD_CLOVER ? 0.7 : 0;
-    a.anisotropy = 1.4;
+    a.anisotropy = quarkd_action_spins(&a) == 1 ? 1 : 1.4;
+    a.u0 = kind == QUARKD_ASQTAD || kind == QUARKD_HISQ ? 0.9 : 1;
+    a.naik_epsilon = kind == QUARKD_HISQ ? -0.2 : 0;
     a.boundary[0] = a.boundary[2] = -1;
     return a;
 }

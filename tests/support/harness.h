@@ -94,7 +94,7 @@ problem problem_create(quarkd_session *, lattice);
 void problem_destroy(problem *);
 quarkd_spinor *new_spinor(const problem *, number **data);
 
-/* An anisotropic action with mixed boundaries, so that no term can hide. */
+/* Every coupling differs from its default, and the boundaries are mixed, so that no term can hide. */
 quarkd_action awkward_action(quarkd_action_kind);
 quarkd_action plain_action(quarkd_action_kind, double mass);
 

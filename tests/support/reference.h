@@ -12,7 +12,14 @@ typedef struct {
     int dims[4];
     size_t sites;
     su3 (*links)[4];
+    su3 (*fat_and_long)[4]; /* for asqtad and HISQ */
+    int spins, slices;      /* of its spinors */
+    quarkd_action action;   /* that they are made for */
 } lattice;
+
+#define EACH(i, n) for (int i = 0; i < (n); i++) /* NOLINT(bugprone-macro-parentheses) */
+
+double modulus2(number);
 
 /* Seeded: uniform in [-1/2, 1/2). */
 double uniform(uint64_t *state);
@@ -24,11 +31,22 @@ su3 su3_adjoint(su3);
 
 /* Size 0 gives unit links. */
 lattice lattice_random(const int dims[4], double size, uint64_t seed);
+/* The same, ready for this action. */
+lattice lattice_for(const quarkd_action *, const int dims[4], double size, uint64_t seed);
 void lattice_free(lattice *);
 size_t neighbour(const lattice *, size_t site, int mu, int step);
 int coordinate(const lattice *, size_t site, int mu);
 
-/* Spinors have 12 numbers a site. */
+bool is_among(const lattice *, size_t site, quarkd_sites);
+/* Moves the site, and returns the link that was walked. */
+su3 step_from(const lattice *, size_t *site, int mu, int sign);
+
+/* The fat links and then the long ones, for free(). */
+su3 (*reference_fatten(const lattice *, const quarkd_action *))[4];
+su3 reference_projection(su3);
+int staggered_phase(const lattice *, size_t site, int mu);
+
+size_t spinor_numbers(const lattice *);
 void spinor_fill(const lattice *, number *, uint64_t seed);
 number spinor_inner(const lattice *, const number *, const number *);
 /* |a - b| / |b| */

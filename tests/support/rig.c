@@ -47,8 +47,8 @@ gauge_field *rig_gauge(const lattice *l)
     gauge_field *u;
     memory array = rig_take(l->sites * GAUGE_SITE_BYTES);
     rig_copy(array.data, l->links, array.bytes);
-    OK(gauge_field_create(rig, l->dims, &u, &err));
-    OK(gauge_field_import(u, (double *)array.data, &err));
+    OK(gauge_field_create(rig, l->dims, 1, &u, &err));
+    OK(gauge_field_import(u, (double *)array.data, QUARKD_NO_PHASES, &err));
     pool_give(&rig->memory, &array);
     return u;
 }

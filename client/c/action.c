@@ -1,0 +1,60 @@
+/* A quarkd_action on its way to the daemon. */
+#include "fields.h"
+
+static quarkd_status take_action(const quarkd_action *given, quarkd_action *own, quarkd_error *err)
+{
+    *own = (quarkd_action)QUARKD_ACTION_INIT;
+    return take_struct(own, given, FIRST_ACTION_SIZE, "quarkd_action", err);
+}
+
+quarkd_status action_shape(const quarkd_action *given, spinor_shape *shape, quarkd_error *err)
+{
+    quarkd_action a;
+    const quarkd_status status = take_action(given, &a, err);
+    *shape = shape_of_action(a.kind);
+    return status;
+}
+
+int quarkd_action_spins(const quarkd_action *a)
+{
+    spinor_shape shape;
+    action_shape(a, &shape, NULL);
+    return shape.spins;
+}
+
+int quarkd_action_slices(const quarkd_action *a)
+{
+    spinor_shape shape;
+    action_shape(a, &shape, NULL);
+    return shape.slices;
+}
+
+quarkd_status encode_action(const quarkd_action *given, action_message *encoded, quarkd_error *err)
+{
+    quarkd_action *a = &encoded->given;
+    Qd__Action *m = &encoded->message;
+    TRY(take_action(given, a, err));
+    TRY(action_shape(a, &encoded->shape, err));
+    if (!(a->anisotropy > 0) || !(a->u0 > 0))
+        return fail(err, QUARKD_INVALID, "%s is %g; it must be positive", a->u0 > 0 ? "anisotropy" : "u0",
+                    a->u0 > 0 ? a->anisotropy : a->u0);
+    if (a->kappa != 0 && (a->mass != 0 || !isfinite(a->kappa)))
+        return fail(err, QUARKD_INVALID, "give a mass or a finite kappa, and not both");
+    if (a->kappa != 0 && encoded->shape.spins == 1)
+        return fail(err, QUARKD_INVALID, "this action has no kappa; give its mass");
+    qd__action__init(m);
+    m->kind = a->kind;
+    m->mass = a->kappa != 0 ? 1 / (2 * a->kappa) - 1 - 3 / a->anisotropy : a->mass;
+    m->csw = a->csw;
+    m->csw_t = isnan(a->csw_t) ? a->csw : a->csw_t;
+    m->anisotropy = a->anisotropy;
+    m->n_boundary = 4;
+    m->boundary = a->boundary;
+    m->u0 = a->u0;
+    m->naik_epsilon = a->naik_epsilon;
+    m->n_paths = a->paths ? 6 : 0;
+    m->paths = (double *)a->paths;
+    m->n_first_paths = a->first_paths ? 5 : 0;
+    m->first_paths = (double *)a->first_paths;
+    return QUARKD_OK;
+}

@@ -1,0 +1,163 @@
+/* quarkctl propagator: the unit sources at a point, for one mass or several. */
+#include "fields.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_SOURCES = 12 };
+
+typedef struct {
+    quarkd_action action;
+    quarkd_spinor *solutions[MAX_SOURCES];
+    quarkd_job *jobs[MAX_SOURCES];
+    int part; /* its place in its jobs, if those are multi-shift solves; otherwise -1 */
+} quark;
+
+typedef struct {
+    quarkd_options options;
+    quarkd_gauge *gauge;
+    const int *dims;
+    int site[4], source_count, count;
+    quarkd_spinor *sources[MAX_SOURCES];
+    quark quarks[MAX_MASSES];
+    double start;
+} propagators;
+
+/* The m of C(t) = cosh(m (T/2 - t)) that gives the ratio of C(t) to C(t + 1); NAN if there is none. */
+static double effective_mass(const double *pion, int t, int length)
+{
+    const double here = fabs(length / 2.0 - t), next = fabs(length / 2.0 - t - 1);
+    const double fall = log(pion[t] / pion[(t + 1) % length]) * (here > next ? 1 : -1);
+    if (!(fall > 0) || !isfinite(fall))
+        return NAN;
+    const double far = fmax(here, next), near = fmin(here, next);
+    double low = 0, high = fall + 1;
+    for (int step = 0; step < 60; step++) {
+        const double m = (low + high) / 2;
+        *(m + log1p(exp(-2 * m * far)) - log1p(exp(-2 * m * near)) < fall ? &low : &high) = m;
+    }
+    return low;
+}
+
+static quarkd_status print_pion(command *c, const propagators *p, const quark *q, json_t *entry)
+{
+    const int length = p->dims[3];
+    double *pion = calloc(2 * (size_t)length, sizeof *pion);
+    if (!pion)
+        return complain(c->error, QUARKD_NO_MEMORY, "the client is out of memory");
+    double *masses = pion + length;
+    const quarkd_status status = quarkd_pion(q->solutions, p->source_count, p->site[3], pion, c->error);
+    if (!status) {
+        say(c, "# %3s  %-22s  %s\n", "t", "pion", "effective mass");
+        for (int t = 0; t < length; t++) {
+            masses[t] = effective_mass(pion, t, length);
+            say(c, isnan(masses[t]) ? "%5d  %.16e  -\n" : "%5d  %.16e  %.6f\n", t, pion[t], masses[t]);
+        }
+        json_object_set_new(entry, "pion", json_numbers(pion, length));
+        json_object_set_new(entry, "effective_mass", json_numbers(masses, length));
+    }
+    free(pion);
+    return status;
+}
+
+/* Submits this quark's solves, and with them those of the later ones that can share them. */
+static quarkd_status submit(command *c, propagators *p, quark *first)
+{
+    const bool may_share = p->source_count == 3 && (!p->options.solver || p->options.solver == QUARKD_CG);
+    quark *group[MAX_MASSES];
+    double masses[MAX_MASSES];
+    int count = 0;
+    for (quark *q = first; q < p->quarks + p->count; q++) {
+        if (q == first || (may_share && q->action.naik_epsilon == first->action.naik_epsilon)) {
+            masses[count] = q->action.mass;
+            group[q->part = count++] = q;
+        }
+    }
+    if (count == 1) {
+        first->part = -1;
+        return quarkd_solve_submit_all(p->gauge, &first->action, &p->options, p->source_count, p->sources,
+                                       first->solutions, first->jobs, c->error);
+    }
+    for (int i = 0; i < p->source_count; i++) {
+        quarkd_spinor *solutions[MAX_MASSES];
+        for (int n = 0; n < count; n++)
+            solutions[n] = group[n]->solutions[i];
+        TRY(quarkd_solve_masses_submit(p->gauge, &first->action, &p->options, count, masses, p->sources[i], solutions,
+                                       &first->jobs[i], c->error));
+        for (int n = 1; n < count; n++)
+            group[n]->jobs[i] = first->jobs[i];
+    }
+    return QUARKD_OK;
+}
+
+static quarkd_status collect(command *c, const propagators *p, const quark *q, json_t *entry)
+{
+    json_t *solves = json_array();
+    json_object_set_new(entry, "solves", solves);
+    double residual = 0;
+    json_int_t iterations = 0;
+    for (int i = 0; i < p->source_count; i++) {
+        quarkd_result r;
+        const quarkd_status status = wait_for_solve(c, q->jobs[i], i + 1, p->source_count, &r);
+        if (q->part >= 0 && r.has_solution)
+            quarkd_job_part(q->jobs[i], q->part, &r, NULL);
+        if (r.has_solution)
+            json_array_append_new(solves, json_solve(&r));
+        TRY(status);
+        residual = fmax(residual, r.residual);
+        iterations += r.iterations;
+    }
+    const double seconds = seconds_now() - p->start;
+    say(c, "# %d solves, %lld iterations, %.3g s; the largest residual is %.2e\n", p->source_count, iterations, seconds,
+        residual);
+    json_object_update_new(entry, json_pack("{so,sI,so}", "residual", json_number(residual), "iterations", iterations,
+                                            "seconds", json_number(seconds)));
+    return print_pion(c, p, q, entry);
+}
+
+static quarkd_status collect_all(command *c, const propagators *p)
+{
+    if (p->count == 1)
+        return collect(c, p, p->quarks, c->report);
+    json_t *list = json_array();
+    report(c, "masses", list);
+    for (const quark *q = p->quarks; q < p->quarks + p->count; q++) {
+        const char *name = q->action.kappa ? "kappa" : "mass";
+        const double value = q->action.kappa ? q->action.kappa : q->action.mass;
+        json_t *entry = json_pack("{sf}", name, value);
+        json_array_append_new(list, entry);
+        say(c, "%s# %s %.15g\n", q == p->quarks ? "" : "\n", name, value);
+        TRY(collect(c, p, q, entry));
+    }
+    return QUARKD_OK;
+}
+
+quarkd_status run_propagator(command *c)
+{
+    static const char *const correlators[] = {"pion", NULL};
+    options *o = &c->options;
+    propagators p = {.options = QUARKD_OPTIONS_INIT};
+    const char *source = option_required(o, "source"), *path = option_required(o, "gauge");
+    if (strncmp(source, "point:", 6) != 0 || parse_integers(source + 6, p.site) != 4)
+        complain(c->error, QUARKD_INVALID, "--source is \"%s\"; it must be point:X,Y,Z,T", source);
+    option_choice(o, "correlator", correlators, 0);
+    quarkd_action actions[MAX_MASSES] = {QUARKD_ACTION_INIT};
+    p.count = read_actions(o, actions, MAX_MASSES);
+    read_solver(o, &p.options);
+    TRY(connect_and_load(c, path, &p.gauge));
+    p.dims = quarkd_gauge_dims(p.gauge);
+
+    p.source_count = 3 * quarkd_action_spins(actions);
+    for (int i = 0; i < p.source_count; i++) {
+        TRY(quarkd_spinor_point(c->session, p.dims, p.site, i / 3, i % 3, &p.sources[i], c->error));
+        for (int n = 0; n < p.count; n++)
+            TRY(quarkd_spinor_resident_for(c->session, p.dims, actions, &p.quarks[n].solutions[i], c->error));
+    }
+    for (int n = 0; n < p.count; n++)
+        p.quarks[n].action = actions[n];
+    p.start = seconds_now();
+    for (int n = 0; n < p.count; n++)
+        if (!p.quarks[n].jobs[0])
+            TRY(submit(c, &p, &p.quarks[n]));
+    return collect_all(c, &p);
+}

@@ -1,0 +1,181 @@
+/* Jobs that solve: one system, or several shifts of one. */
+#include "base/heap.h"
+#include "engine/job.h"
+
+typedef struct {
+    solve *solve;
+    batch *batch; /* while its member is in one */
+} running_solve;
+
+static void join_batch(workshop *w, const job *j, running_solve *running)
+{
+    quarkd_error err;
+    if (scheduler_add(w->scheduler, running->solve, j->tune_first, &running->batch, &err) == QUARKD_OK)
+        return;
+    solve_fail(running->solve, &err);
+    *solve_member(running->solve) = (member){.ended = true};
+}
+
+static job_progress drive(workshop *w, job *j, running_solve *running)
+{
+    solve *s = running->solve;
+    if (solve_member(s)->ended)
+        running->batch = NULL;
+    if (j->cancelled) {
+        job_set_cancelled(j);
+        solve_fail(s, &j->error);
+        if (running->batch)
+            batch_stop(running->batch, solve_member(s));
+        if (solve_member(s)->ended)
+            running->batch = NULL;
+    }
+    solve_progress progress = solve_step(s);
+    if (progress == SOLVE_WANTS_BATCH)
+        join_batch(w, j, running);
+    return progress == SOLVE_DONE ? JOB_DONE : progress == SOLVE_WAITS ? JOB_WAITS : JOB_MOVED;
+}
+
+static void show_progress(job *j, const solve *s)
+{
+    int iterations;
+    double residual;
+    solve_peek(s, &iterations, &residual);
+    atomic_store_explicit(&j->iterations, iterations, memory_order_relaxed);
+    atomic_store_explicit(&j->residual, residual, memory_order_relaxed);
+}
+
+static quarkd_status end_solve(workshop *w, running_solve *running, solve_result *result, quarkd_error *err)
+{
+    const quarkd_status status = solve_outcome(running->solve, result, err);
+    w->iterations += (uint64_t)result->iterations;
+    solve_destroy(running->solve);
+    *running = (running_solve){0};
+    return status;
+}
+
+static quarkd_status solve_start(workshop *w, job *j)
+{
+    solve *s;
+    TRY(solve_create(j->gauge, &j->request.solve, &s, &j->error));
+    running_solve *running = NEW(running_solve);
+    running->solve = s;
+    j->state = running;
+    return QUARKD_OK;
+}
+
+static job_progress solve_advance(workshop *w, job *j)
+{
+    running_solve *running = j->state;
+    const job_progress progress = drive(w, j, running);
+    show_progress(j, running->solve);
+    if (progress != JOB_DONE)
+        return progress;
+    j->error.status = end_solve(w, running, &j->solve, &j->error);
+    w->solves++;
+    free(running);
+    return JOB_DONE;
+}
+
+const job_type solve_job = {solve_start, solve_advance};
+
+/* ---- Several shifts ---- */
+
+typedef struct {
+    multi_shift *shifts;
+    running_solve first, each[MAX_SHIFTS];
+    int started, running;
+    bool crowded; /* the next refinement has found no memory, and waits for one to end */
+} running_shifts;
+
+static quarkd_status shifts_start(workshop *w, job *j)
+{
+    running_shifts *r = NEW(running_shifts);
+    const quarkd_status status =
+        multi_shift_create(j->gauge, &j->request.shifts, &r->shifts, &r->first.solve, &j->error);
+    if (status) {
+        free(r);
+        return status;
+    }
+    j->state = r;
+    j->parts = NEW_ARRAY(solve_part, (size_t)j->request.shifts.count);
+    j->part_count = j->request.shifts.count;
+    return QUARKD_OK;
+}
+
+/* If the first solve misses its tolerance, the refinements go on from there and give the verdict. */
+static job_progress advance_first(workshop *w, job *j, running_shifts *r)
+{
+    const job_progress progress = drive(w, j, &r->first);
+    show_progress(j, r->first.solve);
+    if (progress != JOB_DONE)
+        return progress;
+    quarkd_error cause;
+    const quarkd_status status = solve_outcome(r->first.solve, &j->solve, &cause);
+    if (j->solve.has_solution)
+        multi_shift_gather(r->shifts, r->first.solve);
+    for (int i = 0; i < j->part_count && !j->solve.has_solution; i++, r->started++)
+        describe_error(&j->parts[i].error, status, "%s", cause.message);
+    end_solve(w, &r->first, &j->solve, NULL);
+    return JOB_MOVED;
+}
+
+static bool start_refinements(job *j, running_shifts *r)
+{
+    const int before = r->started;
+    while (r->started < j->part_count && !r->crowded) {
+        quarkd_error *err = &j->parts[r->started].error;
+        err->status = multi_shift_refine(r->shifts, r->started, &r->each[r->started].solve, err);
+        r->crowded = err->status == QUARKD_NO_MEMORY && r->running;
+        r->running += !err->status;
+        r->started += !r->crowded;
+    }
+    return r->started > before;
+}
+
+/* The job's own result is that of the smallest shift's iterations, with the worst residuals and the first failure. */
+static void sum_up(job *j)
+{
+    solve_result *all = &j->solve;
+    all->residual = all->heavy_quark_residual = 0;
+    j->error.status = QUARKD_OK;
+    for (int i = j->part_count - 1; i >= 0; i--) {
+        const solve_part *part = &j->parts[i];
+        all->has_solution &= part->result.has_solution;
+        if (!(part->result.residual <= all->residual))
+            all->residual = part->result.residual;
+        if (!(part->result.heavy_quark_residual <= all->heavy_quark_residual))
+            all->heavy_quark_residual = part->result.heavy_quark_residual;
+        if (part->error.status)
+            describe_error(&j->error, part->error.status, "for %s %g: %s",
+                           j->request.shifts.of_masses ? "mass" : "shift", j->request.shifts.values[i],
+                           part->error.message);
+    }
+}
+
+static job_progress shifts_advance(workshop *w, job *j)
+{
+    running_shifts *r = j->state;
+    if (r->first.solve)
+        return advance_first(w, j, r);
+    bool moved = start_refinements(j, r);
+    for (int i = 0; i < r->started; i++) {
+        const job_progress progress = r->each[i].solve ? drive(w, j, &r->each[i]) : JOB_WAITS;
+        moved |= progress != JOB_WAITS;
+        if (progress != JOB_DONE)
+            continue;
+        solve_part *part = &j->parts[i];
+        part->error.status = end_solve(w, &r->each[i], &part->result, &part->error);
+        multi_shift_complete(r->shifts, i, &part->result);
+        r->running--;
+        r->crowded = false;
+        w->solves++;
+    }
+    if (r->running || r->started < j->part_count)
+        return moved ? JOB_MOVED : JOB_WAITS;
+    sum_up(j);
+    multi_shift_destroy(r->shifts);
+    free(r);
+    return JOB_DONE;
+}
+
+const job_type multi_shift_job = {shifts_start, shifts_advance};

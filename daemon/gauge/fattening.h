@@ -1,0 +1,15 @@
+/* The fat and long links of the improved staggered actions, in double precision and without phases. */
+#pragma once
+#include "gauge/derived.h"
+
+typedef struct {
+    bool two_levels; /* with a projection to U(3) between them */
+    double first[PATH_CLASSES], last[PATH_CLASSES];
+} fattening;
+
+/* What tells the derived state of one fattening from another's. */
+derived_key fattening_key(const fattening *, int kind);
+
+/* Holds a pair of link fields in *made. That is NULL for a gauge field that was uploaded as fat and long links, which
+ * are then given as they are. The first level is cached apart, for the fattenings that share it. */
+quarkd_status fattened_get(gauge_field *, const fattening *, derived **made, link_field pair[2], quarkd_error *);
