@@ -141,7 +141,7 @@ INLINE matrix m_times(cplx k, matrix m)
 /* The third row of an SU(3) matrix is the conjugate cross product of the other two. */
 INLINE void m_complete(matrix *m)
 {
-    UNROLL
-    for (int i = 0; i < 3; i++)
-        m->e[2][i] = c_conj(m_cofactor(*m, 2, i));
+    m->e[2][0] = c_conj(m_cofactor(*m, 2, 0));
+    m->e[2][1] = c_conj(m_cofactor(*m, 2, 1));
+    m->e[2][2] = c_conj(m_cofactor(*m, 2, 2));
 }

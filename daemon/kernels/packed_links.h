@@ -91,8 +91,11 @@ INLINE matrix plain_link_load(const void *field, int form, unsigned index, cplx 
 
 INLINE matrix link_load(const void *field, int form, unsigned index, cplx *factor)
 {
-    return form == 9          ? link_load_form(field, 9, index, factor)
-           : form == 13       ? link_load_form(field, 13, index, factor)
-           : form == FAT_LINK ? link_load_form(field, FAT_LINK, index, factor)
-                              : plain_link_load(field, form, index, factor);
+    if (form == 9)
+        return link_load_form(field, 9, index, factor);
+    if (form == 13)
+        return link_load_form(field, 13, index, factor);
+    if (form == FAT_LINK)
+        return link_load_form(field, FAT_LINK, index, factor);
+    return plain_link_load(field, form, index, factor);
 }
