@@ -28,7 +28,13 @@ static size_t aligned(size_t bytes)
 size_t partials_bytes(const geometry *g)
 {
     const size_t regions = g->partitioned ? 2 : 1;
-    return aligned(regions * (2 * (size_t)g->half / MIN_BLOCK_SITES + 2) * sizeof(double[MAX_SUMS]));
+    return aligned(regions * (size_t)g->slices * (2 * (size_t)g->half / MIN_BLOCK_SITES + 2) *
+                   sizeof(double[MAX_SUMS]));
+}
+
+bool is_hop(const launch *l)
+{
+    return kernel_table[l->kernel].domain == OVER_TILES || kernel_table[l->kernel].domain == OVER_COLUMNS;
 }
 
 int launch_spins(const launch *l)
@@ -38,8 +44,7 @@ int launch_spins(const launch *l)
 
 hop_region launch_region(const launch *l)
 {
-    return kernel_table[l->kernel].domain == OVER_TILES ? l->frame.options >> OPTION_BITS * OPTION_REGION & OPTION_MASK
-                                                        : REGION_ALL;
+    return is_hop(l) ? l->frame.options >> OPTION_BITS * OPTION_REGION & OPTION_MASK : REGION_ALL;
 }
 
 size_t trial_slot_bytes(const launch *l)

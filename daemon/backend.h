@@ -40,6 +40,7 @@ enum { MIN_BLOCK_SITES = 8 };
 /* The room that one slot needs for partial sums. */
 size_t partials_bytes(const geometry *);
 
+bool is_hop(const launch *);
 int launch_spins(const launch *);
 
 /* REGION_ALL for a kernel that has no regions. */

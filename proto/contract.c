@@ -60,9 +60,15 @@ quarkd_status check_shape(spinor_shape s, quarkd_error *err)
     return QUARKD_OK;
 }
 
-spinor_shape shape_of_action(quarkd_action_kind kind)
+bool is_five_dimensional(quarkd_action_kind kind)
 {
-    return (spinor_shape){kind == QUARKD_STAGGERED || kind == QUARKD_ASQTAD || kind == QUARKD_HISQ ? 1 : 4, 1};
+    return kind == QUARKD_DOMAIN_WALL || kind == QUARKD_MOBIUS;
+}
+
+spinor_shape shape_of_action(quarkd_action_kind kind, int ls, bool doublet)
+{
+    return (spinor_shape){kind == QUARKD_STAGGERED || kind == QUARKD_ASQTAD || kind == QUARKD_HISQ ? 1 : 4,
+                          is_five_dimensional(kind) ? ls : 1 + doublet};
 }
 
 size_t count_sites(const int dims[4])

@@ -49,7 +49,8 @@ typedef struct {
 } spinor_shape;
 
 quarkd_status check_shape(spinor_shape, quarkd_error *err);
-spinor_shape shape_of_action(quarkd_action_kind);
+bool is_five_dimensional(quarkd_action_kind);
+spinor_shape shape_of_action(quarkd_action_kind, int ls, bool doublet);
 
 static inline size_t shape_bytes(spinor_shape s)
 {

@@ -34,7 +34,11 @@ typedef enum {
     QUARKD_CLOVER = 1,
     QUARKD_STAGGERED = 2,
     QUARKD_ASQTAD = 3,
-    QUARKD_HISQ = 4
+    QUARKD_HISQ = 4,
+    QUARKD_TWISTED_MASS = 5,
+    QUARKD_TWISTED_CLOVER = 6,
+    QUARKD_DOMAIN_WALL = 7,
+    QUARKD_MOBIUS = 8
 } quarkd_action_kind;
 
 /* The signs that a client's fat and long links carry: none, the staggered phases, or those and the sign of an
@@ -48,7 +52,9 @@ typedef enum {
     QUARKD_SOLVER_AUTO = 0,
     QUARKD_CG = 1,
     QUARKD_BICGSTAB = 2,
-    QUARKD_MULTI_SHIFT_CG = 3 /* in results only */
+    QUARKD_MULTI_SHIFT_CG = 3, /* in results only */
+    QUARKD_GCR = 4,
+    QUARKD_BICGSTAB_L = 5
 } quarkd_solver;
 
 /* M, M^+, or M^+ M + shift. */

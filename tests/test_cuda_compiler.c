@@ -134,7 +134,7 @@ static void staggered_hops_compile_and_keep_their_arrays_in_registers(void **sta
     OK(compiler_create(HOPPER, NULL, &c, &err));
     for (int i = 0; i < COUNT(programs); i++) {
         launch l = launch_on(large, KERNEL_staggered_hop, i / 2);
-        l.frame.lattice = with_shape(l.frame.lattice, shape_of_action(QUARKD_HISQ));
+        l.frame.lattice = with_shape(l.frame.lattice, (spinor_shape){1, 1});
         launch_option(&l, OPTION_HOP, HOP_PLAIN);
         launch_option(&l, OPTION_LONG_LINKS, true);
         launch_option(&l, OPTION_LINK_REALS, i % 2 ? 9 : 13);
@@ -144,6 +144,30 @@ static void staggered_hops_compile_and_keep_their_arrays_in_registers(void **sta
     }
     for (int i = 0; i < COUNT(programs); i++) {
         printf("%-6s hisq   %s", precision_names[i / 2], i % 2 ? " 9 reals, specialised" : "13 reals, general    ");
+        check_registers(c, programs[i]);
+    }
+    compiler_destroy(c);
+}
+
+static void twisted_and_sliced_hops_compile_and_keep_their_arrays_in_registers(void **state)
+{
+    static const char *const names[] = {"twisted clover", "doublet", "mobius"};
+    compiler *c;
+    program *programs[3 * PRECISIONS];
+    OK(compiler_create(HOPPER, NULL, &c, &err));
+    for (int i = 0; i < COUNT(programs); i++) {
+        launch l = hop_on(large, i / 3, 12, true, FUSE_NORM);
+        l.kernel = (kernel_id[]){KERNEL_wilson_hop, KERNEL_doublet_hop, KERNEL_mobius_hop}[i % 3];
+        l.frame.lattice.slices = (int[]){1, 2, 12}[i % 3];
+        launch_option(&l, OPTION_CLOVER, i % 3 ? CLOVER_STORED : CLOVER_SOLVED);
+        launch_option(&l, OPTION_TWISTED, true);
+        launch_option(&l, OPTION_COLUMN, i % 3 > 0);
+        shape s = shape_default(&l, false);
+        s.registers = i % 2 ? (l.precision == PRECISION_DOUBLE ? 255 : 128) : 0;
+        programs[i] = compiler_request(c, &l, &s, WANTED_NOW);
+    }
+    for (int i = 0; i < COUNT(programs); i++) {
+        printf("%-6s %-14s, %-11s", precision_names[i / 3], names[i % 3], i % 2 ? "specialised" : "general");
         check_registers(c, programs[i]);
     }
     compiler_destroy(c);
@@ -189,14 +213,21 @@ static void every_lattice_has_valid_shapes(void **state)
         int dims[4];
         for (int mu = 0; mu < 4; mu++)
             dims[mu] = extents[(int)((uniform(&seed) + 0.5) * COUNT(extents))];
-        launch l = launch_on(dims, trial % 5 ? KERNEL_wilson_hop : KERNEL_cg_step, trial % 3);
+        launch l = launch_on(dims,
+                             trial % 5 > 2 ? KERNEL_mobius_hop
+                             : trial % 5   ? KERNEL_wilson_hop
+                                           : KERNEL_cg_step,
+                             trial % 3);
+        l.frame.lattice.slices = l.kernel == KERNEL_wilson_hop ? 1 : 2 + trial / 5 % 32 * 2;
+        launch_option(&l, OPTION_REGION, is_hop(&l) && trial % 7 == 0 ? REGION_BOUNDARY : REGION_ALL);
         shape candidates[MAX_CANDIDATES], first = shape_default(&l, trial % 2);
         REQUIRE(shape_is_valid(&l, &first), "no default on %dx%dx%dx%d", dims[0], dims[1], dims[2], dims[3]);
         const int count = shape_tile_candidates(&l, trial % 2, candidates);
         l.frame.width = 1 + trial % 13;
         for (int i = 0; i < count; i++) {
             const grid g = shape_apply(&l, &candidates[i], &l.frame);
-            assert_true((size_t)g.blocks * g.threads * g.slots >= (size_t)l.frame.lattice.half * (size_t)l.frame.width);
+            assert_true((size_t)g.blocks * g.threads * g.slots >=
+                        (size_t)l.frame.lattice.half * (size_t)(l.frame.width * l.frame.lattice.slices));
             assert_true(g.site_blocks * sizeof(double[MAX_SUMS]) <= partials_bytes(&l.frame.lattice) / 2);
         }
     }
@@ -286,6 +317,7 @@ int main(void)
         cmocka_unit_test(every_kernel_compiles),
         cmocka_unit_test(hops_compile_and_keep_their_arrays_in_registers),
         cmocka_unit_test(staggered_hops_compile_and_keep_their_arrays_in_registers),
+        cmocka_unit_test(twisted_and_sliced_hops_compile_and_keep_their_arrays_in_registers),
         cmocka_unit_test(oldest_supported_architecture_compiles),
         cmocka_unit_test(cubins_are_kept_and_damaged_ones_replaced),
         cmocka_unit_test(every_lattice_has_valid_shapes),

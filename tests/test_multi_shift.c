@@ -55,10 +55,13 @@ static void check(const problem *p, quarkd_action a, quarkd_options o, request *
 
 static void each_shift_agrees_with_its_own_solve(void **state)
 {
-    static const quarkd_action_kind kinds[] = {QUARKD_HISQ, QUARKD_STAGGERED, QUARKD_CLOVER, QUARKD_WILSON};
+    static const quarkd_action_kind kinds[] = {QUARKD_HISQ,   QUARKD_STAGGERED,    QUARKD_CLOVER,
+                                               QUARKD_WILSON, QUARKD_TWISTED_MASS, QUARKD_MOBIUS};
     EACH (k, COUNT(kinds)) {
         const quarkd_action a = awkward_action(kinds[k]);
-        problem p = problem_create(shared.session, lattice_for(&a, dims, 1, 1));
+        int own[4] = {4, 2, 2, 4};
+        scale_to_grid(own);
+        problem p = problem_create(shared.session, lattice_for(&a, k < 2 ? dims : own, 1, 1));
         for (int n = 0, alone[SHIFTS]; n < 3; n++) {
             quarkd_options o = system_numbered(QUARKD_NORMAL + 3 * ((k + 2 * n) % 5));
             o.sloppy = QUARKD_DOUBLE + n;
@@ -74,7 +77,7 @@ static void each_shift_agrees_with_its_own_solve(void **state)
 static void shifts_cost_what_the_smallest_does_and_drop_out(void **state)
 {
     const quarkd_action a = plain_action(QUARKD_HISQ, 0.08);
-    problem p = problem_create(shared.session, lattice_for(&a, dims, 2, 2));
+    problem p = problem_create(shared.session, lattice_for(&a, dims, 1.2, 2));
     quarkd_options o = system_numbered(QUARKD_NORMAL + 3);
     o.sloppy = QUARKD_DOUBLE;
     int alone[SHIFTS];

@@ -11,8 +11,8 @@ static void every_variant_matches_the_reference(void **state)
 {
     for (int i = 0; i < COUNT(shapes); i++) {
         problem p = problem_create(shared.session, lattice_random(shapes[i], 1.5, 1));
-        check_every_variant(&p, QUARKD_WILSON);
-        check_every_variant(&p, QUARKD_CLOVER);
+        check_every_variant(&p, awkward_action(QUARKD_WILSON));
+        check_every_variant(&p, awkward_action(QUARKD_CLOVER));
         problem_destroy(&p);
     }
 }

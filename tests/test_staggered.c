@@ -18,7 +18,7 @@ static void every_variant_matches_the_reference(void **state)
     for (quarkd_action_kind kind = QUARKD_STAGGERED; kind <= QUARKD_HISQ; kind++) {
         const quarkd_action a = awkward_action(kind);
         problem p = problem_for(&a, kind == QUARKD_ASQTAD, 1);
-        check_every_variant(&p, kind);
+        check_every_variant(&p, a);
         check_adjoint(&p, &a);
         const quarkd_options o = system_numbered(0);
         solve_and_check(&p, &a, &o);

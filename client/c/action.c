@@ -11,7 +11,9 @@ quarkd_status action_shape(const quarkd_action *given, spinor_shape *shape, quar
 {
     quarkd_action a;
     const quarkd_status status = take_action(given, &a, err);
-    *shape = shape_of_action(a.kind);
+    *shape = shape_of_action(a.kind, a.ls, a.doublet);
+    if (!status && (shape->slices < 1 || shape->slices > MAX_SLICES))
+        return fail(err, QUARKD_INVALID, "Ls is %d; it must be even, from 2 to %d", a.ls, MAX_SLICES);
     return status;
 }
 
@@ -40,8 +42,10 @@ quarkd_status encode_action(const quarkd_action *given, action_message *encoded,
                     a->u0 > 0 ? a->anisotropy : a->u0);
     if (a->kappa != 0 && (a->mass != 0 || !isfinite(a->kappa)))
         return fail(err, QUARKD_INVALID, "give a mass or a finite kappa, and not both");
-    if (a->kappa != 0 && encoded->shape.spins == 1)
+    if (a->kappa != 0 && (encoded->shape.spins == 1 || is_five_dimensional(a->kind)))
         return fail(err, QUARKD_INVALID, "this action has no kappa; give its mass");
+    if (a->b5 == 0)
+        return fail(err, QUARKD_INVALID, "b5 cannot be 0");
     qd__action__init(m);
     m->kind = a->kind;
     m->mass = a->kappa != 0 ? 1 / (2 * a->kappa) - 1 - 3 / a->anisotropy : a->mass;
@@ -56,5 +60,12 @@ quarkd_status encode_action(const quarkd_action *given, action_message *encoded,
     m->paths = (double *)a->paths;
     m->n_first_paths = a->first_paths ? 5 : 0;
     m->first_paths = (double *)a->first_paths;
+    m->mu = a->mu;
+    m->epsilon = a->epsilon;
+    m->doublet = a->doublet;
+    m->ls = (uint32_t)a->ls;
+    m->m5 = a->m5;
+    m->b5 = a->b5;
+    m->c5 = a->c5;
     return QUARKD_OK;
 }

@@ -27,7 +27,7 @@ struct quarkd_spinor {
     enum { SPINOR_SHARED, SPINOR_RESIDENT, SPINOR_POINT } kind;
     spinor_shape shape; /* zeros for a point, which fits any */
     bool settled;       /* a resident one that may hold more than zeros, and so cannot move to another sub-grid */
-    int site[4], spin, colour;
+    int site[4], slice, spin, colour;
 };
 
 /* ---- action.c ---- */

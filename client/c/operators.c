@@ -10,12 +10,23 @@ typedef struct {
     quarkd_options options;
     action_message action;
     Qd__System system;
-    operand_message in, out, guess;
+    operand_message in, out, guess, midpoint;
     quarkd_session *link;
     Qd__Apply apply;
     Qd__Solve solve;
     Qd__Job job;
 } operator_job;
+
+/* For an output other than the one that chose the link. */
+static quarkd_status encode_further(const quarkd_gauge *u, const quarkd_spinor *out, spinor_shape shape,
+                                    const char *role, const operator_job *j, operand_message *m, quarkd_error *err)
+{
+    TRY(check_spinor(out, u->field.child.session, u->field.dims, shape, role, err));
+    const quarkd_session *needed = link_of_spinors(out, NULL, NULL);
+    if (needed && needed != j->link)
+        return fail(err, QUARKD_INVALID, "the outputs lie on different sub-grids; give new or shared spinors");
+    return encode_spinor(out, j->link, true, m, err);
+}
 
 static quarkd_status encode_operands(const quarkd_gauge *u, const quarkd_spinor *in, const quarkd_spinor *out,
                                      operator_job *j, quarkd_error *err)
@@ -23,8 +34,11 @@ static quarkd_status encode_operands(const quarkd_gauge *u, const quarkd_spinor 
     quarkd_session *s = u->field.child.session;
     const quarkd_spinor *guess = j->options.guess;
     TRY(check_gauge(u, err));
-    TRY(check_spinor(in, s, u->field.dims, j->action.shape, "input", err));
-    TRY(check_spinor(out, s, u->field.dims, j->action.shape, "output", err));
+    j->solve.four_dimensional =
+        j->solve.solution && is_five_dimensional(j->action.given.kind) && out && out->shape.slices == 1;
+    const spinor_shape shape = j->solve.four_dimensional ? (spinor_shape){4, 1} : j->action.shape;
+    TRY(check_spinor(in, s, u->field.dims, shape, "input", err));
+    TRY(check_spinor(out, s, u->field.dims, shape, "output", err));
     if (guess)
         TRY(check_spinor(guess, s, u->field.dims, j->action.shape, "guess", err));
     j->link = link_of_spinors(out, in, guess);
@@ -36,6 +50,8 @@ static quarkd_status encode_operands(const quarkd_gauge *u, const quarkd_spinor 
     TRY(encode_spinor(in, j->link, false, &j->in, err));
     if (guess)
         TRY(encode_spinor(guess, j->link, false, &j->guess, err));
+    if (j->solve.midpoint)
+        TRY(encode_further(u, j->options.midpoint, shape, "midpoint", j, &j->midpoint, err));
     return encode_spinor(out, j->link, true, &j->out, err);
 }
 
@@ -70,6 +86,9 @@ static void encode_solve(operator_job *j)
     m->reliable_delta = o->reliable_delta;
     m->no_fallback = o->no_fallback;
     m->tune = o->tune;
+    m->cycle_length = (uint32_t)o->cycle_length;
+    m->mr_steps = o->mr_steps;
+    m->midpoint = o->midpoint ? &j->midpoint.operand : NULL;
     j->job = JOB(solve, SOLVE, m);
 }
 
@@ -159,6 +178,8 @@ quarkd_status quarkd_solve_submit_all(const quarkd_gauge *u, const quarkd_action
     MUST_NOT_BE_NULL(u && action && sources && solutions && jobs, err);
     if (count < 1 || count > MAX_AT_ONCE)
         return fail(err, QUARKD_INVALID, "one call submits 1 to %d solves, not %d", MAX_AT_ONCE, count);
+    if (count > 1 && options && options->size > offsetof(quarkd_options, midpoint) && options->midpoint)
+        return fail(err, QUARKD_INVALID, "each solve needs its own midpoint; submit them one by one");
     return submit_all(encode_solve, u, action, options, count, sources, solutions, jobs, err);
 }
 
@@ -167,20 +188,6 @@ quarkd_status quarkd_solve_submit(const quarkd_gauge *u, const quarkd_action *ac
                                   quarkd_error *err)
 {
     return quarkd_solve_submit_all(u, action, options, 1, (quarkd_spinor *const *)&source, &solution, job, err);
-}
-
-/* The first solution chooses the link, and the others must be able to follow it. */
-static quarkd_status encode_solutions(const quarkd_gauge *u, quarkd_spinor *const *solutions, int count,
-                                      operator_job *j, operand_message *operands, quarkd_error *err)
-{
-    for (int i = 0; i < count; i++) {
-        TRY(check_spinor(solutions[i], u->field.child.session, u->field.dims, j->action.shape, "solution", err));
-        const quarkd_session *needed = link_of_spinors(solutions[i], NULL, NULL);
-        if (needed && needed != j->link)
-            return fail(err, QUARKD_INVALID, "the solutions lie on different sub-grids; give new or shared spinors");
-        TRY(encode_spinor(solutions[i], j->link, true, &operands[i], err));
-    }
-    return QUARKD_OK;
 }
 
 static quarkd_status submit_multi_shift(const quarkd_gauge *u, const quarkd_action *action,
@@ -205,8 +212,8 @@ static quarkd_status submit_multi_shift(const quarkd_gauge *u, const quarkd_acti
 
     spread_lock(u->field.child.session);
     quarkd_status status = encode_operands(u, source, solutions[0], &j, err);
-    if (!status)
-        status = encode_solutions(u, solutions, count, &j, operands, err);
+    for (int i = 0; i < count && !status; i++)
+        status = encode_further(u, solutions[i], j.action.shape, "solution", &j, &operands[i], err);
     if (!status)
         status = jobs_submit(j.link, (Qd__Job *[]){&j.job}, 1, job, err);
     spread_unlock(u->field.child.session);

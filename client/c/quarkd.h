@@ -100,11 +100,20 @@ typedef struct {
     double u0, naik_epsilon;
     const double *paths;       /* NULL, or all six in place of asqtad's or those of HISQ's second level */
     const double *first_paths; /* NULL, or the first five in place of those of HISQ's first level */
+
+    /* Twisted mass and twisted clover. A doublet has two slices, and the site term i mu g5 tau3 - epsilon tau1. */
+    double mu, epsilon;
+    bool doublet;
+
+    /* Domain wall and Möbius. Ls is even, up to 64. */
+    int ls;
+    double m5, b5, c5;
 } quarkd_action;
 
-#define QUARKD_ACTION_INIT                                                                     \
-    {                                                                                          \
-        sizeof(quarkd_action), QUARKD_WILSON, 0, 0, 0, NAN, 1, {1, 1, 1, -1}, 1, 0, NULL, NULL \
+#define QUARKD_ACTION_INIT                                                                                            \
+    {                                                                                                                 \
+        sizeof(quarkd_action), QUARKD_WILSON, 0, 0, 0, NAN, 1, {1, 1, 1, -1}, 1, 0, NULL, NULL, 0, 0, false, 0, 0, 1, \
+            0                                                                                                         \
     }
 
 /* Its spinors are (slices, T, Z, Y, X, spins, 3 colours). A staggered one has one spin. */
@@ -174,6 +183,10 @@ quarkd_status quarkd_spinor_resident_for(quarkd_session *, const int dims[4], co
 quarkd_status quarkd_spinor_point(quarkd_session *, const int dims[4], const int site[4], int spin, int colour,
                                   quarkd_spinor **, quarkd_error *);
 
+/* The same on another slice than the first, such as the second flavour of a doublet. */
+quarkd_status quarkd_spinor_point_on(quarkd_session *, const int dims[4], const int site[4], int slice, int spin,
+                                     int colour, quarkd_spinor **, quarkd_error *);
+
 /* The array of a shared spinor; NULL for the others. Leave it alone while a job uses it. */
 double *quarkd_spinor_data(const quarkd_spinor *);
 
@@ -240,6 +253,13 @@ typedef struct {
     bool tune;             /* wait until the kernels are tuned */
 
     quarkd_precision apply_precision; /* double by default; the others are for checking the sloppy operator */
+
+    int cycle_length; /* GCR's restart, up to 16 (default 8), or the l of BiCGStab(l), up to 4 (default 2) */
+    int mr_steps;     /* of GCR's preconditioner, up to 16 (default 4); -1 for none */
+
+    /* A five-dimensional action takes a source and a solution of one slice too, and then gives the four-dimensional
+     * propagator. This one, if not NULL, then gets the like from the two middle slices. */
+    quarkd_spinor *midpoint;
 } quarkd_options;
 
 static inline quarkd_options quarkd_default_options(void)
@@ -260,7 +280,10 @@ static inline quarkd_options quarkd_default_options(void)
                               0,
                               false,
                               false,
-                              QUARKD_PRECISION_AUTO};
+                              QUARKD_PRECISION_AUTO,
+                              0,
+                              0,
+                              NULL};
     return options;
 }
 
@@ -349,8 +372,8 @@ typedef struct {
     quarkd_precision precision;
     int link_reals; /* asked for, and then used */
     int width;      /* right-hand sides, up to 64 */
-    /* Filled in. The first three are for one right-hand side on one rank; bytes counts each link, input and output
-     * once. */
+    /* Filled in. The first three are for one slice of one right-hand side on one rank; bytes counts each link, input
+     * and output once. */
     double seconds, flops, bytes, copy_bytes_per_second;
     char halo[32]; /* on a partitioned lattice: the transport to peers, the one to other ranks, and the overlap */
 } quarkd_benchmark;
@@ -360,7 +383,7 @@ typedef struct {
         sizeof(quarkd_benchmark), QUARKD_BENCH_HOP, QUARKD_SINGLE, 0, 1, 0, 0, 0, 0, "" \
     }
 
-/* Tunes and times one kernel. */
+/* Tunes and times one kernel. For a five-dimensional action the hop stands for the whole even-odd operator. */
 quarkd_status quarkd_benchmark_run(const quarkd_gauge *, const quarkd_action *, quarkd_benchmark *, quarkd_error *);
 
 #ifdef __cplusplus

@@ -121,8 +121,8 @@ quarkd_status quarkd_spinor_resident(quarkd_session *s, const int dims[4], quark
     return quarkd_spinor_resident_for(s, dims, NULL, spinor, err);
 }
 
-quarkd_status quarkd_spinor_point(quarkd_session *s, const int dims[4], const int site[4], int spin, int colour,
-                                  quarkd_spinor **spinor, quarkd_error *err)
+quarkd_status quarkd_spinor_point_on(quarkd_session *s, const int dims[4], const int site[4], int slice, int spin,
+                                     int colour, quarkd_spinor **spinor, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(s && dims && site && spinor, err);
     TRY(check_dims(dims, err));
@@ -132,7 +132,14 @@ quarkd_status quarkd_spinor_point(quarkd_session *s, const int dims[4], const in
     memcpy(v->site, site, sizeof v->site);
     v->spin = spin;
     v->colour = colour;
+    v->slice = slice;
     return QUARKD_OK;
+}
+
+quarkd_status quarkd_spinor_point(quarkd_session *s, const int dims[4], const int site[4], int spin, int colour,
+                                  quarkd_spinor **spinor, quarkd_error *err)
+{
+    return quarkd_spinor_point_on(s, dims, site, 0, spin, colour, spinor, err);
 }
 
 double *quarkd_spinor_data(const quarkd_spinor *v)
@@ -194,6 +201,7 @@ quarkd_status encode_spinor(const quarkd_spinor *given, quarkd_session *link, bo
         m->operand.point = &m->point;
         m->point.n_site = 4;
         m->point.site = v->site;
+        m->point.slice = (uint32_t)v->slice;
         m->point.spin = v->spin;
         m->point.colour = v->colour;
         return QUARKD_OK;

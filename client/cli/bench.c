@@ -10,8 +10,13 @@ void bench_read(command *c, bench *b, quarkd_action_kind kind)
 {
     *b = (bench){.chain = QUARKD_CHAIN_INIT, .action = QUARKD_ACTION_INIT, .options = QUARKD_OPTIONS_INIT};
     b->action.kind = option_choice(&c->options, "action", action_names, kind);
-    if (quarkd_action_spins(&b->action) == 1)
-        b->action.mass = 0.07;
+    b->action.mu = 0.01;
+    b->action.ls = 12;
+    b->action.m5 = 1.8;
+    b->action.b5 = 1.5;
+    b->action.c5 = 0.5;
+    if (quarkd_action_spins(&b->action) == 1 || quarkd_action_slices(&b->action) > 1)
+        b->action.mass = 0.062;
     else
         b->action.kappa = 0.134;
     b->action.csw = 1.769;
@@ -88,7 +93,10 @@ static quarkd_status time_kernel(command *c, quarkd_bench_kind kind)
     show_progress(NULL);
 
     const double gflops = 1e-9 * run.flops / run.seconds, share = run.bytes / run.seconds / run.copy_bytes_per_second;
-    TRY(bench_report(c, &b, 1e6 * run.seconds, "microseconds per right-hand side", run.copy_bytes_per_second));
+    TRY(bench_report(c, &b, 1e6 * run.seconds,
+                     quarkd_action_slices(&b.action) > 1 ? "microseconds per slice"
+                                                         : "microseconds per right-hand side",
+                     run.copy_bytes_per_second));
     say(c, "%.0f GFLOP/s; %.0f GB/s, which is %.1f%% of the copy kernel\n", gflops, 1e-9 * run.bytes / run.seconds,
         100 * share);
     report(c, "gflops", json_number(gflops));
@@ -225,7 +233,7 @@ quarkd_status run_warm(command *c)
     TRY(command_connect(c));
     const double start = seconds_now();
     b.action.kappa = 0;
-    b.action.mass = 10;
+    b.action.mass = b.action.ls ? 0.9 : 10;
     b.options.tune = true;
     quarkd_spinor *source, *solution;
     TRY(advance_chain(c, &b.chain, 0, NULL, &b.gauge));

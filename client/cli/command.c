@@ -7,9 +7,10 @@
 #include <time.h>
 #include <unistd.h>
 
-const char *const action_names[] = {"wilson", "clover", "staggered", "asqtad", "hisq", NULL};
+const char *const action_names[] = {"wilson",       "clover",         "staggered",   "asqtad", "hisq",
+                                    "twisted-mass", "twisted-clover", "domain-wall", "mobius", NULL};
 const char *const precision_names[] = {"auto", "double", "single", "half", NULL};
-const char *const solver_names[] = {"auto", "cg", "bicgstab", "multi-shift-cg", NULL};
+const char *const solver_names[] = {"auto", "cg", "bicgstab", "multi-shift-cg", "gcr", "bicgstab-l", NULL};
 
 const char *name_in(const char *const *names, unsigned code)
 {
@@ -86,6 +87,32 @@ static int spread_masses(options *o, quarkd_action *a, int room)
     return count;
 }
 
+/* A coupling that the action lacks is passed on if it is given, for the daemon to refuse. */
+static void read_couplings(options *o, quarkd_action *a, bool has_defaults)
+{
+    const bool five = a->kind == QUARKD_DOMAIN_WALL || a->kind == QUARKD_MOBIUS;
+    double ls = a->ls;
+    const struct {
+        const char *name;
+        double *value, absent;
+        bool needed;
+    } couplings[] = {{"csw", &a->csw, 0, a->kind == QUARKD_CLOVER || a->kind == QUARKD_TWISTED_CLOVER},
+                     {"mu", &a->mu, 0, a->kind == QUARKD_TWISTED_MASS || a->kind == QUARKD_TWISTED_CLOVER},
+                     {"ls", &ls, 0, five},
+                     {"m5", &a->m5, 0, five},
+                     {"b5", &a->b5, 1, a->kind == QUARKD_MOBIUS},
+                     {"c5", &a->c5, 0, a->kind == QUARKD_MOBIUS}};
+    for (int i = 0; i < COUNT(couplings); i++) {
+        if (couplings[i].needed && !has_defaults && !option_text(o, couplings[i].name))
+            complain(&o->error, QUARKD_INVALID, "the %s action needs --%s", action_names[a->kind], couplings[i].name);
+        *couplings[i].value =
+            option_real(o, couplings[i].name, couplings[i].needed ? *couplings[i].value : couplings[i].absent);
+    }
+    a->ls = (int)option_integer(o, "ls", 2, 64, five ? a->ls : 0);
+    a->doublet = option_text(o, "epsilon");
+    a->epsilon = option_real(o, "epsilon", 0);
+}
+
 int read_actions(options *o, quarkd_action *a, int room)
 {
     const bool has_defaults = a->kappa != 0 || a->mass != 0;
@@ -96,9 +123,7 @@ int read_actions(options *o, quarkd_action *a, int room)
     if (has_mass == has_kappa && (has_mass || !has_defaults))
         complain(&o->error, QUARKD_INVALID, "give either --mass or --kappa");
     read_fattening(o, a);
-    if (a->kind == QUARKD_CLOVER && !has_defaults && !option_text(o, "csw"))
-        complain(&o->error, QUARKD_INVALID, "the clover action needs --csw");
-    a->csw = option_real(o, "csw", a->kind == QUARKD_CLOVER ? a->csw : 0);
+    read_couplings(o, a, has_defaults);
     a->csw_t = option_real(o, "csw-t", a->csw_t);
     a->anisotropy = option_real(o, "anisotropy", a->anisotropy);
     const char *boundary = option_text(o, "boundary");
@@ -121,9 +146,15 @@ void read_solver(options *o, quarkd_options *s)
     s->tolerance = option_real(o, "tol", s->tolerance);
     s->heavy_quark_tolerance = option_real(o, "heavy-quark-tol", s->heavy_quark_tolerance);
     s->max_iterations = (int)option_integer(o, "max-iterations", 1, 1000000000, s->max_iterations);
-    s->solver = option_choice(o, "solver", solver_names, s->solver);
-    if (s->solver == QUARKD_MULTI_SHIFT_CG)
-        complain(&o->error, QUARKD_INVALID, "multi-shift-cg is not for choosing: cg uses it on a list of masses");
+    static const char *const choices[] = {"auto", "cg", "bicgstab", "bicgstab-l", "gcr", NULL};
+    static const quarkd_solver solvers[] = {QUARKD_SOLVER_AUTO, QUARKD_CG, QUARKD_BICGSTAB, QUARKD_BICGSTAB_L,
+                                            QUARKD_GCR};
+    if (option_text(o, "solver"))
+        s->solver = solvers[option_choice(o, "solver", choices, 0)];
+    s->cycle_length = (int)option_integer(o, "cycle-length", 1, 16, s->cycle_length);
+    s->mr_steps = (int)option_integer(o, "mr-steps", 0, 16, s->mr_steps);
+    if (option_text(o, "mr-steps") && !s->mr_steps)
+        s->mr_steps = -1;
     s->sloppy = option_choice(o, "sloppy", precision_names, s->sloppy);
     s->apply_precision = option_choice(o, "precision", precision_names, s->apply_precision);
     s->link_reals = (int)option_integer(o, "reconstruct", 8, 18, s->link_reals);

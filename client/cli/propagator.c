@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_SOURCES = 12 };
+enum { MAX_SOURCES = 24 };
 
 typedef struct {
     quarkd_action action;
-    quarkd_spinor *solutions[MAX_SOURCES];
+    quarkd_spinor *solutions[MAX_SOURCES], *midpoints[MAX_SOURCES];
     quarkd_job *jobs[MAX_SOURCES];
     int part; /* its place in its jobs, if those are multi-shift solves; otherwise -1 */
 } quark;
@@ -39,25 +39,41 @@ static double effective_mass(const double *pion, int t, int length)
     return low;
 }
 
-static quarkd_status print_pion(command *c, const propagators *p, const quark *q, json_t *entry)
+/* The ratio of the midpoint to the pion correlator, summed over the half of the lattice farthest from the source. */
+static double residual_mass(const double *pion, const double *midpoint, int length)
+{
+    double above = 0, below = 0;
+    for (int t = (length + 3) / 4; t <= length - (length + 3) / 4; t++) {
+        above += midpoint[t];
+        below += pion[t];
+    }
+    return above / below;
+}
+
+static quarkd_status print_correlators(command *c, const propagators *p, const quark *q, double *room, json_t *entry)
 {
     const int length = p->dims[3];
-    double *pion = calloc(2 * (size_t)length, sizeof *pion);
-    if (!pion)
-        return complain(c->error, QUARKD_NO_MEMORY, "the client is out of memory");
-    double *masses = pion + length;
-    const quarkd_status status = quarkd_pion(q->solutions, p->source_count, p->site[3], pion, c->error);
-    if (!status) {
-        say(c, "# %3s  %-22s  %s\n", "t", "pion", "effective mass");
-        for (int t = 0; t < length; t++) {
-            masses[t] = effective_mass(pion, t, length);
-            say(c, isnan(masses[t]) ? "%5d  %.16e  -\n" : "%5d  %.16e  %.6f\n", t, pion[t], masses[t]);
-        }
-        json_object_set_new(entry, "pion", json_numbers(pion, length));
-        json_object_set_new(entry, "effective_mass", json_numbers(masses, length));
+    double *pion = room, *masses = pion + length, *midpoint = q->action.ls ? masses + length : NULL;
+    TRY(quarkd_pion(q->solutions, p->source_count, p->site[3], pion, c->error));
+    if (midpoint) {
+        TRY(quarkd_pion(q->midpoints, p->source_count, p->site[3], midpoint, c->error));
+        say(c, "# residual mass %.6e\n", residual_mass(pion, midpoint, length));
+        json_object_set_new(entry, "residual_mass", json_number(residual_mass(pion, midpoint, length)));
+        json_object_set_new(entry, "midpoint", json_numbers(midpoint, length));
     }
-    free(pion);
-    return status;
+    say(c, midpoint ? "# %3s  %-22s  %s  midpoint\n" : "# %3s  %-22s  %s\n", "t", "pion", "effective mass");
+    for (int t = 0; t < length; t++) {
+        char mass[32] = "-";
+        if (!isnan(masses[t] = effective_mass(pion, t, length)))
+            snprintf(mass, sizeof mass, "%.6f", masses[t]);
+        if (midpoint)
+            say(c, "%5d  %.16e  %-14s  %.16e\n", t, pion[t], mass, midpoint[t]);
+        else
+            say(c, "%5d  %.16e  %s\n", t, pion[t], mass);
+    }
+    json_object_set_new(entry, "pion", json_numbers(pion, length));
+    json_object_set_new(entry, "effective_mass", json_numbers(masses, length));
+    return QUARKD_OK;
 }
 
 /* Submits this quark's solves, and with them those of the later ones that can share them. */
@@ -73,8 +89,15 @@ static quarkd_status submit(command *c, propagators *p, quark *first)
             group[q->part = count++] = q;
         }
     }
+    first->part = count > 1 ? 0 : -1;
+    for (int i = 0; i < p->source_count && first->action.ls; i++) {
+        p->options.midpoint = first->midpoints[i];
+        TRY(quarkd_solve_submit(p->gauge, &first->action, &p->options, p->sources[i], first->solutions[i],
+                                &first->jobs[i], c->error));
+    }
+    if (first->action.ls)
+        return QUARKD_OK;
     if (count == 1) {
-        first->part = -1;
         return quarkd_solve_submit_all(p->gauge, &first->action, &p->options, p->source_count, p->sources,
                                        first->solutions, first->jobs, c->error);
     }
@@ -112,7 +135,11 @@ static quarkd_status collect(command *c, const propagators *p, const quark *q, j
         residual);
     json_object_update_new(entry, json_pack("{so,sI,so}", "residual", json_number(residual), "iterations", iterations,
                                             "seconds", json_number(seconds)));
-    return print_pion(c, p, q, entry);
+    double *room = calloc(3 * (size_t)p->dims[3], sizeof *room);
+    const quarkd_status status = room ? print_correlators(c, p, q, room, entry)
+                                      : complain(c->error, QUARKD_NO_MEMORY, "the client is out of memory");
+    free(room);
+    return status;
 }
 
 static quarkd_status collect_all(command *c, const propagators *p)
@@ -134,24 +161,29 @@ static quarkd_status collect_all(command *c, const propagators *p)
 
 quarkd_status run_propagator(command *c)
 {
-    static const char *const correlators[] = {"pion", NULL};
+    static const char *const correlators[] = {"pion", "midpoint", "pion,midpoint", NULL};
     options *o = &c->options;
     propagators p = {.options = QUARKD_OPTIONS_INIT};
     const char *source = option_required(o, "source"), *path = option_required(o, "gauge");
     if (strncmp(source, "point:", 6) != 0 || parse_integers(source + 6, p.site) != 4)
         complain(c->error, QUARKD_INVALID, "--source is \"%s\"; it must be point:X,Y,Z,T", source);
-    option_choice(o, "correlator", correlators, 0);
     quarkd_action actions[MAX_MASSES] = {QUARKD_ACTION_INIT};
     p.count = read_actions(o, actions, MAX_MASSES);
+    if (option_choice(o, "correlator", correlators, 0) && !actions->ls)
+        complain(c->error, QUARKD_INVALID, "only domain-wall and mobius have a midpoint correlator");
     read_solver(o, &p.options);
     TRY(connect_and_load(c, path, &p.gauge));
     p.dims = quarkd_gauge_dims(p.gauge);
 
-    p.source_count = 3 * quarkd_action_spins(actions);
+    p.source_count = 3 * quarkd_action_spins(actions) * (actions->doublet ? 2 : 1);
     for (int i = 0; i < p.source_count; i++) {
-        TRY(quarkd_spinor_point(c->session, p.dims, p.site, i / 3, i % 3, &p.sources[i], c->error));
-        for (int n = 0; n < p.count; n++)
-            TRY(quarkd_spinor_resident_for(c->session, p.dims, actions, &p.quarks[n].solutions[i], c->error));
+        TRY(quarkd_spinor_point_on(c->session, p.dims, p.site, i / 12, i / 3 % 4, i % 3, &p.sources[i], c->error));
+        for (quark *q = p.quarks; q < p.quarks + p.count; q++) {
+            TRY(quarkd_spinor_resident_for(c->session, p.dims, actions->ls ? NULL : actions, &q->solutions[i],
+                                           c->error));
+            if (actions->ls)
+                TRY(quarkd_spinor_resident(c->session, p.dims, &q->midpoints[i], c->error));
+        }
     }
     for (int n = 0; n < p.count; n++)
         p.quarks[n].action = actions[n];

@@ -6,9 +6,11 @@ typedef struct {
     quarkd_options options;
     quarkd_gauge *gauge;
     const int *dims;
+    const quarkd_action *arrays; /* what gives the shape of the input and the output */
 } problem;
 
-static quarkd_status set_up(command *c, problem *p, quarkd_spinor **in, quarkd_spinor **out)
+/* A solve takes a four-dimensional source for a five-dimensional action too. */
+static quarkd_status set_up(command *c, problem *p, bool solving, quarkd_spinor **in, quarkd_spinor **out)
 {
     *p = (problem){.action = QUARKD_ACTION_INIT, .options = QUARKD_OPTIONS_INIT};
     const char *path = option_required(&c->options, "in");
@@ -18,8 +20,16 @@ static quarkd_status set_up(command *c, problem *p, quarkd_spinor **in, quarkd_s
     read_solver(&c->options, &p->options);
     TRY(connect_and_load(c, gauge, &p->gauge));
     p->dims = quarkd_gauge_dims(p->gauge);
-    TRY(spinor_from_file(c, p->dims, &p->action, path, in));
-    return quarkd_spinor_shared_for(c->session, p->dims, &p->action, out, c->error);
+    p->arrays = &p->action;
+    quarkd_status status = spinor_from_file(c, p->dims, p->arrays, path, in);
+    if (status == QUARKD_BAD_FILE && solving && p->action.ls) {
+        const quarkd_error cause = *c->error;
+        quarkd_spinor_destroy(*in);
+        status = spinor_from_file(c, p->dims, p->arrays = NULL, path, in);
+        *c->error = status ? cause : (quarkd_error){QUARKD_OK};
+    }
+    TRY(status);
+    return quarkd_spinor_shared_for(c->session, p->dims, p->arrays, out, c->error);
 }
 
 quarkd_status run_apply(command *c)
@@ -27,18 +37,18 @@ quarkd_status run_apply(command *c)
     problem p;
     quarkd_spinor *in, *out;
     quarkd_result result = QUARKD_RESULT_INIT;
-    TRY(set_up(c, &p, &in, &out));
+    TRY(set_up(c, &p, false, &in, &out));
     TRY(quarkd_apply(p.gauge, &p.action, &p.options, in, out, &result, c->error));
     report(c, "seconds", json_number(result.seconds));
     report(c, "reconstruct", json_integer(result.link_reals));
-    return spinor_to_file(c, p.dims, &p.action, out, option_text(&c->options, "out"));
+    return spinor_to_file(c, p.dims, p.arrays, out, option_text(&c->options, "out"));
 }
 
 quarkd_status run_solve(command *c)
 {
     problem p;
     quarkd_spinor *source, *solution, *guess = NULL;
-    TRY(set_up(c, &p, &source, &solution));
+    TRY(set_up(c, &p, true, &source, &solution));
     if (option_text(&c->options, "guess"))
         TRY(spinor_from_file(c, p.dims, &p.action, option_text(&c->options, "guess"), &guess));
     p.options.guess = guess;
@@ -53,6 +63,6 @@ quarkd_status run_solve(command *c)
     say(c, "residual %.3e after %d iterations in %.3g s\n", r.residual, r.iterations, r.seconds);
     say_stages(c, &r);
     /* The best solution is written after a miss too, and the exit status tells. */
-    TRY(spinor_to_file(c, p.dims, &p.action, solution, option_text(&c->options, "out")));
+    TRY(spinor_to_file(c, p.dims, p.arrays, solution, option_text(&c->options, "out")));
     return status;
 }

@@ -131,7 +131,7 @@ static unsigned cpu_launch(backend *b, stream *s, const launch *l)
         open[width++] = f->slots;
 
     /* Slots run fastest, to share links in the cache. Waking the other threads is not worth it for little work. */
-    const bool parallel = blocks > 1 && blocks * width >= 8;
+    const bool parallel = blocks > 1 && blocks * width * (size_t)f->lattice.slices >= 8;
 #pragma omp parallel for schedule(static) if (parallel)
     for (size_t task = 0; task < blocks * width; task++)
         kernel(f, l->args, open[task % width], task / width);

@@ -1,5 +1,6 @@
 #include "cpu/cpu_kernels.h"
 
+#include "kernels/basis.h"
 #include "kernels/multi_shift.h"
 #include "kernels/vector_algebra.h"
 
@@ -9,7 +10,7 @@
 #else
 #include "kernels/clover_term.h"
 #include "kernels/link_packing.h"
-#include "kernels/wilson_hop.h"
+#include "kernels/sliced_hop.h"
 #define IN_ANY_PRECISION(X) KERNELS_OF_VECTORS(X) KERNELS_OF_EACH_PRECISION(X)
 #endif
 
@@ -20,33 +21,41 @@
 #define BUILT_KERNELS(X) IN_ANY_PRECISION(X) KERNELS_OF_ARRAYS(X)
 #else
 #include "kernels/arrays.h"
+#include "kernels/basis_steps.h"
 #include "kernels/fattening.h"
 #include "kernels/heatbath.h"
-#include "kernels/krylov.h"
 #include "kernels/reorder.h"
 #include "kernels/slot_table.h"
 #define BUILT_KERNELS(X) IN_ANY_PRECISION(X) KERNELS_OF_ARRAYS(X) KERNELS_IN_DOUBLE(X)
 #endif
 
-#define RUN_IN_REGION(name, region)                                                                                  \
-    const int parts = f->parity == BOTH_PARITIES ? 2 : 1, part = (int)(block % (size_t)parts);                       \
-    const unsigned first = (unsigned)(block / (size_t)parts) * CPU_BLOCK_SITES;                                      \
-    double totals[MAX_SUMS] = {0};                                                                                   \
-    for (unsigned index = first; index < first + CPU_BLOCK_SITES && index < f->sites; index++) {                     \
-        real sums[MAX_SUMS] = {0};                                                                                   \
-        const site at = (region) == REGION_BOUNDARY ? boundary_site(f, part, index) : site_numbered(f, part, index); \
-        if ((region) != REGION_INTERIOR || !in_boundary(&f->lattice, at))                                            \
-            name(f, args, s, at, sums);                                                                              \
-        for (int i = 0; i < f->sums; i++)                                                                            \
-            totals[i] += sums[i];                                                                                    \
-    }                                                                                                                \
-    if (f->sums)                                                                                                     \
+/* Runs the statement on each of the block's sites. */
+#define RUN_IN_REGION(region, statement)                                                                          \
+    const int parts = f->parity == BOTH_PARITIES ? 2 : 1, part = (int)(block % (size_t)parts), which = region;    \
+    const unsigned first = (unsigned)(block / (size_t)parts) * CPU_BLOCK_SITES;                                   \
+    double totals[MAX_SUMS] = {0};                                                                                \
+    for (unsigned index = first; index < first + CPU_BLOCK_SITES && index < f->sites; index++) {                  \
+        real sums[MAX_SUMS] = {0};                                                                                \
+        const site at = which == REGION_BOUNDARY ? boundary_site(f, part, index) : site_numbered(f, part, index); \
+        if (which == REGION_INTERIOR && in_boundary(&f->lattice, at))                                             \
+            continue;                                                                                             \
+        statement;                                                                                                \
+        for (int i = 0; i < f->sums; i++)                                                                         \
+            totals[i] += sums[i];                                                                                 \
+    }                                                                                                             \
+    if (f->sums)                                                                                                  \
         memcpy(s->partials + (f->partials + block) * MAX_SUMS, totals, sizeof totals);
 
-#define RUN_OVER_SITES(name)      \
-    const int whole = REGION_ALL; \
-    RUN_IN_REGION(name, whole)
-#define RUN_OVER_TILES(name) RUN_IN_REGION(name, OPTION(OPTION_REGION))
+#define EACH_SLICE for (int slice = 0; slice < f->lattice.slices; slice++)
+#define EACH_PHASE \
+    for (int phase = OPTION(OPTION_COLUMN) ? COLUMN_FILL : COLUMN_FINISH; phase <= COLUMN_FINISH; phase++)
+
+#define RUN_OVER_SITES(name) RUN_IN_REGION(REGION_ALL, EACH_SLICE name(f, args, s, on_slice(f, at, slice), sums))
+#define RUN_OVER_TILES(name) RUN_IN_REGION(OPTION(OPTION_REGION), name(f, args, s, at, sums))
+#define RUN_OVER_COLUMNS(name)                   \
+    cplx room[MAX_SLICES * COMPONENTS];          \
+    const site_column c = {room, 1, COMPONENTS}; \
+    RUN_IN_REGION(OPTION(OPTION_REGION), EACH_PHASE EACH_SLICE name(f, args, s, on_slice(f, at, slice), sums, phase, c))
 
 #define RUN_OVER_ITEMS(name)                                                                                     \
     for (size_t item = block * CPU_BLOCK_ITEMS; item < (block + 1) * CPU_BLOCK_ITEMS && item < f->items; item++) \

@@ -63,8 +63,8 @@ static void print_specialisation(FILE *out, const launch *l, const shape *s)
     print_divisors(out, t.tile, COUNT(t.tile));
     fputc(',', out);
     print_divisors(out, t.count, COUNT(t.count));
-    int blocks = 65536 / (shape_threads(s) * s->registers);
-    fprintf(out, "}\n-DMAX_THREADS=%d\n-DMIN_BLOCKS=%d\n-DSTREAM_CONSTANTS=%d\n", shape_threads(s),
+    int blocks = 65536 / (shape_threads(l, s) * s->registers);
+    fprintf(out, "}\n-DMAX_THREADS=%d\n-DMIN_BLOCKS=%d\n-DSTREAM_CONSTANTS=%d\n", shape_threads(l, s),
             blocks < 1    ? 1
             : blocks > 16 ? 16
                           : blocks,

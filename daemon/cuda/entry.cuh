@@ -1,7 +1,8 @@
 /* The entry point of one kernel on a GPU: maps threads to sites and slots, and reduces in a fixed order.
  *
  * The compiler's options give PRECISION, OPTIONS, SUMS, KERNEL_NAME, KERNEL_FILE, KERNEL_DOMAIN, KERNEL_ARGUMENTS,
- * SPARSE, MAX_THREADS, MIN_BLOCKS and STREAM_CONSTANTS. A specialised kernel also has FIXED_LATTICE and FIXED_TILES. */
+ * SPINS, SPARSE, MAX_THREADS, MIN_BLOCKS and STREAM_CONSTANTS. A specialised kernel also has FIXED_LATTICE and
+ * FIXED_TILES. */
 #include "faces.h"
 #include KERNEL_FILE
 
@@ -117,33 +118,64 @@ INLINE void store_partials(real *sums, const slot *s, bool live, unsigned block)
     }
 }
 
-/* Returns false for a thread that has no site. */
-INLINE bool find_site(const frame *f, unsigned block, int part, site *at)
+/* Returns false for a thread that has no site. A block of a column kernel has every slice of its sites. */
+INLINE bool find_site(const frame *f, unsigned block, site *at)
 {
-#if KERNEL_DOMAIN == OVER_TILES
-    if (OPTION(OPTION_REGION) == REGION_BOUNDARY) {
-        const unsigned number = block * blockDim.x + threadIdx.x;
-        *at = boundary_site(f, part, number);
-        return number < f->sites;
-    }
-    const tiling *t = &f->tiles;
-    int tile[4], x[4];
-    UNROLL
-    for (int mu = 0; mu < 4; mu++)
-        tile[mu] = next_digit(&block, t->count[mu]);
-    tile[2] += next_digit(&block, t->count[4]) * t->count[2].value;
-    tile[1] += block * t->count[1].value;
-    unsigned rest = threadIdx.x;
-    UNROLL
-    for (int mu = 0; mu < 4; mu++)
-        x[mu] = tile[mu] * t->tile[mu].value + next_digit(&rest, t->tile[mu]);
-    const int corner[4] = {2 * x[0], x[1], x[2], x[3]};
-    *at = site_at(f, part, x, site_index(f->lattice.extent, corner));
-    return rest == 0 && (OPTION(OPTION_REGION) == REGION_ALL || !in_boundary(&f->lattice, *at));
-#else
-    const unsigned index = block * blockDim.x + threadIdx.x;
-    *at = site_numbered(f, part, index);
+    const unsigned both = f->parity / BOTH_PARITIES;
+#if KERNEL_DOMAIN == OVER_SITES
+    const int slice = next_digit(&block, f->slices);
+    const unsigned index = (block >> both) * blockDim.x + threadIdx.x;
+    *at = on_slice(f, site_numbered(f, block & both, index), slice);
     return index < f->sites;
+#else
+    const tiling *t = &f->tiles;
+    const int part = block & both;
+    unsigned rest = threadIdx.x;
+    bool inside;
+    block >>= both;
+    if (OPTION(OPTION_REGION) == REGION_BOUNDARY) {
+        const unsigned number = block * t->tile[0].value + next_digit(&rest, t->tile[0]);
+        *at = boundary_site(f, part, number);
+        inside = number < f->sites;
+    } else {
+        int tile[4], x[4];
+        UNROLL
+        for (int mu = 0; mu < 4; mu++)
+            tile[mu] = next_digit(&block, t->count[mu]);
+        tile[2] += next_digit(&block, t->count[4]) * t->count[2].value;
+        tile[1] += block * t->count[1].value;
+        UNROLL
+        for (int mu = 0; mu < 4; mu++)
+            x[mu] = tile[mu] * t->tile[mu].value + next_digit(&rest, t->tile[mu]);
+        const int corner[4] = {2 * x[0], x[1], x[2], x[3]};
+        *at = site_at(f, part, x, site_index(f->lattice.extent, corner));
+        inside = OPTION(OPTION_REGION) == REGION_ALL || !in_boundary(&f->lattice, *at);
+    }
+    if (KERNEL_DOMAIN == OVER_TILES)
+        return inside && rest == 0;
+    *at = on_slice(f, *at, rest);
+    return inside && rest < f->lattice.slices;
+#endif
+}
+
+INLINE void run_site(const frame *f, const KERNEL_ARGUMENTS *a, const slot *s, site at, real *sums, bool working)
+{
+#if KERNEL_DOMAIN == OVER_COLUMNS
+    /* The padding puts the components that one warp sweeps in different banks. */
+    __shared__ cplx room[OPTION(OPTION_COLUMN) ? COMPONENTS * (MAX_THREADS + 16) : 1];
+    const divisor *tile = f->tiles.tile;
+    const int sites = tile[0].value * tile[1].value * tile[2].value * tile[3].value;
+    const site_column c = {room + (threadIdx.x - at.slice * sites), MAX_THREADS + sites % 16, sites};
+    UNROLL
+    for (int phase = OPTION(OPTION_COLUMN) ? COLUMN_FILL : COLUMN_FINISH; phase <= COLUMN_FINISH; phase++) {
+        if (working)
+            KERNEL_NAME(f, a, s, at, sums, phase, c);
+        if (phase < COLUMN_FINISH)
+            __syncthreads();
+    }
+#else
+    if (working)
+        KERNEL_NAME(f, a, s, at, sums);
 #endif
 }
 
@@ -151,9 +183,8 @@ INLINE bool find_site(const frame *f, unsigned block, int part, site *at)
 INLINE void run_block(const frame *f, const KERNEL_ARGUMENTS *a, unsigned block, unsigned number, bool follow)
 {
     block = f->backwards ? f->site_blocks - 1 - block : block;
-    const unsigned both = f->parity / BOTH_PARITIES;
     site at;
-    const bool has_site = find_site(f, block >> both, block & both, &at);
+    const bool has_site = find_site(f, block, &at);
     if (follow)
         follow_previous_kernel();
     const slot *s = f->slots + number;
@@ -162,8 +193,7 @@ INLINE void run_block(const frame *f, const KERNEL_ARGUMENTS *a, unsigned block,
     if (!live && blockDim.y == 1)
         return;
     real sums[MAX_SUMS] = {};
-    if (live && has_site)
-        KERNEL_NAME(f, a, s, at, sums);
+    run_site(f, a, s, at, sums, live && has_site);
     if (SUMS)
         store_partials(sums, s, live, f->partials + block);
 }
@@ -183,7 +213,7 @@ INLINE void run_open_slots(const frame *f, const KERNEL_ARGUMENTS *a)
         for (unsigned skipped = 0; skipped < task % open; skipped++)
             rest &= rest - 1;
         run_block(f, a, task / open, __ffsll(rest) - 1, false);
-        if (SUMS)
+        if (SUMS || KERNEL_DOMAIN == OVER_COLUMNS)
             __syncthreads();
     }
 }

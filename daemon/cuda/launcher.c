@@ -9,8 +9,7 @@ enum { ITEM_THREADS = 256 };
 
 static bool runs_over_sites(const launch *l)
 {
-    int domain = kernel_table[l->kernel].domain;
-    return domain == OVER_SITES || domain == OVER_TILES;
+    return kernel_table[l->kernel].domain == OVER_SITES || is_hop(l);
 }
 
 static plan *find_plan(gpu *g, const launch *l)
@@ -164,7 +163,7 @@ void gpu_prefetch(gpu *g)
         int sums;
     } first_needed[] = {{KERNEL_slot_write, 0},       {KERNEL_links_import, 1},  {KERNEL_sums_keep, 0},
                         {KERNEL_slot_publish, 0},     {KERNEL_links_observe, 2}, {KERNEL_links_pack, 1},
-                        {KERNEL_clover_build, 0},     {KERNEL_clover_invert, 2}, {KERNEL_clover_narrow, 0},
+                        {KERNEL_clover_build, 0},     {KERNEL_clover_invert, 3}, {KERNEL_clover_narrow, 0},
                         {KERNEL_array_slice_sums, 0}, {KERNEL_array_noise, 0},   {KERNEL_array_compare, 0}};
     for (int i = 0; i < COUNT(first_needed); i++) {
         launch l = {.kernel = first_needed[i].kernel, .frame.sums = first_needed[i].sums};

@@ -3,9 +3,15 @@
 /* Of one parity: the links and vectors of an iteration on so many stay in the L2 cache. */
 enum { CACHED_SITES = 1 << 15 };
 
-static bool is_hop(const launch *l)
+static bool has_columns(const launch *l)
 {
-    return kernel_table[l->kernel].domain == OVER_TILES;
+    return kernel_table[l->kernel].domain == OVER_COLUMNS;
+}
+
+/* A block of a column kernel has every slice of its sites. Otherwise each slice has its own blocks. */
+static int block_slices(const launch *l)
+{
+    return has_columns(l) ? l->frame.lattice.slices : 1;
 }
 
 /* The boundary is too thin for tiles. */
@@ -19,9 +25,9 @@ static int tile_sites(const shape *s)
     return s->tile[0] * s->tile[1] * s->tile[2] * s->tile[3];
 }
 
-static int row_threads(const shape *s)
+static int row_threads(const launch *l, const shape *s)
 {
-    return (tile_sites(s) + 31) / 32 * 32;
+    return (tile_sites(s) * block_slices(l) + 31) / 32 * 32;
 }
 
 static int parity_extent(const geometry *g, int mu)
@@ -31,12 +37,15 @@ static int parity_extent(const geometry *g, int mu)
 
 int general_threads(const launch *l)
 {
+    /* Their columns fit the 48 KiB of shared memory that every GPU has. */
+    if (has_columns(l))
+        return l->precision == PRECISION_DOUBLE ? 192 : 384;
     return l->precision == PRECISION_DOUBLE || !is_hop(l) ? 256 : 512;
 }
 
-int shape_threads(const shape *s)
+int shape_threads(const launch *l, const shape *s)
 {
-    return row_threads(s) * s->slots;
+    return row_threads(l, s) * s->slots;
 }
 
 /* The largest divisor of n that is a multiple of `step` and at most `limit`; or `step`. */
@@ -53,7 +62,8 @@ static int largest_divisor(int n, int step, int limit)
 static void choose_slabs(const launch *l, bool wide, shape *s)
 {
     const geometry *g = &l->frame.lattice;
-    int slice_bytes = 3 << 20, site_bytes = record_bytes(l->precision, SPIN_REALS * g->spins) * (wide ? 12 : 4);
+    int slice_bytes = 3 << 20,
+        site_bytes = record_bytes(l->precision, SPIN_REALS * g->spins) * (wide || g->slices > 4 ? 12 : 4);
     int rows = slice_bytes / site_bytes / parity_extent(g, 0);
     s->slab[0] = largest_divisor(g->extent[1], s->tile[1], rows / 4);
     s->slab[1] = largest_divisor(g->extent[2], s->tile[2], rows / s->slab[0]);
@@ -62,15 +72,18 @@ static void choose_slabs(const launch *l, bool wide, shape *s)
 shape shape_default(const launch *l, bool wide)
 {
     const geometry *g = &l->frame.lattice;
-    const int sites = g->half <= 8192 ? 64 : 128;
+    int sites = g->half <= 8192 && !has_columns(l) ? 64 : 128;
+    while (sites * block_slices(l) > 192)
+        sites /= 2;
     shape s = {.tile = {sites, 1, 1, 1}, .slab = {1, 1}, .slots = 1};
     if (!is_tiled(l))
         return s;
-    s.tile[0] = largest_divisor(parity_extent(g, 0), 1, 32);
-    s.tile[1] = largest_divisor(g->extent[1], 1, s.tile[0] >= 16 ? 4 : sites / 4 / s.tile[0]);
+    s.tile[0] = largest_divisor(parity_extent(g, 0), 1, sites < 32 ? sites : 32);
+    s.tile[1] = largest_divisor(
+        g->extent[1], 1, s.tile[0] >= 16 && sites >= 64 ? (sites < 4 * s.tile[0] ? 2 : 4) : sites / 4 / s.tile[0]);
     s.tile[2] = largest_divisor(g->extent[2], 1, sites / tile_sites(&s) / (s.tile[0] < 8 ? 2 : 1));
     s.tile[3] = largest_divisor(g->extent[3], 1, sites / tile_sites(&s));
-    s.slots = wide && 2 * row_threads(&s) <= general_threads(l) ? 2 : 1;
+    s.slots = wide && !has_columns(l) && 2 * row_threads(l, &s) <= general_threads(l) ? 2 : 1;
     choose_slabs(l, wide, &s);
     return s;
 }
@@ -83,9 +96,10 @@ bool shape_is_valid(const launch *l, const shape *s)
             return false;
     if ((int64_t)s->tile[0] * s->tile[1] * s->tile[2] * s->tile[3] > 1024 || s->slots < 1 || s->slots > 16)
         return false;
-    if ((l->sparse && s->slots != 1) || tile_sites(s) < MIN_BLOCK_SITES || shape_threads(s) > general_threads(l))
+    if (((l->sparse || has_columns(l)) && s->slots != 1) || tile_sites(s) * block_slices(l) < MIN_BLOCK_SITES ||
+        shape_threads(l, s) > general_threads(l))
         return false;
-    if ((!is_tiled(l) && tile_sites(s) % 32) || (!is_hop(l) && s->registers))
+    if (!is_hop(l) && (tile_sites(s) % 32 || s->registers))
         return false;
     for (int i = 0; i < 2 && is_tiled(l); i++)
         if (s->slab[i] < 1 || g->extent[1 + i] % s->slab[i] || s->slab[i] % s->tile[1 + i])
@@ -96,14 +110,12 @@ bool shape_is_valid(const launch *l, const shape *s)
 tiling shape_tiling(const launch *l, const shape *s)
 {
     const geometry *g = &l->frame.lattice;
-    if (!is_tiled(l))
-        return (tiling){0};
     const int counts[5] = {parity_extent(g, 0) / s->tile[0], s->slab[0] / s->tile[1], s->slab[1] / s->tile[2],
                            g->extent[3] / s->tile[3], g->extent[2] / s->slab[1]};
-    tiling t;
+    tiling t = {0};
     for (int i = 0; i < 4; i++)
         t.tile[i] = divisor_of(s->tile[i]);
-    for (int i = 0; i < 5; i++)
+    for (int i = 0; i < 5 && is_tiled(l); i++)
         t.count[i] = divisor_of(counts[i]);
     return t;
 }
@@ -112,14 +124,15 @@ grid shape_apply(const launch *l, const shape *s, frame *f)
 {
     const unsigned sites = (unsigned)tile_sites(s), parts = f->parity == BOTH_PARITIES ? 2 : 1;
     const int groups = (f->width + s->slots - 1) / s->slots;
-    grid g = {.site_blocks = (f->sites + sites - 1) / sites * parts,
-              .threads = (unsigned)row_threads(s),
+    grid g = {.site_blocks = (f->sites + sites - 1) / sites * parts * (unsigned)(f->lattice.slices / block_slices(l)),
+              .threads = (unsigned)row_threads(l, s),
               .slots = (unsigned)((f->width + groups - 1) / groups)};
     g.blocks = g.site_blocks * (unsigned)groups;
     f->slot_groups = divisor_of(groups);
+    f->slices = divisor_of(f->lattice.slices);
     f->site_blocks = g.site_blocks;
     /* What fits the cache is best read by the same multiprocessors each time. */
-    f->backwards &= (size_t)f->lattice.half * (size_t)f->width > CACHED_SITES;
+    f->backwards &= (size_t)f->lattice.half * (size_t)(f->width * f->lattice.slices) > CACHED_SITES;
     f->tiles = shape_tiling(l, s);
     return g;
 }
@@ -135,14 +148,14 @@ static int add_slot_counts(const launch *l, bool wide, shape s, shape *candidate
 {
     static const int slot_counts[] = {1, 2, 4, 6, 12};
     /* Idle lanes are pure loss. */
-    if (tile_sites(&s) % 32)
+    if (8 * tile_sites(&s) * block_slices(l) < 7 * row_threads(l, &s) || (!has_columns(l) && tile_sites(&s) % 32))
         return count;
     choose_slabs(l, wide, &s);
     for (int i = 0; i < (wide ? COUNT(slot_counts) : 1); i++) {
         s.slots = slot_counts[i];
         if (s.slots > 6 && l->frame.lattice.spins > 1)
             break;
-        if (shape_threads(&s) >= 64 || l->frame.lattice.half <= 8192)
+        if (shape_threads(l, &s) >= 64 || l->frame.lattice.half <= 8192)
             count = add_candidate(l, s, candidates, count);
     }
     return count;
@@ -154,13 +167,13 @@ int shape_tile_candidates(const launch *l, bool wide, shape *candidates)
     const int row = parity_extent(&l->frame.lattice, 0);
     int count = add_candidate(l, shape_default(l, wide), candidates, 0);
     if (!is_tiled(l)) {
-        for (int sites = 32; sites <= 256; sites *= 2)
+        for (int sites = has_columns(l) ? 4 : 32; sites <= 256; sites *= 2)
             for (int slots = 1; slots <= (wide && is_hop(l) ? 4 : 1); slots *= 2)
                 count = add_candidate(l, (shape){{sites, 1, 1, 1}, {1, 1}, slots}, candidates, count);
         return count;
     }
-    /* Whole rows in x, or runs of eight sites, which are one cache line of a chunk. */
-    for (int x = row; x; x = x > 8 && row % 8 == 0 ? 8 : 0)
+    /* Whole rows in x, or runs of eight sites, which are one cache line of a chunk. Columns may need half of that. */
+    for (int x = row; x; x = x > 8 && row % 8 == 0 ? 8 : x > 4 && row % 4 == 0 && has_columns(l) ? 4 : 0)
         for (int y = 0; y < COUNT(sides); y++)
             for (int z = 0; z <= y && z < 3; z++)
                 for (int t = 0; t <= z && t < 2; t++)

@@ -18,7 +18,7 @@ typedef struct {
 /* The bound on a block's threads that the general variant is compiled with. */
 int general_threads(const launch *);
 
-int shape_threads(const shape *);
+int shape_threads(const launch *, const shape *);
 shape shape_default(const launch *, bool wide);
 bool shape_is_valid(const launch *, const shape *);
 tiling shape_tiling(const launch *, const shape *);

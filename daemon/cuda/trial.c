@@ -58,7 +58,8 @@ bool trial_set_up(trial *t, gpu *g, const launch *l, bool wide)
     frame f = l->frame;
     const size_t table_bytes = aligned(MAX_WIDTH * sizeof(slot)), spare_bytes = aligned(l->operand_bytes[OPERAND_OUT]);
     const size_t slot_bytes = trial_slot_bytes(l), partial_bytes = partials_bytes(&f.lattice);
-    f.width = !wide ? 1 : f.lattice.half <= 4096 ? 24 : f.lattice.half <= 1 << 21 ? 12 : 4;
+    const size_t sites = (size_t)f.lattice.half * (size_t)f.lattice.slices;
+    f.width = !wide ? 1 : sites <= 4096 ? 24 : sites <= 1 << 21 && f.lattice.slices <= 2 ? 12 : 4;
     while (!reserve_memory(g, table_bytes + spare_bytes + (size_t)f.width * (slot_bytes + aligned(l->ghost_bytes))))
         if ((f.width /= 2) < (wide ? 2 : 1))
             return false;

@@ -6,7 +6,11 @@ static const action *const action_table[] = {[QUARKD_WILSON] = &wilson_action,
                                              [QUARKD_CLOVER] = &clover_action,
                                              [QUARKD_STAGGERED] = &staggered_action,
                                              [QUARKD_ASQTAD] = &asqtad_action,
-                                             [QUARKD_HISQ] = &hisq_action};
+                                             [QUARKD_HISQ] = &hisq_action,
+                                             [QUARKD_TWISTED_MASS] = &twisted_mass_action,
+                                             [QUARKD_TWISTED_CLOVER] = &twisted_clover_action,
+                                             [QUARKD_DOMAIN_WALL] = &domain_wall_action,
+                                             [QUARKD_MOBIUS] = &mobius_action};
 
 const action *action_of(quarkd_action_kind kind)
 {
@@ -27,6 +31,12 @@ quarkd_status action_check(const action_parameters *p, quarkd_error *err)
                      {"csw", GIVEN_CSW, &p->csw, 1},
                      {"csw_t", GIVEN_CSW, &p->csw_t, 1},
                      {"anisotropy", GIVEN_ANISOTROPY, &p->anisotropy, 1},
+                     {"mu", GIVEN_MU, &p->mu, 1},
+                     {"doublet or epsilon", GIVEN_DOUBLET, &p->epsilon, 1},
+                     {"Ls", GIVEN_LS},
+                     {"m5", GIVEN_M5, &p->m5, 1},
+                     {"b5", GIVEN_B5, &p->b5, 1},
+                     {"c5", GIVEN_C5, &p->c5, 1},
                      {"u0", GIVEN_U0, &p->u0, 1},
                      {"Naik epsilon", GIVEN_NAIK_EPSILON, &p->naik_epsilon, 1},
                      {"path coefficient", GIVEN_PATHS, p->paths, PATH_CLASSES},
@@ -57,9 +67,14 @@ quarkd_status choose_fattening(const gauge_field *u, const action_parameters *p,
     return QUARKD_OK;
 }
 
+spinor_shape vector_shape(const action_parameters *p)
+{
+    return shape_of_action(p->kind, p->ls, p->doublet);
+}
+
 geometry operator_lattice(const gauge_field *u, const action_parameters *p)
 {
-    return with_shape(u->lattice, shape_of_action(p->kind));
+    return with_shape(u->lattice, vector_shape(p));
 }
 
 factor factor_adjoint(factor f)

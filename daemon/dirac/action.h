@@ -33,13 +33,21 @@ enum {
     GIVEN_U0 = 1 << 2,
     GIVEN_NAIK_EPSILON = 1 << 3,
     GIVEN_PATHS = 1 << 4,
-    GIVEN_FIRST_PATHS = 1 << 5
+    GIVEN_FIRST_PATHS = 1 << 5,
+    GIVEN_MU = 1 << 6,
+    GIVEN_DOUBLET = 1 << 7,
+    GIVEN_LS = 1 << 8,
+    GIVEN_M5 = 1 << 9,
+    GIVEN_B5 = 1 << 10,
+    GIVEN_C5 = 1 << 11
 };
 
 typedef struct {
     quarkd_action_kind kind;
     unsigned given; /* those that differ from their defaults */
-    double mass, csw, csw_t, anisotropy, u0, naik_epsilon;
+    double mass, csw, csw_t, anisotropy, u0, naik_epsilon, mu, epsilon, m5, b5, c5;
+    int ls;
+    bool doublet;
     double paths[PATH_CLASSES], first_paths[PATH_CLASSES];
     int flips; /* bit mu is set for an antiperiodic boundary */
 } action_parameters;
@@ -49,7 +57,7 @@ typedef struct {
 typedef struct {
     quarkd_action_kind action;
     int parity;
-    int precision[2], link_reals[2]; /* PRECISE and SLOPPY */
+    int precision[2], link_reals[2], variant[2]; /* PRECISE and SLOPPY; a variant is the action's own affair */
 } operator_kind;
 
 enum { MAX_HELD = 3 };
@@ -76,12 +84,16 @@ typedef struct {
     const char *name;
     unsigned couplings; /* the GIVEN_ bits that it takes */
     quarkd_solver default_solver;
+    bool needs_cg;    /* the spectrum surrounds the origin, so no other solver converges */
+    bool needs_spare; /* SPARE_VECTOR */
     bool site_term_is_number;
     int iteration_passes; /* over a vector, that an iteration takes about as long as */
     int hop_flops;        /* per site */
     ghost_form ghosts;
 
-    /* These three may be NULL. */
+    /* These four may be NULL. */
+    /* out = the five-dimensional source for the walls `in`, on both parities. Sums |out|^2. */
+    void (*complete_source)(lane *, const operator_kind *, int out, int in);
     void (*fatten)(const action_parameters *, fattening *);
     /* For an action whose M^+ M is F^+ F plus this number, with F the FORM_ROOT. CG then needs no second square. */
     double (*normal_shift)(const action_parameters *);
@@ -93,7 +105,8 @@ typedef struct {
                           slot *, quarkd_error *);
     /* An upper bound on |M| for unitary links. It is not needed with a `normal_shift`. */
     double (*norm_bound)(const action_parameters *);
-    /* The bytes per site that FORM_HOP must move: once for a batch, and once for each vector. */
+    /* The bytes per site that FORM_HOP must move, or in five dimensions FORM_SCHUR_LEFT: once for a batch, and once for
+     * each slice. */
     void (*hop_bytes)(const operator_kind *, int fields, double *shared, double *each);
 
     void (*apply)(lane *, const operator_kind *, int fields, factor, factor_vectors, fusion);
@@ -105,7 +118,8 @@ typedef struct {
     void (*run_step)(lane *, const operator_kind *, int fields, const struct hop_step *);
 } action;
 
-extern const action wilson_action, clover_action, staggered_action, asqtad_action, hisq_action;
+extern const action wilson_action, clover_action, staggered_action, asqtad_action, hisq_action, twisted_mass_action,
+    twisted_clover_action, domain_wall_action, mobius_action;
 
 /* NULL for an unknown kind. */
 const action *action_of(quarkd_action_kind);
@@ -114,6 +128,8 @@ quarkd_status action_check(const action_parameters *, quarkd_error *);
 
 /* Refuses an action without fat and long links, and couplings for links that the client has fattened itself. */
 quarkd_status choose_fattening(const gauge_field *, const action_parameters *, fattening *, quarkd_error *);
+
+spinor_shape vector_shape(const action_parameters *);
 
 /* The field's lattice, with the action's vectors. */
 geometry operator_lattice(const gauge_field *, const action_parameters *);

@@ -1,5 +1,7 @@
 #include "dirac/even_odd.h"
 
+#include "gauge/packed_links.h"
+
 #include <math.h>
 
 bool needs_inverse(unsigned forms)
@@ -15,6 +17,18 @@ quarkd_status bind_diagonal(double diagonal, double mass, unsigned forms, slot *
         return fail(err, QUARKD_SINGULAR,
                     "the site term is singular at mass %g; change the mass, or solve without even-odd preconditioning",
                     mass);
+    return QUARKD_OK;
+}
+
+quarkd_status bind_wilson_links(dirac_operator *op, gauge_field *u, const action_parameters *p, int fields, slot *s,
+                                quarkd_error *err)
+{
+    derived **links = &op->held[fields][HELD_LINKS];
+    TRY(packed_links_get(u, op->kind.precision[fields], op->kind.link_reals[fields], links, err));
+    op->kind.link_reals[fields] = (*links)->key.reals;
+    s->fields[fields] = (operator_fields){.links = (*links)->memory.data};
+    s->flips = p->flips;
+    s->spatial_weight = 1 / p->anisotropy;
     return QUARKD_OK;
 }
 
@@ -50,6 +64,18 @@ static hop_step inverted_hop(int parity, int out, int in)
     return (hop_step){.parity = parity, .out = out, .sign = 1, .in = in, .inverse = INVERT_HOP};
 }
 
+static hop_step feeding(hop_step s)
+{
+    s.feeds_hop = true;
+    return s;
+}
+
+static hop_step fed(hop_step s, bool is_fed)
+{
+    s.in_is_fed = is_fed;
+    return s;
+}
+
 /* out = x - H in */
 static hop_step subtracted_hop(int parity, int out, int x, int in)
 {
@@ -63,14 +89,15 @@ static hop_step begin_schur(lane *l, const operator_kind *kind, int fields, fact
     /* A number commutes with the hop. */
     const bool is_number = action_of(kind->action)->site_term_is_number;
     const operator_form form = f.form == FORM_SCHUR_RIGHT && is_number ? FORM_SCHUR_LEFT : f.form;
-    if (form == FORM_SCHUR_RIGHT && fused->kind != FUSE_DESCENT)
-        run(l, kind, fields, f.dagger, site_inverse(p, v.temporary[1], v.in));
-    run(l, kind, fields, f.dagger, inverted_hop(q, v.temporary[0], form == FORM_SCHUR_RIGHT ? v.temporary[1] : v.in));
-    hop_step last = subtracted_hop(p, v.out, v.in, v.temporary[0]);
+    const bool right = form == FORM_SCHUR_RIGHT, copies = !is_number && l->lattice->slices == 1;
+    if (right && !(copies && fused->kind == FUSE_DESCENT))
+        run(l, kind, fields, f.dagger, feeding(site_inverse(p, v.temporary[1], v.in)));
+    run(l, kind, fields, f.dagger, feeding(fed(inverted_hop(q, v.temporary[0], right ? v.temporary[1] : v.in), right)));
+    hop_step last = fed(subtracted_hop(p, v.out, v.in, v.temporary[0]), true);
     last.addend = form == FORM_SCHUR ? ADD_SITE_TERM : ADD_X;
     last.inverse = form == FORM_SCHUR_LEFT ? INVERT_HOP : INVERT_NOTHING;
     /* In CG the adjoint comes next and starts with the adjoint of A^-1, which this kernel has in its registers. */
-    if (form == FORM_SCHUR_LEFT && fused->kind == FUSE_NORM && !is_number) {
+    if (form == FORM_SCHUR_LEFT && fused->kind == FUSE_NORM && copies) {
         last.inverse = INVERT_HOP_AND_COPY;
         fused->y = v.temporary[1];
     }
@@ -99,8 +126,8 @@ void even_odd_apply(lane *l, const operator_kind *kind, int fields, factor f, fa
 
 void even_odd_prepare(lane *l, const operator_kind *kind, bool dagger, const schur_vectors *v)
 {
-    run(l, kind, PRECISE, dagger, site_inverse(1 - kind->parity, v->temporary, v->b_q));
-    run(l, kind, PRECISE, dagger, subtracted_hop(kind->parity, v->rhs, v->b_p, v->temporary));
+    run(l, kind, PRECISE, dagger, feeding(site_inverse(1 - kind->parity, v->temporary, v->b_q)));
+    run(l, kind, PRECISE, dagger, fed(subtracted_hop(kind->parity, v->rhs, v->b_p, v->temporary), true));
 }
 
 void even_odd_reconstruct(lane *l, const operator_kind *kind, bool dagger, const schur_vectors *v)

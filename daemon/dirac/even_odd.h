@@ -12,7 +12,13 @@ typedef struct hop_step {
     hop_inverse inverse;
     bool dagger;
     fusion fused;
+    bool feeds_hop, in_is_fed; /* only the next step's hop reads `out`; and this is that step */
 } hop_step;
+
+static inline hop_term hop_term_of(const hop_step *s)
+{
+    return s->sign == 0 ? HOP_NONE : s->dagger ? HOP_DAGGER : HOP_PLAIN;
+}
 
 /* For an action's `run_step`: fills in the options and operands that its kernel shares with the others, and runs it. */
 void run_hop_step(lane *, const operator_kind *, int fields, launch *, const hop_step *);
@@ -25,6 +31,12 @@ void even_odd_reconstruct(lane *, const operator_kind *, bool dagger, const schu
 
 /* Enters a site term that is a number, and refuses it if these forms need an inverse that it does not have. */
 quarkd_status bind_diagonal(double diagonal, double mass, unsigned forms, slot *, quarkd_error *);
+
+/* For the actions with Wilson's hop. */
+enum { HELD_LINKS };
+quarkd_status bind_wilson_links(dirac_operator *, gauge_field *, const action_parameters *, int fields, slot *,
+                                quarkd_error *);
+#define WILSON_GHOSTS .ghosts = {KERNEL_wilson_faces, 2 * SPIN_REALS, 1}
 
 /* Whether any of these forms needs A^-1. */
 bool needs_inverse(unsigned forms);

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { HELD_LINKS, HELD_LONG_LINKS };
+enum { HELD_LONG_LINKS = HELD_LINKS + 1 };
 
 static void fatten(const action_parameters *p, fattening *f)
 {

@@ -1,15 +1,20 @@
-/* The Wilson and clover actions: M = A + H, with A = m + 1 + 3/xi + C. Without the clover term C, A is a number. */
+/* The Wilson family: M = A + H, with A = T + i mu g5 and T = m + 1 + 3/xi + C. Without the clover term C, T is a
+ * number. A twisted doublet has two slices, and A = T + i mu g5 tau3 - epsilon tau1. */
 #include "dirac/even_odd.h"
 #include "gauge/clover_term.h"
-#include "gauge/packed_links.h"
 
 #include <math.h>
 
-enum { HELD_LINKS, HELD_TERM, HELD_INVERSE };
+enum { HELD_TERM = HELD_LINKS + 1, HELD_INVERSE };
 
 static bool has_clover(const operator_kind *kind)
 {
-    return kind->action == QUARKD_CLOVER;
+    return action_of(kind->action)->couplings & GIVEN_CSW;
+}
+
+static bool is_twisted(const operator_kind *kind)
+{
+    return action_of(kind->action)->couplings & GIVEN_MU;
 }
 
 static double diagonal_of(const action_parameters *p)
@@ -17,16 +22,24 @@ static double diagonal_of(const action_parameters *p)
     return p->mass + 1 + 3 / p->anisotropy;
 }
 
+static quarkd_status check(const action_parameters *p, quarkd_error *err)
+{
+    if (p->epsilon != 0 && !p->doublet)
+        return fail(err, QUARKD_INVALID, "epsilon couples the two flavours of a doublet; ask for one");
+    return QUARKD_OK;
+}
+
 static double norm_bound(const action_parameters *p)
 {
-    return fabs(diagonal_of(p)) + 1 + 3 / p->anisotropy + 1.5 * (fabs(p->csw) + fabs(p->csw_t));
+    return fabs(diagonal_of(p)) + 1 + 3 / p->anisotropy + 1.5 * (fabs(p->csw) + fabs(p->csw_t)) + fabs(p->mu) +
+           fabs(p->epsilon);
 }
 
 static void hop_bytes(const operator_kind *kind, int fields, double *shared, double *each)
 {
     int precision = kind->precision[fields];
-    *shared = 8 * link_bytes(precision, kind->link_reals[fields]) +
-              (has_clover(kind) ? record_bytes(precision, CLOVER_REALS) : 0);
+    const int terms = !has_clover(kind) ? 0 : is_twisted(kind) && kind->variant[fields] == CLOVER_STORED ? 2 : 1;
+    *shared = 8 * link_bytes(precision, kind->link_reals[fields]) + terms * record_bytes(precision, CLOVER_REALS);
     *each = 2 * record_bytes(precision, 4 * SPIN_REALS);
 }
 
@@ -40,35 +53,51 @@ static quarkd_status check_regular(const derived *inverse, int parity, quarkd_er
                 inverse->singular[parity], parity == EVEN ? "even" : "odd");
 }
 
+/* A sloppy twisted term is solved on the fly if that is safe, which its double-precision inverse has found out. */
+static quarkd_status bind_inverse(dirac_operator *op, gauge_field *u, const action_parameters *p,
+                                  clover_parameters clover, int fields, slot *s, quarkd_error *err)
+{
+    operator_kind *kind = &op->kind;
+    derived **inverse = &op->held[fields][HELD_INVERSE];
+    if (is_twisted(kind) && !p->doublet && kind->precision[fields] != PRECISION_DOUBLE) {
+        TRY(clover_term_get(u, clover, true, PRECISION_DOUBLE, inverse, err));
+        if ((*inverse)->indefinite == 0) {
+            kind->variant[fields] = CLOVER_SOLVED;
+            return QUARKD_OK;
+        }
+        derived_release(*inverse);
+        *inverse = NULL;
+    }
+    TRY(clover_term_get(u, clover, true, kind->precision[fields], inverse, err));
+    s->fields[fields].site_inverse = (*inverse)->memory.data;
+    return QUARKD_OK;
+}
+
 static quarkd_status bind(dirac_operator *op, gauge_field *u, const action_parameters *p, int fields, unsigned forms,
                           slot *s, quarkd_error *err)
 {
     operator_kind *kind = &op->kind;
     derived **held = op->held[fields];
-    const int precision = kind->precision[fields];
-    const bool needs_term = forms & (FORM_BIT(FORM_FULL) | FORM_BIT(FORM_SCHUR));
-    const bool inverts_own_parity = forms & ~(FORM_BIT(FORM_FULL) | FORM_BIT(FORM_SCHUR));
-
-    s->flips = p->flips;
-    s->spatial_weight = 1 / p->anisotropy;
-    TRY(bind_diagonal(diagonal_of(p), p->mass, has_clover(kind) ? 0 : forms, s, err));
-
-    TRY(packed_links_get(u, precision, kind->link_reals[fields], &held[HELD_LINKS], err));
-    kind->link_reals[fields] = held[HELD_LINKS]->key.reals;
-    s->fields[fields] = (operator_fields){.links = held[HELD_LINKS]->memory.data};
+    const double diagonal = diagonal_of(p), twist = p->mu * p->mu - p->epsilon * p->epsilon;
+    TRY(bind_diagonal(is_twisted(kind) ? diagonal * diagonal + twist : diagonal, p->mass, has_clover(kind) ? 0 : forms,
+                      s, err));
+    s->diagonal = diagonal;
+    s->mu = p->mu;
+    s->epsilon = p->epsilon;
+    TRY(bind_wilson_links(op, u, p, fields, s, err));
+    kind->variant[fields] = has_clover(kind) ? CLOVER_STORED : CLOVER_NONE;
     if (!has_clover(kind))
         return QUARKD_OK;
 
-    const clover_parameters clover = {s->diagonal, p->csw, p->csw_t};
-    if (needs_term) {
-        TRY(clover_term_get(u, clover, false, precision, &held[HELD_TERM], err));
+    const clover_parameters clover = {diagonal, p->csw, p->csw_t, is_twisted(kind), twist};
+    if (is_twisted(kind) || forms & (FORM_BIT(FORM_FULL) | FORM_BIT(FORM_SCHUR))) {
+        TRY(clover_term_get(u, clover, false, kind->precision[fields], &held[HELD_TERM], err));
         s->fields[fields].site_term = held[HELD_TERM]->memory.data;
     }
     if (needs_inverse(forms)) {
-        TRY(clover_term_get(u, clover, true, precision, &held[HELD_INVERSE], err));
-        s->fields[fields].site_inverse = held[HELD_INVERSE]->memory.data;
+        TRY(bind_inverse(op, u, p, clover, fields, s, err));
         TRY(check_regular(held[HELD_INVERSE], 1 - kind->parity, err));
-        if (inverts_own_parity)
+        if (forms & ~(FORM_BIT(FORM_FULL) | FORM_BIT(FORM_SCHUR)))
             TRY(check_regular(held[HELD_INVERSE], kind->parity, err));
     }
     return QUARKD_OK;
@@ -76,18 +105,26 @@ static quarkd_status bind(dirac_operator *op, gauge_field *u, const action_param
 
 static void run_step(lane *l, const operator_kind *kind, int fields, const hop_step *s)
 {
-    hop_args args = {fields, s->sign};
-    launch k = lane_launch(l, KERNEL_wilson_hop, kind->precision[fields], &args);
-    launch_option(&k, OPTION_HOP, s->sign == 0 ? HOP_NONE : s->dagger ? HOP_DAGGER : HOP_PLAIN);
-    launch_option(&k, OPTION_CLOVER, has_clover(kind));
+    const bool doublet = l->lattice->slices > 1;
+    hop_args args = {fields, s->sign, s->dagger};
+    launch k = lane_launch(l, doublet ? KERNEL_doublet_hop : KERNEL_wilson_hop, kind->precision[fields], &args);
+    launch_option(&k, OPTION_HOP, hop_term_of(s));
+    launch_option(&k, OPTION_CLOVER, kind->variant[fields]);
+    launch_option(&k, OPTION_TWISTED, is_twisted(kind));
+    launch_option(&k, OPTION_COLUMN, doublet && s->inverse != INVERT_NOTHING);
     run_hop_step(l, kind, fields, &k, s);
 }
 
-#define WILSON_FAMILY                                                                         \
-    .ghosts = {KERNEL_wilson_faces, 2 * SPIN_REALS, 1}, .iteration_passes = 28, .bind = bind, \
-    .norm_bound = norm_bound, .hop_bytes = hop_bytes, .run_step = run_step, EVEN_ODD_FORMS
+#define WILSON_FAMILY                                                                              \
+    WILSON_GHOSTS, .iteration_passes = 28, .check = check, .bind = bind, .norm_bound = norm_bound, \
+                   .hop_bytes = hop_bytes, .run_step = run_step, EVEN_ODD_FORMS
+
+enum { TWISTED = GIVEN_ANISOTROPY | GIVEN_MU | GIVEN_DOUBLET };
 
 const action wilson_action = {"wilson",          GIVEN_ANISOTROPY, QUARKD_BICGSTAB, .site_term_is_number = true,
                               .hop_flops = 1320, WILSON_FAMILY};
 const action clover_action = {"clover", GIVEN_ANISOTROPY | GIVEN_CSW, QUARKD_BICGSTAB, .hop_flops = 1320 + 504,
                               WILSON_FAMILY};
+const action twisted_mass_action = {"twisted-mass", TWISTED, QUARKD_CG, .hop_flops = 1320 + 72, WILSON_FAMILY};
+const action twisted_clover_action = {"twisted-clover", TWISTED | GIVEN_CSW, QUARKD_CG, .hop_flops = 1320 + 552,
+                                      WILSON_FAMILY};

@@ -16,13 +16,16 @@ static quarkd_status compute(gauge_field *u, const derived_key *key, const deriv
                             (*term)->memory.data,
                             key->parameter[0],
                             key->parameter[1],
-                            key->parameter[2]};
+                            key->parameter[2],
+                            key->parameter[3],
+                            key->parameter[4]};
         launch k = lane_launch(&s.lane, kernel, key->precision, &args);
-        k.frame.sums = kernel == KERNEL_clover_invert ? 2 : 0;
+        k.frame.sums = kernel == KERNEL_clover_invert ? 3 : 0;
         lane_run(&s.lane, &k);
         const double *singular = k.frame.sums ? solo_sums(&s) : from ? from->singular : NULL;
         for (int parity = EVEN; singular && parity <= ODD; parity++)
             (*term)->singular[parity] = singular[parity];
+        (*term)->indefinite = k.frame.sums && singular ? singular[2] : 0;
         u->device->counters.clover_terms_built += !from;
     }
     u->device->backend->finish(u->device->backend, s.lane.stream);
@@ -39,6 +42,8 @@ quarkd_status clover_term_get(gauge_field *u, clover_parameters p, bool inverse,
     int length = 1;
     if (inverse) {
         chain[length] = chain[0];
+        chain[length].parameter[3] = p.twisted;
+        chain[length].parameter[4] = p.twist;
         chain[length++].kind = DERIVED_CLOVER_INVERSE;
     }
     if (precision != PRECISION_DOUBLE) {

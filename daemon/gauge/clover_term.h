@@ -1,9 +1,11 @@
-/* The site-local term of the clover action, A = diagonal + C, and its inverse. */
+/* The Hermitian site-local term of the clover actions, T = diagonal + C, and its inverse. */
 #pragma once
 #include "gauge/derived.h"
 
 typedef struct {
     double diagonal, csw, csw_t;
+    bool twisted; /* the inverse is then that of T^2 + twist */
+    double twist;
 } clover_parameters;
 
 /* A lower precision is rounded from the double one, which is cached too. */

@@ -24,6 +24,7 @@ struct derived {
     int holders;
     uint64_t last_use;
     double singular[2]; /* of an inverse: the sites of each parity that have none */
+    double indefinite;  /* of a twisted inverse in double: the blocks that need pivoting */
     double svd_links;   /* of HISQ links: those whose projection took the SVD */
     double scale;       /* of packed links */
     int fewest_asked;   /* of packed links: the fewest reals that they stand in for */

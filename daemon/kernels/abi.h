@@ -106,7 +106,10 @@ typedef struct {
 
 /* ---- The slot table ---- */
 
-enum { ROUND_ITERATIONS = 8, MAX_WIDTH = 64, SLOT_VECTORS = 18, MAX_SUMS = 8, MAX_OPERANDS = 6 };
+enum { ROUND_ITERATIONS = 8, MAX_WIDTH = 64, SLOT_VECTORS = 49, MAX_SUMS = 8, MAX_OPERANDS = 6 };
+
+/* For an action that needs one more vector, of the size of its others, within an application. */
+enum { SPARE_VECTOR = SLOT_VECTORS - 1 };
 
 /* A launch names a gate, and skips the slots in which it is shut. That is how a slot freezes. */
 enum {
@@ -157,11 +160,20 @@ typedef struct {
     int last_iteration, finished;
 } shift_state;
 
+typedef struct {
+    double mass, b5, c5;
+    double neighbour; /* the coefficient of S in the site term */
+    double closure;   /* from a sweep of A^-1 that ignores the corner, to what the corner feeds into the first slice */
+} fifth_dimension;
+
 typedef struct ALIGNED(16) {
     int gates;
     int flips;             /* bit mu is set for an antiperiodic boundary */
     double spatial_weight; /* 1 / anisotropy */
     double diagonal, inverse_diagonal, shift;
+    double mu, epsilon;
+    fifth_dimension fifth;
+    double (*table)[2];        /* coefficients, for a solver that keeps a basis */
     double *partials;          /* [thread block][MAX_SUMS] */
     operator_fields fields[2]; /* PRECISE and SLOPPY */
     void *vector[SLOT_VECTORS];
@@ -183,7 +195,7 @@ typedef struct {
     double *totals;             /* pinned memory, in which a reduction's sums pass through `comms`: [slot][sum] */
     unsigned long long items;   /* of a kernel that does not run over sites */
     unsigned long long options; /* OPTION_BITS each; constants on a GPU */
-    divisor slot_groups;
+    divisor slot_groups, slices;
     unsigned sites;       /* of one parity, that the launch covers */
     unsigned site_blocks; /* of one slot */
     int backwards;        /* the blocks run from the last to the first */
@@ -195,8 +207,8 @@ typedef struct {
 
 /* The work of one thread. */
 typedef struct {
-    int x[4], parity;
+    int x[4], parity, slice;
     unsigned index; /* among the sites of its parity */
-    unsigned entry; /* in an operand, which holds the odd sites after the even ones if the launch covers both */
+    unsigned entry; /* in an operand, which is [parity, if the launch covers both][slice][site] */
     unsigned long long item;
 } site;

@@ -2,11 +2,13 @@
 #pragma once
 #include "abi.h"
 
-/* A kernel runs once per site (in memory order, or tile by tile), once per item, or once per slot. */
+/* A kernel runs once per site and slice (in memory order, tile by tile, or in tiles of whole columns), once per item,
+ * or once per slot. */
 #define OVER_SITES 0
 #define OVER_TILES 1
 #define OVER_ITEMS 2
 #define OVER_SLOTS 3
+#define OVER_COLUMNS 4
 
 /* X(name, file, domain, arguments). These are built in each precision, for vectors of four spins and of one. */
 #define KERNELS_OF_VECTORS(X)                                      \
@@ -15,6 +17,8 @@
     X(vector_random, "vector_algebra.h", OVER_SITES, random_args)  \
     X(solution_flush, "vector_algebra.h", OVER_SITES, no_args)     \
     X(residual_replace, "vector_algebra.h", OVER_SITES, no_args)   \
+    X(basis_dots, "basis.h", OVER_SITES, basis_args)               \
+    X(basis_combine, "basis.h", OVER_SITES, basis_args)            \
     X(cg_step, "vector_algebra.h", OVER_SITES, no_args)            \
     X(shifts_step, "multi_shift.h", OVER_SITES, no_args)           \
     X(bicgstab_half_step, "vector_algebra.h", OVER_SITES, no_args) \
@@ -35,6 +39,8 @@
 #define KERNELS_OF_EACH_PRECISION(X)                          \
     X(wilson_hop, "wilson_hop.h", OVER_TILES, hop_args)       \
     X(wilson_faces, "wilson_hop.h", OVER_SITES, face_targets) \
+    X(doublet_hop, "sliced_hop.h", OVER_COLUMNS, hop_args)    \
+    X(mobius_hop, "sliced_hop.h", OVER_COLUMNS, hop_args)     \
     X(links_pack, "link_packing.h", OVER_SITES, pack_args)    \
     X(clover_narrow, "clover_term.h", OVER_SITES, clover_args)
 
@@ -50,6 +56,14 @@
     X(shifts_beta, "krylov.h", OVER_SLOTS, no_args)                \
     X(bicgstab_alpha, "krylov.h", OVER_SLOTS, no_args)             \
     X(bicgstab_omega, "krylov.h", OVER_SLOTS, no_args)             \
+    X(mr_step, "basis_steps.h", OVER_SLOTS, no_args)               \
+    X(gcr_overlaps, "basis_steps.h", OVER_SLOTS, place_args)       \
+    X(gcr_alpha, "basis_steps.h", OVER_SLOTS, place_args)          \
+    X(gcr_judge, "basis_steps.h", OVER_SLOTS, no_args)             \
+    X(bicg_alpha, "basis_steps.h", OVER_SLOTS, no_args)            \
+    X(bicg_beta, "basis_steps.h", OVER_SLOTS, no_args)             \
+    X(bicg_gram, "basis_steps.h", OVER_SLOTS, place_args)          \
+    X(bicg_judge, "basis_steps.h", OVER_SLOTS, place_args)         \
     X(krylov_settle, "krylov.h", OVER_SLOTS, no_args)              \
     X(links_import, "link_field.h", OVER_SITES, link_array_args)   \
     X(links_export, "link_field.h", OVER_SITES, link_array_args)   \
@@ -96,12 +110,12 @@ typedef enum {
 
 enum { OPERAND_OUT, OPERAND_IN, OPERAND_X, OPERAND_Y, OPERAND_Z };
 
-/* A hop kernel computes w = sign H in + (nothing, x or A x), with A^-1 applied to the first term or to both.
+/* A hop kernel computes w = sign H in + (nothing, x or A x), with A^-1 applied to the first term, or to its sum with x.
  * INVERT_HOP_AND_COPY also stores the adjoint of A^-1, times w, in y. */
 typedef enum { HOP_NONE, HOP_PLAIN, HOP_DAGGER } hop_term;
 typedef enum { ADD_NOTHING, ADD_X, ADD_SITE_TERM } hop_addend;
 typedef enum { INVERT_NOTHING, INVERT_HOP, INVERT_ALL, INVERT_HOP_AND_COPY } hop_inverse;
-/* REGION_ALL is for a lattice without ghosts. Every OVER_TILES kernel has OPTION_REGION. */
+/* REGION_ALL is for a lattice without ghosts. Every hop kernel has OPTION_REGION. */
 typedef enum { REGION_ALL, REGION_INTERIOR, REGION_BOUNDARY } hop_region;
 enum {
     OPTION_FUSION,
@@ -112,12 +126,21 @@ enum {
     OPTION_ADDEND,
     OPTION_INVERSE,
     OPTION_CLOVER,
-    OPTION_LONG_LINKS = OPTION_CLOVER
+    OPTION_TWISTED,
+    OPTION_COLUMN,
+    OPTION_LONG_LINKS = OPTION_CLOVER,
+    OPTION_FIFTH = OPTION_CLOVER
 };
+
+typedef enum { CLOVER_NONE, CLOVER_STORED, CLOVER_SOLVED } clover_use;
+
+/* FIFTH_B multiplies the column by B. FIFTH_SOURCE computes (1 - c5 W) x instead of the usual forms. */
+typedef enum { FIFTH_PLAIN, FIFTH_B, FIFTH_SOURCE } fifth_term;
 
 typedef struct {
     int fields; /* PRECISE or SLOPPY */
     float sign;
+    int dagger; /* of the site term */
 } hop_args;
 
 /* Where each face is packed: the start of a field of ghosts. */
@@ -128,6 +151,28 @@ typedef struct {
 /* ---- Vectors and slots ---- */
 
 enum { OPTION_SHADOW }; /* of residual_replace */
+
+enum { OPTION_ACCUMULATE }; /* of basis_combine */
+
+/* Places in a slot's table. A step and a beta are followed by their negatives, and so is each of BiCGStab(l)'s gammas,
+ * which start at TABLE_BASIS like GCR's overlaps. */
+enum { MAX_RESTART = 16, MAX_DEGREE = 4, UNIT_COEFFICIENT = -1 };
+enum {
+    TABLE_STEP = 0,
+    TABLE_BETA = 2,
+    TABLE_BASIS = 4,
+    TABLE_NORMS = TABLE_BASIS + MAX_RESTART,
+    TABLE_GRAM = TABLE_NORMS,
+    TABLE_PLACES = TABLE_GRAM + MAX_DEGREE * (MAX_DEGREE + 1)
+};
+
+typedef struct {
+    int count, coefficient[MAX_OPERANDS - 1];
+} basis_args;
+
+typedef struct {
+    int place;
+} place_args;
 
 typedef struct {
     unsigned long long seed;
@@ -151,12 +196,18 @@ typedef struct {
     int first;
 } keep_args;
 
+/* With `on`, a four-dimensional array stands for P+ of one slice and P- of another, and for zeros elsewhere. */
+typedef struct {
+    int on, plus, minus;
+} wall_pair;
+
 /* An array is a field in the clients' layout: sites in lexicographic order, double precision. */
 typedef struct {
     double *array;
     const double *from;
     unsigned long long position;
     int parity; /* spinor_export: the sites that the operand holds */
+    wall_pair walls;
 } array_args;
 
 /* Some rows in x of a box within an array, and the same rows packed together. Rows run over y, z, t and slices. */
@@ -235,6 +286,7 @@ typedef struct {
     const void *in;
     void *out;
     double diagonal, csw, csw_t;
+    double squared, twist; /* clover_invert: if the first is not 0, it inverts T^2 + twist */
 } clover_args;
 
 typedef struct {

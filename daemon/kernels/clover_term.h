@@ -122,7 +122,37 @@ INLINE bool block_invert(clover_block *b)
     return true;
 }
 
-/* Sums the number of singular sites of each parity. */
+/* Whether elimination without pivoting finds every pivot positive, and not much smaller than its diagonal element. */
+INLINE bool is_safely_positive(clover_block b)
+{
+    double least[6];
+    for (int k = 0; k < 6; k++)
+        least[k] = 0.05 * fabs(b.e[k][k].re);
+    ROLLED
+    for (int k = 0; k < 6; k++) {
+        if (!(b.e[k][k].re > least[k]))
+            return false;
+        for (int i = k + 1; i < 6; i++)
+            for (int j = k + 1; j < 6; j++)
+                b.e[i][j] = c_madd(b.e[i][j], c_scale(-1 / b.e[k][k].re, b.e[i][k]), b.e[k][j]);
+    }
+    return true;
+}
+
+INLINE clover_block squared_plus(clover_block b, double shift)
+{
+    clover_block square;
+    ROLLED
+    for (int n = 0; n < 36; n++) {
+        cplx sum = c_make(n / 6 == n % 6 ? shift : 0, 0);
+        for (int k = 0; k < 6; k++)
+            sum = c_madd(sum, b.e[n / 6][k], b.e[k][n % 6]);
+        square.e[n / 6][n % 6] = sum;
+    }
+    return square;
+}
+
+/* Sums the number of singular sites of each parity, and then of twisted blocks that are not safely positive. */
 KERNEL(clover_invert, clover_args)
 {
     cplx cells[CLOVER_CELLS];
@@ -132,6 +162,10 @@ KERNEL(clover_invert, clover_args)
     for (int chirality = 0; chirality < 2; chirality++) {
         clover_block b;
         block_unpack(&b, cells + chirality * BLOCK_CELLS);
+        if (a->squared != 0) {
+            sums[2] += !is_safely_positive(b);
+            b = squared_plus(b, a->twist);
+        }
         regular &= block_invert(&b);
         block_pack(cells + chirality * BLOCK_CELLS, &b);
     }

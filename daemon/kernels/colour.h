@@ -10,6 +10,12 @@ typedef struct {
     cplx e[3][3];
 } matrix;
 
+/* Room for a spinor on each slice of a site. */
+typedef struct {
+    cplx *base;
+    int component_stride, slice_stride;
+} site_column;
+
 INLINE cplx c_make(real re, real im)
 {
     cplx z = {re, im};

@@ -1,7 +1,7 @@
 /* The faces of a rank's block: which sites lie on them, and where their ghosts are. comms/exchange.h numbers the faces.
  *
- * The ghosts of an exchange are one field, whose entries run over [face][slot][parity][layer][site of the layer].
- * Layer 0 touches the block. */
+ * The ghosts of an exchange are one field, whose entries run over [face][slot][parity][slice][layer][site of the
+ * layer]. Layer 0 touches the block. */
 #pragma once
 #include "sites.h"
 
@@ -36,11 +36,11 @@ INLINE unsigned layer_index(const geometry *g, site at, int mu)
     return (unsigned)number >> 1;
 }
 
-/* `part` is the ghost's parity if the launch covers both, and otherwise 0. */
+/* `part` is from part_of. */
 INLINE unsigned ghost_entry(const frame *f, const slot *s, int face, int part, int layer, unsigned index)
 {
     const geometry *g = &f->lattice;
-    const unsigned layers = (unsigned)(g->depth << f->parity / BOTH_PARITIES);
+    const unsigned layers = (unsigned)(g->depth * g->slices << f->parity / BOTH_PARITIES);
     unsigned before = 0;
     UNROLL
     for (int k = 0; k < FACES; k++)
@@ -83,8 +83,8 @@ INLINE bool packs_face(const frame *f, const slot *s, site thread, int face, sit
         index -= g->layer[mu];
     if (index * (unsigned)g->extent[mu] >= g->half)
         return false;
-    *from = layer_site(f, part, mu, face % 2 ? g->extent[mu] - 1 - layer : layer, index);
-    *entry = ghost_entry(f, s, face, part, layer, index);
+    *from = on_slice(f, layer_site(f, part, mu, face % 2 ? g->extent[mu] - 1 - layer : layer, index), thread.slice);
+    *entry = ghost_entry(f, s, face, part_of(f, thread.parity, thread.slice), layer, index);
     return true;
 }
 

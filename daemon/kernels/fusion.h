@@ -2,7 +2,7 @@
 #pragma once
 #include "spinor.h"
 
-INLINE void finish_fused(const frame *f, const slot *s, site at, spinor w, real *sums)
+LARGE void finish_fused(const frame *f, const slot *s, site at, spinor w, real *sums)
 {
     const int kind = OPTION(OPTION_FUSION);
     const bool shifted = OPTION(OPTION_SHIFTED);

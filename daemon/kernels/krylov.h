@@ -49,7 +49,7 @@ INLINE int judge(slot *s, double rr)
     k->rr = rr;
     s->report.residual = rr * k->ratio;
     k->peak_rr = fmax(k->peak_rr, rr);
-    if (rr < k->best_rr) {
+    if (rr < 0.99 * k->best_rr) {
         k->best_rr = rr;
         k->best_at = iterations;
     }

@@ -57,7 +57,7 @@ INLINE void link_store_form(void *field, int form, unsigned index, matrix u)
     record_store(field, cells, link_bytes(PRECISION, form), index);
 }
 
-INLINE void link_store(void *field, int form, unsigned index, matrix u)
+LARGE void link_store(void *field, int form, unsigned index, matrix u)
 {
     cplx values[9];
     memcpy(values, &u, sizeof u);

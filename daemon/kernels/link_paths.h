@@ -12,7 +12,7 @@ INLINE void advance(int *x, int step)
 }
 
 /* Moves x by one step, and returns the link that was walked. */
-INLINE matrix walk(const link_field *u, int *x, int step)
+LARGE matrix walk(const link_field *u, int *x, int step)
 {
     int mu = step & 3, from[4];
     bool back = step & 4;

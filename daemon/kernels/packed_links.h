@@ -89,7 +89,7 @@ INLINE matrix plain_link_load(const void *field, int form, unsigned index, cplx 
                         : link_load_form(field, 18, index, factor);
 }
 
-INLINE matrix link_load(const void *field, int form, unsigned index, cplx *factor)
+LARGE matrix link_load(const void *field, int form, unsigned index, cplx *factor)
 {
     if (form == 9)
         return link_load_form(field, 9, index, factor);

@@ -24,6 +24,7 @@ typedef struct ALIGNED(8) {
 
 #ifdef __CUDACC_RTC__
 
+#define LARGE INLINE
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 #define OPTION(i) ((int)((OPTIONS >> (OPTION_BITS * (i))) & OPTION_MASK))
@@ -76,6 +77,8 @@ INLINE float larger_magnitude(float largest, float x)
 #include <math.h>
 #include <string.h>
 
+/* With the options known only at run time, inlining these would make the build several times slower. */
+#define LARGE static __attribute__((noinline, unused))
 #define UNROLL _Pragma("GCC unroll 36")
 #define ROLLED _Pragma("GCC unroll 1")
 #define OPTION(i) ((int)((f->options >> (OPTION_BITS * (i))) & OPTION_MASK))
@@ -110,6 +113,12 @@ INLINE float larger_magnitude(float largest, float x)
 
 /* A kernel does the work of one site or item of one slot, and adds to `sums` if it reduces. */
 #define KERNEL(name, arguments) INLINE void name(const frame *f, const arguments *a, const slot *s, site at, real *sums)
+
+/* A column kernel runs on all the slices of a site together. With OPTION_COLUMN it is called for each of three phases,
+ * and all the slices finish one before any starts the next; without, for the last alone. */
+enum { COLUMN_FILL, COLUMN_SWEEP, COLUMN_FINISH };
+#define COLUMN_KERNEL(name, arguments) \
+    INLINE void name(const frame *f, const arguments *a, const slot *s, site at, real *sums, int phase, site_column c)
 
 /* A slot kernel runs on one thread, and is given the totals of the reduction before it. Only it may change a slot. */
 #define SLOT_KERNEL(name, arguments) INLINE void name(const frame *f, const arguments *a, slot *s, const double *sums)

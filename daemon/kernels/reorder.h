@@ -2,13 +2,25 @@
 #pragma once
 #include "spinor.h"
 
-INLINE spinor array_spinor(const double *array, site at)
+INLINE size_t array_place(const frame *f, const array_args *a, site at)
 {
-    const chunk *from = (const chunk *)array + lexicographic(at) * COMPONENTS;
-    spinor v;
+    return ((a->walls.on ? 0 : 2 * (size_t)at.slice * f->lattice.half) + lexicographic(at)) * COMPONENTS;
+}
+
+INLINE bool array_has(const array_args *a, site at, int component)
+{
+    return !a->walls.on || at.slice == (component < 6 ? a->walls.plus : a->walls.minus);
+}
+
+INLINE spinor array_spinor(const frame *f, const array_args *a, site at)
+{
+    const chunk *from = (const chunk *)a->from + array_place(f, a, at);
+    spinor v = spinor_zero();
     EACH_COMPONENT (i) {
-        chunk c = from[i];
-        memcpy(&v.c[i], &c, sizeof c);
+        if (array_has(a, at, i)) {
+            chunk c = from[i];
+            memcpy(&v.c[i], &c, sizeof c);
+        }
     }
     return v;
 }
@@ -16,7 +28,7 @@ INLINE spinor array_spinor(const double *array, site at)
 /* Sums magnitudes, whose squares could underflow. */
 KERNEL(spinor_magnitude, array_args)
 {
-    spinor v = array_spinor(a->from, at);
+    spinor v = array_spinor(f, a, at);
     EACH_COMPONENT (i)
         sums[0] += fabs(v.c[i].re) + fabs(v.c[i].im);
 }
@@ -31,7 +43,7 @@ SLOT_KERNEL(scale_choose, no_args)
 
 KERNEL(spinor_import, array_args)
 {
-    spinor v = from_chiral(spinor_scale(s->report.scale, array_spinor(a->from, at)));
+    spinor v = from_chiral(spinor_scale(s->report.scale, array_spinor(f, a, at)));
     sums[0] += spinor_norm2(v);
     spinor_store(OPERAND(0), at.entry, v);
 }
@@ -41,12 +53,14 @@ KERNEL(spinor_export, array_args)
 {
     spinor v = spinor_zero();
     if (a->parity == BOTH_PARITIES || a->parity == at.parity)
-        v = spinor_load(OPERAND(0), a->parity == BOTH_PARITIES ? at.entry : at.index);
+        v = spinor_load(OPERAND(0),
+                        a->parity == BOTH_PARITIES ? at.entry : (unsigned)at.slice * f->lattice.padded + at.index);
     v = spinor_scale(0.5 / s->report.scale, to_chiral(v));
-    chunk *to = (chunk *)a->array + lexicographic(at) * COMPONENTS;
+    chunk *to = (chunk *)a->array + array_place(f, a, at);
     EACH_COMPONENT (i) {
         chunk c;
         memcpy(&c, &v.c[i], sizeof c);
-        to[i] = c;
+        if (array_has(a, at, i))
+            to[i] = c;
     }
 }

@@ -17,6 +17,7 @@ INLINE site site_at(const frame *f, int part, const int *x, unsigned index)
     at.x[1] = x[1];
     at.x[2] = x[2];
     at.x[3] = x[3];
+    at.slice = 0;
     at.index = index;
     at.entry = (unsigned)part * f->lattice.padded + index;
     at.item = 0;
@@ -34,13 +35,26 @@ INLINE site site_numbered(const frame *f, int part, unsigned index)
     return site_at(f, part, x, index);
 }
 
-INLINE site item_numbered(unsigned long long item)
+/* The number of the site's field of one parity and slice, among those of an operand. */
+INLINE int part_of(const frame *f, int parity, int slice)
 {
-    site at = {{0, 0, 0, 0}, 0, 0, 0, item};
+    return (f->parity / BOTH_PARITIES & parity) * f->lattice.slices + slice;
+}
+
+INLINE site on_slice(const frame *f, site at, int slice)
+{
+    at.slice = slice;
+    at.entry = (unsigned)part_of(f, at.parity, slice) * f->lattice.padded + at.index;
     return at;
 }
 
-/* The site's place in an array of this rank's block. */
+INLINE site item_numbered(unsigned long long item)
+{
+    site at = {{0, 0, 0, 0}, 0, 0, 0, 0, item};
+    return at;
+}
+
+/* The site's place in one slice of an array of this rank's block. */
 INLINE size_t lexicographic(site at)
 {
     return 2 * (size_t)at.index + (size_t)(at.x[0] & 1);
@@ -49,7 +63,7 @@ INLINE size_t lexicographic(site at)
 /* The site's number on the whole lattice. Random numbers are keyed by it, so that no process grid changes them. */
 INLINE unsigned long long global_number(const geometry *g, site at)
 {
-    unsigned long long number = 0;
+    unsigned long long number = (unsigned)at.slice;
     UNROLL
     for (int mu = 3; mu >= 0; mu--)
         number = number * (unsigned)g->global[mu] + (unsigned)(at.x[mu] + g->origin[mu]);

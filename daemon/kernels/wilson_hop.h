@@ -1,10 +1,10 @@
 /* The Wilson hopping term, H = -1/2 sum_mu w_mu [(1 - g_mu) U_mu(x) psi(x+mu) + (1 + g_mu) U_mu(x-mu)^+ psi(x-mu)],
  * with the site-local term and a solver's next step fused in. arguments.h lists the forms. */
 #pragma once
-#include "clover.h"
 #include "faces.h"
 #include "fusion.h"
 #include "packed_links.h"
+#include "twist.h"
 
 /* A spatial gamma matrix is [[0, B], [-B, 0]], and each row of B has one entry, a power of i. */
 INLINE int gamma_column(int mu, int row)
@@ -74,7 +74,7 @@ INLINE spinor hop(const frame *f, const slot *s, const void *links, site at, rea
 {
     const geometry *g = &f->lattice;
     const int reals = OPTION(OPTION_LINK_REALS);
-    const int part = f->parity / BOTH_PARITIES & ~at.parity; /* of the neighbours */
+    const int part = part_of(f, 1 - at.parity, at.slice); /* of the neighbours */
     const real temporal = -factor / 2, spatial = temporal * (real)s->spatial_weight;
     spinor sum = spinor_zero();
     UNROLL
@@ -97,6 +97,15 @@ INLINE spinor hop(const frame *f, const slot *s, const void *links, site at, rea
         add_projected(&sum, weight * link_factor.re, mu, forward == dagger, forward ? u : m_adjoint(u), psi);
     }
     return sum;
+}
+
+LARGE spinor hop_if_any(const frame *f, const slot *s, const void *links, site at, real factor)
+{
+    if (OPTION(OPTION_HOP) == HOP_PLAIN)
+        return hop(f, s, links, at, factor, false);
+    if (OPTION(OPTION_HOP) == HOP_DAGGER)
+        return hop(f, s, links, at, factor, true);
+    return spinor_zero();
 }
 
 /* Packs the projections of `in` that the neighbours' hops will read. */
@@ -123,32 +132,23 @@ KERNEL(wilson_hop, hop_args)
 {
     const operator_fields *fields = &s->fields[a->fields];
     const int addend = OPTION(OPTION_ADDEND), inverse = OPTION(OPTION_INVERSE);
-    const bool clover = OPTION(OPTION_CLOVER);
-    /* Without a clover term A is a number, and its inverse goes into the other factors. */
-    const real scalar_inverse = !clover && inverse != INVERT_NOTHING ? (real)s->inverse_diagonal : 1;
+    /* If A is a number, its inverse goes into the other factors. */
+    const bool is_number = !OPTION(OPTION_CLOVER) && !OPTION(OPTION_TWISTED);
+    const real scalar_inverse = is_number && inverse != INVERT_NOTHING ? (real)s->inverse_diagonal : 1;
+    const real mu = a->dagger ? -(real)s->mu : (real)s->mu;
 
-    spinor w = spinor_zero();
-    if (OPTION(OPTION_HOP) == HOP_PLAIN)
-        w = hop(f, s, fields->links, at, a->sign * scalar_inverse, false);
-    else if (OPTION(OPTION_HOP) == HOP_DAGGER)
-        w = hop(f, s, fields->links, at, a->sign * scalar_inverse, true);
-    if (clover && (inverse == INVERT_HOP || inverse == INVERT_HOP_AND_COPY))
-        w = clover_multiply(fields->site_inverse, clover_entry(f, at), w);
-
-    if (addend != ADD_NOTHING) {
-        spinor x = spinor_load(OPERAND(OPERAND_X), at.entry);
-        real factor = inverse == INVERT_ALL ? scalar_inverse : 1;
-        if (addend == ADD_SITE_TERM && clover)
-            x = clover_multiply(fields->site_term, clover_entry(f, at), x);
-        else if (addend == ADD_SITE_TERM)
-            factor *= (real)s->diagonal;
-        w = spinor_axpy(w, factor, x);
+    spinor w = hop_if_any(f, s, fields->links, at, a->sign * scalar_inverse);
+    if (inverse == INVERT_ALL)
+        w = spinor_axpy(w, scalar_inverse, spinor_load(OPERAND(OPERAND_X), at.entry));
+    if (!is_number && inverse != INVERT_NOTHING)
+        w = site_invert(f, s, fields, at, mu, w);
+    if (addend != ADD_NOTHING && inverse != INVERT_ALL) {
+        const spinor x = spinor_load(OPERAND(OPERAND_X), at.entry);
+        w = spinor_axpy(w, 1, addend == ADD_SITE_TERM ? site_multiply(f, s, fields, at, mu, x) : x);
     }
-    if (clover && inverse == INVERT_ALL)
-        w = clover_multiply(fields->site_inverse, clover_entry(f, at), w);
     spinor copy = w;
     if (inverse == INVERT_HOP_AND_COPY)
-        copy = clover_multiply(fields->site_inverse, clover_entry(f, at), w);
+        copy = site_invert(f, s, fields, at, -mu, w);
     finish_fused(f, s, at, w, sums);
     if (inverse == INVERT_HOP_AND_COPY)
         spinor_store(OPERAND(OPERAND_Y), at.entry, copy);

@@ -78,9 +78,9 @@ void bicgstab_step(lane *l, int precision, int x, int p, int r, int v, int t)
     lane_run(l, &k);
 }
 
-void array_choose_scale(lane *l, const double *array)
+void array_choose_scale(lane *l, const double *array, wall_pair walls)
 {
-    array_args args = {.from = array};
+    array_args args = {.from = array, .walls = walls};
     launch k = lane_launch(l, KERNEL_spinor_magnitude, PRECISION_DOUBLE, &args);
     k.frame.sums = 1;
     lane_run(l, &k);
@@ -97,17 +97,17 @@ quarkd_status check_magnitude(double sum, const char *what, quarkd_error *err)
     return QUARKD_OK;
 }
 
-void vector_import(lane *l, int wide, const double *array)
+void vector_import(lane *l, int wide, const double *array, wall_pair walls)
 {
-    array_args args = {.from = array};
+    array_args args = {.from = array, .walls = walls};
     launch k = DESCRIBE(l, spinor_import, PRECISION_DOUBLE, &args, {wide, PRECISION_DOUBLE});
     k.frame.sums = 1;
     lane_run(l, &k);
 }
 
-void vector_export(lane *l, double *array, int wide)
+void vector_export(lane *l, double *array, int wide, wall_pair walls)
 {
-    array_args args = {.array = array, .parity = l->parity};
+    array_args args = {.array = array, .parity = l->parity, .walls = walls};
     launch k = DESCRIBE(l, spinor_export, PRECISION_DOUBLE, &args, {wide, PRECISION_DOUBLE});
     k.frame.parity = BOTH_PARITIES;
     lane_run(l, &k);

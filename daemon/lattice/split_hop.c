@@ -6,7 +6,7 @@
 
 static size_t face_bytes(const geometry *g, int mu, ghost_form form, int parity, int precision)
 {
-    return (size_t)g->layer[mu] * (size_t)(form.depth * record_bytes(precision, form.reals)) *
+    return (size_t)g->layer[mu] * (size_t)(form.depth * g->slices * record_bytes(precision, form.reals)) *
            (parity == BOTH_PARITIES ? 2 : 1);
 }
 

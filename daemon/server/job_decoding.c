@@ -104,7 +104,13 @@ static quarkd_status decode_point(decoder *d, const Qd__Point *m, field_array *a
     TRY(check_point(d->job->dims, m->site, m->spin, m->colour, d->err));
     if (m->spin >= d->shape.spins)
         return fail(d->err, QUARKD_INVALID, "a staggered point source has spin 0, not %d", m->spin);
-    *array = (field_array){ARRAY_POINT, NULL, (size_t)d->shape.spins * SPIN_BYTES, d->shape.slices,
+    if (m->slice >= (uint32_t)d->shape.slices)
+        return fail(d->err, QUARKD_INVALID, "the point source is on slice %u, of %d", m->slice, d->shape.slices);
+    *array = (field_array){ARRAY_POINT,
+                           NULL,
+                           (size_t)d->shape.spins * SPIN_BYTES,
+                           d->shape.slices,
+                           .slice = (int)m->slice,
                            .component = 3 * m->spin + m->colour};
     memcpy(array->site, m->site, sizeof array->site);
     return QUARKD_OK;
@@ -145,6 +151,13 @@ static quarkd_status decode_action(decoder *d, const Qd__Action *m, action_param
                              .anisotropy = m->anisotropy == 0 ? 1 : m->anisotropy,
                              .u0 = m->u0 == 0 ? 1 : m->u0,
                              .naik_epsilon = m->naik_epsilon,
+                             .mu = m->mu,
+                             .epsilon = m->epsilon,
+                             .m5 = m->m5,
+                             .b5 = m->b5 == 0 ? 1 : m->b5,
+                             .c5 = m->c5,
+                             .ls = as_int(m->ls),
+                             .doublet = m->doublet,
                              .flips = 1 << 3};
     for (size_t i = 0; i < PATH_CLASSES; i++) {
         p->paths[i] = i < m->n_paths ? m->paths[i] : 0;
@@ -152,9 +165,14 @@ static quarkd_status decode_action(decoder *d, const Qd__Action *m, action_param
     }
     p->given = (p->csw != 0 || p->csw_t != 0) * GIVEN_CSW | (p->anisotropy != 1) * GIVEN_ANISOTROPY |
                (p->u0 != 1) * GIVEN_U0 | (p->naik_epsilon != 0) * GIVEN_NAIK_EPSILON | (m->n_paths > 0) * GIVEN_PATHS |
-               (m->n_first_paths > 0) * GIVEN_FIRST_PATHS;
+               (m->n_first_paths > 0) * GIVEN_FIRST_PATHS | (p->mu != 0) * GIVEN_MU |
+               (p->doublet || p->epsilon != 0) * GIVEN_DOUBLET | (p->ls != 0) * GIVEN_LS | (p->m5 != 0) * GIVEN_M5 |
+               (p->b5 != 1) * GIVEN_B5 | (p->c5 != 0) * GIVEN_C5;
     TRY(action_check(p, d->err));
-    d->shape = shape_of_action(p->kind);
+    d->shape = vector_shape(p);
+    if (count_sites(d->job->dims) * (size_t)d->shape.slices > (size_t)d->session->comms->size * MAX_LOCAL_SITES)
+        return fail(d->err, QUARKD_INVALID,
+                    "%d slices of this lattice are more than the 10^8 sites that each daemon takes", d->shape.slices);
     if (!m->n_boundary)
         return QUARKD_OK;
     p->flips = 0;
@@ -213,19 +231,24 @@ static quarkd_status decode_solve_inputs(decoder *d, const Qd__Solve *m, solve_r
         .solver = as_int(m->solver),
         .delta = m->reliable_delta,
         .fallback = !m->no_fallback,
+        .length = as_int(m->cycle_length),
+        .mr_steps = m->mr_steps,
+        .on_walls = m->four_dimensional,
     };
     d->job->tune_first = m->tune;
     TRY(decode_system(d, m->system, &r->system));
     TRY(decode_storage(d, m->sloppy, m->link_reals, &r->sloppy, &r->link_reals));
-    TRY(decode_spinor(d, m->source, "source", false, &r->source));
-    return m->guess ? decode_spinor(d, m->guess, "guess", false, &r->guess) : QUARKD_OK;
+    if (m->guess)
+        TRY(decode_spinor(d, m->guess, "guess", false, &r->guess));
+    d->shape.slices = r->on_walls ? 1 : d->shape.slices;
+    return decode_spinor(d, m->source, "source", false, &r->source);
 }
 
 static quarkd_status decode_multi_shift(decoder *d, const Qd__Solve *m)
 {
     multi_shift_request *r = &d->job->request.shifts;
     const size_t count = m->n_shifts + m->n_masses;
-    if (count > MAX_SHIFTS || m->n_solutions != count || (m->n_shifts && m->n_masses) || m->solution)
+    if (count > MAX_SHIFTS || m->n_solutions != count || (m->n_shifts && m->n_masses) || m->solution || m->midpoint)
         return fail(d->err, QUARKD_INVALID, "a multi-shift solve has 1 to %d shifts or masses, and a solution for each",
                     MAX_SHIFTS);
     d->job->type = &multi_shift_job;
@@ -251,6 +274,12 @@ static quarkd_status decode_solve(decoder *d, const Qd__Solve *m)
     TRY(decode_spinor(d, m->solution, "solution", true, &r->solution));
     TRY(check_apart(d, &r->solution, &r->source, "source"));
     TRY(check_apart(d, &r->solution, &r->guess, "guess"));
+    if (m->midpoint) {
+        TRY(decode_spinor(d, m->midpoint, "midpoint", true, &r->midpoint));
+        TRY(check_apart(d, &r->midpoint, &r->source, "source"));
+        TRY(check_apart(d, &r->midpoint, &r->guess, "guess"));
+        TRY(check_apart(d, &r->midpoint, &r->solution, "solution"));
+    }
     return solve_check(r, d->err);
 }
 

@@ -40,9 +40,10 @@ static quarkd_status set_up(apply *a, gauge_field *u, quarkd_error *err)
     const int count = parity != BOTH_PARITIES ? VECTORS : a->matrix.count == 2 ? TEMPORARY0 : MIDDLE;
     const size_t bytes = vector_bytes(&a->lattice, parity, PRECISION_DOUBLE);
     TRY(pool_take(&d->memory, array_bytes(&a->lattice, &r->in), "the operator's input", &a->staging, err));
-    TRY(pool_take(&d->memory, (size_t)count * bytes, "the operator's vectors", &a->vectors, err));
-    for (int v = 0; v < count; v++)
-        a->solo.slot.vector[v] = a->vectors.data + (size_t)v * bytes;
+    const bool spare = action_of(a->op.kind.action)->needs_spare;
+    TRY(pool_take(&d->memory, (size_t)(count + spare) * bytes, "the operator's vectors", &a->vectors, err));
+    for (int v = 0; v <= count; v++)
+        a->solo.slot.vector[v < count ? v : SPARE_VECTOR] = a->vectors.data + (size_t)v * bytes;
     return QUARKD_OK;
 }
 
@@ -79,8 +80,8 @@ static void queue_apply(void *context)
 
     solo_write(&a->solo);
     const double *in = array_fetch(l, &r->in, staging);
-    array_choose_scale(l, in);
-    vector_import(l, narrow ? WIDE : IN, in);
+    array_choose_scale(l, in, NO_WALLS);
+    vector_import(l, narrow ? WIDE : IN, in, NO_WALLS);
     lane_keep_sums(l, 1);
     solo_publish(&a->solo);
     if (narrow)
@@ -89,7 +90,7 @@ static void queue_apply(void *context)
                   (fusion){.shifted = system_is_shifted(&r->system), .z = IN});
     if (narrow)
         vector_widen(l, precision, WIDE, OUT);
-    vector_export(l, array_target(&r->out, staging), narrow ? WIDE : OUT);
+    vector_export(l, array_target(&r->out, staging), narrow ? WIDE : OUT, NO_WALLS);
     array_deliver(l, &r->out, staging);
 }
 

@@ -24,6 +24,11 @@ quarkd_status benchmark_check(const benchmark_request *r, quarkd_error *err)
     return action_check(&r->action, err);
 }
 
+static operator_form timed_form(const benchmark *b)
+{
+    return is_five_dimensional(b->request.action.kind) ? FORM_SCHUR_LEFT : FORM_HOP;
+}
+
 static void queue_kernel(void *context)
 {
     benchmark *b = context;
@@ -31,14 +36,16 @@ static void queue_kernel(void *context)
         bicgstab_step(&b->lane, b->op.kind.precision[PRECISE], X, P, R, V, T);
     else
         action_of(b->op.kind.action)
-            ->apply(&b->lane, &b->op.kind, PRECISE, (factor){FORM_HOP, false}, (factor_vectors){.out = X, .in = P},
+            ->apply(&b->lane, &b->op.kind, PRECISE, (factor){timed_form(b), false}, (factor_vectors){X, P, {R}},
                     (fusion){0});
 }
 
 static quarkd_status set_up(benchmark *b, gauge_field *u, quarkd_error *err)
 {
     const benchmark_request *r = &b->request;
-    const int precision = precision_from_code(r->precision), count = r->kind == QUARKD_BENCH_BLAS ? VECTORS : R;
+    const int precision = precision_from_code(r->precision), count = r->kind == QUARKD_BENCH_BLAS ? VECTORS
+                                                                     : timed_form(b) == FORM_HOP  ? R
+                                                                                                  : T;
     device *d = u->device;
     b->lattice = operator_lattice(u, &r->action);
     b->lane = (lane){.device = d,
@@ -50,7 +57,7 @@ static quarkd_status set_up(benchmark *b, gauge_field *u, quarkd_error *err)
     b->model = (slot){.gates = GATE_OPEN, .krylov = {.alpha = {0.1}, .omega = {1e-6}, .beta = {0.1}}};
     b->op.kind = (operator_kind){
         r->action.kind, EVEN, {precision}, {choose_link_reals(d, &b->lattice, precision, r->link_reals)}};
-    TRY(action_of(r->action.kind)->bind(&b->op, u, &r->action, PRECISE, FORM_BIT(FORM_HOP), &b->model, err));
+    TRY(action_of(r->action.kind)->bind(&b->op, u, &r->action, PRECISE, FORM_BIT(timed_form(b)), &b->model, err));
 
     TRY(operator_reserve_halo(d, &b->lattice, &b->op.kind, EVEN, r->width, err));
 
@@ -64,6 +71,7 @@ static quarkd_status set_up(benchmark *b, gauge_field *u, quarkd_error *err)
     for (int i = 0; i < r->width; i++) {
         for (int v = 0; v < count; v++)
             b->model.vector[v] = b->vectors.data + (size_t)i * each + (v ? first + (size_t)(v - 1) * bytes : 0);
+        b->model.vector[SPARE_VECTOR] = b->model.vector[V];
         lane_write_slot(&b->lane, i, &b->model);
     }
     for (int v = P; v < count; v++)
@@ -132,7 +140,7 @@ quarkd_status benchmark_measure(benchmark *b, benchmark_result *result, quarkd_e
 {
     device *d = b->lane.device;
     const action *a = action_of(b->op.kind.action);
-    const int precision = b->op.kind.precision[PRECISE], width = b->request.width,
+    const int precision = b->op.kind.precision[PRECISE], width = b->request.width * b->lattice.slices,
               reals = SPIN_REALS * b->lattice.spins;
     const double sites = b->lane.lattice->half;
     double shared = 0,

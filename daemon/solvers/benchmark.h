@@ -10,7 +10,7 @@ typedef struct {
     int width;
 } benchmark_request;
 
-/* The first three are for one right-hand side, on one rank. */
+/* The first three are for one slice of one right-hand side, on one rank. */
 typedef struct {
     double seconds, flops, bytes; /* bytes: each link, input and output moved once */
     double copy_bandwidth;

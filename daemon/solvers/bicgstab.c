@@ -5,19 +5,16 @@
 
 static void bicgstab_iterate(lane *l, const krylov_problem *p)
 {
-    const action *a = action_of(p->op.action);
     const int precision = p->op.precision[SLOPPY];
 
     l->gate = GATE_ITERATE;
-    a->apply(l, &p->op, SLOPPY, p->iterated, (factor_vectors){V_V, V_P, {V_WORK0, V_WORK1}},
-             (fusion){.kind = FUSE_SHADOW}); /* v = K p */
+    krylov_apply(l, p, V_V, V_P, (fusion){.kind = FUSE_SHADOW}); /* v = K p */
     l->gate = GATE_ITERATE | GATE_STEP;
     lane_reduce(l, KERNEL_bicgstab_alpha, NULL);
 
     l->gate = GATE_ITERATE;
     bicgstab_half_step(l, precision, V_R, V_V);
-    a->apply(l, &p->op, SLOPPY, p->iterated, (factor_vectors){V_T, V_R, {V_WORK0, V_WORK1}},
-             (fusion){FUSE_MINIMISE, .z = V_R}); /* t = K r */
+    krylov_apply(l, p, V_T, V_R, (fusion){FUSE_MINIMISE, .z = V_R}); /* t = K r */
     lane_reduce(l, KERNEL_bicgstab_omega, NULL);
 
     l->gate = GATE_STEP;

@@ -3,8 +3,11 @@
 #include "lattice/algebra.h"
 #include "solvers/vectors.h"
 
-static const krylov_method *const method_table[] = {
-    [QUARKD_CG] = &cg_method, [QUARKD_BICGSTAB] = &bicgstab_method, [QUARKD_MULTI_SHIFT_CG] = &multi_shift_method};
+static const krylov_method *const method_table[] = {[QUARKD_CG] = &cg_method,
+                                                    [QUARKD_BICGSTAB] = &bicgstab_method,
+                                                    [QUARKD_MULTI_SHIFT_CG] = &multi_shift_method,
+                                                    [QUARKD_GCR] = &gcr_method,
+                                                    [QUARKD_BICGSTAB_L] = &bicgstab_l_method};
 
 const krylov_method *method_of(quarkd_solver solver)
 {
@@ -29,9 +32,16 @@ void krylov_update(const lane *batch, const krylov_problem *p)
     lane_reduce(&l, KERNEL_krylov_settle, NULL);
 }
 
+void krylov_apply(lane *l, const krylov_problem *p, int out, int in, fusion fused)
+{
+    action_of(p->op.action)
+        ->apply(l, &p->op, SLOPPY, p->iterated, (factor_vectors){out, in, {V_WORK0, V_WORK1}}, fused);
+}
+
 void krylov_iterate(const lane *batch, const krylov_problem *p, int iterations)
 {
     lane l = *batch;
-    for (int i = 0; i < iterations; i++)
+    const int cycles = !p->length ? iterations : iterations > p->length ? iterations / p->length : 1;
+    for (int i = 0; i < cycles; i++)
         method_of(p->solver)->iterate(&l, p);
 }

@@ -11,6 +11,7 @@ typedef struct {
     geometry lattice;
     operator_kind op;
     quarkd_solver solver;
+    int length, mr_steps; /* of a cycle, and of GCR's preconditioner; 0 for the solvers without */
     int parity;
     int shifted, iteration_shifted; /* S, and K */
     product checked;                /* S, without its shift */
@@ -20,15 +21,16 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    int vectors;    /* from V_R on */
+    int vectors; /* from V_R on, and two more for each step of a cycle */
+    int default_length, max_length;
     bool hermitian; /* K is F^+ F + shift */
     bool shadow;    /* rho is (shadow, r), not (p, r) */
     int patience;   /* iterations without a new least residual, on top of a quarter of all so far */
-    /* Queues one iteration. It does not wait for the device, so it can be captured in a graph. */
+    /* Queues one iteration, or one cycle. It does not wait for the device, so it can be captured in a graph. */
     void (*iterate)(lane *, const krylov_problem *);
 } krylov_method;
 
-extern const krylov_method cg_method, multi_shift_method, bicgstab_method;
+extern const krylov_method cg_method, multi_shift_method, bicgstab_method, bicgstab_l_method, gcr_method;
 
 /* NULL for an unknown solver. */
 const krylov_method *method_of(quarkd_solver);
@@ -36,4 +38,8 @@ const krylov_method *method_of(quarkd_solver);
 /* Queues a reliable update for the slots that ask for one. It is also how a slot starts. */
 void krylov_update(const lane *, const krylov_problem *);
 
+/* out = K in, for a solver that is not Hermitian. */
+void krylov_apply(lane *, const krylov_problem *, int out, int in, fusion);
+
+/* Whole cycles, and at least one. */
 void krylov_iterate(const lane *, const krylov_problem *, int iterations);

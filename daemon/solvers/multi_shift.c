@@ -167,7 +167,7 @@ void multi_shift_gather(multi_shift *m, const solve *first)
         m->solo.slot.vector[X] = m->shifts[i].x;
         solo_write(&m->solo);
         vector_widen(&m->solo.lane, accumulator_precision(m->precision), WIDE, X);
-        vector_export(&m->solo.lane, array_of(m, i).data, WIDE);
+        vector_export(&m->solo.lane, array_of(m, i).data, WIDE, NO_WALLS);
     }
     d->backend->copy(d->backend, d->setup, m->shifts, m->states.data, sizeof m->shifts);
     d->backend->finish(d->backend, d->setup);

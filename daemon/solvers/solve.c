@@ -27,6 +27,27 @@ struct solve {
     quarkd_error error;
 };
 
+static quarkd_status check_solver(const solve_request *r, quarkd_error *err)
+{
+    const action *a = action_of(r->system.action.kind);
+    const krylov_method *m = method_of(r->solver);
+    if (r->solver != QUARKD_SOLVER_AUTO && (!m || r->solver == QUARKD_MULTI_SHIFT_CG))
+        return fail(err, QUARKD_INVALID, "this daemon has no solver number %d", (int)r->solver);
+    if (m && !m->hermitian && r->system.matrix == QUARKD_NORMAL && count_passes(&r->system) == 1)
+        return fail(err, QUARKD_INVALID, "this normal system is solved by cg, not by %s", m->name);
+    if (m && !m->hermitian && a->needs_cg)
+        return fail(err, QUARKD_INVALID, "%s does not converge for %s, whose spectrum surrounds the origin; use cg",
+                    m->name, a->name);
+    if (r->length && (!m || !m->max_length))
+        return fail(err, QUARKD_INVALID, "only gcr and bicgstab-l have a cycle length");
+    if (m && (r->length < 0 || r->length > m->max_length))
+        return fail(err, QUARKD_INVALID, "the cycle length is %d; for %s it must be from 1 to %d", r->length, m->name,
+                    m->max_length);
+    if (r->mr_steps && (r->solver != QUARKD_GCR || r->mr_steps < -1 || r->mr_steps > 16))
+        return fail(err, QUARKD_INVALID, "only gcr has a preconditioner, of up to 16 MR steps");
+    return QUARKD_OK;
+}
+
 quarkd_status solve_check(const solve_request *r, quarkd_error *err)
 {
     TRY(system_check(&r->system, err));
@@ -41,19 +62,22 @@ quarkd_status solve_check(const solve_request *r, quarkd_error *err)
         return fail(err, QUARKD_INVALID, "the iteration limit is %d; it must be between 1 and 10^9", r->max_iterations);
     if (!(r->delta >= 0 && r->delta < 1))
         return fail(err, QUARKD_INVALID, "the reliable-update delta is %g; it must be between 0 and 1", r->delta);
-    if (r->solver != QUARKD_SOLVER_AUTO && (!method_of(r->solver) || r->solver == QUARKD_MULTI_SHIFT_CG))
-        return fail(err, QUARKD_INVALID, "this daemon has no solver number %d", (int)r->solver);
-    if (r->solver != QUARKD_SOLVER_AUTO && r->solver != QUARKD_CG && r->system.matrix == QUARKD_NORMAL &&
-        count_passes(&r->system) == 1)
-        return fail(err, QUARKD_INVALID, "this normal system is solved by cg, not by %s", method_of(r->solver)->name);
-    return QUARKD_OK;
+    const bool plain = r->system.matrix == QUARKD_M && r->system.sites == QUARKD_ALL_SITES;
+    if (r->on_walls && (!action_of(r->system.action.kind)->complete_source || !plain))
+        return fail(err, QUARKD_INVALID, "a four-dimensional source is for domain-wall or mobius, with M on all sites");
+    if (r->midpoint.place != ARRAY_ABSENT && !r->on_walls)
+        return fail(err, QUARKD_INVALID, "only a five-dimensional action's four-dimensional solve has a midpoint");
+    return check_solver(r, err);
 }
 
 quarkd_status solve_create(gauge_field *u, const solve_request *request, solve **created, quarkd_error *err)
 {
     solve *s = NEW(solve);
     s->request = *request;
-    s->approach = first_approach(u->device, &u->lattice, &request->system, request->solver, request->sloppy);
+    const geometry lattice = operator_lattice(u, &request->system.action);
+    s->approach = first_approach(u->device, &lattice, &request->system, request->solver, request->sloppy);
+    s->approach.length = request->length;
+    s->approach.mr_steps = request->mr_steps;
     quarkd_status status = solve_fields_create(&s->fields, u, &s->request, err);
     if (!status)
         status = solve_fields_stage(&s->fields, 0, s->approach, err);
@@ -97,7 +121,7 @@ static solve_progress finish(solve *s)
 
 static double count_solved_sites(const solve *s, int parity)
 {
-    return (double)count_sites(s->fields.gauge->lattice.global) / (parity == BOTH_PARITIES ? 1 : 2);
+    return (double)count_sites(s->fields.lattice.global) * s->fields.lattice.slices / (parity == BOTH_PARITIES ? 1 : 2);
 }
 
 /* ---- The way in ---- */

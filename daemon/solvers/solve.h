@@ -16,6 +16,11 @@ typedef struct {
     int link_reals; /* of the sloppy links; 0 for the default, as for `delta` */
     double delta;
     bool fallback;
+    int length;   /* of GCR's restart or BiCGStab(l)'s cycle; 0 for the default */
+    int mr_steps; /* of GCR's preconditioner; 0 for the default, and -1 for none */
+    /* For five dimensions: the source and the solution are those of the four-dimensional propagator. */
+    bool on_walls;
+    field_array midpoint; /* and this, if present, gets the like from the two middle slices */
     /* For multi_shift.h. */
     bool guess_is_of_normal; /* it solves M^+ M, and lies on the device */
     shift_state *shifts;     /* on the device, for the first stage to carry along */

@@ -69,7 +69,7 @@ static size_t lay_out_scratch(const solve_fields *f, const krylov_problem *p, ch
 {
     const int sloppy = p->op.precision[SLOPPY];
     size_t offset = 0;
-    for (int v = V_WORK0; v < V_R + method_of(p->solver)->vectors; v++) {
+    for (int v = V_WORK0; v < V_R + method_of(p->solver)->vectors + 2 * p->length; v++) {
         if (data)
             s->vector[v] = data + offset;
         if (v >= V_X)
@@ -77,7 +77,12 @@ static size_t lay_out_scratch(const solve_fields *f, const krylov_problem *p, ch
         else if (v < V_WORK0 + count_temporaries(f, p))
             offset += vector_bytes(&p->lattice, p->parity, PRECISION_DOUBLE);
     }
-    return offset;
+    if (data)
+        s->vector[SPARE_VECTOR] = data + offset;
+    offset += action_of(p->op.action)->needs_spare ? system_bytes(f) : 0;
+    if (data)
+        s->table = (double(*)[2])(data + offset);
+    return offset + (p->length ? sizeof(double[TABLE_PLACES][2]) : 0);
 }
 
 static void point_at_pass(const solve_fields *f, int pass, slot *s)
@@ -143,16 +148,21 @@ void queue_load(void *fields)
 
     solo_write(&f->solo);
     const double *source = array_fetch(l, &r->source, staging);
-    array_choose_scale(l, source);
-    vector_import(l, V_SOURCE, source);
+    const wall_pair walls = {r->on_walls, 0, f->lattice.slices - 1};
+    array_choose_scale(l, source, walls);
+    vector_import(l, r->on_walls ? V_SOLUTION : V_SOURCE, source, walls);
     lane_keep_sums(l, SUM_SOURCE);
+    if (r->on_walls) {
+        action_of(f->op.kind.action)->complete_source(l, &f->op.kind, V_SOURCE, V_SOLUTION);
+        lane_keep_sums(l, SUM_SOURCE);
+    }
     if (r->guess.place == ARRAY_ABSENT) {
         queue_zero(f, V_SOLUTION);
         if (two_passes)
             queue_zero(f, V_MIDDLE);
     } else {
         const action *a = action_of(f->op.kind.action);
-        vector_import(l, r->guess_is_of_normal ? V_WORK0 : V_SOLUTION, array_fetch(l, &r->guess, staging));
+        vector_import(l, r->guess_is_of_normal ? V_WORK0 : V_SOLUTION, array_fetch(l, &r->guess, staging), NO_WALLS);
         lane_keep_sums(l, SUM_GUESS);
         if (r->guess_is_of_normal)
             a->apply(l, &f->op.kind, PRECISE, (factor){FORM_FULL, r->system.matrix == QUARKD_M},
@@ -196,6 +206,12 @@ void queue_deliver(void *fields)
                   (fusion){FUSE_RESIDUAL, system_is_shifted(&r->system), .y = V_SOURCE, .z = V_SOLUTION});
     lane_keep_sums(l, SUM_RESIDUAL);
     solo_publish(&f->solo);
-    vector_export(l, array_target(&r->solution, staging), V_SOLUTION);
+    const int slices = f->lattice.slices;
+    vector_export(l, array_target(&r->solution, staging), V_SOLUTION, (wall_pair){r->on_walls, slices - 1, 0});
     array_deliver(l, &r->solution, staging);
+    if (r->midpoint.place != ARRAY_ABSENT) {
+        vector_export(l, array_target(&r->midpoint, staging), V_SOLUTION,
+                      (wall_pair){true, slices / 2 - 1, slices / 2});
+        array_deliver(l, &r->midpoint, staging);
+    }
 }

@@ -1,5 +1,7 @@
 #include "solvers/strategy.h"
 
+enum { DEFAULT_MR_STEPS = 4 };
+
 int precision_from_code(quarkd_precision code)
 {
     return code == QUARKD_HALF ? PRECISION_HALF : code == QUARKD_SINGLE ? PRECISION_SINGLE : PRECISION_DOUBLE;
@@ -12,7 +14,7 @@ quarkd_precision precision_to_code(int precision)
 
 static bool fills_a_gpu(const geometry *g)
 {
-    return g->half >= 1 << 14;
+    return (size_t)g->half * (size_t)g->slices >= 1 << 14;
 }
 
 approach first_approach(const device *d, const geometry *g, const linear_system *s, quarkd_solver solver,
@@ -29,14 +31,15 @@ approach first_approach(const device *d, const geometry *g, const linear_system 
     return (approach){solver, precision_from_code(sloppy)};
 }
 
-/* 8 reals cost more arithmetic than 12. Half precision has none to spare, and nor has a small lattice. */
+/* 8 reals cost more arithmetic than 12. Half precision has none to spare, and nor has a small lattice, or a
+ * kernel whose slices share their links. */
 int choose_link_reals(const device *d, const geometry *g, int precision, int asked)
 {
     if (asked)
         return asked;
     if (!d->backend->launch_bound)
         return 18;
-    return precision != PRECISION_HALF && fills_a_gpu(g) ? 8 : 12;
+    return precision != PRECISION_HALF && fills_a_gpu(g) && g->slices == 1 ? 8 : 12;
 }
 
 double default_delta(approach a)
@@ -97,6 +100,12 @@ krylov_problem problem_for(const geometry *g, const linear_system *s, int pass, 
         .lattice = *g,
         .op = {s->action.kind, system_schur_parity(s), .precision = {PRECISION_DOUBLE, a.precision}},
         .solver = a.solver,
+        .length = !method_of(a.solver)->max_length ? 0
+                  : a.length                       ? a.length
+                                                   : method_of(a.solver)->default_length,
+        .mr_steps = a.solver != QUARKD_GCR || a.mr_steps < 0 ? 0
+                    : a.mr_steps                             ? a.mr_steps
+                                                             : DEFAULT_MR_STEPS,
         .parity = is_reduced(s) ? system_schur_parity(s) : system_parity(s),
         .shifted = system_is_shifted(s),
         .iteration_shifted = system_is_shifted(s),

@@ -5,6 +5,7 @@
 typedef struct {
     quarkd_solver solver;
     int precision;
+    int length, mr_steps; /* as asked for */
 } approach;
 
 int precision_from_code(quarkd_precision);

@@ -1,6 +1,6 @@
 /* The places of a solve's vectors in its slot. */
 #pragma once
-#include "kernels/abi.h"
+#include "kernels/arguments.h"
 
 enum {
     /* Double precision, on the sites of the requested system. */
@@ -23,8 +23,7 @@ enum {
     V_R,
     V_P,
     V_V,
-    V_T,
-    VECTOR_COUNT
+    V_T /* and more, for a solver that keeps a basis */
 };
 
-_Static_assert((int)VECTOR_COUNT <= (int)SLOT_VECTORS, "a slot holds every vector of a solve");
+_Static_assert(V_T + 2 * MAX_RESTART <= SPARE_VECTOR, "a slot holds every vector of a solve");

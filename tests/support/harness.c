@@ -319,18 +319,31 @@ quarkd_action plain_action(quarkd_action_kind kind, double mass)
     quarkd_action a = QUARKD_ACTION_INIT;
     a.kind = kind;
     a.mass = mass;
-    a.csw = kind == QUARKD_CLOVER ? 1.3 : 0;
+    a.csw = kind == QUARKD_CLOVER || kind == QUARKD_TWISTED_CLOVER ? 1.3 : 0;
+    a.mu = kind == QUARKD_TWISTED_MASS ? 0.3 : kind == QUARKD_TWISTED_CLOVER ? -0.4 : 0;
+    a.ls = kind == QUARKD_DOMAIN_WALL ? 4 : kind == QUARKD_MOBIUS ? 6 : 0;
+    a.m5 = a.ls ? 1.3 : 0;
+    a.b5 = kind == QUARKD_MOBIUS ? 1.4 : 1;
+    a.c5 = kind == QUARKD_MOBIUS ? 0.3 : 0;
     return a;
 }
 
 quarkd_action awkward_action(quarkd_action_kind kind)
 {
     quarkd_action a = plain_action(kind, 0.2);
-    a.csw_t = kind == QUARKD_CLOVER ? 0.7 : 0;
+    a.csw_t = a.csw != 0 ? 0.7 : 0;
     a.anisotropy = quarkd_action_spins(&a) == 1 ? 1 : 1.4;
     a.u0 = kind == QUARKD_ASQTAD || kind == QUARKD_HISQ ? 0.9 : 1;
     a.naik_epsilon = kind == QUARKD_HISQ ? -0.2 : 0;
     a.boundary[0] = a.boundary[2] = -1;
+    return a;
+}
+
+quarkd_action doublet_action(quarkd_action_kind kind, double epsilon)
+{
+    quarkd_action a = awkward_action(kind);
+    a.doublet = true;
+    a.epsilon = epsilon;
     return a;
 }
 

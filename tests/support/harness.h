@@ -96,6 +96,7 @@ quarkd_spinor *new_spinor(const problem *, number **data);
 
 /* Every coupling differs from its default, and the boundaries are mixed, so that no term can hide. */
 quarkd_action awkward_action(quarkd_action_kind);
+quarkd_action doublet_action(quarkd_action_kind, double epsilon);
 quarkd_action plain_action(quarkd_action_kind, double mass);
 
 /* Starts a very long solve, and returns once it is seen to iterate. */

@@ -13,10 +13,9 @@ quarkd_options system_numbered(int n)
 }
 
 /* All at once, so that a GPU compiles the variants side by side. */
-void check_every_variant(const problem *p, quarkd_action_kind kind)
+void check_every_variant(const problem *p, quarkd_action a)
 {
     enum { STORAGES = 9 };
-    const quarkd_action a = awkward_action(kind);
     struct {
         quarkd_job *job;
         quarkd_spinor *out;

@@ -9,8 +9,8 @@ quarkd_options system_numbered(int n);
 /* Against the reference, to the accuracy of the precision. Returns the reals per link that were used. */
 int check_apply(const problem *, const quarkd_action *, const quarkd_options *);
 
-/* Every system, precision and storage of links, for the awkward action of this kind. */
-void check_every_variant(const problem *, quarkd_action_kind);
+/* Every system, precision and storage of links. */
+void check_every_variant(const problem *, quarkd_action);
 
 void check_adjoint(const problem *, const quarkd_action *);
 void check_gauge_covariance(quarkd_session *, const quarkd_action *, const int dims[4]);

@@ -72,6 +72,7 @@ lattice lattice_for(const quarkd_action *a, const int dims[4], double size, uint
     lattice l = lattice_random(dims, size, seed);
     l.action = *a;
     l.spins = a->kind == QUARKD_STAGGERED || a->kind == QUARKD_ASQTAD || a->kind == QUARKD_HISQ ? 1 : 4;
+    l.slices = a->ls ? a->ls : a->doublet ? 2 : 1;
     l.fat_and_long = a->kind == QUARKD_ASQTAD || a->kind == QUARKD_HISQ ? reference_fatten(&l, a) : NULL;
     return l;
 }

@@ -17,6 +17,7 @@ typedef struct {
     int n;
     size_t terms;           /* one for each site, or one for all */
     number *term, *inverse; /* n by n each */
+    number *before_hop;     /* in five dimensions, b5 + c5 S */
 } dirac;
 
 /* The place in a spinor of number i of a site. */
@@ -66,12 +67,33 @@ static void add_clover(const dirac *d, size_t site, number (*term)[d->n])
     }
 }
 
+/* m += identity + shift S */
+static void add_fifth_dimension(const dirac *d, double identity, double shift, number (*m)[d->n])
+{
+    const int ls = d->action->ls;
+    EACH (i, d->n) {
+        const int from = i / 12 + (i % 12 < 6 ? -1 : 1);
+        m[i][i] += identity;
+        m[i][(from + ls) % ls * 12 + i % 12] += shift * (from < 0 || from == ls ? -d->action->mass : 1);
+    }
+}
+
 static void build_site_term(const dirac *d, size_t site, number (*term)[d->n])
 {
     const quarkd_action *a = d->action;
     const double wilson = a->kappa ? 1 / (2 * a->kappa) : a->mass + 1 + 3 / a->anisotropy;
-    EACH (i, d->n)
-        term[i][i] = d->lattice->spins == 1 ? 2 * a->mass : wilson;
+    const double wall = 1 + 3 / a->anisotropy - a->m5;
+    if (a->ls) {
+        add_fifth_dimension(d, a->b5 * wall + 1, a->c5 * wall - 1, term);
+        add_fifth_dimension(d, a->b5, a->c5, (void *)d->before_hop);
+        return;
+    }
+    EACH (i, d->n) {
+        term[i][i] =
+            d->lattice->spins == 1 ? 2 * a->mass : wilson + I * a->mu * (i % 12 < 6 ? 1 : -1) * (i < 12 ? 1 : -1);
+        if (a->doublet)
+            term[i][(i + 12) % 24] = -a->epsilon;
+    }
     if (d->terms > 1)
         add_clover(d, site, term);
 }
@@ -176,7 +198,17 @@ static void add_staggered_hop(const dirac *d, number *out, double factor, const 
 
 static void add_hop(const dirac *d, number *out, double factor, const number *in, bool dagger)
 {
-    (d->lattice->spins == 1 ? add_staggered_hop : add_wilson_hop)(d, out, factor, in, dagger);
+    const size_t numbers = spinor_numbers(d->lattice), each = numbers / (size_t)d->lattice->slices;
+    number *from = memcpy(NEW_ARRAY(number, 2 * numbers), in, numbers * sizeof *in), *to = from + numbers;
+    if (d->action->ls && !dagger)
+        multiply(d, d->before_hop, false, from, QUARKD_ALL_SITES);
+    for (size_t first = 0; first < numbers; first += each)
+        (d->lattice->spins == 1 ? add_staggered_hop : add_wilson_hop)(d, to + first, factor, from + first, dagger);
+    if (d->action->ls && dagger)
+        multiply(d, d->before_hop, true, to, QUARKD_ALL_SITES);
+    for (size_t i = 0; i < numbers; i++)
+        out[i] += to[i];
+    free(from);
 }
 
 /* ---- Systems ---- */
@@ -209,10 +241,12 @@ void reference_apply(const lattice *l, const quarkd_action *action, const quarkd
                      const number *in)
 {
     const quarkd_sites sites = l->spins == 1 && o->matrix == QUARKD_NORMAL ? QUARKD_ALL_SITES : o->sites;
-    dirac d = {l, action, 3 * l->spins * l->slices, action->kind == QUARKD_CLOVER ? l->sites : 1};
+    dirac d = {l, action, 3 * l->spins * l->slices,
+               action->kind == QUARKD_CLOVER || action->kind == QUARKD_TWISTED_CLOVER ? l->sites : 1};
     const size_t size = (size_t)d.n * (size_t)d.n;
-    d.term = NEW_ARRAY(number, 2 * d.terms * size);
+    d.term = NEW_ARRAY(number, (2 * d.terms + 1) * size);
     d.inverse = d.term + d.terms * size;
+    d.before_hop = d.inverse + d.terms * size;
     for (size_t site = 0; site < d.terms; site++) {
         build_site_term(&d, site, (void *)(d.term + site * size));
         if (sites != QUARKD_ALL_SITES)

@@ -1,0 +1,62 @@
+/* Restarted GCR. It is flexible: each direction z is whatever the preconditioner makes of the residual, and is kept
+ * beside w = K z, so the preconditioner may be any approximate inverse and may change from step to step. */
+#include "lattice/basis.h"
+#include "solvers/krylov.h"
+#include "solvers/vectors.h"
+
+#define Z(k) (V_T + 2 * (k))
+#define W(k) (V_T + 2 * (k) + 1)
+
+/* z is about K^-1 r, by some steps of minimal residual. It may use V_P and V_V. */
+static void precondition(lane *l, const krylov_problem *p, int z)
+{
+    const int precision = p->op.precision[SLOPPY];
+    if (!p->mr_steps)
+        basis_combine(l, precision, z, (term[]){{V_R, UNIT_COEFFICIENT}}, 1, false);
+    for (int step = 0; step < p->mr_steps; step++) {
+        const int s = step ? V_P : V_R;
+        krylov_apply(l, p, V_V, s, (fusion){FUSE_MINIMISE, .z = s}); /* v = K s */
+        lane_reduce(l, KERNEL_mr_step, NULL);
+        const term terms[] = {{z, UNIT_COEFFICIENT}, {s, TABLE_STEP}};
+        basis_combine(l, precision, z, terms + !step, 2 - !step, false); /* z += a s */
+        if (step + 1 < p->mr_steps)
+            basis_combine(l, precision, V_P, (term[]){{s, UNIT_COEFFICIENT}, {V_V, TABLE_STEP + 1}}, 2, false);
+    }
+}
+
+/* Makes w_k orthogonal to the earlier ones, and moves z_k with it. */
+static void orthogonalise(lane *l, int precision, int k)
+{
+    term w[MAX_RESTART] = {{W(k), UNIT_COEFFICIENT}}, z[MAX_RESTART] = {{Z(k), UNIT_COEFFICIENT}};
+    for (int j = 0; j < k; j++) {
+        w[1 + j] = (term){W(j), TABLE_BASIS + j};
+        z[1 + j] = (term){Z(j), TABLE_BASIS + j};
+    }
+    for (int j = 0; j < k; j += 4) {
+        basis_dots(l, precision, W(k), (int[]){W(j), W(j + 1), W(j + 2), W(j + 3)}, k - j < 4 ? k - j : 4);
+        lane_reduce(l, KERNEL_gcr_overlaps, &(place_args){j});
+    }
+    basis_combine(l, precision, W(k), w, 1 + k, false);
+    basis_combine(l, precision, Z(k), z, 1 + k, false);
+}
+
+/* From one restart to the next. A slot that freezes on the way starts the next cycle afresh. */
+static void gcr_cycle(lane *l, const krylov_problem *p)
+{
+    const int precision = p->op.precision[SLOPPY];
+    l->gate = GATE_ITERATE;
+    for (int k = 0; k < p->length; k++) {
+        precondition(l, p, Z(k));
+        krylov_apply(l, p, W(k), Z(k), (fusion){0});
+        if (k)
+            orthogonalise(l, precision, k);
+        basis_dots(l, precision, W(k), (int[]){W(k), V_R}, 2);
+        lane_reduce(l, KERNEL_gcr_alpha, &(place_args){k});
+        basis_accumulate(l, precision, V_X, (term[]){{Z(k), TABLE_STEP}}, 1);
+        basis_combine(l, precision, V_R, (term[]){{V_R, UNIT_COEFFICIENT}, {W(k), TABLE_STEP + 1}}, 2, true);
+        lane_reduce(l, KERNEL_gcr_judge, NULL);
+    }
+}
+
+const krylov_method gcr_method = {
+    .name = "gcr", .vectors = 3, .default_length = 8, .max_length = MAX_RESTART, .patience = 50, .iterate = gcr_cycle};
