@@ -19,7 +19,7 @@ INLINE void follow_previous_kernel(void)
 
 /* One block per slot. It folds the partial sums. With several ranks it leaves them in `totals`, and the next launch,
  * which has no partial sums, finds there what `comms` has made of them. */
-extern "C" __global__ void __launch_bounds__(MAX_THREADS)
+extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
     entry(const __grid_constant__ frame f, const __grid_constant__ KERNEL_ARGUMENTS a)
 {
     __shared__ double warp_sums[32][MAX_SUMS];
@@ -36,25 +36,33 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS)
         return;
     IN_DEVICE_MEMORY(partials);
 
-    const unsigned column = threadIdx.x % MAX_SUMS;
+    /* The loads are spelt out in batches, because the compiler would otherwise wait for each before the next. */
+    enum { BATCH = 16 };
+    const unsigned bits = f.sums > 4 ? 3 : f.sums > 2 ? 2 : f.sums > 1, columns = 1 << bits, rows = blockDim.x >> bits;
+    const unsigned column = threadIdx.x & (columns - 1);
     double sum = 0;
-    if (column < f.sums) {
-#pragma unroll 16
-        for (unsigned i = threadIdx.x; i < f.partials * MAX_SUMS; i += blockDim.x)
-            sum += partials[i];
+    ROLLED
+    for (unsigned first = threadIdx.x >> bits; first < f.partials; first += BATCH * rows) {
+        double loaded[BATCH];
+        UNROLL
+        for (unsigned i = 0; i < BATCH; i++)
+            loaded[i] = first + i * rows < f.partials ? partials[(first + i * rows) * MAX_SUMS + column] : 0;
+        UNROLL
+        for (unsigned i = 0; i < BATCH; i += 4)
+            sum += (loaded[i] + loaded[i + 1]) + (loaded[i + 2] + loaded[i + 3]);
     }
     if (threadIdx.x < chunks)
         ((chunk *)&copy)[threadIdx.x] = piece;
-    sum += __shfl_xor_sync(~0u, sum, 8);
-    sum += __shfl_xor_sync(~0u, sum, 16);
-    if (threadIdx.x % 32 < MAX_SUMS)
+    for (unsigned lanes = columns; lanes < 32; lanes *= 2)
+        sum += __shfl_xor_sync(~0u, sum, lanes);
+    if (threadIdx.x % 32 < columns)
         warp_sums[threadIdx.x / 32][column] = sum;
     __syncthreads();
     if (threadIdx.x >= 32)
         return;
-    if (threadIdx.x < MAX_SUMS) {
+    if (threadIdx.x < columns) {
         sum = 0;
-        ROLLED
+#pragma unroll 4
         for (unsigned warp = 0; warp < blockDim.x / 32; warp++)
             sum += warp_sums[warp][column];
         if (f.totals && column < f.sums) {

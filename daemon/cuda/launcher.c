@@ -85,7 +85,7 @@ static grid choose_grid(const launch *l, const shape *s, frame *f)
         return (grid){
             .blocks = (unsigned)((f->items + ITEM_THREADS - 1) / ITEM_THREADS), .threads = ITEM_THREADS, .slots = 1};
     unsigned threads = 64;
-    while (threads < 1024 && threads < 2 * f->partials)
+    while (threads < 1024 && 8 * (size_t)threads < (size_t)f->partials * (size_t)f->sums)
         threads *= 2;
     return (grid){.blocks = (unsigned)f->width, .threads = threads, .slots = 1};
 }

@@ -80,10 +80,15 @@ INLINE void sweep_fifth_dimension(const frame *f, const slot *s, cplx *first, in
     for (int i = 0; i < slices && invert; i++)
         y = c_axpy(first[i * step], carried, y);
     y = c_scale((real)(invert ? d->closure : -d->mass), y);
-    for (int i = 0; i < slices; i++) {
-        const cplx before = y, w = first[i * step];
-        y = invert ? c_axpy(c_scale(own, w), carried, before) : w;
-        first[i * step] = multiply ? c_axpy(c_scale(b, y), c, before) : y;
+    /* Ls is even. Loading a pair before storing it halves the waits. */
+    for (int i = 0; i < slices; i += 2) {
+        const cplx w[2] = {first[i * step], first[(i + 1) * step]};
+        UNROLL
+        for (int n = 0; n < 2; n++) {
+            const cplx before = y;
+            y = invert ? c_axpy(c_scale(own, w[n]), carried, before) : w[n];
+            first[(i + n) * step] = multiply ? c_axpy(c_scale(b, y), c, before) : y;
+        }
     }
 }
 
@@ -106,6 +111,8 @@ COLUMN_KERNEL(mobius_hop, hop_args)
 {
     const bool source = OPTION(OPTION_FIFTH) == FIFTH_SOURCE;
     const int slices = f->lattice.slices;
+    if (phase == COLUMN_FILL && adds_x_last(f))
+        record_prefetch(OPERAND(OPERAND_X), RECORD_BYTES, at.entry);
     if (phase == COLUMN_FILL)
         column_store(c, at.slice, to_chiral(column_input(f, a, s, at, a->sign)));
     for (int i = at.slice; phase == COLUMN_SWEEP && i < COMPONENTS; i += slices) {
