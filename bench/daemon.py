@@ -37,12 +37,12 @@ class Daemon:
 
 
 @contextmanager
-def running_daemon(build: Path, cache: Path) -> Iterator[Daemon]:
+def running_daemon(build: Path, cache: Path, flags: str = "", ranks: int = 1) -> Iterator[Daemon]:
     with tempfile.TemporaryDirectory() as directory:
         daemon = Daemon(build / "bin", f"ipc://{directory}/socket")
-        process = subprocess.Popen(
-            [daemon.programs / "quarkd", "--quiet", "--server", daemon.address, "--resource-path", cache]
-        )
+        launcher = [str(Path(__file__).parent.parent / "scripts/mpirun-local"), "-np", str(ranks)] if ranks > 1 else []
+        options = ["--quiet", "--server", daemon.address, "--resource-path", str(cache), *flags.split()]
+        process = subprocess.Popen([*launcher, str(daemon.programs / "quarkd"), *options])
         try:
             yield daemon
         finally:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import ranks
 import startup
 from daemon import Daemon, Report, running_daemon
 from plot import throughput_plot
@@ -34,9 +35,62 @@ def targets(setting: Setting) -> Iterator[Report]:
                 "target": float(row["target"]) if row["target"] else None,
                 "limit": report.get("limit"),
                 "reals": report.get("reconstruct"),
+                "precision": report.get("precision"),
                 "iterations": report.get("iterations"),
                 "copy GB/s": report.get("copy_gbs"),
             }
+
+
+def relative(setting: Setting) -> Iterator[Report]:
+    """The actions whose targets are set against our own kernels."""
+    rows = [
+        ("twisted-mass", "wilson", 1, 1.05),
+        ("twisted-clover", "clover", 1, 1.15),
+        ("mobius", "wilson --rhs 12", 2, 1.5),
+    ]
+    for precision in ("single", "half"):
+        for action, yardstick, hops, target in rows:
+            ours, base = (
+                setting.daemon.run(f"bench dslash --dims 24 --precision {precision} --action {name}").get(
+                    "value", math.nan
+                )
+                for name in (action, yardstick)
+            )
+            yield {
+                "action": action,
+                "precision": precision,
+                "microseconds": ours,
+                "against": hops * base,
+                "ratio": ours / base / hops,
+                "target": target,
+            }
+
+
+def shifts(setting: Setting) -> Iterator[Report]:
+    """Whole HISQ propagators. A Naik epsilon of its own, too small to matter, keeps each mass out of the shared solve."""
+    field = setting.work / "hisq.npy"
+    setting.daemon.run("gauge generate --dims 32 --beta 6 --therm 50 --out {}", field)
+    masses = "--mass 0.01,0.02,0.05,0.1,0.2"
+    cases = {
+        "the lightest mass": "--mass 0.01",
+        "five masses, multi-shift": masses,
+        "five masses, apart": masses + " --naik-epsilon 0,1e-9,2e-9,3e-9,4e-9",
+    }
+    for case, flags in cases.items():
+        row: Report = {"case": case}
+        for tolerance in ("1e-6", "1e-10"):
+            command = f"propagator --gauge {{}} --action hisq --source point:0,0,0,0 --tune --tol {tolerance} {flags}"
+            report = [setting.daemon.run(command, field) for _ in range(2)][-1]
+            row[f"seconds to {tolerance}"] = report.get("masses", [report])[-1].get("seconds", math.nan)
+        yield row
+
+
+def halos(setting: Setting) -> Iterator[Report]:
+    return ranks.halo_costs(setting.build, setting.work)
+
+
+def idle(setting: Setting) -> Iterator[Report]:
+    return ranks.idle_costs(setting.build, setting.work)
 
 
 def widths(setting: Setting) -> Iterator[Report]:
@@ -76,6 +130,10 @@ def start(setting: Setting) -> Iterator[Report]:
 
 SECTIONS: dict[str, Callable[[Setting], Iterator[Report]]] = {
     "targets": targets,
+    "relative": relative,
+    "shifts": shifts,
+    "halos": halos,
+    "idle": idle,
     "widths": widths,
     "defaults": defaults,
     "scaling": scaling,

@@ -177,9 +177,13 @@ static quarkd_status time_solves(command *c, bool per_iteration)
     show_progress("tuning and solving");
     timing best, other;
     TRY(time_warm(c, &b, &best));
-    /* A solve is timed with the defaults. An iteration, like a hop, is timed with the faster compression. */
-    if (per_iteration && !b.options.link_reals) {
-        b.options.link_reals = best.last.stages[0].link_reals < 12 ? 12 : 8;
+    /* A solve is timed with the defaults. An iteration is timed with the fastest storage that has not been ruled out:
+     * 8 reals can pay for a lone solve, and single precision for a batch, whose links cost arithmetic and not memory.
+     */
+    if (per_iteration && (b.width == 1 ? !b.options.link_reals : !b.options.sloppy)) {
+        const quarkd_stage *first = &best.last.stages[0];
+        b.options.sloppy = b.width == 1 ? b.options.sloppy : QUARKD_SINGLE;
+        b.options.link_reals = b.width > 1 ? first->link_reals : first->link_reals < 12 ? 12 : 8;
         TRY(time_warm(c, &b, &other));
         best = other.seconds / other.iterations < best.seconds / best.iterations ? other : best;
     }
@@ -194,6 +198,7 @@ static quarkd_status time_solves(command *c, bool per_iteration)
     report(c, "iterations", json_number(t->iterations));
     report(c, "seconds_in_daemon", json_number(t->last.seconds));
     report(c, "reconstruct", json_integer(t->last.stages[0].link_reals));
+    report(c, "precision", json_string(name_in(precision_names, t->last.stages[0].precision)));
     report(c, "stages", json_stages(&t->last));
     return QUARKD_OK;
 }

@@ -44,11 +44,6 @@ INLINE chunk load_constant_chunk(const chunk *p)
 #endif
 }
 
-INLINE void prefetch(const void *p)
-{
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(p));
-}
-
 /* sum + low * (low half of pair) + high * (high half of pair), all signed. */
 INLINE int add_halves(int sum, word pair, int low, int high)
 {
@@ -92,10 +87,6 @@ INLINE float larger_magnitude(float largest, float x)
 INLINE chunk load_constant_chunk(const chunk *p)
 {
     return *p;
-}
-
-INLINE void prefetch(const void *p)
-{
 }
 
 INLINE int add_halves(int sum, word pair, int low, int high)

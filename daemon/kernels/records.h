@@ -29,16 +29,6 @@ INLINE void record_load(void *to, const void *field, int bytes, unsigned entry, 
     }
 }
 
-/* For a record that is loaded late, when there is little else to do while waiting for it. */
-INLINE void record_prefetch(const void *field, int bytes, unsigned entry)
-{
-    UNROLL
-    for (int done = 0; done + 16 <= bytes; done += 16)
-        prefetch(PIECE(const chunk, field, bytes, entry, done));
-    if (bytes & 4)
-        prefetch(PIECE(const word, field, bytes, entry, bytes - 4));
-}
-
 INLINE void record_store(void *field, const void *from, int bytes, unsigned entry)
 {
     IN_DEVICE_MEMORY(field);

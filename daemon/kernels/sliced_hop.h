@@ -111,8 +111,6 @@ COLUMN_KERNEL(mobius_hop, hop_args)
 {
     const bool source = OPTION(OPTION_FIFTH) == FIFTH_SOURCE;
     const int slices = f->lattice.slices;
-    if (phase == COLUMN_FILL && adds_x_last(f))
-        record_prefetch(OPERAND(OPERAND_X), RECORD_BYTES, at.entry);
     if (phase == COLUMN_FILL)
         column_store(c, at.slice, to_chiral(column_input(f, a, s, at, a->sign)));
     for (int i = at.slice; phase == COLUMN_SWEEP && i < COMPONENTS; i += slices) {

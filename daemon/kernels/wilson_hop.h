@@ -137,8 +137,6 @@ KERNEL(wilson_hop, hop_args)
     const real scalar_inverse = is_number && inverse != INVERT_NOTHING ? (real)s->inverse_diagonal : 1;
     const real mu = a->dagger ? -(real)s->mu : (real)s->mu;
 
-    if (OPTION(OPTION_CLOVER) == CLOVER_SOLVED)
-        record_prefetch(fields->site_term, record_bytes(PRECISION, CLOVER_REALS), clover_entry(f, at));
     spinor w = hop_if_any(f, s, fields->links, at, a->sign * scalar_inverse);
     if (inverse == INVERT_ALL)
         w = spinor_axpy(w, scalar_inverse, spinor_load(OPERAND(OPERAND_X), at.entry));
