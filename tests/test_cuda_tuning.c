@@ -131,10 +131,34 @@ static void sigterm_is_clean_while_kernels_compile(void **state)
     }
 }
 
+/* With halos in t, so that each is specialised for the interior and for the boundary. */
+static void every_family_of_hops_is_right_when_specialised(void **state)
+{
+    test_daemon d = daemon_start("--tuning 1 --resource-path tuned --partition 8 --overlap all");
+    const quarkd_action actions[] = {awkward_action(QUARKD_HISQ), awkward_action(QUARKD_TWISTED_CLOVER),
+                                     doublet_action(QUARKD_TWISTED_MASS, 0.2), awkward_action(QUARKD_MOBIUS)};
+    const bool gpu = on_gpu(d.session);
+    for (int i = 0; i < COUNT(actions) && gpu; i++) {
+        problem p = problem_create(d.session, lattice_for(&actions[i], (int[]){8, 2, 4, 8}, 1, 2));
+        quarkd_options o = QUARKD_OPTIONS_INIT;
+        o.sloppy = i % 2 ? QUARKD_HALF : QUARKD_SINGLE;
+        o.schur = QUARKD_ASYMMETRIC;
+        o.tune = o.no_fallback = true;
+        const uint64_t before = counter(d.session, "specialised_launches");
+        solve_and_check(&p, &actions[i], &o);
+        assert_true(counter(d.session, "specialised_launches") > before);
+        problem_destroy(&p);
+    }
+    assert_false(daemon_has_said(&d, "disagrees"));
+    daemon_stop(&d);
+    SKIP_UNLESS(gpu);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(specialised_kernels_are_right_and_survive_a_restart),
+        cmocka_unit_test(every_family_of_hops_is_right_when_specialised),
         cmocka_unit_test(tuning_leaves_running_solves_alone),
         cmocka_unit_test(sigterm_is_clean_while_kernels_compile),
     };

@@ -243,7 +243,7 @@ static void bad_arguments_are_named(void **state)
     REFUSED(o.tolerance = 0, "tolerance");
     REFUSED(o.tolerance = NAN, "tolerance");
     REFUSED(o.max_iterations = -1, "iteration limit");
-    REFUSED(o.link_reals = 9, "18, 12 or 8");
+    REFUSED(o.link_reals = 10, "18, 12 or 8");
     REFUSED(o.sloppy = 9, "precision");
     REFUSED(o.solver = 9, "solver");
     REFUSED(o.shift = 1, "normal");

@@ -13,7 +13,7 @@ static void sloppy_cg_needs_few_more_iterations_than_double(void **state)
     OK(quarkd_gauge_generate(shared.session, &chain, NULL, 200, NULL, &u, &err));
     OK(quarkd_gauge_download(u, (double *)l.links, &err));
     problem p = problem_create(shared.session, l);
-    const quarkd_action a = {sizeof a, QUARKD_CLOVER, 0, 0.134, 1.769, NAN, 1, {1, 1, 1, 1}};
+    const quarkd_action a = {sizeof a, QUARKD_CLOVER, 0, 0.134, 1.769, NAN, 1, {1, 1, 1, 1}, .u0 = 1, .b5 = 1};
     quarkd_options o = QUARKD_OPTIONS_INIT;
     o.solver = QUARKD_CG;
     o.tolerance = 1e-12;

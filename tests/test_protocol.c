@@ -2,9 +2,15 @@
 #include "support/harness.h"
 
 #include "quarkd.pb-c.h"
+#include <fcntl.h>
 #include <nng/nng.h>
 #include <nng/protocol/reqrep0/req.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 typedef struct {
     nng_socket socket;
@@ -185,9 +191,44 @@ static void every_damaged_or_truncated_solve_is_answered(void **state)
     close_client(&c);
 }
 
+/* The daemon would die of SIGBUS if a buffer could shrink under it. */
+static void offered_buffer_must_be_sealed_and_large_enough(void **state)
+{
+    bare_client c = open_client();
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%.100s" SIDE_SOCKET_SUFFIX, shared.address + strlen("ipc://"));
+    const int side = socket(AF_UNIX, SOCK_SEQPACKET, 0), memory = memfd_create("test", MFD_ALLOW_SEALING);
+    REQUIRE(side >= 0 && connect(side, (struct sockaddr *)&address, sizeof address) == 0 &&
+                send(side, c.id, sizeof c.id, 0) == sizeof c.id && recv(side, &(char){0}, 1, 0) == 1 &&
+                ftruncate(memory, 8192) == 0,
+            "cannot attach");
+    Qd__CreateBuffer m = QD__CREATE_BUFFER__INIT;
+    m.bytes = 8192;
+    m.offered = true;
+    FAILS(run(&c, QD__JOB__KIND_CREATE_BUFFER, &m), QUARKD_INVALID, "no descriptor");
+    assert_true(send_descriptor(side, memory));
+    FAILS(run(&c, QD__JOB__KIND_CREATE_BUFFER, &m), QUARKD_INVALID, "sealed");
+    assert_true(fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK) == 0 && send_descriptor(side, memory));
+    m.bytes = 8193;
+    FAILS(run(&c, QD__JOB__KIND_CREATE_BUFFER, &m), QUARKD_INVALID, "at least 8193 bytes");
+    assert_true(send_descriptor(side, side));
+    FAILS(run(&c, QD__JOB__KIND_CREATE_BUFFER, &m), QUARKD_INVALID, "memfd");
+
+    const uint64_t before = counter(shared.session, "shared_bytes");
+    assert_true(send_descriptor(side, memory));
+    m.bytes = 8192;
+    OK(run(&c, QD__JOB__KIND_CREATE_BUFFER, &m));
+    assert_int_equal(counter(shared.session, "shared_bytes"), before + 8192);
+    close(memory);
+    close(side);
+    close_client(&c);
+    await_counter(shared.session, "shared_bytes", before);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(offered_buffer_must_be_sealed_and_large_enough),
         cmocka_unit_test(unknown_versions_and_sessions_are_refused),
         cmocka_unit_test(handles_belong_to_their_session_and_kind),
         cmocka_unit_test(buffer_needs_the_side_socket_and_a_possible_size),

@@ -8,7 +8,8 @@
 #define OPERATOR "--gauge u.npy --action clover --kappa 0.12 --csw 1.5"
 
 static const int dims[4] = {4, 2, 4, 6}, array_shape[] = {6, 4, 2, 4, 4, 3};
-static const quarkd_action action = {sizeof action, QUARKD_CLOVER, 0, 0.12, 1.5, NAN, 1, {1, 1, 1, -1}};
+static const quarkd_action action = {sizeof action, QUARKD_CLOVER, 0,      0.12, 1.5, NAN, 1,
+                                     {1, 1, 1, -1}, .u0 = 1,       .b5 = 1};
 static problem p;
 static json_t *report;
 

@@ -197,51 +197,59 @@ static void read_progress(const quarkd_session *s, uint64_t id, quarkd_result *r
     }
 }
 
-quarkd_status quarkd_job_wait(quarkd_job *j, double timeout_seconds, quarkd_result *result, quarkd_error *err)
+/* With the lock held. */
+static quarkd_status read_whole(quarkd_job *j, double timeout_seconds, quarkd_result *r, quarkd_error *err)
 {
-    MUST_NOT_BE_NULL(j, err);
+    quarkd_session *s = j->child.session;
+    const quarkd_status status = await(s, j->id, timeout_seconds, err);
+    const arrival *a = *find_arrival(s, j->id);
+    if (!a) {
+        read_progress(s, j->id, r);
+        return status;
+    }
+    read_result(a->result, a->result->solve, r);
+    return error_from_message(a->result->error, err);
+}
+
+static quarkd_status read_part(quarkd_job *j, int which, quarkd_result *r, quarkd_error *err)
+{
+    const arrival *a = *find_arrival(j->child.session, j->id);
+    if (!a)
+        return fail(err, QUARKD_PENDING, "the job has not been seen to finish; wait for it first");
+    if (which < 0 || (size_t)which >= a->result->n_parts) {
+        TRY(a->result->n_parts ? QUARKD_OK : error_from_message(a->result->error, err));
+        return fail(err, QUARKD_INVALID, "the job has no shift or mass number %d", which);
+    }
+    read_result(a->result, a->result->parts[which]->solve, r);
+    return error_from_message(a->result->parts[which]->error, err);
+}
+
+/* `which` is NULL for the whole job. */
+static quarkd_status give_result(quarkd_job *j, const int *which, double timeout_seconds, quarkd_result *result,
+                                 quarkd_error *err)
+{
     quarkd_session *s = j->child.session;
     TRY(check_process(s, err));
     TRY(take_struct(&(quarkd_result)QUARKD_RESULT_INIT, result, FIRST_RESULT_SIZE, "quarkd_result", err));
     quarkd_result own = {.size = result ? result->size : 0};
-
     pthread_mutex_lock(&s->lock);
-    quarkd_status status = await(s, j->id, timeout_seconds, err);
-    const arrival *a = *find_arrival(s, j->id);
-    if (a) {
-        read_result(a->result, a->result->solve, &own);
-        status = error_from_message(a->result->error, err);
-    } else {
-        read_progress(s, j->id, &own);
-    }
+    const quarkd_status status = which ? read_part(j, *which, &own, err) : read_whole(j, timeout_seconds, &own, err);
     pthread_mutex_unlock(&s->lock);
     if (result)
         memcpy(result, &own, own.size);
     return status;
 }
 
+quarkd_status quarkd_job_wait(quarkd_job *j, double timeout_seconds, quarkd_result *result, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(j, err);
+    return give_result(j, NULL, timeout_seconds, result, err);
+}
+
 quarkd_status quarkd_job_part(quarkd_job *j, int which, quarkd_result *result, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(j, err);
-    quarkd_session *s = j->child.session;
-    TRY(check_process(s, err));
-    TRY(take_struct(&(quarkd_result)QUARKD_RESULT_INIT, result, FIRST_RESULT_SIZE, "quarkd_result", err));
-    quarkd_result own = {.size = result ? result->size : 0};
-
-    pthread_mutex_lock(&s->lock);
-    const arrival *a = *find_arrival(s, j->id);
-    quarkd_status status = a ? error_from_message(a->result->error, err)
-                             : fail(err, QUARKD_PENDING, "the job has not been seen to finish; wait for it first");
-    if (a && which >= 0 && (size_t)which < a->result->n_parts) {
-        read_result(a->result, a->result->parts[which]->solve, &own);
-        status = error_from_message(a->result->parts[which]->error, err);
-    } else if (!status) {
-        status = fail(err, QUARKD_INVALID, "the job has no shift or mass number %d", which);
-    }
-    pthread_mutex_unlock(&s->lock);
-    if (result)
-        memcpy(result, &own, own.size);
-    return status;
+    return give_result(j, &which, 0, result, err);
 }
 
 quarkd_status quarkd_job_cancel(quarkd_job *j, quarkd_error *err)

@@ -14,7 +14,7 @@
 static const double spin_seconds = 2e-3, nap_seconds = 5e-5;
 
 /* MPI cannot wake a thread, so an idle rank naps too: for longer, the longer it has been idle. */
-static const double longest_nap_seconds = 5e-3;
+static const double longest_nap_seconds = 0.02;
 
 struct engine {
     engine_settings settings;

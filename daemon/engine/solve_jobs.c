@@ -155,9 +155,11 @@ static void sum_up(job *j)
 static job_progress shifts_advance(workshop *w, job *j)
 {
     running_shifts *r = j->state;
+    const job_progress first = r->first.solve ? advance_first(w, j, r) : JOB_WAITS;
     if (r->first.solve)
-        return advance_first(w, j, r);
-    bool moved = start_refinements(j, r);
+        return first;
+    /* In the same step, before another job is admitted to the memory that the first solve has freed. */
+    bool moved = start_refinements(j, r) || first == JOB_MOVED;
     for (int i = 0; i < r->started; i++) {
         const job_progress progress = r->each[i].solve ? drive(w, j, &r->each[i]) : JOB_WAITS;
         moved |= progress != JOB_WAITS;

@@ -1,0 +1,124 @@
+/* From options to the library's structs. */
+#include "command.h"
+
+const char *const action_names[] = {"wilson",       "clover",         "staggered",   "asqtad", "hisq",
+                                    "twisted-mass", "twisted-clover", "domain-wall", "mobius", NULL};
+const char *const precision_names[] = {"auto", "double", "single", "half", NULL};
+const char *const solver_names[] = {"auto", "cg", "bicgstab", "multi-shift-cg", "gcr", "bicgstab-l", NULL};
+
+const char *name_in(const char *const *names, unsigned code)
+{
+    while (*names && code--)
+        names++;
+    return *names ? *names : "unknown";
+}
+
+static const double *read_paths(options *o, const char *name, double *values, int count)
+{
+    const int given = option_reals(o, name, values, count);
+    if (given && given != count)
+        complain(&o->error, QUARKD_INVALID, "--%s needs %d coefficients, not %d", name, count, given);
+    return given ? values : NULL;
+}
+
+void read_fattening(options *o, quarkd_action *a)
+{
+    a->u0 = option_real(o, "u0", a->u0);
+    a->paths = read_paths(o, "paths", o->paths, COUNT(o->paths));
+    a->first_paths = read_paths(o, "first-paths", o->first_paths, COUNT(o->first_paths));
+}
+
+static int spread_masses(options *o, quarkd_action *a, int room)
+{
+    double values[MAX_MASSES], epsilons[MAX_MASSES] = {0};
+    const bool as_kappa = option_text(o, "kappa");
+    const int given = option_reals(o, as_kappa ? "kappa" : "mass", values, room), count = given ? given : 1;
+    const int epsilon_count = option_reals(o, "naik-epsilon", epsilons, room);
+    if (epsilon_count > 1 && epsilon_count != count)
+        complain(&o->error, QUARKD_INVALID, "give one --naik-epsilon, or one for each of the %d masses", count);
+    for (int i = 0; i < count; i++) {
+        a[i] = a[0];
+        a[i].naik_epsilon = epsilons[epsilon_count > 1 ? i : 0];
+        a[i].mass = !given ? a->mass : as_kappa ? 0 : values[i];
+        a[i].kappa = !given ? a->kappa : as_kappa ? values[i] : 0;
+        if (as_kappa && a[i].kappa == 0)
+            complain(&o->error, QUARKD_INVALID, "--kappa cannot be 0, which is an infinite mass");
+    }
+    return count;
+}
+
+/* A coupling that the action lacks is passed on if it is given, for the daemon to refuse. */
+static void read_couplings(options *o, quarkd_action *a, bool has_defaults)
+{
+    const bool five = a->kind == QUARKD_DOMAIN_WALL || a->kind == QUARKD_MOBIUS;
+    const struct {
+        const char *name;
+        double *value, absent;
+        bool needed;
+    } couplings[] = {{"csw", &a->csw, 0, a->kind == QUARKD_CLOVER || a->kind == QUARKD_TWISTED_CLOVER},
+                     {"mu", &a->mu, 0, a->kind == QUARKD_TWISTED_MASS || a->kind == QUARKD_TWISTED_CLOVER},
+                     {"m5", &a->m5, 0, five},
+                     {"b5", &a->b5, 1, a->kind == QUARKD_MOBIUS},
+                     {"c5", &a->c5, 0, a->kind == QUARKD_MOBIUS}};
+    for (int i = 0; i < COUNT(couplings); i++) {
+        if (couplings[i].needed && !has_defaults && !option_text(o, couplings[i].name))
+            complain(&o->error, QUARKD_INVALID, "the %s action needs --%s", action_names[a->kind], couplings[i].name);
+        *couplings[i].value =
+            option_real(o, couplings[i].name, couplings[i].needed ? *couplings[i].value : couplings[i].absent);
+    }
+    if (five && !has_defaults && !option_text(o, "ls"))
+        complain(&o->error, QUARKD_INVALID, "the %s action needs --ls", action_names[a->kind]);
+    a->ls = (int)option_integer(o, "ls", 2, 64, five ? a->ls : 0);
+    a->doublet = option_text(o, "epsilon");
+    a->epsilon = option_real(o, "epsilon", 0);
+}
+
+int read_actions(options *o, quarkd_action *a, int room)
+{
+    const bool has_defaults = a->kappa != 0 || a->mass != 0;
+    const bool has_mass = option_text(o, "mass"), has_kappa = option_text(o, "kappa");
+    if (!has_defaults)
+        option_required(o, "action");
+    a->kind = option_choice(o, "action", action_names, a->kind);
+    if (has_mass == has_kappa && (has_mass || !has_defaults))
+        complain(&o->error, QUARKD_INVALID, "give either --mass or --kappa");
+    read_fattening(o, a);
+    read_couplings(o, a, has_defaults);
+    a->csw_t = option_real(o, "csw-t", a->csw_t);
+    a->anisotropy = option_real(o, "anisotropy", a->anisotropy);
+    const char *boundary = option_text(o, "boundary");
+    if (boundary && parse_integers(boundary, a->boundary) != 4)
+        complain(&o->error, QUARKD_INVALID, "--boundary is \"%s\"; it must be four signs, such as 1,1,1,-1", boundary);
+    return spread_masses(o, a, room);
+}
+
+void read_solver(options *o, quarkd_options *s)
+{
+    static const char *const parities[] = {"all", "even", "odd", NULL};
+    static const char *const schur_forms[] = {"symmetric", "asymmetric", "none", NULL};
+    if (option_text(o, "dagger") && option_text(o, "normal"))
+        complain(&o->error, QUARKD_INVALID, "give --dagger or --normal, not both");
+    s->matrix = option_text(o, "normal") ? QUARKD_NORMAL : option_text(o, "dagger") ? QUARKD_M_DAGGER : s->matrix;
+    s->shift = option_real(o, "shift", s->shift);
+    s->sites = option_choice(o, "parity", parities, s->sites);
+    s->schur = option_choice(o, "schur", schur_forms, s->schur);
+    s->reduce_to = option_choice(o, "reduce-to", parities, s->reduce_to);
+    s->tolerance = option_real(o, "tol", s->tolerance);
+    s->heavy_quark_tolerance = option_real(o, "heavy-quark-tol", s->heavy_quark_tolerance);
+    s->max_iterations = (int)option_integer(o, "max-iterations", 1, 1000000000, s->max_iterations);
+    static const char *const choices[] = {"auto", "cg", "bicgstab", "bicgstab-l", "gcr", NULL};
+    static const quarkd_solver solvers[] = {QUARKD_SOLVER_AUTO, QUARKD_CG, QUARKD_BICGSTAB, QUARKD_BICGSTAB_L,
+                                            QUARKD_GCR};
+    if (option_text(o, "solver"))
+        s->solver = solvers[option_choice(o, "solver", choices, 0)];
+    s->cycle_length = (int)option_integer(o, "cycle-length", 1, 16, s->cycle_length);
+    s->mr_steps = (int)option_integer(o, "mr-steps", 0, 16, s->mr_steps);
+    if (option_text(o, "mr-steps") && !s->mr_steps)
+        s->mr_steps = -1;
+    s->sloppy = option_choice(o, "sloppy", precision_names, s->sloppy);
+    s->apply_precision = option_choice(o, "precision", precision_names, s->apply_precision);
+    s->link_reals = (int)option_integer(o, "reconstruct", 8, 18, s->link_reals);
+    s->reliable_delta = option_real(o, "reliable-delta", s->reliable_delta);
+    s->no_fallback |= option_text(o, "no-fallback") != NULL;
+    s->tune |= option_text(o, "tune") != NULL;
+}
