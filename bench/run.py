@@ -67,7 +67,7 @@ def relative(setting: Setting) -> Iterator[Report]:
 
 
 def shifts(setting: Setting) -> Iterator[Report]:
-    """Whole HISQ propagators. A Naik epsilon of its own, too small to matter, keeps each mass out of the shared solve."""
+    """Whole HISQ propagators. A tiny Naik epsilon of its own keeps each mass out of the shared solve."""
     field = setting.work / "hisq.npy"
     setting.daemon.run("gauge generate --dims 32 --beta 6 --therm 50 --out {}", field)
     masses = "--mass 0.01,0.02,0.05,0.1,0.2"

@@ -1,4 +1,4 @@
-"""Runs the reference cases on one process grid. A case must pass if the grid divides its lattice, and be refused if not."""
+"""Runs the reference cases on a process grid. A case must pass if the grid divides it, and be refused if not."""
 
 import argparse
 import json

@@ -202,7 +202,7 @@ static void offered_buffer_must_be_sealed_and_large_enough(void **state)
                 send(side, c.id, sizeof c.id, 0) == sizeof c.id && recv(side, &(char){0}, 1, 0) == 1 &&
                 ftruncate(memory, 8192) == 0,
             "cannot attach");
-    Qd__CreateBuffer m = QD__CREATE_BUFFER__INIT;
+    static Qd__CreateBuffer m = QD__CREATE_BUFFER__INIT;
     m.bytes = 8192;
     m.offered = true;
     FAILS(run(&c, QD__JOB__KIND_CREATE_BUFFER, &m), QUARKD_INVALID, "no descriptor");

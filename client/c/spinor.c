@@ -192,6 +192,8 @@ quarkd_session *link_of_spinors(const quarkd_spinor *out, const quarkd_spinor *i
     return NULL;
 }
 
+/* The copy runs on the link where the spinor lies, so it never comes back here for another. */
+/* NOLINTBEGIN(misc-no-recursion) */
 quarkd_status encode_spinor(const quarkd_spinor *given, quarkd_session *link, bool written, operand_message *m,
                             quarkd_error *err)
 {
@@ -247,6 +249,7 @@ quarkd_status quarkd_spinor_copy(quarkd_spinor *to, const quarkd_spinor *from, q
     quarkd_spinor_destroy(source.copy);
     return status;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 /* Adds the share of the spinors that lie with the first one left, and crosses those out. */
 static quarkd_status add_to_pion(quarkd_session *home, quarkd_spinor **left, int count, spinor_shape shape,

@@ -64,9 +64,6 @@ static int least(network *n, int value)
     return value;
 }
 
-/* The analyser cannot follow a request from the call that starts it to the one that ends it. */
-/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker) */
-
 static bool has_ended(MPI_Request *request)
 {
     int ended;
@@ -127,8 +124,6 @@ static void post(network *n, int to, const void *data, size_t bytes)
     l->next = g->posted;
     g->posted = l;
 }
-
-/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 static void *collect(network *n, size_t *bytes)
 {

@@ -61,13 +61,13 @@
     for (size_t item = block * CPU_BLOCK_ITEMS; item < (block + 1) * CPU_BLOCK_ITEMS && item < f->items; item++) \
         name(f, args, s, item_numbered(item), NULL);
 
-#define RUN_OVER_SLOTS(name)                                                                \
-    double own[MAX_SUMS], *totals = f->totals ? f->totals + (s - f->slots) * f->sums : own; \
-    for (int i = 0; i < f->sums && f->partials; i++) {                                      \
-        totals[i] = 0;                                                                      \
-        for (size_t partial = 0; partial < f->partials; partial++)                          \
-            totals[i] += s->partials[partial * MAX_SUMS + (size_t)i];                       \
-    }                                                                                       \
+#define RUN_OVER_SLOTS(name)                                                                      \
+    double own[MAX_SUMS] = {0}, *totals = f->totals ? f->totals + (s - f->slots) * f->sums : own; \
+    for (int i = 0; i < f->sums && f->partials; i++) {                                            \
+        totals[i] = 0;                                                                            \
+        for (size_t partial = 0; partial < f->partials; partial++)                                \
+            totals[i] += s->partials[partial * MAX_SUMS + (size_t)i];                             \
+    }                                                                                             \
     name(f, args, s, totals);
 
 #define DEFINE(name, file, domain, arguments)                                       \

@@ -63,13 +63,14 @@ quarkd_status engine_open_device(const engine_settings *s, comms *c, device **d,
 {
     backend *b = NULL;
     quarkd_status status = comms_agree_everywhere(c, open_backend(s, c, &b, err), err);
+    if (!b)
+        return status;
     if (!status && c->world)
         status = comms_agree_everywhere(c, check_alike(c, b, err), err);
     if (!status && c->world)
         status = comms_agree_everywhere(c, share_device(c, b, s->common.mps, err), err);
     if (status) {
-        if (b)
-            b->destroy(b);
+        b->destroy(b);
         return status;
     }
 

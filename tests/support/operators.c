@@ -71,6 +71,7 @@ void check_adjoint(const problem *p, const quarkd_action *a)
 
 static void rotate_spinor(const lattice *l, const lattice *rotation, number *v)
 {
+    REQUIRE(l->spins > 0 && l->sites > 0, "the lattice is empty");
     for (size_t i = 0; i < spinor_numbers(l) / 3; i++) {
         const number *c = v + 3 * i, old[3] = {c[0], c[1], c[2]};
         for (size_t row = 0; row < 3; row++) {

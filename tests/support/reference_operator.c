@@ -2,6 +2,7 @@
 #include "support/reference.h"
 
 #include "base/heap.h"
+#include <assert.h>
 #include <string.h>
 
 static const number gamma_matrix[4][4][4] = {
@@ -130,6 +131,7 @@ static void invert(int n, const number *matrix, number (*inverse)[n])
 static void multiply(const dirac *d, const number *matrices, bool dagger, number *v, quarkd_sites sites)
 {
     const int n = d->n;
+    assert(n > 0 && d->terms > 0);
     number old[n];
     for (size_t site = 0; site < d->lattice->sites; site++) {
         const number *m = matrices + site % d->terms * (size_t)(n * n);
