@@ -221,6 +221,16 @@ static void width_follows_the_measured_throughput(void **state)
     assert_int_equal(pace_capacity(&p), MAX_WIDTH);
 
     p = (pace){.estimate = 1e-6};
+    pace_record(&p, 2, 16, 16 * 1e-6);
+    record_blocks(&p, 2, 8e-6);
+    record_blocks(&p, 4, 5e-6);
+    assert_int_equal(pace_capacity(&p), 2);
+    for (int i = 0; i < 60; i++)
+        record_blocks(&p, 2, 8e-6);
+    record_blocks(&p, 4, 5e-6);
+    assert_int_equal(pace_capacity(&p), MAX_WIDTH);
+
+    p = (pace){.estimate = 1e-6};
     record_blocks(&p, 1, 2e-3);
     assert_int_equal(pace_capacity(&p), 6);
     assert_int_equal(pace_block_iterations(&p, 2), 3);

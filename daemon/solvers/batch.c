@@ -247,6 +247,8 @@ static bool read_blocks(batch *b)
 {
     backend *be = b->device->backend;
     const int queued = b->in_flight;
+    /* Read before the poll, or a pause of this thread after it would pass for time in which the block still ran. */
+    const double polled = clock_seconds();
     while (b->in_flight && be->reached(be, b->blocks[b->oldest].done)) {
         block *finished = &b->blocks[b->oldest];
         const int iterations = read_block(b, finished);
@@ -258,7 +260,7 @@ static bool read_blocks(batch *b)
         b->last_read = --b->in_flight && timely ? now : 0;
     }
     if (b->in_flight)
-        b->blocks[b->oldest].seen_running = clock_seconds();
+        b->blocks[b->oldest].seen_running = polled;
     return b->in_flight < queued;
 }
 

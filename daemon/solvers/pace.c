@@ -29,10 +29,10 @@ void pace_record(pace *p, int width, int iterations, double seconds)
     const int i = width_class(width);
     const double each = seconds / iterations;
     p->measured[i].seconds = p->measured[i].samples++ ? fmin(p->measured[i].seconds, each) : each;
-    /* The classes that were ruled out get another chance, in case it was other work that slowed them. */
-    if (++p->blocks % RETRY_BLOCKS == 0)
-        for (int wider = width_class(pace_capacity(p)) + 1; wider < WIDTH_CLASSES; wider++)
-            p->measured[wider].samples = 0;
+    /* The classes that were ruled out get another chance. Other work may have slowed them, or one block of a narrower
+     * class may have been timed too short. */
+    if (++p->blocks % RETRY_BLOCKS == 0 && pace_capacity(p) < MAX_WIDTH)
+        *p = (pace){.estimate = p->estimate};
 }
 
 int pace_capacity(const pace *p)
