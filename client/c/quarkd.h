@@ -338,9 +338,9 @@ quarkd_status quarkd_solve_submit_all(const quarkd_gauge *, const quarkd_action 
                                       quarkd_spinor *const *sources, quarkd_spinor *const *solutions, quarkd_job **jobs,
                                       quarkd_error *);
 
-/* Multi-shift CG: (M^+ M + shifts[i]) solutions[i] = source for up to 32 shifts in any order, at about the price of the
- * smallest. options->matrix must be QUARKD_NORMAL. It is one job, which succeeds if each shift meets the stopping
- * rules. Its result has the largest residuals, and the iterations that the shifts shared. */
+/* Multi-shift CG: (M^+ M + shifts[i]) solutions[i] = source for up to 32 shifts in any order, which share the
+ * operator's work. options->matrix must be QUARKD_NORMAL. It is one job, which succeeds if each shift meets the
+ * stopping rules. Its result has the largest residuals, and the iterations that the shifts shared. */
 quarkd_status quarkd_solve_shifts_submit(const quarkd_gauge *, const quarkd_action *, const quarkd_options *, int count,
                                          const double *shifts, const quarkd_spinor *source,
                                          quarkd_spinor *const *solutions, quarkd_job **, quarkd_error *);
