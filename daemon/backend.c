@@ -20,11 +20,6 @@ divisor divisor_of(int value)
     return (divisor){d, (unsigned)(((UINT64_C(1) << shift) + d - 1) / d), shift};
 }
 
-static size_t aligned(size_t bytes)
-{
-    return (bytes + 511) / 512 * 512;
-}
-
 size_t partials_bytes(const geometry *g)
 {
     const size_t regions = g->partitioned ? 2 : 1;

@@ -37,6 +37,12 @@ typedef struct {
 /* No launch stores partial sums for fewer sites than this at a time. */
 enum { MIN_BLOCK_SITES = 8 };
 
+/* So that what follows in an allocation starts on a whole group of chunks. */
+static inline size_t aligned(size_t bytes)
+{
+    return (bytes + 511) / 512 * 512;
+}
+
 /* The room that one slot needs for partial sums. */
 size_t partials_bytes(const geometry *);
 

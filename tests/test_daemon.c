@@ -10,16 +10,9 @@
 
 static const int small[4] = {4, 2, 6, 4};
 
-static quarkd_session *connect_to(const test_daemon *d)
-{
-    quarkd_session *s;
-    OK(quarkd_connect(d->address, &s, &err));
-    return s;
-}
-
 static void solve_as_new_client(const test_daemon *d)
 {
-    problem p = problem_create(connect_to(d), lattice_random(small, 1, 1));
+    problem p = problem_create(connect_to_rank(d, 0), lattice_random(small, 1, 1));
     const quarkd_action a = awkward_action(QUARKD_CLOVER);
     solve_and_check(&p, &a, (quarkd_options[]){QUARKD_OPTIONS_INIT});
     lattice_free(&p.lattice);
@@ -138,7 +131,7 @@ static void fields_may_be_released_while_a_job_uses_them(void **state)
 static void vanished_client_leaves_nothing_behind(void **state)
 {
     test_daemon d = daemon_start("--quiet");
-    problem p = slow_problem(connect_to(&d));
+    problem p = slow_problem(connect_to_rank(&d, 0));
     quarkd_spinor *out;
     OK(quarkd_spinor_resident(p.session, p.lattice.dims, &out, &err));
     submit_slow_solve(&p, out);

@@ -1,5 +1,5 @@
-/* The staggered operators and their links against the naive ones. scripts/run-tests repeats these on every partition
- * mask and on several process grids. */
+/* The staggered operators and their links against the naive ones. scripts/run-tests repeats these on partition masks
+ * and process grids. */
 #include "support/operators.h"
 
 #include <stdlib.h>

@@ -101,26 +101,29 @@ static quarkd_status find_or_upload(quarkd_gauge *u, const double *links, const 
     return status;
 }
 
+static quarkd_status upload(quarkd_session *s, const int dims[4], const double *links, bool fat_and_long,
+                            quarkd_phases phases, quarkd_gauge **gauge, quarkd_error *err)
+{
+    TRY(check_dims(dims, err));
+    quarkd_gauge *u;
+    TRY(gauge_create(s, dims, &u, err));
+    u->fat_and_long = fat_and_long;
+    u->phases = phases;
+    return hand_over(u, find_or_upload(u, links, NULL, err), gauge);
+}
+
 quarkd_status quarkd_gauge_upload(quarkd_session *s, const int dims[4], const double *links, quarkd_gauge **gauge,
                                   quarkd_error *err)
 {
     MUST_NOT_BE_NULL(s && dims && links && gauge, err);
-    TRY(check_dims(dims, err));
-    quarkd_gauge *u;
-    TRY(gauge_create(s, dims, &u, err));
-    return hand_over(u, find_or_upload(u, links, NULL, err), gauge);
+    return upload(s, dims, links, false, QUARKD_NO_PHASES, gauge, err);
 }
 
 quarkd_status quarkd_gauge_upload_fat_long(quarkd_session *s, const int dims[4], const double *links,
                                            quarkd_phases phases, quarkd_gauge **gauge, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(s && dims && links && gauge, err);
-    TRY(check_dims(dims, err));
-    quarkd_gauge *u;
-    TRY(gauge_create(s, dims, &u, err));
-    u->fat_and_long = true;
-    u->phases = phases;
-    return hand_over(u, find_or_upload(u, links, NULL, err), gauge);
+    return upload(s, dims, links, true, phases, gauge, err);
 }
 
 quarkd_status quarkd_gauge_load(quarkd_session *s, const char *path, quarkd_gauge **gauge, quarkd_error *err)

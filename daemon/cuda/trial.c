@@ -4,11 +4,6 @@
 
 #include <math.h>
 
-static size_t aligned(size_t bytes)
-{
-    return (bytes + 511) / 512 * 512;
-}
-
 /* The tuner works inside a rehearsal, where the usual way to launch does nothing. */
 static void run_items(gpu *g, kernel_id kernel, const void *args, size_t items)
 {

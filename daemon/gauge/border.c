@@ -8,7 +8,7 @@ static size_t face_sites(const link_field *u, int across, int depth)
 /* Of the links of one direction. */
 static size_t face_bytes(const link_field *u, int across, int depth)
 {
-    return (face_sites(u, across, depth) + GROUP - 1) / GROUP * GROUP * GAUGE_SITE_BYTES / 4;
+    return whole_groups(face_sites(u, across, depth)) * GAUGE_SITE_BYTES / 4;
 }
 
 size_t border_room(const link_field *u, int depth)

@@ -33,7 +33,7 @@ quarkd_status gauge_field_create(device *d, const int dims[4], int sets, gauge_f
         u.links.border[mu] = u.lattice.partitioned >> mu & 1 ? BORDER : 0;
         u.links.extent[mu] = u.lattice.extent[mu] + 2 * u.links.border[mu];
     }
-    size_t padded = (count_sites(u.links.extent) / 2 + GROUP - 1) / GROUP * GROUP;
+    size_t padded = whole_groups(count_sites(u.links.extent) / 2);
     if (padded > MAX_LOCAL_SITES)
         return fail(err, QUARKD_INVALID, "with its border this lattice has more than 2 x 10^8 sites on a rank");
     u.links.padded = (unsigned)padded;

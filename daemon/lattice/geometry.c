@@ -12,11 +12,6 @@ quarkd_status lattice_check(const int dims[4], const comms *c, quarkd_error *err
     return grid_choose(&c->grid, dims, sides, err);
 }
 
-static unsigned whole_groups(unsigned sites)
-{
-    return (sites + GROUP - 1) / GROUP * GROUP;
-}
-
 geometry geometry_of(const int dims[4], const comms *c)
 {
     int sides[4], position[4];
@@ -26,13 +21,13 @@ geometry geometry_of(const int dims[4], const comms *c)
                   .partitioned = c->partition,
                   .spins = 4,
                   .slices = 1};
-    g.padded = whole_groups(g.half);
+    g.padded = (unsigned)whole_groups(g.half);
     for (int mu = 0; mu < 4; mu++) {
         g.global[mu] = dims[mu];
         g.extent[mu] = dims[mu] / sides[mu];
         g.origin[mu] = position[mu] * g.extent[mu];
         g.partitioned |= (sides[mu] > 1) << mu;
-        g.layer[mu] = g.partitioned >> mu & 1 ? whole_groups(g.half / (unsigned)g.extent[mu]) : 0;
+        g.layer[mu] = g.partitioned >> mu & 1 ? (unsigned)whole_groups(g.half / (unsigned)g.extent[mu]) : 0;
     }
     for (int mu = 0; mu < 3; mu++)
         g.row[mu] = divisor_of(mu ? g.extent[mu] : g.extent[0] / 2);

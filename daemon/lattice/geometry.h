@@ -12,6 +12,11 @@ quarkd_status lattice_check(const int dims[4], const comms *, quarkd_error *);
 /* This rank's block of a lattice that has passed both. */
 geometry geometry_of(const int dims[4], const comms *);
 
+static inline size_t whole_groups(size_t sites)
+{
+    return (sites + GROUP - 1) / GROUP * GROUP;
+}
+
 /* geometry_of gives that of Wilson vectors. */
 static inline geometry with_shape(geometry g, spinor_shape s)
 {
