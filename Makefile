@@ -31,6 +31,7 @@ MPI_LIBS := $(filter -L% -l% -Wl%,$(MPI_WORDS))
 DAEMON_FLAGS += $(MPI_FLAGS)
 endif
 LIBRARY_FLAGS := -Iclient/c
+PLAIN_COMPLEX := $(shell $(CC) -fcx-limited-range -Werror -E - </dev/null >/dev/null 2>&1 && echo -fcx-limited-range)
 ifdef SANITIZE
 SANITIZERS := -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
@@ -59,12 +60,14 @@ KERNEL_OBJECTS := $(KERNEL_BUILDS:%=$(BUILD)/objects/cpu_kernels_%.o)
 PROTO_OBJECTS := $(call objects,proto/contract.c) $(BUILD)/objects/quarkd.pb-c.o
 DAEMON_OBJECTS := $(KERNEL_OBJECTS) $(call objects,$(DAEMON_SOURCES))
 GENERATED := $(addprefix $(BUILD)/generated/,quarkd.pb-c.h source_list.h) $(addprefix $(BUILD)/include/,quarkd.h quarkd_codes.h)
+GAUGE_READERS := milc lime nersc openqcd npy
+LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTO_OBJECTS)
 EXAMPLES := pion $(if $(filter 1,$(MPI)),parallel)
 TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 
 # ---- Targets ----
 
-.PHONY: all tests demo test check bench packages format lint clean help
+.PHONY: all tests demo test check bench fuzz fuzzers packages format lint clean help
 
 all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquarkd.a $(EXAMPLES:%=bin/example-%)) ## build the daemon, quarkctl and the library
 	@echo "quarkd: built in $(BUILD)/ $(if $(filter 1,$(CUDA)),with the CUDA headers in $(CUDA_HOME),for the CPU only: no headers of CUDA 12 or later are in use)"
@@ -85,12 +88,19 @@ check: tests ## the same, installing nothing
 bench: all ## reproduce the figures of docs/performance.md, as tables and in build/bench.json
 	@python3 bench/run.py --build $(BUILD)
 
+FUZZ_SECONDS ?= 600
+fuzz: ## run each libFuzzer target for FUZZ_SECONDS under ASan and UBSan; ONLY='pattern*' picks some. It needs clang
+	@$(MAKE) --no-print-directory fuzzers BUILD=build-fuzz CC=clang CUDA=0 MPI=0 CFLAGS='-O1 -g' SANITIZE=address,undefined,fuzzer-no-link
+	@ONLY='$(ONLY)' scripts/run-fuzzers build-fuzz $(FUZZ_SECONDS)
+
+fuzzers: $(addprefix $(BUILD)/fuzz/,$(GAUGE_READERS) array seeds)
+
 packages: ## install the Debian or Ubuntu packages that are missing
 	@scripts/install-packages
 
 C_FILES = $(shell find proto daemon client tests examples -name '*.[ch]' -o -name '*.cuh')
 TIDY_FILES = proto/contract.c daemon/main.c daemon/cuda/absent.c daemon/comms/absent.c $(DAEMON_SOURCES) $(LIBRARY_SOURCES) $(CLI_SOURCES) \
-             $(SUPPORT_SOURCES) $(TEST_SOURCES) $(EXAMPLES:%=examples/%.c)
+             $(SUPPORT_SOURCES) $(TEST_SOURCES) $(wildcard tests/fuzz/*.c) $(EXAMPLES:%=examples/%.c)
 TIDY = clang-tidy --quiet $(1) -- $(COMMON) $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests
 
 format: ## lay the code out as `make lint` wants it
@@ -142,10 +152,10 @@ $(BUILD)/include/quarkd_codes.h: proto/quarkd_codes.h
 	@install -D -m 644 $< $@
 
 $(BUILD)/objects/daemon/%: FLAGS = $(DAEMON_FLAGS)
-$(BUILD)/objects/client/c/%: FLAGS = $(LIBRARY_FLAGS) -fcx-limited-range
+$(BUILD)/objects/client/c/%: FLAGS = $(LIBRARY_FLAGS) $(PLAIN_COMPLEX)
 $(BUILD)/objects/client/cli/% : FLAGS = -I$(BUILD)/include
 $(BUILD)/objects/examples/%: FLAGS = -I$(BUILD)/include $(MPI_FLAGS)
-$(BUILD)/objects/tests/%: FLAGS = $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -fcx-limited-range
+$(BUILD)/objects/tests/%: FLAGS = $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests $(PLAIN_COMPLEX)
 $(BUILD)/objects/daemon/cuda/sources.o: $(KERNEL_SOURCES)
 
 $(BUILD)/objects/%.o: %.c $(BUILD)/flags | $(GENERATED)
@@ -168,7 +178,7 @@ $(BUILD)/bin/quarkd: $(call objects,daemon/main.c) $(BUILD)/objects/daemon.a
 	@$(LINK) $^ $(DAEMON_LIBS)
 
 # One object in which only quarkd_* is global, so that no inner name can clash with a program's.
-$(BUILD)/objects/libquarkd.o: $(call objects,$(LIBRARY_SOURCES)) $(PROTO_OBJECTS)
+$(BUILD)/objects/libquarkd.o: $(LIBRARY_OBJECTS)
 	@$(LD) -r -o $@ $^
 	@objcopy --wildcard --keep-global-symbol='quarkd_*' $@
 
@@ -194,5 +204,16 @@ $(BUILD)/objects/support.a: $(call objects,$(SUPPORT_SOURCES))
 $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/objects/support.a $(BUILD)/lib/libquarkd.a $(BUILD)/objects/daemon.a
 	@mkdir -p $(@D)
 	@$(LINK) $^ -lcmocka -ljansson $(LIBRARY_LIBS) $(DAEMON_LIBS)
+
+FUZZ_LINK = @mkdir -p $(@D); $(LINK) -fsanitize=fuzzer $^
+
+$(GAUGE_READERS:%=$(BUILD)/fuzz/%): $(BUILD)/fuzz/%: $(call objects,tests/fuzz/gauge_file.c) $(LIBRARY_OBJECTS)
+	$(FUZZ_LINK) -Wl,--defsym=fuzzed_format=$*_format $(LIBRARY_LIBS)
+
+$(BUILD)/fuzz/array: $(call objects,tests/fuzz/array_file.c) $(LIBRARY_OBJECTS)
+	$(FUZZ_LINK) $(LIBRARY_LIBS)
+
+$(BUILD)/fuzz/seeds: $(call objects,tests/fuzz/seeds.c tests/support/sample_files.c $(wildcard tests/support/reference*.c)) $(LIBRARY_OBJECTS)
+	@mkdir -p $(@D); $(LINK) $^ $(LIBRARY_LIBS)
 
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)
