@@ -38,7 +38,7 @@ endif
 COMPILE = $(CC) $(COMMON) $(FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -fPIC -MMD -MP -c -o $@ $<
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -o $@
 
-DAEMON_LIBS := -fopenmp -lnng -luv -lprotobuf-c -lxxhash -ldl -lm $(MPI_LIBS)
+DAEMON_LIBS := -fopenmp -lnng -luv -lprotobuf-c -lxxhash -lyaml -lsystemd -lmbedcrypto -ldl -lm $(MPI_LIBS)
 LIBRARY_LIBS := -lnng -lprotobuf-c -lxxhash -lz -lm
 
 # ---- Sources ----
@@ -73,7 +73,7 @@ all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquark
 	@echo "quarkd: built in $(BUILD)/ $(if $(filter 1,$(CUDA)),with the CUDA headers in $(CUDA_HOME),for the CPU only: no headers of CUDA 12 or later are in use)"
 	@echo "quarkd: $(if $(filter 1,$(MPI)),with the MPI of $(MPICC),without MPI: each daemon runs alone)"
 
-tests: all $(TESTS) ## build the tests too
+tests: all $(TESTS) $(BUILD)/tests/faulty-quarkd ## build the tests too
 
 demo: packages ## install what is missing, build, and compute a pion correlator on a new field
 	@$(MAKE) --no-print-directory all
@@ -100,7 +100,7 @@ packages: ## install the Debian or Ubuntu packages that are missing
 
 C_FILES = $(shell find proto daemon client tests examples -name '*.[ch]' -o -name '*.cuh')
 TIDY_FILES = proto/contract.c daemon/main.c daemon/cuda/absent.c daemon/comms/absent.c $(DAEMON_SOURCES) $(LIBRARY_SOURCES) $(CLI_SOURCES) \
-             $(SUPPORT_SOURCES) $(TEST_SOURCES) $(wildcard tests/fuzz/*.c) $(EXAMPLES:%=examples/%.c)
+             $(SUPPORT_SOURCES) $(TEST_SOURCES) $(wildcard tests/*/*.c) $(EXAMPLES:%=examples/%.c)
 TIDY = clang-tidy --quiet $(1) -- $(COMMON) $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests
 
 format: ## lay the code out as `make lint` wants it
@@ -204,6 +204,10 @@ $(BUILD)/objects/support.a: $(call objects,$(SUPPORT_SOURCES))
 $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/objects/support.a $(BUILD)/lib/libquarkd.a $(BUILD)/objects/daemon.a
 	@mkdir -p $(@D)
 	@$(LINK) $^ -lcmocka -ljansson $(LIBRARY_LIBS) $(DAEMON_LIBS)
+
+$(BUILD)/tests/faulty-quarkd: $(call objects,daemon/main.c tests/faults/faulty_backend.c) $(BUILD)/objects/daemon.a
+	@mkdir -p $(@D)
+	@$(LINK) $^ -Wl,--wrap=cpu_backend_create,--wrap=cuda_backend_create $(DAEMON_LIBS)
 
 FUZZ_LINK = @mkdir -p $(@D); $(LINK) -fsanitize=fuzzer $^
 

@@ -72,7 +72,7 @@ typedef void sequence(void *context);
 
 enum { SHARED_GRAIN = 2 << 20 };
 
-typedef enum { DEVICE_MEMORY, PINNED_MEMORY } memory_kind;
+typedef enum { DEVICE_MEMORY, PINNED_MEMORY, PAGED_MEMORY } memory_kind;
 typedef enum { REHEARSE_COMPILE, REHEARSE_TUNE } rehearsal;
 
 typedef struct {
@@ -82,7 +82,7 @@ typedef struct {
 struct backend {
     const char *name;
     char device_name[256];
-    size_t memory;     /* that fields may take */
+    size_t memory;     /* that fields may take, if no other process does */
     double bandwidth;  /* roughly, in bytes a second: it only sizes blocks of iterations */
     bool launch_bound; /* small launches cost much more than their arithmetic */
     backend_counters counters;
@@ -110,6 +110,7 @@ struct backend {
     void (*follow)(backend *, stream *, stream *leader);
     void (*stream_destroy)(backend *, stream *);
     void (*finish)(backend *, stream *);
+    void (*finish_all)(backend *);
     void (*copy)(backend *, stream *, void *to, const void *from, size_t bytes);
     void (*fill)(backend *, stream *, void *, unsigned char value, size_t bytes);
     /* Returns the number of blocks that store partial sums, for each slot. */

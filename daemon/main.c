@@ -1,5 +1,5 @@
 #include "base/log.h"
-#include "settings.h"
+#include "settings/settings.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -15,6 +15,20 @@ static void raise_descriptor_limit(void)
     }
 }
 
+typedef struct {
+    int count;
+    char **words;
+} arguments;
+
+static quarkd_status reread_policy(void *context, policy *p, quarkd_error *err)
+{
+    const arguments *a = context;
+    settings s;
+    TRY(settings_read(&s, a->count, a->words, err));
+    *p = s.server.policy;
+    return QUARKD_OK;
+}
+
 int main(int argc, char **argv)
 {
     settings s;
@@ -23,16 +37,22 @@ int main(int argc, char **argv)
         fprintf(stderr, "quarkd: %s\n", err.message);
         return 2;
     }
-    if (s.help) {
+    if (s.help)
         settings_print_help(stdout);
-        return EXIT_SUCCESS;
-    }
-    if (s.version) {
+    else if (s.version)
         puts("quarkd " QUARKD_VERSION_TEXT);
+    else if (s.check)
+        policy_print(&s.server.policy, stdout);
+    if (s.help || s.version || s.check) {
+        policy_free(&s.server.policy);
         return EXIT_SUCCESS;
     }
-    log_set_quiet(s.quiet);
+    log_open(s.verbose ? LOG_DETAILS : s.quiet ? LOG_WARNINGS : LOG_EVENTS);
     signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
-    return server_run(&s.server, &err) ? EXIT_FAILURE : EXIT_SUCCESS;
+    s.server.reread = reread_policy;
+    s.server.reread_context = &(arguments){argc, argv};
+    const quarkd_status status = server_run(&s.server, &err);
+    policy_free(&s.server.policy);
+    return status ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,6 +1,8 @@
 #include "contract.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
+#include <nng/nng.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -85,15 +87,13 @@ void runtime_directory(char path[MAX_ADDRESS])
         snprintf(path, MAX_ADDRESS, "/tmp/quarkd-%u", (unsigned)geteuid());
 }
 
-void default_address(char address[MAX_ADDRESS])
+void default_address(bool for_job, char address[MAX_ADDRESS])
 {
-    const char *given = getenv("QUARKD_SERVER");
+    const char *slurm = for_job ? getenv("SLURM_JOB_ID") : NULL;
+    const unsigned long job = slurm ? strtoul(slurm, NULL, 10) : 0;
     char directory[MAX_ADDRESS];
     runtime_directory(directory);
-    if (given && *given)
-        snprintf(address, MAX_ADDRESS, "%s", given);
-    else
-        snprintf(address, MAX_ADDRESS, "ipc://%.100s/socket", directory);
+    snprintf(address, MAX_ADDRESS, job ? "ipc://%.90s/job-%lu" : "ipc://%.90s/socket", directory, job);
 }
 
 void local_address(const char *node_address, int local_rank, char address[MAX_ADDRESS])
@@ -108,6 +108,29 @@ quarkd_status address_path(const char *address, const char **path, quarkd_error 
     *path = address + 6;
     if (strlen(*path) > MAX_SOCKET_PATH)
         return fail(err, QUARKD_INVALID, "the socket path \"%s\" is longer than %d bytes", *path, MAX_SOCKET_PATH);
+    return QUARKD_OK;
+}
+
+bool address_is_remote(const char *address)
+{
+    return strncmp(address, "tcp://", 6) == 0 || strncmp(address, "tls+tcp://", 10) == 0;
+}
+
+quarkd_status check_remote_address(const char *address, quarkd_error *err)
+{
+    nng_url *url;
+    if (!address_is_remote(address) || nng_url_parse(&url, address) != 0)
+        return fail(err, QUARKD_INVALID, "the address \"%s\" is not of the form tls+tcp://host:port", address);
+    struct in_addr four;
+    const char *host = url->u_hostname;
+    const bool has_port = url->u_port[0], secure = strcmp(url->u_scheme, "tcp") != 0;
+    const bool loopback = strcmp(host, "localhost") == 0 || strcmp(host, "::1") == 0 ||
+                          (inet_pton(AF_INET, host, &four) == 1 && ntohl(four.s_addr) >> 24 == 127);
+    nng_url_free(url);
+    if (!has_port)
+        return fail(err, QUARKD_INVALID, "the address \"%s\" needs a port", address);
+    if (!secure && !loopback)
+        return fail(err, QUARKD_INVALID, "plain TCP is for loopback only; use tls+tcp:// in place of \"%s\"", address);
     return QUARKD_OK;
 }
 

@@ -18,6 +18,10 @@ enum {
     MAX_CONTRACTED = 64, /* spinors in one contraction */
     MAX_SHIFTS = 32,
     MAX_SLICES = 64,
+    MAX_PRIORITY = 100,
+    MAX_NAME = 64, /* of a field or a user, with its NUL */
+    MAX_TOKEN = 256,
+    MAX_CHUNK_BYTES = 512 << 10,
     SPIN_BYTES = 3 * 16, /* of one spin at a site */
     GAUGE_SITE_BYTES = 4 * 9 * 16
 };
@@ -67,8 +71,8 @@ static inline uint64_t links_seed(int sets, quarkd_phases phases)
     return sets > 1 ? 1 + (uint64_t)phases : 0;
 }
 
-/* QUARKD_SERVER, or else a socket in the user's runtime directory. */
-void default_address(char address[MAX_ADDRESS]);
+/* A socket in the user's runtime directory; `for_job` gives the Slurm job's own, if this process is in one. */
+void default_address(bool for_job, char address[MAX_ADDRESS]);
 
 /* Under MPI the first daemon on a node listens at the address, and the others at ADDRESS.1 and so on. */
 void local_address(const char *node_address, int local_rank, char address[MAX_ADDRESS]);
@@ -78,6 +82,12 @@ void runtime_directory(char path[MAX_ADDRESS]);
 
 /* The socket's path, or an error unless the address is ipc:// with a path that leaves room for the side socket's. */
 quarkd_status address_path(const char *address, const char **path, quarkd_error *err);
+
+/* Whether it is tcp:// or tls+tcp://. */
+bool address_is_remote(const char *address);
+
+/* Insists on a host and a port, and on TLS unless the host is this machine's loopback address. */
+quarkd_status check_remote_address(const char *address, quarkd_error *err);
 
 /* Appended to that path for the side socket, which carries descriptors. */
 #define SIDE_SOCKET_SUFFIX ".fd"

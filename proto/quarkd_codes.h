@@ -13,12 +13,16 @@ typedef enum {
     QUARKD_STALLED = 7,
     QUARKD_BREAKDOWN = 8,
     QUARKD_CANCELLED = 9,
-    QUARKD_BUSY = 10,        /* a field is in use by another job, or a limit of the session is reached */
+    QUARKD_BUSY = 10,        /* a field is in use by another job, or a limit of the user is reached */
     QUARKD_UNAVAILABLE = 11, /* the daemon cannot be reached, or has gone */
     QUARKD_DEVICE_FAULT = 12,
-    QUARKD_IO = 13,       /* a file cannot be read or written */
-    QUARKD_BAD_FILE = 14, /* its contents are wrong */
-    QUARKD_PENDING = 15   /* the job has not finished yet */
+    QUARKD_IO = 13,        /* a file cannot be read or written */
+    QUARKD_BAD_FILE = 14,  /* its contents are wrong */
+    QUARKD_PENDING = 15,   /* the job has not finished yet */
+    QUARKD_DEADLINE = 16,  /* it had not finished in the time allowed */
+    QUARKD_DENIED = 17,    /* a bad token, or a request that only an administrator may make */
+    QUARKD_LOST = 18,      /* a field existed only in a daemon that has restarted */
+    QUARKD_QUEUE_FULL = 19 /* try again once some jobs have finished; libquarkd does so by itself */
 } quarkd_status;
 
 enum { QUARKD_MESSAGE_SIZE = 512 };

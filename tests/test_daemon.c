@@ -143,60 +143,6 @@ static void vanished_client_leaves_nothing_behind(void **state)
     daemon_stop(&d);
 }
 
-static void full_memory_evicts_waits_or_is_reported(void **state)
-{
-    static const int dims[4] = {4, 4, 4, 8};
-    test_daemon d = daemon_start("--device-memory 4 --shared-memory 16");
-    const quarkd_action a = awkward_action(QUARKD_CLOVER);
-    const quarkd_options o = QUARKD_OPTIONS_INIT;
-    for (int round = 0; round < 6; round++) {
-        problem p = problem_create(d.session, lattice_random(dims, 1, (uint64_t)round % 5));
-        quarkd_spinor *in[8], *out[8];
-        number *x[8];
-        quarkd_job *jobs[8];
-        for (int i = 0; i < 8; i++) {
-            in[i] = p.in;
-            out[i] = new_spinor(&p, &x[i]);
-        }
-        OK(quarkd_solve_submit_all(p.gauge, &a, &o, 8, in, out, jobs, &err));
-        for (int i = 0; i < 8; i++) {
-            quarkd_result r = QUARKD_RESULT_INIT;
-            OK(quarkd_job_wait(jobs[i], QUARKD_FOREVER, &r, &err));
-            check_solution(&p, &a, &o, x[i], p.b, &r);
-            quarkd_job_destroy(jobs[i]);
-            quarkd_spinor_destroy(out[i]);
-        }
-        problem_destroy(&p);
-        AT_MOST((double)(counter(d.session, "device_bytes_used") + counter(d.session, "device_bytes_pooled")), 4 << 20);
-    }
-    assert_true(counter(d.session, "evictions") > 0);
-
-    lattice large = lattice_random((int[]){8, 8, 8, 16}, 0, 0);
-    quarkd_gauge *u;
-    quarkd_spinor *v;
-    FAILS(quarkd_gauge_upload(d.session, large.dims, (double *)large.links, &u, &err), QUARKD_NO_MEMORY,
-          "device memory: the gauge field needs 4.5 MiB");
-    FAILS(quarkd_spinor_shared(d.session, (int[]){32, 32, 32, 32}, &v, &err), QUARKD_NO_MEMORY, "shared memory");
-    FAILS(quarkd_spinor_resident(d.session, (int[]){96, 96, 96, 96}, &v, &err), QUARKD_NO_MEMORY, "device memory");
-    lattice_free(&large);
-    solve_as_new_client(&d);
-    daemon_stop(&d);
-}
-
-static void work_that_can_never_fit_is_refused_beside_a_running_solve(void **state)
-{
-    test_daemon d = daemon_start("--device-memory 64 --shared-memory 64");
-    problem p = slow_problem(d.session);
-    quarkd_job *job = submit_slow_solve(&p, p.out);
-    quarkd_spinor *v;
-    FAILS(quarkd_spinor_resident(d.session, (int[]){32, 32, 32, 32}, &v, &err), QUARKD_NO_MEMORY, "192.0 MiB");
-    FAILS(quarkd_spinor_shared(d.session, (int[]){32, 32, 32, 32}, &v, &err), QUARKD_NO_MEMORY, "192.0 MiB");
-    assert_int_equal(quarkd_job_wait(job, 0, NULL, &err), QUARKD_PENDING);
-    quarkd_job_destroy(job);
-    problem_destroy(&p);
-    daemon_stop(&d);
-}
-
 static void solves_submitted_together_are_all_taken_or_none(void **state)
 {
     problem p = problem_create(shared.session, lattice_random(small, 1, 8));
@@ -310,7 +256,7 @@ static void forked_child_gets_errors_and_harms_nothing(void **state)
 
 static void stop_during_a_solve(int signal_number, const char *words)
 {
-    test_daemon d = daemon_start("--quiet");
+    test_daemon d = daemon_start("--quiet --drain-timeout 0");
     problem p = slow_problem(d.session);
     quarkd_job *job = submit_slow_solve(&p, p.out);
     int status;
@@ -368,8 +314,6 @@ int main(void)
         cmocka_unit_test(status_and_cancel_answer_during_a_solve),
         cmocka_unit_test(fields_may_be_released_while_a_job_uses_them),
         cmocka_unit_test(vanished_client_leaves_nothing_behind),
-        cmocka_unit_test(full_memory_evicts_waits_or_is_reported),
-        cmocka_unit_test(work_that_can_never_fit_is_refused_beside_a_running_solve),
         cmocka_unit_test(solves_submitted_together_are_all_taken_or_none),
         cmocka_unit_test(bad_arguments_are_named),
         cmocka_unit_test(threads_share_a_session),

@@ -5,7 +5,7 @@
 #include "support/harness.h"
 
 #include "lattice/geometry.h"
-#include "settings.h"
+#include "settings/settings.h"
 #include <stdlib.h>
 
 static int pick(uint64_t *seed, int count)

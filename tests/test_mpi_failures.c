@@ -6,21 +6,12 @@
 
 static const int small[4] = {4, 4, 4, 4};
 
-static void check_service(quarkd_session *s)
-{
-    problem p = problem_create(s, lattice_random(small, 1, 1));
-    const quarkd_action a = awkward_action(QUARKD_CLOVER);
-    const quarkd_options o = QUARKD_OPTIONS_INIT;
-    solve_and_check(&p, &a, &o);
-    problem_destroy(&p);
-}
-
 /* The last rank alone has little memory. */
 static void allocation_that_fails_on_one_rank_fails_the_request_alone(void **state)
 {
     const char *script = "[ $OMPI_COMM_WORLD_RANK$PMI_RANK != 1 ] || export QUARKD_DEVICE_MEMORY=16; exec \"$@\"";
     write_file("poor-rank", script, strlen(script));
-    test_daemon d = ranks_start_under("sh poor-rank", 2, "--quiet");
+    test_daemon d = ranks_start_under("sh poor-rank", 2, "--quiet --spill-memory 1");
     quarkd_spinor *v[2];
     FAILS(quarkd_spinor_resident(d.session, (int[]){32, 32, 16, 16}, &v[0], &err), QUARKD_NO_MEMORY,
           "on rank 1: out of device memory");
@@ -69,7 +60,7 @@ static void cancelling_and_leaving_reach_every_rank(void **state)
 
 static void check_ending(int signal, int rank, const char *flags, const char *said)
 {
-    test_daemon d = ranks_start(4, "%s", flags);
+    test_daemon d = ranks_start(4, "--drain-timeout 0 %s", flags);
     problem p = slow_problem(d.session);
     quarkd_job *job = submit_slow_solve(&p, p.out);
     assert_int_equal(kill(pid_of_rank(&d, rank), signal), 0);

@@ -40,7 +40,7 @@ static quarkd_status choose_link(quarkd_session *s, const token_contents *t, con
         if (s->daemons[i].sub_grid == t->sub_grid && skipped++ == owner % candidates)
             return link_to(s, (int)i, link, err);
     return fail(err, QUARKD_NOT_FOUND, "the token's field is on sub-grid %u, which has no daemon at %s", t->sub_grid,
-                s->address);
+                s->destination.address);
 }
 
 static quarkd_status check_block(const token_contents *t, const int origin[4], const int extent[4], quarkd_error *err)

@@ -1,6 +1,6 @@
 /* The client's side of gauge fields and spinors. */
 #pragma once
-#include "session.h"
+#include "holdings.h"
 
 /* It belongs to the user's session, and lives with the daemon at the end of `link`. */
 typedef struct {
@@ -8,7 +8,6 @@ typedef struct {
     quarkd_session *link;
     uint64_t handle;
     int dims[4];
-    quarkd_token token;
 } field;
 
 struct quarkd_gauge {
@@ -21,7 +20,7 @@ struct quarkd_gauge {
     int sweeps; /* of its chain, if it was generated */
 };
 
-/* A shared one is a buffer, with its mapping in `child`. */
+/* A shared one is a buffer, with its region in `child`. */
 struct quarkd_spinor {
     field field;
     enum { SPINOR_SHARED, SPINOR_RESIDENT, SPINOR_POINT } kind;
@@ -45,7 +44,7 @@ quarkd_status action_shape(const quarkd_action *, spinor_shape *, quarkd_error *
 
 /* ---- spinor.c ---- */
 
-/* A buffer of any size that this daemon makes, for quarkd_spinor_destroy. */
+/* A buffer of any size that this daemon makes, for quarkd_spinor_destroy. It is not cleared. */
 quarkd_status buffer_create(quarkd_session *link, size_t bytes, quarkd_spinor **, quarkd_error *);
 
 typedef struct {
@@ -67,12 +66,16 @@ quarkd_status encode_spinor(const quarkd_spinor *, quarkd_session *link, bool wr
 
 /* ---- gauge.c ---- */
 
+quarkd_status gauge_create(quarkd_session *, const int dims[4], quarkd_gauge **, quarkd_error *);
+
+/* Runs a job that gives the field its handle. It copies up to `room` of the job's values. */
+quarkd_status gauge_run_creation(quarkd_gauge *, Qd__Job *, double *values, size_t room, quarkd_error *);
+
+/* Gives the field to the caller, or after a failure destroys it. */
+quarkd_status gauge_hand_over(quarkd_gauge *, quarkd_status, quarkd_gauge **);
+
 quarkd_status check_gauge(const quarkd_gauge *, quarkd_error *);
 quarkd_status gauge_handle_on(const quarkd_gauge *, quarkd_session *link, uint64_t *handle, quarkd_error *);
-
-/* ---- blocks.c ---- */
-
-void decode_token(const Qd__Token *, quarkd_token *);
 
 /* ---- spread.c ---- */
 
@@ -90,6 +93,6 @@ uint64_t handle_on(const field *, const quarkd_session *link);
 quarkd_status add_mirror(field *, quarkd_session *link, uint64_t handle, quarkd_error *);
 void field_destroy(field *);
 
-/* A daemon would pool a buffer of its own making, while another might still be writing to it. */
-quarkd_status make_own_buffer(child *, size_t bytes, quarkd_error *);
+/* For a region that the client has made. A daemon would pool a buffer of its own making, while another might still be
+ * writing to it. */
 quarkd_status offer_buffer(field *, quarkd_session *link, quarkd_error *);

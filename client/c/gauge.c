@@ -2,9 +2,8 @@
 #include "formats/gauge_file.h"
 
 #include <string.h>
-#include <xxhash.h>
 
-static quarkd_status gauge_create(quarkd_session *s, const int dims[4], quarkd_gauge **u, quarkd_error *err)
+quarkd_status gauge_create(quarkd_session *s, const int dims[4], quarkd_gauge **u, quarkd_error *err)
 {
     quarkd_session *home;
     TRY(home_link(s, &home, err));
@@ -15,7 +14,7 @@ static quarkd_status gauge_create(quarkd_session *s, const int dims[4], quarkd_g
     return QUARKD_OK;
 }
 
-static quarkd_status hand_over(quarkd_gauge *u, quarkd_status status, quarkd_gauge **gauge)
+quarkd_status gauge_hand_over(quarkd_gauge *u, quarkd_status status, quarkd_gauge **gauge)
 {
     if (status)
         quarkd_gauge_destroy(u);
@@ -29,30 +28,52 @@ static size_t links_bytes(const quarkd_gauge *u)
     return count_sites(u->field.dims) * GAUGE_SITE_BYTES * (u->fat_and_long ? 2 : 1);
 }
 
-/* Runs a job that gives the field its handle. It copies up to `room` of the job's values. */
-static quarkd_status run_creation(quarkd_gauge *u, Qd__Job *job, double *values, size_t room, quarkd_error *err)
+quarkd_status gauge_run_creation(quarkd_gauge *u, Qd__Job *job, double *values, size_t room, quarkd_error *err)
 {
     arrival *done;
     TRY(job_run(u->field.link, job, &done, err));
-    u->field.handle = done->result->handle;
-    u->plaquette = done->result->gauge ? done->result->gauge->plaquette : NAN;
+    const Qd__GaugeResult *about = done->result->gauge;
+    if (about && about->n_dims == 4) {
+        u->plaquette = about->plaquette;
+        u->fat_and_long = about->fat_and_long;
+        memcpy(u->field.dims, about->dims, sizeof u->field.dims);
+    }
     for (size_t i = 0; i < room && i < done->result->n_values; i++)
         values[i] = done->result->values[i];
+    holding model = {
+        .kind = HELD_GAUGE, .region = u->field.child.region, .fat_and_long = u->fat_and_long, .phases = u->phases};
+    memcpy(model.dims, u->field.dims, sizeof model.dims);
+    const quarkd_status status = holding_add(u->field.link, done, model, &u->field.handle, err);
     arrival_free(done);
-    return QUARKD_OK;
+    return status;
 }
 
 /* ---- Uploads ---- */
 
-static quarkd_status find_by_content(quarkd_gauge *u, const double *links, quarkd_error *err)
+static content_hash hash_of(const quarkd_gauge *u, const double *links)
 {
-    const XXH128_hash_t hash = XXH3_128bits_withSeed(links, links_bytes(u), links_seed(1 + u->fat_and_long, u->phases));
+    return hash_links(links, links_bytes(u), u->fat_and_long, u->phases);
+}
+
+/* For the next daemon. */
+static quarkd_status copy_links(quarkd_gauge *u, const double *links, content_hash hash, quarkd_error *err)
+{
+    region *copy;
+    TRY(region_create(links_bytes(u), false, &copy, err));
+    memcpy(copy->data, links, copy->bytes);
+    copy->hash = hash;
+    u->field.child.region = copy;
+    return QUARKD_OK;
+}
+
+static quarkd_status find_by_content(quarkd_gauge *u, content_hash hash, quarkd_error *err)
+{
     Qd__FindGauge m = QD__FIND_GAUGE__INIT;
     m.n_dims = 4;
     m.dims = u->field.dims;
-    m.hash_low = hash.low64;
-    m.hash_high = hash.high64;
-    return run_creation(u, &JOB(find_gauge, FIND_GAUGE, &m), NULL, 0, err);
+    m.hash_low = hash.low;
+    m.hash_high = hash.high;
+    return gauge_run_creation(u, &JOB(find_gauge, FIND_GAUGE, &m), NULL, 0, err);
 }
 
 static quarkd_status upload_from(quarkd_gauge *u, uint64_t links, quarkd_error *err)
@@ -65,7 +86,7 @@ static quarkd_status upload_from(quarkd_gauge *u, uint64_t links, quarkd_error *
     m.links = &operand;
     m.fat_and_long = u->fat_and_long;
     m.phases = u->phases;
-    return run_creation(u, &JOB(upload_gauge, UPLOAD_GAUGE, &m), NULL, 0, err);
+    return gauge_run_creation(u, &JOB(upload_gauge, UPLOAD_GAUGE, &m), NULL, 0, err);
 }
 
 /* The shared buffer of an upload, which is made only when it is needed. */
@@ -83,11 +104,11 @@ static quarkd_status allocate_staging(void *context, size_t bytes, double **link
 }
 
 /* `buffer` is NULL, or holds the links. */
-static quarkd_status find_or_upload(quarkd_gauge *u, const double *links, const quarkd_spinor *buffer,
-                                    quarkd_error *err)
+static quarkd_status find_or_upload(quarkd_gauge *u, const double *links, content_hash hash,
+                                    const quarkd_spinor *buffer, quarkd_error *err)
 {
     quarkd_error cause;
-    quarkd_status status = find_by_content(u, links, &cause);
+    quarkd_status status = find_by_content(u, hash, &cause);
     if (status != QUARKD_NOT_FOUND)
         return status ? fail(err, status, "%s", cause.message) : QUARKD_OK;
     if (buffer)
@@ -109,7 +130,11 @@ static quarkd_status upload(quarkd_session *s, const int dims[4], const double *
     TRY(gauge_create(s, dims, &u, err));
     u->fat_and_long = fat_and_long;
     u->phases = phases;
-    return hand_over(u, find_or_upload(u, links, NULL, err), gauge);
+    const content_hash hash = hash_of(u, links);
+    /* Without the memory for it, the field is only less safe. */
+    if (s->patience_seconds)
+        copy_links(u, links, hash, NULL);
+    return gauge_hand_over(u, find_or_upload(u, links, hash, NULL, err), gauge);
 }
 
 quarkd_status quarkd_gauge_upload(quarkd_session *s, const int dims[4], const double *links, quarkd_gauge **gauge,
@@ -136,10 +161,13 @@ quarkd_status quarkd_gauge_load(quarkd_session *s, const char *path, quarkd_gaug
     quarkd_status status = gauge_file_read(path, allocate_staging, &stage, &file, err);
     if (!status) {
         memcpy(u->field.dims, file.dims, sizeof file.dims);
-        status = find_or_upload(u, file.links, stage.buffer, err);
+        const content_hash hash = hash_of(u, file.links);
+        if ((u->field.child.region = region_of_file(path)))
+            u->field.child.region->hash = hash;
+        status = find_or_upload(u, file.links, hash, stage.buffer, err);
     }
     quarkd_spinor_destroy(stage.buffer);
-    return hand_over(u, status, gauge);
+    return gauge_hand_over(u, status, gauge);
 }
 
 /* ---- Downloads ---- */
@@ -150,15 +178,23 @@ quarkd_status check_gauge(const quarkd_gauge *u, quarkd_error *err)
                            : fail(err, QUARKD_INVALID, "the gauge field is not ready; call quarkd_gauge_finish first");
 }
 
-static quarkd_status download_to(const quarkd_gauge *u, uint64_t links, quarkd_error *err)
+/* With an action, its fat and long links. `svd_links` may be NULL. */
+static quarkd_status download_to(const quarkd_gauge *u, uint64_t links, Qd__Action *action, quarkd_phases phases,
+                                 uint64_t *svd_links, quarkd_error *err)
 {
-    Qd__Operand operand = QD__OPERAND__INIT;
-    operand.handle = links;
+    Qd__Operand target = QD__OPERAND__INIT;
+    target.handle = links;
     Qd__DownloadGauge m = QD__DOWNLOAD_GAUGE__INIT;
     m.gauge = u->field.handle;
-    m.links = &operand;
-    m.phases = u->phases;
-    return job_run(u->field.link, &JOB(download_gauge, DOWNLOAD_GAUGE, &m), NULL, err);
+    m.links = &target;
+    m.action = action;
+    m.phases = phases;
+    arrival *done;
+    TRY(job_run(u->field.link, &JOB(download_gauge, DOWNLOAD_GAUGE, &m), &done, err));
+    if (svd_links)
+        *svd_links = done->result->n_values ? (uint64_t)done->result->values[0] : 0;
+    arrival_free(done);
+    return QUARKD_OK;
 }
 
 /* The caller destroys the buffer, after a failure too. */
@@ -167,7 +203,7 @@ static quarkd_status download(const quarkd_gauge *u, quarkd_spinor **buffer, qua
     *buffer = NULL;
     TRY(check_gauge(u, err));
     TRY(buffer_create(u->field.link, links_bytes(u), buffer, err));
-    return download_to(u, (*buffer)->field.handle, err);
+    return download_to(u, (*buffer)->field.handle, NULL, u->phases, NULL, err);
 }
 
 quarkd_status quarkd_gauge_download(const quarkd_gauge *u, double *links, quarkd_error *err)
@@ -176,7 +212,27 @@ quarkd_status quarkd_gauge_download(const quarkd_gauge *u, double *links, quarkd
     quarkd_spinor *buffer;
     const quarkd_status status = download(u, &buffer, err);
     if (!status)
-        memcpy(links, quarkd_spinor_data(buffer), buffer->field.child.mapped_bytes);
+        memcpy(links, quarkd_spinor_data(buffer), links_bytes(u));
+    quarkd_spinor_destroy(buffer);
+    return status;
+}
+
+quarkd_status quarkd_gauge_keep(quarkd_gauge *u, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(u, err);
+    quarkd_session *s = u->field.child.session;
+    if (u->field.child.region || !s->patience_seconds)
+        return QUARKD_OK;
+    quarkd_spinor *buffer;
+    quarkd_status status = download(u, &buffer, err);
+    const double *links = quarkd_spinor_data(buffer);
+    spread_lock(s);
+    if (!status && !(status = copy_links(u, links, hash_of(u, links), err))) {
+        holding_set_links(u->field.link, u->field.handle, u->field.child.region);
+        for (const mirror *m = u->field.child.mirrors; m; m = m->next)
+            holding_set_links(m->link, m->handle, u->field.child.region);
+    }
+    spread_unlock(s);
     quarkd_spinor_destroy(buffer);
     return status;
 }
@@ -191,21 +247,9 @@ quarkd_status quarkd_gauge_fatten(const quarkd_gauge *u, const quarkd_action *ac
     TRY(check_gauge(u, err));
     TRY(encode_action(action, &encoded, err));
     TRY(buffer_create(u->field.link, bytes, &buffer, err));
-    Qd__Operand operand = QD__OPERAND__INIT;
-    operand.handle = buffer->field.handle;
-    Qd__DownloadGauge m = QD__DOWNLOAD_GAUGE__INIT;
-    m.gauge = u->field.handle;
-    m.links = &operand;
-    m.action = &encoded.message;
-    m.phases = phases;
-    arrival *done;
-    const quarkd_status status = job_run(u->field.link, &JOB(download_gauge, DOWNLOAD_GAUGE, &m), &done, err);
-    if (!status) {
+    const quarkd_status status = download_to(u, buffer->field.handle, &encoded.message, phases, svd_links, err);
+    if (!status)
         memcpy(links, quarkd_spinor_data(buffer), bytes);
-        if (svd_links)
-            *svd_links = done->result->n_values ? (uint64_t)done->result->values[0] : 0;
-        arrival_free(done);
-    }
     quarkd_spinor_destroy(buffer);
     return status;
 }
@@ -214,12 +258,13 @@ quarkd_status gauge_handle_on(const quarkd_gauge *u, quarkd_session *link, uint6
 {
     if ((*handle = handle_on(&u->field, link)))
         return QUARKD_OK;
-    quarkd_gauge copy = {.field = u->field, .fat_and_long = u->fat_and_long, .phases = u->phases};
-    copy.field.link = link;
     quarkd_spinor *buffer;
     quarkd_status status = download(u, &buffer, err);
+    quarkd_gauge copy = {.field = u->field, .fat_and_long = u->fat_and_long, .phases = u->phases};
+    copy.field.link = link;
+    const double *links = quarkd_spinor_data(buffer);
     if (!status)
-        status = find_or_upload(&copy, quarkd_spinor_data(buffer), NULL, err);
+        status = find_or_upload(&copy, links, hash_of(u, links), NULL, err);
     quarkd_spinor_destroy(buffer);
     return status ? status : add_mirror((field *)&u->field, link, *handle = copy.field.handle, err);
 }
@@ -234,10 +279,9 @@ static quarkd_status create_links(quarkd_gauge *u, quarkd_error *err)
     m.fat_and_long = u->fat_and_long;
     arrival *done;
     TRY(job_run(u->field.link, &JOB(create_links, CREATE_LINKS, &m), &done, err));
-    u->links = done->result->handle;
-    decode_token(done->result->token, &u->field.token);
+    const quarkd_status status = holding_add(u->field.link, done, (holding){.kind = HELD_LINKS}, &u->links, err);
     arrival_free(done);
-    return QUARKD_OK;
+    return status;
 }
 
 static void drop_links(quarkd_gauge *u)
@@ -254,7 +298,7 @@ static quarkd_status begin(quarkd_session *s, const int dims[4], bool fat_and_lo
     u->in_blocks = true;
     u->fat_and_long = fat_and_long;
     u->phases = phases;
-    return hand_over(u, create_links(u, err), gauge);
+    return gauge_hand_over(u, create_links(u, err), gauge);
 }
 
 quarkd_status quarkd_gauge_begin(quarkd_session *s, const int dims[4], quarkd_gauge **gauge, quarkd_error *err)
@@ -275,13 +319,16 @@ quarkd_status quarkd_gauge_token(quarkd_gauge *u, quarkd_token *token, quarkd_er
     MUST_NOT_BE_NULL(u && token, err);
     if (!u->links) {
         TRY(create_links(u, err));
-        const quarkd_status status = download_to(u, u->links, err);
+        const quarkd_status status = download_to(u, u->links, NULL, u->phases, NULL, err);
         if (status)
             drop_links(u);
         TRY(status);
     }
-    *token = u->field.token;
-    return QUARKD_OK;
+    const quarkd_status status = holding_token(u->field.link, u->links, token, err);
+    /* A finished field can make another copy, if it is asked again. */
+    if (status == QUARKD_LOST && u->field.handle)
+        drop_links(u);
+    return status;
 }
 
 quarkd_status quarkd_gauge_finish(quarkd_gauge *u, quarkd_error *err)
@@ -319,8 +366,8 @@ quarkd_status quarkd_gauge_generate(quarkd_session *s, const quarkd_chain *given
     quarkd_gauge *u;
     TRY(gauge_create(s, chain.dims, &u, err));
     u->sweeps = (int)(m.sweeps_done + m.sweeps);
-    return hand_over(
-        u, run_creation(u, &JOB(generate_gauge, GENERATE_GAUGE, &m), plaquettes, plaquettes ? m.sweeps : 0, err),
+    return gauge_hand_over(
+        u, gauge_run_creation(u, &JOB(generate_gauge, GENERATE_GAUGE, &m), plaquettes, plaquettes ? m.sweeps : 0, err),
         gauge);
 }
 

@@ -1,175 +1,93 @@
-/* Submitting and waiting. The daemon returns all of a session's results on one Wait, so whichever thread is waiting
- * files them for the others. */
-#include "session.h"
+/* Submitting, waiting and cancelling. */
+#include "delivery.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-/* A Wait is renewed this often, which also keeps the progress fresh for the other threads. */
-static const double longest_wait_seconds = 1;
+typedef struct {
+    quarkd_job **jobs;
+    int count, attempts;
+} group;
 
-struct quarkd_job {
-    child child;
-    uint64_t id;
-};
-
-void arrival_free(arrival *a)
+static quarkd_status try_group(quarkd_session *s, connection *c, void *context, quarkd_error *err)
 {
-    if (a->descriptor >= 0)
-        close(a->descriptor);
-    qd__result__free_unpacked(a->result, NULL);
-    free(a);
+    group *g = context;
+    if (g->attempts++ && g->jobs[0]->expires_at && clock_seconds() > g->jobs[0]->expires_at)
+        return fail(err, QUARKD_DEADLINE, "the deadline passed before the daemon could take the job");
+    pthread_mutex_lock(&s->send_lock);
+    const quarkd_status status = deliver(s, c, g->jobs, g->count, err);
+    pthread_mutex_unlock(&s->send_lock);
+    return status;
 }
 
-/* With the lock held. It takes the reply over. */
-static void file_news(quarkd_session *s, Qd__Reply *reply)
-{
-    Qd__News *news = reply->news;
-    for (size_t i = 0; i < news->n_finished; i++) {
-        arrival *a = malloc(sizeof *a);
-        if (!a) {
-            describe_error(&s->lost, QUARKD_NO_MEMORY, "the client is out of memory, and has lost a result");
-            qd__result__free_unpacked(news->finished[i], NULL);
-            continue;
-        }
-        *a = (arrival){s->arrivals, news->finished[i], -1};
-        if (a->result->has_descriptor)
-            receive_with_descriptor(s->side, &(char){0}, 1, &a->descriptor);
-        s->arrivals = a;
-    }
-    s->load -= (int)news->n_finished;
-    news->n_finished = 0;
-    if (s->last_news)
-        qd__reply__free_unpacked(s->last_news, NULL);
-    s->last_news = reply;
-}
-
-/* With the lock held, which it lets go of meanwhile. */
-static quarkd_status ask_for_news(quarkd_session *s, double seconds, quarkd_error *err)
-{
-    Qd__Wait wait = QD__WAIT__INIT;
-    wait.timeout_ms = (uint32_t)ceil(1e3 * seconds);
-    Qd__Request request = QD__REQUEST__INIT;
-    request.body_case = QD__REQUEST__BODY_WAIT;
-    request.wait = &wait;
-    Qd__Reply *reply;
-    s->waiting = true;
-    pthread_mutex_unlock(&s->lock);
-    quarkd_status status = session_call(s, &request, (int)wait.timeout_ms, &reply, err);
-    pthread_mutex_lock(&s->lock);
-    s->waiting = false;
-    pthread_cond_broadcast(&s->news_taken);
-    TRY(status);
-    if (reply->body_case != QD__REPLY__BODY_NEWS) {
-        qd__reply__free_unpacked(reply, NULL);
-        return fail(err, QUARKD_UNAVAILABLE, "the daemon's reply to Wait is not News");
-    }
-    file_news(s, reply);
-    return QUARKD_OK;
-}
-
-static void wait_for_other_thread(quarkd_session *s, double seconds)
-{
-    const double until = clock_seconds() + seconds;
-    struct timespec deadline = {(time_t)until, (long)(1e9 * (until - floor(until)))};
-    pthread_cond_clockwait(&s->news_taken, &s->lock, CLOCK_MONOTONIC, &deadline);
-}
-
-static arrival **find_arrival(quarkd_session *s, uint64_t id)
-{
-    arrival **link = &s->arrivals;
-    while (*link && (*link)->result->job != id)
-        link = &(*link)->next;
-    return link;
-}
-
-/* With the lock held. Returns once the job has arrived, or with QUARKD_PENDING. */
-static quarkd_status await(quarkd_session *s, uint64_t id, double timeout, quarkd_error *err)
-{
-    const double deadline = timeout < 0 ? INFINITY : clock_seconds() + timeout;
-    for (bool looked = false; !*find_arrival(s, id); looked = true) {
-        const double left = deadline - clock_seconds(), seconds = fmax(0, fmin(left, longest_wait_seconds));
-        if (looked && !(left > 0))
-            return fail(err, QUARKD_PENDING, "the job has not finished yet");
-        if (s->waiting)
-            wait_for_other_thread(s, seconds);
-        else
-            TRY(ask_for_news(s, seconds, err));
-    }
-    return QUARKD_OK;
-}
-
-static quarkd_status send_jobs(quarkd_session *s, Qd__Job **messages, int count, uint64_t *first, quarkd_error *err)
-{
-    Qd__Submit submit = QD__SUBMIT__INIT;
-    submit.n_jobs = (size_t)count;
-    submit.jobs = messages;
-    Qd__Request request = QD__REQUEST__INIT;
-    request.body_case = QD__REQUEST__BODY_SUBMIT;
-    request.submit = &submit;
-    Qd__Reply *reply;
-    TRY(session_call(s, &request, 0, &reply, err));
-    *first = reply->body_case == QD__REPLY__BODY_SUBMITTED ? reply->submitted->first_job : 0;
-    qd__reply__free_unpacked(reply, NULL);
-    return *first ? QUARKD_OK : fail(err, QUARKD_UNAVAILABLE, "the daemon's reply to Submit has no job");
-}
-
-quarkd_status jobs_submit(quarkd_session *s, Qd__Job **messages, int count, quarkd_job **jobs, quarkd_error *err)
+static quarkd_status submit(quarkd_session *s, Qd__Job **messages, int count, const region *offered, quarkd_job **jobs,
+                            quarkd_error *err)
 {
     quarkd_status status = QUARKD_OK;
-    uint64_t first = 0;
     int made = 0;
-    while (made < count && !(status = child_create(s, sizeof(quarkd_job), &jobs[made], err)))
+    while (made < count && !(status = job_create(s, messages[made], offered, &jobs[made], err)))
         made++;
     if (!status)
-        status = send_jobs(s, messages, count, &first, err);
-    s->load += status ? 0 : count;
-    for (int i = 0; i < count; i++) {
-        if (!status) {
-            jobs[i]->id = first + (uint64_t)i;
-            continue;
-        }
+        status = session_persist(s, try_group, &(group){jobs, count}, err);
+    for (int i = 0; i < count && status; i++) {
         if (i < made)
-            child_destroy(&jobs[i]->child);
+            job_free(jobs[i]);
         jobs[i] = NULL;
     }
     return status;
 }
 
-/* Waits for the job, destroys it, and hands over its arrival. */
-static quarkd_status take_arrival(quarkd_job *j, arrival **taken, quarkd_error *err)
+quarkd_status jobs_submit(quarkd_session *s, Qd__Job **messages, int count, quarkd_job **jobs, quarkd_error *err)
 {
-    quarkd_session *s = j->child.session;
-    pthread_mutex_lock(&s->lock);
-    const quarkd_status status = await(s, j->id, QUARKD_FOREVER, err);
-    arrival **link = find_arrival(s, j->id);
-    if ((*taken = *link))
-        *link = (*link)->next;
-    pthread_mutex_unlock(&s->lock);
-    child_destroy(&j->child);
-    return *taken ? QUARKD_OK : status ? status : QUARKD_UNAVAILABLE;
+    return submit(s, messages, count, NULL, jobs, err);
 }
 
-quarkd_status job_run(quarkd_session *s, Qd__Job *submit, arrival **done, quarkd_error *err)
+static bool has_finished(quarkd_job *j)
+{
+    pthread_mutex_lock(&j->child.session->lock);
+    const bool finished = j->finished;
+    pthread_mutex_unlock(&j->child.session->lock);
+    return finished;
+}
+
+/* Returns the job's status once it has finished, or QUARKD_PENDING. */
+static quarkd_status await(quarkd_job *j, double timeout, quarkd_error *err)
+{
+    const double deadline = timeout < 0 ? INFINITY : clock_seconds() + timeout;
+    for (bool looked = false; !has_finished(j); looked = true) {
+        const double left = deadline - clock_seconds();
+        if (looked && !(left > 0))
+            return fail(err, QUARKD_PENDING, "the job has not finished yet");
+        session_pump(j->child.session, fmax(0, left), j, NULL);
+    }
+    if (!j->arrival)
+        return fail(err, j->failure.status, "%s", j->failure.message);
+    return error_from_message(j->arrival->result->error, err);
+}
+
+quarkd_status job_run_offering(quarkd_session *s, Qd__Job *message, const region *offered, arrival **done,
+                               quarkd_error *err)
 {
     quarkd_job *j;
-    TRY(jobs_submit(s, &submit, 1, &j, err));
-    arrival *a;
-    TRY(take_arrival(j, &a, err));
-    const quarkd_status status = error_from_message(a->result->error, err);
-    if (status || !done)
-        arrival_free(a);
-    else
-        *done = a;
+    TRY(submit(s, &message, 1, offered, &j, err));
+    const quarkd_status status = await(j, QUARKD_FOREVER, err);
+    if (!status && done) {
+        *done = j->arrival;
+        j->arrival = NULL;
+    }
+    job_free(j);
     return status;
+}
+
+quarkd_status job_run(quarkd_session *s, Qd__Job *message, arrival **done, quarkd_error *err)
+{
+    return job_run_offering(s, message, NULL, done, err);
 }
 
 static void read_result(const Qd__Result *m, const Qd__SolveResult *solve, quarkd_result *r)
 {
     r->seconds = m->seconds;
     r->queue_seconds = m->queue_seconds;
+    r->device_seconds = m->device_seconds;
     if (!solve)
         return;
     r->has_solution = solve->has_solution;
@@ -185,43 +103,42 @@ static void read_result(const Qd__Result *m, const Qd__SolveResult *solve, quark
     }
 }
 
-static void read_progress(const quarkd_session *s, uint64_t id, quarkd_result *r)
+static void read_progress(quarkd_job *j, quarkd_result *r)
 {
+    quarkd_session *s = j->child.session;
     r->residual = 1;
-    for (size_t i = 0; s->last_news && i < s->last_news->news->n_running; i++) {
+    pthread_mutex_lock(&s->lock);
+    for (size_t i = 0; s->last_news && j->epoch == s->connection->epoch && i < s->last_news->news->n_running; i++) {
         const Qd__Progress *progress = s->last_news->news->running[i];
-        if (progress->job == id && progress->iterations) {
+        if (progress->job == j->id && progress->iterations) {
             r->iterations = (int)progress->iterations;
             r->residual = progress->residual;
         }
     }
+    pthread_mutex_unlock(&s->lock);
 }
 
-/* With the lock held. */
 static quarkd_status read_whole(quarkd_job *j, double timeout_seconds, quarkd_result *r, quarkd_error *err)
 {
-    quarkd_session *s = j->child.session;
-    const quarkd_status status = await(s, j->id, timeout_seconds, err);
-    const arrival *a = *find_arrival(s, j->id);
-    if (!a) {
-        read_progress(s, j->id, r);
-        return status;
-    }
-    read_result(a->result, a->result->solve, r);
-    return error_from_message(a->result->error, err);
+    const quarkd_status status = await(j, timeout_seconds, err);
+    if (status != QUARKD_PENDING && j->arrival)
+        read_result(j->arrival->result, j->arrival->result->solve, r);
+    else
+        read_progress(j, r);
+    return status;
 }
 
 static quarkd_status read_part(quarkd_job *j, int which, quarkd_result *r, quarkd_error *err)
 {
-    const arrival *a = *find_arrival(j->child.session, j->id);
-    if (!a)
+    if (!has_finished(j))
         return fail(err, QUARKD_PENDING, "the job has not been seen to finish; wait for it first");
-    if (which < 0 || (size_t)which >= a->result->n_parts) {
-        TRY(a->result->n_parts ? QUARKD_OK : error_from_message(a->result->error, err));
+    const Qd__Result *m = j->arrival ? j->arrival->result : NULL;
+    if (!m || !m->n_parts)
+        TRY(await(j, 0, err));
+    if (!m || which < 0 || (size_t)which >= m->n_parts)
         return fail(err, QUARKD_INVALID, "the job has no shift or mass number %d", which);
-    }
-    read_result(a->result, a->result->parts[which]->solve, r);
-    return error_from_message(a->result->parts[which]->error, err);
+    read_result(m, m->parts[which]->solve, r);
+    return error_from_message(m->parts[which]->error, err);
 }
 
 /* `which` is NULL for the whole job. */
@@ -232,9 +149,7 @@ static quarkd_status give_result(quarkd_job *j, const int *which, double timeout
     TRY(check_process(s, err));
     TRY(take_struct(&(quarkd_result)QUARKD_RESULT_INIT, result, FIRST_RESULT_SIZE, "quarkd_result", err));
     quarkd_result own = {.size = result ? result->size : 0};
-    pthread_mutex_lock(&s->lock);
     const quarkd_status status = which ? read_part(j, *which, &own, err) : read_whole(j, timeout_seconds, &own, err);
-    pthread_mutex_unlock(&s->lock);
     if (result)
         memcpy(result, &own, own.size);
     return status;
@@ -252,15 +167,25 @@ quarkd_status quarkd_job_part(quarkd_job *j, int which, quarkd_result *result, q
     return give_result(j, &which, 0, result, err);
 }
 
+/* If the daemon is away, the job is ended when that is noticed. */
 quarkd_status quarkd_job_cancel(quarkd_job *j, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(j, err);
-    Qd__Cancel cancel = QD__CANCEL__INIT;
-    cancel.job = j->id;
-    Qd__Request request = QD__REQUEST__INIT;
-    request.body_case = QD__REQUEST__BODY_CANCEL;
-    request.cancel = &cancel;
-    return session_call(j->child.session, &request, 0, NULL, err);
+    quarkd_session *s = j->child.session;
+    TRY(check_process(s, err));
+    Qd__Cancel m = QD__CANCEL__INIT;
+    pthread_mutex_lock(&s->send_lock);
+    pthread_mutex_lock(&s->lock);
+    connection *c = s->connection;
+    j->cancelled = true;
+    if (!j->finished && (j->put_off || j->epoch != c->epoch))
+        job_fail(j, &(quarkd_error){QUARKD_CANCELLED, "the job was cancelled"});
+    m.job = j->finished ? 0 : j->id;
+    pthread_mutex_unlock(&s->lock);
+    if (m.job)
+        connection_call(c, REQUEST(cancel, CANCEL, &m), 0, 0, NULL, NULL);
+    pthread_mutex_unlock(&s->send_lock);
+    return QUARKD_OK;
 }
 
 void quarkd_job_destroy(quarkd_job *j)
@@ -268,12 +193,9 @@ void quarkd_job_destroy(quarkd_job *j)
     if (!j || check_process(j->child.session, NULL))
         return;
     quarkd_session *s = j->child.session;
-    pthread_mutex_lock(&s->lock);
-    const bool finished = *find_arrival(s, j->id);
-    pthread_mutex_unlock(&s->lock);
-    if (!finished)
+    if (!has_finished(j))
         quarkd_job_cancel(j, NULL);
-    arrival *a;
-    if (take_arrival(j, &a, NULL) == QUARKD_OK)
-        arrival_free(a);
+    await(j, QUARKD_FOREVER, NULL);
+    job_free(j);
+    holdings_flush(s);
 }

@@ -55,6 +55,12 @@ static quarkd_status encode_operands(const quarkd_gauge *u, const quarkd_spinor 
     return encode_spinor(out, j->link, true, &j->out, err);
 }
 
+static void encode_urgency(operator_job *j)
+{
+    j->job.priority = j->options.priority;
+    j->job.deadline_seconds = j->options.deadline_seconds;
+}
+
 static void encode_apply(operator_job *j)
 {
     Qd__Apply *m = &j->apply;
@@ -66,6 +72,7 @@ static void encode_apply(operator_job *j)
     m->link_reals = (uint32_t)j->options.link_reals;
     j->options.guess = NULL;
     j->job = JOB(apply, APPLY, m);
+    encode_urgency(j);
 }
 
 static void encode_solve(operator_job *j)
@@ -90,6 +97,7 @@ static void encode_solve(operator_job *j)
     m->mr_steps = o->mr_steps;
     m->midpoint = o->midpoint ? &j->midpoint.operand : NULL;
     j->job = JOB(solve, SOLVE, m);
+    encode_urgency(j);
 }
 
 static quarkd_status encode_system(const quarkd_action *action, const quarkd_options *given, operator_job *j,

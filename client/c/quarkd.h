@@ -4,6 +4,10 @@
  * library has no global state, prints nothing and never exits. Several threads may use one session, but a session does
  * not survive fork(), and a forked child cannot open one if its parent has.
  *
+ * If the daemon restarts, the library connects again, sends the fields again and resubmits, and the call only takes
+ * longer. A call that needs what existed only in the old daemon returns QUARKD_LOST: see docs/reliability.md.
+ * A submission waits while the user's queue is full.
+ *
  * Structs carry their own size, so that they can grow: always start from the initialiser.
  * Extents and sites are {x, y, z, t}. Arrays hold complex doubles as (re, im), with x fastest and t slowest. */
 #ifndef QUARKD_H
@@ -31,9 +35,26 @@ const char *quarkd_status_name(quarkd_status);
 
 /* ---- Sessions ---- */
 
-/* A NULL address means QUARKD_SERVER, or else the user's own daemon, or else the machine's at /run/quarkd/socket.
- * Waits up to five seconds for a daemon that is starting. */
+/* A NULL address means QUARKD_SERVER, or else the Slurm job's own daemon, the user's, or the machine's at
+ * /run/quarkd/socket. Waits up to five seconds for a daemon that is starting. */
 quarkd_status quarkd_connect(const char *address, quarkd_session **, quarkd_error *);
+
+/* What is NULL or negative comes from the environment variable named. */
+typedef struct {
+    size_t size;
+    const char *address; /* QUARKD_SERVER: ipc:///path, tls+tcp://host:port, or tcp://127.0.0.1:port */
+    const char *token;   /* the contents of QUARKD_TOKEN_FILE */
+    const char *ca_file; /* QUARKD_CA_FILE, or else the system's authorities */
+    /* QUARKD_RECONNECT_SECONDS, or else 120: the wait for a daemon that is away. With 0 no copy of links is kept. */
+    double reconnect_seconds;
+} quarkd_connection;
+
+#define QUARKD_CONNECTION_INIT                          \
+    {                                                   \
+        sizeof(quarkd_connection), NULL, NULL, NULL, -1 \
+    }
+
+quarkd_status quarkd_connect_with(const quarkd_connection *, quarkd_session **, quarkd_error *);
 
 /* Starts a daemon for this session alone, which ends with it or with this process. A NULL `program` is quarkd on the
  * PATH. `flags` is NULL, or a list of the daemon's flags that ends in NULL. */
@@ -60,6 +81,57 @@ typedef struct {
 
 quarkd_status quarkd_daemon_status_get(quarkd_session *, quarkd_daemon_status **, quarkd_error *);
 void quarkd_daemon_status_free(quarkd_daemon_status *);
+
+/* ---- The node's users, jobs and fields ---- */
+
+/* The library makes these, and may add to their ends. Times and sizes are summed over the node's daemons. */
+typedef struct {
+    const char *name; /* empty in the row that sums up the users whom the caller may not see */
+    double weight;
+    int sessions, queued, running;
+    uint64_t solves;
+    double device_seconds;
+    uint64_t device_bytes, shared_bytes, spilled_bytes;
+} quarkd_user_row;
+
+typedef struct {
+    uint64_t number;
+    const char *user, *kind, *action;
+    int pid; /* 0 for a remote client */
+    int dims[4];
+    int priority;
+    bool running;
+    double age_seconds, device_seconds;
+    int iterations;
+    double residual;
+} quarkd_job_row;
+
+typedef struct {
+    const char *owner, *name; /* the name may be empty */
+    int dims[4];
+    uint64_t bytes;
+    bool published, spilled;
+} quarkd_field_row;
+
+/* An administrator sees everybody's rows, and others their own and the published fields. Each daemon lists up to 4096
+ * jobs, the running ones first, and as many gauge fields. */
+typedef struct {
+    bool administrator, draining;
+    size_t user_count, job_count, field_count;
+    const quarkd_user_row *const *users;
+    const quarkd_job_row *const *jobs;
+    const quarkd_field_row *const *fields;
+} quarkd_survey;
+
+quarkd_status quarkd_survey_get(quarkd_session *, quarkd_survey **, quarkd_error *);
+void quarkd_survey_free(quarkd_survey *);
+
+/* A job of the survey, or all of a user's. Only an administrator may cancel another user's. */
+quarkd_status quarkd_cancel_number(quarkd_session *, uint64_t number, quarkd_error *);
+quarkd_status quarkd_cancel_user(quarkd_session *, const char *user, int *count, quarkd_error *);
+
+/* For an administrator: the daemons finish the jobs that they have, and stop. It returns once they have. */
+quarkd_status quarkd_drain(quarkd_session *, quarkd_error *);
 
 /* ---- Files: these need no daemon ---- */
 
@@ -122,11 +194,12 @@ int quarkd_action_slices(const quarkd_action *);
 
 /* ---- Gauge fields ---- */
 
-/* A field that this user has sent before, and that the daemon still holds, is not sent again. */
+/* A field that this user has sent before, and that the daemon still holds, is not sent again. The library keeps a
+ * copy of the links, for the next daemon. */
 quarkd_status quarkd_gauge_upload(quarkd_session *, const int dims[4], const double *links, quarkd_gauge **,
                                   quarkd_error *);
 
-/* Reads a file and uploads it. */
+/* Reads a file and uploads it. After a restart the file is read again. */
 quarkd_status quarkd_gauge_load(quarkd_session *, const char *path, quarkd_gauge **, quarkd_error *);
 
 /* Your own fat and long links, (2, T, Z, Y, X, 4, 3, 3), for QUARKD_ASQTAD and QUARKD_HISQ to use without fattening.
@@ -138,6 +211,18 @@ quarkd_status quarkd_gauge_upload_fat_long(quarkd_session *, const int dims[4], 
  * nearly singular that their projection to U(3) took an SVD. */
 quarkd_status quarkd_gauge_fatten(const quarkd_gauge *, const quarkd_action *, quarkd_phases, double *links,
                                   uint64_t *svd_links, quarkd_error *);
+
+/* Keeps a copy in this process of a field that was generated, opened by name or written in blocks, so that it outlives
+ * the daemon. No other thread may be using the field. */
+quarkd_status quarkd_gauge_keep(quarkd_gauge *, quarkd_error *);
+
+/* Names the field for this user's other sessions, or if `published` for every user's. It stays until the name is
+ * removed or given again, or the daemon ends. A name is up to 63 letters, digits and the signs . _ + and -. */
+quarkd_status quarkd_gauge_name(const quarkd_gauge *, const char *name, bool published, quarkd_error *);
+
+/* These take NAME for one of the user's own, or OWNER/NAME. An administrator may remove anybody's. */
+quarkd_status quarkd_gauge_open(quarkd_session *, const char *name, quarkd_gauge **, quarkd_error *);
+quarkd_status quarkd_gauge_remove(quarkd_session *, const char *name, quarkd_error *);
 
 /* The links as they were uploaded or generated. */
 quarkd_status quarkd_gauge_download(const quarkd_gauge *, double *links, quarkd_error *);
@@ -168,7 +253,7 @@ quarkd_status quarkd_gauge_generate(quarkd_session *, const quarkd_chain *, cons
 
 /* ---- Spinors: (T, Z, Y, X, 4 spins, 3 colours), unless they are made for an action ---- */
 
-/* In memory that the daemon shares and has pinned. It may hold what an earlier spinor of this user did. */
+/* Zeros, in memory that the daemon shares and has pinned. With a remote daemon, each job copies it there or back. */
 quarkd_status quarkd_spinor_shared(quarkd_session *, const int dims[4], quarkd_spinor **, quarkd_error *);
 
 /* Zeros, on the device. One job may write it, or any number read it, at a time. */
@@ -260,6 +345,9 @@ typedef struct {
     /* A five-dimensional action takes a source and a solution of one slice too, and then gives the four-dimensional
      * propagator. This one, if not NULL, then gets the like from the two middle slices. */
     quarkd_spinor *midpoint;
+
+    int priority;            /* from -100 to 100; of one user's jobs, the higher go first */
+    double deadline_seconds; /* from the submission; the job then ends as if cancelled, with QUARKD_DEADLINE */
 } quarkd_options;
 
 static inline quarkd_options quarkd_default_options(void)
@@ -283,7 +371,9 @@ static inline quarkd_options quarkd_default_options(void)
                               QUARKD_PRECISION_AUTO,
                               0,
                               0,
-                              NULL};
+                              NULL,
+                              0,
+                              0};
     return options;
 }
 
@@ -308,16 +398,13 @@ typedef struct {
     int batch_width; /* the most solves that it ran together with, itself included */
     int stage_count;
     quarkd_stage stages[QUARKD_MAX_STAGES]; /* the iterations by solver and precision */
+    double device_seconds;                  /* that the user was charged: in a shared batch, by slot */
 } quarkd_result;
 
-#define QUARKD_RESULT_INIT                                         \
-    {                                                              \
-        sizeof(quarkd_result), false, 0, 0, 0, 0, 0, 0, 0, 0,      \
-        {                                                          \
-            {                                                      \
-                QUARKD_SOLVER_AUTO, QUARKD_PRECISION_AUTO, 0, 0, 0 \
-            }                                                      \
-        }                                                          \
+#define QUARKD_RESULT_INIT                                                                                            \
+    {                                                                                                                 \
+        sizeof(quarkd_result), false, 0, 0, 0, 0, 0, 0, 0, 0, {{QUARKD_SOLVER_AUTO, QUARKD_PRECISION_AUTO, 0, 0, 0}}, \
+            0                                                                                                         \
     }
 
 /* The options and the result may be NULL. An output must not be one of the inputs.

@@ -1,22 +1,13 @@
-#include "session.h"
+#include "delivery.h"
 
-#include <errno.h>
-#include <nng/protocol/reqrep0/req.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #define MACHINE_ADDRESS "ipc:///run/quarkd/socket"
 
-/* The daemon answers without waiting for its device, so a long silence means that it is stopped or stuck. */
-enum { SILENCE_MS = 60000 };
-static const double startup_seconds = 5, private_startup_seconds = 60;
+static const double startup_seconds = 5, private_startup_seconds = 60, default_patience_seconds = 120;
 
 /* nng aborts in a forked child once the parent has used it. This is the one fact that outlives a session. */
 static _Atomic pid_t nng_user;
@@ -28,140 +19,13 @@ quarkd_status check_process(const quarkd_session *s, quarkd_error *err)
     return QUARKD_OK;
 }
 
-quarkd_status error_from_message(const Qd__Error *m, quarkd_error *err)
-{
-    return m && m->status ? fail(err, (quarkd_status)m->status, "%s", m->message) : QUARKD_OK;
-}
-
-/* ---- Requests ---- */
-
-/* Returns an nng error. Each call has its own context, so that threads do not wait for each other. */
-static int exchange(quarkd_session *s, const Qd__Request *request, int timeout_ms, nng_msg **answer)
-{
-    nng_ctx context;
-    nng_aio *aio = NULL;
-    nng_msg *message = NULL;
-    int result = nng_ctx_open(&context, s->socket);
-    if (result)
-        return result;
-    if (!(result = nng_aio_alloc(&aio, NULL, NULL)) &&
-        !(result = nng_msg_alloc(&message, qd__request__get_packed_size(request)))) {
-        qd__request__pack(request, nng_msg_body(message));
-        nng_aio_set_msg(aio, message);
-        nng_aio_set_timeout(aio, timeout_ms);
-        nng_ctx_send(context, aio);
-        nng_aio_wait(aio);
-        if ((result = nng_aio_result(aio)))
-            nng_msg_free(message);
-    }
-    if (!result) {
-        nng_ctx_recv(context, aio);
-        nng_aio_wait(aio);
-        if (!(result = nng_aio_result(aio)))
-            *answer = nng_aio_get_msg(aio);
-    }
-    nng_aio_free(aio);
-    nng_ctx_close(context);
-    return result;
-}
-
-static quarkd_status lose(quarkd_session *s, const char *cause, quarkd_error *err)
-{
-    pthread_mutex_lock(&s->lock);
-    if (cause && !s->lost.status)
-        describe_error(&s->lost, QUARKD_UNAVAILABLE, "lost the daemon at %s: %s", s->address, cause);
-    const quarkd_status status = s->lost.status ? fail(err, s->lost.status, "%s", s->lost.message) : QUARKD_OK;
-    pthread_mutex_unlock(&s->lock);
-    return status;
-}
-
-/* nng may reconnect, but to a new daemon that does not know the session. */
-static void on_disconnect(nng_pipe pipe, nng_pipe_ev happened, void *session)
-{
-    quarkd_session *s = session;
-    lose(s, "it has closed the connection", NULL);
-}
-
-quarkd_status session_call(quarkd_session *s, Qd__Request *request, int wait_ms, Qd__Reply **reply, quarkd_error *err)
-{
-    TRY(check_process(s, err));
-    TRY(lose(s, NULL, err));
-    request->session = (ProtobufCBinaryData){sizeof s->id, s->id};
-    if (qd__request__get_packed_size(request) > MAX_MESSAGE_BYTES - 64)
-        return fail(err, QUARKD_INVALID, "the request is larger than %d bytes", MAX_MESSAGE_BYTES);
-    nng_msg *answer = NULL;
-    int result = exchange(s, request, wait_ms + SILENCE_MS, &answer);
-    Qd__Reply *r = result ? NULL : qd__reply__unpack(NULL, nng_msg_len(answer), nng_msg_body(answer));
-    if (answer)
-        nng_msg_free(answer);
-    if (!r) {
-        lose(s, result ? nng_strerror(result) : "its reply is not quarkd's", err);
-        return QUARKD_UNAVAILABLE;
-    }
-    const quarkd_status status = error_from_message(r->error, err);
-    if (reply && !status)
-        *reply = r;
-    else
-        qd__reply__free_unpacked(r, NULL);
-    return status;
-}
-
-void session_release_handle(quarkd_session *s, uint64_t handle)
-{
-    Qd__Release release = QD__RELEASE__INIT;
-    release.handle = handle;
-    Qd__Request request = QD__REQUEST__INIT;
-    request.body_case = QD__REQUEST__BODY_RELEASE;
-    request.release = &release;
-    if (handle)
-        session_call(s, &request, 0, NULL, NULL);
-}
-
 quarkd_status quarkd_ping(quarkd_session *s, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(s, err);
-    Qd__Empty empty = QD__EMPTY__INIT;
-    Qd__Request request = QD__REQUEST__INIT;
-    request.body_case = QD__REQUEST__BODY_PING;
-    request.ping = &empty;
-    return session_call(s, &request, 0, NULL, err);
+    return session_call(s, REQUEST(ping, PING, EMPTY), 0, NULL, err);
 }
 
 /* ---- Connecting ---- */
-
-/* Someone else may have made the user's runtime directory first, if it is in /tmp. */
-static bool is_squatted(const char *path)
-{
-    char own[MAX_ADDRESS];
-    struct stat about;
-    runtime_directory(own);
-    return strncmp(path, own, strlen(own)) == 0 && path[strlen(own)] == '/' && lstat(own, &about) == 0 &&
-           about.st_uid != geteuid();
-}
-
-static quarkd_status dial(quarkd_session *s, const char *other_address, quarkd_error *err)
-{
-    const char *path;
-    TRY(address_path(s->address, &path, err));
-    const double deadline = clock_seconds() + (s->daemon.pid ? private_startup_seconds : startup_seconds);
-    for (;;) {
-        int result = is_squatted(path) ? NNG_EPERM : nng_dial(s->socket, s->address, NULL, 0);
-        if (result && other_address && nng_dial(s->socket, other_address, NULL, 0) == 0) {
-            snprintf(s->address, sizeof s->address, "%s", other_address);
-            result = 0;
-        }
-        if (!result)
-            return QUARKD_OK;
-        if (s->daemon.pid && !private_daemon_alive(&s->daemon))
-            return fail(err, QUARKD_UNAVAILABLE, "the private daemon did not start; it has printed why");
-        if (result == NNG_EPERM)
-            return fail(err, QUARKD_UNAVAILABLE, "no permission to use the daemon at %s", s->address);
-        if (clock_seconds() > deadline)
-            return fail(err, QUARKD_UNAVAILABLE, "no daemon answers at %s; start quarkd, or name one in QUARKD_SERVER",
-                        s->address);
-        usleep(2000);
-    }
-}
 
 static quarkd_status note_daemons(quarkd_session *s, const Qd__Welcome *m, quarkd_error *err)
 {
@@ -181,57 +45,100 @@ static quarkd_status note_daemons(quarkd_session *s, const Qd__Welcome *m, quark
     return QUARKD_OK;
 }
 
-static quarkd_status say_hello(quarkd_session *s, quarkd_error *err)
+/* The first that answers. The error is that of the first address, unless another has more to say than that it is
+ * absent. */
+static quarkd_status try_addresses(quarkd_session *s, const char *const *addresses, Qd__Reply **welcome,
+                                   quarkd_error *err)
 {
-    Qd__Hello hello = QD__HELLO__INIT;
-    hello.lowest_version = hello.highest_version = PROTOCOL_VERSION;
-    Qd__Request request = QD__REQUEST__INIT;
-    request.body_case = QD__REQUEST__BODY_HELLO;
-    request.hello = &hello;
-    Qd__Reply *reply;
-    TRY(session_call(s, &request, 0, &reply, err));
-    const bool welcome = reply->body_case == QD__REPLY__BODY_WELCOME && reply->welcome->session.len == sizeof s->id;
-    if (welcome)
-        memcpy(s->id, reply->welcome->session.data, sizeof s->id);
-    const quarkd_status status = welcome
-                                     ? note_daemons(s, reply->welcome, err)
-                                     : fail(err, QUARKD_UNAVAILABLE, "what answers at %s is not quarkd", s->address);
-    qd__reply__free_unpacked(reply, NULL);
+    quarkd_status verdict = QUARKD_UNAVAILABLE;
+    for (int i = 0; addresses[i]; i++) {
+        quarkd_error cause;
+        snprintf(s->destination.address, MAX_ADDRESS, "%s", addresses[i]);
+        const quarkd_status status = connection_open(&s->destination, 0, &s->connection, welcome, &cause);
+        if (!status)
+            return QUARKD_OK;
+        if (!i || status != QUARKD_UNAVAILABLE)
+            verdict = fail(err, status, "%s", cause.message);
+    }
+    return verdict;
+}
+
+/* The list ends in NULL. */
+static quarkd_status open_first(quarkd_session *s, const char *const *addresses, quarkd_error *err)
+{
+    const double start = clock_seconds();
+    Qd__Reply *welcome = NULL;
+    quarkd_status status;
+    quarkd_error cause;
+    while ((status = try_addresses(s, addresses, &welcome, &cause)) == QUARKD_UNAVAILABLE) {
+        const double waited = clock_seconds() - start;
+        if (s->daemon.pid && !private_daemon_alive(&s->daemon))
+            return fail(err, QUARKD_UNAVAILABLE, "the private daemon did not start; it has printed why");
+        if (waited > (s->daemon.pid ? private_startup_seconds : startup_seconds))
+            break;
+        usleep(waited < 1 ? 2000 : 50000);
+    }
+    if (status)
+        return fail(err, status, "%s", cause.message);
+    s->connection->epoch = 1;
+    s->remote = address_is_remote(s->destination.address);
+    status = note_daemons(s, welcome->welcome, err);
+    qd__reply__free_unpacked(welcome, NULL);
     return status;
 }
 
-static quarkd_status attach_side_socket(quarkd_session *s, quarkd_error *err)
+static const char *from_environment(const char *given, const char *variable)
 {
-    const char *path;
-    TRY(address_path(s->address, &path, err));
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s" SIDE_SOCKET_SUFFIX, path);
-    struct timeval patience = {.tv_sec = SILENCE_MS / 1000};
-    char accepted;
-    s->side = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (s->side < 0 || setsockopt(s->side, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0 ||
-        connect(s->side, (struct sockaddr *)&address, sizeof address) != 0 ||
-        send(s->side, s->id, sizeof s->id, MSG_NOSIGNAL) != sizeof s->id ||
-        TEMP_FAILURE_RETRY(recv(s->side, &accepted, 1, 0)) != 1)
-        return fail(err, QUARKD_UNAVAILABLE, "cannot attach to the daemon's side socket %s: %m", address.sun_path);
+    const char *value = given ? given : getenv(variable);
+    return value && (given || *value) ? value : NULL;
+}
+
+static quarkd_status choose_patience(quarkd_session *s, double given, quarkd_error *err)
+{
+    const char *text = given < 0 ? from_environment(NULL, "QUARKD_RECONNECT_SECONDS") : NULL;
+    char *end = NULL;
+    s->patience_seconds = text ? strtod(text, &end) : given < 0 ? default_patience_seconds : given;
+    if (!(s->patience_seconds >= 0) || (end && *end))
+        return fail(err, QUARKD_INVALID, "%s must be a number of seconds, from 0",
+                    text ? "QUARKD_RECONNECT_SECONDS" : "reconnect_seconds");
     return QUARKD_OK;
 }
 
-static quarkd_status open_socket(quarkd_session *s, const char *other_address, quarkd_error *err)
+/* A file may have blank space around the token, and the mark that Windows editors put first. */
+static quarkd_status choose_token(char token[MAX_TOKEN], const char *given, quarkd_error *err)
 {
-    int result = nng_req0_open(&s->socket);
-    /* A resent Submit would run twice. */
-    if (!result)
-        result = nng_socket_set_ms(s->socket, NNG_OPT_REQ_RESENDTIME, NNG_DURATION_INFINITE);
-    if (!result)
-        result = nng_socket_set_size(s->socket, NNG_OPT_RECVMAXSZ, 0);
-    if (!result)
-        result = nng_pipe_notify(s->socket, NNG_PIPE_EV_REM_POST, on_disconnect, s);
-    if (result)
-        return fail(err, QUARKD_UNAVAILABLE, "cannot open a socket: %s", nng_strerror(result));
-    TRY(dial(s, other_address, err));
-    TRY(say_hello(s, err));
-    return attach_side_socket(s, err);
+    const char *path = given ? NULL : from_environment(NULL, "QUARKD_TOKEN_FILE");
+    char text[2 * MAX_TOKEN] = "";
+    FILE *file = path ? fopen(path, "re") : NULL;
+    if (path && !file)
+        return fail(err, QUARKD_IO, "cannot read QUARKD_TOKEN_FILE %.200s: %m", path);
+    if (file) {
+        size_t length = fread(text, 1, sizeof text - 1, file);
+        fclose(file);
+        while (length && strchr(" \t\r\n", text[length - 1]))
+            text[--length] = 0;
+        given = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+        given += strspn(given, " \t\r\n");
+    }
+    if (given && snprintf(token, MAX_TOKEN, "%s", given) >= MAX_TOKEN)
+        return fail(err, QUARKD_INVALID, "a token has at most %d characters", MAX_TOKEN - 1);
+    return QUARKD_OK;
+}
+
+static quarkd_status open_as_asked(quarkd_session *s, const quarkd_connection *how, quarkd_error *err)
+{
+    TRY(choose_patience(s, how->reconnect_seconds, err));
+    const char *address = from_environment(how->address, "QUARKD_SERVER");
+    if (address && address_is_remote(address)) {
+        const char *ca_file = from_environment(how->ca_file, "QUARKD_CA_FILE");
+        snprintf(s->destination.ca_file, sizeof s->destination.ca_file, "%s", ca_file ? ca_file : "");
+        TRY(choose_token(s->destination.token, how->token, err));
+    }
+    char of_job[MAX_ADDRESS], of_user[MAX_ADDRESS];
+    default_address(true, of_job);
+    default_address(false, of_user);
+    const char *const defaults[] = {of_job, of_user, MACHINE_ADDRESS, NULL};
+    return open_first(s, address ? (const char *[]){address, NULL} : defaults + (strcmp(of_job, of_user) == 0), err);
 }
 
 static quarkd_status session_create(quarkd_session **created, quarkd_error *err)
@@ -243,7 +150,8 @@ static quarkd_status session_create(quarkd_session **created, quarkd_error *err)
     if (!s)
         return fail(err, QUARKD_NO_MEMORY, "out of memory for a session");
     s->pid = getpid();
-    s->side = -1;
+    s->pending_end = &s->pending;
+    pthread_mutex_init(&s->send_lock, NULL);
     s->spread_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     pthread_mutex_init(&s->lock, NULL);
     pthread_cond_init(&s->news_taken, NULL);
@@ -259,17 +167,30 @@ static quarkd_status hand_over(quarkd_session *s, quarkd_status status, quarkd_s
     return status;
 }
 
-quarkd_status quarkd_connect(const char *address, quarkd_session **session, quarkd_error *err)
+quarkd_status quarkd_connect_with(const quarkd_connection *given, quarkd_session **session, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(session, err);
+    quarkd_connection how = QUARKD_CONNECTION_INIT;
     quarkd_session *s;
+    TRY(take_struct(&how, given, FIRST_CONNECTION_SIZE, "quarkd_connection", err));
     TRY(session_create(&s, err));
-    const char *named = getenv("QUARKD_SERVER");
-    if (address)
-        snprintf(s->address, sizeof s->address, "%s", address);
-    else
-        default_address(s->address);
-    return hand_over(s, open_socket(s, address || (named && *named) ? NULL : MACHINE_ADDRESS, err), session);
+    return hand_over(s, open_as_asked(s, &how, err), session);
+}
+
+quarkd_status quarkd_connect(const char *address, quarkd_session **session, quarkd_error *err)
+{
+    quarkd_connection how = QUARKD_CONNECTION_INIT;
+    how.address = address;
+    return quarkd_connect_with(&how, session, err);
+}
+
+quarkd_status session_connect_like(const quarkd_session *s, const char *address, quarkd_session **link,
+                                   quarkd_error *err)
+{
+    quarkd_connection how = QUARKD_CONNECTION_INIT;
+    how.address = address;
+    how.reconnect_seconds = s->patience_seconds;
+    return quarkd_connect_with(&how, link, err);
 }
 
 quarkd_status quarkd_connect_private(const char *program, const char *const *flags, quarkd_session **session,
@@ -277,29 +198,32 @@ quarkd_status quarkd_connect_private(const char *program, const char *const *fla
 {
     MUST_NOT_BE_NULL(session, err);
     quarkd_session *s;
+    char address[MAX_ADDRESS];
     TRY(session_create(&s, err));
-    quarkd_status status = private_daemon_start(&s->daemon, program ? program : "quarkd", flags, s->address, err);
-    return hand_over(s, status ? status : open_socket(s, NULL, err), session);
+    quarkd_status status = choose_patience(s, -1, err);
+    if (!status)
+        status = private_daemon_start(&s->daemon, program ? program : "quarkd", flags, address, err);
+    return hand_over(s, status ? status : open_first(s, (const char *[]){address, NULL}, err), session);
 }
 
 static void session_destroy(quarkd_session *s)
 {
-    nng_close(s->socket);
-    if (s->side >= 0)
-        close(s->side);
+    if (s->connection)
+        connection_drop(s->connection);
     private_daemon_stop(&s->daemon);
     for (child *c = s->children, *next; c; c = next) {
         next = c->next;
-        child_destroy(c);
+        if (c->is_job)
+            job_free((quarkd_job *)c);
+        else
+            child_destroy(c);
     }
-    for (arrival *a = s->arrivals, *next; a; a = next) {
-        next = a->next;
-        arrival_free(a);
-    }
+    holdings_destroy(s);
     if (s->last_news)
         qd__reply__free_unpacked(s->last_news, NULL);
     pthread_cond_destroy(&s->news_taken);
     pthread_mutex_destroy(&s->lock);
+    pthread_mutex_destroy(&s->send_lock);
     free(s->daemons);
     free(s);
 }
@@ -324,7 +248,7 @@ quarkd_status child_create(quarkd_session *s, size_t size, void *created, quarkd
     if (!c)
         return fail(err, QUARKD_NO_MEMORY, "the client is out of memory");
     pthread_mutex_lock(&s->lock);
-    *c = (child){.next = s->children, .link = &s->children, .session = s, .descriptor = -1};
+    *c = (child){.next = s->children, .link = &s->children, .session = s};
     if (c->next)
         c->next->link = &c->next;
     s->children = c;
@@ -342,10 +266,7 @@ void child_destroy(child *c)
     if ((*c->link = c->next))
         c->next->link = c->link;
     pthread_mutex_unlock(&s->lock);
-    if (c->mapping)
-        munmap(c->mapping, c->mapped_bytes);
-    if (c->descriptor >= 0)
-        close(c->descriptor);
+    region_drop(c->region);
     for (mirror *m = c->mirrors, *next; m; m = next) {
         next = m->next;
         free(m);

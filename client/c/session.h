@@ -1,10 +1,9 @@
-/* A session's insides: the connection, the objects that belong to it, and the results that have arrived. */
+/* A session's insides: its connection, the objects that belong to it, and its pending jobs. */
 #pragma once
-#include "contract.h"
+#include "connection.h"
 #include "quarkd.h"
-#include "quarkd.pb-c.h"
+#include "region.h"
 
-#include <nng/nng.h>
 #include <pthread.h>
 #include <sys/types.h>
 
@@ -19,30 +18,30 @@ typedef struct mirror {
 typedef struct child {
     struct child *next, **link;
     quarkd_session *session;
-    void *mapping;
-    size_t mapped_bytes;
-    int descriptor; /* or -1 */
+    bool is_job;
+    region *region; /* a shared spinor's memory, or what a gauge field can be uploaded from again */
     mirror *mirrors;
 } child;
 
-typedef struct arrival {
-    struct arrival *next;
+typedef struct {
     Qd__Result *result;
     int descriptor; /* or -1 */
+    uint64_t epoch; /* of the connection that it came on */
 } arrival;
 
 typedef struct {
     pid_t pid; /* 0 if the daemon is not ours */
     int lifeline;
+    int restarts; /* since it last answered */
+    char **arguments;
     char directory[MAX_ADDRESS];
 } private_daemon;
 
 struct quarkd_session {
-    char address[MAX_ADDRESS];
+    destination destination;
+    bool remote;
+    double patience_seconds; /* with a daemon that is away */
     pid_t pid;
-    nng_socket socket;
-    int side;
-    uint8_t id[16];
     private_daemon daemon;
 
     /* The daemons on this node, of which the session's own is the first. */
@@ -57,21 +56,28 @@ struct quarkd_session {
     pthread_mutex_t spread_lock;
     _Atomic int load; /* jobs whose results have not arrived */
 
+    /* Held to submit, to restore and to reconnect. It comes before `lock`. */
+    pthread_mutex_t send_lock;
+    double broken_at; /* 0 unless the daemon is known to be away */
+
     pthread_mutex_t lock;
     pthread_cond_t news_taken;
+    connection *connection;
     child *children;
-    arrival *arrivals;
+    void *holdings; /* a tsearch tree */
+    struct holding *unheld;
+    quarkd_job *pending, **pending_end;
+    atomic_bool has_unsent;
+    uint64_t last_handle, finished_jobs;
+    int fruitless_connections;
     Qd__Reply *last_news; /* for the progress in it */
     bool waiting;         /* a thread has the session's one Wait outstanding */
-    quarkd_error lost;    /* why the connection is no more */
 };
 
 quarkd_status check_process(const quarkd_session *, quarkd_error *);
 
-/* Sends the request, and returns the daemon's error if it gives one. `reply` may be NULL. */
-quarkd_status session_call(quarkd_session *, Qd__Request *, int wait_ms, Qd__Reply **reply, quarkd_error *);
-quarkd_status error_from_message(const Qd__Error *, quarkd_error *);
-void session_release_handle(quarkd_session *, uint64_t handle);
+/* Another session like this one, with a daemon at this address. */
+quarkd_status session_connect_like(const quarkd_session *, const char *address, quarkd_session **, quarkd_error *);
 
 /* A zeroed object that starts with a `child`. */
 quarkd_status child_create(quarkd_session *, size_t size, void *created, quarkd_error *);
@@ -79,6 +85,7 @@ void child_destroy(child *);
 
 /* The sizes of the public structs in the first release, which every later one accepts. */
 #define SIZE_UP_TO(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
+#define FIRST_CONNECTION_SIZE SIZE_UP_TO(quarkd_connection, reconnect_seconds)
 #define FIRST_CHAIN_SIZE SIZE_UP_TO(quarkd_chain, overrelaxations)
 #define FIRST_ACTION_SIZE SIZE_UP_TO(quarkd_action, boundary)
 #define FIRST_OPTIONS_SIZE SIZE_UP_TO(quarkd_options, apply_precision)
@@ -98,9 +105,24 @@ quarkd_status take_struct(void *own, const void *given, size_t first_size, const
 quarkd_status private_daemon_start(private_daemon *, const char *program, const char *const *flags, char *address,
                                    quarkd_error *);
 bool private_daemon_alive(private_daemon *);
+/* Starts it again if it has died. */
+quarkd_status private_daemon_revive(private_daemon *, quarkd_error *);
 void private_daemon_stop(private_daemon *);
 
+/* recovery.c */
+
+/* The present one, for connection_drop. It may be broken. */
+connection *session_connection(quarkd_session *);
+
+/* Repeats the attempt for as long as the queue is full, or the daemon is away and may come back. */
+typedef quarkd_status attempt(quarkd_session *, connection *, void *context, quarkd_error *);
+quarkd_status session_persist(quarkd_session *, attempt *, void *context, quarkd_error *);
+
+/* connection_call, persisted in. */
+quarkd_status session_call(quarkd_session *, Qd__Request *, Qd__Reply__BodyCase, Qd__Reply **reply, quarkd_error *);
+
 /* jobs.c */
+#define SHAPE(shape) (&(Qd__Shape){PROTOBUF_C_MESSAGE_INIT(&qd__shape__descriptor), (shape).spins, (shape).slices})
 #define JOB(member, KIND, message)                                    \
     ((Qd__Job){.base = PROTOBUF_C_MESSAGE_INIT(&qd__job__descriptor), \
                .kind_case = QD__JOB__KIND_##KIND,                     \
@@ -108,4 +130,6 @@ void private_daemon_stop(private_daemon *);
 quarkd_status jobs_submit(quarkd_session *, Qd__Job **, int count, quarkd_job **, quarkd_error *);
 /* Submits and waits. On success the caller frees the arrival, unless it has asked for none. */
 quarkd_status job_run(quarkd_session *, Qd__Job *, arrival **, quarkd_error *);
+/* The same for a CreateBuffer that offers this region. */
+quarkd_status job_run_offering(quarkd_session *, Qd__Job *, const region *, arrival **, quarkd_error *);
 void arrival_free(arrival *);

@@ -1,7 +1,6 @@
 #include "fields.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 static quarkd_status spinor_create(quarkd_session *s, int kind, const int dims[4], quarkd_spinor **v, quarkd_error *err)
 {
@@ -20,28 +19,28 @@ static quarkd_status hand_over(quarkd_spinor *v, quarkd_status status, quarkd_sp
     return status;
 }
 
-static quarkd_status map_buffer(field *f, size_t bytes, quarkd_error *err)
+static quarkd_status map_buffer(field *f, size_t bytes, bool cleared, quarkd_error *err)
 {
     Qd__CreateBuffer m = QD__CREATE_BUFFER__INIT;
     m.bytes = bytes;
+    m.uncleared = !cleared;
     arrival *done;
     TRY(job_run(f->link, &JOB(create_buffer, CREATE_BUFFER, &m), &done, err));
-    f->handle = done->result->handle;
-    void *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, done->descriptor, 0);
-    if (data == MAP_FAILED)
-        describe_error(err, QUARKD_NO_MEMORY, "cannot map a shared buffer of %zu bytes: %m", bytes);
-    else
-        f->child.mapping = data;
-    f->child.mapped_bytes = bytes;
+    region **memory = &f->child.region;
+    const quarkd_status mapped =
+        f->link->remote ? region_create(bytes, false, memory, err) : region_map(done->descriptor, bytes, memory, err);
+    const quarkd_status held =
+        holding_add(f->link, done, (holding){.kind = HELD_BUFFER, .region = *memory}, &f->handle, err);
+    done->descriptor = -1;
     arrival_free(done);
-    return f->child.mapping ? QUARKD_OK : QUARKD_NO_MEMORY;
+    return mapped ? mapped : held;
 }
 
 quarkd_status buffer_create(quarkd_session *link, size_t bytes, quarkd_spinor **created, quarkd_error *err)
 {
     quarkd_spinor *v;
     TRY(spinor_create(link, SPINOR_SHARED, (int[4]){0}, &v, err));
-    return hand_over(v, map_buffer(&v->field, bytes, err), created);
+    return hand_over(v, map_buffer(&v->field, bytes, false, err), created);
 }
 
 /* The first daemon is offered it at once, so that a lack of room shows here. */
@@ -49,7 +48,7 @@ static quarkd_status share_with_many(field *f, size_t bytes, quarkd_error *err)
 {
     quarkd_session *s = f->child.session, *home;
     TRY(home_link(s, &home, err));
-    TRY(make_own_buffer(&f->child, bytes, err));
+    TRY(region_create(bytes, true, &f->child.region, err));
     spread_lock(s);
     f->link = NULL;
     const quarkd_status status = offer_buffer(f, home, err);
@@ -65,7 +64,8 @@ static quarkd_status create_shared(quarkd_session *s, const int dims[4], spinor_
     TRY(spinor_create(s, SPINOR_SHARED, dims, &v, err));
     v->shape = shape;
     const size_t bytes = count_sites(dims) * shape_bytes(shape);
-    return hand_over(v, (s->is_split ? share_with_many : map_buffer)(&v->field, bytes, err), spinor);
+    return hand_over(v, s->is_split ? share_with_many(&v->field, bytes, err) : map_buffer(&v->field, bytes, true, err),
+                     spinor);
 }
 
 quarkd_status quarkd_spinor_shared_for(quarkd_session *s, const int dims[4], const quarkd_action *action,
@@ -82,8 +82,6 @@ quarkd_status quarkd_spinor_shared(quarkd_session *s, const int dims[4], quarkd_
     return quarkd_spinor_shared_for(s, dims, NULL, spinor, err);
 }
 
-#define SHAPE(shape) (&(Qd__Shape){PROTOBUF_C_MESSAGE_INIT(&qd__shape__descriptor), (shape).spins, (shape).slices})
-
 /* Gives it new zeros on the link. */
 static quarkd_status place_on(quarkd_spinor *v, quarkd_session *link, quarkd_error *err)
 {
@@ -96,10 +94,12 @@ static quarkd_status place_on(quarkd_spinor *v, quarkd_session *link, quarkd_err
     TRY(job_run(link, &JOB(create_spinor, CREATE_SPINOR, &m), &done, err));
     session_release_handle(f->link, f->handle);
     f->link = link;
-    f->handle = done->result->handle;
-    decode_token(done->result->token, &f->token);
+    f->handle = 0;
+    holding model = {.kind = HELD_SPINOR, .shape = v->shape};
+    memcpy(model.dims, f->dims, sizeof model.dims);
+    const quarkd_status status = holding_add(link, done, model, &f->handle, err);
     arrival_free(done);
-    return QUARKD_OK;
+    return status;
 }
 
 quarkd_status quarkd_spinor_resident_for(quarkd_session *s, const int dims[4], const quarkd_action *action,
@@ -144,7 +144,7 @@ quarkd_status quarkd_spinor_point(quarkd_session *s, const int dims[4], const in
 
 double *quarkd_spinor_data(const quarkd_spinor *v)
 {
-    return v ? v->field.child.mapping : NULL;
+    return v && v->field.child.region ? v->field.child.region->data : NULL;
 }
 
 quarkd_status quarkd_spinor_token(quarkd_spinor *v, quarkd_token *token, quarkd_error *err)
@@ -154,9 +154,8 @@ quarkd_status quarkd_spinor_token(quarkd_spinor *v, quarkd_token *token, quarkd_
         return fail(err, QUARKD_INVALID, "only a spinor from quarkd_spinor_resident has a token");
     spread_lock(v->field.child.session);
     v->settled = true;
-    *token = v->field.token;
     spread_unlock(v->field.child.session);
-    return QUARKD_OK;
+    return holding_token(v->field.link, v->field.handle, token, err);
 }
 
 void quarkd_spinor_destroy(quarkd_spinor *v)

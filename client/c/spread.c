@@ -4,21 +4,18 @@
  * and shared spinors are offered to each daemon that needs them. A spinor on a device draws its jobs to that device. */
 #include "fields.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
+/* In a forked child it may be held for good. */
 void spread_lock(quarkd_session *s)
 {
-    if (s->is_split)
+    if (s->is_split && !check_process(s, NULL))
         pthread_mutex_lock(&s->spread_lock);
 }
 
 void spread_unlock(quarkd_session *s)
 {
-    if (s->is_split)
+    if (s->is_split && !check_process(s, NULL))
         pthread_mutex_unlock(&s->spread_lock);
 }
 
@@ -32,7 +29,7 @@ quarkd_status link_to(quarkd_session *s, int daemon, quarkd_session **link, quar
     TRY(check_process(s, err));
     struct local_daemon *d = &s->daemons[daemon];
     pthread_mutex_lock(&s->spread_lock);
-    const quarkd_status status = d->link ? QUARKD_OK : quarkd_connect(d->address, &d->link, err);
+    const quarkd_status status = d->link ? QUARKD_OK : session_connect_like(s, d->address, &d->link, err);
     *link = d->link;
     pthread_mutex_unlock(&s->spread_lock);
     return status;
@@ -91,30 +88,16 @@ void field_destroy(field *f)
 
 /* ---- Buffers that several daemons map ---- */
 
-quarkd_status make_own_buffer(child *c, size_t bytes, quarkd_error *err)
-{
-    void *data = MAP_FAILED;
-    if ((c->descriptor = memfd_create("quarkd", MFD_CLOEXEC | MFD_ALLOW_SEALING)) >= 0 &&
-        ftruncate(c->descriptor, (off_t)bytes) == 0 &&
-        fcntl(c->descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, c->descriptor, 0);
-    if (data == MAP_FAILED)
-        return fail(err, QUARKD_NO_MEMORY, "cannot make a shared buffer of %zu bytes: %m", bytes);
-    c->mapping = data;
-    c->mapped_bytes = bytes;
-    return QUARKD_OK;
-}
-
 quarkd_status offer_buffer(field *f, quarkd_session *link, quarkd_error *err)
 {
-    if (!send_descriptor(link->side, f->child.descriptor))
-        return fail(err, QUARKD_UNAVAILABLE, "lost the daemon at %s: %m", link->address);
     Qd__CreateBuffer m = QD__CREATE_BUFFER__INIT;
-    m.bytes = f->child.mapped_bytes;
+    m.bytes = f->child.region->bytes;
     m.offered = true;
     arrival *done;
-    TRY(job_run(link, &JOB(create_buffer, CREATE_BUFFER, &m), &done, err));
-    const uint64_t handle = done->result->handle;
+    uint64_t handle;
+    TRY(job_run_offering(link, &JOB(create_buffer, CREATE_BUFFER, &m), f->child.region, &done, err));
+    const quarkd_status status =
+        holding_add(link, done, (holding){.kind = HELD_BUFFER, .region = f->child.region}, &handle, err);
     arrival_free(done);
-    return add_mirror(f, link, handle, err);
+    return status ? status : add_mirror(f, link, handle, err);
 }

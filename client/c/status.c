@@ -11,10 +11,11 @@ const char *quarkd_version(void)
 
 const char *quarkd_status_name(quarkd_status status)
 {
-    static const char *const names[] = {
-        "ok",        "invalid",   "not_found", "no_memory",   "not_finite",   "singular", "iteration_limit", "stalled",
-        "breakdown", "cancelled", "busy",      "unavailable", "device_fault", "io",       "bad_file",        "pending"};
-    _Static_assert(COUNT(names) == QUARKD_PENDING + 1, "every status has a name");
+    static const char *const names[] = {"ok",       "invalid",         "not_found",    "no_memory", "not_finite",
+                                        "singular", "iteration_limit", "stalled",      "breakdown", "cancelled",
+                                        "busy",     "unavailable",     "device_fault", "io",        "bad_file",
+                                        "pending",  "deadline",        "denied",       "lost",      "queue_full"};
+    _Static_assert(COUNT(names) == QUARKD_QUEUE_FULL + 1, "every status has a name");
     return (unsigned)status < (unsigned)COUNT(names) ? names[status] : "unknown";
 }
 
@@ -28,20 +29,16 @@ typedef struct {
 quarkd_status quarkd_daemon_status_get(quarkd_session *s, quarkd_daemon_status **status, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(s && status, err);
-    Qd__Empty empty = QD__EMPTY__INIT;
-    Qd__Request request = QD__REQUEST__INIT;
-    request.body_case = QD__REQUEST__BODY_STATUS;
-    request.status = &empty;
     Qd__Reply *reply;
-    TRY(session_call(s, &request, 0, &reply, err));
-    const Qd__DaemonStatus *m = reply->body_case == QD__REPLY__BODY_STATUS ? reply->status : NULL;
-    status_block *block = m ? malloc(sizeof *block + m->n_counters * sizeof(quarkd_counter)) : NULL;
+    TRY(session_call(s, REQUEST(status, STATUS, EMPTY), QD__REPLY__BODY_STATUS, &reply, err));
+    const Qd__DaemonStatus *m = reply->status;
+    status_block *block = malloc(sizeof *block + m->n_counters * sizeof(quarkd_counter));
     if (!block) {
         qd__reply__free_unpacked(reply, NULL);
-        return fail(err, QUARKD_UNAVAILABLE, "cannot read the daemon's status");
+        return fail(err, QUARKD_NO_MEMORY, "the client is out of memory");
     }
     block->reply = reply;
-    memcpy(block->address, s->address, sizeof block->address);
+    memcpy(block->address, s->destination.address, sizeof block->address);
     block->status = (quarkd_daemon_status){block->address,    m->version,    m->backend,     m->device,
                                            m->uptime_seconds, m->n_counters, block->counters};
     for (size_t i = 0; i < m->n_counters; i++)

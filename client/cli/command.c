@@ -41,9 +41,9 @@ quarkd_status command_connect(command *c)
                       : quarkd_connect(option_text(o, "server"), &c->session, c->error);
 }
 
-void say(const command *c, const char *format, ...)
+void say(command *c, const char *format, ...)
 {
-    if (c->json)
+    if (c->json || ++c->said <= c->said_before)
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -107,7 +107,7 @@ json_t *json_stages(const quarkd_result *r)
     return stages;
 }
 
-void say_stages(const command *c, const quarkd_result *r)
+void say_stages(command *c, const quarkd_result *r)
 {
     for (const quarkd_stage *s = r->stages; s < r->stages + r->stage_count; s++)
         say(c, "  %d of %s in %s precision with %d-real links, and %d reliable updates\n", s->iterations,

@@ -9,12 +9,16 @@ typedef struct {
     bool json;
     json_t *report; /* printed at the end with --json, after a failure too */
     quarkd_session *session;
+    long said,
+        said_before; /* calls of `say`: in this run of the command, and in one that the daemon's loss cut short */
 } command;
 
 typedef quarkd_status command_function(command *);
 
 command_function run_status, run_gauge_info, run_gauge_generate, run_gauge_fatten, run_apply, run_solve, run_propagator,
     run_warm;
+command_function run_gauge_publish, run_gauge_remove, run_top, run_jobs, run_cancel, run_fields, run_usage, run_metrics,
+    run_drain;
 command_function run_bench_dslash, run_bench_blas, run_bench_solve, run_bench_iteration, run_bench_service,
     run_bench_client, run_bench_ping;
 
@@ -38,7 +42,7 @@ void read_solver(options *, quarkd_options *solver);
 /* ---- Output ---- */
 
 /* Prints unless --json was given. */
-__attribute__((format(printf, 2, 3))) void say(const command *, const char *format, ...);
+__attribute__((format(printf, 2, 3))) void say(command *, const char *format, ...);
 
 /* One line on standard error that the next overwrites, if that is a terminal. A NULL format clears it. */
 __attribute__((format(printf, 1, 2))) void show_progress(const char *format, ...);
@@ -49,7 +53,7 @@ json_t *json_text(const char *);
 json_t *json_numbers(const double *, int count);
 json_t *json_dims(const int dims[4]);
 json_t *json_stages(const quarkd_result *);
-void say_stages(const command *, const quarkd_result *);
+void say_stages(command *, const quarkd_result *);
 void report(command *, const char *key, json_t *value);
 
 double seconds_now(void);

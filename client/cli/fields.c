@@ -15,11 +15,22 @@ size_t spinor_reals(const int dims[4], const quarkd_action *a)
     return 6 * (size_t)(quarkd_action_spins(a) * quarkd_action_slices(a)) * sites_of(dims);
 }
 
+/* A field too large for this process is only less safe. */
+static quarkd_status keep_if_possible(command *c, quarkd_gauge *u)
+{
+    quarkd_error cause;
+    const quarkd_status status = quarkd_gauge_keep(u, &cause);
+    return status && status != QUARKD_NO_MEMORY ? complain(c->error, status, "%s", cause.message) : QUARKD_OK;
+}
+
 quarkd_status connect_and_load(command *c, const char *path, quarkd_gauge **u)
 {
     TRY(command_connect(c));
     show_progress("reading the gauge field");
-    return quarkd_gauge_load(c->session, path, u, c->error);
+    if (*path != '@')
+        return quarkd_gauge_load(c->session, path, u, c->error);
+    TRY(quarkd_gauge_open(c->session, path + 1, u, c->error));
+    return keep_if_possible(c, *u);
 }
 
 /* Returns the rank. An array has no axis for a single slice or spin. */
@@ -70,20 +81,45 @@ void check_writable(command *c, const char *path)
     free(copy);
 }
 
-quarkd_status advance_chain(command *c, const quarkd_chain *chain, int sweeps, double *plaquettes, quarkd_gauge **u)
+/* Sweeps on from `from` for some seconds at most, and keeps the field that it comes to. */
+static quarkd_status advance_stretch(command *c, const quarkd_chain *chain, int sweeps, double *plaquettes,
+                                     const quarkd_gauge *from, int *done, quarkd_gauge **u)
 {
-    int done = 0, step = 1;
+    const double stretch_end = seconds_now() + 10;
+    int step = 1;
     do {
-        const int now = step < sweeps - done ? step : sweeps - done;
+        const int now = step < sweeps - *done ? step : sweeps - *done;
         const double start = seconds_now();
         quarkd_gauge *next;
-        TRY(quarkd_gauge_generate(c->session, chain, *u, now, plaquettes ? plaquettes + done : NULL, &next, c->error));
+        TRY(quarkd_gauge_generate(c->session, chain, *u ? *u : from, now, plaquettes ? plaquettes + *done : NULL, &next,
+                                  c->error));
         quarkd_gauge_destroy(*u);
         *u = next;
-        done += now;
+        *done += now;
         step *= seconds_now() - start < 0.2 && step < 4096 ? 2 : 1;
-        show_progress("sweep %d of %d, plaquette %.6f", done, sweeps, quarkd_gauge_plaquette(next));
-    } while (done < sweeps);
+        show_progress("sweep %d of %d, plaquette %.6f", *done, sweeps, quarkd_gauge_plaquette(next));
+    } while (*done < sweeps && seconds_now() < stretch_end);
+    return keep_if_possible(c, *u);
+}
+
+quarkd_status advance_chain(command *c, const quarkd_chain *chain, int sweeps, double *plaquettes, quarkd_gauge **u)
+{
+    enum { MAX_LOSSES = 100 };
+    for (int done = 0, losses = 0;;) {
+        quarkd_gauge *next = NULL;
+        int reached = done;
+        const quarkd_status status = advance_stretch(c, chain, sweeps, plaquettes, *u, &reached, &next);
+        quarkd_gauge_destroy(status ? next : *u);
+        if (status == QUARKD_LOST && ++losses < MAX_LOSSES) {
+            c->error->status = QUARKD_OK;
+            continue;
+        }
+        TRY(status);
+        *u = next;
+        losses = 0;
+        if ((done = reached) == sweeps)
+            break;
+    }
     show_progress(NULL);
     return QUARKD_OK;
 }

@@ -4,6 +4,7 @@
 
 size_t spinor_reals(const int dims[4], const quarkd_action *);
 
+/* A file, or with @ in front a name in the daemon. */
 quarkd_status connect_and_load(command *, const char *path, quarkd_gauge **);
 
 /* A shared spinor for the action, with the contents of a .npy file. */
@@ -18,6 +19,6 @@ quarkd_status links_to_file(command *, const quarkd_gauge *, const quarkd_action
 /* Refuses an output whose directory is missing or read-only, before any work is spent on it. */
 void check_writable(command *, const char *path);
 
-/* Replaces *u, which may be NULL, with the field `sweeps` further on, and shows the progress.
- * `plaquettes` may be NULL. */
+/* Replaces *u, which may be NULL, with the field `sweeps` further on, which outlives the daemon, and shows the
+ * progress. `plaquettes` may be NULL. */
 quarkd_status advance_chain(command *, const quarkd_chain *, int sweeps, double *plaquettes, quarkd_gauge **u);

@@ -1,4 +1,4 @@
-/* quarkctl gauge info, fatten and generate. */
+/* quarkctl gauge info, publish, remove, fatten and generate. */
 #include "fields.h"
 
 #include <limits.h>
@@ -27,6 +27,31 @@ quarkd_status run_gauge_info(command *c)
     if (!isfinite(plaquette))
         return complain(c->error, QUARKD_NOT_FINITE, "%s: the links hold a NaN or an infinity", c->options.operand);
     return QUARKD_OK;
+}
+
+quarkd_status run_gauge_publish(command *c)
+{
+    options *o = &c->options;
+    if (!o->operand)
+        return complain(c->error, QUARKD_INVALID, "gauge publish needs a file");
+    const char *name = option_required(o, "name");
+    const bool published = !option_text(o, "private");
+    quarkd_gauge *u;
+    TRY(connect_and_load(c, o->operand, &u));
+    TRY(quarkd_gauge_name(u, name, published, c->error));
+    say(c, "%s is %s, until it is removed or the daemon stops\n", name, published ? "published" : "kept for you");
+    report(c, "name", json_text(name));
+    report(c, "published", json_boolean(published));
+    return QUARKD_OK;
+}
+
+quarkd_status run_gauge_remove(command *c)
+{
+    const char *name = c->options.operand;
+    if (!name)
+        return complain(c->error, QUARKD_INVALID, "gauge remove needs a name");
+    TRY(command_connect(c));
+    return quarkd_gauge_remove(c->session, name + (*name == '@'), c->error);
 }
 
 quarkd_status run_gauge_fatten(command *c)

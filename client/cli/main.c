@@ -5,8 +5,9 @@
 #include <string.h>
 
 enum {
-    OPERATOR = GROUP_GAUGE | GROUP_ACTION | GROUP_STORAGE,
+    OPERATOR = GROUP_URGENCY | GROUP_GAUGE | GROUP_ACTION | GROUP_STORAGE,
     GENERATED = GROUP_LATTICE | GROUP_ACTION | GROUP_STORAGE,
+    MAX_RUNS = 100,
     EXIT_USAGE = 2
 };
 
@@ -17,6 +18,16 @@ static const struct command_row {
     const char *summary; /* NULL for one that only quarkctl itself runs */
 } commands[] = {
     {"status", "", 0, run_status, "Shows the daemon's device, load and counters."},
+    {"top", "", GROUP_TOP, run_top, "Shows the users' shares of the device and the running jobs, as they change."},
+    {"jobs", "", 0, run_jobs, "Lists your jobs; for an administrator, everybody's."},
+    {"cancel", "JOB", GROUP_CANCEL, run_cancel, "Cancels a job of that list, or all of a user's."},
+    {"fields", "", 0, run_fields, "Lists the gauge fields in the daemon that you may use."},
+    {"usage", "", 0, run_usage, "Shows each user's device time since the daemon started, and memory now."},
+    {"metrics", "", 0, run_metrics, "Prints the counters and the usage as Prometheus text."},
+    {"drain", "", 0, run_drain, "Lets the daemon finish its jobs and stop. It is for an administrator."},
+    {"gauge publish", "FILE --name NAME", GROUP_NAME, run_gauge_publish,
+     "Keeps a gauge field in the daemon, for every user to name as @OWNER/NAME."},
+    {"gauge remove", "NAME", 0, run_gauge_remove, "Removes such a name."},
     {"gauge info", "FILE", 0, run_gauge_info, "Verifies a gauge file and shows its plaquette. It needs no daemon."},
     {"gauge generate", "--dims X,Y,Z,T --beta B --out FILE", GROUP_LATTICE | GROUP_GENERATE, run_gauge_generate,
      "Makes quenched gauge fields by heatbath and overrelaxation."},
@@ -74,11 +85,27 @@ static void print_error(const char *message)
     fputc('\n', stderr);
 }
 
+/* What existed only in a daemon that has restarted is computed again, and what has been printed is not repeated. */
+static quarkd_status see_through(const struct command_row *row, command *c)
+{
+    for (int runs = 1;; runs++) {
+        const quarkd_status status = row->run(c);
+        quarkd_disconnect(c->session);
+        if (status != QUARKD_LOST || runs == MAX_RUNS)
+            return status;
+        c->session = NULL;
+        c->error->status = QUARKD_OK;
+        c->said_before = c->said > c->said_before ? c->said : c->said_before;
+        c->said = 0;
+        json_object_clear(c->report);
+    }
+}
+
 static int run(const struct command_row *row, int count, char **words)
 {
     const unsigned groups = row->groups | GROUP_DAEMON | GROUP_OUTPUT;
     command c = {.error = &c.options.error};
-    options_parse(&c.options, groups, strncmp(row->usage, "FILE", 4) == 0, count, words);
+    options_parse(&c.options, groups, row->usage[0] && row->usage[0] != '-', count, words);
     if (option_text(&c.options, "help")) {
         printf("Usage: quarkctl %s %s [OPTION...]\n\n%s\n\n", row->name, row->usage, row->summary ? row->summary : "");
         options_print_help(groups, stdout);
@@ -86,8 +113,7 @@ static int run(const struct command_row *row, int count, char **words)
     }
     c.json = option_text(&c.options, "json");
     c.report = json_object();
-    const quarkd_status status = c.error->status ? c.error->status : row->run(&c);
-    quarkd_disconnect(c.session);
+    const quarkd_status status = c.error->status ? c.error->status : see_through(row, &c);
     show_progress(NULL);
 
     report(&c, "status", json_string(quarkd_status_name(status)));

@@ -10,7 +10,8 @@ static const struct option {
     unsigned groups;
     const char *name, *value, *help;
 } table[] = {
-    {GROUP_GAUGE, "gauge", "FILE", "a MILC, ILDG, SciDAC, NERSC, openQCD or .npy gauge file"},
+    {GROUP_GAUGE, "gauge", "FILE",
+     "a MILC, ILDG, SciDAC, NERSC, openQCD or .npy gauge file; or @NAME or @OWNER/NAME for a field in the daemon"},
     {GROUP_LATTICE, "dims", "X,Y,Z,T", "the lattice; one number means all four"},
     {GROUP_ACTION | GROUP_FATTEN, "action", "NAME",
      "wilson, clover, twisted-mass, twisted-clover, domain-wall, mobius, staggered, asqtad or hisq"},
@@ -60,6 +61,13 @@ static const struct option {
     {GROUP_SOLVER, "reduce-to", "even|odd", "the parity that a solve on all sites iterates on (default even)"},
     {GROUP_SOLVER, "no-fallback", NULL, "fail on a stall, instead of moving to a higher precision or to cg"},
     {GROUP_SOLVER, "tune", NULL, "wait until the kernels are tuned before solving"},
+    {GROUP_URGENCY, "priority", "N", "from -100 to 100; of your own jobs, the higher go first (default 0)"},
+    {GROUP_URGENCY, "deadline", "SECONDS", "end a solve that has not finished so long after its submission"},
+    {GROUP_NAME, "name", "NAME", "up to 63 letters, digits and the signs . _ + -"},
+    {GROUP_NAME, "private", NULL, "for your own jobs alone"},
+    {GROUP_CANCEL, "user", "NAME", "all the jobs of this user"},
+    {GROUP_TOP, "interval", "SECONDS", "between frames (default 1)"},
+    {GROUP_TOP, "frames", "N", "stop after so many (default: never on a terminal, and otherwise 1)"},
     {GROUP_GENERATE, "beta", "B", "the coupling of the Wilson gauge action"},
     {GROUP_GENERATE, "seed", "N", "of the random numbers (default 1)"},
     {GROUP_GENERATE, "count", "N", "fields to make; with several, a.npy becomes a-0001.npy and so on (default 1)"},
@@ -69,7 +77,8 @@ static const struct option {
     {GROUP_WIDTH, "rhs", "N", "right-hand sides at once, up to 64 (default 1)"},
     {GROUP_SERVICE, "clients", "N", "processes that each ask for one solve at a time (default 8)"},
     {GROUP_SERVICE, "fields", "N", "gauge fields shared out among them (default 1)"},
-    {GROUP_DAEMON, "server", "ADDRESS", "the daemon, as ipc:///path (default: QUARKD_SERVER, yours, or the machine's)"},
+    {GROUP_DAEMON, "server", "ADDRESS",
+     "ipc:///path or tls+tcp://host:port (default: QUARKD_SERVER, yours, or the machine's)"},
     {GROUP_DAEMON, "standalone", NULL, "start a private daemon for this command"},
     {GROUP_DAEMON, "backend", "cpu|cuda", "of the private daemon"},
     {GROUP_DAEMON, "partition", "MASK", "start a private daemon that sends these axes through the halo path"},

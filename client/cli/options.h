@@ -20,6 +20,10 @@ enum {
     GROUP_SERVICE = 1 << 13,
     GROUP_PRECISION = 1 << 14,
     GROUP_FATTEN = 1 << 15,
+    GROUP_URGENCY = 1 << 16,
+    GROUP_NAME = 1 << 17,
+    GROUP_CANCEL = 1 << 18,
+    GROUP_TOP = 1 << 19,
 };
 
 enum { MAX_OPTIONS = 80 };

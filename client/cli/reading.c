@@ -119,6 +119,8 @@ void read_solver(options *o, quarkd_options *s)
     s->apply_precision = option_choice(o, "precision", precision_names, s->apply_precision);
     s->link_reals = (int)option_integer(o, "reconstruct", 8, 18, s->link_reals);
     s->reliable_delta = option_real(o, "reliable-delta", s->reliable_delta);
+    s->priority = (int)option_integer(o, "priority", -100, 100, 0);
+    s->deadline_seconds = option_real(o, "deadline", 0);
     s->no_fallback |= option_text(o, "no-fallback") != NULL;
     s->tune |= option_text(o, "tune") != NULL;
 }

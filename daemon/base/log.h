@@ -6,4 +6,10 @@
 __attribute__((format(printf, 1, 2))) void log_warning(const char *format, ...);
 __attribute__((format(printf, 1, 2))) void log_info(const char *format, ...);
 
-void log_set_quiet(bool quiet);
+/* Sessions and the like, which only a verbose log has. */
+__attribute__((format(printf, 1, 2))) void log_detail(const char *format, ...);
+
+typedef enum { LOG_WARNINGS, LOG_EVENTS, LOG_DETAILS } log_level;
+
+/* If standard error is the journal, lines carry its priorities in place of the program's name. */
+void log_open(log_level);

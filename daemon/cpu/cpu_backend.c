@@ -85,6 +85,10 @@ static void cpu_stream_idle(backend *b, stream *s)
 {
 }
 
+static void cpu_finish_all(backend *b)
+{
+}
+
 static void cpu_copy(backend *b, stream *s, void *to, const void *from, size_t bytes)
 {
     if (!b->rehearsing)
@@ -204,6 +208,7 @@ quarkd_status cpu_backend_create(const backend_settings *settings, backend **cre
         .follow = cpu_follow,
         .stream_destroy = cpu_stream_idle,
         .finish = cpu_stream_idle,
+        .finish_all = cpu_finish_all,
         .copy = cpu_copy,
         .fill = cpu_fill,
         .launch = cpu_launch,

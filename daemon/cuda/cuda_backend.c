@@ -19,18 +19,29 @@ bool gpu_check(gpu *g, CUresult result, const char *what)
 
 /* ---- Memory ---- */
 
+/* Other processes come and go, so the driver is asked each time. Some is left for modules and graphs. */
+static bool has_room(gpu *g, size_t bytes)
+{
+    size_t free_bytes, total;
+    return CALL(g, cuMemGetInfo, &free_bytes, &total) &&
+           free_bytes >= bytes + (bytes < (1 << 20) ? 128 << 20 : 256 << 20);
+}
+
 static void *gpu_allocate(backend *b, memory_kind kind, size_t bytes)
 {
     gpu *g = (gpu *)b;
     void *host = NULL;
     CUdeviceptr device = 0;
+    if (kind == PAGED_MEMORY)
+        return malloc(bytes);
     if (kind == PINNED_MEMORY)
         return g->cu.cuMemHostAlloc(&host, bytes, CU_MEMHOSTALLOC_DEVICEMAP) == CUDA_SUCCESS ? host : NULL;
-    CUresult result = g->cu.cuMemAlloc(&device, bytes);
-    if (result == CUDA_ERROR_OUT_OF_MEMORY && g->tuning_memory) {
+    if (!has_room(g, bytes)) {
         tuner_release_memory(g);
-        result = g->cu.cuMemAlloc(&device, bytes);
+        if (!has_room(g, bytes))
+            return NULL;
     }
+    const CUresult result = g->cu.cuMemAlloc(&device, bytes);
     return result != CUDA_ERROR_OUT_OF_MEMORY && gpu_check(g, result, "cuMemAlloc") ? (void *)(uintptr_t)device : NULL;
 }
 
@@ -38,6 +49,8 @@ static void gpu_release(backend *b, memory_kind kind, void *memory)
 {
     if (kind == PINNED_MEMORY)
         CALL((gpu *)b, cuMemFreeHost, memory);
+    else if (kind == PAGED_MEMORY)
+        free(memory);
     else
         CALL((gpu *)b, cuMemFree, (CUdeviceptr)memory);
 }
@@ -76,6 +89,12 @@ static void gpu_follow(backend *b, stream *s, stream *leader)
 static void gpu_finish(backend *b, stream *s)
 {
     CALL((gpu *)b, cuStreamSynchronize, (CUstream)s);
+}
+
+static void gpu_finish_all(backend *b)
+{
+    gpu *g = (gpu *)b;
+    gpu_check(g, g->cu.cuCtxSynchronize(), "a kernel or a copy");
 }
 
 static void gpu_copy(backend *b, stream *s, void *to, const void *from, size_t bytes)
@@ -264,11 +283,11 @@ static quarkd_status set_up(gpu *g, const backend_settings *settings, quarkd_err
     TRY(compiler_create(architecture, settings->cache_directory, &g->compiler, err));
     gpu_prefetch(g);
 
-    size_t free_bytes = 0, total;
+    size_t free_bytes, total = 0;
     int driver = 0;
     CALL(g, cuMemGetInfo, &free_bytes, &total);
     CALL(g, cuDriverGetVersion, &driver);
-    b->memory = free_bytes - free_bytes / 20;
+    b->memory = total - total / 20;
     b->bandwidth = 0.8 * 2e3 * attribute(g, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
                    attribute(g, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
     b->bandwidth = fmax(b->bandwidth, 1e11);
@@ -302,6 +321,7 @@ quarkd_status cuda_backend_create(const backend_settings *settings, backend **cr
         .follow = gpu_follow,
         .stream_destroy = gpu_stream_destroy,
         .finish = gpu_finish,
+        .finish_all = gpu_finish_all,
         .copy = gpu_copy,
         .fill = gpu_fill,
         .launch = gpu_launch,

@@ -30,7 +30,9 @@ struct engine {
     uint64_t last_serial;
     job_list finished;
     engine_status status;
+    survey survey;
     bool started;
+    atomic_bool has_turned, sleeping;
 
     /* The engine thread's. */
     comms *comms;
@@ -42,12 +44,30 @@ struct engine {
 
 /* ---- The thread ---- */
 
+static size_t allowed_bytes(allowance a, size_t budget)
+{
+    return a.mebibytes ? a.mebibytes << 20 : a.percent < 100 ? budget / 100 * (size_t)a.percent : SIZE_MAX;
+}
+
+static void set_terms(workshop *w, uid_t uid, const terms *t)
+{
+    account *a = account_of(&w->shares, uid);
+    a->terms = *t;
+    a->device.limit = allowed_bytes(t->device, w->device->memory.least_budget);
+    a->shared.limit = allowed_bytes(t->shared, w->store.shared_budget);
+    a->spilled.limit = allowed_bytes(t->spill, w->store.spill.least_budget);
+}
+
 static void obey(engine *e, order *o)
 {
+    if (o->kind == ORDER_DISCARD && o->object && o->object->kind == OBJECT_BUFFER)
+        o->object->owner_count = 0;
     if (o->kind == ORDER_SUBMIT)
         queue_add(&e->jobs, o->job);
     else if (o->kind == ORDER_CANCEL)
-        queue_cancel(&e->jobs, o->home, o->serial);
+        queue_cancel(&e->jobs, o->uid, o->home, o->serial);
+    else if (o->kind == ORDER_TERMS)
+        set_terms(&e->workshop, o->uid, &o->terms);
     else if (o->kind == ORDER_STOP)
         e->stops++;
     else if (o->object)
@@ -64,15 +84,18 @@ static void publish(engine *e)
     engine_status *s = &e->status;
     const bool news = e->jobs.done.first || d->backend->fault.status;
     pthread_mutex_lock(&e->lock);
-    s->queued = e->jobs.queued.count;
+    s->queued = e->jobs.queued;
     s->running = e->jobs.running.count;
-    s->gauge_fields = store_count(&w->store, OBJECT_GAUGE);
-    s->spinors = store_count(&w->store, OBJECT_ARRAY);
+    s->gauge_fields = w->store.counts[OBJECT_GAUGE];
+    s->spinors = w->store.counts[OBJECT_ARRAY];
     s->tuning = scheduler_tuning(w->scheduler);
     s->device_used = d->memory.used;
     s->device_idle = d->memory.idle;
     s->device_budget = d->memory.budget;
+    s->pinned_used = d->pinned.used;
     s->shared_bytes = w->store.shared_bytes;
+    s->shared_budget = w->store.shared_budget;
+    s->spilled_bytes = w->store.spill.used;
     s->solves = w->solves;
     s->iterations = w->iterations;
     s->device_allocations = d->memory.allocations + d->tables.allocations;
@@ -84,6 +107,7 @@ static void publish(engine *e)
     s->store = w->store.counters;
     s->batches = *scheduler_counters(w->scheduler);
     s->fault = d->backend->fault;
+    survey_update(&e->survey, &w->shares, &w->store);
     while (e->jobs.done.first)
         list_append(&e->finished, list_remove(&e->jobs.done, &e->jobs.done.first));
     pthread_mutex_unlock(&e->lock);
@@ -140,10 +164,15 @@ static void serve(engine *e)
     double last_event = 0;
     bool busy = false;
     while (e->stops < e->comms->size) {
+        e->sleeping = !busy;
         (e->comms->size > 1 ? begin_turn_together : begin_turn_alone)(e, busy, clock_seconds() - last_event);
-        bool happened = queue_step(&e->jobs);
-        happened |= scheduler_step(batches, !e->jobs.running.count);
-        busy = e->jobs.running.count || e->jobs.queued.count || scheduler_busy(batches);
+        e->sleeping = false;
+        e->has_turned = true;
+        const double now = comms_clock(e->comms);
+        e->workshop.shares.lap_start = busy ? e->workshop.shares.lap_start : clock_seconds();
+        bool happened = queue_step(&e->jobs, now) || e->jobs.done.first;
+        happened |= scheduler_step(batches, now, !e->jobs.running.count);
+        busy = e->jobs.running.count || e->jobs.queued || scheduler_busy(batches);
         if (happened || !busy) {
             publish(e);
             last_event = clock_seconds();
@@ -161,12 +190,13 @@ static void *run_engine(void *argument)
     if (status) {
         e->status.fault = err;
     } else {
-        const size_t host_memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+        const size_t host_memory =
+            (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE) / (size_t)e->comms->local_count;
         const backend *b = w->device->backend;
-        store_init(&w->store, w->device,
-                   e->settings.shared_mebibytes ? e->settings.shared_mebibytes << 20
-                                                : host_memory / 3 / (size_t)e->comms->local_count);
-        w->scheduler = scheduler_create(w->device);
+        const size_t shared = e->settings.shared_mebibytes << 20, spill = e->settings.spill_mebibytes << 20;
+        store_init(&w->store, w->device, shared ? shared : host_memory / 3, spill ? spill : host_memory / 4);
+        w->shares.device = w->device;
+        w->scheduler = scheduler_create(&w->shares);
         snprintf(e->status.backend, sizeof e->status.backend, "%s", b->name);
         snprintf(e->status.device, sizeof e->status.device, "%s", b->device_name);
         publish(e);
@@ -184,6 +214,9 @@ static void *run_engine(void *argument)
     scheduler_destroy(w->scheduler);
     store_destroy(&w->store);
     device_destroy(w->device);
+    shares_destroy(&w->shares);
+    admission_destroy(&e->jobs.admission);
+    survey_free(&e->survey);
     return NULL;
 }
 
@@ -219,7 +252,7 @@ quarkd_status engine_create(const engine_settings *settings, comms *c, void (*wa
     engine *e = NEW(engine);
     *e = (engine){.settings = *settings, .wake = wake, .wake_context = context, .comms = c, .orders_end = &e->orders};
     list_clear(&e->finished);
-    queue_init(&e->jobs, &e->workshop);
+    queue_init(&e->jobs, &e->workshop, settings->common.memory_patience);
     pthread_mutex_init(&e->lock, NULL);
     pthread_cond_init(&e->changed, NULL);
     if (pthread_create(&e->thread, NULL, run_engine, e) != 0) {
@@ -266,9 +299,19 @@ void engine_release(engine *e, object *o)
     tell(e, (order){.kind = ORDER_RELEASE, .object = o});
 }
 
+void engine_discard(engine *e, object *o)
+{
+    tell(e, (order){.kind = ORDER_DISCARD, .object = o});
+}
+
 void engine_cancel(engine *e, const job *j)
 {
-    tell(e, (order){.kind = ORDER_CANCEL, .serial = j->serial});
+    tell(e, (order){.kind = ORDER_CANCEL, .serial = j->serial, .uid = j->uid});
+}
+
+void engine_set_terms(engine *e, uid_t uid, const terms *t)
+{
+    tell(e, (order){.kind = ORDER_TERMS, .uid = uid, .terms = *t});
 }
 
 job *engine_collect(engine *e)
@@ -286,4 +329,17 @@ engine_status engine_read_status(engine *e)
     engine_status status = e->status;
     pthread_mutex_unlock(&e->lock);
     return status;
+}
+
+survey engine_read_survey(engine *e)
+{
+    pthread_mutex_lock(&e->lock);
+    const survey copy = survey_copy(&e->survey);
+    pthread_mutex_unlock(&e->lock);
+    return copy;
+}
+
+bool engine_is_alive(engine *e)
+{
+    return atomic_exchange(&e->has_turned, false) || e->sleeping;
 }

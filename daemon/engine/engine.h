@@ -2,6 +2,7 @@
 #pragma once
 #include "engine/job.h"
 #include "engine/opening.h"
+#include "engine/survey.h"
 
 typedef struct engine engine;
 
@@ -9,7 +10,7 @@ typedef struct {
     char backend[16], device[256];
     int queued, running, gauge_fields, spinors;
     bool tuning;
-    size_t device_used, device_idle, device_budget, shared_bytes;
+    size_t device_used, device_idle, device_budget, pinned_used, shared_bytes, shared_budget, spilled_bytes;
     uint64_t solves, iterations, device_allocations, pinned_allocations;
     backend_counters kernels;
     device_counters derived;
@@ -30,9 +31,18 @@ void engine_destroy(engine *);
 /* These take effect in the order of the calls. */
 void engine_submit(engine *, job *const *jobs, size_t count);
 void engine_release(engine *, object *);
+/* The same for a buffer whose client may still write to it, and which therefore is not used again. */
+void engine_discard(engine *, object *);
 void engine_cancel(engine *, const job *);
+void engine_set_terms(engine *, uid_t, const terms *);
 
 /* The finished jobs, oldest first, linked by `next`. */
 job *engine_collect(engine *);
 
 engine_status engine_read_status(engine *);
+
+/* A copy, for survey_free. */
+survey engine_read_survey(engine *);
+
+/* False if it has had work to do, and has not come round its loop, since the last call. */
+bool engine_is_alive(engine *);

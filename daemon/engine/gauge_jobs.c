@@ -1,4 +1,4 @@
-/* Jobs that find, upload, download or generate a gauge field. */
+/* Jobs that find, name, upload, download or generate a gauge field. */
 #include "base/heap.h"
 #include "engine/job.h"
 
@@ -11,7 +11,23 @@ static quarkd_status find(workshop *w, job *j)
     return j->created ? QUARKD_OK : fail(&j->error, QUARKD_NOT_FOUND, "the daemon does not hold this gauge field");
 }
 
-const job_type gauge_find_job = {find, NULL};
+static quarkd_status give_name(workshop *w, job *j)
+{
+    return name_give(&w->store, j->sponsor.account, &j->request.naming, j->uses[0].object, &j->error);
+}
+
+static quarkd_status open_name(workshop *w, job *j)
+{
+    return name_open(&w->store, j->sponsor.account, &j->request.naming, &j->created, &j->error);
+}
+
+static quarkd_status remove_name(workshop *w, job *j)
+{
+    return name_remove(&w->store, j->sponsor.account, &j->request.naming, &j->error);
+}
+
+const job_type gauge_find_job = {"lookup", find}, name_give_job = {"naming", give_name},
+               name_open_job = {"lookup", open_name}, name_remove_job = {"naming", remove_name};
 
 /* ---- Upload ---- */
 
@@ -89,7 +105,7 @@ static void keep_upload(workshop *w, job *j, upload *u)
         hash = (content_hash){digest.low64, digest.high64};
         comms_broadcast(w->device->comms, j->home, &hash, sizeof hash);
     }
-    j->created = store_add_gauge(&w->store, u->field, j->uid, u->hash ? &hash : NULL);
+    j->created = store_add_gauge(&w->store, u->field, j->sponsor.account, u->hash ? &hash : NULL);
     u->field = NULL;
     w->store.counters.gauge_uploads++;
     w->store.counters.gauge_upload_bytes +=
@@ -110,7 +126,13 @@ static job_progress upload_step(workshop *w, job *j)
     return JOB_DONE;
 }
 
-const job_type gauge_upload_job = {upload_start, upload_step};
+static size_t upload_need(const workshop *w, const job *j)
+{
+    const field_array *links = &j->request.links.array;
+    return job_local_sites(w, j) * GAUGE_SITE_BYTES * (size_t)links->slices * (links->place == ARRAY_ON_HOST ? 2 : 1);
+}
+
+const job_type gauge_upload_job = {"upload", upload_start, upload_step, upload_need};
 
 static quarkd_status send_links(device *d, job *j, const link_field *sets)
 {
@@ -147,7 +169,7 @@ static quarkd_status download(workshop *w, job *j)
     return status;
 }
 
-const job_type gauge_download_job = {download, NULL};
+const job_type gauge_download_job = {"download", download};
 
 /* ---- Generation ---- */
 
@@ -193,9 +215,14 @@ static job_progress generate_step(workshop *w, job *j)
     if (j->error.status)
         gauge_field_destroy(g->field);
     else
-        j->created = store_add_gauge(&w->store, g->field, j->uid, NULL);
+        j->created = store_add_gauge(&w->store, g->field, j->sponsor.account, NULL);
     free(g);
     return JOB_DONE;
 }
 
-const job_type gauge_generate_job = {generate_start, generate_step};
+static size_t generate_need(const workshop *w, const job *j)
+{
+    return job_local_sites(w, j) * GAUGE_SITE_BYTES;
+}
+
+const job_type gauge_generate_job = {"heatbath", generate_start, generate_step, generate_need};

@@ -1,8 +1,8 @@
 /* A job: one request that needs the device. The server fills it in and reads it back; in between it is the engine's.
  * Every rank runs it: see relay.h, which must know each type and each pointer. */
 #pragma once
+#include "engine/names.h"
 #include "engine/scheduler.h"
-#include "engine/store.h"
 #include "gauge/heatbath.h"
 #include "lattice/transfer.h"
 #include "solvers/apply.h"
@@ -11,28 +11,36 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-typedef struct job job;
-
 /* What jobs work with. */
 typedef struct {
     device *device;
     store store;
+    shares shares;
     scheduler *scheduler;
     uint64_t solves, iterations;
+    /* Solves that have their memory, and those of them that wait for more. */
+    int solves_alive, solves_crowded;
 } workshop;
 
 typedef enum { JOB_WAITS, JOB_MOVED, JOB_DONE } job_progress;
 
 typedef struct {
+    const char *name;
     /* Takes what the job needs, or nothing: after QUARKD_NO_MEMORY it is called again when others have finished. */
     quarkd_status (*start)(workshop *, job *);
     /* Does a short piece of work without waiting long. Before JOB_DONE it sets the job's error and frees its state.
      * NULL if `start` does everything. */
     job_progress (*step)(workshop *, job *);
+    /* These may be NULL. The device memory that it will take at least, besides its operands and its operator. */
+    size_t (*need)(const workshop *, const job *);
+    /* Differs between jobs that would have different kernels compiled or tuned. */
+    uint64_t (*kernels)(const job *);
+    bool in_batches; /* so its time is shared out there, and not by the queue */
 } job_type;
 
 extern const job_type buffer_create_job, array_create_job, block_job, spinor_copy_job, pion_job;
 extern const job_type gauge_find_job, gauge_upload_job, gauge_download_job, gauge_generate_job;
+extern const job_type name_give_job, name_open_job, name_remove_job;
 extern const job_type apply_job, solve_job, multi_shift_job, benchmark_job;
 
 typedef struct {
@@ -58,10 +66,16 @@ struct job {
     int use_count;
     gauge_field *gauge;
     int dims[4];
+    int priority;
     bool tune_first;
+    bool alone; /* a suspect: it was running when a device failed */
 
     union {
-        size_t buffer_bytes;
+        struct {
+            size_t bytes, session_bytes; /* the second counts the buffers that its session holds */
+            bool uncleared;
+        } buffer;
+        naming naming;
         struct {
             size_t site_bytes;
             int slices;
@@ -104,9 +118,11 @@ struct job {
     _Atomic int iterations;
     _Atomic double residual;
     _Atomic bool started;
+    sponsor sponsor;
 
     /* Results. */
     quarkd_error error;
+    bool faulted_alone;
     object *created; /* held for the handle that the server gives it */
     double *values;  /* for free() */
     size_t value_count;
@@ -119,12 +135,17 @@ struct job {
     /* The engine's. */
     job *next;
     bool cancelled;
+    double patient_since; /* when it began to wait for memory that no job will free */
+    size_t known_need;    /* of device memory, in all */
     void *state;
     /* The server's. */
     bool has_descriptor;
     int descriptor; /* of a buffer that the client offers */
     void *session;
-    job *next_in_session;
+    job *next_in_session, **link_in_session;
+    uint64_t wanted_handle;
+    double expires_at;
+    quarkd_status stopped_as; /* why the server has cancelled it; QUARKD_DENIED is for an administrator */
 };
 
 /* The part that does not change after submission. */
@@ -136,6 +157,14 @@ static inline void job_free(job *j)
     free(j->parts);
     free(j);
 }
+
+static inline size_t job_local_sites(const workshop *w, const job *j)
+{
+    return count_sites(j->dims) / (size_t)w->device->comms->size;
+}
+
+/* For a job type's `kernels`. The choices are whatever else selects a variant. */
+uint64_t kernels_of(const job *, const linear_system *, const int choices[8]);
 
 static inline void job_set_cancelled(job *j)
 {

@@ -74,8 +74,8 @@ quarkd_status engine_open_device(const engine_settings *s, comms *c, device **d,
         return status;
     }
 
-    device_settings wanted = {s->device_mebibytes << 20, s->common.tuning && !c->deterministic, s->common.tuning_rank,
-                              s->common.halo};
+    device_settings wanted = {s->device_mebibytes << 20, s->pinned_mebibytes << 20,
+                              s->common.tuning && !c->deterministic, s->common.tuning_rank, s->common.halo};
     if (wanted.halo.gdr && c->size > 1 && !comms_all(c, !b->place[0] || network_is_cuda_aware())) {
         wanted.halo.gdr = false;
         if (!c->world->rank)

@@ -8,7 +8,7 @@ typedef enum { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU } backend_choice;
 typedef struct {
     comms_settings comms;
     halo_settings halo;
-    int tuning, tuning_rank, mps;
+    int tuning, tuning_rank, mps, memory_patience;
 } common_settings;
 
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
     backend_choice backend;
     int device; /* or -1 to go by the rank on the node */
     const char *cache_directory;
-    size_t device_mebibytes, shared_mebibytes; /* 0 for the defaults */
+    size_t device_mebibytes, pinned_mebibytes, shared_mebibytes, spill_mebibytes; /* 0 for the defaults */
 } engine_settings;
 
 /* If it fails on one daemon, it fails on all. */

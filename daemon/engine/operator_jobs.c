@@ -1,6 +1,16 @@
 /* Jobs that apply or time a Dirac operator. */
 #include "engine/job.h"
 
+#include <xxhash.h>
+
+uint64_t kernels_of(const job *j, const linear_system *s, const int choices[8])
+{
+    const int system[] = {s->action.kind, s->action.ls, s->action.doublet, s->matrix,     s->sites,
+                          s->schur,       s->reduce_to, s->shift != 0,     j->gauge->sets};
+    const uint64_t lattice = XXH3_64bits(j->dims, sizeof j->dims);
+    return XXH3_64bits_withSeed(choices, sizeof(int[8]), XXH3_64bits_withSeed(system, sizeof system, lattice));
+}
+
 static quarkd_status apply_start(workshop *w, job *j)
 {
     return apply_create(j->gauge, &j->request.apply, (apply **)&j->state, &j->error);
@@ -15,7 +25,20 @@ static job_progress apply_advance(workshop *w, job *j)
     return JOB_DONE;
 }
 
-const job_type apply_job = {apply_start, apply_advance};
+/* The staging array, and the input and the output on one parity at least. */
+static size_t apply_need(const workshop *w, const job *j)
+{
+    const field_array *in = &j->request.apply.in;
+    return 2 * job_local_sites(w, j) * in->site_bytes * (size_t)in->slices;
+}
+
+static uint64_t apply_kernels(const job *j)
+{
+    const apply_request *r = &j->request.apply;
+    return kernels_of(j, &r->system, (int[8]){1, r->precision, r->link_reals});
+}
+
+const job_type apply_job = {"apply", apply_start, apply_advance, apply_need, apply_kernels};
 
 static quarkd_status benchmark_start(workshop *w, job *j)
 {
@@ -34,4 +57,10 @@ static job_progress benchmark_advance(workshop *w, job *j)
     return JOB_DONE;
 }
 
-const job_type benchmark_job = {benchmark_start, benchmark_advance};
+static uint64_t benchmark_kernels(const job *j)
+{
+    const benchmark_request *r = &j->request.benchmark;
+    return kernels_of(j, &(linear_system){r->action}, (int[8]){2, r->precision, r->link_reals, r->kind, r->width > 1});
+}
+
+const job_type benchmark_job = {"benchmark", benchmark_start, benchmark_advance, NULL, benchmark_kernels};

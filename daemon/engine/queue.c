@@ -1,9 +1,14 @@
 #include "engine/queue.h"
 
-/* Enough jobs to fill the widest batch while as many come and go. Large lattices stop sooner, at a number of sites on
- * each rank. */
+/* For each user, enough solves to fill the widest batch while as many come and go. Large lattices stop sooner, at a
+ * number of sites on each rank. */
 enum { MAX_RUNNING = 160, MIN_RUNNING = 6 };
 static const size_t max_running_sites = (size_t)20 << 20;
+
+/* Then the engine looks at its orders and its batches again. */
+enum { STARTS_AT_A_TIME = 12, SOLVES_AT_A_TIME = 6 };
+
+static const double retry_seconds = 0.05, suspect_turn_seconds = 0.02;
 
 void list_clear(job_list *list)
 {
@@ -26,6 +31,28 @@ job *list_remove(job_list *list, job **link)
     list->count--;
     return j;
 }
+
+static void insert_by_priority(job_list *list, job *j)
+{
+    const job *last = list->first ? (job *)((char *)list->end - offsetof(job, next)) : NULL;
+    if (!last || last->priority >= j->priority) {
+        list_append(list, j);
+        return;
+    }
+    job **link = &list->first;
+    while ((*link)->priority >= j->priority)
+        link = &(*link)->next;
+    j->next = *link;
+    *link = j;
+    list->count++;
+}
+
+static line line_of(const job *j)
+{
+    return j->alone ? LINE_SUSPECTS : j->type->in_batches ? LINE_SOLVES : LINE_OTHERS;
+}
+
+/* ---- Arriving and leaving ---- */
 
 static quarkd_status hold_objects(job *j)
 {
@@ -60,8 +87,10 @@ static void finish_job(job_queue *q, job *j)
     if (device_health(q->workshop->device, &j->error)) {
         j->solve.has_solution = false;
         j->part_count = 0;
+        j->faulted_alone = j->started && j->alone && q->workshop->shares.alone == j->sponsor.account;
     }
     j->finished_at = clock_seconds();
+    q->suspects -= j->alone;
     q->may_admit = true;
     if (j->home == q->workshop->device->comms->rank) {
         list_append(&q->done, j);
@@ -70,109 +99,237 @@ static void finish_job(job_queue *q, job *j)
     }
 }
 
-/* Returns false if the job must go on waiting for memory. */
-static bool start_job(job_queue *q, job *j)
+void queue_init(job_queue *q, workshop *w, double patience_seconds)
 {
-    j->started_at = clock_seconds();
-    if (j->cancelled) {
-        job_set_cancelled(j);
-        return true;
-    }
-    if (device_health(q->workshop->device, &j->error))
-        return true;
-    if (j->dims[0] && lattice_check(j->dims, q->workshop->device->comms, &j->error))
-        return true;
-    const pool *device_memory = &q->workshop->device->memory;
-    for (int attempt = 0; attempt < 2; attempt++) {
-        const uint64_t shortages = device_memory->shortages;
-        j->error.status = j->type->start(q->workshop, j);
-        if (j->error.status != QUARKD_NO_MEMORY || device_memory->shortages == shortages)
-            return true;
-        scheduler_drop_models(q->workshop->scheduler);
-    }
-    return !q->running.count && !scheduler_busy(q->workshop->scheduler);
-}
-
-static void admit_jobs(job_queue *q)
-{
-    const size_t most_sites = max_running_sites * (size_t)q->workshop->device->comms->size;
-    size_t sites = 0;
-    for (const job *j = q->running.first; j; j = j->next)
-        sites += count_sites(j->dims);
-    /* Once one job has found no memory, none as large is tried. */
-    size_t too_large = SIZE_MAX;
-    for (job **link = &q->queued.first; *link;) {
-        job *j = *link;
-        const size_t size = count_sites(j->dims);
-        const bool has_room =
-            q->running.count < MIN_RUNNING || (q->running.count < MAX_RUNNING && sites + size <= most_sites);
-        const bool tried = j->cancelled || (size < too_large && (has_room || !j->type->step));
-        if (!tried || !start_job(q, j)) {
-            too_large = tried && size ? size : too_large;
-            link = &j->next;
-        } else if (j->error.status || !j->type->step) {
-            finish_job(q, list_remove(&q->queued, link));
-        } else {
-            j->started = true;
-            sites += size;
-            list_append(&q->running, list_remove(&q->queued, link));
-        }
-    }
-}
-
-/* After a few solves have moved it returns, so that their batch starts, or is fed, while the rest are brought in. */
-static bool step_jobs(job_queue *q)
-{
-    enum { SOLVES_AT_A_TIME = 6 };
-    bool happened = false;
-    int solves = 0;
-    for (job **link = &q->running.first; *link;) {
-        const bool is_solve = (*link)->type == &solve_job || (*link)->type == &multi_shift_job;
-        if (is_solve && solves == SOLVES_AT_A_TIME) {
-            link = &(*link)->next;
-            continue;
-        }
-        job_progress progress = (*link)->type->step(q->workshop, *link);
-        happened |= progress != JOB_WAITS;
-        solves += is_solve && progress != JOB_WAITS;
-        if (progress == JOB_DONE)
-            finish_job(q, list_remove(&q->running, link));
-        else
-            link = &(*link)->next;
-    }
-    return happened;
-}
-
-void queue_init(job_queue *q, workshop *w)
-{
-    *q = (job_queue){.workshop = w};
-    list_clear(&q->queued);
+    *q = (job_queue){.workshop = w, .admission = {w, patience_seconds}};
     list_clear(&q->running);
     list_clear(&q->done);
 }
 
 void queue_add(job_queue *q, job *j)
 {
-    if (hold_objects(j) == QUARKD_OK)
-        list_append(&q->queued, j);
-    else
+    workshop *w = q->workshop;
+    j->sponsor.account = account_of(&w->shares, j->uid);
+    j->sponsor.priority = j->priority;
+    j->sponsor.alone = j->alone;
+    j->sponsor.tune_first = j->tune_first;
+    q->suspects += j->alone;
+    if (hold_objects(j) || admission_check(&q->admission, j, j->type->kernels ? comms_clock(w->device->comms) : 0)) {
         finish_job(q, j);
-}
-
-void queue_cancel(job_queue *q, int home, uint64_t serial)
-{
-    job *lists[] = {q->running.first, q->queued.first};
-    for (int i = 0; i < COUNT(lists); i++)
-        for (job *j = lists[i]; j; j = j->next)
-            j->cancelled |= j->home == home && j->serial == serial;
-}
-
-bool queue_step(job_queue *q)
-{
-    const bool admit = q->may_admit || (q->queued.count && !q->running.count);
-    if (admit) {
-        q->may_admit = false;
-        admit_jobs(q);
+        return;
     }
-    return step_jobs(q) || admit;
+    insert_by_priority(&j->sponsor.account->queued[line_of(j)], j);
+    q->queued++;
+}
+
+static job *dequeue(job_queue *q, job **link)
+{
+    q->queued--;
+    return list_remove(&(*link)->sponsor.account->queued[line_of(*link)], link);
+}
+
+static job **find_job(job_list *list, int home, uint64_t serial)
+{
+    job **link = &list->first;
+    while (*link && ((*link)->home != home || (*link)->serial != serial))
+        link = &(*link)->next;
+    return link;
+}
+
+void queue_cancel(job_queue *q, uid_t uid, int home, uint64_t serial)
+{
+    job **link = find_job(&q->running, home, serial);
+    if (*link) {
+        (*link)->cancelled = true;
+        return;
+    }
+    account *a = account_of(&q->workshop->shares, uid);
+    for (int i = 0; i < LINES; i++) {
+        if (*(link = find_job(&a->queued[i], home, serial))) {
+            job *j = dequeue(q, link);
+            j->started_at = clock_seconds();
+            job_set_cancelled(j);
+            finish_job(q, j);
+            return;
+        }
+    }
+}
+
+/* ---- Starting ---- */
+
+/* Work outside the batches waits here while its user is ahead. Finding and naming fields takes no device time. */
+static bool must_yield(job_queue *q, const job *j)
+{
+    account *a = j->sponsor.account;
+    if (j->type->in_batches || j->cancelled || j->type == &gauge_find_job || !a->ahead)
+        return false;
+    return a->claims = true;
+}
+
+/* A user's jobs of lower priority take no room from this one. */
+static bool has_room(const job_queue *q, const job *j)
+{
+    const account *a = j->sponsor.account;
+    if (j->alone)
+        return !a->suspects_running;
+    if (a->running < MIN_RUNNING || !j->type->step || !j->dims[0])
+        return true;
+    int count = 0;
+    size_t sites = count_sites(j->dims);
+    for (const job *other = q->running.first; other; other = other->next) {
+        if (other->sponsor.account == a && line_of(other) == line_of(j) && other->priority >= j->priority) {
+            count++;
+            sites += count_sites(other->dims);
+        }
+    }
+    return count < MIN_RUNNING ||
+           (count < MAX_RUNNING && sites <= max_running_sites * (size_t)q->workshop->device->comms->size);
+}
+
+static verdict start_job(job_queue *q, job **link, double now)
+{
+    workshop *w = q->workshop;
+    job *j = *link;
+    const bool healthy = !device_health(w->device, &j->error);
+    shares_lap(&w->shares, NULL);
+    const verdict v = healthy ? admission_start(&q->admission, j, now, q->running.count) : JOB_STARTED;
+    shares_lap(&w->shares, &j->sponsor);
+    if (v != JOB_STARTED)
+        return v;
+    dequeue(q, link);
+    j->started = healthy;
+    j->sponsor.account->claims = true;
+    if (!j->error.status && j->type->step) {
+        j->sponsor.account->running++;
+        j->sponsor.account->suspects_running += j->alone;
+        list_append(&q->running, j);
+        return v;
+    }
+    if (!j->error.status)
+        admission_leave(j);
+    finish_job(q, j);
+    return v;
+}
+
+/* Once a user starves, the users after it get no more device memory than one job each, so that room comes free. */
+static void admit_line(job_queue *q, account *a, line which, double now, bool *starving)
+{
+    size_t too_large = SIZE_MAX; /* once one job has found no memory, none as large is tried */
+    bool starves = false;
+    int starts = 0, misses = 0;
+    for (job **link = &a->queued[which].first, *j; (j = *link) && shares_allow(&q->workshop->shares, &j->sponsor);) {
+        if (starts >= STARTS_AT_A_TIME || must_yield(q, j)) {
+            q->may_admit = true;
+            break;
+        }
+        const bool room = has_room(q, j) && !(*starving && a->running && j->type->need);
+        if (!room && which != LINE_OTHERS)
+            break;
+        if (!room || j->known_need >= too_large || misses == STARTS_AT_A_TIME) {
+            j->patient_since = q->retry_at && !j->patient_since ? now : j->patient_since;
+            link = &j->next;
+            continue;
+        }
+        const bool heavy = !j->type->step && j->type != &gauge_find_job;
+        const verdict v = start_job(q, link, now);
+        if (v == JOB_STARTED) {
+            starts += heavy ? STARTS_AT_A_TIME / 2 : 1;
+            continue;
+        }
+        misses++;
+        too_large = j->known_need ? j->known_need : too_large;
+        starves |= v == JOB_STARVED;
+        q->retry_at = v == JOB_PATIENT ? now + retry_seconds : q->retry_at;
+        link = &j->next;
+    }
+    *starving |= starves;
+}
+
+static void admit_jobs(job_queue *q, double now)
+{
+    bool starving = q->workshop->solves_crowded;
+    q->may_admit = false;
+    q->retry_at = 0;
+    for (account *a = q->workshop->shares.accounts; a; a = a->next)
+        for (int which = 0; which < LINES; which++)
+            admit_line(q, a, which, now, &starving);
+}
+
+/* ---- Running ---- */
+
+/* The device is left to finish first, so that a fault falls in the turn that caused it. */
+static void pass_suspects_turn(job_queue *q, double now)
+{
+    workshop *w = q->workshop;
+    account *holder = w->shares.alone, *next = NULL;
+    const bool others = q->running.count + q->queued > q->suspects;
+    if (now < q->turn_end && (holder ? holder->suspects_running || holder->queued[LINE_SUSPECTS].count : others))
+        return;
+    for (account *a = w->shares.accounts; a && !(holder && others); a = a->next)
+        if ((a->suspects_running || a->queued[LINE_SUSPECTS].count) && !a->ahead &&
+            (!next || a->last_alone < next->last_alone))
+            next = a;
+    q->turn_end = now + suspect_turn_seconds;
+    if (next)
+        next->last_alone = ++q->turns;
+    if (next == holder)
+        return;
+    w->device->backend->finish_all(w->device->backend);
+    if (!device_health(w->device, NULL))
+        w->shares.alone = next;
+    q->may_admit = true;
+}
+
+static job_progress step_job(job_queue *q, job *j)
+{
+    workshop *w = q->workshop;
+    account *a = j->sponsor.account;
+    if (!shares_allow(&w->shares, &j->sponsor) || must_yield(q, j))
+        return JOB_WAITS;
+    shares_set_payer(&w->shares, a);
+    const job_progress progress = j->type->step(w, j);
+    if (progress != JOB_WAITS || !j->type->in_batches) {
+        shares_lap(&w->shares, &j->sponsor);
+        a->claims = true;
+        a->waits |= progress == JOB_WAITS;
+    }
+    return progress;
+}
+
+/* After a few of a user's solves have moved the rest wait, so that their batch starts, or is fed, meanwhile. */
+static bool step_jobs(job_queue *q)
+{
+    bool happened = false;
+    for (account *a = q->workshop->shares.accounts; a; a = a->next)
+        a->moved = 0;
+    shares_lap(&q->workshop->shares, NULL);
+    for (job **link = &q->running.first, *j; (j = *link);) {
+        account *a = j->sponsor.account;
+        const bool held_back = j->type->in_batches && a->moved == SOLVES_AT_A_TIME;
+        const job_progress progress = held_back ? JOB_WAITS : step_job(q, j);
+        happened |= progress != JOB_WAITS;
+        a->moved += j->type->in_batches && progress != JOB_WAITS;
+        if (progress != JOB_DONE) {
+            link = &j->next;
+            continue;
+        }
+        a->running--;
+        a->suspects_running -= j->alone;
+        admission_leave(j);
+        finish_job(q, list_remove(&q->running, link));
+    }
+    return happened;
+}
+
+bool queue_step(job_queue *q, double now)
+{
+    shares *users = &q->workshop->shares;
+    if (q->suspects || users->alone)
+        pass_suspects_turn(q, now);
+    const int queued = q->queued;
+    if (q->may_admit || (q->retry_at && now >= q->retry_at))
+        admit_jobs(q, now);
+    const bool happened = step_jobs(q);
+    shares_set_payer(users, NULL);
+    return happened || q->queued != queued;
 }

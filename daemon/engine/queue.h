@@ -1,11 +1,10 @@
-/* Jobs on the engine thread, from their arrival to their end. They start in order of arrival, as memory allows. */
+/* Jobs on the engine thread, from their arrival to their end.
+ *
+ * Each user has lines of its own, in order of priority and then of arrival, and its own limit on running jobs. Users
+ * are served in the order of their clocks. Suspects, which were running when a device failed, have the device to
+ * themselves in turns, so that another failure shows whose it is. */
 #pragma once
-#include "engine/job.h"
-
-typedef struct {
-    job *first, **end;
-    int count;
-} job_list;
+#include "engine/admission.h"
 
 void list_clear(job_list *);
 void list_append(job_list *, job *);
@@ -13,14 +12,18 @@ job *list_remove(job_list *, job **link);
 
 typedef struct {
     workshop *workshop;
-    job_list queued, running;
-    job_list done;  /* this rank's, for the caller to take */
-    bool may_admit; /* set it when a waiting job may have got room, or been cancelled */
+    admission admission;
+    job_list running;
+    job_list done; /* this rank's, for the caller to take */
+    int queued, suspects;
+    bool may_admit; /* set it when a waiting job may have got room */
+    double retry_at, turn_end;
+    uint64_t turns;
 } job_queue;
 
-void queue_init(job_queue *, workshop *);
+void queue_init(job_queue *, workshop *, double patience_seconds);
 void queue_add(job_queue *, job *);
-void queue_cancel(job_queue *, int home, uint64_t serial);
+void queue_cancel(job_queue *, uid_t, int home, uint64_t serial);
 
 /* Starts the jobs that can start, and steps those that run. Returns true if anything happened. */
-bool queue_step(job_queue *);
+bool queue_step(job_queue *, double now);

@@ -5,15 +5,17 @@
 #include <string.h>
 
 static const job_type *const job_types[] = {
-    &buffer_create_job, &array_create_job, &block_job,          &spinor_copy_job,    &pion_job,
-    &gauge_find_job,    &gauge_upload_job, &gauge_download_job, &gauge_generate_job, &apply_job,
-    &solve_job,         &benchmark_job,    &multi_shift_job};
+    &buffer_create_job, &array_create_job,   &block_job,          &spinor_copy_job, &pion_job,  &gauge_find_job,
+    &gauge_upload_job,  &gauge_download_job, &gauge_generate_job, &apply_job,       &solve_job, &benchmark_job,
+    &multi_shift_job,   &name_give_job,      &name_open_job,      &name_remove_job};
 
 /* Every rank runs the same program, so structs travel as they are. A job follows its header. */
 typedef struct {
     order_kind kind;
     int home, job_type;
     uint64_t number; /* of the object to release, or the serial of the job to cancel */
+    uid_t uid;
+    terms terms;
 } header;
 
 void relay_init(relay *r, comms *c, const store *s)
@@ -42,7 +44,7 @@ static char *extend(byte_string *s, size_t bytes)
 
 static void encode(const order *o, byte_string *out)
 {
-    header h = {o->kind, o->home, .number = o->object ? o->object->number : o->serial};
+    header h = {o->kind, o->home, .number = o->object ? o->object->number : o->serial, o->uid, o->terms};
     while (o->job && h.job_type < COUNT(job_types) - 1 && job_types[h.job_type] != o->job->type)
         h.job_type++;
     memcpy(extend(out, sizeof h), &h, sizeof h);
@@ -95,7 +97,7 @@ static job *replica_of(const relay *r, const header *h, const char *bytes)
     for (struct use *u = j->uses; u < j->uses + j->use_count; u++) {
         u->object = store_numbered(r->store, u->number);
         if (u->array_at)
-            ((field_array *)((char *)j + u->array_at))->data = u->object ? (double *)u->object->memory.data : NULL;
+            ((field_array *)((char *)j + u->array_at))->data = NULL;
         else if (u->object)
             j->gauge = u->object->gauge;
     }
@@ -120,7 +122,10 @@ order *relay_next(relay *r)
     *o = (order){.kind = h.kind,
                  .home = h.home,
                  .job = h.kind == ORDER_SUBMIT ? replica_of(r, &h, bytes + sizeof h) : NULL,
-                 .object = h.kind == ORDER_RELEASE ? store_numbered(r->store, h.number) : NULL,
-                 .serial = h.number};
+                 .object =
+                     h.kind == ORDER_RELEASE || h.kind == ORDER_DISCARD ? store_numbered(r->store, h.number) : NULL,
+                 .serial = h.number,
+                 .uid = h.uid,
+                 .terms = h.terms};
     return o;
 }

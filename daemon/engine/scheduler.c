@@ -2,6 +2,8 @@
 
 #include "base/heap.h"
 
+#include <limits.h>
+#include <math.h>
 #include <string.h>
 
 enum { MAX_BATCHES = 64, EARNEST_SOLVES = 8 };
@@ -11,10 +13,13 @@ static const double earnest_seconds = 0.1, heavy_seconds = 1.0, quiet_seconds = 
 typedef struct entry {
     struct entry *next;
     batch *batch;
+    ticket *tickets;
+    bool due;           /* it has members that are not paused */
+    uint64_t last_turn; /* under contention */
     int solves;
     double busy_seconds;
     kernel_state kernels;
-    bool tune_first;
+    account *tune_first; /* who waits for its tuning, if anybody */
     /* The tuner needs real links, so the latest operator is held until then. */
     bool has_model;
     slot model;
@@ -23,22 +28,26 @@ typedef struct entry {
 
 struct scheduler {
     device *device;
+    shares *shares;
     entry *entries; /* most recently used first */
     batch_counters counters;
-    double last_step, last_job, next_slice;
+    uint64_t turn;
+    double last_step, last_job, next_slice, turn_end;
 };
 
-scheduler *scheduler_create(device *d)
+scheduler *scheduler_create(shares *users)
 {
     scheduler *s = NEW(scheduler);
-    s->device = d;
+    s->shares = users;
+    s->device = users->device;
     return s;
 }
 
 static void drop_model(entry *e)
 {
     operator_release(&e->op);
-    e->has_model = e->tune_first = false;
+    e->has_model = false;
+    e->tune_first = NULL;
 }
 
 static void remove_entry(entry **link)
@@ -88,7 +97,7 @@ static quarkd_status find_entry(scheduler *s, const krylov_problem *p, entry **f
     return QUARKD_OK;
 }
 
-quarkd_status scheduler_add(scheduler *s, solve *added, bool tune_first, batch **joined, quarkd_error *err)
+quarkd_status scheduler_add(scheduler *s, solve *added, sponsor *work, ticket *t, quarkd_error *err)
 {
     entry *e;
     TRY(find_entry(s, solve_problem(added), &e, err));
@@ -98,13 +107,134 @@ quarkd_status scheduler_add(scheduler *s, solve *added, bool tune_first, batch *
         e->op = operator_share(solve_operator(added));
         e->model = solve_member(added)->slot;
         e->has_model = true;
-        e->tune_first |= tune_first;
+        e->tune_first = work->tune_first ? work->account : e->tune_first;
     }
-    solve_member(added)->wants_tuned = tune_first;
+    solve_member(added)->wants_tuned = work->tune_first;
     batch_add(e->batch, solve_member(added));
-    *joined = e->batch;
+    *t = (ticket){e->tickets, e, solve_member(added), work};
+    e->tickets = t;
     return QUARKD_OK;
 }
+
+/* Charges the members' time, and lets go of those that have ended. */
+static void collect_tickets(entry *e)
+{
+    for (ticket **link = &e->tickets, *t; (t = *link);) {
+        sponsor_charge(t->sponsor, t->member->seconds);
+        t->member->seconds = 0;
+        if (t->member->ended) {
+            t->entry = NULL;
+            *link = t->next;
+        } else {
+            link = &t->next;
+        }
+    }
+}
+
+void scheduler_stop(ticket *t)
+{
+    if (t->member->stopping)
+        return;
+    batch_stop(t->entry->batch, t->member);
+    collect_tickets(t->entry);
+}
+
+/* ---- Who runs ---- */
+
+static bool could_run(const scheduler *s, const ticket *t)
+{
+    return member_is_ready(t->member, t->entry->kernels) && shares_allow(s->shares, t->sponsor);
+}
+
+static void note_claims(scheduler *s)
+{
+    for (account *a = s->shares->accounts; a; a = a->next)
+        a->top_priority = INT_MIN;
+    for (entry *e = s->entries; e; e = e->next) {
+        /* After a change of approach its kernels may still be compiling. */
+        if (e->tickets && e->kernels == KERNELS_COMPILING &&
+            (!e->has_model || batch_rehearse(s->device, batch_problem(e->batch), &e->model, REHEARSE_COMPILE)))
+            e->kernels = KERNELS_GENERAL;
+        for (const ticket *t = e->tickets; t; t = t->next) {
+            account *a = t->sponsor->account;
+            if (could_run(s, t)) {
+                a->claims = true;
+                a->top_priority = t->sponsor->priority > a->top_priority ? t->sponsor->priority : a->top_priority;
+            }
+        }
+    }
+}
+
+/* A user who is ahead may still ride along in spare slots, if it is charged no faster there than any who is due. */
+static void choose_members(const scheduler *s, entry *e)
+{
+    for (const ticket *t = e->tickets; t; t = t->next)
+        t->sponsor->account->seats = 0;
+    for (const ticket *t = e->tickets; t; t = t->next) {
+        account *a = t->sponsor->account;
+        t->member->paused = !could_run(s, t) || (t->sponsor->priority < a->top_priority && !t->member->stopping);
+        a->seats += !t->member->paused;
+    }
+    double slowest = INFINITY;
+    int due = 0;
+    for (const ticket *t = e->tickets; t; t = t->next) {
+        const account *a = t->sponsor->account;
+        if (!t->member->paused && (!a->ahead || t->member->stopping)) {
+            slowest = fmin(slowest, a->seats / a->terms.weight);
+            due++;
+        }
+    }
+    int spare = due && s->shares->contended ? batch_capacity(e->batch) - due : 0;
+    for (const ticket *t = e->tickets; t; t = t->next) {
+        const account *a = t->sponsor->account;
+        if (!t->member->paused && a->ahead && !t->member->stopping)
+            t->member->paused = a->seats / a->terms.weight > slowest || spare-- <= 0;
+    }
+    e->due = due;
+}
+
+/* The one batch that may queue blocks, or NULL while the last one's are still running. */
+static const entry *choose_turn(scheduler *s, double now)
+{
+    entry *holder = NULL, *next = NULL;
+    for (entry *e = s->entries; e; e = e->next) {
+        holder = e->due && e->last_turn == s->turn ? e : holder;
+        next = e->due && (!next || e->last_turn < next->last_turn) ? e : next;
+    }
+    if (next && (!holder || now > s->turn_end)) {
+        (holder = next)->last_turn = ++s->turn;
+        s->turn_end = now + quantum_seconds;
+    }
+    for (const entry *e = s->entries; e; e = e->next) {
+        if (e != holder && batch_in_flight(e->batch)) {
+            s->turn_end = now + quantum_seconds;
+            return NULL;
+        }
+    }
+    return holder;
+}
+
+static bool read_batches(scheduler *s)
+{
+    int in_flight = 0;
+    for (const entry *e = s->entries; e; e = e->next)
+        in_flight += batch_in_flight(e->batch);
+    shares_lap(s->shares, NULL);
+    const double each = shares_divide_wait(s->shares, in_flight);
+    bool happened = false;
+    for (entry *e = s->entries; e; e = e->next) {
+        if (!batch_in_flight(e->batch))
+            continue;
+        batch_bill(e->batch, each);
+        if (batch_read(e->batch)) {
+            collect_tickets(e);
+            happened = true;
+        }
+    }
+    return happened;
+}
+
+/* ---- Tuning ---- */
 
 static bool wants_tuning(const entry *e)
 {
@@ -117,6 +247,8 @@ static bool tune_slice(scheduler *s, entry *e)
     const bool tuned = batch_rehearse(s->device, batch_problem(e->batch), &e->model, REHEARSE_TUNE);
     const double end = comms_clock(s->device->comms);
     s->next_slice = end + (end - start);
+    if (e->tune_first)
+        account_charge(e->tune_first, end - start);
     if (tuned) {
         e->kernels = KERNELS_TUNED;
         drop_model(e);
@@ -125,32 +257,36 @@ static bool tune_slice(scheduler *s, entry *e)
     return tuned;
 }
 
-bool scheduler_step(scheduler *s, bool idle)
+bool scheduler_step(scheduler *s, double now, bool idle)
 {
-    const double now = comms_clock(s->device->comms), elapsed = now - s->last_step;
+    const double elapsed = now - s->last_step;
     const bool quiet = idle && now - s->last_job > quiet_seconds;
     if (!idle)
         s->last_job = now;
     s->last_step = now;
 
-    bool happened = false, running = false;
+    bool happened = read_batches(s), running = false;
+    note_claims(s);
+    shares_settle(s->shares, now);
+    for (entry *e = s->entries; e; e = e->next)
+        choose_members(s, e);
+    const entry *holder = s->shares->contended ? choose_turn(s, now) : NULL;
+
     entry *to_tune = NULL;
     for (entry *e = s->entries; e; e = e->next) {
-        if (batch_busy(e->batch)) {
-            e->busy_seconds += batch_running(e->batch) ? elapsed : 0;
-            /* After a change of approach its kernels may still be compiling. */
-            if (e->kernels == KERNELS_COMPILING &&
-                (!e->has_model || batch_rehearse(s->device, batch_problem(e->batch), &e->model, REHEARSE_COMPILE)))
-                e->kernels = KERNELS_GENERAL;
-            happened |= batch_step(e->batch, e->kernels);
-            running |= batch_running(e->batch);
+        e->busy_seconds += e->due ? elapsed : 0;
+        if (e->due && (!s->shares->contended || e == holder) && batch_queue(e->batch, e->kernels)) {
+            collect_tickets(e);
+            happened = true;
         }
+        running |= e->due || s->shares->contended;
         if (wants_tuning(e) && (quiet || e->tune_first || e->busy_seconds >= heavy_seconds) &&
             (!to_tune || e->tune_first))
             to_tune = e;
     }
-    if (to_tune && (!running || now >= s->next_slice))
+    if (to_tune && !s->shares->alone && (!running || now >= s->next_slice))
         happened |= tune_slice(s, to_tune);
+    s->shares->lap_start = clock_seconds();
     return happened;
 }
 
@@ -173,7 +309,7 @@ bool scheduler_busy(const scheduler *s)
 void scheduler_drop_models(scheduler *s)
 {
     for (entry *e = s->entries; e; e = e->next)
-        if (!batch_busy(e->batch))
+        if (!e->tickets || (!e->tune_first && e->kernels != KERNELS_COMPILING))
             drop_model(e);
 }
 

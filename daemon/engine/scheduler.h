@@ -1,20 +1,35 @@
-/* Keeps one batch for each Krylov problem, runs them side by side, and decides when their kernels are tuned.
+/* Keeps one batch for each Krylov problem, and decides which members run and when their kernels are tuned.
+ *
+ * One user's batches run side by side. While several users claim the device, batches take turns, so that the time of
+ * each is known, and the members of a user who is ahead are paused.
  *
  * A new problem runs at once on the general kernels. It is tuned once it has been used in earnest: when the daemon is
  * idle, or, if it never is, in slices that take at most half of the time. */
 #pragma once
+#include "engine/shares.h"
 #include "solvers/solve.h"
 
 typedef struct scheduler scheduler;
 
-scheduler *scheduler_create(device *);
+/* A solve's membership of a batch. `entry` is NULL before and after. */
+typedef struct ticket {
+    struct ticket *next;
+    struct entry *entry;
+    member *member;
+    sponsor *sponsor;
+} ticket;
+
+scheduler *scheduler_create(shares *);
 void scheduler_destroy(scheduler *);
 
-/* Adds the solve's member to the batch for its problem. With `tune_first`, it waits there until the batch is tuned. */
-quarkd_status scheduler_add(scheduler *, solve *, bool tune_first, batch **, quarkd_error *);
+/* Adds the solve's member to the batch for its problem. */
+quarkd_status scheduler_add(scheduler *, solve *, sponsor *, ticket *, quarkd_error *);
+
+/* As batch_stop. */
+void scheduler_stop(ticket *);
 
 /* Returns true if anything happened. `idle` says that no job is waiting for the device. */
-bool scheduler_step(scheduler *, bool idle);
+bool scheduler_step(scheduler *, double now, bool idle);
 
 /* False once it needs no more steps. */
 bool scheduler_busy(const scheduler *);

@@ -4,13 +4,14 @@
 
 typedef struct {
     solve *solve;
-    batch *batch; /* while its member is in one */
+    ticket ticket;
+    size_t crowded_at; /* the device memory in use when its next stage last found none, or 0 */
 } running_solve;
 
-static void join_batch(workshop *w, const job *j, running_solve *running)
+static void join_batch(workshop *w, job *j, running_solve *running)
 {
     quarkd_error err;
-    if (scheduler_add(w->scheduler, running->solve, j->tune_first, &running->batch, &err) == QUARKD_OK)
+    if (scheduler_add(w->scheduler, running->solve, &j->sponsor, &running->ticket, &err) == QUARKD_OK)
         return;
     solve_fail(running->solve, &err);
     *solve_member(running->solve) = (member){.ended = true};
@@ -19,17 +20,20 @@ static void join_batch(workshop *w, const job *j, running_solve *running)
 static job_progress drive(workshop *w, job *j, running_solve *running)
 {
     solve *s = running->solve;
-    if (solve_member(s)->ended)
-        running->batch = NULL;
     if (j->cancelled) {
         job_set_cancelled(j);
         solve_fail(s, &j->error);
-        if (running->batch)
-            batch_stop(running->batch, solve_member(s));
-        if (solve_member(s)->ended)
-            running->batch = NULL;
+        if (running->ticket.entry)
+            scheduler_stop(&running->ticket);
+    } else if (running->crowded_at == w->device->memory.used && running->crowded_at) {
+        /* Only a solve that goes on can free any. */
+        if (w->solves_crowded < w->solves_alive)
+            return JOB_WAITS;
+        solve_fail(s, solve_shortage(s));
     }
-    solve_progress progress = solve_step(s);
+    const solve_progress progress = solve_step(s);
+    w->solves_crowded += (progress == SOLVE_CROWDED) - (running->crowded_at != 0);
+    running->crowded_at = progress == SOLVE_CROWDED ? w->device->memory.used : 0;
     if (progress == SOLVE_WANTS_BATCH)
         join_batch(w, j, running);
     return progress == SOLVE_DONE ? JOB_DONE : progress == SOLVE_WAITS ? JOB_WAITS : JOB_MOVED;
@@ -48,6 +52,7 @@ static quarkd_status end_solve(workshop *w, running_solve *running, solve_result
 {
     const quarkd_status status = solve_outcome(running->solve, result, err);
     w->iterations += (uint64_t)result->iterations;
+    w->solves_alive--;
     solve_destroy(running->solve);
     *running = (running_solve){0};
     return status;
@@ -59,6 +64,7 @@ static quarkd_status solve_start(workshop *w, job *j)
     TRY(solve_create(j->gauge, &j->request.solve, &s, &j->error));
     running_solve *running = NEW(running_solve);
     running->solve = s;
+    w->solves_alive++;
     j->state = running;
     return QUARKD_OK;
 }
@@ -76,7 +82,23 @@ static job_progress solve_advance(workshop *w, job *j)
     return JOB_DONE;
 }
 
-const job_type solve_job = {solve_start, solve_advance};
+static size_t solve_need(const workshop *w, const job *j)
+{
+    return solve_bytes(j->gauge, &j->request.solve);
+}
+
+static uint64_t request_kernels(const job *j, const solve_request *r, int shifts)
+{
+    return kernels_of(j, &r->system,
+                      (int[8]){3 + shifts, r->sloppy, r->link_reals, r->solver, r->length, r->mr_steps, r->on_walls});
+}
+
+static uint64_t solve_kernels(const job *j)
+{
+    return request_kernels(j, &j->request.solve, 0);
+}
+
+const job_type solve_job = {"solve", solve_start, solve_advance, solve_need, solve_kernels, true};
 
 /* ---- Several shifts ---- */
 
@@ -97,6 +119,7 @@ static quarkd_status shifts_start(workshop *w, job *j)
         return status;
     }
     j->state = r;
+    w->solves_alive++;
     j->parts = NEW_ARRAY(solve_part, (size_t)j->request.shifts.count);
     j->part_count = j->request.shifts.count;
     return QUARKD_OK;
@@ -119,7 +142,7 @@ static job_progress advance_first(workshop *w, job *j, running_shifts *r)
     return JOB_MOVED;
 }
 
-static bool start_refinements(job *j, running_shifts *r)
+static bool start_refinements(workshop *w, job *j, running_shifts *r)
 {
     const int before = r->started;
     while (r->started < j->part_count && !r->crowded) {
@@ -127,6 +150,7 @@ static bool start_refinements(job *j, running_shifts *r)
         err->status = multi_shift_refine(r->shifts, r->started, &r->each[r->started].solve, err);
         r->crowded = err->status == QUARKD_NO_MEMORY && r->running;
         r->running += !err->status;
+        w->solves_alive += !err->status;
         r->started += !r->crowded;
     }
     return r->started > before;
@@ -159,7 +183,7 @@ static job_progress shifts_advance(workshop *w, job *j)
     if (r->first.solve)
         return first;
     /* In the same step, before another job is admitted to the memory that the first solve has freed. */
-    bool moved = start_refinements(j, r) || first == JOB_MOVED;
+    bool moved = start_refinements(w, j, r) || first == JOB_MOVED;
     for (int i = 0; i < r->started; i++) {
         const job_progress progress = r->each[i].solve ? drive(w, j, &r->each[i]) : JOB_WAITS;
         moved |= progress != JOB_WAITS;
@@ -180,4 +204,9 @@ static job_progress shifts_advance(workshop *w, job *j)
     return JOB_DONE;
 }
 
-const job_type multi_shift_job = {shifts_start, shifts_advance};
+static uint64_t shifts_kernels(const job *j)
+{
+    return request_kernels(j, &j->request.shifts.common, 1 + j->request.shifts.of_masses);
+}
+
+const job_type multi_shift_job = {"multi-shift", shifts_start, shifts_advance, NULL, shifts_kernels, true};

@@ -1,34 +1,82 @@
 /* Jobs on buffers, arrays and spinors. */
 #include "base/heap.h"
+#include "engine/buffers.h"
 #include "engine/job.h"
+#include "engine/spill.h"
 #include "measure/pion.h"
 
 #include <math.h>
 #include <string.h>
 
-static quarkd_status buffer_create(workshop *w, job *j)
+enum { CLEARED_AT_A_TIME = 16 << 20 };
+
+typedef struct {
+    size_t left; /* to clear */
+} clearing;
+
+static quarkd_status get_buffer(workshop *w, job *j, bool *reused)
 {
-    if (j->home != w->device->comms->rank)
-        return QUARKD_OK;
-    if (j->has_descriptor)
-        return store_adopt_buffer(&w->store, j->descriptor, j->request.buffer_bytes, &j->created, &j->error);
-    return store_create_buffer(&w->store, j->uid, j->request.buffer_bytes, &j->created, &j->error);
+    account *a = j->sponsor.account;
+    const size_t bytes = j->request.buffer.bytes;
+    TRY(buffer_admit(&w->store, a, bytes, "the buffer needs", &j->error));
+    TRY(buffer_admit(&w->store, a, bytes + j->request.buffer.session_bytes, "this session's buffers would take",
+                     &j->error));
+    const quarkd_status status = j->has_descriptor
+                                     ? buffer_adopt(&w->store, a, j->descriptor, bytes, &j->created, &j->error)
+                                     : buffer_create(&w->store, a, bytes, &j->created, reused, &j->error);
+    w->device->pinned.shortage = status == QUARKD_NO_MEMORY ? SHORT_OUTSIDE : SHORT_OF_NOTHING;
+    return status;
 }
 
-const job_type buffer_create_job = {buffer_create, NULL};
+/* Only the client's rank has the buffer, but all must take the same steps. */
+static quarkd_status buffer_start(workshop *w, job *j)
+{
+    struct {
+        quarkd_status status;
+        shortage shortage;
+        bool reused;
+    } outcome = {QUARKD_OK};
+    if (j->home == w->device->comms->rank) {
+        outcome.status = get_buffer(w, j, &outcome.reused);
+        outcome.shortage = w->device->pinned.shortage;
+    }
+    comms_broadcast(w->device->comms, j->home, &outcome, sizeof outcome);
+    w->device->pinned.shortage = outcome.shortage;
+    TRY(outcome.status);
+    clearing *c = j->state = NEW(clearing);
+    c->left = outcome.reused && !j->request.buffer.uncleared ? j->request.buffer.bytes : 0;
+    return QUARKD_OK;
+}
+
+static job_progress buffer_clear(workshop *w, job *j)
+{
+    clearing *c = j->state;
+    const size_t bytes = c->left < CLEARED_AT_A_TIME ? c->left : CLEARED_AT_A_TIME;
+    c->left -= bytes;
+    if (j->created)
+        memset(j->created->memory.data + c->left, 0, bytes);
+    if (c->left)
+        return JOB_MOVED;
+    free(c);
+    return JOB_DONE;
+}
+
+const job_type buffer_create_job = {"buffer", buffer_start, buffer_clear};
 
 static quarkd_status array_create(workshop *w, job *j)
 {
-    object model = {.kind = OBJECT_ARRAY,
-                    .site_bytes = j->request.array.site_bytes,
-                    .slices = j->request.array.slices,
-                    .creator = j->uid};
+    object model = {.kind = OBJECT_ARRAY, .site_bytes = j->request.array.site_bytes, .slices = j->request.array.slices};
     memcpy(model.dims, j->dims, sizeof model.dims);
     memcpy(model.secret, j->request.array.secret, sizeof model.secret);
-    return store_create_array(&w->store, &model, j->request.array.blank, &j->created, &j->error);
+    return store_create_array(&w->store, j->sponsor.account, &model, j->request.array.blank, &j->created, &j->error);
 }
 
-const job_type array_create_job = {array_create, NULL};
+static size_t array_need(const workshop *w, const job *j)
+{
+    return job_local_sites(w, j) * j->request.array.site_bytes * (size_t)j->request.array.slices;
+}
+
+const job_type array_create_job = {"field", array_create, NULL, array_need};
 
 static quarkd_status check_block(const job *j, const object *o, quarkd_error *err)
 {
@@ -51,8 +99,9 @@ static quarkd_status check_block(const job *j, const object *o, quarkd_error *er
 /* Only the client's rank and those that hold a part of the block take part, so many blocks move at once. */
 static quarkd_status move_block(workshop *w, job *j)
 {
-    const object *o = store_find_array(&w->store, j->uid, j->request.block.secret);
+    object *o = store_find_array(&w->store, j->uid, j->request.block.secret);
     TRY(check_block(j, o, &j->error));
+    TRY(spill_forbid(&w->store, o, j->sponsor.account, &j->error));
     const geometry g = geometry_of(o->dims, w->device->comms);
     lane l = {.device = w->device, .stream = w->device->setup, .lattice = &g};
     const transfer t = {&l, j->home, j->request.block.box, o->site_bytes, o->slices, o->memory.data};
@@ -60,10 +109,11 @@ static quarkd_status move_block(workshop *w, job *j)
         transfer_out(&t, (char *)j->request.block.host.data);
     else
         transfer_in(&t, (const char *)j->request.block.host.data, 0, transfer_rows(&t));
+    spill_allow(o);
     return QUARKD_OK;
 }
 
-const job_type block_job = {move_block, NULL};
+const job_type block_job = {"block", move_block};
 
 static quarkd_status spinor_copy(workshop *w, job *j)
 {
@@ -88,7 +138,7 @@ static quarkd_status spinor_copy(workshop *w, job *j)
     return QUARKD_OK;
 }
 
-const job_type spinor_copy_job = {spinor_copy, NULL};
+const job_type spinor_copy_job = {"copy", spinor_copy};
 
 static quarkd_status pion(workshop *w, job *j)
 {
@@ -108,4 +158,4 @@ static quarkd_status pion(workshop *w, job *j)
     return QUARKD_OK;
 }
 
-const job_type pion_job = {pion, NULL};
+const job_type pion_job = {"contraction", pion};

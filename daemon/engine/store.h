@@ -2,10 +2,10 @@
  * Every rank has its part of each gauge field and array. A buffer exists on its client's rank alone.
  * Only the engine thread changes an object; the server reads the fields that are fixed at its creation. */
 #pragma once
+#include "engine/shares.h"
 #include "gauge/gauge_field.h"
-#include <sys/types.h>
 
-typedef enum { OBJECT_GAUGE, OBJECT_ARRAY, OBJECT_BUFFER } object_kind;
+typedef enum { OBJECT_GAUGE, OBJECT_ARRAY, OBJECT_BUFFER, OBJECT_KINDS } object_kind;
 
 enum { MAX_OWNERS = 32 };
 
@@ -14,18 +14,21 @@ typedef struct object {
     object_kind kind;
     uint64_t number; /* the same on every rank; 0 for a buffer */
     int dims[4];     /* of a gauge field or an array */
-    memory memory;   /* of an array or a buffer */
+    memory memory;   /* of a buffer; or of an array, which is not fixed because it may be spilled */
     int descriptor;  /* of a buffer that the daemon made; -1 for one that a client offered */
+    uid_t creator;
     /* Of an array. Its creator's other processes name it by the secret. */
     size_t site_bytes;
     int slices;
-    uid_t creator;
     uint8_t secret[SECRET_BYTES];
     gauge_field *gauge;
 
-    struct object *next;
-    int holders; /* handles and jobs */
-    int readers; /* jobs, on an array */
+    struct object *next, **link;
+    account *payer; /* the last to use it */
+    memory spilled; /* its contents, while they are on the host */
+    int holders;    /* handles, names and jobs */
+    int users;      /* jobs that have started, and so keep it on the device */
+    int readers;    /* jobs, on an array */
     bool being_written, pinned;
     uint64_t last_use;
     /* Who may find it again once nobody holds it: those who uploaded a gauge field, or the user of a buffer. */
@@ -35,34 +38,38 @@ typedef struct object {
 } object;
 
 typedef struct {
-    uint64_t gauge_uploads, gauge_upload_bytes, gauge_hits, buffers_created, evictions;
+    uint64_t gauge_uploads, gauge_upload_bytes, gauge_hits, buffers_created, evictions, spills, restores;
 } store_counters;
 
 typedef struct {
     device *device;
-    object *objects;
+    object *objects[OBJECT_KINDS];
+    int counts[OBJECT_KINDS];
+    struct field_name *names;
     uint64_t last_number;
+    uint64_t version; /* changes with the gauge fields, their names and their places */
     size_t shared_budget, shared_bytes;
+    pool spill;
     store_counters counters;
 } store;
 
-/* It becomes the device pool's source of memory to reclaim: unheld gauge fields and derived state, oldest first. */
-void store_init(store *, device *, size_t shared_budget);
+void store_init(store *, device *, size_t shared_budget, size_t spill_budget);
 void store_destroy(store *);
 
 /* Each of these returns the object held once more. */
+object *store_add(store *, account *, object model);
 object *store_find_gauge(store *, uid_t, const int dims[4], content_hash);
 /* Takes the field over. With a hash it is cached by content, and gives way to an equal one that is already there. */
-object *store_add_gauge(store *, gauge_field *, uid_t, const content_hash *);
+object *store_add_gauge(store *, gauge_field *, account *, const content_hash *);
 /* `model` has the fixed fields but for the memory. */
-quarkd_status store_create_array(store *, const object *model, bool blank, object **, quarkd_error *);
-quarkd_status store_create_buffer(store *, uid_t, size_t bytes, object **, quarkd_error *);
-quarkd_status store_adopt_buffer(store *, int descriptor, size_t bytes, object **, quarkd_error *);
+quarkd_status store_create_array(store *, account *, const object *model, bool blank, object **, quarkd_error *);
 
 /* These do not hold it, and give NULL if there is none. */
 object *store_numbered(const store *, uint64_t number);
 object *store_find_array(const store *, uid_t, const uint8_t secret[SECRET_BYTES]);
 
 void store_release(store *, object *);
+void store_remove(store *, object *);
 
-int store_count(const store *, object_kind);
+/* Whether anything derived from this gauge field is held. */
+bool derived_is_held(const object *);

@@ -48,12 +48,3 @@ void derived_evict(gauge_field *u, derived *d)
     pool_give(&u->device->memory, &d->memory);
     free(d);
 }
-
-derived *derived_oldest(const gauge_field *u)
-{
-    derived *oldest = NULL;
-    for (derived *d = u->derived; d; d = d->next)
-        if (!d->holders && (!oldest || d->last_use < oldest->last_use))
-            oldest = d;
-    return oldest;
-}

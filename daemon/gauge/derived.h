@@ -38,6 +38,3 @@ quarkd_status derived_create(gauge_field *, const derived_key *, size_t bytes, c
 /* NULL is ignored. */
 void derived_release(derived *);
 void derived_evict(gauge_field *, derived *);
-
-/* The least recently used that nobody holds, or NULL. */
-derived *derived_oldest(const gauge_field *);

@@ -12,7 +12,7 @@ typedef struct {
 } device_counters;
 
 typedef struct {
-    size_t memory_budget; /* 0 for all of the back end's memory */
+    size_t memory_budget, pinned_budget; /* 0 for the defaults */
     bool tuning;
     int tuning_rank;
     halo_settings halo;

@@ -50,8 +50,8 @@ quarkd_status halo_reserve(halo *h, stream *main, size_t bytes, quarkd_error *er
         return QUARKD_OK;
     const size_t room = (bytes + SHARED_GRAIN - 1) / SHARED_GRAIN * SHARED_GRAIN;
     memory on_device, on_host;
-    TRY(pool_take(h->device_pool, DEVICE_ROOMS * room, "the halo", &on_device, err));
-    const quarkd_status status = pool_take(h->pinned_pool, HOST_ROOMS * room, "the halo", &on_host, err);
+    TRY(pool_take_unpaid(h->device_pool, DEVICE_ROOMS * room, "the halo", &on_device, err));
+    const quarkd_status status = pool_take_unpaid(h->pinned_pool, HOST_ROOMS * room, "the halo", &on_host, err);
     if (status) {
         pool_give(h->device_pool, &on_device);
         return status;

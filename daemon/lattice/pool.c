@@ -2,6 +2,8 @@
 
 #include "base/heap.h"
 
+#include <string.h>
+
 typedef struct idle_block {
     struct idle_block *next;
     memory memory;
@@ -28,50 +30,118 @@ static bool release_oldest(pool *p)
     return true;
 }
 
-static char *find_room(pool *p, size_t bytes, bool *refused_here)
+/* The payer's own if there is one, since that need not be cleared. */
+static idle_block **find_idle(pool *p, size_t bytes)
 {
-    for (idle_block **link = &p->blocks; *link; link = &(*link)->next)
-        if ((*link)->memory.bytes == bytes)
-            return unlink_block(p, link).data;
+    idle_block **found = NULL;
+    for (idle_block **link = &p->blocks; *link; link = &(*link)->next) {
+        if ((*link)->memory.bytes == bytes && (*link)->memory.payer == p->payer)
+            return link;
+        found = (*link)->memory.bytes == bytes ? link : found;
+    }
+    return found;
+}
+
+static memory find_room(pool *p, size_t bytes, bool *refused_here)
+{
+    idle_block **idle = find_idle(p, bytes);
+    if (idle)
+        return unlink_block(p, idle);
     const bool allowed = p->used + p->idle + bytes <= p->budget;
     char *data = allowed ? p->backend->allocate(p->backend, p->kind, bytes) : NULL;
     p->allocations += allowed;
     *refused_here = !data;
     if (comms_all(p->comms, data))
-        return data;
+        return (memory){data, bytes};
     if (data)
         p->backend->release(p->backend, p->kind, data);
-    return NULL;
+    return (memory){0};
 }
 
-static quarkd_status refuse(pool *p, size_t bytes, const char *what, bool here, quarkd_error *err)
+static const char *const kind_names[] = {
+    [DEVICE_MEMORY] = "device", [PINNED_MEMORY] = "pinned host", [PAGED_MEMORY] = "host"};
+
+static quarkd_status refuse(pool *p, size_t bytes, const char *what, shortage cause, bool here, quarkd_error *err)
 {
-    describe_error(err, QUARKD_NO_MEMORY, "out of %s memory: %s needs %.1f MiB, and %.1f of %.1f MiB are in use",
-                   p->kind == DEVICE_MEMORY ? "device" : "pinned host", what, (double)bytes / 0x1p20,
-                   (double)p->used / 0x1p20, (double)p->budget / 0x1p20);
+    p->shortage = cause;
+    p->refused_bytes = bytes;
+    describe_error(err, QUARKD_NO_MEMORY, "out of %s memory: %s needs %.1f MiB, and %.1f of %.1f MiB are in use%s",
+                   kind_names[p->kind], what, mebibytes(bytes), mebibytes(p->used), mebibytes(p->budget),
+                   cause == SHORT_OUTSIDE ? "; other processes hold the rest" : "");
     comms_agree(p->comms, here ? QUARKD_NO_MEMORY : QUARKD_OK, err);
     return QUARKD_NO_MEMORY;
 }
 
-void pool_init(pool *p, backend *b, comms *c, memory_kind kind, size_t budget)
+static quarkd_status refuse_payer(pool *p, size_t bytes, const char *what, shortage cause, quarkd_error *err)
 {
-    *p = (pool){b, c, kind, budget >> 20 << 20, (size_t)comms_least(c, (int)(budget >> 20)) << 20};
+    p->shortage = cause;
+    p->refused_bytes = bytes;
+    return fail(err, QUARKD_NO_MEMORY,
+                "out of %s memory: %s needs %.1f MiB, and you use %.1f of your limit of %.1f MiB", kind_names[p->kind],
+                what, mebibytes(bytes), mebibytes(p->payer->used), mebibytes(p->payer->limit));
+}
+
+static bool reclaim(pool *p, const quota *payer)
+{
+    return p->reclaim && p->reclaim(p->reclaim_context, payer);
+}
+
+static void clear(pool *p, memory m)
+{
+    if (p->kind == PINNED_MEMORY) {
+        memset(m.data, 0, m.bytes);
+    } else if (p->kind == DEVICE_MEMORY) {
+        p->backend->fill(p->backend, p->stream, m.data, 0, m.bytes);
+        p->backend->finish(p->backend, p->stream);
+    }
+}
+
+void pool_init(pool *p, backend *b, comms *c, stream *s, memory_kind kind, size_t budget)
+{
+    *p = (pool){b, c, kind, s, budget >> 20 << 20, (size_t)comms_least(c, (int)(budget >> 20)) << 20};
+}
+
+quarkd_status pool_admit(pool *p, size_t bytes, const char *what, quarkd_error *err)
+{
+    if (bytes > p->least_budget)
+        return refuse(p, bytes, what, SHORT_FOR_GOOD, bytes > p->budget, err);
+    return p->payer && bytes > p->payer->limit ? refuse_payer(p, bytes, what, SHORT_FOR_GOOD, err) : QUARKD_OK;
 }
 
 quarkd_status pool_take(pool *p, size_t bytes, const char *what, memory *m, quarkd_error *err)
 {
-    if (bytes > p->least_budget)
-        return refuse(p, bytes, what, bytes > p->budget, err);
-    char *data;
-    for (bool here = false; !(data = find_room(p, bytes, &here));) {
-        if (!release_oldest(p) && !(p->reclaim && p->reclaim(p->reclaim_context))) {
-            p->shortages++;
-            return refuse(p, bytes, what, here, err);
-        }
-    }
+    TRY(pool_admit(p, bytes, what, err));
+    while (p->payer && p->payer->used + bytes > p->payer->limit && p->payer->limit < p->least_budget)
+        if (!reclaim(p, p->payer))
+            return refuse_payer(p, bytes, what, SHORT_OF_QUOTA, err);
+    memory found;
+    for (bool here = false; !(found = find_room(p, bytes, &here)).data;)
+        if (!release_oldest(p) && !reclaim(p, NULL))
+            return refuse(p, bytes, what, p->used + bytes > p->least_budget ? SHORT_OF_BUDGET : SHORT_OUTSIDE, here,
+                          err);
+    if (p->payer && found.payer != p->payer)
+        clear(p, found);
     p->used += bytes;
-    *m = (memory){data, bytes};
+    *m = (memory){found.data, bytes};
+    memory_charge(m, p->payer);
     return QUARKD_OK;
+}
+
+quarkd_status pool_take_unpaid(pool *p, size_t bytes, const char *what, memory *m, quarkd_error *err)
+{
+    quota *payer = p->payer;
+    p->payer = NULL;
+    const quarkd_status status = pool_take(p, bytes, what, m, err);
+    p->payer = payer;
+    return status;
+}
+
+void memory_charge(memory *m, quota *payer)
+{
+    if (m->payer)
+        m->payer->used -= m->bytes;
+    if ((m->payer = payer))
+        payer->used += m->bytes;
 }
 
 void pool_give(pool *p, memory *m)
@@ -83,6 +153,7 @@ void pool_give(pool *p, memory *m)
     p->blocks = block;
     p->used -= m->bytes;
     p->idle += m->bytes;
+    memory_charge(m, NULL);
     *m = (memory){0};
 }
 

@@ -1,38 +1,72 @@
-/* A pool of device or pinned memory. Blocks that come back are kept and reused by size, so warm work allocates nothing.
- * Give a block back only once the device has finished with it.
+/* A pool of device, pinned or plain host memory. Blocks that come back are kept and reused by size, so warm work
+ * allocates nothing. Give a block back only once the device has finished with it.
  *
  * Taking is collective: if one rank has no room, none has, so the pools of all ranks stay alike. */
 #pragma once
 #include "backend.h"
 #include "comms/comms.h"
 
+/* What one user has of a pool. */
+typedef struct {
+    size_t used, limit;
+} quota;
+
 typedef struct {
     char *data;
     size_t bytes;
+    quota *payer; /* NULL for the daemon's own */
 } memory;
+
+/* What stood in the way of a request. */
+typedef enum {
+    SHORT_OF_NOTHING,
+    SHORT_FOR_GOOD, /* it is larger than the budget or the quota */
+    SHORT_OF_QUOTA,
+    SHORT_OF_BUDGET,
+    SHORT_OUTSIDE /* the budget has room, but other processes hold the memory */
+} shortage;
 
 typedef struct pool {
     backend *backend;
     comms *comms;
     memory_kind kind;
+    stream *stream;              /* for clearing */
     size_t budget, least_budget; /* of this rank, and of any */
     size_t used, idle;
     uint64_t allocations; /* asked of the back end */
-    uint64_t shortages;   /* refusals of a size that would fit an empty pool */
+    /* Who is charged for what is taken. A block that was not last theirs is cleared first. */
+    quota *payer;
+    /* Of the last refusal. */
+    shortage shortage;
+    size_t refused_bytes;
     struct idle_block *blocks;
-    /* Asked to give something back when there is no room. Returns false if it has nothing. May be NULL. */
-    bool (*reclaim)(void *context);
+    /* Asked to give something back when there is no room: this payer's, or anybody's if that is NULL. Returns false if
+     * it has nothing. May be NULL. */
+    bool (*reclaim)(void *context, const quota *payer);
     void *reclaim_context;
 } pool;
 
 /* The budget is rounded down to whole MiB. */
-void pool_init(pool *, backend *, comms *, memory_kind, size_t budget);
+void pool_init(pool *, backend *, comms *, stream *, memory_kind, size_t budget);
 
-/* `what` names the use, for the error. */
+/* Refuses what would not fit the budget or the payer's quota even if they were empty. `what` names the use. */
+quarkd_status pool_admit(pool *, size_t bytes, const char *what, quarkd_error *);
+
 quarkd_status pool_take(pool *, size_t bytes, const char *what, memory *, quarkd_error *);
+
+/* For memory that outlasts the job and serves everybody. */
+quarkd_status pool_take_unpaid(pool *, size_t bytes, const char *what, memory *, quarkd_error *);
 
 /* Leaves *m empty. An empty one is ignored. */
 void pool_give(pool *, memory *m);
 
 /* Returns the idle blocks to the back end. */
 void pool_trim(pool *);
+
+/* Moves the charge to another payer, even beyond the limit. */
+void memory_charge(memory *, quota *payer);
+
+static inline double mebibytes(size_t bytes)
+{
+    return (double)bytes / 0x1p20;
+}

@@ -16,6 +16,8 @@ struct exchange {
     nng_ctx context;
     nng_aio *aio;
     nng_msg *reply;
+    uint32_t connection;
+    long weight; /* of the reply, in the daemon's memory */
     bool sending;
     exchange *next_made, *next_spare;
 };
@@ -28,11 +30,14 @@ typedef struct notice {
 
 struct endpoint {
     uv_async_t wake;
+    uv_timer_t sweeper;
+    connections connections;
     endpoint_handlers handlers;
     nng_socket socket;
     exchange *made;
     atomic_int replies_in_flight;
     bool closed;
+    int handles_closed;
 
     pthread_mutex_t lock;
     notice *notices, **notices_end;
@@ -70,12 +75,40 @@ static void on_transfer(void *argument)
     }
     if (nng_aio_result(x->aio) != 0)
         nng_msg_free(nng_aio_get_msg(x->aio));
+    connections_count_reply(&e->connections, x->connection, -x->weight);
     make_spare(x);
     e->replies_in_flight--;
 }
 
+static void on_connect(nng_pipe pipe, nng_pipe_ev happened, void *argument)
+{
+    endpoint *e = argument;
+    connections_add(&e->connections, pipe);
+    uv_async_send(&e->wake);
+}
+
+static void on_sweep(uv_timer_t *timer)
+{
+    endpoint *e = timer->data;
+    if (!connections_sweep(&e->connections))
+        uv_timer_stop(timer);
+}
+
+static void sweep_soon(endpoint *e)
+{
+    if (!e->closed && !uv_is_active((uv_handle_t *)&e->sweeper))
+        uv_timer_start(&e->sweeper, on_sweep, 1000, 1000);
+}
+
+void endpoint_count_session(endpoint *e, uint32_t connection, int change)
+{
+    connections_count_session(&e->connections, connection, change);
+    sweep_soon(e);
+}
+
 static void on_disconnect(nng_pipe pipe, nng_pipe_ev happened, void *argument)
 {
+    connections_remove(&((endpoint *)argument)->connections, (uint32_t)nng_pipe_id(pipe));
     post(argument, (notice){.connection = (uint32_t)nng_pipe_id(pipe)});
 }
 
@@ -104,11 +137,12 @@ static void receive_another(endpoint *e)
 static void hand_over(endpoint *e, exchange *x)
 {
     nng_msg *message = nng_aio_result(x->aio) == 0 ? nng_aio_get_msg(x->aio) : NULL;
-    uint64_t uid;
-    if (e->closed || !message || nng_pipe_get_uint64(nng_msg_get_pipe(message), NNG_OPT_IPC_PEER_UID, &uid) != 0) {
+    peer from;
+    if (e->closed || !message ||
+        !connections_find(&e->connections, (uint32_t)nng_pipe_id(nng_msg_get_pipe(message)), &from)) {
         make_spare(x);
     } else {
-        peer from = {(uint32_t)nng_pipe_id(nng_msg_get_pipe(message)), (uid_t)uid};
+        x->connection = from.connection;
         e->handlers.request(e->handlers.context, x, from, nng_msg_body(message), nng_msg_len(message));
     }
     if (message)
@@ -133,6 +167,7 @@ static void on_wake(uv_async_t *wake)
             e->handlers.disconnected(e->handlers.context, n->connection);
         free(n);
     }
+    sweep_soon(e);
 }
 
 uint8_t *exchange_reply(exchange *x, size_t size)
@@ -148,28 +183,38 @@ void exchange_send(exchange *x)
         return;
     }
     x->sending = true;
+    x->weight = (long)nng_msg_len(x->reply) + 4096;
+    connections_count_reply(&x->endpoint->connections, x->connection, x->weight);
     x->endpoint->replies_in_flight++;
     nng_aio_set_msg(x->aio, x->reply);
     nng_ctx_send(x->context, x->aio);
 }
 
-quarkd_status endpoint_create(uv_loop_t *loop, const char *address, endpoint_handlers handlers, endpoint **created,
-                              quarkd_error *err)
+quarkd_status endpoint_create(uv_loop_t *loop, const char *address, const doors *d, bool remote_too,
+                              endpoint_handlers handlers, endpoint **created, quarkd_error *err)
 {
     endpoint *e = NEW(endpoint);
-    *e = (endpoint){.handlers = handlers, .notices_end = &e->notices, .wake.data = e};
+    *e = (endpoint){.handlers = handlers, .notices_end = &e->notices, .wake.data = e, .sweeper.data = e};
     pthread_mutex_init(&e->lock, NULL);
+    pthread_mutex_init(&e->connections.lock, NULL);
     uv_async_init(loop, &e->wake, on_wake);
+    uv_timer_init(loop, &e->sweeper);
     int result = nng_rep0_open(&e->socket);
     if (!result)
         result = nng_socket_set_size(e->socket, NNG_OPT_RECVMAXSZ, MAX_MESSAGE_BYTES);
     if (!result)
         result = nng_pipe_notify(e->socket, NNG_PIPE_EV_REM_POST, on_disconnect, e);
     if (!result)
-        result = nng_listen(e->socket, address, NULL, 0);
-    if (result) {
+        result = nng_pipe_notify(e->socket, NNG_PIPE_EV_ADD_PRE, on_connect, e);
+    quarkd_status status =
+        result ? fail(err, QUARKD_UNAVAILABLE, "cannot open a socket: %s", nng_strerror(result)) : QUARKD_OK;
+    if (!status && remote_too && d->remote[0])
+        status = doors_listen_remotely(d, e->socket, err);
+    if (!status)
+        status = doors_listen_locally(d, e->socket, address, err);
+    if (status) {
         endpoint_close(e);
-        return fail(err, QUARKD_UNAVAILABLE, "cannot listen at %s: %s", address, nng_strerror(result));
+        return status;
     }
     for (int i = 0; i < RECEIVERS; i++)
         receive_another(e);
@@ -177,10 +222,13 @@ quarkd_status endpoint_create(uv_loop_t *loop, const char *address, endpoint_han
     return QUARKD_OK;
 }
 
-static void on_closed(uv_handle_t *wake)
+static void on_closed(uv_handle_t *handle)
 {
-    endpoint *e = wake->data;
+    endpoint *e = handle->data;
+    if (++e->handles_closed < 2)
+        return;
     pthread_mutex_destroy(&e->lock);
+    pthread_mutex_destroy(&e->connections.lock);
     free(e);
 }
 
@@ -201,4 +249,5 @@ void endpoint_close(endpoint *e)
         free(x);
     }
     uv_close((uv_handle_t *)&e->wake, on_closed);
+    uv_close((uv_handle_t *)&e->sweeper, on_closed);
 }

@@ -1,7 +1,7 @@
 /* The nng REP socket. Its callbacks run on nng's threads; everything here is handed to the libuv loop. */
 #pragma once
-#include "contract.h"
-#include <sys/types.h>
+#include "server/connections.h"
+#include "server/doors.h"
 #include <uv.h>
 
 typedef struct endpoint endpoint;
@@ -10,17 +10,16 @@ typedef struct endpoint endpoint;
 typedef struct exchange exchange;
 
 typedef struct {
-    uint32_t connection;
-    uid_t uid;
-} peer;
-
-typedef struct {
     void (*request)(void *context, exchange *, peer, const uint8_t *message, size_t size);
     void (*disconnected)(void *context, uint32_t connection);
     void *context;
 } endpoint_handlers;
 
-quarkd_status endpoint_create(uv_loop_t *, const char *address, endpoint_handlers, endpoint **, quarkd_error *);
+quarkd_status endpoint_create(uv_loop_t *, const char *address, const doors *, bool remote_too, endpoint_handlers,
+                              endpoint **, quarkd_error *);
+
+/* A connection is kept for as long as it has a session. */
+void endpoint_count_session(endpoint *, uint32_t connection, int change);
 
 /* Gives the replies on their way a moment to leave, and calls no more handlers. The loop must run again to free it. */
 void endpoint_close(endpoint *);

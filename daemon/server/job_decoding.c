@@ -62,7 +62,9 @@ static quarkd_status decode_download(decoder *d, const Qd__DownloadGauge *m)
 static quarkd_status decode_buffer(decoder *d, const Qd__CreateBuffer *m)
 {
     job *j = d->job;
-    j->request.buffer_bytes = m->bytes;
+    j->request.buffer.bytes = m->bytes;
+    j->request.buffer.session_bytes = d->session->buffer_bytes;
+    j->request.buffer.uncleared = m->uncleared;
     if (m->offered && !(j->has_descriptor = d->session->side && side_take_descriptor(d->session->side, &j->descriptor)))
         return fail(d->err, QUARKD_INVALID, "no descriptor has been offered on the side socket");
     return m->bytes ? QUARKD_OK : fail(d->err, QUARKD_INVALID, "a buffer cannot be empty");
@@ -95,10 +97,45 @@ static quarkd_status decode_block(decoder *d, const Qd__MoveBlock *m)
     return QUARKD_OK;
 }
 
-quarkd_status job_decode(session *s, const Qd__Job *m, job *j, quarkd_error *err)
+static quarkd_status decode_name(decoder *d, const job_type *type, const Qd__GaugeName *m, bool privileged)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._+-";
+    if (!*m->name || strlen(m->name) >= MAX_NAME || m->name[strspn(m->name, allowed)])
+        return fail(d->err, QUARKD_INVALID, "a field's name is 1 to %d letters, digits and the signs . _ + -",
+                    MAX_NAME - 1);
+    if (strlen(m->owner) >= MAX_NAME || (*m->owner && type == &name_give_job))
+        return fail(d->err, QUARKD_INVALID, "an owner is a user's name, and a name that you give is your own");
+    d->job->type = type;
+    naming *n = &d->job->request.naming;
+    snprintf(n->name, sizeof n->name, "%s", m->name);
+    snprintf(n->owner, sizeof n->owner, "%s", *m->owner ? m->owner : d->session->user->name);
+    n->published = m->published;
+    n->privileged = privileged;
+    return type == &name_give_job ? decode_gauge(d, m->gauge) : QUARKD_OK;
+}
+
+static quarkd_status decode_manner(decoder *d, const Qd__Job *m)
+{
+    if (m->priority < -MAX_PRIORITY || m->priority > MAX_PRIORITY)
+        return fail(d->err, QUARKD_INVALID, "the priority is %d; it must be from %d to %d", m->priority, -MAX_PRIORITY,
+                    MAX_PRIORITY);
+    if (!(m->deadline_seconds >= 0 && m->deadline_seconds <= 1e9))
+        return fail(d->err, QUARKD_INVALID, "the deadline is %g; it must be 0 for none, or up to 10^9 seconds",
+                    m->deadline_seconds);
+    if (m->handle > d->session->last_restored_handle)
+        return fail(d->err, QUARKD_INVALID, "only a handle up to Hello's last_handle can be chosen");
+    d->job->home = d->session->comms->rank;
+    d->job->priority = m->priority;
+    d->job->alone = m->alone;
+    d->job->wanted_handle = m->handle;
+    d->job->expires_at = m->deadline_seconds ? clock_seconds() + m->deadline_seconds : 0;
+    return QUARKD_OK;
+}
+
+quarkd_status job_decode(session *s, bool privileged, const Qd__Job *m, job *j, quarkd_error *err)
 {
     decoder *d = &(decoder){s, j, err, {4, 1}};
-    j->home = s->comms->rank;
+    TRY(decode_manner(d, m));
     switch (m->kind_case) {
     case QD__JOB__KIND_CREATE_BUFFER:
         j->type = &buffer_create_job;
@@ -142,6 +179,12 @@ quarkd_status job_decode(session *s, const Qd__Job *m, job *j, quarkd_error *err
     case QD__JOB__KIND_BENCHMARK:
         j->type = &benchmark_job;
         return decode_benchmark(d, m->benchmark);
+    case QD__JOB__KIND_NAME_GAUGE:
+        return decode_name(d, &name_give_job, m->name_gauge, privileged);
+    case QD__JOB__KIND_OPEN_GAUGE:
+        return decode_name(d, &name_open_job, m->open_gauge, privileged);
+    case QD__JOB__KIND_REMOVE_NAME:
+        return decode_name(d, &name_remove_job, m->remove_name, privileged);
     default:
         return fail(err, QUARKD_INVALID, "this daemon does not know the kind of job; it may be older than the client");
     }

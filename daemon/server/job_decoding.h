@@ -4,4 +4,4 @@
 #include "server/session.h"
 
 /* Fills in a zeroed job. */
-quarkd_status job_decode(session *, const Qd__Job *, job *, quarkd_error *);
+quarkd_status job_decode(session *, bool privileged, const Qd__Job *, job *, quarkd_error *);

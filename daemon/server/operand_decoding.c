@@ -59,7 +59,8 @@ static quarkd_status decode_array(decoder *d, const Qd__Operand *m, size_t site_
     object *o;
     const int *dims = d->job->dims;
     TRY(use_object(d, m ? m->handle : 0, role, writes, array, &o));
-    *array = (field_array){ARRAY_ON_DEVICE, (double *)o->memory.data, site_bytes, slices};
+    /* It may move until the job starts, so the object stands in for the address. */
+    *array = (field_array){ARRAY_ON_DEVICE, (double *)o, site_bytes, slices};
     if (o->kind != OBJECT_ARRAY)
         return place_in_buffer(d, o, m ? m->offset : 0, count_sites(dims) * site_bytes * (size_t)slices, role, array);
     if (o->site_bytes != site_bytes || o->slices != slices)

@@ -20,18 +20,29 @@ static Qd__Error *encode_error(Qd__Error *m, quarkd_status status, const quarkd_
     return status ? m : NULL;
 }
 
-void reply_outcome(exchange *x, quarkd_status status, const quarkd_error *err)
+static void reply_error(exchange *x, quarkd_status status, const quarkd_error *err, bool session_ended)
 {
     Qd__Reply reply = QD__REPLY__INIT;
     Qd__Error error;
     reply.error = encode_error(&error, status, err);
+    reply.session_ended = session_ended;
     reply_send(x, &reply);
+}
+
+void reply_outcome(exchange *x, quarkd_status status, const quarkd_error *err)
+{
+    reply_error(x, status, err, false);
+}
+
+void reply_session_ended(exchange *x, quarkd_status status, const quarkd_error *err)
+{
+    reply_error(x, status, err, true);
 }
 
 void reply_welcome(exchange *x, const session *s, const char *node_address, unsigned turn)
 {
     const comms *c = s->comms;
-    const size_t count = c->local_rank ? 1 : (size_t)c->local_count;
+    const size_t count = c->local_rank || s->peer.remote ? 1 : (size_t)c->local_count;
     struct entry {
         Qd__Daemon daemon;
         char address[MAX_ADDRESS];
@@ -160,7 +171,11 @@ static void hand_out(session *s, encoded_job *e)
 {
     job *j = e->job;
     object *o = j->created;
-    if (o->kind == OBJECT_BUFFER && o->descriptor >= 0 &&
+    if (session_object(s, j->wanted_handle)) {
+        describe_error(&j->error, QUARKD_INVALID, "the handle that was asked for is in use");
+        return;
+    }
+    if (o->kind == OBJECT_BUFFER && o->descriptor >= 0 && !s->peer.remote &&
         !(e->result.has_descriptor = s->side && side_send_descriptor(s->side, o->descriptor))) {
         describe_error(&j->error, QUARKD_INVALID, "a buffer needs the side socket, connected and read from");
         return;
@@ -169,10 +184,13 @@ static void hand_out(session *s, encoded_job *e)
         qd__gauge_result__init(e->result.gauge = &e->gauge);
         e->gauge.plaquette = o->gauge->plaquette;
         e->gauge.link_trace = o->gauge->link_trace;
+        e->gauge.n_dims = 4;
+        e->gauge.dims = o->dims;
+        e->gauge.fat_and_long = o->gauge->sets > 1;
     }
     if (o->kind == OBJECT_ARRAY)
         encode_token(e, s->comms, o);
-    e->result.handle = session_add_handle(s, o);
+    e->result.handle = session_add_handle(s, o, j->wanted_handle);
     j->created = NULL;
 }
 
@@ -183,6 +201,8 @@ static void encode_job(session *s, encoded_job *e)
     e->result.job = j->id;
     e->result.queue_seconds = j->started_at - j->submitted_at;
     e->result.seconds = j->finished_at - j->started_at;
+    e->result.device_seconds = j->sponsor.seconds;
+    e->result.faulted_alone = j->faulted_alone;
     e->result.n_values = j->value_count;
     e->result.values = j->values;
     if (j->created && !j->error.status)
@@ -251,7 +271,10 @@ void reply_status(exchange *x, const engine_status *s, const comms *c, int sessi
         {"device_bytes_used", s->device_used},
         {"device_bytes_pooled", s->device_idle},
         {"device_bytes_limit", s->device_budget},
+        {"pinned_bytes", s->pinned_used},
         {"shared_bytes", s->shared_bytes},
+        {"shared_bytes_limit", s->shared_budget},
+        {"spilled_bytes", s->spilled_bytes},
         {"solves", s->solves},
         {"iterations", s->iterations},
         {"blocks", s->batches.blocks},
@@ -266,6 +289,8 @@ void reply_status(exchange *x, const engine_status *s, const comms *c, int sessi
         {"links_projected", s->derived.links_projected},
         {"svd_links", s->derived.svd_links},
         {"evictions", s->store.evictions},
+        {"spills", s->store.spills},
+        {"restores", s->store.restores},
         {"device_allocations", s->device_allocations},
         {"pinned_allocations", s->pinned_allocations},
         {"buffers_created", s->store.buffers_created},

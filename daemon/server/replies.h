@@ -8,6 +8,8 @@ void reply_send(exchange *, const Qd__Reply *);
 /* An empty reply if the status is QUARKD_OK. */
 void reply_outcome(exchange *, quarkd_status, const quarkd_error *);
 
+void reply_session_ended(exchange *, quarkd_status, const quarkd_error *);
+
 /* `turn` counts the welcomes, so that each suggests the next sub-grid. */
 void reply_welcome(exchange *, const session *, const char *node_address, unsigned turn);
 

@@ -2,31 +2,10 @@
 
 #include "base/heap.h"
 #include "server/job_decoding.h"
+#include "server/oversight.h"
 #include "server/replies.h"
 
 #include <string.h>
-
-enum { MAX_SESSIONS = 1024 };
-
-static session *find_session(const service *v, const uint8_t *id, size_t size, uid_t uid)
-{
-    for (session *s = v->sessions; s && size == SESSION_ID_BYTES; s = s->next)
-        if (s->peer.uid == uid && memcmp(s->id, id, size) == 0)
-            return s;
-    return NULL;
-}
-
-static void end_session(service *v, session *s)
-{
-    session **link = &v->sessions;
-    while (*link != s)
-        link = &(*link)->next;
-    *link = s->next;
-    v->session_count--;
-    if (s->waiting)
-        reply_outcome(s->waiting, QUARKD_UNAVAILABLE, &(quarkd_error){.message = "the daemon has ended the session"});
-    session_end(s);
-}
 
 /* Each of these replies if it succeeds. */
 
@@ -35,13 +14,11 @@ static quarkd_status hello(service *v, exchange *x, peer from, const Qd__Hello *
     if (m->lowest_version > PROTOCOL_VERSION || m->highest_version < PROTOCOL_VERSION)
         return fail(err, QUARKD_INVALID, "the client speaks protocol versions %u to %u, and this daemon speaks %d",
                     m->lowest_version, m->highest_version, PROTOCOL_VERSION);
-    if (v->session_count >= MAX_SESSIONS)
-        return fail(err, QUARKD_BUSY, "the daemon has its limit of %d sessions", MAX_SESSIONS);
+    if (m->last_handle > INT64_MAX)
+        return fail(err, QUARKD_INVALID, "handles are numbered below 2^63");
     session *s;
-    TRY(session_create(v->loop, v->engine, v->comms, from, &s, err));
-    s->next = v->sessions;
-    v->sessions = s;
-    v->session_count++;
+    TRY(service_begin_session(v, from, m->token, &s, err));
+    s->last_handle = s->last_restored_handle = m->last_handle;
     reply_welcome(x, s, v->node_address, v->welcomes++);
     return QUARKD_OK;
 }
@@ -50,12 +27,15 @@ static quarkd_status submit(service *v, session *s, exchange *x, const Qd__Submi
 {
     if (!m->n_jobs)
         return fail(err, QUARKD_INVALID, "a Submit needs at least one job");
+    if (v->draining)
+        return fail(err, QUARKD_UNAVAILABLE, "the daemon is shutting down");
     TRY(session_check_room(s, m->n_jobs, err));
     job **jobs = NEW_ARRAY(job *, m->n_jobs);
     quarkd_status status = QUARKD_OK;
     size_t count = 0;
+    const bool privileged = service_is_administrator(v, s);
     for (; count < m->n_jobs && !status; count++)
-        status = job_decode(s, m->jobs[count], jobs[count] = NEW(job), err);
+        status = job_decode(s, privileged, m->jobs[count], jobs[count] = NEW(job), err);
     Qd__Submitted submitted = QD__SUBMITTED__INIT;
     submitted.first_job = s->last_job + 1;
     for (size_t i = 0; i < count; i++) {
@@ -63,6 +43,8 @@ static quarkd_status submit(service *v, session *s, exchange *x, const Qd__Submi
             job_destroy(v->engine, jobs[i]);
         else
             session_add_job(s, jobs[i]);
+        if (!status && jobs[i]->expires_at)
+            service_watch_deadline(v, jobs[i]->expires_at);
     }
     if (!status)
         engine_submit(v->engine, jobs, count);
@@ -93,16 +75,39 @@ static quarkd_status wait_for_news(session *s, exchange *x, const Qd__Wait *m, q
     return QUARKD_OK;
 }
 
+static quarkd_status move_chunk(const session *s, exchange *x, const Qd__Chunk *m, bool write, quarkd_error *err)
+{
+    const object *o = session_object(s, m->handle);
+    if (!o || o->kind != OBJECT_BUFFER)
+        return fail(err, QUARKD_NOT_FOUND, "this session has no buffer %llu", (unsigned long long)m->handle);
+    const size_t size = write ? m->data.len : m->size;
+    if (!size || size > MAX_CHUNK_BYTES || m->offset > o->memory.bytes || size > o->memory.bytes - m->offset)
+        return fail(err, QUARKD_INVALID, "a chunk has 1 to %d bytes within its buffer of %zu, not %zu from %llu",
+                    MAX_CHUNK_BYTES, o->memory.bytes, size, (unsigned long long)m->offset);
+    Qd__Reply reply = QD__REPLY__INIT;
+    Qd__Chunk chunk = QD__CHUNK__INIT;
+    chunk.data = (ProtobufCBinaryData){size, (uint8_t *)o->memory.data + m->offset};
+    if (write) {
+        memcpy(chunk.data.data, m->data.data, size);
+    } else {
+        reply.body_case = QD__REPLY__BODY_CHUNK;
+        reply.chunk = &chunk;
+    }
+    reply_send(x, &reply);
+    return QUARKD_OK;
+}
+
 static quarkd_status dispatch(service *v, exchange *x, peer from, const Qd__Request *m, quarkd_error *err)
 {
-    if (v->stopping && (m->body_case == QD__REQUEST__BODY_HELLO || m->body_case == QD__REQUEST__BODY_SUBMIT))
-        return fail(err, QUARKD_UNAVAILABLE, "the daemon is shutting down");
     if (m->body_case == QD__REQUEST__BODY_HELLO)
         return hello(v, x, from, m->hello, err);
-    session *s = find_session(v, m->session.data, m->session.len, from.uid);
-    if (!s)
-        return fail(err, QUARKD_NOT_FOUND,
-                    "the daemon does not know this session; it may have restarted, so connect again");
+    session *s = service_find_session(v, m->session.data, m->session.len, from);
+    if (!s) {
+        describe_error(err, QUARKD_NOT_FOUND,
+                       "the daemon does not know this session; it may have restarted, so connect again");
+        reply_session_ended(x, QUARKD_NOT_FOUND, err);
+        return QUARKD_OK;
+    }
 
     switch (m->body_case) {
     case QD__REQUEST__BODY_SUBMIT:
@@ -114,7 +119,18 @@ static quarkd_status dispatch(service *v, exchange *x, peer from, const Qd__Requ
         reply_status(x, &status, v->comms, v->session_count, clock_seconds() - v->started_at);
         return QUARKD_OK;
     }
+    case QD__REQUEST__BODY_SURVEY:
+        oversee_survey(v, s, x);
+        return QUARKD_OK;
+    case QD__REQUEST__BODY_DRAIN:
+        return oversee_drain(v, s, x, err);
+    case QD__REQUEST__BODY_WRITE:
+        return move_chunk(s, x, m->write, true, err);
+    case QD__REQUEST__BODY_READ:
+        return move_chunk(s, x, m->read, false, err);
     case QD__REQUEST__BODY_CANCEL:
+        if (m->cancel->number || *m->cancel->user)
+            return oversee_cancel(v, s, x, m->cancel, err);
         TRY(session_cancel(s, m->cancel->job, err));
         break;
     case QD__REQUEST__BODY_RELEASE:
@@ -148,13 +164,13 @@ static void on_disconnected(void *context, uint32_t connection)
     for (session *s = v->sessions, *next; s; s = next) {
         next = s->next;
         if (s->peer.connection == connection)
-            end_session(v, s);
+            service_end_session(v, s, "its client has gone");
     }
 }
 
 static void *on_side_attach(void *context, side_connection *c, uid_t uid, const uint8_t id[SESSION_ID_BYTES])
 {
-    session *s = find_session(context, id, SESSION_ID_BYTES, uid);
+    session *s = service_find_session(context, id, SESSION_ID_BYTES, (peer){.uid = uid});
     if (!s || s->side)
         return NULL;
     s->side = c;
@@ -163,7 +179,7 @@ static void *on_side_attach(void *context, side_connection *c, uid_t uid, const 
 
 static void on_side_closed(void *context, void *s)
 {
-    end_session(context, s);
+    service_end_session(context, s, "its client has gone");
 }
 
 endpoint_handlers service_endpoint_handlers(service *v)
@@ -174,31 +190,4 @@ endpoint_handlers service_endpoint_handlers(service *v)
 side_handlers service_side_handlers(service *v)
 {
     return (side_handlers){on_side_attach, on_side_closed, v};
-}
-
-void service_collect(service *v)
-{
-    for (job *j = engine_collect(v->engine), *next; j; j = next) {
-        next = j->next;
-        v->jobs_in_engine--;
-        if (v->stopping && j->error.status == QUARKD_CANCELLED)
-            describe_error(&j->error, QUARKD_UNAVAILABLE, "the daemon is shutting down");
-        session_job_finished(j->session, j);
-    }
-    for (session *s = v->sessions; s; s = s->next)
-        if (s->waiting && s->finished)
-            reply_news(s);
-}
-
-void service_stop(service *v)
-{
-    v->stopping = true;
-    for (session *s = v->sessions; s; s = s->next)
-        session_cancel_all(s);
-}
-
-void service_end_sessions(service *v)
-{
-    while (v->sessions)
-        end_session(v, v->sessions);
 }

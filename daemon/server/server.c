@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "server/requests.h"
+#include "server/supervision.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -12,28 +13,63 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* The time that clients get to collect the last results. */
+static const double lingering_seconds = 2;
+
 typedef struct {
+    server_settings *settings;
     uv_loop_t loop;
     uv_async_t engine_news;
     uv_poll_t signals, input;
+    uv_timer_t drain_timer;
     int signal_descriptor;
     service service;
-    endpoint *endpoint;
     side_socket *side;
+    supervision supervision;
+    double cancel_at, drained_at;
     quarkd_error fault;
 } server;
 
-static void stop_when_drained(server *s)
+static void follow_drain(uv_timer_t *timer)
 {
-    if (s->service.stopping && !s->service.jobs_in_engine)
+    server *s = timer->loop->data;
+    const double now = clock_seconds();
+    if (s->service.jobs_in_engine) {
+        if (now >= s->cancel_at)
+            service_cancel_all(&s->service);
+        return;
+    }
+    s->drained_at = s->drained_at ? s->drained_at : now;
+    if (!service_has_uncollected(&s->service) || now > s->drained_at + lingering_seconds)
         uv_stop(&s->loop);
 }
 
-static void begin_stopping(server *s)
+static void stop_within(server *s, double seconds)
 {
+    const double then = clock_seconds() + seconds;
+    s->cancel_at = s->service.draining && s->cancel_at < then ? s->cancel_at : then;
+    s->service.draining = true;
     comms_ask_to_stop(s->service.comms);
-    service_stop(&s->service);
-    stop_when_drained(s);
+    supervision_tell(&s->supervision, "STOPPING=1");
+    uv_timer_start(&s->drain_timer, follow_drain, 0, 5);
+}
+
+static void drain(uv_loop_t *loop)
+{
+    server *s = loop->data;
+    stop_within(s, s->settings->drain_seconds);
+}
+
+static void reload(server *s)
+{
+    policy fresh;
+    quarkd_error err;
+    if (s->settings->reread(s->settings->reread_context, &fresh, &err)) {
+        log_warning("the limits stay as they were: %s", err.message);
+        return;
+    }
+    service_set_policy(&s->service, fresh);
+    log_info("reloaded the users' limits, tokens and administrators; other settings wait for a restart");
 }
 
 static void on_signal(uv_poll_t *signals, int status, int events)
@@ -42,9 +78,13 @@ static void on_signal(uv_poll_t *signals, int status, int events)
     struct signalfd_siginfo signal;
     if (read(s->signal_descriptor, &signal, sizeof signal) != sizeof signal)
         return;
-    if (!s->service.stopping && !s->service.comms->local_rank)
+    if (signal.ssi_signo == SIGHUP) {
+        reload(s);
+        return;
+    }
+    if (!s->service.draining && !s->service.comms->local_rank)
         log_info("stopping on %s", signal.ssi_signo == SIGTERM ? "SIGTERM" : "SIGINT");
-    begin_stopping(s);
+    stop_within(s, signal.ssi_signo == SIGTERM ? s->settings->drain_seconds : 0);
 }
 
 /* NVRTC installs its own handlers for these while it compiles, and they end the process. So no handler may run: the
@@ -55,6 +95,7 @@ static sigset_t block_signals(void)
     sigemptyset(&stop);
     sigaddset(&stop, SIGTERM);
     sigaddset(&stop, SIGINT);
+    sigaddset(&stop, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &stop, NULL);
     return stop;
 }
@@ -76,7 +117,7 @@ static void on_input(uv_poll_t *input, int status, int events)
     if (read(STDIN_FILENO, &byte, 1) > 0)
         return;
     uv_poll_stop(input);
-    begin_stopping(s);
+    stop_within(s, 0);
 }
 
 static void wake_loop(void *context)
@@ -88,11 +129,9 @@ static void wake_loop(void *context)
 static void on_engine_news(uv_async_t *news)
 {
     server *s = news->loop->data;
+    if (!s->fault.status && (s->fault = engine_read_status(s->service.engine).fault).status)
+        stop_within(s, 0);
     service_collect(&s->service);
-    s->fault = engine_read_status(s->service.engine).fault;
-    if (s->fault.status && !s->service.stopping)
-        begin_stopping(s);
-    stop_when_drained(s);
 }
 
 /* The default directory may be in /tmp, where another user could have made it first. */
@@ -137,6 +176,8 @@ static quarkd_status prepare_loop(server *s, const server_settings *settings, qu
         uv_poll_start(&s->input, UV_READABLE | UV_DISCONNECT, on_input);
     }
     uv_async_init(&s->loop, &s->engine_news, on_engine_news);
+    uv_timer_init(&s->loop, &s->drain_timer);
+    service_init(&s->service);
     return QUARKD_OK;
 }
 
@@ -145,8 +186,9 @@ static quarkd_status serve(server *s, const server_settings *settings, const cha
 {
     comms *c = s->service.comms;
     TRY(engine_create(&settings->engine, c, wake_loop, &s->engine_news, &s->service.engine, err));
-    TRY(side_socket_create(&s->loop, path, service_side_handlers(&s->service), &s->side, err));
-    TRY(endpoint_create(&s->loop, address, service_endpoint_handlers(&s->service), &s->endpoint, err));
+    TRY(side_socket_create(&s->loop, path, &settings->doors, service_side_handlers(&s->service), &s->side, err));
+    TRY(endpoint_create(&s->loop, address, &settings->doors, !c->local_rank, service_endpoint_handlers(&s->service),
+                        &s->service.endpoint, err));
 
     const engine_status status = engine_read_status(s->service.engine);
     char company[64] = "";
@@ -154,6 +196,10 @@ static quarkd_status serve(server *s, const server_settings *settings, const cha
         snprintf(company, sizeof company, ", as rank %d of %d", c->world->rank, c->world->size);
     log_info("version %s serving at %s on %s (%s)%s", QUARKD_VERSION_TEXT, address, status.device, status.backend,
              company);
+    if (settings->doors.remote[0] && !c->local_rank)
+        log_info("remote clients are served at %s", settings->doors.remote);
+    if (!settings->stop_with_input && (!c->world || !c->world->rank))
+        supervision_begin(&s->supervision, &s->loop, s->service.engine);
     uv_run(&s->loop, UV_RUN_DEFAULT);
     return s->fault.status ? fail(err, s->fault.status, "%s", s->fault.message) : QUARKD_OK;
 }
@@ -166,9 +212,9 @@ static void close_handle(uv_handle_t *handle, void *unused)
 
 static void tear_down(server *s)
 {
-    service_end_sessions(&s->service);
-    if (s->endpoint)
-        endpoint_close(s->endpoint);
+    service_close(&s->service);
+    if (s->service.endpoint)
+        endpoint_close(s->service.endpoint);
     if (s->side)
         side_socket_close(s->side);
     if (s->service.engine)
@@ -180,16 +226,21 @@ static void tear_down(server *s)
         close(s->signal_descriptor);
 }
 
-static quarkd_status run_at_address(const server_settings *settings, comms *c, quarkd_error *err)
+static quarkd_status run_at_address(server_settings *settings, comms *c, quarkd_error *err)
 {
     const char *path = NULL;
     char address[MAX_ADDRESS], lock_path[PATH_MAX];
     int lock = -1;
     local_address(settings->address, c->local_rank, address);
-    server s = {
-        .loop.data = &s,
-        .signal_descriptor = -1,
-        .service = {.loop = &s.loop, .comms = c, .node_address = settings->address, .started_at = clock_seconds()}};
+    server s = {.settings = settings,
+                .loop.data = &s,
+                .signal_descriptor = -1,
+                .service = {.loop = &s.loop,
+                            .comms = c,
+                            .node_address = settings->address,
+                            .doors = &settings->doors,
+                            .policy = &settings->policy,
+                            .drain = drain}};
     const bool has_loop = uv_loop_init(&s.loop) == 0;
     quarkd_status status =
         has_loop ? address_path(address, &path, err) : fail(err, QUARKD_UNAVAILABLE, "cannot start an event loop");
@@ -217,7 +268,7 @@ static quarkd_status run_at_address(const server_settings *settings, comms *c, q
     return status;
 }
 
-quarkd_status server_run(const server_settings *settings, quarkd_error *err)
+quarkd_status server_run(server_settings *settings, quarkd_error *err)
 {
     const common_settings *common = &settings->engine.common;
     comms c;

@@ -1,12 +1,18 @@
 /* The daemon's main loop: it claims the address, starts the engine, and serves until it is told to stop. */
 #pragma once
 #include "engine/engine.h"
+#include "server/doors.h"
 
 typedef struct {
-    const char *address;
+    char address[MAX_ADDRESS];
+    doors doors;
+    policy policy; /* SIGHUP replaces it with what `reread` gives */
+    quarkd_status (*reread)(void *context, policy *, quarkd_error *);
+    void *reread_context;
+    int drain_seconds;
     bool stop_with_input; /* stop when standard input closes, as a private daemon does */
     engine_settings engine;
 } server_settings;
 
 /* QUARKD_OK after a clean stop by SIGTERM or SIGINT, to this rank or another. It prints a failure. */
-quarkd_status server_run(const server_settings *, quarkd_error *);
+quarkd_status server_run(server_settings *, quarkd_error *);

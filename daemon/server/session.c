@@ -6,11 +6,17 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-quarkd_status session_create(uv_loop_t *loop, engine *e, const comms *c, peer from, session **created,
+quarkd_status session_create(uv_loop_t *loop, engine *e, const comms *c, peer from, user *u, session **created,
                              quarkd_error *err)
 {
     session *s = NEW(session);
-    *s = (session){.peer = from, .engine = e, .comms = c, .finished_end = &s->finished, .timer.data = s};
+    *s = (session){.peer = from,
+                   .user = u,
+                   .unfinished_end = &s->unfinished,
+                   .engine = e,
+                   .comms = c,
+                   .finished_end = &s->finished,
+                   .timer.data = s};
     if (getrandom(s->id, sizeof s->id, 0) != sizeof s->id) {
         free(s);
         return fail(err, QUARKD_UNAVAILABLE, "the daemon cannot get random bytes for a session id");
@@ -29,21 +35,24 @@ static void free_session(uv_handle_t *timer)
 
 static void free_when_drained(session *s)
 {
-    if (!s->unfinished)
-        uv_close((uv_handle_t *)&s->timer, free_session);
+    if (s->unfinished)
+        return;
+    if (s->side)
+        side_connection_close(s->side);
+    uv_close((uv_handle_t *)&s->timer, free_session);
 }
 
 void session_end(session *s)
 {
     s->ended = true;
     uv_timer_stop(&s->timer);
-    if (s->side)
-        side_connection_close(s->side);
-    session_cancel_all(s);
+    const bool client_has_gone = !s->side || side_connection_mute(s->side);
+    session_stop_all(s, QUARKD_CANCELLED);
     for (job *j; (j = session_take_finished(s));)
         job_destroy(s->engine, j);
     for (size_t i = 0; i < s->handle_count; i++)
-        engine_release(s->engine, s->handles[i].object);
+        (client_has_gone ? engine_release : engine_discard)(s->engine, s->handles[i].object);
+    s->user->handles -= s->handle_count;
     free_when_drained(s);
 }
 
@@ -64,7 +73,7 @@ object *session_object(const session *s, uint64_t number)
     return h ? h->object : NULL;
 }
 
-uint64_t session_add_handle(session *s, object *o)
+uint64_t session_add_handle(session *s, object *o, uint64_t wanted)
 {
     if (s->handle_count == s->handle_room) {
         s->handle_room = 2 * s->handle_room + 16;
@@ -74,8 +83,14 @@ uint64_t session_add_handle(session *s, object *o)
         free(s->handles);
         s->handles = grown;
     }
-    s->handles[s->handle_count++] = (struct handle){++s->last_handle, o};
-    return s->last_handle;
+    const uint64_t number = wanted ? wanted : ++s->last_handle;
+    size_t place = s->handle_count++;
+    for (; place && s->handles[place - 1].number > number; place--)
+        s->handles[place] = s->handles[place - 1];
+    s->handles[place] = (struct handle){number, o};
+    s->buffer_bytes += o->kind == OBJECT_BUFFER ? o->memory.bytes : 0;
+    s->user->handles++;
+    return number;
 }
 
 quarkd_status session_release(session *s, uint64_t number, quarkd_error *err)
@@ -83,6 +98,8 @@ quarkd_status session_release(session *s, uint64_t number, quarkd_error *err)
     struct handle *h = find_handle(s, number);
     if (!h)
         return fail(err, QUARKD_NOT_FOUND, "this session has no handle %llu", (unsigned long long)number);
+    s->buffer_bytes -= h->object->kind == OBJECT_BUFFER ? h->object->memory.bytes : 0;
+    s->user->handles--;
     engine_release(s->engine, h->object);
     memmove(h, h + 1, (size_t)(s->handles + --s->handle_count - h) * sizeof *h);
     return QUARKD_OK;
@@ -90,45 +107,69 @@ quarkd_status session_release(session *s, uint64_t number, quarkd_error *err)
 
 quarkd_status session_check_room(const session *s, size_t jobs, quarkd_error *err)
 {
-    if ((size_t)s->job_count + jobs > MAX_SESSION_JOBS || s->handle_count >= MAX_SESSION_HANDLES)
-        return fail(err, QUARKD_BUSY, "a session may have %d jobs and %d handles; wait for some, or release some",
-                    MAX_SESSION_JOBS, MAX_SESSION_HANDLES);
+    const user *u = s->user;
+    const int most = u->limits.jobs < MAX_SESSION_JOBS ? u->limits.jobs : MAX_SESSION_JOBS;
+    if (jobs > (size_t)most)
+        return fail(err, QUARKD_BUSY, "%zu jobs at once are more than your limit of %d; submit fewer at a time", jobs,
+                    most);
+    if (s->handle_count >= MAX_SESSION_HANDLES || u->handles >= MAX_USER_HANDLES)
+        return fail(err, QUARKD_BUSY, "a session may have %d handles, and a user %d; release some", MAX_SESSION_HANDLES,
+                    MAX_USER_HANDLES);
+    const int more = (int)jobs;
+    if (u->unfinished + more > u->limits.jobs || s->job_count + more > MAX_SESSION_JOBS ||
+        u->uncollected + more > MAX_USER_JOBS)
+        return fail(err, QUARKD_QUEUE_FULL,
+                    "you have %d unfinished jobs of your limit of %d, and this session has %d to collect of %d",
+                    u->unfinished, u->limits.jobs, s->job_count, MAX_SESSION_JOBS);
     return QUARKD_OK;
 }
 
 void session_add_job(session *s, job *j)
 {
     j->id = ++s->last_job;
-    j->uid = s->peer.uid;
+    j->uid = s->user->uid;
     j->session = s;
-    j->next_in_session = s->unfinished;
-    s->unfinished = j;
+    *(j->link_in_session = s->unfinished_end) = j;
+    s->unfinished_end = &j->next_in_session;
     s->job_count++;
+    s->user->unfinished++;
+    s->user->uncollected++;
+}
+
+void session_stop_job(session *s, job *j, quarkd_status cause)
+{
+    if (j->stopped_as)
+        return;
+    j->stopped_as = cause;
+    engine_cancel(s->engine, j);
 }
 
 quarkd_status session_cancel(session *s, uint64_t id, quarkd_error *err)
 {
     if (id == 0 || id > s->last_job)
         return fail(err, QUARKD_NOT_FOUND, "this session has no job %llu", (unsigned long long)id);
-    for (job *j = s->unfinished; j; j = j->next_in_session)
+    for (job *j = s->unfinished; j && j->id <= id; j = j->next_in_session)
         if (j->id == id)
-            engine_cancel(s->engine, j);
+            session_stop_job(s, j, QUARKD_CANCELLED);
     return QUARKD_OK;
 }
 
-void session_cancel_all(session *s)
+void session_stop_all(session *s, quarkd_status cause)
 {
     for (job *j = s->unfinished; j; j = j->next_in_session)
-        engine_cancel(s->engine, j);
+        session_stop_job(s, j, cause);
 }
 
 void session_job_finished(session *s, job *j)
 {
-    job **link = &s->unfinished;
-    while (*link != j)
-        link = &(*link)->next_in_session;
-    *link = j->next_in_session;
+    if ((*j->link_in_session = j->next_in_session))
+        j->next_in_session->link_in_session = j->link_in_session;
+    else
+        s->unfinished_end = j->link_in_session;
+    s->user->unfinished--;
+    s->user->solves += !j->type->in_batches || !j->solve.has_solution ? 0 : j->part_count ? (uint64_t)j->part_count : 1;
     if (s->ended) {
+        s->user->uncollected--;
         job_destroy(s->engine, j);
         free_when_drained(s);
         return;
@@ -146,6 +187,7 @@ job *session_take_finished(session *s)
     if (!(s->finished = j->next_in_session))
         s->finished_end = &s->finished;
     s->job_count--;
+    s->user->uncollected--;
     return j;
 }
 

@@ -1,8 +1,8 @@
 /* One client's handles and jobs. Both are numbered within the session, so no number can name another client's. */
 #pragma once
-#include "engine/engine.h"
 #include "server/endpoint.h"
 #include "server/side_socket.h"
+#include "server/users.h"
 
 enum { MAX_SESSION_JOBS = 4096, MAX_SESSION_HANDLES = 16384 };
 
@@ -10,6 +10,9 @@ typedef struct session {
     struct session *next;
     uint8_t id[SESSION_ID_BYTES];
     peer peer;
+    user *user;
+    bool by_token;
+    uint8_t token_digest[DIGEST_BYTES];
     side_connection *side;
     engine *engine;
     const comms *comms; /* only what is fixed at start-up */
@@ -20,29 +23,34 @@ typedef struct session {
         object *object;
     } * handles; /* ascending */
     size_t handle_count, handle_room;
-    uint64_t last_handle, last_job;
+    size_t buffer_bytes; /* that its handles name */
+    uint64_t last_handle, last_job, last_restored_handle;
 
-    job *unfinished, *finished, **finished_end; /* linked by next_in_session */
+    job *unfinished, **unfinished_end, *finished, **finished_end; /* linked by next_in_session */
     int job_count;
 
     exchange *waiting;
     uv_timer_t timer;
 } session;
 
-quarkd_status session_create(uv_loop_t *, engine *, const comms *, peer, session **, quarkd_error *);
+quarkd_status session_create(uv_loop_t *, engine *, const comms *, peer, user *, session **, quarkd_error *);
 
 /* Cancels its jobs and releases what it holds. The caller has answered its Wait. */
 void session_end(session *);
 
 /* NULL unless the handle is live. */
 object *session_object(const session *, uint64_t number);
-uint64_t session_add_handle(session *, object *);
+/* Returns the number, which is a new one if 0 is wanted. */
+uint64_t session_add_handle(session *, object *, uint64_t wanted);
 quarkd_status session_release(session *, uint64_t number, quarkd_error *);
 
 quarkd_status session_check_room(const session *, size_t jobs, quarkd_error *);
 void session_add_job(session *, job *);
 quarkd_status session_cancel(session *, uint64_t id, quarkd_error *);
-void session_cancel_all(session *);
+
+/* `cause` is the job's `stopped_as`. */
+void session_stop_job(session *, job *, quarkd_status cause);
+void session_stop_all(session *, quarkd_status cause);
 
 /* Takes back a job that the engine has finished. */
 void session_job_finished(session *, job *);

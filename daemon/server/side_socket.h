@@ -1,7 +1,7 @@
 /* The Unix socket beside the nng one. It passes descriptors, and shows at once when a client has died. */
 #pragma once
-#include "contract.h"
-#include <sys/types.h>
+#include "server/connections.h"
+#include "server/doors.h"
 #include <uv.h>
 
 enum { SESSION_ID_BYTES = 16 };
@@ -16,11 +16,18 @@ typedef struct {
     void *context;
 } side_handlers;
 
-quarkd_status side_socket_create(uv_loop_t *, const char *path, side_handlers, side_socket **, quarkd_error *);
+quarkd_status side_socket_create(uv_loop_t *, const char *path, const doors *, side_handlers, side_socket **,
+                                 quarkd_error *);
 
 /* Neither of these calls a handler. */
 void side_socket_close(side_socket *);
 void side_connection_close(side_connection *);
+
+/* It stays open, and calls no more handlers. Returns true if the client has closed its end. */
+bool side_connection_mute(side_connection *);
+
+/* By the groups that the client's process had when it connected. */
+bool side_is_in_group(const side_connection *, gid_t);
 
 bool side_send_descriptor(side_connection *, int descriptor);
 

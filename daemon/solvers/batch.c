@@ -3,7 +3,8 @@
 #include "base/heap.h"
 #include "solvers/pace.h"
 
-enum { IN_FLIGHT = 2 };
+/* The slots of paused members lie in the table too, beyond those that any launch reaches. */
+enum { IN_FLIGHT = 2, TABLE_SLOTS = 4 * MAX_WIDTH };
 
 /* Longer iterations hide the host's launches, and gain nothing from a graph. */
 static const double launch_bound_seconds = 400e-6;
@@ -25,9 +26,10 @@ struct batch {
     pace pace;
     double last_read; /* when the last block was seen to end, if the next had been queued by then */
     int width;
-    int halo_limit;             /* the width beyond which the halo has found no room, since the batch was last empty */
-    member *members[MAX_WIDTH]; /* in the order of the table */
-    member *waiting;
+    int halo_limit; /* the width beyond which the halo has found no room, since the batch was last empty */
+    member *members[TABLE_SLOTS]; /* in the order of the table */
+    member *waiting;              /* those that are not in the blocks */
+    double unbilled;
     block blocks[IN_FLIGHT];
     int oldest, in_flight;
     /* A graph serves every width of its class: the slots beyond the last member have their gates shut.
@@ -119,16 +121,17 @@ void batch_add(batch *b, member *m)
         end = &(*end)->next;
     m->next = NULL;
     m->ended = m->stopping = false;
+    m->place = -1;
     m->report = m->slot.report;
     *end = m;
 }
 
-static int place_of(const batch *b, const member *m)
+static void stop_waiting(batch *b, const member *m)
 {
-    int place = 0;
-    while (b->members[place] != m)
-        place++;
-    return place;
+    member **link = &b->waiting;
+    while (*link != m)
+        link = &(*link)->next;
+    *link = m->next;
 }
 
 void batch_stop(batch *b, member *m)
@@ -136,31 +139,62 @@ void batch_stop(batch *b, member *m)
     if (m->stopping || m->ended)
         return;
     m->stopping = true;
-    for (member **link = &b->waiting; *link; link = &(*link)->next) {
-        if (*link == m) {
-            *link = m->next;
-            m->report.end = END_LIMIT;
-            m->ended = true;
-            return;
-        }
+    if (m->place < 0) {
+        stop_waiting(b, m);
+        m->report.end = END_LIMIT;
+        m->ended = true;
+        return;
     }
     lane l = lane_of(b, b->width);
-    lane_edit_slot(&l, SLOT_STOP, place_of(b, m), 0);
+    lane_edit_slot(&l, SLOT_STOP, m->place, 0);
 }
 
-/* The last slot moves into the gap. A block still in flight has this member's gates shut, and so leaves it alone. */
+static void move_slot(batch *b, member *m, int place)
+{
+    lane l = lane_of(b, b->width);
+    lane_edit_slot(&l, SLOT_MOVE, m->place, place);
+    b->members[m->place] = NULL;
+    b->members[m->place = place] = m;
+}
+
+static void close_gap(batch *b, int place)
+{
+    if (place != --b->width)
+        move_slot(b, b->members[b->width], place);
+}
+
+/* A block still in flight has this member's gates shut, and so leaves it alone. */
 static void leave(batch *b, member *m)
 {
-    const int place = place_of(b, m), last = --b->width;
-    lane l = lane_of(b, b->width);
-    if (place != last)
-        lane_edit_slot(&l, SLOT_MOVE, last, place);
-    b->members[place] = b->members[last];
+    b->members[m->place] = NULL;
+    if (m->place < MAX_WIDTH)
+        close_gap(b, m->place);
+    else
+        stop_waiting(b, m);
     for (int i = 0; i < IN_FLIGHT; i++)
         for (int j = 0; j < b->blocks[i].width; j++)
             if (b->blocks[i].members[j] == m)
                 b->blocks[i].members[j] = NULL;
     m->ended = true;
+}
+
+/* One that finds no room aside runs on. */
+static void set_aside_paused(batch *b)
+{
+    int aside = MAX_WIDTH;
+    for (int place = b->width - 1; place >= 0; place--) {
+        member *m = b->members[place];
+        if (!m->paused)
+            continue;
+        while (aside < TABLE_SLOTS && b->members[aside])
+            aside++;
+        if (aside == TABLE_SLOTS)
+            return;
+        move_slot(b, m, aside);
+        close_gap(b, place);
+        m->next = b->waiting;
+        b->waiting = m;
+    }
 }
 
 /* The halo grows by whole classes of width, because growing stops every rank. */
@@ -175,23 +209,34 @@ static bool has_halo_room(batch *b)
     return b->width < b->halo_limit;
 }
 
-static void admit_waiting(batch *b, kernel_state kernels)
+bool member_is_ready(const member *m, kernel_state kernels)
+{
+    return kernels == KERNELS_TUNED || (kernels == KERNELS_GENERAL && !m->wants_tuned);
+}
+
+/* Either those that have been set aside, or those that have yet to begin. */
+static void admit_waiting(batch *b, kernel_state kernels, bool begun)
 {
     const int first = b->width, capacity = pace_capacity(&b->pace);
     lane l = lane_of(b, 0);
-    for (member **link = &b->waiting; *link && b->width < capacity && has_halo_room(b);) {
+    for (member **link = &b->waiting; *link && b->width < capacity;) {
         member *m = *link;
-        if (m->wants_tuned && kernels != KERNELS_TUNED) {
+        if (m->paused || (m->place >= 0) != begun || !member_is_ready(m, kernels)) {
             link = &m->next;
             continue;
         }
+        if (!has_halo_room(b))
+            break;
         *link = m->next;
-        lane_write_slot(&l, b->width, &m->slot);
+        if (begun)
+            move_slot(b, m, b->width);
+        else
+            lane_write_slot(&l, m->place = b->width, &m->slot);
         b->members[b->width++] = m;
     }
     l.slots += first;
     l.width = b->width - first;
-    if (l.width)
+    if (l.width && !begun)
         krylov_update(&l, &b->problem);
 }
 
@@ -217,25 +262,32 @@ static void queue_block(batch *b)
     const int turn = (b->oldest + b->in_flight++) % IN_FLIGHT;
     block *next = &b->blocks[turn];
     block_plan plan = {lane_of(b, b->width), &b->problem, pace_block_iterations(&b->pace, b->width), next->reports};
+    const double start = clock_seconds();
     graph *captured = graph_for(b, width_class(b->width), turn);
     if (captured)
         be->replay(be, b->stream, captured);
     else
         queue_block_plan(&plan);
     next->done = be->mark(be, b->stream);
+    b->unbilled += clock_seconds() - start;
     note_members(b, next);
 }
 
 /* Returns the iterations that it did. */
 static int read_block(batch *b, block *finished)
 {
-    int iterations = 0;
+    int iterations = 0, sharers = 0;
+    for (int i = 0; i < finished->width; i++)
+        sharers += finished->members[i] != NULL;
+    const double each = sharers ? b->unbilled / sharers : 0;
+    b->unbilled = 0;
     for (int i = finished->width - 1; i >= 0; i--) {
         member *m = finished->members[i];
         if (!m)
             continue;
         iterations += finished->reports[i].iterations - m->report.iterations;
         m->report = finished->reports[i];
+        m->seconds += each;
         if (m->report.end != END_NONE || b->device->backend->fault.status)
             leave(b, m);
     }
@@ -243,7 +295,7 @@ static int read_block(batch *b, block *finished)
 }
 
 /* A block's time is known only if the host saw both it and the one before while they ran, and then saw them end. */
-static bool read_blocks(batch *b)
+bool batch_read(batch *b)
 {
     backend *be = b->device->backend;
     const int queued = b->in_flight;
@@ -287,21 +339,22 @@ static void run_block(batch *b)
         lane_publish(&l, reports);
         be->finish(be, b->stream);
     }
-    const int iterations = read_block(b, now);
     const double seconds = comms_clock(b->device->comms) - start;
+    b->unbilled = seconds;
+    const int iterations = read_block(b, now);
     if (iterations > 0)
         pace_record(&b->pace, now->width, iterations, seconds);
 }
 
-bool batch_step(batch *b, kernel_state kernels)
+bool batch_queue(batch *b, kernel_state kernels)
 {
-    const bool happened = read_blocks(b);
     if (b->in_flight == IN_FLIGHT)
-        return happened;
-    if (b->waiting && kernels != KERNELS_COMPILING)
-        admit_waiting(b, kernels);
+        return false;
+    set_aside_paused(b);
+    admit_waiting(b, kernels, true);
+    admit_waiting(b, kernels, false);
     if (!b->width)
-        return happened;
+        return false;
     if (b->device->comms->size > 1)
         run_block(b);
     else
@@ -309,9 +362,19 @@ bool batch_step(batch *b, kernel_state kernels)
     return true;
 }
 
-bool batch_running(const batch *b)
+void batch_bill(batch *b, double seconds)
 {
-    return b->in_flight || b->width;
+    b->unbilled += seconds;
+}
+
+int batch_capacity(const batch *b)
+{
+    return pace_capacity(&b->pace);
+}
+
+bool batch_in_flight(const batch *b)
+{
+    return b->in_flight;
 }
 
 bool batch_busy(const batch *b)
@@ -328,9 +391,9 @@ quarkd_status batch_create(device *d, const krylov_problem *p, batch_counters *c
                            quarkd_error *err)
 {
     memory table, reports;
-    TRY(pool_take(&d->tables, MAX_WIDTH * sizeof(slot), "a slot table", &table, err));
+    TRY(pool_take(&d->tables, TABLE_SLOTS * sizeof(slot), "a slot table", &table, err));
     quarkd_status status =
-        pool_take(&d->pinned, sizeof(slot_report[IN_FLIGHT][MAX_WIDTH]), "a slot table", &reports, err);
+        pool_take_unpaid(&d->pinned, sizeof(slot_report[IN_FLIGHT][MAX_WIDTH]), "a slot table", &reports, err);
     if (status) {
         pool_give(&d->tables, &table);
         return status;

@@ -11,7 +11,10 @@ typedef struct member {
     bool ended;         /* it has left, and the device has finished with its vectors */
     int widest;         /* the most slots that it shared a block with, itself included */
     bool wants_tuned;   /* it waits for tuned kernels */
+    bool paused;        /* it gives up its place in the blocks, and keeps its state */
+    double seconds;     /* its part of the blocks' time, for the caller to take */
     struct member *next;
+    int place; /* in the table, or -1 */
     bool stopping;
 } member;
 
@@ -34,11 +37,20 @@ void batch_stop(batch *, member *);
 
 typedef enum { KERNELS_COMPILING, KERNELS_GENERAL, KERNELS_TUNED } kernel_state;
 
-/* Reads the blocks that have finished and queues more. It does not wait. Returns true if anything happened. */
-bool batch_step(batch *, kernel_state);
+/* Whether the member's kernels are there. */
+bool member_is_ready(const member *, kernel_state);
 
-/* Running, it has slots or blocks in flight. Busy, it may also have members that wait. */
-bool batch_running(const batch *);
+/* Neither waits, and each returns true if anything happened. The first reads the blocks that have finished. */
+bool batch_read(batch *);
+bool batch_queue(batch *, kernel_state);
+
+/* Time that the host has spent waiting for its blocks. A block's time is divided evenly between its members. */
+void batch_bill(batch *, double seconds);
+
+int batch_capacity(const batch *);
+bool batch_in_flight(const batch *);
+
+/* It has members, or blocks in flight. */
 bool batch_busy(const batch *);
 
 /* Prepares the kernels of a problem at every width: see `rehearse` in backend.h. `model` is a typical slot. */

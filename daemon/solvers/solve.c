@@ -12,19 +12,19 @@ enum { MAX_ATTEMPTS = 3 };
 /* The relative residual below which a further shift would gain nothing, since no update corrects it. */
 static const double attainable[PRECISIONS] = {1e-15, 1e-7, 1e-4};
 
-typedef enum { COMPILING, LOADING, REDUCING, ITERATING, DELIVERING, DONE } solve_state;
+typedef enum { COMPILING, LOADING, REDUCING, ITERATING, RESTAGING, DELIVERING, DONE } solve_state;
 
 struct solve {
     solve_request request;
     solve_fields fields;
     solve_state state;
     event *queued; /* the end of the work of this state */
-    approach approach;
+    approach approach, next_approach;
     member member;
     double source_norm2;
     int attempts;
     solve_result result;
-    quarkd_error error;
+    quarkd_error error, shortage;
 };
 
 static quarkd_status check_solver(const solve_request *r, quarkd_error *err)
@@ -70,14 +70,25 @@ quarkd_status solve_check(const solve_request *r, quarkd_error *err)
     return check_solver(r, err);
 }
 
+static approach approach_for(const gauge_field *u, const solve_request *request)
+{
+    const geometry lattice = operator_lattice(u, &request->system.action);
+    approach a = first_approach(u->device, &lattice, &request->system, request->solver, request->sloppy);
+    a.length = request->length;
+    a.mr_steps = request->mr_steps;
+    return a;
+}
+
+size_t solve_bytes(const gauge_field *u, const solve_request *request)
+{
+    return solve_fields_bytes(u, request, approach_for(u, request));
+}
+
 quarkd_status solve_create(gauge_field *u, const solve_request *request, solve **created, quarkd_error *err)
 {
     solve *s = NEW(solve);
     s->request = *request;
-    const geometry lattice = operator_lattice(u, &request->system.action);
-    s->approach = first_approach(u->device, &lattice, &request->system, request->solver, request->sloppy);
-    s->approach.length = request->length;
-    s->approach.mr_steps = request->mr_steps;
+    s->approach = approach_for(u, request);
     quarkd_status status = solve_fields_create(&s->fields, u, &s->request, err);
     if (!status)
         status = solve_fields_stage(&s->fields, 0, s->approach, err);
@@ -255,18 +266,30 @@ static solve_progress start_pass(solve *s, int pass)
     return await(s, REDUCING);
 }
 
+static solve_progress restage(solve *s)
+{
+    s->state = RESTAGING;
+    if (s->error.status)
+        return deliver(s);
+    const quarkd_status status = solve_fields_stage(&s->fields, s->fields.pass, s->next_approach, &s->shortage);
+    if (status == QUARKD_NO_MEMORY)
+        return SOLVE_CROWDED;
+    if (status)
+        s->error = s->shortage;
+    else
+        s->approach = s->next_approach;
+    return join(s);
+}
+
 static solve_progress end_stage(solve *s)
 {
     const krylov_end end = s->member.report.end;
     record_stage(s);
     if (s->error.status || end == END_LIMIT)
         return deliver(s);
-    approach next = s->approach;
-    if (end != END_CONVERGED && s->request.fallback && next_approach(&next, end)) {
-        if (!solve_fields_stage(&s->fields, s->fields.pass, next, &s->error))
-            s->approach = next;
-        return join(s);
-    }
+    s->next_approach = s->approach;
+    if (end != END_CONVERGED && s->request.fallback && next_approach(&s->next_approach, end))
+        return restage(s);
     return s->fields.pass + 1 < count_passes(&s->request.system) ? start_pass(s, s->fields.pass + 1) : deliver(s);
 }
 
@@ -329,6 +352,8 @@ solve_progress solve_step(solve *s)
         return load(s);
     case ITERATING:
         return s->member.ended ? end_stage(s) : SOLVE_WAITS;
+    case RESTAGING:
+        return restage(s);
     case DONE:
         return SOLVE_DONE;
     default:
@@ -353,6 +378,11 @@ const dirac_operator *solve_operator(const solve *s)
 member *solve_member(solve *s)
 {
     return &s->member;
+}
+
+const quarkd_error *solve_shortage(const solve *s)
+{
+    return &s->shortage;
 }
 
 void solve_fail(solve *s, const quarkd_error *cause)

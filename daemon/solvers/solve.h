@@ -44,6 +44,9 @@ typedef struct solve solve;
 
 quarkd_status solve_check(const solve_request *, quarkd_error *);
 
+/* The device memory of its vectors at the start. */
+size_t solve_bytes(const gauge_field *, const solve_request *);
+
 /* Takes the memory and builds the operator, but queues nothing. */
 quarkd_status solve_create(gauge_field *, const solve_request *, solve **, quarkd_error *);
 void solve_destroy(solve *);
@@ -52,6 +55,7 @@ typedef enum {
     SOLVE_WAITS,
     SOLVE_MOVED,
     SOLVE_WANTS_BATCH, /* add its member to a batch for its problem, or call solve_fail */
+    SOLVE_CROWDED,     /* its next stage has found no memory: step it once there may be some, or call solve_fail */
     SOLVE_DONE
 } solve_progress;
 
@@ -61,6 +65,9 @@ solve_progress solve_step(solve *);
 const krylov_problem *solve_problem(const solve *);
 const dirac_operator *solve_operator(const solve *);
 member *solve_member(solve *);
+
+/* Why it is crowded. */
+const quarkd_error *solve_shortage(const solve *);
 
 /* Makes it finish early with this error, and with the best solution if it has begun. The caller stops its member. */
 void solve_fail(solve *, const quarkd_error *);

@@ -13,13 +13,19 @@ static size_t half_bytes(const solve_fields *f)
     return vector_bytes(&f->lattice, EVEN, PRECISION_DOUBLE);
 }
 
+static size_t lasting_bytes(const solve_fields *f)
+{
+    const linear_system *system = &f->request->system;
+    return (size_t)(1 + count_passes(system)) * system_bytes(f) + (is_reduced(system) ? half_bytes(f) : 0);
+}
+
 quarkd_status solve_fields_create(solve_fields *f, gauge_field *u, const solve_request *request, quarkd_error *err)
 {
     const linear_system *system = &request->system;
     *f = (solve_fields){.gauge = u, .lattice = operator_lattice(u, &system->action), .request = request};
     TRY(solo_create(&f->solo, u->device, &f->lattice, err));
     const size_t whole = system_bytes(f), owned = (size_t)(1 + count_passes(system)) * whole;
-    TRY(pool_take(&u->device->memory, owned + (is_reduced(system) ? half_bytes(f) : 0), "the solve", &f->vectors, err));
+    TRY(pool_take(&u->device->memory, lasting_bytes(f), "the solve", &f->vectors, err));
 
     slot *s = &f->solo.slot;
     s->shift = slot_shift(system);
@@ -83,6 +89,13 @@ static size_t lay_out_scratch(const solve_fields *f, const krylov_problem *p, ch
     if (data)
         s->table = (double(*)[2])(data + offset);
     return offset + (p->length ? sizeof(double[TABLE_PLACES][2]) : 0);
+}
+
+size_t solve_fields_bytes(const gauge_field *u, const solve_request *request, approach a)
+{
+    const solve_fields f = {.lattice = operator_lattice(u, &request->system.action), .request = request};
+    const krylov_problem p = problem_for(&f.lattice, &request->system, 0, a);
+    return lasting_bytes(&f) + lay_out_scratch(&f, &p, NULL, NULL);
 }
 
 static void point_at_pass(const solve_fields *f, int pass, slot *s)

@@ -18,6 +18,7 @@ typedef struct {
     int pass;
 } solve_fields;
 
+size_t solve_fields_bytes(const gauge_field *, const solve_request *, approach);
 quarkd_status solve_fields_create(solve_fields *, gauge_field *, const solve_request *, quarkd_error *);
 void solve_fields_destroy(solve_fields *);
 

@@ -79,15 +79,18 @@ void scale_to_grid(int dims[4])
 void enter_scratch(void)
 {
     const char *only = getenv("ONLY"), *path = getenv("PATH");
-    char programs[PATH_MAX], scripts[PATH_MAX], value[4 * PATH_MAX];
+    char programs[PATH_MAX], helpers[PATH_MAX], scripts[PATH_MAX], value[8 * PATH_MAX];
     if (only && *only)
         cmocka_set_test_filter(only);
     REQUIRE(mkdtemp(scratch) && chdir(scratch) == 0, "cannot make a scratch directory");
-    snprintf(value, sizeof value, "%s:%s:%s", built("bin", programs), built("../scripts", scripts),
-             path ? path : "/usr/bin:/bin");
+    snprintf(value, sizeof value, "%s:%s:%s:%s", built("bin", programs), built("tests", helpers),
+             built("../scripts", scripts), path ? path : "/usr/bin:/bin");
     setenv("PATH", value, true);
+    setenv("SOURCE", built("..", scripts), true);
     setenv("QUDA_RESOURCE_PATH", scratch, false);
+    setenv("QUARKD_RECONNECT_SECONDS", "0", true); /* or it would hide a daemon that has crashed */
     unsetenv("QUARKD_SERVER");
+    unsetenv("QUARKD_CONFIG");
     read_grid("QUDA_TEST_GRID_SIZE", test_grid);
     read_grid("QUDA_TEST_GRID_PARTITION", test_sub_grids);
 }
@@ -153,17 +156,17 @@ static quarkd_session *connect_patiently(const test_daemon *d, const char *addre
 
 test_daemon ranks_start_under(const char *wrapper, int ranks, const char *flags)
 {
-    char launcher[64] = "", script[2048];
+    char launcher[64] = "";
     test_daemon d;
     if (ranks > 1)
         snprintf(launcher, sizeof launcher, "mpirun-local -np %d", ranks);
     snprintf(d.address, sizeof d.address, "ipc://%s/socket%d", scratch, daemon_count);
     snprintf(d.log, sizeof d.log, "log%d", daemon_count);
-    snprintf(script, sizeof script, "exec %s %s quarkd --server %s --tuning 0 %s >%s 2>&1", launcher,
+    snprintf(d.command, sizeof d.command, "exec %s %s quarkd --server %s --tuning 0 %s >>%s 2>&1", launcher,
              wrapper ? wrapper : "", d.address, flags, d.log);
     REQUIRE(daemon_count < COUNT(daemons), "too many daemons");
     launched[daemon_count] = ranks > 1;
-    d.pid = daemons[daemon_count++] = start_shell(script);
+    d.pid = daemons[daemon_count++] = start_shell(d.command);
     d.session = connect_patiently(&d, d.address);
     return d;
 }
@@ -182,6 +185,37 @@ test_daemon daemon_start(const char *flags, ...)
     const int *g = test_grid, *p = test_sub_grids;
     return ranks_start((int)count_sites(g), "--geom %d,%d,%d,%d --grid-partition %d,%d,%d,%d %s", g[0], g[1], g[2],
                        g[3], p[0], p[1], p[2], p[3], given);
+}
+
+test_daemon daemon_supervise(const char *program, const char *flags)
+{
+    static const char script[] = "program=$1; shift 2; until setpriv --pdeathsig KILL $program \"$@\"; do :; done";
+    char wrapper[64];
+    write_file("supervise", script, strlen(script));
+    snprintf(wrapper, sizeof wrapper, "sh supervise %s", program);
+    return ranks_start_under(wrapper, 1, flags);
+}
+
+void daemon_kill(test_daemon *d)
+{
+    kill(d->pid, SIGKILL);
+    exit_status(d->pid);
+}
+
+void daemon_start_again(test_daemon *d)
+{
+    REQUIRE(daemon_count < COUNT(daemons), "too many daemons");
+    d->pid = daemons[daemon_count++] = start_shell(d->command);
+}
+
+quarkd_session *connect_resilient(const char *address, double seconds)
+{
+    quarkd_connection how = QUARKD_CONNECTION_INIT;
+    quarkd_session *s;
+    how.address = address;
+    how.reconnect_seconds = seconds;
+    OK(quarkd_connect_with(&how, &s, &err));
+    return s;
 }
 
 quarkd_session *connect_to_rank(const test_daemon *d, int rank)
@@ -210,6 +244,14 @@ bool daemon_has_said(const test_daemon *d, const char *words)
 {
     read_into(shell_errors, sizeof shell_errors, d->log);
     return strstr(shell_errors, words);
+}
+
+void await_log(const test_daemon *d, const char *words)
+{
+    for (int polls = 0; !daemon_has_said(d, words); polls++) {
+        REQUIRE(polls < 30000, "\"%s\" is not in \"%s\"", words, shell_errors);
+        usleep(2000);
+    }
 }
 
 int daemon_wait(test_daemon *d)
@@ -274,118 +316,4 @@ bool on_gpu(quarkd_session *s)
     const bool gpu = strcmp(status->backend, "cuda") == 0;
     quarkd_daemon_status_free(status);
     return gpu;
-}
-
-quarkd_spinor *new_spinor(const problem *p, number **data)
-{
-    quarkd_spinor *v;
-    OK(quarkd_spinor_shared_for(p->session, p->lattice.dims, &p->lattice.action, &v, &err));
-    *data = (number *)quarkd_spinor_data(v);
-    /* NaNs show an element that nothing wrote. */
-    memset(*data, 0xff, spinor_numbers(&p->lattice) * sizeof **data);
-    return v;
-}
-
-problem problem_create(quarkd_session *s, lattice l)
-{
-    problem p = {.session = s, .lattice = l};
-    int ranks[4] = {1, 1, 1, 1};
-    scale_to_grid(ranks);
-    for (int mu = 0; mu < 4; mu++) {
-        if (l.dims[mu] % (2 * ranks[mu]) && counter(s, "ranks") == count_sites(ranks)) {
-            FAILS(quarkd_gauge_upload(s, l.dims, (double *)l.links, &p.gauge, &err), QUARKD_INVALID, "does not divide");
-            skip();
-        }
-    }
-    OK(quarkd_gauge_upload(s, l.dims, (double *)l.links, &p.gauge, &err));
-    p.in = new_spinor(&p, &p.b);
-    p.out = new_spinor(&p, &p.x);
-    p.other = new_spinor(&p, &p.y);
-    spinor_fill(&l, p.b, 7);
-    return p;
-}
-
-void problem_destroy(problem *p)
-{
-    quarkd_spinor_destroy(p->in);
-    quarkd_spinor_destroy(p->out);
-    quarkd_spinor_destroy(p->other);
-    quarkd_gauge_destroy(p->gauge);
-    lattice_free(&p->lattice);
-}
-
-quarkd_action plain_action(quarkd_action_kind kind, double mass)
-{
-    quarkd_action a = QUARKD_ACTION_INIT;
-    a.kind = kind;
-    a.mass = mass;
-    a.csw = kind == QUARKD_CLOVER || kind == QUARKD_TWISTED_CLOVER ? 1.3 : 0;
-    a.mu = kind == QUARKD_TWISTED_MASS ? 0.3 : kind == QUARKD_TWISTED_CLOVER ? -0.4 : 0;
-    a.ls = kind == QUARKD_DOMAIN_WALL ? 4 : kind == QUARKD_MOBIUS ? 6 : 0;
-    a.m5 = a.ls ? 1.3 : 0;
-    a.b5 = kind == QUARKD_MOBIUS ? 1.4 : 1;
-    a.c5 = kind == QUARKD_MOBIUS ? 0.3 : 0;
-    return a;
-}
-
-quarkd_action awkward_action(quarkd_action_kind kind)
-{
-    quarkd_action a = plain_action(kind, 0.2);
-    a.csw_t = a.csw != 0 ? 0.7 : 0;
-    a.anisotropy = quarkd_action_spins(&a) == 1 ? 1 : 1.4;
-    a.u0 = kind == QUARKD_ASQTAD || kind == QUARKD_HISQ ? 0.9 : 1;
-    a.naik_epsilon = kind == QUARKD_HISQ ? -0.2 : 0;
-    a.boundary[0] = a.boundary[2] = -1;
-    return a;
-}
-
-quarkd_action doublet_action(quarkd_action_kind kind, double epsilon)
-{
-    quarkd_action a = awkward_action(kind);
-    a.doublet = true;
-    a.epsilon = epsilon;
-    return a;
-}
-
-void check_solution(const problem *p, const quarkd_action *a, const quarkd_options *o, const number *x, const number *b,
-                    const quarkd_result *r)
-{
-    const double residual = reference_residual(&p->lattice, a, o, x, b, NULL);
-    assert_true(r->has_solution);
-    AT_MOST(r->residual, o->tolerance);
-    /* The two are sums of the same numbers, rounded differently. */
-    AT_MOST(fabs(residual - r->residual), 1e-14 + 1e-6 * residual);
-    int iterations = 0;
-    for (int i = 0; i < r->stage_count; i++)
-        iterations += r->stages[i].iterations;
-    assert_int_equal(iterations, r->iterations);
-    assert_true(r->seconds > 0);
-}
-
-quarkd_result solve_and_check(const problem *p, const quarkd_action *a, const quarkd_options *o)
-{
-    quarkd_result r = QUARKD_RESULT_INIT;
-    OK(quarkd_solve(p->gauge, a, o, p->in, p->out, &r, &err));
-    check_solution(p, a, o, p->x, p->b, &r);
-    return r;
-}
-
-problem slow_problem(quarkd_session *s)
-{
-    return problem_create(s, lattice_random((int[]){8, 8, 8, 8}, 2, 1));
-}
-
-/* This mass lies deep in the spectrum of the hop. */
-quarkd_job *submit_slow_solve(const problem *p, quarkd_spinor *out)
-{
-    const quarkd_action a = plain_action(QUARKD_WILSON, -3.6);
-    quarkd_options o = QUARKD_OPTIONS_INIT;
-    quarkd_result r = QUARKD_RESULT_INIT;
-    quarkd_job *job;
-    o.solver = QUARKD_CG;
-    o.max_iterations = 1000000000;
-    OK(quarkd_solve_submit(p->gauge, &a, &o, p->in, out, &job, &err));
-    while (!r.iterations)
-        assert_int_equal(quarkd_job_wait(job, 0.002, &r, &err), QUARKD_PENDING);
-    return job;
 }

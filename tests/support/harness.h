@@ -48,7 +48,7 @@ extern char shell_output[1 << 16], shell_errors[1 << 16];
 
 typedef struct {
     pid_t pid;
-    char address[MAX_ADDRESS], log[64];
+    char address[MAX_ADDRESS], log[64], command[2048];
     quarkd_session *session;
 } test_daemon;
 
@@ -57,6 +57,16 @@ typedef struct {
 __attribute__((format(printf, 1, 2))) test_daemon daemon_start(const char *flags, ...);
 __attribute__((format(printf, 2, 3))) test_daemon ranks_start(int ranks, const char *flags, ...);
 test_daemon ranks_start_under(const char *wrapper, int ranks, const char *flags);
+
+/* Starts it again whenever it fails, as systemd would. `program` is quarkd or faulty-quarkd. */
+test_daemon daemon_supervise(const char *program, const char *flags);
+
+/* SIGKILL; it returns once the daemon has gone. The session stays. */
+void daemon_kill(test_daemon *);
+void daemon_start_again(test_daemon *);
+
+/* A session that waits so long for a daemon that is away. The others do not wait at all. */
+quarkd_session *connect_resilient(const char *address, double seconds);
 
 /* Makes these the extents on each rank of daemon_start. */
 void scale_to_grid(int dims[4]);
@@ -76,7 +86,8 @@ int start_shared(void **state);
 int stop_shared(void **state);
 
 uint64_t counter(quarkd_session *, const char *name);
-/* Polls for up to a minute. */
+/* These poll for up to a minute. */
+void await_log(const test_daemon *, const char *words);
 void await_counter(quarkd_session *, const char *name, uint64_t value);
 bool on_gpu(quarkd_session *);
 
@@ -103,7 +114,17 @@ quarkd_action plain_action(quarkd_action_kind, double mass);
 problem slow_problem(quarkd_session *);
 quarkd_job *submit_slow_solve(const problem *, quarkd_spinor *out);
 
+/* Such a solve without the wait. The solver and the iteration limit are set here. */
+quarkd_status try_slow_solve(const problem *, quarkd_options, quarkd_spinor *out, quarkd_job **);
+int iterations_so_far(quarkd_job *);
+
+/* Waits, checks as check_solution does, and destroys the job. */
+quarkd_result collect_and_check(quarkd_job *, const problem *, const quarkd_action *, const number *x);
+
 /* Solves for p->out, and checks the residual and the report against the reference operator. */
 quarkd_result solve_and_check(const problem *, const quarkd_action *, const quarkd_options *);
 void check_solution(const problem *, const quarkd_action *, const quarkd_options *, const number *x, const number *b,
                     const quarkd_result *);
+
+/* Uploads a small field and solves on it. */
+void check_service(quarkd_session *);

@@ -1,11 +1,9 @@
-#include "settings.h"
+#include "settings/table.h"
 
 #include <errno.h>
+#include <grp.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Returns NULL, or what the value should have been. */
-typedef const char *setter(settings *, const char *value);
 
 static bool read_integer(const char *text, long lowest, long highest, long *value)
 {
@@ -15,10 +13,18 @@ static bool read_integer(const char *text, long lowest, long highest, long *valu
     return !errno && end != text && !*end && *value >= lowest && *value <= highest;
 }
 
-static const char *set_address(settings *s, const char *value)
-{
-    return snprintf(s->address, sizeof s->address, "%s", value) < (int)sizeof s->address ? NULL : "a shorter address";
-}
+#define TEXT_SETTER(name, field, expected)                                      \
+    static const char *name(settings *s, const char *value)                     \
+    {                                                                           \
+        const int length = snprintf(s->field, sizeof s->field, "%s", value);    \
+        return length > 0 && length < (int)sizeof s->field ? NULL : (expected); \
+    }
+
+TEXT_SETTER(set_address, server.address, "a shorter address")
+TEXT_SETTER(set_remote, server.doors.remote, "a shorter address")
+TEXT_SETTER(set_tls_file, server.doors.tls_file, "a file")
+TEXT_SETTER(set_cache, cache_directory, "a directory")
+TEXT_SETTER(set_config, config, "a file")
 
 #define CHOICE_SETTER(name, field, names, expected)         \
     static const char *name(settings *s, const char *value) \
@@ -31,12 +37,6 @@ static const char *set_address(settings *s, const char *value)
         }                                                   \
         return expected;                                    \
     }
-
-static const char *set_cache(settings *s, const char *value)
-{
-    int length = snprintf(s->cache_directory, sizeof s->cache_directory, "%s", value);
-    return length > 0 && length < (int)sizeof s->cache_directory ? NULL : "a directory";
-}
 
 #define INTEGER_SETTER(name, field, type, lowest, highest, expected) \
     static const char *name(settings *s, const char *value)          \
@@ -59,10 +59,15 @@ INTEGER_SETTER(set_patience, COMMON.comms.patience_seconds, int, 1, 86400, "a nu
 INTEGER_SETTER(set_mps, COMMON.mps, int, 0, 1, "0 or 1")
 INTEGER_SETTER(set_gdr, COMMON.halo.gdr, int, 0, 1, "0 or 1")
 INTEGER_SETTER(set_worst_link, COMMON.halo.worst_link, int, 0, INT_MAX, "a performance rank, from 0")
-INTEGER_SETTER(set_device_memory, server.engine.device_mebibytes, size_t, 1, 1L << 30, "a number of MiB")
-INTEGER_SETTER(set_shared_memory, server.engine.shared_mebibytes, size_t, 1, 1L << 30, "a number of MiB")
+INTEGER_SETTER(set_memory_patience, COMMON.memory_patience, int, 0, 86400, "a number of seconds, from 0 to 86400")
+INTEGER_SETTER(set_drain, server.drain_seconds, int, 0, 1000000, "a number of seconds, from 0 to 1000000")
+INTEGER_SETTER(set_sessions, limits->sessions, int, 1, MAX_SESSIONS, "a number from 1 to 1024")
+INTEGER_SETTER(set_jobs, limits->jobs, int, 1, MAX_USER_JOBS, "a number from 1 to 65536")
+INTEGER_SETTER(set_kernels, limits->terms.kernels_per_hour, int, 0, 1000000, "a number from 0 to 1000000")
+INTEGER_SETTER(set_check, check, bool, 1, 1, "given no value")
+INTEGER_SETTER(set_verbose, verbose, bool, 0, 1, "0 or 1")
 INTEGER_SETTER(set_private, server.stop_with_input, bool, 1, 1, "given no value")
-INTEGER_SETTER(set_quiet, quiet, bool, 1, 1, "given no value")
+INTEGER_SETTER(set_quiet, quiet, bool, 0, 1, "0 or 1")
 INTEGER_SETTER(set_help, help, bool, 1, 1, "given no value")
 INTEGER_SETTER(set_version, version, bool, 1, 1, "given no value")
 
@@ -72,6 +77,86 @@ static const char *const mpi_names[] = {[MPI_IF_LAUNCHED] = "auto", [MPI_NEVER] 
 CHOICE_SETTER(set_backend, server.engine.backend, backend_names, "auto, cuda or cpu")
 CHOICE_SETTER(set_mpi, COMMON.comms.mpi, mpi_names, "auto, 0 or 1")
 CHOICE_SETTER(set_overlap, COMMON.halo.overlap, overlap_names, "auto, all, rows or none")
+
+static bool read_size(const char *text, size_t *mebibytes)
+{
+    static const char *const units[] = {"", "M", "MiB", "G", "GiB"};
+    char *end;
+    const long number = strtol(text, &end, 10);
+    end += *end == ' ';
+    for (int i = 0; i < COUNT(units) && number >= 1 && number <= 1L << 30; i++)
+        if (strcmp(end, units[i]) == 0)
+            return (*mebibytes = (size_t)number << (*end == 'G' ? 10 : 0)) <= 1L << 30;
+    return false;
+}
+
+#define SIZE_SETTER(name, field)                                                                                    \
+    static const char *name(settings *s, const char *value)                                                         \
+    {                                                                                                               \
+        return read_size(value, &s->server.engine.field) ? NULL : "a whole number of MiB, or a size such as 64GiB"; \
+    }
+
+SIZE_SETTER(set_device_memory, device_mebibytes)
+SIZE_SETTER(set_pinned_memory, pinned_mebibytes)
+SIZE_SETTER(set_shared_memory, shared_mebibytes)
+SIZE_SETTER(set_spill_memory, spill_mebibytes)
+
+static const char *read_allowance(const char *text, allowance *a)
+{
+    char *end;
+    const long percent = strtol(text, &end, 10);
+    *a = (allowance){.percent = (int)percent};
+    if (strcmp(end + (*end == ' '), "%") == 0 ? percent >= 1 && percent <= 100 : read_size(text, &a->mebibytes))
+        return NULL;
+    return "a whole number of MiB, a size such as 64GiB, or a part such as 50%";
+}
+
+#define ALLOWANCE_SETTER(name, field)                          \
+    static const char *name(settings *s, const char *value)    \
+    {                                                          \
+        return read_allowance(value, &s->limits->terms.field); \
+    }
+
+ALLOWANCE_SETTER(set_user_device, device)
+ALLOWANCE_SETTER(set_user_shared, shared)
+ALLOWANCE_SETTER(set_user_spill, spill)
+
+static const char *set_weight(settings *s, const char *value)
+{
+    char *end;
+    const double weight = s->limits->terms.weight = strtod(value, &end);
+    return !*end && weight >= 0.01 && weight <= 100 ? NULL : "a number from 0.01 to 100";
+}
+
+static const char *set_token(settings *s, const char *value)
+{
+    if (strlen(value) != (size_t)2 * DIGEST_BYTES || value[strspn(value, "0123456789abcdefABCDEF")])
+        return "the 64 hexadecimal digits of a SHA-256 sum";
+    for (size_t i = 0; i < DIGEST_BYTES; i++)
+        s->limits->token_digest[i] = (uint8_t)strtol((char[3]){value[2 * i], value[2 * i + 1]}, NULL, 16);
+    s->limits->has_token = true;
+    return NULL;
+}
+
+static const char *read_group(const char *text, gid_t *gid)
+{
+    long number;
+    const struct group *named = getgrnam(text);
+    if (!named && !read_integer(text, 0, UINT32_MAX - 1, &number))
+        return "a group that exists";
+    *gid = named ? named->gr_gid : (gid_t)number;
+    return NULL;
+}
+
+static const char *set_socket_group(settings *s, const char *value)
+{
+    return read_group(value, &s->server.doors.group);
+}
+
+static const char *set_admin_group(settings *s, const char *value)
+{
+    return read_group(value, &s->server.policy.administrators);
+}
 
 /* QUDA takes a minus sign to mean one direction at a time, which makes no difference here. */
 static const char *set_p2p(settings *s, const char *value)
@@ -127,22 +212,49 @@ static const char *set_sub_grids(settings *s, const char *value)
     return read_four(value, 1, MAX_EXTENT / 2, s->COMMON.comms.sub_grids) ? NULL : "four numbers, such as 1,1,1,4";
 }
 
-static const struct setting {
-    const char *flag, *value, *variable;
-    setter *set;
-    const char *help;
-} table[] = {
+const setting setting_table[] = {
+    {"--config", "FILE", "QUARKD_CONFIG", set_config, "a YAML file whose keys are these flags without their dashes",
+     NOT_IN_FILE},
     {"--server", "ADDRESS", "QUARKD_SERVER", set_address,
      "where to listen, as ipc:///path (default: in the user's runtime directory)"},
+    {"--socket-group", "GROUP", "QUARKD_SOCKET_GROUP", set_socket_group,
+     "whose members may connect (default: only the daemon's user)"},
+    {"--admin-group", "GROUP", "QUARKD_ADMIN_GROUP", set_admin_group,
+     "administrators besides root and the daemon's user (default: none)"},
+    {"--remote", "ADDRESS", "QUARKD_REMOTE", set_remote,
+     "also listen at tls+tcp://host:port, or at tcp://127.0.0.1:port for anybody on this machine (default: neither)"},
+    {"--tls-file", "FILE", "QUARKD_TLS_FILE", set_tls_file, "the certificate chain and its private key, in PEM"},
     {"--backend", "NAME", "QUARKD_BACKEND", set_backend, "cuda, cpu, or auto: the GPU if there is one (default)"},
     {"--device", "N", "QUARKD_DEVICE", set_device, "the GPU to use (default: by the rank on the node)"},
     {"--resource-path", "DIR", "QUDA_RESOURCE_PATH", set_cache,
      "where tunecache.tsv and compiled kernels are kept (default ~/.cache/quarkd)"},
     {"--tuning", "0|1", "QUDA_ENABLE_TUNING", set_tuning, "0 runs the general kernels on default shapes (default 1)"},
     {"--device-memory", "MIB", "QUARKD_DEVICE_MEMORY", set_device_memory,
-     "for fields (default: 95% of the GPU's free memory, or half the host's)"},
+     "for fields (default: 95% of the GPU's memory, or half the host's)"},
     {"--shared-memory", "MIB", "QUARKD_SHARED_MEMORY", set_shared_memory,
      "for buffers shared with clients (default: a third of the host's)"},
+    {"--pinned-memory", "MIB", "QUARKD_PINNED_MEMORY", set_pinned_memory,
+     "for the daemon's own transfers and halos (default 8GiB)"},
+    {"--spill-memory", "MIB", "QUARKD_SPILL_MEMORY", set_spill_memory,
+     "for idle fields that leave a full device (default: a quarter of the host's)"},
+    {"--memory-patience", "SECONDS", "QUARKD_MEMORY_PATIENCE", set_memory_patience,
+     "the wait for memory that other clients or processes hold (default 60)"},
+    {"--drain-timeout", "SECONDS", "QUARKD_DRAIN_TIMEOUT", set_drain,
+     "the time that SIGTERM leaves for the jobs already taken (default 30)"},
+    {"--weight", "W", "QUARKD_WEIGHT", set_weight, "a user's share of the device's time (default 1)", PER_USER},
+    {"--user-device-memory", "MIB|N%", "QUARKD_USER_DEVICE_MEMORY", set_user_device,
+     "a user's limit on each GPU (default 100%)", PER_USER},
+    {"--user-shared-memory", "MIB|N%", "QUARKD_USER_SHARED_MEMORY", set_user_shared, "a user's limit (default 100%)",
+     PER_USER},
+    {"--user-spill-memory", "MIB|N%", "QUARKD_USER_SPILL_MEMORY", set_user_spill, "a user's limit (default 100%)",
+     PER_USER},
+    {"--user-sessions", "N", "QUARKD_USER_SESSIONS", set_sessions, "a user's limit (default 256)", PER_USER},
+    {"--user-jobs", "N", "QUARKD_USER_JOBS", set_jobs,
+     "a user's unfinished jobs, beyond which a submission waits (default 4096)", PER_USER},
+    {"--user-kernels", "N", "QUARKD_USER_KERNELS", set_kernels,
+     "combinations of lattice, action and solver, new to the daemon, that a user may bring in an hour (default 5000)",
+     PER_USER},
+    {"--token-sha256", "SUM", NULL, set_token, NULL, ONE_USER},
     {"--partition", "MASK", "QUARKD_PARTITION", set_partition,
      "bits 0 to 3 send x, y, z, t through the halo path even if they are not split (default 0)"},
     {"--mpi", "auto|0|1", "QUARKD_MPI", set_mpi, "join the other ranks; auto does so under mpirun or srun (default)"},
@@ -166,94 +278,13 @@ static const struct setting {
     {"--rank-timeout", "SECONDS", "QUARKD_RANK_TIMEOUT", set_patience,
      "the silence after which a rank counts as lost (default 10)"},
     {"--private", NULL, NULL, set_private,
-     "stop when standard input closes, and remove the socket's directory if empty"},
+     "stop when standard input closes, and remove the socket's directory if empty", NOT_IN_FILE},
     {"--quiet", NULL, NULL, set_quiet, "log warnings only"},
-    {"--version", NULL, NULL, set_version, "print the version"},
-    {"--help", NULL, NULL, set_help, "print this"},
+    {"--verbose", NULL, NULL, set_verbose, "log each session too"},
+    {"--check", NULL, NULL, set_check, "check the settings, print the users' limits, and stop", NOT_IN_FILE},
+    {"--version", NULL, NULL, set_version, "print the version", NOT_IN_FILE},
+    {"--help", NULL, NULL, set_help, "print this", NOT_IN_FILE},
 };
 
-/* QMP's spellings, each followed by four words. */
-static const struct {
-    const char *word, *flag;
-} qmp_spellings[] = {{"-geom", "--geom"},
-                     {"-qmp-geom", "--geom"},
-                     {"-qmp-logic-map", "--rank-order"},
-                     {"-qmp-alloc-map", "--rank-order"}};
-
-static const char *flag_for(const char *word)
-{
-    for (int i = 0; i < COUNT(qmp_spellings); i++)
-        if (strcmp(word, qmp_spellings[i].word) == 0)
-            return qmp_spellings[i].flag;
-    return word;
-}
-
-static void set_defaults(settings *s)
-{
-    *s = (settings){.server.engine.device = -1,
-                    .COMMON = {.comms = {.order = {0, 1, 2, 3}, .patience_seconds = 10},
-                               .halo = {.p2p = P2P_COPY | P2P_WRITE, .worst_link = INT_MAX},
-                               .tuning = true}};
-    default_address(s->address);
-    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    if (cache && *cache)
-        snprintf(s->cache_directory, sizeof s->cache_directory, "%s/quarkd", cache);
-    else if (home && *home)
-        snprintf(s->cache_directory, sizeof s->cache_directory, "%s/.cache/quarkd", home);
-}
-
-static quarkd_status set(settings *s, const struct setting *row, const char *name, const char *value, quarkd_error *err)
-{
-    const char *expected = row->set(s, value);
-    return expected ? fail(err, QUARKD_INVALID, "%s is \"%s\"; it must be %s", name, value, expected) : QUARKD_OK;
-}
-
-quarkd_status settings_read(settings *s, int argc, char **argv, quarkd_error *err)
-{
-    set_defaults(s);
-    bool flagged[COUNT(table)] = {false};
-    for (int i = 1; i < argc; i++) {
-        const char *word = argv[i], *flag = flag_for(word);
-        const size_t length = strcspn(flag, "=");
-        int row = 0;
-        while (row < COUNT(table) && (strncmp(table[row].flag, flag, length) != 0 || table[row].flag[length]))
-            row++;
-        if (row == COUNT(table))
-            return fail(err, QUARKD_INVALID, "there is no option \"%s\"; see quarkd --help", word);
-        const char *value = flag[length] ? flag + length + 1 : table[row].value ? argv[++i] : "1";
-        if (!value)
-            return fail(err, QUARKD_INVALID, "%s needs a value", word);
-        char four[256];
-        if (flag != word && i + 3 < argc && !strchr(value, ',')) {
-            snprintf(four, sizeof four, "%s %s %s %s", value, argv[i + 1], argv[i + 2], argv[i + 3]);
-            value = four;
-            i += 3;
-        }
-        TRY(set(s, &table[row], flag != word ? word : table[row].flag, value, err));
-        flagged[row] = true;
-    }
-    for (int row = 0; row < COUNT(table); row++) {
-        const char *value = table[row].variable && !flagged[row] ? getenv(table[row].variable) : NULL;
-        if (value && *value)
-            TRY(set(s, &table[row], table[row].variable, value, err));
-    }
-    s->server.address = s->address;
-    /* A private daemon inherits the environment of its client, which may be a rank of some other job. */
-    if (s->server.stop_with_input && s->COMMON.comms.mpi == MPI_IF_LAUNCHED)
-        s->COMMON.comms.mpi = MPI_NEVER;
-    s->server.engine.cache_directory = s->cache_directory[0] ? s->cache_directory : NULL;
-    return QUARKD_OK;
-}
-
-void settings_print_help(FILE *out)
-{
-    fputs("Usage: quarkd [OPTION...]\n\nSolves the Dirac equations of lattice QCD on one GPU, for any number of "
-          "clients.\nUnder mpirun the daemons are one service. "
-          "It runs until SIGTERM or SIGINT.\nA flag overrides its environment variable.\n\n",
-          out);
-    for (int i = 0; i < COUNT(table); i++) {
-        const struct setting *row = &table[i];
-        fprintf(out, "  %s%s%s%s%s\n      %s\n", row->flag, row->value ? " " : "", row->value ? row->value : "",
-                row->variable ? ", or " : "", row->variable ? row->variable : "", row->help);
-    }
-}
+const int setting_count = COUNT(setting_table);
+_Static_assert(COUNT(setting_table) <= MAX_SETTINGS, "there is room to note each");

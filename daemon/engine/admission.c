@@ -1,0 +1,178 @@
+#include "engine/admission.h"
+
+#include "base/heap.h"
+#include "engine/spill.h"
+#include "gauge/derived.h"
+
+#include <math.h>
+#include <string.h>
+
+void admission_destroy(admission *a)
+{
+    free(a->kernels);
+}
+
+/* ---- New kernels ---- */
+
+static size_t place_among_kernels(const admission *a, uint64_t kind)
+{
+    size_t low = 0, high = a->kernel_count;
+    while (low < high) {
+        const size_t middle = (low + high) / 2;
+        *(a->kernels[middle] < kind ? &low : &high) = middle + (a->kernels[middle] < kind);
+    }
+    return low;
+}
+
+/* The user's credit refills evenly, and holds an hour's worth at most. */
+static quarkd_status admit_kernels(admission *a, job *j, double now)
+{
+    const uint64_t kind = j->type->kernels(j);
+    const size_t place = place_among_kernels(a, kind);
+    if (place < a->kernel_count && a->kernels[place] == kind)
+        return QUARKD_OK;
+    account *user = j->sponsor.account;
+    const double most = user->terms.kernels_per_hour;
+    const double earned = user->kernel_credit_at ? (now - user->kernel_credit_at) / 3600 * most : most;
+    user->kernel_credit = fmin(most, user->kernel_credit + earned);
+    user->kernel_credit_at = now;
+    if (user->kernel_credit < 1)
+        return fail(&j->error, QUARKD_BUSY,
+                    "this lattice, action and solver need new kernels, and you have had your limit of %d such "
+                    "combinations an hour; those that the daemon has run before still work",
+                    user->terms.kernels_per_hour);
+    user->kernel_credit--;
+    uint64_t *grown = NEW_ARRAY(uint64_t, a->kernel_count + 1);
+    for (size_t i = 0; i <= a->kernel_count; i++)
+        grown[i] = i == place ? kind : a->kernels[i - (i > place)];
+    free(a->kernels);
+    a->kernels = grown;
+    a->kernel_count++;
+    return QUARKD_OK;
+}
+
+/* ---- Memory ---- */
+
+static size_t own_need(const workshop *w, const job *j)
+{
+    return j->type->need ? j->type->need(w, j) : 0;
+}
+
+/* A field may be named twice. */
+static size_t operand_bytes(const job *j)
+{
+    size_t bytes = 0;
+    for (int i = 0; i < j->use_count; i++) {
+        int first = 0;
+        while (j->uses[first].object != j->uses[i].object)
+            first++;
+        bytes += first == i && j->uses[i].object ? field_size(j->uses[i].object) : 0;
+    }
+    return bytes;
+}
+
+static quarkd_status admit_need(workshop *w, job *j, const char *besides)
+{
+    char what[64];
+    snprintf(what, sizeof what, "the %s%s", j->type->name, besides);
+    shares_set_payer(&w->shares, j->sponsor.account);
+    return pool_admit(&w->device->memory, j->known_need, what, &j->error);
+}
+
+quarkd_status admission_check(admission *a, job *j, double now)
+{
+    workshop *w = a->workshop;
+    if (j->dims[0])
+        TRY(lattice_check(j->dims, w->device->comms, &j->error));
+    j->known_need = own_need(w, j) + operand_bytes(j);
+    TRY(admit_need(w, j, j->use_count ? " with its fields" : ""));
+    return j->type->kernels ? admit_kernels(a, j, now) : QUARKD_OK;
+}
+
+static void allow_spills(job *j, int count)
+{
+    for (int i = 0; i < count; i++)
+        spill_allow(j->uses[i].object);
+}
+
+void admission_leave(job *j)
+{
+    allow_spills(j, j->use_count);
+}
+
+/* Those that are on the device first, so that bringing back one does not send away another. */
+static quarkd_status bring_fields(workshop *w, job *j)
+{
+    for (int i = 0; i < j->use_count; i++)
+        if (j->uses[i].object && j->uses[i].object->kind != OBJECT_BUFFER)
+            j->uses[i].object->users++;
+    quarkd_status status = QUARKD_OK;
+    for (const struct use *u = j->uses; u < j->uses + j->use_count && !status; u++) {
+        if ((status = spill_forbid(&w->store, u->object, j->sponsor.account, &j->error)))
+            break;
+        spill_allow(u->object);
+        if (u->array_at && u->object && u->object->kind == OBJECT_ARRAY)
+            ((field_array *)((char *)j + u->array_at))->data = (double *)u->object->memory.data;
+    }
+    return status;
+}
+
+static shortage try_to_start(workshop *w, job *j)
+{
+    device *d = w->device;
+    const uint64_t clock = d->use_clock;
+    d->memory.shortage = d->pinned.shortage = SHORT_OF_NOTHING;
+    if (!(j->error.status = bring_fields(w, j)))
+        j->error.status = j->type->start(w, j);
+    if (j->error.status)
+        admission_leave(j);
+    if (j->error.status != QUARKD_NO_MEMORY)
+        return SHORT_OF_NOTHING;
+    if (!d->memory.shortage || d->memory.shortage == SHORT_FOR_GOOD)
+        return d->memory.shortage ? SHORT_FOR_GOOD : d->pinned.shortage;
+
+    /* What it had touched and was not evicted, it was holding. So the attempt shows more of what it needs. */
+    size_t need = own_need(w, j) + operand_bytes(j);
+    for (const derived *held = j->gauge ? j->gauge->derived : NULL; held; held = held->next)
+        need += held->last_use > clock ? held->memory.bytes : 0;
+    j->known_need = need > j->known_need ? need : j->known_need;
+    const shortage cause = d->memory.shortage;
+    return admit_need(w, j, " with its fields and its operator") ? SHORT_FOR_GOOD : cause;
+}
+
+/* Nothing is evicted for a job whose own vectors would not fit beside the running ones. */
+static bool has_no_chance(const workshop *w, const job *j, int running)
+{
+    const pool *p = &w->device->memory;
+    const size_t after = p->used + own_need(w, j);
+    return running && after > p->least_budget && after - spill_reclaimable(&w->store) > p->least_budget;
+}
+
+/* Whether fields are left on the device, other than the job's, that the host had no room for. */
+static bool others_are_stuck(const workshop *w, const job *j)
+{
+    return w->device->memory.used > j->sponsor.account->device.used + w->device->halo.device_memory.bytes;
+}
+
+verdict admission_start(admission *a, job *j, double now, int running)
+{
+    workshop *w = a->workshop;
+    if (has_no_chance(w, j, running))
+        return JOB_STARVED;
+    j->started_at = clock_seconds();
+    shares_set_payer(&w->shares, j->sponsor.account);
+    shortage cause = try_to_start(w, j);
+    if (w->device->memory.shortage && cause > SHORT_FOR_GOOD) {
+        scheduler_drop_models(w->scheduler);
+        cause = try_to_start(w, j);
+    }
+    if (cause <= SHORT_FOR_GOOD)
+        return JOB_STARTED;
+    const bool of_buffer = j->type == &buffer_create_job;
+    if (!of_buffer && (cause == SHORT_OF_QUOTA ? j->sponsor.account->running : running))
+        return cause == SHORT_OF_QUOTA ? JOB_BLOCKED : JOB_STARVED;
+    if (cause == SHORT_OF_QUOTA || (cause == SHORT_OF_BUDGET && !others_are_stuck(w, j)))
+        return JOB_STARTED;
+    j->patient_since = j->patient_since ? j->patient_since : now;
+    return now - j->patient_since < a->patience_seconds ? JOB_PATIENT : JOB_STARTED;
+}

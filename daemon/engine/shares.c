@@ -1,0 +1,139 @@
+#include "engine/shares.h"
+
+#include "base/heap.h"
+
+#include <math.h>
+
+const double quantum_seconds = 0.008;
+
+/* A claim outlasts the work, so that a client who asks for one solve at a time does not lose its turn between them. */
+static const double credit_seconds = 0.05, claim_seconds = 0.001;
+
+void shares_destroy(shares *s)
+{
+    for (account *a = s->accounts, *next; a; a = next) {
+        next = a->next;
+        free(a);
+    }
+}
+
+account *account_of(shares *s, uid_t uid)
+{
+    account *a = s->accounts;
+    while (a && a->uid != uid)
+        a = a->next;
+    if (a)
+        return a;
+    a = NEW(account);
+    *a = (account){.next = s->accounts, .uid = uid, .terms.weight = 1, .clock = s->floor - credit_seconds};
+    a->device.limit = a->pinned.limit = a->shared.limit = a->spilled.limit = SIZE_MAX;
+    for (int i = 0; i < LINES; i++)
+        a->queued[i].end = &a->queued[i].first;
+    s->count++;
+    return s->accounts = a;
+}
+
+void shares_set_payer(shares *s, account *a)
+{
+    s->device->memory.payer = a ? &a->device : NULL;
+    s->device->pinned.payer = a ? &a->pinned : NULL;
+}
+
+bool shares_allow(const shares *s, const sponsor *work)
+{
+    return s->alone == (work->alone ? work->account : NULL) || s->device->backend->fault.status;
+}
+
+/* ---- Charges ---- */
+
+void account_charge(account *a, double seconds)
+{
+    a->unsettled += seconds;
+    a->seconds += seconds;
+}
+
+void sponsor_charge(sponsor *work, double seconds)
+{
+    account_charge(work->account, seconds);
+    atomic_store_explicit(&work->seconds, work->seconds + seconds, memory_order_relaxed);
+}
+
+void shares_lap(shares *s, sponsor *work)
+{
+    const double now = clock_seconds();
+    if (work)
+        sponsor_charge(work, now - s->lap_start);
+    else
+        s->waited += now - s->lap_start;
+    s->lap_start = now;
+}
+
+/* If the device has nothing to do, those pay for whom it is being kept. */
+double shares_divide_wait(shares *s, int batches)
+{
+    int parties = batches;
+    for (const account *a = s->accounts; a; a = a->next)
+        parties += a->waits;
+    const bool kept = !parties && s->contended;
+    for (account *a = s->accounts; a && kept; a = a->next)
+        parties += a->waits = a->last_claim && !a->ahead;
+    const double each = parties ? s->waited / parties : 0;
+    for (account *a = s->accounts; a; a = a->next) {
+        account_charge(a, a->waits ? each : 0);
+        a->waits = false;
+    }
+    s->waited = 0;
+    return each;
+}
+
+/* ---- Turns ---- */
+
+static void agree_on_charges(shares *s)
+{
+    double *charges = NEW_ARRAY(double, (size_t)s->count), *next = charges;
+    for (const account *a = s->accounts; a; a = a->next)
+        *next++ = a->unsettled;
+    comms_broadcast(s->device->comms, 0, next = charges, (size_t)s->count * sizeof *charges);
+    for (account *a = s->accounts; a; a = a->next)
+        a->unsettled = *next++;
+    free(charges);
+}
+
+/* They are nearly in order, and one pass a turn keeps them so. */
+static void sort_accounts(shares *s)
+{
+    for (account **link = &s->accounts; (*link)->next; link = &(*link)->next) {
+        account *first = *link, *second = first->next;
+        if (second->clock < first->clock) {
+            first->next = second->next;
+            second->next = first;
+            *link = second;
+        }
+    }
+}
+
+void shares_settle(shares *s, double now)
+{
+    if (s->count < 2) {
+        if (s->accounts)
+            s->accounts->unsettled = 0;
+        return;
+    }
+    if (s->device->comms->size > 1)
+        agree_on_charges(s);
+    double slowest = INFINITY;
+    int claimants = 0;
+    for (account *a = s->accounts; a; a = a->next) {
+        a->clock = fmax(a->clock, s->floor - credit_seconds / a->terms.weight) + a->unsettled / a->terms.weight;
+        a->unsettled = 0;
+        a->last_claim = a->claims ? now : now - a->last_claim < claim_seconds ? a->last_claim : 0;
+        a->claims = false;
+        claimants += a->last_claim != 0;
+        slowest = a->last_claim ? fmin(slowest, a->clock) : slowest;
+    }
+    for (account *a = s->accounts; a; a = a->next)
+        a->ahead = (a->clock - slowest) * a->terms.weight > (a->ahead ? 0 : quantum_seconds);
+    s->floor = claimants ? fmax(s->floor, slowest) : s->floor;
+    s->contended = claimants > 1;
+    sort_accounts(s);
+}

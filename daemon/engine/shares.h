@@ -1,0 +1,94 @@
+/* Each user's account with the device, and whose turn it is.
+ *
+ * An account's clock is its device time over its weight. Among those that claim the device, one whose clock is more
+ * than a quantum ahead of the slowest waits until that has caught up. A user who has been away is at most a small
+ * credit behind, so a new solve starts at once, and no time can be hoarded. */
+#pragma once
+#include "lattice/device.h"
+#include <stdatomic.h>
+#include <sys/types.h>
+
+/* A size, or else a part of the daemon's budget. */
+typedef struct {
+    size_t mebibytes;
+    int percent;
+} allowance;
+
+typedef struct {
+    double weight;
+    allowance device, shared, spill;
+    int kernels_per_hour;
+} terms;
+
+typedef struct job job;
+
+typedef struct {
+    job *first, **end;
+    int count;
+} job_list;
+
+/* Solves wait for a place in a batch, suspects to have the device to themselves, and the rest for little. */
+typedef enum { LINE_OTHERS, LINE_SOLVES, LINE_SUSPECTS, LINES } line;
+
+typedef struct account {
+    struct account *next; /* the slowest clock first */
+    uid_t uid;
+    terms terms;
+    quota device, pinned, shared, spilled;
+    int buffers, names;
+    double kernel_credit, kernel_credit_at;
+
+    job_list queued[LINES];
+    int running, suspects_running;
+
+    double seconds; /* of the device, in all */
+    double clock, unsettled, last_claim;
+    bool claims; /* set it whenever the user has work that the device could do */
+    bool waits;  /* set it when the host waits for such work outside a batch */
+    bool ahead;
+    int top_priority, seats; /* the scheduler's */
+    int moved;               /* this and the next are the queue's */
+    uint64_t last_alone;
+} account;
+
+/* On whose behalf, and how, some work is done. */
+typedef struct {
+    account *account;
+    int priority;
+    bool alone, tune_first;
+    _Atomic double seconds;
+} sponsor;
+
+typedef struct {
+    device *device;
+    account *accounts;
+    int count;
+    double floor; /* the slowest clock among the claimants, which never goes back */
+    bool contended;
+    account *alone; /* whose suspect has the device to itself, or NULL */
+    double lap_start, waited;
+} shares;
+
+void shares_destroy(shares *);
+
+/* A new one has no limits until it gets its terms. */
+account *account_of(shares *, uid_t);
+
+/* Memory that is taken from now on is this account's, or the daemon's if that is NULL. */
+void shares_set_payer(shares *, account *);
+
+/* Whether work of this sponsor may use the device, as far as suspects are concerned. */
+bool shares_allow(const shares *, const sponsor *);
+
+/* The host's time is cut into laps. Each goes to a sponsor, or with NULL into `waited`. */
+void shares_lap(shares *, sponsor *);
+void account_charge(account *, double seconds);
+void sponsor_charge(sponsor *, double seconds);
+
+/* Divides `waited` evenly between so many batches and the accounts that wait, and returns the part of each. */
+double shares_divide_wait(shares *, int batches);
+
+/* Advances the clocks, and sets `ahead` and `contended`. It is collective, and goes by rank 0's charges. */
+void shares_settle(shares *, double now);
+
+extern const double quantum_seconds;

@@ -1,0 +1,73 @@
+#include "engine/survey.h"
+
+#include "base/heap.h"
+#include "engine/spill.h"
+
+#include <string.h>
+
+/* Counts it, and writes it too once there is room. */
+static void add_field(survey *v, const object *o, uid_t uid, const naming *name)
+{
+    if (v->fields) {
+        field_row *row = &v->fields[v->field_count];
+        *row = (field_row){uid, *name, .bytes = field_size(o), .spilled = o->spilled.data};
+        memcpy(row->dims, o->dims, sizeof row->dims);
+    }
+    v->field_count++;
+}
+
+static bool has_name(const store *s, const object *o, uid_t uid)
+{
+    const field_name *n = s->names;
+    while (n && (n->object != o || n->owner->uid != uid))
+        n = n->next;
+    return n;
+}
+
+static void add_fields(survey *v, const store *s)
+{
+    v->field_count = 0;
+    for (const field_name *n = s->names; n; n = n->next)
+        add_field(v, n->object, n->owner->uid, &n->naming);
+    for (const object *o = s->objects[OBJECT_GAUGE]; o; o = o->next)
+        for (int i = 0; i < o->owner_count || !i; i++)
+            if (!has_name(s, o, o->owners[i]))
+                add_field(v, o, o->owners[i], &(naming){""});
+}
+
+void survey_update(survey *v, const shares *users, const store *s)
+{
+    if (!v->accounts || v->account_count != users->count) {
+        free(v->accounts);
+        v->accounts = NEW_ARRAY(account_row, (size_t)(v->account_count = users->count));
+    }
+    account_row *row = v->accounts;
+    for (const account *a = users->accounts; a; a = a->next)
+        *row++ = (account_row){a->uid, a->seconds, a->device, a->shared, a->spilled};
+    if (v->version == s->version)
+        return;
+    free(v->fields);
+    v->fields = NULL;
+    add_fields(v, s);
+    v->fields = NEW_ARRAY(field_row, (size_t)v->field_count);
+    add_fields(v, s);
+    v->version = s->version;
+}
+
+static void *duplicate(const void *rows, int count, size_t size)
+{
+    void *copy = allocate((size_t)count, size);
+    return count ? memcpy(copy, rows, (size_t)count * size) : copy;
+}
+
+survey survey_copy(const survey *v)
+{
+    return (survey){duplicate(v->accounts, v->account_count, sizeof *v->accounts),
+                    duplicate(v->fields, v->field_count, sizeof *v->fields), v->account_count, v->field_count};
+}
+
+void survey_free(survey *v)
+{
+    free(v->accounts);
+    free(v->fields);
+}

@@ -1,0 +1,29 @@
+/* The accounts and the gauge fields as plain rows, for other threads to read. */
+#pragma once
+#include "engine/names.h"
+
+typedef struct {
+    uid_t uid;
+    double seconds;
+    quota device, shared, spilled;
+} account_row;
+
+/* One for each name, and for each user who has a field without one. */
+typedef struct {
+    uid_t uid;
+    naming naming;
+    int dims[4];
+    size_t bytes; /* on this rank */
+    bool spilled;
+} field_row;
+
+typedef struct {
+    account_row *accounts;
+    field_row *fields;
+    int account_count, field_count;
+    uint64_t version;
+} survey;
+
+void survey_update(survey *, const shares *, const store *);
+survey survey_copy(const survey *);
+void survey_free(survey *);

@@ -1,0 +1,203 @@
+#include "server/oversight.h"
+
+#include "base/heap.h"
+#include "base/log.h"
+#include "server/replies.h"
+
+#include <string.h>
+
+enum { MAX_ROWS = 4096 };
+
+static uint64_t number_of(const service *v, const job *j)
+{
+    return j->serial * (uint64_t)v->comms->local_count + (uint64_t)v->comms->local_rank;
+}
+
+/* ---- The survey ---- */
+
+typedef struct {
+    service *service;
+    const user *viewer; /* NULL for an administrator */
+    survey engine;
+    Qd__Survey message;
+    Qd__UserRow *users;
+    Qd__JobRow *jobs;
+    Qd__FieldRow *fields;
+} report;
+
+static bool may_see(const report *r, const user *u)
+{
+    return !r->viewer || r->viewer == u;
+}
+
+/* Under MPI, some have come through other ranks. */
+static user *user_by_uid(const report *r, uid_t uid)
+{
+    return user_of(&r->service->users, uid, r->service->policy, r->service->engine);
+}
+
+static void add_usage(const report *r, const user *u, Qd__UserRow *m)
+{
+    uint32_t running = 0, unfinished = 0;
+    for (const session *s = r->service->sessions; s; s = s->next)
+        for (const job *j = s->user == u ? s->unfinished : NULL; j; j = j->next_in_session, unfinished++)
+            running += j->started;
+    m->sessions += (uint32_t)u->sessions;
+    m->running += running;
+    m->queued += unfinished - running;
+    m->solves += u->solves;
+    for (const account_row *a = r->engine.accounts; a < r->engine.accounts + r->engine.account_count; a++) {
+        if (a->uid == u->uid) {
+            m->device_seconds += a->seconds;
+            m->device_bytes += a->device.used;
+            m->shared_bytes += a->shared.used;
+            m->spilled_bytes += a->spilled.used;
+        }
+    }
+}
+
+static void list_users(report *r)
+{
+    size_t count = 0;
+    for (int i = 0; i < r->engine.account_count; i++)
+        user_by_uid(r, r->engine.accounts[i].uid);
+    for (const user *u = r->service->users; u; u = u->next)
+        count++;
+    r->users = NEW_ARRAY(Qd__UserRow, count);
+    r->message.users = NEW_ARRAY(Qd__UserRow *, count);
+    Qd__UserRow *others = NULL;
+    for (user *u = r->service->users; u; u = u->next) {
+        Qd__UserRow *m = may_see(r, u) ? NULL : others;
+        if (!m) {
+            m = r->message.users[r->message.n_users] = &r->users[r->message.n_users];
+            r->message.n_users++;
+            qd__user_row__init(m);
+        }
+        if (may_see(r, u)) {
+            m->name = u->name;
+            m->weight = u->limits.terms.weight;
+        } else {
+            others = m;
+        }
+        add_usage(r, u, m);
+    }
+}
+
+static void describe_job(const report *r, const session *s, job *j, Qd__JobRow *m)
+{
+    const action_parameters *a = j->type == &solve_job         ? &j->request.solve.system.action
+                                 : j->type == &multi_shift_job ? &j->request.shifts.common.system.action
+                                 : j->type == &apply_job       ? &j->request.apply.system.action
+                                 : j->type == &benchmark_job   ? &j->request.benchmark.action
+                                                               : NULL;
+    qd__job_row__init(m);
+    m->number = number_of(r->service, j);
+    m->user = s->user->name;
+    m->pid = (uint32_t)s->peer.pid;
+    m->kind = (char *)j->type->name;
+    m->action = a ? (char *)action_of(a->kind)->name : m->action;
+    m->n_dims = 4;
+    m->dims = j->dims;
+    m->priority = j->priority;
+    m->running = j->started;
+    m->age_seconds = clock_seconds() - j->submitted_at;
+    m->device_seconds = j->sponsor.seconds;
+    m->iterations = (uint32_t)j->iterations;
+    m->residual = j->residual;
+}
+
+static void list_jobs(report *r)
+{
+    Qd__Survey *m = &r->message;
+    r->jobs = NEW_ARRAY(Qd__JobRow, MAX_ROWS);
+    m->jobs = NEW_ARRAY(Qd__JobRow *, MAX_ROWS);
+    for (int running = 1; running >= 0; running--)
+        for (const session *s = r->service->sessions; s; s = s->next)
+            for (job *j = may_see(r, s->user) ? s->unfinished : NULL; j && m->n_jobs < MAX_ROWS; j = j->next_in_session)
+                if (j->started == running) {
+                    describe_job(r, s, j, m->jobs[m->n_jobs] = &r->jobs[m->n_jobs]);
+                    m->n_jobs++;
+                }
+}
+
+static void list_fields(report *r)
+{
+    Qd__Survey *m = &r->message;
+    r->fields = NEW_ARRAY(Qd__FieldRow, (size_t)r->engine.field_count);
+    m->fields = NEW_ARRAY(Qd__FieldRow *, (size_t)r->engine.field_count);
+    for (field_row *f = r->engine.fields; f < r->engine.fields + r->engine.field_count && m->n_fields < MAX_ROWS; f++) {
+        user *owner = user_by_uid(r, f->uid);
+        if (!may_see(r, owner) && !f->naming.published)
+            continue;
+        Qd__FieldRow *row = m->fields[m->n_fields] = &r->fields[m->n_fields];
+        m->n_fields++;
+        qd__field_row__init(row);
+        row->owner = owner->name;
+        row->name = f->naming.name;
+        row->published = f->naming.published;
+        row->n_dims = 4;
+        row->dims = f->dims;
+        row->bytes = f->bytes * (size_t)r->service->comms->size;
+        row->spilled = f->spilled;
+    }
+}
+
+void oversee_survey(service *v, const session *s, exchange *x)
+{
+    report r = {v, service_is_administrator(v, s) ? NULL : s->user, engine_read_survey(v->engine), QD__SURVEY__INIT};
+    r.message.administrator = !r.viewer;
+    r.message.draining = v->draining;
+    list_users(&r);
+    list_jobs(&r);
+    list_fields(&r);
+    Qd__Reply reply = QD__REPLY__INIT;
+    reply.body_case = QD__REPLY__BODY_SURVEY;
+    reply.survey = &r.message;
+    reply_send(x, &reply);
+    void *lists[] = {r.users, r.jobs, r.fields, r.message.users, r.message.jobs, r.message.fields};
+    for (int i = 0; i < COUNT(lists); i++)
+        free(lists[i]);
+    survey_free(&r.engine);
+}
+
+/* ---- Acting ---- */
+
+quarkd_status oversee_cancel(service *v, const session *caller, exchange *x, const Qd__Cancel *m, quarkd_error *err)
+{
+    const bool privileged = service_is_administrator(v, caller);
+    if (*m->user && !privileged && strcmp(m->user, caller->user->name) != 0)
+        return fail(err, QUARKD_DENIED, "only an administrator may cancel another user's jobs");
+    Qd__Cancelled done = QD__CANCELLED__INIT;
+    for (session *s = v->sessions; s; s = s->next) {
+        const bool own = s->user == caller->user;
+        const uint32_t before = done.count;
+        if ((!own && !privileged) || (*m->user && strcmp(m->user, s->user->name) != 0))
+            continue;
+        for (job *j = s->unfinished; j; j = j->next_in_session) {
+            if (!m->number || number_of(v, j) == m->number) {
+                session_stop_job(s, j, own ? QUARKD_CANCELLED : QUARKD_DENIED);
+                done.count++;
+            }
+        }
+        if (!own && done.count > before)
+            log_info("%s has cancelled %u of the jobs of %s", caller->user->name, done.count - before, s->user->name);
+    }
+    if (m->number && !done.count)
+        return fail(err, QUARKD_NOT_FOUND, "there is no unfinished job %llu%s; see quarkctl jobs",
+                    (unsigned long long)m->number, privileged ? "" : " of yours");
+    Qd__Reply reply = QD__REPLY__INIT;
+    reply.body_case = QD__REPLY__BODY_CANCELLED;
+    reply.cancelled = &done;
+    reply_send(x, &reply);
+    return QUARKD_OK;
+}
+
+quarkd_status oversee_drain(service *v, const session *s, exchange *x, quarkd_error *err)
+{
+    if (!service_is_administrator(v, s))
+        return fail(err, QUARKD_DENIED, "only an administrator on the daemon's machine may drain it");
+    log_info("stopping at the request of %s", s->user->name);
+    reply_outcome(x, QUARKD_OK, err);
+    v->drain(v->loop);
+    return QUARKD_OK;
+}

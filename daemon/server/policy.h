@@ -1,0 +1,40 @@
+/* What each user may do: the part of the settings that SIGHUP reloads. */
+#pragma once
+#include "engine/shares.h"
+#include <stdio.h>
+
+enum { MAX_SESSIONS = 1024, MAX_USER_JOBS = 65536, DIGEST_BYTES = 32, MIN_TOKEN = 16 };
+
+/* Whoever comes over plain TCP without a token. */
+#define ANONYMOUS ((uid_t)-2)
+#define ANONYMOUS_NAME "anonymous"
+#define NO_GROUP ((gid_t)-1)
+
+typedef struct user_limits {
+    terms terms;
+    int sessions, jobs;
+    bool has_token;
+    uint8_t token_digest[DIGEST_BYTES];
+    uid_t uid;
+    struct user_limits *next;
+} user_limits;
+
+typedef struct {
+    gid_t administrators;
+    user_limits everybody, *exceptions;
+} policy;
+
+/* It starts with everybody's limits. NULL if the user is there already. */
+user_limits *policy_add_user(policy *, uid_t);
+void policy_free(policy *);
+
+quarkd_status policy_check(const policy *, quarkd_error *);
+void policy_print(const policy *, FILE *);
+
+const user_limits *policy_limits(const policy *, uid_t);
+
+/* NULL unless the token is somebody's. */
+const user_limits *policy_find_token(const policy *, const char *token);
+
+/* The login name, or else the number. */
+void user_name(uid_t, char name[MAX_NAME]);

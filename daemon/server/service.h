@@ -1,0 +1,53 @@
+/* The service behind the sockets: its users and sessions, deadlines, and stopping. It runs on the libuv loop. */
+#pragma once
+#include "server/doors.h"
+#include "server/session.h"
+
+typedef struct {
+    uv_loop_t *loop;
+    engine *engine;
+    endpoint *endpoint;
+    comms *comms;
+    const char *node_address; /* of the first daemon on this node */
+    const doors *doors;
+    policy *policy;
+    void (*drain)(uv_loop_t *); /* when an administrator asks */
+
+    user *users;
+    unsigned welcomes;
+    session *sessions;
+    int session_count;
+    int jobs_in_engine;
+    bool draining; /* no new job is taken */
+    double started_at;
+    uv_timer_t deadline_timer;
+    double next_deadline; /* 0 if there is none */
+} service;
+
+/* Once the fields up to `drain` are set. */
+void service_init(service *);
+
+/* It ends the sessions. */
+void service_close(service *);
+
+quarkd_status service_begin_session(service *, peer, const char *token, session **, quarkd_error *);
+void service_end_session(service *, session *, const char *cause);
+
+/* NULL unless the id is that of a session of this peer. */
+session *service_find_session(const service *, const uint8_t *id, size_t size, peer);
+
+bool service_is_administrator(const service *, const session *);
+
+/* Takes the new policy over, and ends the sessions whose tokens are no longer good. */
+void service_set_policy(service *, policy);
+
+void service_watch_deadline(service *, double expires_at);
+
+/* Returns the engine's finished jobs to their sessions. */
+void service_collect(service *);
+
+/* Whether a client may still come for a result. */
+bool service_has_uncollected(const service *);
+
+/* Their clients are told to ask the next daemon. */
+void service_cancel_all(service *);

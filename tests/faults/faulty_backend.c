@@ -1,0 +1,39 @@
+/* Wraps the back ends of faulty-quarkd, which is otherwise the real daemon. */
+#include "backend.h"
+#include "faults/masses.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+static unsigned (*real_launch)(backend *, stream *, const launch *);
+
+static unsigned faulty_launch(backend *b, stream *s, const launch *l)
+{
+    const slot_write_args *given = l->kernel == KERNEL_slot_write && !b->rehearsing ? l->args : NULL;
+    const double mass = given && given->value.gates == GATE_UPDATE ? given->value.diagonal - 4 : 0;
+    if (mass == DEADLY_MASS)
+        raise(SIGKILL);
+    if (mass != FAULTING_MASS && (mass != UNLUCKY_MASS || unlink(BAD_LUCK_FILE) != 0))
+        return real_launch(b, s, l);
+    slot_write_args spoilt = *given;
+    launch altered = *l;
+    altered.args = &spoilt;
+    for (int i = 0; b->launch_bound && i < SLOT_VECTORS; i++)
+        spoilt.value.vector[i] = (void *)4096;
+    if (!b->launch_bound)
+        describe_error(&b->fault, QUARKD_DEVICE_FAULT, "an illegal memory access was simulated");
+    return real_launch(b, s, &altered);
+}
+
+#define WRAP(create)                                                                                \
+    quarkd_status __real_##create(const backend_settings *, backend **, quarkd_error *);            \
+    quarkd_status __wrap_##create(const backend_settings *settings, backend **b, quarkd_error *err) \
+    {                                                                                               \
+        TRY(__real_##create(settings, b, err));                                                     \
+        real_launch = (*b)->launch;                                                                 \
+        (*b)->launch = faulty_launch;                                                               \
+        return QUARKD_OK;                                                                           \
+    }
+
+WRAP(cpu_backend_create)
+WRAP(cuda_backend_create)

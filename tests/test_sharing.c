@@ -1,0 +1,229 @@
+/* Whose work runs when: fair shares, priorities, deadlines and a full queue. `make soak` measures the times. */
+#include "support/users.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const int small[4] = {4, 4, 4, 4};
+
+static void leave(problem *p)
+{
+    lattice_free(&p->lattice);
+    quarkd_disconnect(p->session);
+}
+
+static void submit_many(const problem *p, const quarkd_action *a, int count, quarkd_job **jobs)
+{
+    quarkd_spinor *in[1000], *out[1000];
+    for (int i = 0; i < count; i++) {
+        in[i] = p->in;
+        out[i] = p->out;
+    }
+    OK(quarkd_solve_submit_all(p->gauge, a, NULL, count, in, out, jobs, &err));
+}
+
+static void ten_solves_overtake_another_users_thousand(void **state)
+{
+    need_other_users();
+    test_daemon d = daemon_start(FOR_MEMBERS);
+    problem many = slow_problem(connect_as(&d, ALICE)), few = slow_problem(connect_as(&d, BOB));
+    const quarkd_action a = plain_action(QUARKD_WILSON, 2);
+    quarkd_job *theirs[1000], *mine[10];
+    quarkd_spinor *out[10];
+    number *x[10];
+    for (int i = 0; i < COUNT(mine); i++)
+        out[i] = new_spinor(&few, &x[i]);
+    solve_and_check(&few, &a, (quarkd_options[]){QUARKD_OPTIONS_INIT});
+    submit_many(&many, &a, COUNT(theirs), theirs);
+    for (int i = 0; i < COUNT(mine); i++)
+        OK(quarkd_solve_submit(few.gauge, &a, NULL, few.in, out[i], &mine[i], &err));
+    for (int i = 0; i < COUNT(mine); i++)
+        OK(quarkd_job_wait(mine[i], QUARKD_FOREVER, NULL, &err));
+    AT_MOST((double)usage_of(d.session, ALICE).solves, 500);
+    leave(&many);
+    for (int i = 0; i < COUNT(mine); i++)
+        assert_true(collect_and_check(mine[i], &few, &a, x[i]).device_seconds > 0);
+    leave(&few);
+    daemon_stop(&d);
+}
+
+/* Returns Bob's device time over Alice's, while they are charged two seconds between them. */
+static double ratio_of_charges(const test_daemon *d)
+{
+    double first[2], now[2];
+    for (int look = 0; !look || now[0] + now[1] < 2; look++) {
+        for (int i = 0; i < 2; i++) {
+            const quarkd_user_row row = usage_of(d->session, i ? BOB : ALICE);
+            assert_true(row.running > 0);
+            first[i] = look ? first[i] : row.device_seconds;
+            now[i] = row.device_seconds - first[i];
+        }
+        usleep(20000);
+    }
+    return now[1] / now[0];
+}
+
+static void keep_busy(const problem *p, int solves, quarkd_precision sloppy)
+{
+    quarkd_options o = QUARKD_OPTIONS_INIT;
+    quarkd_job *job;
+    o.sloppy = sloppy;
+    for (int i = 0; i < solves; i++)
+        OK(try_slow_solve(p, o, p->out, &job));
+}
+
+static void time_goes_by_weight_and_not_by_the_number_of_solves(void **state)
+{
+    static const char config[] = "users: {61002: {weight: 3}}";
+    need_other_users();
+    write_file("weights.yaml", config, strlen(config));
+    test_daemon d = daemon_start(FOR_MEMBERS "--config weights.yaml");
+    const int few = on_gpu(d.session) ? 40 : 2;
+    problem many = slow_problem(connect_as(&d, ALICE));
+    keep_busy(&many, 200, QUARKD_SINGLE);
+    /* In Alice's batch, and then in another. */
+    for (quarkd_precision sloppy = QUARKD_SINGLE; sloppy >= QUARKD_DOUBLE; sloppy--) {
+        problem p = slow_problem(connect_as(&d, BOB));
+        keep_busy(&p, few, sloppy);
+        for (const double before = usage_of(d.session, BOB).device_seconds;
+             usage_of(d.session, BOB).device_seconds < before + 0.5;)
+            usleep(10000);
+        const double ratio = ratio_of_charges(&d);
+        REQUIRE(ratio > 2 && ratio < 4.5, "the ratio is %g", ratio);
+        leave(&p);
+    }
+    leave(&many);
+    daemon_stop(&d);
+}
+
+static void heatbath_and_solve_of_two_users_both_go_on(void **state)
+{
+    need_other_users();
+    test_daemon d = daemon_start(FOR_MEMBERS);
+    shell("(setpriv --reuid 61001 --regid 61100 --clear-groups ./quarkctl gauge generate --server %s --dims 8 --beta 6 "
+          "--therm 10000000 --out never.npy >generating 2>&1 &)",
+          d.address);
+    await_counter(d.session, "gauge_fields", 1);
+    quarkd_session *bob = connect_as(&d, BOB);
+    check_service(bob);
+    for (const double before = usage_of(d.session, ALICE).device_seconds;
+         usage_of(d.session, ALICE).device_seconds == before;)
+        usleep(1000);
+    quarkd_disconnect(bob);
+    daemon_stop(&d);
+}
+
+/* The first is set aside, again and again, and must come to the same bits as if it had been left alone. */
+static void higher_priority_pauses_a_running_solve_without_changing_it(void **state)
+{
+    test_daemon d = daemon_start("--deterministic-reduce 1");
+    problem p = slow_problem(d.session);
+    const quarkd_action light = plain_action(QUARKD_WILSON, -1.3), heavy = plain_action(QUARKD_WILSON, 3);
+    quarkd_options plain = QUARKD_OPTIONS_INIT, urgent = QUARKD_OPTIONS_INIT;
+    plain.solver = urgent.solver = QUARKD_CG;
+    urgent.priority = 1;
+    const quarkd_result alone = solve_and_check(&p, &light, &plain);
+    number *x;
+    quarkd_spinor *out = new_spinor(&p, &x);
+    quarkd_job *job;
+    OK(quarkd_solve_submit(p.gauge, &light, &plain, p.in, p.other, &job, &err));
+    for (int i = 0; i < 5; i++) {
+        quarkd_result r = QUARKD_RESULT_INIT;
+        OK(quarkd_solve(p.gauge, &heavy, &urgent, p.in, out, &r, &err));
+        assert_int_equal(r.batch_width, 1);
+    }
+    assert_int_equal(collect_and_check(job, &p, &light, p.y).iterations, alone.iterations);
+    assert_memory_equal(p.x, p.y, spinor_numbers(&p.lattice) * sizeof *p.x);
+    problem_destroy(&p);
+    daemon_stop(&d);
+}
+
+static void higher_priority_passes_the_users_own_queue(void **state)
+{
+    problem p = slow_problem(connect_to_rank(&shared, 0));
+    const quarkd_action a = plain_action(QUARKD_WILSON, 2);
+    quarkd_options urgent = QUARKD_OPTIONS_INIT;
+    quarkd_result r = QUARKD_RESULT_INIT;
+    urgent.priority = 100;
+    keep_busy(&p, 200, QUARKD_SINGLE);
+    OK(quarkd_solve(p.gauge, &a, &urgent, p.in, p.other, &r, &err));
+    check_solution(&p, &a, &urgent, p.y, p.b, &r);
+    assert_true(counter(p.session, "jobs_queued") > 0);
+    urgent.priority = 101;
+    FAILS(quarkd_solve(p.gauge, &a, &urgent, p.in, p.other, NULL, &err), QUARKD_INVALID, "priority is 101");
+    leave(&p);
+    await_counter(shared.session, "jobs_running", 0);
+}
+
+static void deadlines_and_cancelling_end_running_paused_and_queued_solves(void **state)
+{
+    test_daemon d = ranks_start(1, "--device-memory 18");
+    problem p = slow_problem(d.session);
+    quarkd_options soon = QUARKD_OPTIONS_INIT, urgent = QUARKD_OPTIONS_INIT;
+    quarkd_result r = QUARKD_RESULT_INIT;
+    quarkd_job *paused = submit_slow_solve(&p, p.out), *running, *queued;
+    urgent.priority = 1;
+    OK(try_slow_solve(&p, urgent, p.other, &running));
+    while (!iterations_so_far(running))
+        continue;
+    soon.deadline_seconds = 0.01;
+    OK(try_slow_solve(&p, soon, p.other, &queued));
+    FAILS(quarkd_job_wait(queued, QUARKD_FOREVER, &r, &err), QUARKD_DEADLINE, "while the job was queued");
+    assert_false(r.has_solution);
+    OK(try_slow_solve(&p, QUARKD_OPTIONS_INIT, p.other, &queued));
+    OK(quarkd_job_cancel(queued, &err));
+    FAILS(quarkd_job_wait(queued, QUARKD_FOREVER, NULL, &err), QUARKD_CANCELLED, "cancelled");
+    OK(quarkd_job_cancel(paused, &err));
+    FAILS(quarkd_job_wait(paused, QUARKD_FOREVER, &r, &err), QUARKD_CANCELLED, "cancelled");
+    const quarkd_action a = plain_action(QUARKD_WILSON, -3.6);
+    AT_MOST(fabs(reference_residual(&p.lattice, &a, &soon, p.x, p.b, NULL) / r.residual - 1), 1e-9);
+    quarkd_job_destroy(running);
+
+    soon.deadline_seconds = 0.1;
+    OK(try_slow_solve(&p, soon, p.out, &running));
+    FAILS(quarkd_job_wait(running, QUARKD_FOREVER, &r, &err), QUARKD_DEADLINE, "while the job was running");
+    soon.deadline_seconds = NAN;
+    FAILS(try_slow_solve(&p, soon, p.out, &running), QUARKD_INVALID, "deadline is nan");
+    soon.deadline_seconds = 1000;
+    solve_and_check(&p, (quarkd_action[]){plain_action(QUARKD_WILSON, 2)}, &soon);
+    problem_destroy(&p);
+    daemon_stop(&d);
+}
+
+static void full_queue_slows_the_client_and_loses_nothing(void **state)
+{
+    enum { SOLVES = 30 };
+    test_daemon d = daemon_start("--user-jobs 4");
+    problem p = problem_create(d.session, lattice_random(small, 1, 1));
+    const quarkd_action a = plain_action(QUARKD_CLOVER, 0.1);
+    quarkd_spinor *in[SOLVES], *out[SOLVES];
+    number *x[SOLVES];
+    quarkd_job *jobs[SOLVES];
+    for (int i = 0; i < SOLVES; i++) {
+        in[i] = p.in;
+        out[i] = new_spinor(&p, &x[i]);
+    }
+    FAILS(quarkd_solve_submit_all(p.gauge, &a, NULL, 5, in, out, jobs, &err), QUARKD_BUSY, "your limit of 4");
+    for (int i = 0; i < SOLVES; i += 2)
+        OK(quarkd_solve_submit_all(p.gauge, &a, NULL, 2, in + i, out + i, jobs + i, &err));
+    assert_true(counter(d.session, "solves") >= SOLVES - 4);
+    for (int i = 0; i < SOLVES; i++)
+        assert_in_range(collect_and_check(jobs[i], &p, &a, x[i]).batch_width, 1, 4);
+    problem_destroy(&p);
+    daemon_stop(&d);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(ten_solves_overtake_another_users_thousand),
+        cmocka_unit_test(time_goes_by_weight_and_not_by_the_number_of_solves),
+        cmocka_unit_test(heatbath_and_solve_of_two_users_both_go_on),
+        cmocka_unit_test(higher_priority_pauses_a_running_solve_without_changing_it),
+        cmocka_unit_test(higher_priority_passes_the_users_own_queue),
+        cmocka_unit_test(deadlines_and_cancelling_end_running_paused_and_queued_solves),
+        cmocka_unit_test(full_queue_slows_the_client_and_loses_nothing),
+    };
+    return RUN_TESTS(tests, start_shared, stop_shared);
+}
