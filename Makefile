@@ -56,7 +56,9 @@ TEST_SOURCES := $(filter-out $(if $(filter 1,$(CUDA)),,tests/test_cuda%) $(if $(
 # By precision and number of spins.
 KERNEL_BUILDS := 0_4 1_4 2_4 0_1 1_1 2_1
 kernel_flags = -DPRECISION=$(word 1,$(subst _, ,$(1))) -DSPINS=$(word 2,$(subst _, ,$(1)))
-KERNEL_OBJECTS := $(KERNEL_BUILDS:%=$(BUILD)/objects/cpu_kernels_%.o)
+# They take most of a build's time, so a build that only checks the host code can borrow those of another.
+KERNELS_FROM ?= $(BUILD)
+KERNEL_OBJECTS := $(KERNEL_BUILDS:%=$(KERNELS_FROM)/objects/cpu_kernels_%.o)
 PROTO_OBJECTS := $(call objects,proto/contract.c) $(BUILD)/objects/quarkd.pb-c.o
 DAEMON_OBJECTS := $(KERNEL_OBJECTS) $(call objects,$(DAEMON_SOURCES))
 GENERATED := $(addprefix $(BUILD)/generated/,quarkd.pb-c.h source_list.h) $(addprefix $(BUILD)/include/,quarkd.h quarkd_codes.h)
@@ -67,13 +69,13 @@ TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 
 # ---- Targets ----
 
-.PHONY: all tests demo test check bench fuzz fuzzers packages format lint clean help
+.PHONY: all tests demo test check bench soak fuzz fuzzers packages format lint clean help
 
 all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquarkd.a $(EXAMPLES:%=bin/example-%)) ## build the daemon, quarkctl and the library
 	@echo "quarkd: built in $(BUILD)/ $(if $(filter 1,$(CUDA)),with the CUDA headers in $(CUDA_HOME),for the CPU only: no headers of CUDA 12 or later are in use)"
 	@echo "quarkd: $(if $(filter 1,$(MPI)),with the MPI of $(MPICC),without MPI: each daemon runs alone)"
 
-tests: all $(TESTS) $(BUILD)/tests/faulty-quarkd ## build the tests too
+tests: all $(TESTS) $(BUILD)/tests/faulty-quarkd $(BUILD)/tests/soak ## build the tests too
 
 demo: packages ## install what is missing, build, and compute a pion correlator on a new field
 	@$(MAKE) --no-print-directory all
@@ -88,12 +90,15 @@ check: tests ## the same, installing nothing
 bench: all ## reproduce the figures of docs/performance.md, as tables and in build/bench.json
 	@python3 bench/run.py --build $(BUILD)
 
+soak: tests ## reproduce the figures of docs/reliability.md: fairness, latency, and 100000 solves among kills. Run it as root
+	@$(BUILD)/tests/soak
+
 FUZZ_SECONDS ?= 600
 fuzz: ## run each libFuzzer target for FUZZ_SECONDS under ASan and UBSan; ONLY='pattern*' picks some. It needs clang
 	@$(MAKE) --no-print-directory fuzzers BUILD=build-fuzz CC=clang CUDA=0 MPI=0 CFLAGS='-O1 -g' SANITIZE=address,undefined,fuzzer-no-link
 	@ONLY='$(ONLY)' scripts/run-fuzzers build-fuzz $(FUZZ_SECONDS)
 
-fuzzers: $(addprefix $(BUILD)/fuzz/,$(GAUGE_READERS) array seeds)
+fuzzers: $(addprefix $(BUILD)/fuzz/,$(GAUGE_READERS) array config requests seeds)
 
 packages: ## install the Debian or Ubuntu packages that are missing
 	@scripts/install-packages
@@ -166,7 +171,7 @@ $(BUILD)/objects/quarkd.pb-c.o: $(BUILD)/generated/quarkd.pb-c.c $(BUILD)/flags
 	@mkdir -p $(@D); echo "cc $<"
 	@$(COMPILE)
 
-$(KERNEL_OBJECTS): $(BUILD)/objects/cpu_kernels_%.o: daemon/cpu/cpu_kernels.c $(BUILD)/flags
+$(KERNEL_BUILDS:%=$(BUILD)/objects/cpu_kernels_%.o): $(BUILD)/objects/cpu_kernels_%.o: daemon/cpu/cpu_kernels.c $(BUILD)/flags
 	@mkdir -p $(@D); echo "cc $< ($(call kernel_flags,$*))"
 	@$(COMPILE) $(DAEMON_FLAGS) $(call kernel_flags,$*) -g1
 
@@ -209,6 +214,9 @@ $(BUILD)/tests/faulty-quarkd: $(call objects,daemon/main.c tests/faults/faulty_b
 	@mkdir -p $(@D)
 	@$(LINK) $^ -Wl,--wrap=cpu_backend_create,--wrap=cuda_backend_create $(DAEMON_LIBS)
 
+$(BUILD)/objects/tests/soak.o: $(call objects,$(wildcard tests/soak/*.c))
+	@$(LD) -r -o $@ $^
+
 FUZZ_LINK = @mkdir -p $(@D); $(LINK) -fsanitize=fuzzer $^
 
 $(GAUGE_READERS:%=$(BUILD)/fuzz/%): $(BUILD)/fuzz/%: $(call objects,tests/fuzz/gauge_file.c) $(LIBRARY_OBJECTS)
@@ -217,7 +225,13 @@ $(GAUGE_READERS:%=$(BUILD)/fuzz/%): $(BUILD)/fuzz/%: $(call objects,tests/fuzz/g
 $(BUILD)/fuzz/array: $(call objects,tests/fuzz/array_file.c) $(LIBRARY_OBJECTS)
 	$(FUZZ_LINK) $(LIBRARY_LIBS)
 
-$(BUILD)/fuzz/seeds: $(call objects,tests/fuzz/seeds.c tests/support/sample_files.c $(wildcard tests/support/reference*.c)) $(LIBRARY_OBJECTS)
+$(BUILD)/fuzz/config: $(call objects,tests/fuzz/config_file.c) $(BUILD)/objects/daemon.a
+	$(FUZZ_LINK) $(DAEMON_LIBS)
+
+$(BUILD)/fuzz/requests: $(call objects,tests/fuzz/requests.c tests/support/sample_requests.c) $(BUILD)/objects/daemon.a
+	$(FUZZ_LINK) $(DAEMON_LIBS)
+
+$(BUILD)/fuzz/seeds: $(call objects,tests/fuzz/seeds.c $(wildcard tests/support/sample_*.c) $(wildcard tests/support/reference*.c)) $(LIBRARY_OBJECTS)
 	@mkdir -p $(@D); $(LINK) $^ $(LIBRARY_LIBS)
 
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

@@ -1,5 +1,6 @@
 /* Writes valid inputs for each target, into folders of the targets' names under the working directory. */
 #include "support/sample_files.h"
+#include "support/sample_requests.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,6 +26,20 @@ int main(void)
             write_seed(w->reader, variant, sample.bytes, sample.size);
         }
     }
+    for (int i = 0; i < sample_request_count; i++) {
+        uint8_t bytes[1024];
+        Qd__Request *m = sample_request(i);
+        const size_t size = qd__request__pack(m, bytes + 2);
+        bytes[0] = (uint8_t)size;
+        bytes[1] = (uint8_t)(size >> 8);
+        write_seed("requests", i, bytes, size + 2);
+        qd__request__free_unpacked(m, NULL);
+    }
+    static const char config[] =
+        "weight: 2\ngeom: [1, 1, 2, 2]\ntuning: off\nremote: tcp://localhost:1\nusers:\n  5: &a {user-jobs: 7, "
+        "user-shared-memory: 2GiB}\n  6: *a\n  root:\n    user-device-memory: 50%\n    token-sha256: "
+        "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef\n";
+    write_seed("config", 0, config, sizeof config - 1);
     mkdir("array", 0777);
     const bool written = !quarkd_array_write("array/seed", 3, (int[]){2, 4, 3}, (double *)sample.field.links, NULL);
     lattice_free(&sample.field);

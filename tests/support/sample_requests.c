@@ -1,0 +1,79 @@
+#include "support/sample_requests.h"
+
+#include <stdlib.h>
+
+#define MESSAGE(Type, type, ...) (&(Qd__##Type){PROTOBUF_C_MESSAGE_INIT(&qd__##type##__descriptor), __VA_ARGS__})
+#define REQUEST(KIND, member, ...) \
+    MESSAGE(Request, request, .body_case = QD__REQUEST__BODY_##KIND, .member = __VA_ARGS__)
+#define JOB(KIND, member, ...)                                                               \
+    REQUEST(SUBMIT, submit,                                                                  \
+            MESSAGE(Submit, submit, 1,                                                       \
+                    (Qd__Job *[]){MESSAGE(Job, job, .priority = 1, .deadline_seconds = 1000, \
+                                          .kind_case = QD__JOB__KIND_##KIND, .member = __VA_ARGS__)}))
+#define DIMS .n_dims = 4, .dims = twos
+#define HANDLE(number) MESSAGE(Operand, operand, number)
+#define LINKS HANDLE(SAMPLE_BUFFER)
+#define SPINOR(n) MESSAGE(Operand, operand, SAMPLE_BUFFER, SAMPLE_SOURCE_AT + (n)*SAMPLE_SPINOR_BYTES)
+#define POINT MESSAGE(Operand, operand, .point = MESSAGE(Point, point, 4, zeros))
+#define ACTION(...) MESSAGE(Action, action, .mass = 0.5, __VA_ARGS__)
+#define SYSTEM(action, ...) MESSAGE(System, system, SAMPLE_GAUGE, action, __VA_ARGS__)
+#define SOLVE(...) JOB(SOLVE, solve, MESSAGE(Solve, solve, .tolerance = 1e-6, .max_iterations = 200, __VA_ARGS__))
+#define NAME(...) MESSAGE(GaugeName, gauge_name, "sample", "", __VA_ARGS__)
+#define EMPTY MESSAGE(Empty, empty, )
+
+static int32_t twos[] = {2, 2, 2, 2}, zeros[4], signs[] = {1, 1, -1, -1};
+static double shifts[] = {0.1, 0.2};
+static uint8_t secret[SECRET_BYTES];
+
+static const Qd__Request *const samples[] = {
+    JOB(GENERATE_GAUGE, generate_gauge, MESSAGE(GenerateGauge, generate_gauge, DIMS, .beta = 6, .sweeps = 1)),
+    JOB(CREATE_BUFFER, create_buffer, MESSAGE(CreateBuffer, create_buffer, SAMPLE_BUFFER_BYTES)),
+    JOB(CREATE_SPINOR, create_spinor, MESSAGE(CreateSpinor, create_spinor, DIMS, .shape = MESSAGE(Shape, shape, 4, 1))),
+    JOB(CREATE_LINKS, create_links, MESSAGE(CreateLinks, create_links, DIMS)),
+    JOB(DOWNLOAD_GAUGE, download_gauge,
+        MESSAGE(DownloadGauge, download_gauge, SAMPLE_GAUGE, LINKS, ACTION(.kind = QUARKD_HISQ))),
+    JOB(UPLOAD_GAUGE, upload_gauge, MESSAGE(UploadGauge, upload_gauge, DIMS, .links = LINKS, .fat_and_long = true)),
+    JOB(FIND_GAUGE, find_gauge, MESSAGE(FindGauge, find_gauge, DIMS, .hash_low = 1)),
+    JOB(GENERATE_GAUGE, generate_gauge, MESSAGE(GenerateGauge, generate_gauge, .from = SAMPLE_GAUGE, .beta = 6)),
+    JOB(COPY_SPINOR, copy_spinor, MESSAGE(CopySpinor, copy_spinor, DIMS, .to = SPINOR(0), .from = POINT)),
+    JOB(COPY_SPINOR, copy_spinor,
+        MESSAGE(CopySpinor, copy_spinor, DIMS, .to = HANDLE(SAMPLE_SPINOR), .from = SPINOR(0))),
+    JOB(APPLY, apply,
+        MESSAGE(Apply, apply, SYSTEM(ACTION(.kind = QUARKD_CLOVER, .csw = 1, .n_boundary = 4, .boundary = signs), ),
+                SPINOR(0), SPINOR(1))),
+    SOLVE(.system = SYSTEM(ACTION(.kind = QUARKD_WILSON), ), .source = SPINOR(0), .guess = SPINOR(2),
+          .solution = HANDLE(SAMPLE_SPINOR)),
+    SOLVE(.system = SYSTEM(ACTION(.kind = QUARKD_TWISTED_MASS, .mu = 0.1), ), .source = POINT, .solution = SPINOR(1),
+          .solver = QUARKD_GCR),
+    SOLVE(.system = SYSTEM(ACTION(.kind = QUARKD_MOBIUS, .ls = 2, .m5 = 1), ), .source = POINT, .solution = SPINOR(1),
+          .midpoint = SPINOR(3), .four_dimensional = true),
+    SOLVE(.system = SYSTEM(ACTION(.kind = QUARKD_STAGGERED), QUARKD_NORMAL), .source = POINT, .n_shifts = 2,
+          .shifts = shifts, .n_solutions = 2, .solutions = (Qd__Operand *[]){SPINOR(1), SPINOR(3)}),
+    JOB(PION, pion, MESSAGE(Pion, pion, DIMS, 2, (Qd__Operand *[]){SPINOR(1), HANDLE(SAMPLE_SPINOR)})),
+    JOB(BENCHMARK, benchmark, MESSAGE(Benchmark, benchmark, SAMPLE_GAUGE, ACTION(.kind = QUARKD_WILSON))),
+    JOB(MOVE_BLOCK, move_block, MESSAGE(MoveBlock, move_block, {SECRET_BYTES, secret}, 4, zeros, 4, twos, SPINOR(0))),
+    JOB(NAME_GAUGE, name_gauge, NAME(SAMPLE_GAUGE)),
+    JOB(OPEN_GAUGE, open_gauge, NAME()),
+    JOB(REMOVE_NAME, remove_name, NAME()),
+    REQUEST(WRITE, write, MESSAGE(Chunk, chunk, SAMPLE_BUFFER, 16, {SECRET_BYTES, secret})),
+    REQUEST(READ, read, MESSAGE(Chunk, chunk, SAMPLE_BUFFER, 16, .size = 16)),
+    REQUEST(WAIT, wait, MESSAGE(Wait, wait, 0)),
+    REQUEST(CANCEL, cancel, MESSAGE(Cancel, cancel, 1, 0, "")),
+    REQUEST(STATUS, status, EMPTY),
+    REQUEST(PING, ping, EMPTY),
+    REQUEST(SURVEY, survey, EMPTY),
+    REQUEST(DRAIN, drain, EMPTY),
+    REQUEST(HELLO, hello, MESSAGE(Hello, hello, 1, 1, "")),
+    REQUEST(RELEASE, release, MESSAGE(Release, release, SAMPLE_LINKS)),
+};
+
+const int sample_request_count = COUNT(samples);
+
+Qd__Request *sample_request(int number)
+{
+    uint8_t bytes[1024];
+    Qd__Request *copy = qd__request__unpack(NULL, qd__request__pack(samples[number], bytes), bytes);
+    if (!copy)
+        abort();
+    return copy;
+}

@@ -1,0 +1,149 @@
+/* Clients over TCP and TLS, on this machine's loopback address. */
+#include "support/harness.h"
+
+#include <arpa/inet.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define TOKEN "0123456789abcdef-first"
+
+static char address[MAX_ADDRESS];
+
+static void choose_address(const char *scheme)
+{
+    struct sockaddr_in any = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    const int probe = socket(AF_INET, SOCK_STREAM, 0);
+    REQUIRE(probe >= 0 && bind(probe, (struct sockaddr *)&any, sizeof any) == 0 &&
+                getsockname(probe, (struct sockaddr *)&any, &(socklen_t){sizeof any}) == 0,
+            "cannot find a free port");
+    close(probe);
+    snprintf(address, sizeof address, "%s://localhost:%d", scheme, ntohs(any.sin_port));
+}
+
+static void allow_token(const char *token)
+{
+    assert_int_equal(
+        shell("echo \"users: {61001: {token-sha256: $(printf %s | sha256sum | cut -c1-64)}}\" >remote.yaml", token), 0);
+}
+
+static test_daemon start_secure(void)
+{
+    choose_address("tls+tcp");
+    allow_token(TOKEN);
+    assert_int_equal(
+        shell(
+            "for name in own other; do [ -e $name.pem ] || openssl req -x509 -newkey ec -pkeyopt "
+            "ec_paramgen_curve:P-256 -nodes "
+            "-subj /CN=localhost -days 2 -keyout $name.key -out $name.pem || exit; done; cat own.pem own.key >tls.pem"),
+        0);
+    return ranks_start(1, "--config remote.yaml --remote %s --tls-file tls.pem", address);
+}
+
+static quarkd_status try_to_connect(const char *to, const char *token, const char *ca_file, quarkd_session **s)
+{
+    const quarkd_connection how = {sizeof how, to, token, ca_file, 60};
+    return quarkd_connect_with(&how, s, &err);
+}
+
+/* The spinors take two chunks each, and the links five. */
+static void solve_of_a_remote_client_is_right_and_survives_a_restart(void **state)
+{
+    test_daemon d = start_secure();
+    quarkd_session *s;
+    OK(try_to_connect(address, TOKEN, "own.pem", &s));
+    problem p = slow_problem(s);
+    const quarkd_action a = plain_action(QUARKD_WILSON, 1);
+    quarkd_options o = QUARKD_OPTIONS_INIT;
+    solve_and_check(&p, &a, &o);
+    spinor_fill(&p.lattice, p.b, 8);
+    solve_and_check(&p, &a, &o);
+
+    quarkd_job *blocker = submit_slow_solve(&p, p.other), *job;
+    o.priority = -1;
+    memset(p.x, 0xff, spinor_numbers(&p.lattice) * sizeof *p.x);
+    OK(quarkd_solve_submit(p.gauge, &a, &o, p.in, p.out, &job, &err));
+    daemon_kill(&d);
+    daemon_start_again(&d);
+    quarkd_job_destroy(blocker);
+    collect_and_check(job, &p, &a, p.x);
+
+    lattice back = lattice_random(p.lattice.dims, 0, 0);
+    OK(quarkd_gauge_download(p.gauge, (double *)back.links, &err));
+    assert_memory_equal(back.links, p.lattice.links, back.sites * sizeof *back.links);
+    quarkd_survey *v;
+    OK(quarkd_survey_get(s, &v, &err));
+    assert_true(!v->administrator && v->field_count == 1 && strcmp(v->fields[0]->owner, "61001") == 0);
+    FAILS(quarkd_drain(s, &err), QUARKD_DENIED, "administrator");
+    quarkd_survey_free(v);
+    lattice_free(&back);
+    problem_destroy(&p);
+    quarkd_disconnect(s);
+    daemon_stop(&d);
+}
+
+static void both_ends_are_checked(void **state)
+{
+    test_daemon d = start_secure();
+    quarkd_session *s;
+    char by_number[MAX_ADDRESS];
+    FAILS(try_to_connect(address, "", "own.pem", &s), QUARKD_DENIED, "needs a token");
+    FAILS(try_to_connect(address, TOKEN "x", "own.pem", &s), QUARKD_DENIED, "does not know this token");
+    FAILS(try_to_connect(address, TOKEN, "other.pem", &s), QUARKD_DENIED, "not trusted");
+    FAILS(try_to_connect(address, TOKEN, "absent.pem", &s), QUARKD_INVALID, "absent.pem");
+    snprintf(by_number, sizeof by_number, "tls+tcp://127.0.0.1%s", strrchr(address, ':'));
+    FAILS(try_to_connect(by_number, TOKEN, "own.pem", &s), QUARKD_DENIED, "not trusted for that host");
+    assert_int_equal(shell("printf '\\357\\273\\277" TOKEN
+                           "\\r\\n' >token; QUARKD_TOKEN_FILE=token QUARKD_CA_FILE=own.pem "
+                           "QUARKD_SERVER=%s quarkctl usage",
+                           address),
+                     0);
+    CONTAINS(shell_output, "61001");
+    assert_false(daemon_has_said(&d, TOKEN));
+
+    OK(try_to_connect(address, TOKEN, "own.pem", &s));
+    allow_token("0123456789abcdef-second");
+    kill(d.pid, SIGHUP);
+    await_log(&d, "reloaded");
+    FAILS(quarkd_ping(s, &err), QUARKD_UNAVAILABLE, "does not know this token");
+    quarkd_disconnect(s);
+    daemon_stop(&d);
+}
+
+static void plain_tcp_is_for_loopback_and_off_by_default(void **state)
+{
+    choose_address("tcp");
+    test_daemon d = ranks_start(1, "--remote %s", address), closed = ranks_start(1, "--quiet");
+    quarkd_session *s;
+    OK(try_to_connect(address, "", NULL, &s));
+    check_service(s);
+    assert_int_equal(shell("quarkctl usage --server %s", address), 0);
+    CONTAINS(shell_output, "anonymous");
+    quarkd_disconnect(s);
+    static const char listeners[] =
+        "ls -l /proc/%d/fd | grep -o 'socket:.[0-9]*' | cut -d[ -f2 | grep -cwFf - /proc/net/tcp";
+    assert_int_equal(shell(listeners, d.pid), 0);
+    assert_int_equal(shell(listeners, closed.pid), 1);
+
+    /* Neither end opens a socket for these. */
+    assert_int_equal(shell("quarkd --check --remote tcp://0.0.0.0:7470"), 2);
+    CONTAINS(shell_errors, "loopback only");
+    FAILS(check_remote_address("tcp://127.0.0.1.invalid:7470", &err), QUARKD_INVALID, "loopback only");
+    FAILS(check_remote_address("tcp://:7470", &err), QUARKD_INVALID, "loopback only");
+    OK(check_remote_address("tcp://[::1]:7470", &err));
+    assert_int_equal(shell("quarkd --check --remote tls+tcp://localhost:7470"), 2);
+    CONTAINS(shell_errors, "--tls-file");
+    daemon_stop(&d);
+    daemon_stop(&closed);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(solve_of_a_remote_client_is_right_and_survives_a_restart),
+        cmocka_unit_test(both_ends_are_checked),
+        cmocka_unit_test(plain_tcp_is_for_loopback_and_off_by_default),
+    };
+    return RUN_TESTS(tests, NULL, NULL);
+}
