@@ -45,7 +45,8 @@ LIBRARY_LIBS := -lnng -lprotobuf-c -lxxhash -lz -lm
 
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 CUDA_SOURCES := $(filter-out %/absent.c,$(wildcard daemon/cuda/*.c))
-DAEMON_SOURCES := $(filter-out daemon/main.c daemon/cuda/% %/cpu_kernels.c daemon/comms/$(if $(filter 1,$(MPI)),absent,mpi).c,$(wildcard daemon/*.c daemon/*/*.c)) \
+MAIN_SOURCES := daemon/main.c daemon/nng_mending.c
+DAEMON_SOURCES := $(filter-out $(MAIN_SOURCES) daemon/cuda/% %/cpu_kernels.c daemon/comms/$(if $(filter 1,$(MPI)),absent,mpi).c,$(wildcard daemon/*.c daemon/*/*.c)) \
                   $(if $(filter 1,$(CUDA)),$(CUDA_SOURCES),daemon/cuda/absent.c)
 KERNEL_SOURCES := $(sort $(wildcard daemon/kernels/*.h)) daemon/cuda/entry.cuh
 LIBRARY_SOURCES := $(wildcard client/c/*.c client/c/*/*.c)
@@ -104,7 +105,7 @@ packages: ## install the Debian or Ubuntu packages that are missing
 	@scripts/install-packages
 
 C_FILES = $(shell find proto daemon client tests examples -name '*.[ch]' -o -name '*.cuh')
-TIDY_FILES = proto/contract.c daemon/main.c daemon/cuda/absent.c daemon/comms/absent.c $(DAEMON_SOURCES) $(LIBRARY_SOURCES) $(CLI_SOURCES) \
+TIDY_FILES = proto/contract.c $(MAIN_SOURCES) daemon/cuda/absent.c daemon/comms/absent.c $(DAEMON_SOURCES) $(LIBRARY_SOURCES) $(CLI_SOURCES) \
              $(SUPPORT_SOURCES) $(TEST_SOURCES) $(wildcard tests/*/*.c) $(EXAMPLES:%=examples/%.c)
 TIDY = clang-tidy --quiet $(1) -- $(COMMON) $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests
 
@@ -129,7 +130,7 @@ clean: ## remove the build
 
 help: ## list the targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/  make \1\t\2/p' Makefile | expand -t 18
-	@echo "Variables: BUILD=dir, CUDA=0, CUDA_HOME=dir, MPI=0, MPICC=wrapper, SANITIZE=address,undefined, WERROR=1, CC, CFLAGS"
+	@echo "Variables: BUILD=dir, CUDA=0, CUDA_HOME=dir, MPI=0, MPICC=wrapper, SANITIZE=address,undefined, WERROR=1, KERNELS_FROM=build, CC, CFLAGS"
 
 # ---- Rules ----
 
@@ -173,12 +174,12 @@ $(BUILD)/objects/quarkd.pb-c.o: $(BUILD)/generated/quarkd.pb-c.c $(BUILD)/flags
 
 $(KERNEL_BUILDS:%=$(BUILD)/objects/cpu_kernels_%.o): $(BUILD)/objects/cpu_kernels_%.o: daemon/cpu/cpu_kernels.c $(BUILD)/flags
 	@mkdir -p $(@D); echo "cc $< ($(call kernel_flags,$*))"
-	@$(COMPILE) $(DAEMON_FLAGS) $(call kernel_flags,$*) -g1
+	@$(COMPILE) $(DAEMON_FLAGS) $(call kernel_flags,$*) -g1 $(if $(findstring fuzzer,$(SANITIZE)),-fno-sanitize=fuzzer-no-link)
 
 $(BUILD)/objects/daemon.a: $(DAEMON_OBJECTS) $(PROTO_OBJECTS)
 	@rm -f $@; $(AR) rcsT $@ $^
 
-$(BUILD)/bin/quarkd: $(call objects,daemon/main.c) $(BUILD)/objects/daemon.a
+$(BUILD)/bin/quarkd: $(call objects,$(MAIN_SOURCES)) $(BUILD)/objects/daemon.a
 	@mkdir -p $(@D)
 	@$(LINK) $^ $(DAEMON_LIBS)
 
@@ -210,7 +211,7 @@ $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/objects/support.a $(BUILD)
 	@mkdir -p $(@D)
 	@$(LINK) $^ -lcmocka -ljansson $(LIBRARY_LIBS) $(DAEMON_LIBS)
 
-$(BUILD)/tests/faulty-quarkd: $(call objects,daemon/main.c tests/faults/faulty_backend.c) $(BUILD)/objects/daemon.a
+$(BUILD)/tests/faulty-quarkd: $(call objects,$(MAIN_SOURCES) tests/faults/faulty_backend.c) $(BUILD)/objects/daemon.a
 	@mkdir -p $(@D)
 	@$(LINK) $^ -Wl,--wrap=cpu_backend_create,--wrap=cuda_backend_create $(DAEMON_LIBS)
 

@@ -4,7 +4,9 @@
 #include <arpa/inet.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #define TOKEN "0123456789abcdef-first"
@@ -138,12 +140,51 @@ static void plain_tcp_is_for_loopback_and_off_by_default(void **state)
     daemon_stop(&closed);
 }
 
+static void hang_up_on(const void *where, socklen_t size)
+{
+    static const char *const greetings[] = {"", "\0SP", "\x16\x03\x01\x00\x02\x01", "GET / HTTP/1.0\r\n\r\n"};
+    for (int i = 0; i < 64; i++) {
+        const int peer = socket(((const struct sockaddr *)where)->sa_family, SOCK_STREAM, 0);
+        REQUIRE(peer >= 0 && connect(peer, where, size) == 0, "cannot connect");
+        send(peer, greetings[i % 4], i % 4 == 1 ? 3 : i % 4 == 2 ? 6 : strlen(greetings[i % 4]), MSG_NOSIGNAL);
+        setsockopt(peer, SOL_SOCKET, SO_LINGER, &(struct linger){i / 4 % 2}, sizeof(struct linger));
+        close(peer);
+    }
+}
+
+/* The daemon is stopped meanwhile, so each has gone by the time that it is greeted. */
+static void client_that_dies_while_connecting_leaves_the_listeners_working(void **state)
+{
+    for (int secure = 0; secure < 2; secure++) {
+        choose_address("tcp");
+        test_daemon d = secure ? start_secure() : ranks_start(1, "--remote %s", address);
+        struct sockaddr_un local = {AF_UNIX};
+        struct sockaddr_in remote = {
+            AF_INET, htons((uint16_t)strtol(strrchr(address, ':') + 1, NULL, 10)), {htonl(INADDR_LOOPBACK)}};
+        snprintf(local.sun_path, sizeof local.sun_path, "%.100s", d.address + strlen("ipc://"));
+        for (int stopped = 0; stopped < 2; stopped++) {
+            kill(d.pid, stopped ? SIGSTOP : 0);
+            hang_up_on(&local, sizeof local);
+            hang_up_on(&remote, sizeof remote);
+            kill(d.pid, SIGCONT);
+            for (int i = 0; i < 4; i++) {
+                quarkd_session *s;
+                OK(try_to_connect(i % 2 ? address : d.address, secure ? TOKEN : "", "own.pem", &s));
+                quarkd_disconnect(s);
+                usleep(i == 1 ? 200000 : 0);
+            }
+        }
+        daemon_stop(&d);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(solve_of_a_remote_client_is_right_and_survives_a_restart),
         cmocka_unit_test(both_ends_are_checked),
         cmocka_unit_test(plain_tcp_is_for_loopback_and_off_by_default),
+        cmocka_unit_test(client_that_dies_while_connecting_leaves_the_listeners_working),
     };
     return RUN_TESTS(tests, NULL, NULL);
 }

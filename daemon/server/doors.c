@@ -33,15 +33,20 @@ static quarkd_status outcome(int result, const char *address, quarkd_error *err)
     return result ? fail(err, QUARKD_UNAVAILABLE, "cannot listen at %s: %s", address, nng_strerror(result)) : QUARKD_OK;
 }
 
+/* It gets its name last, so that no client takes a socket that is not ready for one that is forbidden. */
 quarkd_status doors_listen_locally(const doors *d, nng_socket socket, const char *address, quarkd_error *err)
 {
     nng_listener listener;
     const char *path;
+    char early[MAX_ADDRESS];
     TRY(address_path(address, &path, err));
-    TRY(outcome(nng_listener_create(&listener, socket, address), address, err));
+    snprintf(early, sizeof early, "%s.new", address);
+    const char *early_path = early + (path - address);
+    TRY(outcome(nng_listener_create(&listener, socket, early), address, err));
     TRY(outcome(nng_listener_set_int(listener, NNG_OPT_IPC_PERMISSIONS, 0600), address, err));
     TRY(outcome(nng_listener_start(listener, 0), address, err));
-    return doors_admit_group(d, path, err);
+    TRY(doors_admit_group(d, early_path, err));
+    return rename(early_path, path) == 0 ? QUARKD_OK : fail(err, QUARKD_UNAVAILABLE, "cannot listen at %s: %m", path);
 }
 
 static quarkd_status secure(const doors *d, nng_listener listener, quarkd_error *err)

@@ -14,6 +14,7 @@ quarkd_status doors_check(const doors *, quarkd_error *);
 /* For a socket that has been bound with mode 0600. */
 quarkd_status doors_admit_group(const doors *, const char *path, quarkd_error *);
 
+/* The caller removes the socket's file in the end. */
 quarkd_status doors_listen_locally(const doors *, nng_socket, const char *address, quarkd_error *);
 quarkd_status doors_listen_remotely(const doors *, nng_socket, quarkd_error *);
 

@@ -255,6 +255,7 @@ static quarkd_status run_at_address(server_settings *settings, comms *c, quarkd_
         tear_down(&s);
     if (lock < 0)
         return status;
+    unlink(path);
     /* Nobody else will use a private address, and its client may be dead. */
     if (settings->stop_with_input) {
         unlink(lock_path);

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,6 +37,7 @@ int run_client(const char *address, int serial)
     tally *t = map_tally();
     setenv("CMOCKA_TEST_ABORT", "1", true);
     become(ALICE + (uid_t)serial % USERS);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     quarkd_session *s;
     const quarkd_connection how = {sizeof how, address, NULL, NULL, 120};
     /* A client that starts while the daemon is away is no survivor of anything yet. */
@@ -71,9 +73,7 @@ static pid_t start_client(const test_daemon *d, int serial)
     char text[16];
     pid_t pid;
     snprintf(text, sizeof text, "%d", serial);
-    REQUIRE(posix_spawnp(&pid, "setpriv", NULL, NULL,
-                         (char *[]){"setpriv", "--pdeathsig", "KILL", "soak", (char *)d->address, text, NULL},
-                         environ) == 0,
+    REQUIRE(posix_spawnp(&pid, "soak", NULL, NULL, (char *[]){"soak", (char *)d->address, text, NULL}, environ) == 0,
             "cannot start a client");
     return pid;
 }
