@@ -184,7 +184,7 @@ static void buffer_waits_for_other_clients_but_not_for_its_own(void **state)
 static void pinned_budget_is_kept(void **state)
 {
     test_daemon d = ranks_start(1, "--pinned-memory 6");
-    lattice l = lattice_random((int[]){4, 4, 4, 4}, 1, 1);
+    lattice l = lattice_random((int[]){8, 8, 8, 8}, 1, 1);
     quarkd_gauge *u;
     FAILS(quarkd_gauge_upload(d.session, l.dims, (double *)l.links, &u, &err), QUARKD_NO_MEMORY, "pinned host memory");
     lattice_free(&l);

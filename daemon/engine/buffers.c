@@ -89,11 +89,15 @@ static bool drop_idle(store *s, const account *a, int kept)
     return kept < 0;
 }
 
+void buffers_trim(store *s)
+{
+    if (s->counts[OBJECT_BUFFER] > MAX_IDLE_BUFFERS)
+        drop_idle(s, NULL, MAX_IDLE_BUFFERS);
+}
+
 static quarkd_status make_room(store *s, account *a, size_t bytes, quarkd_error *err)
 {
     const int most = most_buffers();
-    while (drop_idle(s, NULL, MAX_IDLE_BUFFERS))
-        continue;
     while (a->buffers >= most / 2)
         if (!drop_idle(s, a, 0))
             return fail(err, QUARKD_BUSY, "a user may have %d shared buffers; release some", most / 2);

@@ -12,5 +12,8 @@ quarkd_status buffer_create(store *, account *, size_t bytes, object **, bool *r
 /* Maps one that a client brings, if it is sealed likewise. The descriptor stays the caller's. */
 quarkd_status buffer_adopt(store *, account *, int descriptor, size_t bytes, object **, quarkd_error *);
 
+/* Call it when one has become idle. */
+void buffers_trim(store *);
+
 /* For store_remove. */
 void buffer_unmap(store *, object *);

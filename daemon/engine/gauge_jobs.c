@@ -56,7 +56,10 @@ static quarkd_status upload_set_up(workshop *w, job *j, upload *u)
         return QUARKD_OK;
     TRY(pool_take(&w->device->memory, array_bytes(&u->field->lattice, &j->request.links.array),
                   "the gauge field's upload", &u->array, &j->error));
-    TRY(pool_take(&w->device->pinned, UPLOAD_CHUNK, "the gauge field's upload", &u->chunk, &j->error));
+    size_t chunk = UPLOAD_CHUNK;
+    while (chunk / 2 >= count_sites(j->dims) * GAUGE_SITE_BYTES)
+        chunk /= 2;
+    TRY(pool_take(&w->device->pinned, chunk, "the gauge field's upload", &u->chunk, &j->error));
     u->hash = XXH3_createState();
     if (!comms_all(w->device->comms,
                    XXH3_128bits_reset_withSeed(u->hash, links_seed(u->field->sets, j->request.links.phases)) == XXH_OK))
@@ -80,7 +83,7 @@ static bool upload_chunk(device *d, const job *j, upload *u)
     lane l = {.device = d, .stream = d->setup, .lattice = &u->field->lattice};
     const transfer t = {&l, j->home, whole_lattice(l.lattice), GAUGE_SITE_BYTES, u->field->sets, u->array.data};
     const size_t row_bytes = (size_t)j->dims[0] * GAUGE_SITE_BYTES, left = transfer_rows(&t) - u->rows_done;
-    const size_t rows = left < UPLOAD_CHUNK / row_bytes ? left : UPLOAD_CHUNK / row_bytes;
+    const size_t rows = left < u->chunk.bytes / row_bytes ? left : u->chunk.bytes / row_bytes;
     if (!rows)
         return false;
     if (j->home == d->comms->rank) {

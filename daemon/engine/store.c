@@ -165,6 +165,10 @@ object *store_find_array(const store *s, uid_t uid, const uint8_t secret[SECRET_
 void store_release(store *s, object *o)
 {
     o->last_use = ++s->device->use_clock;
-    if (--o->holders == 0 && (o->spilled.data || (!o->owner_count && !derived_is_held(o))))
+    if (--o->holders)
+        return;
+    if (o->spilled.data || (!o->owner_count && !derived_is_held(o)))
         store_remove(s, o);
+    else if (o->kind == OBJECT_BUFFER)
+        buffers_trim(s);
 }
