@@ -70,7 +70,7 @@ TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 
 # ---- Targets ----
 
-.PHONY: all tests demo test check bench soak fuzz fuzzers packages format lint clean help
+.PHONY: all tests demo test check bench soak races fuzz fuzzers packages format lint clean help
 
 all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquarkd.a $(EXAMPLES:%=bin/example-%)) ## build the daemon, quarkctl and the library
 	@echo "quarkd: built in $(BUILD)/ $(if $(filter 1,$(CUDA)),with the CUDA headers in $(CUDA_HOME),for the CPU only: no headers of CUDA 12 or later are in use)"
@@ -93,6 +93,11 @@ bench: all ## reproduce the figures of docs/performance.md, as tables and in bui
 
 soak: tests ## reproduce the figures of docs/reliability.md: fairness, latency, and 100000 solves among kills. Run it as root
 	@$(BUILD)/tests/soak
+
+# ThreadSanitizer does not follow OpenMP or MPI.
+races: all ## run the tests of the service under ThreadSanitizer
+	@OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0 MASKS= RUNS='daemon|operation|protocol|recovery|remote|sharing|users' \
+	    $(MAKE) --no-print-directory check BUILD=build-threads KERNELS_FROM=$(BUILD) CUDA=0 MPI=0 CFLAGS='-O1 -g' SANITIZE=thread
 
 FUZZ_SECONDS ?= 600
 fuzz: ## run each libFuzzer target for FUZZ_SECONDS under ASan and UBSan; ONLY='pattern*' picks some. It needs clang

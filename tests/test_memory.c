@@ -116,18 +116,23 @@ static void operator_that_can_never_fit_is_refused(void **state)
     daemon_stop(&d);
 }
 
-static void solve_waits_for_the_memory_of_a_running_one(void **state)
+static void solve_waits_for_the_memory_of_running_ones(void **state)
 {
-    test_daemon d = ranks_start(1, "--device-memory 13");
+    test_daemon d = ranks_start(1, "--device-memory 18");
     problem p = slow_problem(d.session);
     const quarkd_action a = plain_action(QUARKD_WILSON, 0.5);
-    quarkd_job *first = submit_slow_solve(&p, p.other), *second;
-    OK(quarkd_solve_submit(p.gauge, &a, NULL, p.in, p.out, &second, &err));
-    await_counter(d.session, "jobs_queued", 1);
-    for (const int before = iterations_so_far(first); iterations_so_far(first) == before;)
-        assert_int_equal(counter(d.session, "jobs_queued"), 1);
-    quarkd_job_destroy(first);
-    collect_and_check(second, &p, &a, p.x);
+    quarkd_job *slow[6] = {submit_slow_solve(&p, p.other)}, *last;
+    for (int i = 1; i < COUNT(slow); i++)
+        OK(try_slow_solve(&p, QUARKD_OPTIONS_INIT, p.other, &slow[i]));
+    quarkd_options as_large = QUARKD_OPTIONS_INIT;
+    as_large.solver = QUARKD_CG;
+    OK(quarkd_solve_submit(p.gauge, &a, &as_large, p.in, p.out, &last, &err));
+    for (const int before = iterations_so_far(slow[0]); iterations_so_far(slow[0]) < before + 32;)
+        continue;
+    assert_true(counter(d.session, "jobs_queued") > 2 && iterations_so_far(last) == 0);
+    for (int i = 0; i < COUNT(slow); i++)
+        quarkd_job_destroy(slow[i]);
+    collect_and_check(last, &p, &a, p.x);
     problem_destroy(&p);
     daemon_stop(&d);
 }
@@ -220,7 +225,7 @@ int main(void)
         cmocka_unit_test(idle_fields_spill_and_come_back_whole),
         cmocka_unit_test(fields_that_fit_neither_device_nor_host_are_refused),
         cmocka_unit_test(operator_that_can_never_fit_is_refused),
-        cmocka_unit_test(solve_waits_for_the_memory_of_a_running_one),
+        cmocka_unit_test(solve_waits_for_the_memory_of_running_ones),
         cmocka_unit_test(solves_that_change_precision_wait_for_each_other),
         cmocka_unit_test(buffer_waits_for_other_clients_but_not_for_its_own),
         cmocka_unit_test(pinned_budget_is_kept),

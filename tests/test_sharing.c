@@ -48,20 +48,20 @@ static void ten_solves_overtake_another_users_thousand(void **state)
     daemon_stop(&d);
 }
 
-/* Returns Bob's device time over Alice's, while they are charged two seconds between them. */
-static double ratio_of_charges(const test_daemon *d)
+/* Charges come in lumps, so a slow machine takes longer to show the ratio. */
+static void await_ratio_of_charges(const test_daemon *d, double wanted)
 {
     double first[2], now[2];
-    for (int look = 0; !look || now[0] + now[1] < 2; look++) {
+    for (int look = 0; !look || now[0] + now[1] < 1 || !(fabs(now[1] / now[0] / wanted - 1) < 0.1); look++) {
         for (int i = 0; i < 2; i++) {
             const quarkd_user_row row = usage_of(d->session, i ? BOB : ALICE);
-            assert_true(row.running > 0);
+            assert_true(row.running + row.queued > 0);
             first[i] = look ? first[i] : row.device_seconds;
             now[i] = row.device_seconds - first[i];
         }
+        REQUIRE(now[0] + now[1] < 30, "the charges are %g and %g s", now[0], now[1]);
         usleep(20000);
     }
-    return now[1] / now[0];
 }
 
 static void keep_busy(const problem *p, int solves, quarkd_precision sloppy)
@@ -79,18 +79,14 @@ static void time_goes_by_weight_and_not_by_the_number_of_solves(void **state)
     need_other_users();
     write_file("weights.yaml", config, strlen(config));
     test_daemon d = daemon_start(FOR_MEMBERS "--config weights.yaml");
-    const int few = on_gpu(d.session) ? 40 : 2;
+    const bool gpu = on_gpu(d.session);
     problem many = slow_problem(connect_as(&d, ALICE));
-    keep_busy(&many, 200, QUARKD_SINGLE);
+    keep_busy(&many, gpu ? 4000 : 200, QUARKD_SINGLE);
     /* In Alice's batch, and then in another. */
     for (quarkd_precision sloppy = QUARKD_SINGLE; sloppy >= QUARKD_DOUBLE; sloppy--) {
         problem p = slow_problem(connect_as(&d, BOB));
-        keep_busy(&p, few, sloppy);
-        for (const double before = usage_of(d.session, BOB).device_seconds;
-             usage_of(d.session, BOB).device_seconds < before + 0.5;)
-            usleep(10000);
-        const double ratio = ratio_of_charges(&d);
-        REQUIRE(ratio > 2 && ratio < 4.5, "the ratio is %g", ratio);
+        keep_busy(&p, gpu ? 1000 : 2, sloppy);
+        await_ratio_of_charges(&d, 3);
         leave(&p);
     }
     leave(&many);
@@ -167,6 +163,7 @@ static void deadlines_and_cancelling_end_running_paused_and_queued_solves(void *
     OK(try_slow_solve(&p, urgent, p.other, &running));
     while (!iterations_so_far(running))
         continue;
+    keep_busy(&p, 8, QUARKD_SINGLE);
     soon.deadline_seconds = 0.01;
     OK(try_slow_solve(&p, soon, p.other, &queued));
     FAILS(quarkd_job_wait(queued, QUARKD_FOREVER, &r, &err), QUARKD_DEADLINE, "while the job was queued");
@@ -178,7 +175,10 @@ static void deadlines_and_cancelling_end_running_paused_and_queued_solves(void *
     FAILS(quarkd_job_wait(paused, QUARKD_FOREVER, &r, &err), QUARKD_CANCELLED, "cancelled");
     const quarkd_action a = plain_action(QUARKD_WILSON, -3.6);
     AT_MOST(fabs(reference_residual(&p.lattice, &a, &soon, p.x, p.b, NULL) / r.residual - 1), 1e-9);
+    assert_int_equal(shell("quarkctl cancel --user $(id -un) --server %s", d.address), 0);
+    FAILS(quarkd_job_wait(running, QUARKD_FOREVER, NULL, &err), QUARKD_CANCELLED, "cancelled");
     quarkd_job_destroy(running);
+    await_counter(p.session, "jobs_running", 0);
 
     soon.deadline_seconds = 0.1;
     OK(try_slow_solve(&p, soon, p.out, &running));

@@ -169,7 +169,8 @@ static void serve(engine *e)
         e->sleeping = false;
         e->has_turned = true;
         const double now = comms_clock(e->comms);
-        e->workshop.shares.lap_start = busy ? e->workshop.shares.lap_start : clock_seconds();
+        if (!busy)
+            shares_skip_lap(&e->workshop.shares);
         bool happened = queue_step(&e->jobs, now) || e->jobs.done.first;
         happened |= scheduler_step(batches, now, !e->jobs.running.count);
         busy = e->jobs.running.count || e->jobs.queued || scheduler_busy(batches);

@@ -157,11 +157,13 @@ void queue_cancel(job_queue *q, uid_t uid, int home, uint64_t serial)
 
 /* ---- Starting ---- */
 
-/* Work outside the batches waits here while its user is ahead. Finding and naming fields takes no device time. */
-static bool must_yield(job_queue *q, const job *j)
+/* Work outside the batches waits here while its user is ahead, and so do further solves of a user who has several.
+ * Finding a field takes no device time. */
+static bool must_yield(const job *j)
 {
     account *a = j->sponsor.account;
-    if (j->type->in_batches || j->cancelled || j->type == &gauge_find_job || !a->ahead)
+    if (!a->ahead || j->cancelled || j->type == &gauge_find_job ||
+        (j->type->in_batches && (j->iterations || a->running <= MIN_RUNNING)))
         return false;
     return a->claims = true;
 }
@@ -218,7 +220,7 @@ static void admit_line(job_queue *q, account *a, line which, double now, bool *s
     bool starves = false;
     int starts = 0, misses = 0;
     for (job **link = &a->queued[which].first, *j; (j = *link) && shares_allow(&q->workshop->shares, &j->sponsor);) {
-        if (starts >= STARTS_AT_A_TIME || must_yield(q, j)) {
+        if (starts >= STARTS_AT_A_TIME || must_yield(j)) {
             q->may_admit = true;
             break;
         }
@@ -284,7 +286,7 @@ static job_progress step_job(job_queue *q, job *j)
 {
     workshop *w = q->workshop;
     account *a = j->sponsor.account;
-    if (!shares_allow(&w->shares, &j->sponsor) || must_yield(q, j))
+    if (!shares_allow(&w->shares, &j->sponsor) || must_yield(j))
         return JOB_WAITS;
     shares_set_payer(&w->shares, a);
     const job_progress progress = j->type->step(w, j);

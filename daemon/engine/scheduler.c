@@ -234,6 +234,16 @@ static bool read_batches(scheduler *s)
     return happened;
 }
 
+static bool queue_block(scheduler *s, entry *e)
+{
+    shares_lap(s->shares, NULL);
+    if (!batch_queue(e->batch, e->kernels))
+        return false;
+    shares_skip_lap(s->shares);
+    collect_tickets(e);
+    return true;
+}
+
 /* ---- Tuning ---- */
 
 static bool wants_tuning(const entry *e)
@@ -249,6 +259,7 @@ static bool tune_slice(scheduler *s, entry *e)
     s->next_slice = end + (end - start);
     if (e->tune_first)
         account_charge(e->tune_first, end - start);
+    shares_skip_lap(s->shares);
     if (tuned) {
         e->kernels = KERNELS_TUNED;
         drop_model(e);
@@ -275,10 +286,8 @@ bool scheduler_step(scheduler *s, double now, bool idle)
     entry *to_tune = NULL;
     for (entry *e = s->entries; e; e = e->next) {
         e->busy_seconds += e->due ? elapsed : 0;
-        if (e->due && (!s->shares->contended || e == holder) && batch_queue(e->batch, e->kernels)) {
-            collect_tickets(e);
-            happened = true;
-        }
+        if (e->due && (!s->shares->contended || e == holder))
+            happened |= queue_block(s, e);
         running |= e->due || s->shares->contended;
         if (wants_tuning(e) && (quiet || e->tune_first || e->busy_seconds >= heavy_seconds) &&
             (!to_tune || e->tune_first))
@@ -286,7 +295,6 @@ bool scheduler_step(scheduler *s, double now, bool idle)
     }
     if (to_tune && !s->shares->alone && (!running || now >= s->next_slice))
         happened |= tune_slice(s, to_tune);
-    s->shares->lap_start = clock_seconds();
     return happened;
 }
 

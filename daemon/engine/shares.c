@@ -68,6 +68,11 @@ void shares_lap(shares *s, sponsor *work)
     s->lap_start = now;
 }
 
+void shares_skip_lap(shares *s)
+{
+    s->lap_start = clock_seconds();
+}
+
 /* If the device has nothing to do, those pay for whom it is being kept. */
 double shares_divide_wait(shares *s, int batches)
 {

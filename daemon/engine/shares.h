@@ -82,6 +82,7 @@ bool shares_allow(const shares *, const sponsor *);
 
 /* The host's time is cut into laps. Each goes to a sponsor, or with NULL into `waited`. */
 void shares_lap(shares *, sponsor *);
+void shares_skip_lap(shares *);
 void account_charge(account *, double seconds);
 void sponsor_charge(sponsor *, double seconds);
 

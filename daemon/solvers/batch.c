@@ -262,14 +262,12 @@ static void queue_block(batch *b)
     const int turn = (b->oldest + b->in_flight++) % IN_FLIGHT;
     block *next = &b->blocks[turn];
     block_plan plan = {lane_of(b, b->width), &b->problem, pace_block_iterations(&b->pace, b->width), next->reports};
-    const double start = clock_seconds();
     graph *captured = graph_for(b, width_class(b->width), turn);
     if (captured)
         be->replay(be, b->stream, captured);
     else
         queue_block_plan(&plan);
     next->done = be->mark(be, b->stream);
-    b->unbilled += clock_seconds() - start;
     note_members(b, next);
 }
 
@@ -350,15 +348,18 @@ bool batch_queue(batch *b, kernel_state kernels)
 {
     if (b->in_flight == IN_FLIGHT)
         return false;
+    const double start = clock_seconds();
     set_aside_paused(b);
     admit_waiting(b, kernels, true);
     admit_waiting(b, kernels, false);
     if (!b->width)
         return false;
-    if (b->device->comms->size > 1)
+    if (b->device->comms->size > 1) {
         run_block(b);
-    else
+    } else {
         queue_block(b);
+        b->unbilled += clock_seconds() - start;
+    }
     return true;
 }
 

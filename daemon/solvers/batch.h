@@ -44,7 +44,8 @@ bool member_is_ready(const member *, kernel_state);
 bool batch_read(batch *);
 bool batch_queue(batch *, kernel_state);
 
-/* Time that the host has spent waiting for its blocks. A block's time is divided evenly between its members. */
+/* Time that the host has spent waiting for its blocks; it bills the queueing itself. A block's time is divided evenly
+ * between its members. */
 void batch_bill(batch *, double seconds);
 
 int batch_capacity(const batch *);
