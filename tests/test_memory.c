@@ -1,5 +1,5 @@
 /* Budgets: eviction, spilling, waiting and refusing. */
-#include "support/harness.h"
+#include "support/rig.h"
 
 #include <string.h>
 
@@ -217,6 +217,29 @@ static void memory_of_another_process_on_the_gpu_is_allowed_for(void **state)
     SKIP_UNLESS(gpu);
 }
 
+static void block_is_cleared_when_it_passes_to_another_user(void **state)
+{
+    rig_start(state);
+    backend *b = rig->backend;
+    pool *pools[] = {&rig->memory, &rig->pinned};
+    quota users[2] = {{0, SIZE_MAX}, {0, SIZE_MAX}};
+    for (int i = 0; i < COUNT(pools); i++) {
+        for (int turn = 0; turn < 3; turn++) {
+            memory m;
+            uint64_t seen[512];
+            pools[i]->payer = &users[turn / 2];
+            OK(pool_take(pools[i], sizeof seen, "the test", &m, &err));
+            b->copy(b, rig->setup, seen, m.data, sizeof seen);
+            b->fill(b, rig->setup, m.data, 0xff, sizeof seen);
+            b->finish(b, rig->setup);
+            assert_true(seen[0] == (turn == 1 ? UINT64_MAX : 0) && seen[511] == seen[0]);
+            assert_int_equal(users[turn / 2].used, sizeof seen);
+            pool_give(pools[i], &m);
+        }
+    }
+    rig_stop(state);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -230,6 +253,7 @@ int main(void)
         cmocka_unit_test(buffer_waits_for_other_clients_but_not_for_its_own),
         cmocka_unit_test(pinned_budget_is_kept),
         cmocka_unit_test(memory_of_another_process_on_the_gpu_is_allowed_for),
+        cmocka_unit_test(block_is_cleared_when_it_passes_to_another_user),
     };
     return RUN_TESTS(tests, NULL, NULL);
 }

@@ -116,6 +116,43 @@ static void more_ranks_than_gpus_need_mps(void **state)
     CONTAINS(shell_errors, "the same back end");
 }
 
+static void client_of_a_split_grid_outlives_the_loss_of_a_rank(void **state)
+{
+    enum { SOLVES = 4 };
+    test_daemon d = ranks_start(4, "--quiet --grid-partition 1,1,1,2");
+    problem p = problem_create(connect_resilient(d.address, 100), lattice_random(small, 1, 1));
+    const quarkd_action a = awkward_action(QUARKD_CLOVER);
+    quarkd_spinor *in[SOLVES], *out[SOLVES];
+    quarkd_job *jobs[SOLVES];
+    number *x[SOLVES];
+    for (int i = 0; i < SOLVES; i++) {
+        in[i] = p.in;
+        out[i] = new_spinor(&p, &x[i]);
+    }
+    OK(quarkd_solve_submit_all(p.gauge, &a, NULL, SOLVES, in, out, jobs, &err));
+    assert_int_equal(kill(pid_of_rank(&d, 3), SIGKILL), 0);
+    assert_int_not_equal(daemon_wait(&d), 0);
+    daemon_start_again(&d);
+    for (int i = 0; i < SOLVES; i++)
+        collect_and_check(jobs[i], &p, &a, x[i]);
+
+    quarkd_gauge *named;
+    quarkd_survey *v;
+    OK(quarkd_gauge_name(p.gauge, "one", true, &err));
+    for (int i = 0; i < 2; i++) {
+        quarkd_session *other = connect_to_rank(&d, 0);
+        OK(quarkd_gauge_open(other, "one", &named, &err));
+        OK(quarkd_survey_get(other, &v, &err));
+        assert_true(v->user_count == 1 && v->users[0]->solves == SOLVES && v->field_count == 2);
+        quarkd_survey_free(v);
+        quarkd_disconnect(other);
+    }
+    OK(quarkd_drain(p.session, &err));
+    lattice_free(&p.lattice);
+    quarkd_disconnect(p.session);
+    assert_int_equal(daemon_wait(&d), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -127,6 +164,7 @@ int main(void)
         cmocka_unit_test(silent_rank_ends_the_service),
         cmocka_unit_test(ranks_that_do_not_fit_together_refuse_to_start),
         cmocka_unit_test(more_ranks_than_gpus_need_mps),
+        cmocka_unit_test(client_of_a_split_grid_outlives_the_loss_of_a_rank),
     };
     return RUN_TESTS(tests, NULL, NULL);
 }

@@ -1,7 +1,9 @@
 /* What an administrator works with: the configuration file, systemd, the log, and quarkctl's views. */
+#include "faults/masses.h"
 #include "support/harness.h"
 
 #include <jansson.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -89,14 +91,23 @@ static void expect_message(int listener, const char *wanted)
     }
 }
 
-static void systemd_hears_of_readiness_life_and_stopping(void **state)
+static int listen_as_systemd(void)
 {
+    unlink("notify");
     struct sockaddr_un address = {AF_UNIX, "notify"};
     const int listener = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     REQUIRE(listener >= 0 && bind(listener, (struct sockaddr *)&address, sizeof address) == 0 &&
                 setsockopt(listener, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){60}, sizeof(struct timeval)) == 0,
             "cannot listen");
-    test_daemon d = ranks_start_under("env NOTIFY_SOCKET=$PWD/notify WATCHDOG_USEC=400000", 1, "--drain-timeout 0");
+    return listener;
+}
+
+#define UNDER_SYSTEMD "env NOTIFY_SOCKET=$PWD/notify WATCHDOG_USEC=200000"
+
+static void systemd_hears_of_readiness_life_and_stopping(void **state)
+{
+    const int listener = listen_as_systemd();
+    test_daemon d = ranks_start_under(UNDER_SYSTEMD, 1, "--drain-timeout 0");
     expect_message(listener, "READY=1");
     expect_message(listener, "WATCHDOG=1");
     problem p = slow_problem(d.session);
@@ -107,6 +118,26 @@ static void systemd_hears_of_readiness_life_and_stopping(void **state)
     expect_message(listener, "STOPPING=1");
     lattice_free(&p.lattice);
     assert_int_equal(daemon_wait(&d), 0);
+    close(listener);
+}
+
+static void watchdog_goes_unfed_once_the_engine_is_stuck(void **state)
+{
+    const int listener = listen_as_systemd();
+    test_daemon d = ranks_start_under(UNDER_SYSTEMD " sh -c 'exec faulty-quarkd \"$@\"'", 1, "");
+    problem p = problem_create(d.session, lattice_random((int[]){2, 2, 2, 2}, 1, 1));
+    const quarkd_action a = plain_action(QUARKD_WILSON, WEDGING_MASS);
+    quarkd_job *job;
+    expect_message(listener, "WATCHDOG=1");
+    OK(quarkd_solve_submit(p.gauge, &a, NULL, p.in, p.out, &job, &err));
+    for (int fed = 0; poll(&(struct pollfd){listener, POLLIN}, 1, 500) == 1; fed++) {
+        expect_message(listener, "WATCHDOG=1");
+        assert_true(fed < 1000);
+    }
+    OK(quarkd_ping(d.session, &err));
+    daemon_kill(&d);
+    lattice_free(&p.lattice);
+    quarkd_disconnect(d.session);
     close(listener);
 }
 
@@ -198,6 +229,7 @@ int main(void)
         cmocka_unit_test(mistakes_in_the_file_are_named_with_their_line),
         cmocka_unit_test(shipped_units_and_configuration_are_valid),
         cmocka_unit_test(systemd_hears_of_readiness_life_and_stopping),
+        cmocka_unit_test(watchdog_goes_unfed_once_the_engine_is_stuck),
         cmocka_unit_test(journal_gets_one_line_with_a_priority_for_each_event),
         cmocka_unit_test(quarkctl_shows_and_cancels_a_job),
         cmocka_unit_test(published_field_gives_what_its_file_does),

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static int32_t dims[] = {2, 2, 2, 2};
@@ -183,6 +184,25 @@ static void connections_without_a_session_are_limited(void **state)
     daemon_stop(&d);
 }
 
+static void session_ends_with_its_process_though_a_forked_child_holds_the_sockets(void **state)
+{
+    bare_client c = open_client();
+    int lifeline[2], status;
+    await_counter(shared.session, "sessions", 2);
+    assert_int_equal(pipe(lifeline), 0);
+    const pid_t client = fork();
+    if (!client) {
+        close(lifeline[1]);
+        attach_side(&c);
+        _exit(!fork() && read(lifeline[0], &(char){0}, 1) != 0);
+    }
+    assert_true(waitpid(client, &status, 0) == client && status == 0);
+    await_counter(shared.session, "sessions", 1);
+    close(lifeline[0]);
+    close(lifeline[1]);
+    close_client(&c);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -194,6 +214,7 @@ int main(void)
         cmocka_unit_test(buffer_of_a_client_that_lives_on_is_not_used_again),
         cmocka_unit_test(oversized_message_costs_its_sender_the_session),
         cmocka_unit_test(connections_without_a_session_are_limited),
+        cmocka_unit_test(session_ends_with_its_process_though_a_forked_child_holds_the_sockets),
     };
     return RUN_TESTS(tests, start_shared, stop_shared);
 }

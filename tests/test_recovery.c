@@ -304,7 +304,8 @@ static void threads_share_a_session_across_restarts(void **state)
         assert_int_equal(pthread_create(&threads[i], NULL, solve_until_told, &workers[i]), 0);
     }
     for (int round = 0; round < 6; round++) {
-        for (const int before = solved; solved < before + 20 && !enough;)
+        const int before = solved;
+        while (solved < before + 20 && !enough)
             usleep(1000);
         if (round < 5)
             restart(&d);

@@ -233,6 +233,15 @@ static quarkd_status greet(connection *c, const destination *to, uint64_t last_h
     return path ? attach_side_socket(c, path, err) : QUARKD_OK;
 }
 
+/* The side socket first, which tells the daemon that it may use the buffers again. */
+static void connection_free(connection *c)
+{
+    if (c->side >= 0)
+        close(c->side);
+    nng_close(c->socket);
+    free(c);
+}
+
 quarkd_status connection_open(const destination *to, uint64_t last_handle, connection **opened, Qd__Reply **welcome,
                               quarkd_error *err)
 {
@@ -249,7 +258,7 @@ quarkd_status connection_open(const destination *to, uint64_t last_handle, conne
     else if (reply)
         qd__reply__free_unpacked(reply, NULL);
     if (status)
-        connection_drop(c);
+        connection_free(c);
     else
         *opened = c;
     return status;
@@ -263,13 +272,8 @@ bool connection_abandon(connection *c)
     return c->side < 0 || (poll(&side, 1, 0) == 1 && side.revents & POLLHUP);
 }
 
-/* The side socket first, which tells the daemon that it may use the buffers again. */
 void connection_drop(connection *c)
 {
-    if (--c->holders)
-        return;
-    if (c->side >= 0)
-        close(c->side);
-    nng_close(c->socket);
-    free(c);
+    if (!--c->holders)
+        connection_free(c);
 }

@@ -62,8 +62,8 @@ static void add_rows(quarkd_survey *v, const Qd__Survey *m, bool with_fields)
 static void *make_rows(size_t count, size_t size)
 {
     void **list = calloc(count + 1, sizeof *list + size);
-    for (size_t i = 0; list && i < count; i++)
-        list[i] = (char *)(list + count) + i * size;
+    for (size_t i = 0; list && i <= count; i++)
+        list[i] = (char *)(list + count + 1) + i * size;
     return list;
 }
 

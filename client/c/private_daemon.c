@@ -64,7 +64,7 @@ quarkd_status private_daemon_start(private_daemon *d, const char *program, const
     bool copied = (d->arguments = calloc(COUNT(arguments), sizeof(char *)));
     for (int i = 0; copied && arguments[i]; i++)
         copied = (d->arguments[i] = strdup(arguments[i]));
-    return copied ? launch(d, err) : fail(err, QUARKD_NO_MEMORY, "the client is out of memory");
+    return copied && d->arguments[0] ? launch(d, err) : fail(err, QUARKD_NO_MEMORY, "the client is out of memory");
 }
 
 bool private_daemon_alive(private_daemon *d)

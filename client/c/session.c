@@ -45,22 +45,22 @@ static quarkd_status note_daemons(quarkd_session *s, const Qd__Welcome *m, quark
     return QUARKD_OK;
 }
 
-/* The first that answers. The error is that of the first address, unless another has more to say than that it is
- * absent. */
+/* The first that answers. Another's refusal is the better error, but the first address may yet get a daemon. */
 static quarkd_status try_addresses(quarkd_session *s, const char *const *addresses, Qd__Reply **welcome,
                                    quarkd_error *err)
 {
-    quarkd_status verdict = QUARKD_UNAVAILABLE;
+    quarkd_status of_first = QUARKD_UNAVAILABLE;
     for (int i = 0; addresses[i]; i++) {
         quarkd_error cause;
         snprintf(s->destination.address, MAX_ADDRESS, "%s", addresses[i]);
         const quarkd_status status = connection_open(&s->destination, 0, &s->connection, welcome, &cause);
         if (!status)
             return QUARKD_OK;
+        of_first = i ? of_first : status;
         if (!i || status != QUARKD_UNAVAILABLE)
-            verdict = fail(err, status, "%s", cause.message);
+            describe_error(err, status, "%s", cause.message);
     }
-    return verdict;
+    return of_first;
 }
 
 /* The list ends in NULL. */
@@ -69,7 +69,7 @@ static quarkd_status open_first(quarkd_session *s, const char *const *addresses,
     const double start = clock_seconds();
     Qd__Reply *welcome = NULL;
     quarkd_status status;
-    quarkd_error cause;
+    quarkd_error cause = {QUARKD_OK};
     while ((status = try_addresses(s, addresses, &welcome, &cause)) == QUARKD_UNAVAILABLE) {
         const double waited = clock_seconds() - start;
         if (s->daemon.pid && !private_daemon_alive(&s->daemon))
@@ -79,7 +79,7 @@ static quarkd_status open_first(quarkd_session *s, const char *const *addresses,
         usleep(waited < 1 ? 2000 : 50000);
     }
     if (status)
-        return fail(err, status, "%s", cause.message);
+        return fail(err, cause.status ? cause.status : status, "%s", cause.message);
     s->connection->epoch = 1;
     s->remote = address_is_remote(s->destination.address);
     status = note_daemons(s, welcome->welcome, err);

@@ -34,8 +34,7 @@ job *list_remove(job_list *list, job **link)
 
 static void insert_by_priority(job_list *list, job *j)
 {
-    const job *last = list->first ? (job *)((char *)list->end - offsetof(job, next)) : NULL;
-    if (!last || last->priority >= j->priority) {
+    if (!list->first || ((job *)((char *)list->end - offsetof(job, next)))->priority >= j->priority) {
         list_append(list, j);
         return;
     }

@@ -107,7 +107,7 @@ static void agree_on_charges(shares *s)
 /* They are nearly in order, and one pass a turn keeps them so. */
 static void sort_accounts(shares *s)
 {
-    for (account **link = &s->accounts; (*link)->next; link = &(*link)->next) {
+    for (account **link = &s->accounts; *link && (*link)->next; link = &(*link)->next) {
         account *first = *link, *second = first->next;
         if (second->clock < first->clock) {
             first->next = second->next;

@@ -10,7 +10,11 @@ static unsigned (*real_launch)(backend *, stream *, const launch *);
 static unsigned faulty_launch(backend *b, stream *s, const launch *l)
 {
     const slot_write_args *given = l->kernel == KERNEL_slot_write && !b->rehearsing ? l->args : NULL;
-    const double mass = given && given->value.gates == GATE_UPDATE ? given->value.diagonal - 4 : 0;
+    if (!given || given->value.gates != GATE_UPDATE)
+        return real_launch(b, s, l);
+    const double mass = given->value.diagonal - 4;
+    if (mass == WEDGING_MASS)
+        pause();
     if (mass == DEADLY_MASS)
         raise(SIGKILL);
     if (mass != FAULTING_MASS && (mass != UNLUCKY_MASS || unlink(BAD_LUCK_FILE) != 0))

@@ -10,3 +10,6 @@
 
 /* The daemon dies without a word. */
 #define DEADLY_MASS 0.625
+
+/* The engine never comes back. */
+#define WEDGING_MASS 0.875

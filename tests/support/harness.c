@@ -205,6 +205,7 @@ void daemon_kill(test_daemon *d)
 void daemon_start_again(test_daemon *d)
 {
     REQUIRE(daemon_count < COUNT(daemons), "too many daemons");
+    launched[daemon_count] = strstr(d->command, "mpirun");
     d->pid = daemons[daemon_count++] = start_shell(d->command);
 }
 
