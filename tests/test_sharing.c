@@ -85,6 +85,10 @@ static void time_goes_by_weight_and_not_by_the_number_of_solves(void **state)
     /* In Alice's batch, and then in another. */
     for (quarkd_precision sloppy = QUARKD_SINGLE; sloppy >= QUARKD_DOUBLE; sloppy--) {
         problem p = slow_problem(connect_as(&d, BOB));
+        quarkd_options alike = QUARKD_OPTIONS_INIT;
+        alike.solver = QUARKD_CG;
+        alike.sloppy = sloppy;
+        solve_and_check(&p, (quarkd_action[]){plain_action(QUARKD_WILSON, 5)}, &alike); /* so its kernels are there */
         keep_busy(&p, gpu ? 1000 : 2, sloppy);
         await_ratio_of_charges(&d, 3);
         leave(&p);

@@ -7,7 +7,7 @@
 const double quantum_seconds = 0.008;
 
 /* A claim outlasts the work, so that a client who asks for one solve at a time does not lose its turn between them. */
-static const double credit_seconds = 0.05, claim_seconds = 0.001;
+static const double credit_seconds = 0.1, claim_seconds = 0.003;
 
 void shares_destroy(shares *s)
 {

@@ -83,7 +83,7 @@ void lane_keep_sums(lane *l, int first)
 void lane_write_slot(lane *l, int index, const slot *value)
 {
     lane one = *l;
-    one.slots += index;
+    one.slots = l->slots ? l->slots + index : NULL; /* a rehearsal has no table */
     lane_run_items(&one, KERNEL_slot_write, &(slot_write_args){*value}, sizeof(slot) / 16);
 }
 

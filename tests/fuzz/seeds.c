@@ -26,15 +26,17 @@ int main(void)
             write_seed(w->reader, variant, sample.bytes, sample.size);
         }
     }
+    uint8_t series[8192], *bytes = series;
     for (int i = 0; i < sample_request_count; i++) {
-        uint8_t bytes[1024];
         Qd__Request *m = sample_request(i);
         const size_t size = qd__request__pack(m, bytes + 2);
         bytes[0] = (uint8_t)size;
         bytes[1] = (uint8_t)(size >> 8);
         write_seed("requests", i, bytes, size + 2);
+        bytes += size + 2;
         qd__request__free_unpacked(m, NULL);
     }
+    write_seed("requests", sample_request_count, series, (size_t)(bytes - series));
     static const char config[] =
         "weight: 2\ngeom: [1, 1, 2, 2]\ntuning: off\nremote: tcp://localhost:1\nusers:\n  5: &a {user-jobs: 7, "
         "user-shared-memory: 2GiB}\n  6: *a\n  root:\n    user-device-memory: 50%\n    token-sha256: "
