@@ -46,19 +46,22 @@ int run_client(const char *address, int serial)
     problem p = problem_create(s, lattice_random((int[]){4, 4, 2, 4}, 1, 1 + (uint64_t)serial % FIELDS));
     const quarkd_action a = plain_action(serial % 3 ? QUARKD_WILSON : QUARKD_CLOVER, 0.2 + 0.1 * (serial % 5));
     problem each[AT_ONCE];
-    for (int i = 0; i < AT_ONCE; i++) {
-        each[i] = p;
-        each[i].in = new_spinor(&p, &each[i].b);
-    }
+    quarkd_spinor *unused[] = {p.in, p.out, p.other};
+    for (int i = 0; i < COUNT(unused); i++)
+        quarkd_spinor_destroy(unused[i]);
+    p.in = p.out = p.other = NULL;
     for (uint64_t seed = (uint64_t)serial << 32; !t->enough;) {
         quarkd_job *jobs[AT_ONCE];
         for (int i = 0; i < AT_ONCE; i++) {
+            each[i] = p;
+            each[i].in = new_spinor(&p, &each[i].b);
             spinor_fill(&p.lattice, each[i].b, ++seed);
             each[i].out = new_spinor(&p, &each[i].x);
             OK(quarkd_solve_submit(p.gauge, &a, NULL, each[i].in, each[i].out, &jobs[i], &err));
         }
         for (int i = 0; i < AT_ONCE; i++) {
             collect_and_check(jobs[i], &each[i], &a, each[i].x);
+            quarkd_spinor_destroy(each[i].in);
             quarkd_spinor_destroy(each[i].out);
             t->verified++;
         }
@@ -79,10 +82,10 @@ static pid_t start_client(const test_daemon *d, int serial)
 }
 
 typedef struct {
-    long resident_kib, descriptors;
+    long resident_kib, descriptors, buffers;
 } footprint;
 
-/* Buffers come and go with their clients, so they are counted apart. */
+/* Buffers come and go with the clients' solves, so their descriptors are counted apart. */
 static footprint print_footprint(const test_daemon *d, long verified)
 {
     char *rest;
@@ -92,10 +95,11 @@ static footprint print_footprint(const test_daemon *d, long verified)
           pid, pid);
     footprint f = {strtol(shell_output, &rest, 10)};
     f.descriptors = strtol(rest, &rest, 10);
+    f.buffers = strtol(rest, NULL, 10);
     printf("| %ld | %llu | %.0f | %.0f | %.0f | %ld | %ld |\n", verified,
            (unsigned long long)counter(d->session, "sessions"), (double)f.resident_kib / 1024,
            (double)(counter(d->session, "device_bytes_used") + counter(d->session, "device_bytes_pooled")) / 0x1p20,
-           (double)counter(d->session, "shared_bytes") / 0x1p20, f.descriptors, strtol(rest, NULL, 10));
+           (double)counter(d->session, "shared_bytes") / 0x1p20, f.descriptors, f.buffers);
     return f;
 }
 
@@ -148,5 +152,6 @@ void survive_churn(void **state)
     assert_int_equal(shell("! grep -v 'running on the CPU\\|Killed' %s", d.log), 0);
     daemon_stop(&d);
     AT_MOST((double)seen[SAMPLES - 1].resident_kib, 1.1 * (double)seen[0].resident_kib + 4096);
-    AT_MOST((double)seen[SAMPLES - 1].descriptors, 3.0 * clients + 100);
+    AT_MOST((double)seen[SAMPLES - 1].descriptors, 1.1 * (double)seen[0].descriptors + 10);
+    AT_MOST((double)seen[SAMPLES - 1].buffers, (2.0 * AT_ONCE + 1) * clients + 512);
 }

@@ -268,7 +268,11 @@ void daemon_stop(test_daemon *d)
 {
     quarkd_disconnect(d->session);
     d->session = NULL;
-    kill(pid_of_rank(d, 0), SIGTERM);
+    /* A wrapper's own threads may not block the signal. */
+    if (getenv("DAEMON_WRAPPER"))
+        OK(quarkd_drain(d->session = connect_patiently(d, d->address), &err));
+    else
+        kill(pid_of_rank(d, 0), SIGTERM);
     const int status = daemon_wait(d);
     if (getenv("DAEMON_WRAPPER") || status)
         fputs(shell_errors, stderr);
