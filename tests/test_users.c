@@ -9,6 +9,11 @@
 
 static const int small[4] = {4, 4, 4, 4};
 
+static void write_config(const char *text)
+{
+    write_file("quarkd.yaml", text, strlen(text));
+}
+
 static void only_the_socket_group_gets_in(void **state)
 {
     need_other_users();
@@ -191,6 +196,31 @@ static void memory_limits_bind_one_user_alone(void **state)
     daemon_stop(&d);
 }
 
+/* The solve stalls in half precision, and its limit leaves no room for double. */
+static void solve_that_outgrows_its_limit_ends_though_others_run(void **state)
+{
+    need_other_users();
+    write_config("users: {61001: {user-device-memory: 3}}");
+    test_daemon d = ranks_start(1, FOR_MEMBERS "--config quarkd.yaml");
+    problem p = problem_create(connect_as(&d, ALICE), lattice_random((int[]){4, 4, 8, 8}, 1, 3)),
+            q = slow_problem(d.session);
+    const quarkd_action a = plain_action(QUARKD_WILSON, 0.5);
+    quarkd_options o = QUARKD_OPTIONS_INIT;
+    quarkd_result r = QUARKD_RESULT_INIT;
+    quarkd_job *job;
+    for (int i = 0; i < 500; i++)
+        OK(try_slow_solve(&q, o, q.out, &job));
+    o.sloppy = QUARKD_HALF;
+    o.tolerance = 1e-18;
+    o.solver = QUARKD_GCR;
+    FAILS(quarkd_solve(p.gauge, &a, &o, p.in, p.out, &r, &err), QUARKD_NO_MEMORY, "your limit of 3.0 MiB");
+    assert_true(r.has_solution && counter(d.session, "jobs_queued") > 0);
+    lattice_free(&p.lattice);
+    lattice_free(&q.lattice);
+    quarkd_disconnect(p.session);
+    daemon_stop(&d);
+}
+
 static void new_kernels_are_rationed_and_known_ones_are_free(void **state)
 {
     need_other_users();
@@ -210,11 +240,6 @@ static void new_kernels_are_rationed_and_known_ones_are_free(void **state)
     quarkd_disconnect(p.session);
     quarkd_disconnect(q.session);
     daemon_stop(&d);
-}
-
-static void write_config(const char *text)
-{
-    write_file("quarkd.yaml", text, strlen(text));
 }
 
 static void sighup_reloads_the_limits_unless_the_file_is_bad(void **state)
@@ -270,6 +295,7 @@ int main(void)
         cmocka_unit_test(reused_memory_shows_nothing_of_its_past),
         cmocka_unit_test(only_an_administrator_sees_cancels_and_drains),
         cmocka_unit_test(memory_limits_bind_one_user_alone),
+        cmocka_unit_test(solve_that_outgrows_its_limit_ends_though_others_run),
         cmocka_unit_test(new_kernels_are_rationed_and_known_ones_are_free),
         cmocka_unit_test(sighup_reloads_the_limits_unless_the_file_is_bad),
         cmocka_unit_test(user_without_root_runs_a_daemon_in_each_slurm_job),

@@ -107,7 +107,7 @@ void private_daemon_stop(private_daemon *d)
     free(d->arguments);
     if (!d->directory[0])
         return;
-    static const char *const left_by_a_crash[] = {"socket", ("socket" SIDE_SOCKET_SUFFIX), "socket.lock"};
+    static const char *const left_by_a_crash[] = {"socket", ("socket" SIDE_SOCKET_SUFFIX), "socket.lock", "socket.new"};
     for (int i = 0; i < COUNT(left_by_a_crash); i++) {
         char path[2 * MAX_ADDRESS];
         snprintf(path, sizeof path, "%s/%s", d->directory, left_by_a_crash[i]);

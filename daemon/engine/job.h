@@ -18,8 +18,8 @@ typedef struct {
     shares shares;
     scheduler *scheduler;
     uint64_t solves, iterations;
-    /* Solves that have their memory, and those of them that wait for more. */
-    int solves_alive, solves_crowded;
+    /* Solves that have their memory; those of them that wait for more; and those of these that wait on other users. */
+    int solves_alive, solves_crowded, solves_starved;
 } workshop;
 
 typedef enum { JOB_WAITS, JOB_MOVED, JOB_DONE } job_progress;

@@ -248,7 +248,7 @@ static void admit_line(job_queue *q, account *a, line which, double now, bool *s
 
 static void admit_jobs(job_queue *q, double now)
 {
-    bool starving = q->workshop->solves_crowded;
+    bool starving = q->workshop->solves_starved;
     q->may_admit = false;
     q->retry_at = 0;
     for (account *a = q->workshop->shares.accounts; a; a = a->next)

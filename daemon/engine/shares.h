@@ -39,7 +39,7 @@ typedef struct account {
     double kernel_credit, kernel_credit_at;
 
     job_list queued[LINES];
-    int running, suspects_running;
+    int running, suspects_running, crowded;
 
     double seconds; /* of the device, in all */
     double clock, unsettled, last_claim;

@@ -5,7 +5,9 @@
 typedef struct {
     solve *solve;
     ticket ticket;
-    size_t crowded_at; /* the device memory in use when its next stage last found none, or 0 */
+    /* While its next stage finds no memory: why, and how much was then in use. */
+    shortage shortage;
+    size_t crowded_at;
 } running_solve;
 
 static void join_batch(workshop *w, job *j, running_solve *running)
@@ -17,6 +19,23 @@ static void join_batch(workshop *w, job *j, running_solve *running)
     *solve_member(running->solve) = (member){.ended = true};
 }
 
+static void set_shortage(workshop *w, account *a, running_solve *running, shortage cause)
+{
+    const int change = (cause != SHORT_OF_NOTHING) - (running->shortage != SHORT_OF_NOTHING);
+    w->solves_crowded += change;
+    a->crowded += change;
+    w->solves_starved += (cause > SHORT_OF_QUOTA) - (running->shortage > SHORT_OF_QUOTA);
+    running->shortage = cause;
+    running->crowded_at = w->device->memory.used;
+}
+
+/* Only a solve that goes on can free any. */
+static bool may_get_room(const workshop *w, const account *a, shortage cause)
+{
+    return cause != SHORT_FOR_GOOD && w->solves_crowded < w->solves_alive &&
+           (cause != SHORT_OF_QUOTA || a->crowded < a->running);
+}
+
 static job_progress drive(workshop *w, job *j, running_solve *running)
 {
     solve *s = running->solve;
@@ -25,15 +44,15 @@ static job_progress drive(workshop *w, job *j, running_solve *running)
         solve_fail(s, &j->error);
         if (running->ticket.entry)
             scheduler_stop(&running->ticket);
-    } else if (running->crowded_at == w->device->memory.used && running->crowded_at) {
-        /* Only a solve that goes on can free any. */
-        if (w->solves_crowded < w->solves_alive)
+    } else if (running->shortage && running->crowded_at == w->device->memory.used) {
+        if (may_get_room(w, j->sponsor.account, running->shortage))
             return JOB_WAITS;
         solve_fail(s, solve_shortage(s));
     }
+    w->device->memory.shortage = SHORT_OF_BUDGET; /* unless that pool says otherwise, since another may refuse */
     const solve_progress progress = solve_step(s);
-    w->solves_crowded += (progress == SOLVE_CROWDED) - (running->crowded_at != 0);
-    running->crowded_at = progress == SOLVE_CROWDED ? w->device->memory.used : 0;
+    set_shortage(w, j->sponsor.account, running,
+                 progress == SOLVE_CROWDED ? w->device->memory.shortage : SHORT_OF_NOTHING);
     if (progress == SOLVE_WANTS_BATCH)
         join_batch(w, j, running);
     return progress == SOLVE_DONE ? JOB_DONE : progress == SOLVE_WAITS ? JOB_WAITS : JOB_MOVED;
