@@ -1,8 +1,10 @@
-/* The file readers. */
+/* The file readers and writers. */
 #include "support/harness.h"
 #include "support/sample_files.h"
 
+#include "base/files.h"
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static quarkd_status read_back(size_t size, quarkd_gauge_file **read)
@@ -127,12 +129,81 @@ static void arrays_round_trip_and_keep_their_shape(void **state)
     FAILS(quarkd_array_write("/dev/full", 1, (int[]){6}, out, &err), QUARKD_IO, "No space");
 }
 
+/* The samples are written by separate code, so their data and sums are a check of more than the round trip. */
+static void written_files_match_the_samples(void **state)
+{
+    static const struct {
+        const char *format;
+        int bits, writer, variant;
+    } cases[] = {{"milc", 32, 0, 1},  {"ildg", 64, 1, 0},  {"ildg", 32, 1, 1},
+                 {"nersc", 64, 2, 0}, {"nersc", 32, 2, 6}, {"npy", 64, 4, 0}};
+    sample_prepare();
+    for (int i = 0; i < COUNT(cases); i++) {
+        quarkd_gauge_file *read;
+        size_t size;
+        OK(quarkd_gauge_file_write("written", cases[i].format, cases[i].bits, sample.field.dims,
+                                   (double *)sample.field.links, &err));
+        OK(quarkd_gauge_file_read("written", &read, &err));
+        assert_string_equal(read->format, cases[i].format);
+        assert_true(read->bits == cases[i].bits && read->has_checksum == (cases[i].writer != 4));
+        check_links(read);
+        sample.size = 0;
+        sample_writers[cases[i].writer].write(cases[i].variant);
+        char *bytes = read_whole_file("written", &size);
+        assert_non_null(memmem(bytes, size, sample.bytes + 1000, sample.size - 2000));
+        free(bytes);
+        quarkd_gauge_file_free(read);
+    }
+    lattice_free(&sample.field);
+}
+
+static void links_that_cannot_be_written_leave_the_old_file(void **state)
+{
+    sample_prepare();
+    const int *dims = sample.field.dims;
+    double *links = (double *)sample.field.links;
+    write_file("old", "precious", 8);
+    FAILS(quarkd_gauge_file_write("old", "openqcd", 0, dims, links, &err), QUARKD_INVALID, "not as \"openqcd\"");
+    FAILS(quarkd_gauge_file_write("old", "milc", 64, dims, links, &err), QUARKD_INVALID, "64 bits");
+    FAILS(quarkd_gauge_file_write("/dev/full", "ildg", 0, dims, links, &err), QUARKD_IO, "No space");
+    links[77] = 1e60;
+    FAILS(quarkd_gauge_file_write("old", "milc", 0, dims, links, &err), QUARKD_NOT_FINITE, "too large for 32 bits");
+    assert_int_equal(shell("grep -q precious old && ! ls *.partial"), 0);
+    lattice_free(&sample.field);
+}
+
+static void convert_goes_through_every_format_and_says_when_it_rounds(void **state)
+{
+    sample_prepare();
+    OK(quarkd_gauge_file_write("first", "npy", 0, sample.field.dims, (double *)sample.field.links, &err));
+    assert_int_equal(
+        shell("c='quarkctl gauge convert'; $c first --out 'é 1.ILDG' && $c 'é 1.ILDG' --out b --format nersc && "
+              "$c b --out c.npy && cmp first c.npy"),
+        0);
+    assert_null(strstr(shell_output, "rounded"));
+    assert_int_equal(
+        shell("c='quarkctl gauge convert'; $c first --out a.milc && $c a.milc --out b.ildg && cp a.milc kept && "
+              "$c b.ildg --out b.ildg --format milc && cmp kept b.ildg"),
+        0);
+    assert_string_equal(shell_output,
+                        "a.milc: milc, 32-bit, rounded from 64\nb.ildg: ildg, 32-bit\nb.ildg: milc, 32-bit\n");
+    assert_int_equal(shell("quarkctl gauge convert first --out a.dat"), 2);
+    CONTAINS(shell_errors, "--format");
+    lattice_free(&sample.field);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_format_is_read),           cmocka_unit_test(short_files_are_called_truncated),
-        cmocka_unit_test(changed_data_fail_the_checksum), cmocka_unit_test(damaged_headers_are_refused_or_harmless),
-        cmocka_unit_test(other_mistakes_are_named),       cmocka_unit_test(arrays_round_trip_and_keep_their_shape),
+        cmocka_unit_test(every_format_is_read),
+        cmocka_unit_test(short_files_are_called_truncated),
+        cmocka_unit_test(changed_data_fail_the_checksum),
+        cmocka_unit_test(damaged_headers_are_refused_or_harmless),
+        cmocka_unit_test(other_mistakes_are_named),
+        cmocka_unit_test(arrays_round_trip_and_keep_their_shape),
+        cmocka_unit_test(written_files_match_the_samples),
+        cmocka_unit_test(links_that_cannot_be_written_leave_the_old_file),
+        cmocka_unit_test(convert_goes_through_every_format_and_says_when_it_rounds),
     };
     return RUN_TESTS(tests, NULL, NULL);
 }

@@ -148,6 +148,11 @@ typedef struct {
 quarkd_status quarkd_gauge_file_read(const char *path, quarkd_gauge_file **, quarkd_error *);
 void quarkd_gauge_file_free(quarkd_gauge_file *);
 
+/* The format is milc (32 bits), ildg or nersc (32 or 64), or npy (64); 0 bits means the most that it has. The file
+ * takes its name only once it is complete. */
+quarkd_status quarkd_gauge_file_write(const char *path, const char *format, int bits, const int dims[4],
+                                      const double *links, quarkd_error *);
+
 /* The means of Re tr / 3, computed on the host. */
 void quarkd_links_observe(const int dims[4], const double *links, double *plaquette, double *link_trace);
 

@@ -1,4 +1,4 @@
-/* quarkctl gauge info, publish, remove, fatten and generate. */
+/* quarkctl gauge info, convert, publish, remove, fatten and generate. */
 #include "fields.h"
 
 #include <limits.h>
@@ -27,6 +27,37 @@ quarkd_status run_gauge_info(command *c)
     if (!isfinite(plaquette))
         return complain(c->error, QUARKD_NOT_FINITE, "%s: the links hold a NaN or an infinity", c->options.operand);
     return QUARKD_OK;
+}
+
+quarkd_status run_gauge_convert(command *c)
+{
+    static const char *const formats[] = {"milc", "ildg", "nersc", "npy", NULL}, *const sizes[] = {"32", "64", NULL};
+    enum { MILC = 0, NPY = 3, UNKNOWN };
+    options *o = &c->options;
+    if (!o->operand)
+        complain(c->error, QUARKD_INVALID, "gauge convert needs a file");
+    const char *out = option_required(o, "out"), *dot = strrchr(out, '.');
+    int format = 0;
+    while (formats[format] && !(dot && strcasecmp(dot + 1, formats[format]) == 0))
+        format++;
+    if ((format = option_choice(o, "format", formats, format)) == UNKNOWN)
+        complain(c->error, QUARKD_INVALID,
+                 "the ending of --out names no format; give --format milc, ildg, nersc or npy");
+    const int asked = 32 * (1 + option_choice(o, "bits", sizes, -1));
+    check_writable(c, out);
+    TRY(c->error->status);
+
+    quarkd_gauge_file *file;
+    TRY(quarkd_gauge_file_read(o->operand, &file, c->error));
+    const int bits = asked ? asked : format == MILC ? 32 : format == NPY ? 64 : file->bits;
+    if (quarkd_gauge_file_write(out, formats[format], bits, file->dims, file->links, c->error) == QUARKD_OK) {
+        say(c, "%s: %s, %d-bit%s\n", out, formats[format], bits, bits < file->bits ? ", rounded from 64" : "");
+        report(c, "format", json_string(formats[format]));
+        report(c, "bits", json_integer(bits));
+        report(c, "rounded", json_boolean(bits < file->bits));
+    }
+    quarkd_gauge_file_free(file);
+    return c->error->status;
 }
 
 quarkd_status run_gauge_publish(command *c)

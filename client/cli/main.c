@@ -29,6 +29,8 @@ static const struct command_row {
      "Keeps a gauge field in the daemon, for every user to name as @OWNER/NAME."},
     {"gauge remove", "NAME", 0, run_gauge_remove, "Removes such a name."},
     {"gauge info", "FILE", 0, run_gauge_info, "Verifies a gauge file and shows its plaquette. It needs no daemon."},
+    {"gauge convert", "FILE --out FILE", GROUP_CONVERT, run_gauge_convert,
+     "Writes a gauge file in another format. It needs no daemon."},
     {"gauge generate", "--dims X,Y,Z,T --beta B --out FILE", GROUP_LATTICE | GROUP_GENERATE, run_gauge_generate,
      "Makes quenched gauge fields by heatbath and overrelaxation."},
     {"gauge fatten", "FILE --action asqtad|hisq --out FILE", GROUP_FATTEN, run_gauge_fatten,

@@ -24,6 +24,7 @@ enum {
     GROUP_NAME = 1 << 17,
     GROUP_CANCEL = 1 << 18,
     GROUP_TOP = 1 << 19,
+    GROUP_CONVERT = 1 << 20,
 };
 
 enum { MAX_OPTIONS = 80 };

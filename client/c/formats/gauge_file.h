@@ -3,6 +3,7 @@
 #include "formats/input.h"
 
 enum { LINK_REALS = 18, SITE_REALS = 4 * LINK_REALS };
+enum { MILC_MAGIC = 20103, MILC_HEADER_BYTES = 96, LIME_MAGIC = 0x456789ab, LIME_HEADER_BYTES = 144 };
 
 typedef struct {
     bool (*recognise)(const input *);

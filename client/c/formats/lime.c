@@ -1,14 +1,12 @@
 /* ILDG and SciDAC files, which are sequences of LIME records. Their XML is often not well formed, so tags are looked
  * for as text. */
-#include "formats/gauge_file.h"
+#include "formats/checksums.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <zlib.h>
 
-enum { HEADER_BYTES = 144, TYPE_BYTES = 128, MAX_XML = 16384 };
-static const uint32_t magic = 0x456789ab;
+enum { TYPE_BYTES = 128, MAX_XML = 16384 };
 
 /* The records up to the end of the first field. */
 typedef struct {
@@ -20,7 +18,7 @@ typedef struct {
 
 static bool recognise(const input *in)
 {
-    return word_at(in->head, true) == magic;
+    return word_at(in->head, true) == LIME_MAGIC;
 }
 
 /* The text after <tag>, or "". */
@@ -63,14 +61,14 @@ static void read_xml(contents *c, const char *type, const char *xml)
 static quarkd_status scan(const input *in, contents *c, quarkd_error *err)
 {
     for (uint64_t offset = 0; offset < in->size && !c->has_checksum;) {
-        unsigned char header[HEADER_BYTES + 1] = {0};
-        TRY(input_read(in, offset, header, HEADER_BYTES, err));
-        if (word_at(header, true) != magic)
+        unsigned char header[LIME_HEADER_BYTES + 1] = {0};
+        TRY(input_read(in, offset, header, LIME_HEADER_BYTES, err));
+        if (word_at(header, true) != LIME_MAGIC)
             return fail(err, QUARKD_BAD_FILE, "there is no LIME record at byte %" PRIu64 ", where the last one ends",
                         offset);
         const uint64_t bytes = long_word_at(header + 8, true);
-        const char *type = (const char *)header + HEADER_BYTES - TYPE_BYTES;
-        offset += HEADER_BYTES;
+        const char *type = (const char *)header + LIME_HEADER_BYTES - TYPE_BYTES;
+        offset += LIME_HEADER_BYTES;
         TRY(input_require(in, offset, bytes, err));
 
         const bool ildg = strcmp(type, "ildg-binary-data") == 0;
@@ -99,16 +97,14 @@ static quarkd_status scan(const input *in, contents *c, quarkd_error *err)
 
 typedef struct {
     quarkd_gauge_file *file;
-    uint32_t suma, sumb;
+    rotated_sums sums;
 } reading;
 
 static void read_site(void *context, uint64_t site, const unsigned char *record)
 {
     reading *r = context;
     decode_reals(r->file->links + site * SITE_REALS, record, SITE_REALS, (real_format){r->file->bits, true});
-    const uint32_t crc = (uint32_t)crc32(0, record, (unsigned)(SITE_REALS * r->file->bits / 8));
-    r->suma ^= rotate_left(crc, (unsigned)(site % 29));
-    r->sumb ^= rotate_left(crc, (unsigned)(site % 31));
+    scidac_sum_site(&r->sums, site, record, (size_t)(SITE_REALS * r->file->bits / 8));
 }
 
 static quarkd_status read_lime(const input *in, quarkd_gauge_file *file, quarkd_error *err)
@@ -127,9 +123,9 @@ static quarkd_status read_lime(const input *in, quarkd_gauge_file *file, quarkd_
 
     reading r = {.file = file};
     TRY(input_records(in, c.data_offset, site_bytes, count_sites(c.dims), read_site, &r, err));
-    if (c.has_checksum && (r.suma != c.suma || r.sumb != c.sumb))
+    if (c.has_checksum && (r.sums.mod29 != c.suma || r.sums.mod31 != c.sumb))
         return fail(err, QUARKD_BAD_FILE, "checksum mismatch: the file has %08x %08x, but the links give %08x %08x",
-                    c.suma, c.sumb, r.suma, r.sumb);
+                    c.suma, c.sumb, r.sums.mod29, r.sums.mod31);
     return QUARKD_OK;
 }
 

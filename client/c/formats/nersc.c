@@ -1,4 +1,4 @@
-#include "formats/gauge_file.h"
+#include "formats/checksums.h"
 
 #include <complex.h>
 #include <locale.h>
@@ -101,8 +101,7 @@ static void read_link(void *context, uint64_t number, const unsigned char *recor
     reading *r = context;
     double *link = r->links + number * LINK_REALS;
     decode_reals(link, record, r->stored, r->reals);
-    for (size_t i = 0; i < r->stored * (size_t)r->reals.bits / 32; i++)
-        r->sum += word_at(record + 4 * i, r->reals.big_endian);
+    r->sum += nersc_sum(record, r->stored * (size_t)r->reals.bits / 8, r->reals.big_endian);
     double complex *u = (double complex *)link;
     for (int i = 0; i < 3 && r->stored == 12; i++)
         u[6 + i] = conj(u[(i + 1) % 3] * u[3 + (i + 2) % 3] - u[(i + 2) % 3] * u[3 + (i + 1) % 3]);

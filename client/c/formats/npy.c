@@ -1,12 +1,9 @@
 /* NumPy's .npy files of complex numbers. */
 #include "formats/gauge_file.h"
+#include "formats/output.h"
 
-#include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define MAGIC "\x93NUMPY"
 enum { MAX_RANK = 10, SHAPE_TEXT = MAX_RANK * 14 + 4 };
@@ -156,31 +153,22 @@ quarkd_status quarkd_array_read(const char *path, int rank, const int *shape, do
 }
 
 /* Closes the file. */
-static bool write_array(FILE *out, int rank, const int *shape, const double *data)
+static bool write_array(FILE *out, const void *context)
 {
+    const array *a = context;
     enum { HEADER_BYTES = 256 };
     char text[SHAPE_TEXT], dictionary[HEADER_BYTES];
     snprintf(dictionary, sizeof dictionary, "{'descr': '%cc16', 'fortran_order': False, 'shape': %s, }",
-             HOST_IS_BIG_ENDIAN ? '>' : '<', shape_text(rank, shape, text));
+             HOST_IS_BIG_ENDIAN ? '>' : '<', shape_text(a->rank, a->shape, text));
     fprintf(out, MAGIC "%c%c%c%c%-*s\n", 1, 0, HEADER_BYTES - 10, 0, HEADER_BYTES - 11, dictionary);
-    const size_t count = count_elements(rank, shape);
-    const bool written = fwrite(data, 2 * sizeof *data, count, out) == count;
-    return fclose(out) == 0 && written;
+    const size_t count = count_elements(a->rank, a->shape);
+    return fwrite(a->data, 2 * sizeof *a->data, count, out) == count;
 }
 
 quarkd_status quarkd_array_write(const char *path, int rank, const int *shape, const double *data, quarkd_error *err)
 {
     TRY(check_arguments(path, rank, shape, data, err));
-    /* A device, a pipe or a link is written through, not replaced. */
-    struct stat about;
-    const bool in_place = lstat(path, &about) == 0 && !S_ISREG(about.st_mode);
-    char partial[PATH_MAX + 32];
-    snprintf(partial, sizeof partial, "%s.%d.partial", path, (int)gettid());
-    FILE *out = fopen(in_place ? path : partial, "wbe");
-    if (out && write_array(out, rank, shape, data) && (in_place || rename(partial, path) == 0))
-        return QUARKD_OK;
-    describe_error(err, QUARKD_IO, "cannot write %s: %m", path);
-    if (!in_place)
-        unlink(partial);
-    return QUARKD_IO;
+    array a = {rank, .data = (double *)data};
+    memcpy(a.shape, shape, (size_t)rank * sizeof *shape);
+    return output_with(path, write_array, &a, err);
 }
