@@ -7,17 +7,21 @@
 
 typedef struct {
     quarkd_survey survey;
+    quarkd_user_row *users;
+    quarkd_job_row *jobs;
+    quarkd_field_row *fields;
+    const void **pointers; /* to all of those, for the survey's lists */
     int count;
     Qd__Reply *replies[]; /* they own the strings */
 } survey_block;
 
-static void add_user(quarkd_survey *v, const Qd__UserRow *m)
+static void add_user(survey_block *b, const Qd__UserRow *m)
 {
     size_t i = 0;
-    while (i < v->user_count && strcmp(v->users[i]->name, m->name) != 0)
+    while (i < b->survey.user_count && strcmp(b->users[i].name, m->name) != 0)
         i++;
-    v->user_count += i == v->user_count;
-    quarkd_user_row *u = (quarkd_user_row *)v->users[i];
+    b->survey.user_count += i == b->survey.user_count;
+    quarkd_user_row *u = &b->users[i];
     *u = (quarkd_user_row){m->name,
                            m->weight,
                            u->sessions + (int)m->sessions,
@@ -36,15 +40,16 @@ static void copy_dims(int dims[4], const int32_t *given, size_t count)
         memcpy(dims, given, sizeof(int[4]));
 }
 
-static void add_rows(quarkd_survey *v, const Qd__Survey *m, bool with_fields)
+static void add_rows(survey_block *b, const Qd__Survey *m, bool with_fields)
 {
+    quarkd_survey *v = &b->survey;
     v->administrator = m->administrator;
     v->draining |= m->draining;
     for (size_t i = 0; i < m->n_users; i++)
-        add_user(v, m->users[i]);
+        add_user(b, m->users[i]);
     for (size_t i = 0; i < m->n_jobs; i++) {
         const Qd__JobRow *j = m->jobs[i];
-        quarkd_job_row *row = (quarkd_job_row *)v->jobs[v->job_count++];
+        quarkd_job_row *row = &b->jobs[v->job_count++];
         *row = (quarkd_job_row){
             j->number,   j->user,    j->kind,        j->action,         (int)j->pid,        {0},
             j->priority, j->running, j->age_seconds, j->device_seconds, (int)j->iterations, j->residual};
@@ -52,18 +57,18 @@ static void add_rows(quarkd_survey *v, const Qd__Survey *m, bool with_fields)
     }
     for (size_t i = 0; i < m->n_fields && with_fields; i++) {
         const Qd__FieldRow *f = m->fields[i];
-        quarkd_field_row *row = (quarkd_field_row *)v->fields[v->field_count++];
+        quarkd_field_row *row = &b->fields[v->field_count++];
         *row = (quarkd_field_row){f->owner, f->name, {0}, f->bytes, f->published, f->spilled};
         copy_dims(row->dims, f->dims, f->n_dims);
     }
 }
 
-/* A list of pointers to zeroed rows, all in one allocation. */
-static void *make_rows(size_t count, size_t size)
+/* Returns the list that it makes at *next, and moves that on. */
+static const void *point_at(const void ***next, const void *rows, size_t count, size_t size)
 {
-    void **list = calloc(count + 1, sizeof *list + size);
-    for (size_t i = 0; list && i <= count; i++)
-        list[i] = (char *)(list + count + 1) + i * size;
+    const void **list = *next;
+    for (size_t i = 0; i < count; i++)
+        *(*next)++ = (const char *)rows + i * size;
     return list;
 }
 
@@ -78,12 +83,18 @@ static quarkd_status gather(quarkd_session *s, survey_block *b, quarkd_error *er
         jobs += b->replies[b->count]->survey->n_jobs;
         fields += b->replies[b->count]->survey->n_fields;
     }
-    quarkd_survey *v = &b->survey;
-    if (!(v->users = make_rows(users, sizeof **v->users)) || !(v->jobs = make_rows(jobs, sizeof **v->jobs)) ||
-        !(v->fields = make_rows(fields, sizeof **v->fields)))
+    if (!(b->users = calloc(users + 1, sizeof *b->users)) || !(b->jobs = calloc(jobs + 1, sizeof *b->jobs)) ||
+        !(b->fields = calloc(fields + 1, sizeof *b->fields)) ||
+        !(b->pointers = calloc(users + jobs + fields + 1, sizeof(void *))))
         return fail(err, QUARKD_NO_MEMORY, "the client is out of memory");
+    b->survey = (quarkd_survey){.user_count = 0};
     for (int i = 0; i < b->count; i++)
-        add_rows(v, b->replies[i]->survey, s->daemons[i].leader == i);
+        add_rows(b, b->replies[i]->survey, s->daemons[i].leader == i);
+    quarkd_survey *v = &b->survey;
+    const void **next = b->pointers;
+    v->users = point_at(&next, b->users, v->user_count, sizeof *b->users);
+    v->jobs = point_at(&next, b->jobs, v->job_count, sizeof *b->jobs);
+    v->fields = point_at(&next, b->fields, v->field_count, sizeof *b->fields);
     return QUARKD_OK;
 }
 
@@ -107,9 +118,10 @@ void quarkd_survey_free(quarkd_survey *v)
         return;
     for (int i = 0; i < b->count; i++)
         qd__reply__free_unpacked(b->replies[i], NULL);
-    free((void *)v->users);
-    free((void *)v->jobs);
-    free((void *)v->fields);
+    free(b->users);
+    free(b->jobs);
+    free(b->fields);
+    free(b->pointers);
     free(b);
 }
 
