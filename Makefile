@@ -181,8 +181,11 @@ $(KERNEL_BUILDS:%=$(BUILD)/objects/cpu_kernels_%.o): $(BUILD)/objects/cpu_kernel
 	@mkdir -p $(@D); echo "cc $< ($(call kernel_flags,$*))"
 	@$(COMPILE) $(DAEMON_FLAGS) $(call kernel_flags,$*) -g1 $(if $(findstring fuzzer,$(SANITIZE)),-fno-sanitize=fuzzer-no-link)
 
-$(BUILD)/objects/daemon.a: $(DAEMON_OBJECTS) $(PROTO_OBJECTS)
-	@rm -f $@; $(AR) rcsT $@ $^
+$(BUILD)/kernels_from: always
+	$(call update,$(KERNELS_FROM))
+
+$(BUILD)/objects/daemon.a: $(DAEMON_OBJECTS) $(PROTO_OBJECTS) $(BUILD)/kernels_from
+	@rm -f $@; $(AR) rcsT $@ $(filter %.o,$^)
 
 $(BUILD)/bin/quarkd: $(call objects,$(MAIN_SOURCES)) $(BUILD)/objects/daemon.a
 	@mkdir -p $(@D)

@@ -20,7 +20,7 @@ static void write_line(log_level level, const char *format, va_list arguments)
         if ((unsigned char)*c < ' ' || *c == 127)
             *c = ' ';
     if (to_journal)
-        fprintf(stderr, "<%d>%s\n", level == LOG_WARNINGS ? 4 : level == LOG_EVENTS ? 5 : 6, line);
+        fprintf(stderr, "<%d>%s\n", 3 + (int)level, line);
     else
         fprintf(stderr, "quarkd: %s%s\n", level == LOG_WARNINGS ? "warning: " : "", line);
 }
@@ -34,6 +34,7 @@ static void write_line(log_level level, const char *format, va_list arguments)
         va_end(arguments);                    \
     }
 
+LOGGER(log_fatal, LOG_FATAL)
 LOGGER(log_warning, LOG_WARNINGS)
 LOGGER(log_info, LOG_EVENTS)
 LOGGER(log_detail, LOG_DETAILS)

@@ -279,7 +279,7 @@ quarkd_status server_run(server_settings *settings, quarkd_error *err)
         status = run_at_address(settings, &c, err);
     /* Before leaving MPI, since the launcher kills the rest once one rank has failed. */
     if (status && (!c.failed_together || !c.world || !c.world->rank))
-        fprintf(stderr, "quarkd: %s\n", err->message);
+        log_fatal("%s", err->message);
     comms_close(&c);
     return status;
 }
