@@ -104,6 +104,29 @@ static void fields_that_fit_neither_device_nor_host_are_refused(void **state)
     daemon_stop(&d);
 }
 
+/* Each of its allocations would fit. */
+static void multi_shift_solve_that_can_never_fit_is_refused_beside_a_running_solve(void **state)
+{
+    test_daemon d = ranks_start(1, "--device-memory 44");
+    problem p = slow_problem(d.session);
+    const quarkd_action a = plain_action(QUARKD_WILSON, 0.1);
+    quarkd_options o = QUARKD_OPTIONS_INIT;
+    quarkd_spinor *solutions[MAX_SHIFTS];
+    double shifts[MAX_SHIFTS];
+    for (int i = 0; i < MAX_SHIFTS; i++) {
+        shifts[i] = i;
+        solutions[i] = new_spinor(&p, &(number *){NULL});
+    }
+    o.matrix = QUARKD_NORMAL;
+    quarkd_job *running = submit_slow_solve(&p, p.out), *job;
+    OK(quarkd_solve_shifts_submit(p.gauge, &a, &o, MAX_SHIFTS, shifts, p.in, solutions, &job, &err));
+    FAILS(quarkd_job_wait(job, QUARKD_FOREVER, NULL, &err), QUARKD_NO_MEMORY,
+          "the multi-shift with its fields and its operator");
+    assert_int_equal(quarkd_job_wait(running, 0, NULL, &err), QUARKD_PENDING);
+    problem_destroy(&p);
+    daemon_stop(&d);
+}
+
 /* The vectors alone would fit, so only an attempt shows that the links do not. */
 static void operator_that_can_never_fit_is_refused(void **state)
 {
@@ -247,6 +270,7 @@ int main(void)
         cmocka_unit_test(work_that_can_never_fit_is_refused_beside_a_running_solve),
         cmocka_unit_test(idle_fields_spill_and_come_back_whole),
         cmocka_unit_test(fields_that_fit_neither_device_nor_host_are_refused),
+        cmocka_unit_test(multi_shift_solve_that_can_never_fit_is_refused_beside_a_running_solve),
         cmocka_unit_test(operator_that_can_never_fit_is_refused),
         cmocka_unit_test(solve_waits_for_the_memory_of_running_ones),
         cmocka_unit_test(solves_that_change_precision_wait_for_each_other),

@@ -89,18 +89,13 @@ quarkd_status admission_check(admission *a, job *j, double now)
     return j->type->kernels ? admit_kernels(a, j, now) : QUARKD_OK;
 }
 
-static void allow_spills(job *j, int count)
+void admission_leave(job *j)
 {
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < j->use_count; i++)
         spill_allow(j->uses[i].object);
 }
 
-void admission_leave(job *j)
-{
-    allow_spills(j, j->use_count);
-}
-
-/* Those that are on the device first, so that bringing back one does not send away another. */
+/* All are marked first, so that bringing back one does not send away another. */
 static quarkd_status bring_fields(workshop *w, job *j)
 {
     for (int i = 0; i < j->use_count; i++)
@@ -122,7 +117,8 @@ static shortage try_to_start(workshop *w, job *j)
     device *d = w->device;
     const uint64_t clock = d->use_clock;
     d->memory.shortage = d->pinned.shortage = SHORT_OF_NOTHING;
-    if (!(j->error.status = bring_fields(w, j)))
+    const bool has_fields = !(j->error.status = bring_fields(w, j));
+    if (has_fields)
         j->error.status = j->type->start(w, j);
     if (j->error.status)
         admission_leave(j);
@@ -131,8 +127,10 @@ static shortage try_to_start(workshop *w, job *j)
     if (!d->memory.shortage || d->memory.shortage == SHORT_FOR_GOOD)
         return d->memory.shortage ? SHORT_FOR_GOOD : d->pinned.shortage;
 
-    /* What it had touched and was not evicted, it was holding. So the attempt shows more of what it needs. */
-    size_t need = own_need(w, j) + operand_bytes(j);
+    /* The attempt shows more of what it needs: what it has given back or was refused, and the derived state that it had
+     * touched and that was not evicted. */
+    const size_t own = own_need(w, j), asked = has_fields ? d->memory.refused_total - d->memory.used : 0;
+    size_t need = (asked > own ? asked : own) + operand_bytes(j);
     for (const derived *held = j->gauge ? j->gauge->derived : NULL; held; held = held->next)
         need += held->last_use > clock ? held->memory.bytes : 0;
     j->known_need = need > j->known_need ? need : j->known_need;

@@ -64,7 +64,7 @@ static const char *const kind_names[] = {
 static quarkd_status refuse(pool *p, size_t bytes, const char *what, shortage cause, bool here, quarkd_error *err)
 {
     p->shortage = cause;
-    p->refused_bytes = bytes;
+    p->refused_total = p->used + bytes;
     describe_error(err, QUARKD_NO_MEMORY, "out of %s memory: %s needs %.1f MiB, and %.1f of %.1f MiB are in use%s",
                    kind_names[p->kind], what, mebibytes(bytes), mebibytes(p->used), mebibytes(p->budget),
                    cause == SHORT_OUTSIDE ? "; other processes hold the rest" : "");
@@ -75,7 +75,7 @@ static quarkd_status refuse(pool *p, size_t bytes, const char *what, shortage ca
 static quarkd_status refuse_payer(pool *p, size_t bytes, const char *what, shortage cause, quarkd_error *err)
 {
     p->shortage = cause;
-    p->refused_bytes = bytes;
+    p->refused_total = p->used + bytes;
     return fail(err, QUARKD_NO_MEMORY,
                 "out of %s memory: %s needs %.1f MiB, and you use %.1f of your limit of %.1f MiB", kind_names[p->kind],
                 what, mebibytes(bytes), mebibytes(p->payer->used), mebibytes(p->payer->limit));

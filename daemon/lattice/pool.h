@@ -38,7 +38,7 @@ typedef struct pool {
     quota *payer;
     /* Of the last refusal. */
     shortage shortage;
-    size_t refused_bytes;
+    size_t refused_total; /* what would have been in use */
     struct idle_block *blocks;
     /* Asked to give something back when there is no room: this payer's, or anybody's if that is NULL. Returns false if
      * it has nothing. May be NULL. */
