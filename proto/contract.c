@@ -2,11 +2,13 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <nng/nng.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
@@ -164,6 +166,18 @@ long receive_with_descriptor(int socket, void *data, size_t room, int *descripto
     if (size >= 0 && control.header.cmsg_len == sizeof control.room && control.header.cmsg_type == SCM_RIGHTS)
         memcpy(descriptor, control.room + CMSG_LEN(0), sizeof *descriptor);
     return size;
+}
+
+int create_sealed_memfd(size_t bytes)
+{
+    const int descriptor = memfd_create("quarkd", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (descriptor < 0 || (ftruncate(descriptor, (off_t)bytes) == 0 &&
+                           fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0))
+        return descriptor;
+    const int cause = errno;
+    close(descriptor);
+    errno = cause;
+    return -1;
 }
 
 double clock_seconds(void)

@@ -97,4 +97,7 @@ quarkd_status check_remote_address(const char *address, quarkd_error *err);
 bool send_descriptor(int socket, int descriptor);
 long receive_with_descriptor(int socket, void *data, size_t room, int *descriptor);
 
+/* A memfd whose size nobody can change; or -1, with errno set. */
+int create_sealed_memfd(size_t bytes);
+
 double clock_seconds(void);

@@ -49,6 +49,12 @@ void job_fail(quarkd_job *j, const quarkd_error *cause)
     finish(j, NULL);
 }
 
+quarkd_status job_outcome(const quarkd_job *j, quarkd_error *err)
+{
+    return j->arrival ? error_from_message(j->arrival->result->error, err)
+                      : fail(err, j->failure.status, "%s", j->failure.message);
+}
+
 /* ---- Sending ---- */
 
 /* It may deliver jobs of its own, which have no operands to restore. */
@@ -139,8 +145,7 @@ quarkd_status deliver_once(quarkd_session *s, connection *c, const Qd__Job *m, c
         delist(s, j);
     pthread_mutex_unlock(&s->lock);
     if (!status)
-        status = j->arrival ? error_from_message(j->arrival->result->error, err)
-                            : fail(err, j->failure.status, "%s", j->failure.message);
+        status = job_outcome(j, err);
     if (!status) {
         *done = j->arrival;
         j->arrival = NULL;
@@ -189,8 +194,10 @@ static void file_result(quarkd_session *s, connection *c, Qd__Result *r)
         const quarkd_status status = s->remote && result_has_outputs(r) ? pull_outputs(s, c, j, &cause) : QUARKD_OK;
         if (!status && (a = malloc(sizeof *a))) {
             *a = taken;
-            s->finished_jobs += !j->once;
-            s->fruitless_connections *= j->once;
+            if (!j->once) {
+                s->finished_jobs++;
+                s->fruitless_connections = 0;
+            }
             finish(j, a);
             return;
         }

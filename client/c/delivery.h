@@ -57,6 +57,9 @@ void take_news(quarkd_session *, connection *, double seconds);
 /* With the lock held. Ends a pending job without the daemon. */
 void job_fail(quarkd_job *, const quarkd_error *);
 
+/* Of a job that has finished. */
+quarkd_status job_outcome(const quarkd_job *, quarkd_error *);
+
 /* ---- recovery.c ---- */
 
 /* Does what the session needs, for about so long at most: it reconnects, sends jobs again, or takes news. It fails

@@ -59,9 +59,7 @@ static quarkd_status await(quarkd_job *j, double timeout, quarkd_error *err)
             return fail(err, QUARKD_PENDING, "the job has not finished yet");
         session_pump(j->child.session, fmax(0, left), j, NULL);
     }
-    if (!j->arrival)
-        return fail(err, j->failure.status, "%s", j->failure.message);
-    return error_from_message(j->arrival->result->error, err);
+    return job_outcome(j, err);
 }
 
 quarkd_status job_run_offering(quarkd_session *s, Qd__Job *message, const region *offered, arrival **done,
@@ -134,7 +132,7 @@ static quarkd_status read_part(quarkd_job *j, int which, quarkd_result *r, quark
         return fail(err, QUARKD_PENDING, "the job has not been seen to finish; wait for it first");
     const Qd__Result *m = j->arrival ? j->arrival->result : NULL;
     if (!m || !m->n_parts)
-        TRY(await(j, 0, err));
+        TRY(job_outcome(j, err));
     if (!m || which < 0 || (size_t)which >= m->n_parts)
         return fail(err, QUARKD_INVALID, "the job has no shift or mass number %d", which);
     read_result(m, m->parts[which]->solve, r);

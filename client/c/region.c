@@ -1,6 +1,5 @@
 #include "region.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -36,14 +35,10 @@ quarkd_status region_create(size_t bytes, bool shared, region **created, quarkd_
 {
     if (!shared)
         return map(-1, bytes, MAP_PRIVATE | MAP_ANONYMOUS, created, err);
-    const int descriptor = memfd_create("quarkd", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (descriptor >= 0 && ftruncate(descriptor, (off_t)bytes) == 0 &&
-        fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        return map(descriptor, bytes, MAP_SHARED, created, err);
-    describe_error(err, QUARKD_NO_MEMORY, "cannot make a shared buffer of %zu bytes: %m", bytes);
-    if (descriptor >= 0)
-        close(descriptor);
-    return QUARKD_NO_MEMORY;
+    const int descriptor = create_sealed_memfd(bytes);
+    if (descriptor < 0)
+        return fail(err, QUARKD_NO_MEMORY, "cannot make a shared buffer of %zu bytes: %m", bytes);
+    return map(descriptor, bytes, MAP_SHARED, created, err);
 }
 
 /* The descriptor is needed only for the next daemon, so it is given up before the program runs short of them. */

@@ -33,9 +33,12 @@ static quarkd_status submit(service *v, session *s, exchange *x, const Qd__Submi
     job **jobs = NEW_ARRAY(job *, m->n_jobs);
     quarkd_status status = QUARKD_OK;
     size_t count = 0;
-    const bool privileged = service_is_administrator(v, s);
-    for (; count < m->n_jobs && !status; count++)
+    for (; count < m->n_jobs && !status; count++) {
+        /* Only that kind of job asks, and the answer takes system calls. */
+        const bool privileged =
+            m->jobs[count]->kind_case == QD__JOB__KIND_REMOVE_NAME && service_is_administrator(v, s);
         status = job_decode(s, privileged, m->jobs[count], jobs[count] = NEW(job), err);
+    }
     Qd__Submitted submitted = QD__SUBMITTED__INIT;
     submitted.first_job = s->last_job + 1;
     for (size_t i = 0; i < count; i++) {
