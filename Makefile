@@ -18,6 +18,13 @@ MPICC ?= mpicc
 MPI_WORDS := $(shell $(MPICC) --showme 2>/dev/null || $(MPICC) -show 2>/dev/null)
 MPI ?= $(if $(MPI_WORDS),1,0)
 
+HDF5 ?= $(shell pkg-config --exists hdf5 2>/dev/null && echo 1 || echo 0)
+HDF5_FLAGS := $(if $(filter 1,$(HDF5)),$(patsubst -I%,-isystem %,$(shell pkg-config --cflags hdf5)))
+
+FORTRAN_COMPILER ?= gfortran
+FORTRAN ?= $(if $(shell command -v $(FORTRAN_COMPILER)),1,0)
+FORTRAN_FLAGS = -std=f2018 -O2 -Wall -Wextra $(if $(WERROR),-Werror) -J$(BUILD)/include
+
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2 -Wno-format-nonliteral -Wno-unused-parameter \
             -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 COMMON := -std=gnu11 -D_GNU_SOURCE -pthread -fno-strict-aliasing -fno-math-errno -Iproto -I$(BUILD)/generated $(WARNINGS)
@@ -50,7 +57,7 @@ DAEMON_SOURCES := $(filter-out $(MAIN_SOURCES) daemon/cuda/% %/cpu_kernels.c dae
                   $(if $(filter 1,$(CUDA)),$(CUDA_SOURCES),daemon/cuda/absent.c)
 KERNEL_SOURCES := $(sort $(wildcard daemon/kernels/*.h)) daemon/cuda/entry.cuh
 LIBRARY_SOURCES := $(wildcard client/c/*.c client/c/*/*.c)
-CLI_SOURCES := $(wildcard client/cli/*.c)
+CLI_SOURCES := $(wildcard client/cli/*.c client/cli/batch/*.c)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 TEST_SOURCES := $(filter-out $(if $(filter 1,$(CUDA)),,tests/test_cuda%) $(if $(filter 1,$(MPI)),,tests/test_mpi%),$(wildcard tests/test_*.c))
 
@@ -60,21 +67,23 @@ kernel_flags = -DPRECISION=$(word 1,$(subst _, ,$(1))) -DSPINS=$(word 2,$(subst 
 # They take most of a build's time, so a build that only checks the host code can borrow those of another.
 KERNELS_FROM ?= $(BUILD)
 KERNEL_OBJECTS := $(KERNEL_BUILDS:%=$(KERNELS_FROM)/objects/cpu_kernels_%.o)
-PROTO_OBJECTS := $(call objects,proto/contract.c) $(BUILD)/objects/quarkd.pb-c.o
+PROTO_OBJECTS := $(call objects,$(wildcard proto/*.c)) $(BUILD)/objects/quarkd.pb-c.o
 DAEMON_OBJECTS := $(KERNEL_OBJECTS) $(call objects,$(DAEMON_SOURCES))
-GENERATED := $(addprefix $(BUILD)/generated/,quarkd.pb-c.h source_list.h) $(addprefix $(BUILD)/include/,quarkd.h quarkd_codes.h)
+GENERATED := $(addprefix $(BUILD)/generated/,quarkd.pb-c.h source_list.h) $(addprefix $(BUILD)/include/,quarkd.h quarkd_codes.h quarkd_layout.h quarkd_measure.h)
 GAUGE_READERS := milc lime nersc openqcd npy
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTO_OBJECTS)
 EXAMPLES := pion $(if $(filter 1,$(MPI)),parallel)
+OPTIONAL := $(if $(filter 1,$(HDF5)),lib/quarkctl-hdf5.so) $(if $(filter 1,$(FORTRAN)),bin/example-fortran)
 TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 
 # ---- Targets ----
 
 .PHONY: all tests demo test check bench soak races fuzz fuzzers packages format lint clean help
 
-all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquarkd.a $(EXAMPLES:%=bin/example-%)) ## build the daemon, quarkctl and the library
+all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquarkd.a $(EXAMPLES:%=bin/example-%) $(OPTIONAL)) ## build the daemon, quarkctl and the library
 	@echo "quarkd: built in $(BUILD)/ $(if $(filter 1,$(CUDA)),with the CUDA headers in $(CUDA_HOME),for the CPU only: no headers of CUDA 12 or later are in use)"
 	@echo "quarkd: $(if $(filter 1,$(MPI)),with the MPI of $(MPICC),without MPI: each daemon runs alone)"
+	@echo "quarkd: $(if $(filter 1,$(HDF5)),with,without) HDF5 output, and $(if $(filter 1,$(FORTRAN)),with,without) the Fortran module"
 
 tests: all $(TESTS) $(BUILD)/tests/faulty-quarkd $(BUILD)/tests/soak ## build the tests too
 
@@ -104,15 +113,15 @@ fuzz: ## run each libFuzzer target for FUZZ_SECONDS under ASan and UBSan; ONLY='
 	@$(MAKE) --no-print-directory fuzzers BUILD=build-fuzz CC=clang CUDA=0 MPI=0 CFLAGS='-O1 -g' SANITIZE=address,undefined,fuzzer-no-link
 	@ONLY='$(ONLY)' scripts/run-fuzzers build-fuzz $(FUZZ_SECONDS)
 
-fuzzers: $(addprefix $(BUILD)/fuzz/,$(GAUGE_READERS) array config requests seeds)
+fuzzers: $(addprefix $(BUILD)/fuzz/,$(GAUGE_READERS) array propagator config job requests seeds)
 
 packages: ## install the Debian or Ubuntu packages that are missing
 	@scripts/install-packages
 
 C_FILES = $(shell find proto daemon client tests examples -name '*.[ch]' -o -name '*.cuh')
-TIDY_FILES = proto/contract.c $(MAIN_SOURCES) daemon/cuda/absent.c daemon/comms/absent.c $(DAEMON_SOURCES) $(LIBRARY_SOURCES) $(CLI_SOURCES) \
-             $(SUPPORT_SOURCES) $(TEST_SOURCES) $(wildcard tests/*/*.c) $(EXAMPLES:%=examples/%.c)
-TIDY = clang-tidy --quiet $(1) -- $(COMMON) $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests
+TIDY_FILES = $(wildcard proto/*.c) $(MAIN_SOURCES) daemon/cuda/absent.c daemon/comms/absent.c $(DAEMON_SOURCES) $(LIBRARY_SOURCES) $(CLI_SOURCES) \
+             $(SUPPORT_SOURCES) $(TEST_SOURCES) $(wildcard tests/*/*.c) $(EXAMPLES:%=examples/%.c) $(if $(filter 1,$(HDF5)),client/cli/hdf5/image.c)
+TIDY = clang-tidy --quiet $(1) -- $(COMMON) $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -Iclient/cli $(HDF5_FLAGS)
 
 format: ## lay the code out as `make lint` wants it
 	clang-format -i $(C_FILES)
@@ -122,7 +131,7 @@ lint: $(addprefix tidy/,$(sort $(TIDY_FILES))) $(addprefix tidy-kernels/,$(KERNE
 	@clang-format --dry-run --Werror $(C_FILES)
 	ruff format --check .
 	ruff check .
-	mypy bench
+	mypy bench client/python examples
 
 tidy/%: $(GENERATED)
 	@$(call TIDY,$*) 2>/dev/null
@@ -135,7 +144,7 @@ clean: ## remove the build
 
 help: ## list the targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/  make \1\t\2/p' Makefile | expand -t 18
-	@echo "Variables: BUILD=dir, CUDA=0, CUDA_HOME=dir, MPI=0, MPICC=wrapper, SANITIZE=address,undefined, WERROR=1, KERNELS_FROM=build, CC, CFLAGS"
+	@echo "Variables: BUILD=dir, CUDA=0, CUDA_HOME=dir, MPI=0, MPICC=wrapper, HDF5=0, FORTRAN=0, SANITIZE=address,undefined, WERROR=1, KERNELS_FROM=build, CC, CFLAGS"
 
 # ---- Rules ----
 
@@ -156,7 +165,7 @@ $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: proto/%.proto
 	@command -v protoc-c >/dev/null || { echo "protoc-c is missing: run 'make packages'" >&2; exit 1; }
 	protoc-c -Iproto --c_out=$(@D) $<
 
-$(BUILD)/include/quarkd.h: client/c/quarkd.h
+$(BUILD)/include/%.h: client/c/%.h
 	@install -D -m 644 $< $@
 
 $(BUILD)/include/quarkd_codes.h: proto/quarkd_codes.h
@@ -164,9 +173,9 @@ $(BUILD)/include/quarkd_codes.h: proto/quarkd_codes.h
 
 $(BUILD)/objects/daemon/%: FLAGS = $(DAEMON_FLAGS)
 $(BUILD)/objects/client/c/%: FLAGS = $(LIBRARY_FLAGS) $(PLAIN_COMPLEX)
-$(BUILD)/objects/client/cli/% : FLAGS = -I$(BUILD)/include
+$(BUILD)/objects/client/cli/%: FLAGS = -I$(BUILD)/include -Iclient/cli $(HDF5_FLAGS)
 $(BUILD)/objects/examples/%: FLAGS = -I$(BUILD)/include $(MPI_FLAGS)
-$(BUILD)/objects/tests/%: FLAGS = $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests $(PLAIN_COMPLEX)
+$(BUILD)/objects/tests/%: FLAGS = $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -Iclient/cli $(PLAIN_COMPLEX)
 $(BUILD)/objects/daemon/cuda/sources.o: $(KERNEL_SOURCES)
 
 $(BUILD)/objects/%.o: %.c $(BUILD)/flags | $(GENERATED)
@@ -206,7 +215,20 @@ $(BUILD)/lib/libquarkd.so: $(BUILD)/objects/libquarkd.o
 
 $(BUILD)/bin/quarkctl: $(call objects,$(CLI_SOURCES)) $(BUILD)/lib/libquarkd.a
 	@mkdir -p $(@D)
-	@$(LINK) $^ -ljansson $(LIBRARY_LIBS)
+	@$(LINK) $^ -ljansson -lyaml -ldl $(LIBRARY_LIBS)
+
+# Apart, because HDF5 brings thirty libraries that every quarkctl would have to load.
+$(BUILD)/lib/quarkctl-hdf5.so: $(call objects,client/cli/hdf5/image.c)
+	@mkdir -p $(@D)
+	@$(LINK) -shared $^ -ljansson $(shell pkg-config --libs hdf5)
+
+$(BUILD)/objects/quarkd_fortran.o: client/fortran/quarkd.f90 | $(GENERATED)
+	@mkdir -p $(@D); echo "fc $<"
+	@$(FORTRAN_COMPILER) $(FORTRAN_FLAGS) -fPIC -c -o $@ $<
+
+$(BUILD)/bin/example-fortran: examples/solve.f90 $(BUILD)/objects/quarkd_fortran.o $(BUILD)/lib/libquarkd.so
+	@mkdir -p $(@D)
+	@$(FORTRAN_COMPILER) $(FORTRAN_FLAGS) $(SANITIZERS) -o $@ $(filter-out %.so,$^) -L$(BUILD)/lib -lquarkd -Wl,-rpath,'$$ORIGIN/../lib'
 
 $(BUILD)/bin/example-%: $(BUILD)/objects/examples/%.o $(BUILD)/lib/libquarkd.so
 	@mkdir -p $(@D)
@@ -233,6 +255,12 @@ $(GAUGE_READERS:%=$(BUILD)/fuzz/%): $(BUILD)/fuzz/%: $(call objects,tests/fuzz/g
 
 $(BUILD)/fuzz/array: $(call objects,tests/fuzz/array_file.c) $(LIBRARY_OBJECTS)
 	$(FUZZ_LINK) $(LIBRARY_LIBS)
+
+$(BUILD)/fuzz/propagator: $(call objects,tests/fuzz/propagator_file.c) $(LIBRARY_OBJECTS)
+	$(FUZZ_LINK) $(LIBRARY_LIBS)
+
+$(BUILD)/fuzz/job: $(call objects,tests/fuzz/job_file.c $(filter-out %/main.c,$(CLI_SOURCES))) $(LIBRARY_OBJECTS)
+	$(FUZZ_LINK) -ljansson -lyaml -ldl $(LIBRARY_LIBS)
 
 $(BUILD)/fuzz/config: $(call objects,tests/fuzz/config_file.c) $(BUILD)/objects/daemon.a
 	$(FUZZ_LINK) $(DAEMON_LIBS)

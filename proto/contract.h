@@ -16,6 +16,10 @@ enum {
     SECRET_BYTES = 16,
     MAX_SWEEPS = 100000,
     MAX_CONTRACTED = 64, /* spinors in one contraction */
+    MAX_COLUMNS = 12,    /* of a propagator, and so of the spinors that a measurement takes */
+    MAX_MOMENTA = 64,
+    MAX_VALUES = 1 << 16, /* of a contraction */
+    MAX_STEPS = 10000,    /* of smearing or flow */
     MAX_SHIFTS = 32,
     MAX_SLICES = 64,
     MAX_PRIORITY = 100,
@@ -55,6 +59,11 @@ typedef struct {
 quarkd_status check_shape(spinor_shape, quarkd_error *err);
 bool is_five_dimensional(quarkd_action_kind);
 spinor_shape shape_of_action(quarkd_action_kind, int ls, bool doublet);
+
+static inline int count_channels(quarkd_contraction_kind kind, int spins)
+{
+    return kind == QUARKD_NUCLEON ? (spins == 4 ? 2 : 1) : spins == 4 ? 16 : 8;
+}
 
 static inline size_t shape_bytes(spinor_shape s)
 {

@@ -72,6 +72,32 @@ typedef enum { QUARKD_SYMMETRIC = 0, QUARKD_ASYMMETRIC = 1, QUARKD_NO_SCHUR = 2 
 
 typedef enum { QUARKD_COLD_START = 0, QUARKD_HOT_START = 1 } quarkd_start;
 
+typedef enum {
+    QUARKD_POINT_SOURCE = 0,
+    QUARKD_WALL_SOURCE = 1,
+    QUARKD_CORNER_WALL_SOURCE = 2,
+    QUARKD_Z2_NOISE = 3,
+    QUARKD_Z4_NOISE = 4,
+    QUARKD_SEQUENTIAL_SOURCE = 5
+} quarkd_source_kind;
+
+typedef enum { QUARKD_GAUSSIAN = 0, QUARKD_WALL_SINK = 1 } quarkd_smearing_kind;
+
+typedef enum { QUARKD_MESONS = 0, QUARKD_NUCLEON = 1, QUARKD_LOOPS = 2 } quarkd_contraction_kind;
+
+typedef enum {
+    QUARKD_APE = 0,
+    QUARKD_STOUT = 1,
+    QUARKD_HYP = 2,
+    QUARKD_WILSON_FLOW = 3,
+    QUARKD_COULOMB_GAUGE = 4,
+    QUARKD_LANDAU_GAUGE = 5,
+    QUARKD_TWIST = 6
+} quarkd_transform_kind;
+
+/* Within a parity, sites are in lexicographic order. */
+typedef enum { QUARKD_LEXICOGRAPHIC = 0, QUARKD_EVEN_ODD = 1, QUARKD_ODD_EVEN = 2 } quarkd_site_order;
+
 /* The hop, BiCGStab's closing vector update, or only the copy kernel that both are measured against. */
 typedef enum { QUARKD_BENCH_HOP = 0, QUARKD_BENCH_BLAS = 1, QUARKD_BENCH_COPY = 2 } quarkd_bench_kind;
 

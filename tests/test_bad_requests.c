@@ -4,6 +4,7 @@
 #include "support/users.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -113,13 +114,14 @@ static void must_be_refused(trial *t, const ProtobufCFieldDescriptor *f, void *v
 
 static bool is_named(const ProtobufCFieldDescriptor *f, const char *names)
 {
-    const char *found = strstr(names, f->name);
-    return found && found[-1] == ' ' && found[strlen(f->name)] == ' ';
+    char word[64];
+    snprintf(word, sizeof word, " %s ", f->name);
+    return strstr(names, word);
 }
 
 static bool is_handle(const ProtobufCFieldDescriptor *f, const void *value)
 {
-    return is_named(f, " handle gauge from ") && *(const uint64_t *)value;
+    return is_named(f, " handle gauge from field ") && *(const uint64_t *)value;
 }
 
 static void samples_are_valid_and_so_are_their_duplicates(void **state)
@@ -177,12 +179,15 @@ static void spoil_number(trial *t, const ProtobufCFieldDescriptor *f, void *valu
         must_be_refused(t, f, value, &reals[i], sizeof(double));
     for (int i = 0; i < COUNT(extents) && is_named(f, " dims extent origin site boundary "); i++)
         must_be_refused(t, f, value, &extents[i], sizeof(int32_t));
-    if (is_named(
+    if (f->type != PROTOBUF_C_TYPE_DOUBLE &&
+        is_named(
             f,
             " spins slices slice spin colour kind matrix sites schur reduce_to precision sloppy link_reals solver ls "
-            "cycle_length mr_steps max_iterations sweeps overrelaxations start phases width source_time priority "))
+            "cycle_length mr_steps max_iterations sweeps overrelaxations start phases width source_time priority "
+            "steps stride gamma momentum momenta time_step link_order spinor_order "))
         must_be_refused(t, f, value, &(int32_t){INT32_MAX}, sizeof(int32_t));
-    const bool in_buffer = is_named(f, " offset ") && ((uint64_t *)value)[-1];
+    const bool in_buffer =
+        is_named(f, " offset ") && ((uint64_t *)value)[-1] && ((uint64_t *)value)[-1] != SAMPLE_DEVICE_BUFFER;
     for (int i = 0; i < COUNT(sizes) && (is_named(f, " bytes ") || in_buffer || is_handle(f, value)); i++)
         must_be_refused(t, f, value, &sizes[i], sizeof(uint64_t));
     if (in_buffer)

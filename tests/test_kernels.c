@@ -36,7 +36,7 @@ static int precision_of(const bench *b, int v)
 static void put(bench *b, int v, const number *values)
 {
     rig_copy(b->array.data, values, b->array.bytes);
-    vector_import(b->lane, WIDE, (double *)b->array.data, NO_WALLS);
+    vector_import(b->lane, WIDE, (double *)b->array.data, NO_WALLS, 1);
     solo_sums(&b->solo);
     if (v != WIDE)
         vector_narrow(b->lane, precision_of(b, v), v, WIDE);
@@ -46,7 +46,7 @@ static void get(bench *b, int v, number *values)
 {
     if (v != WIDE)
         vector_widen(b->lane, precision_of(b, v), WIDE, v);
-    vector_export(b->lane, (double *)b->array.data, WIDE, NO_WALLS);
+    vector_export(b->lane, (double *)b->array.data, WIDE, NO_WALLS, 1);
     rig_copy(values, b->array.data, b->array.bytes);
 }
 

@@ -67,5 +67,6 @@ quarkd_status encode_action(const quarkd_action *given, action_message *encoded,
     m->m5 = a->m5;
     m->b5 = a->b5;
     m->c5 = a->c5;
+    m->kappa_normalised = a->kappa_normalised;
     return QUARKD_OK;
 }

@@ -22,6 +22,7 @@ struct quarkd_job {
     quarkd_job *next, **link; /* while it is pending */
     uint64_t id, epoch;       /* as last sent */
     bool put_off;             /* until the next daemon */
+    bool awaited;             /* by a blocking call */
     bool cancelled, finished;
     int deaths, faults;
     uint64_t finished_before; /* of the session's jobs, at its last death */

@@ -2,6 +2,8 @@
 #pragma once
 #include "holdings.h"
 
+enum { MAX_AT_ONCE = 1024 }; /* solves in one call */
+
 /* It belongs to the user's session, and lives with the daemon at the end of `link`. */
 typedef struct {
     child child;
@@ -17,6 +19,7 @@ struct quarkd_gauge {
     quarkd_phases phases;
     bool in_blocks; /* so no process may be asked to hold all of it */
     double plaquette;
+    uint64_t checksum;
     int sweeps; /* of its chain, if it was generated */
 };
 
@@ -47,6 +50,8 @@ quarkd_status action_shape(const quarkd_action *, spinor_shape *, quarkd_error *
 /* A buffer of any size that this daemon makes, for quarkd_spinor_destroy. It is not cleared. */
 quarkd_status buffer_create(quarkd_session *link, size_t bytes, quarkd_spinor **, quarkd_error *);
 
+quarkd_status create_shared(quarkd_session *, const int dims[4], spinor_shape, quarkd_spinor **, quarkd_error *);
+
 typedef struct {
     Qd__Operand operand;
     Qd__Point point;
@@ -64,6 +69,9 @@ quarkd_session *link_of_spinors(const quarkd_spinor *out, const quarkd_spinor *i
 quarkd_status encode_spinor(const quarkd_spinor *, quarkd_session *link, bool written, operand_message *,
                             quarkd_error *);
 
+/* For an output other than the one that chose the link. */
+quarkd_status encode_further_output(const quarkd_spinor *, quarkd_session *link, operand_message *, quarkd_error *);
+
 /* ---- gauge.c ---- */
 
 quarkd_status gauge_create(quarkd_session *, const int dims[4], quarkd_gauge **, quarkd_error *);
@@ -71,11 +79,27 @@ quarkd_status gauge_create(quarkd_session *, const int dims[4], quarkd_gauge **,
 /* Runs a job that gives the field its handle. It copies up to `room` of the job's values. */
 quarkd_status gauge_run_creation(quarkd_gauge *, Qd__Job *, double *values, size_t room, quarkd_error *);
 
+/* Finds or uploads a field whose links `fill` writes into a shared buffer. */
+typedef quarkd_status links_writer(const void *context, double *links, quarkd_error *);
+quarkd_status gauge_upload_written(quarkd_gauge *, links_writer *fill, const void *context, quarkd_error *);
+
+/* The caller destroys the buffer, after a failure too. */
+quarkd_status gauge_download(const quarkd_gauge *, quarkd_spinor **buffer, quarkd_error *);
+
 /* Gives the field to the caller, or after a failure destroys it. */
 quarkd_status gauge_hand_over(quarkd_gauge *, quarkd_status, quarkd_gauge **);
 
 quarkd_status check_gauge(const quarkd_gauge *, quarkd_error *);
 quarkd_status gauge_handle_on(const quarkd_gauge *, quarkd_session *link, uint64_t *handle, quarkd_error *);
+
+/* ---- layouts.c ---- */
+
+typedef struct {
+    quarkd_layout given;
+    Qd__Layout message;
+} layout_message;
+
+quarkd_status encode_layout(const quarkd_layout *, layout_message *, quarkd_error *);
 
 /* ---- spread.c ---- */
 

@@ -35,6 +35,7 @@ quarkd_status gauge_run_creation(quarkd_gauge *u, Qd__Job *job, double *values, 
     const Qd__GaugeResult *about = done->result->gauge;
     if (about && about->n_dims == 4) {
         u->plaquette = about->plaquette;
+        u->checksum = about->checksum;
         u->fat_and_long = about->fat_and_long;
         memcpy(u->field.dims, about->dims, sizeof u->field.dims);
     }
@@ -151,6 +152,22 @@ quarkd_status quarkd_gauge_upload_fat_long(quarkd_session *s, const int dims[4],
     return upload(s, dims, links, true, phases, gauge, err);
 }
 
+quarkd_status gauge_upload_written(quarkd_gauge *u, links_writer *fill, const void *context, quarkd_error *err)
+{
+    quarkd_spinor *buffer;
+    TRY(buffer_create(u->field.link, links_bytes(u), &buffer, err));
+    double *links = quarkd_spinor_data(buffer);
+    quarkd_status status = fill(context, links, err);
+    if (!status) {
+        const content_hash hash = hash_of(u, links);
+        if (u->field.child.session->patience_seconds)
+            copy_links(u, links, hash, NULL);
+        status = find_or_upload(u, links, hash, buffer, err);
+    }
+    quarkd_spinor_destroy(buffer);
+    return status;
+}
+
 quarkd_status quarkd_gauge_load(quarkd_session *s, const char *path, quarkd_gauge **gauge, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(s && path && gauge, err);
@@ -197,8 +214,7 @@ static quarkd_status download_to(const quarkd_gauge *u, uint64_t links, Qd__Acti
     return QUARKD_OK;
 }
 
-/* The caller destroys the buffer, after a failure too. */
-static quarkd_status download(const quarkd_gauge *u, quarkd_spinor **buffer, quarkd_error *err)
+quarkd_status gauge_download(const quarkd_gauge *u, quarkd_spinor **buffer, quarkd_error *err)
 {
     *buffer = NULL;
     TRY(check_gauge(u, err));
@@ -210,7 +226,7 @@ quarkd_status quarkd_gauge_download(const quarkd_gauge *u, double *links, quarkd
 {
     MUST_NOT_BE_NULL(u && links, err);
     quarkd_spinor *buffer;
-    const quarkd_status status = download(u, &buffer, err);
+    const quarkd_status status = gauge_download(u, &buffer, err);
     if (!status)
         memcpy(links, quarkd_spinor_data(buffer), links_bytes(u));
     quarkd_spinor_destroy(buffer);
@@ -224,7 +240,7 @@ quarkd_status quarkd_gauge_keep(quarkd_gauge *u, quarkd_error *err)
     if (u->field.child.region || !s->patience_seconds)
         return QUARKD_OK;
     quarkd_spinor *buffer;
-    quarkd_status status = download(u, &buffer, err);
+    quarkd_status status = gauge_download(u, &buffer, err);
     const double *links = quarkd_spinor_data(buffer);
     spread_lock(s);
     if (!status && !(status = copy_links(u, links, hash_of(u, links), err))) {
@@ -259,7 +275,7 @@ quarkd_status gauge_handle_on(const quarkd_gauge *u, quarkd_session *link, uint6
     if ((*handle = handle_on(&u->field, link)))
         return QUARKD_OK;
     quarkd_spinor *buffer;
-    quarkd_status status = download(u, &buffer, err);
+    quarkd_status status = gauge_download(u, &buffer, err);
     quarkd_gauge copy = {.field = u->field, .fat_and_long = u->fat_and_long, .phases = u->phases};
     copy.field.link = link;
     const double *links = quarkd_spinor_data(buffer);
@@ -351,6 +367,8 @@ quarkd_status quarkd_gauge_generate(quarkd_session *s, const quarkd_chain *given
     TRY(take_struct(&chain, given, FIRST_CHAIN_SIZE, "quarkd_chain", err));
     if (from && (from->field.child.session != s || memcmp(from->field.dims, chain.dims, sizeof chain.dims) != 0))
         return fail(err, QUARKD_INVALID, "the field to continue from is of another session or another lattice");
+    if (chain.sweeps_done < 0 || chain.sweeps_done > INT32_MAX)
+        return fail(err, QUARKD_INVALID, "a chain has from 0 to 2^31 sweeps done");
     if (from)
         TRY(check_gauge(from, err));
     Qd__GenerateGauge m = QD__GENERATE_GAUGE__INIT;
@@ -360,7 +378,7 @@ quarkd_status quarkd_gauge_generate(quarkd_session *s, const quarkd_chain *given
     m.start = chain.start;
     m.beta = chain.beta;
     m.seed = chain.seed;
-    m.sweeps_done = from ? (uint32_t)from->sweeps : 0;
+    m.sweeps_done = !from ? 0 : (uint32_t)(from->sweeps ? from->sweeps : chain.sweeps_done);
     m.sweeps = (uint32_t)sweeps;
     m.overrelaxations = (uint32_t)chain.overrelaxations;
     quarkd_gauge *u;
@@ -368,6 +386,29 @@ quarkd_status quarkd_gauge_generate(quarkd_session *s, const quarkd_chain *given
     u->sweeps = (int)(m.sweeps_done + m.sweeps);
     return gauge_hand_over(
         u, gauge_run_creation(u, &JOB(generate_gauge, GENERATE_GAUGE, &m), plaquettes, plaquettes ? m.sweeps : 0, err),
+        gauge);
+}
+
+quarkd_status quarkd_gauge_transform(const quarkd_gauge *from, const quarkd_transform *given, double *values,
+                                     quarkd_gauge **gauge, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(from && given && gauge, err);
+    quarkd_transform how = quarkd_transform_of(QUARKD_APE);
+    TRY(take_struct(&how, given, SIZE_UP_TO(quarkd_transform, spatial), "quarkd_transform", err));
+    TRY(check_gauge(from, err));
+    Qd__TransformGauge m = QD__TRANSFORM_GAUGE__INIT;
+    m.gauge = from->field.handle;
+    m.kind = how.kind;
+    m.steps = (uint32_t)how.steps;
+    m.n_parameters = COUNT(how.parameters);
+    m.parameters = how.parameters;
+    m.spatial = how.spatial;
+    quarkd_gauge *u;
+    TRY(gauge_create(from->field.child.session, from->field.dims, &u, err));
+    u->field.link = from->field.link;
+    u->in_blocks = from->in_blocks;
+    return gauge_hand_over(
+        u, gauge_run_creation(u, &JOB(transform_gauge, TRANSFORM_GAUGE, &m), values, values ? SIZE_MAX : 0, err),
         gauge);
 }
 
@@ -379,6 +420,11 @@ const int *quarkd_gauge_dims(const quarkd_gauge *u)
 double quarkd_gauge_plaquette(const quarkd_gauge *u)
 {
     return u ? u->plaquette : NAN;
+}
+
+uint64_t quarkd_gauge_checksum(const quarkd_gauge *u)
+{
+    return u ? u->checksum : 0;
 }
 
 void quarkd_gauge_destroy(quarkd_gauge *u)

@@ -1,5 +1,6 @@
 /* Submitting, waiting and cancelling. */
 #include "delivery.h"
+#include "fields.h"
 
 #include <string.h>
 
@@ -62,11 +63,16 @@ static quarkd_status await(quarkd_job *j, double timeout, quarkd_error *err)
     return job_outcome(j, err);
 }
 
-quarkd_status job_run_offering(quarkd_session *s, Qd__Job *message, const region *offered, arrival **done,
-                               quarkd_error *err)
+void job_mark_awaited(quarkd_job *j)
 {
-    quarkd_job *j;
-    TRY(submit(s, &message, 1, offered, &j, err));
+    pthread_mutex_lock(&j->child.session->lock);
+    j->awaited = true;
+    pthread_mutex_unlock(&j->child.session->lock);
+}
+
+quarkd_status job_collect(quarkd_job *j, arrival **done, quarkd_error *err)
+{
+    job_mark_awaited(j);
     const quarkd_status status = await(j, QUARKD_FOREVER, err);
     if (!status && done) {
         *done = j->arrival;
@@ -74,6 +80,14 @@ quarkd_status job_run_offering(quarkd_session *s, Qd__Job *message, const region
     }
     job_free(j);
     return status;
+}
+
+quarkd_status job_run_offering(quarkd_session *s, Qd__Job *message, const region *offered, arrival **done,
+                               quarkd_error *err)
+{
+    quarkd_job *j;
+    TRY(submit(s, &message, 1, offered, &j, err));
+    return job_collect(j, done, err);
 }
 
 quarkd_status job_run(quarkd_session *s, Qd__Job *message, arrival **done, quarkd_error *err)
@@ -165,15 +179,11 @@ quarkd_status quarkd_job_part(quarkd_job *j, int which, quarkd_result *result, q
     return give_result(j, &which, 0, result, err);
 }
 
-/* If the daemon is away, the job is ended when that is noticed. */
-quarkd_status quarkd_job_cancel(quarkd_job *j, quarkd_error *err)
+/* With the session's send lock and its lock held, of which it gives up the second for the call. If the daemon is away,
+ * the job is ended when that is noticed. */
+static void cancel(quarkd_session *s, quarkd_job *j)
 {
-    MUST_NOT_BE_NULL(j, err);
-    quarkd_session *s = j->child.session;
-    TRY(check_process(s, err));
     Qd__Cancel m = QD__CANCEL__INIT;
-    pthread_mutex_lock(&s->send_lock);
-    pthread_mutex_lock(&s->lock);
     connection *c = s->connection;
     j->cancelled = true;
     if (!j->finished && (j->put_off || j->epoch != c->epoch))
@@ -182,8 +192,46 @@ quarkd_status quarkd_job_cancel(quarkd_job *j, quarkd_error *err)
     pthread_mutex_unlock(&s->lock);
     if (m.job)
         connection_call(c, REQUEST(cancel, CANCEL, &m), 0, 0, NULL, NULL);
+    pthread_mutex_lock(&s->lock);
+}
+
+quarkd_status quarkd_job_cancel(quarkd_job *j, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(j, err);
+    quarkd_session *s = j->child.session;
+    TRY(check_process(s, err));
+    pthread_mutex_lock(&s->send_lock);
+    pthread_mutex_lock(&s->lock);
+    cancel(s, j);
+    pthread_mutex_unlock(&s->lock);
     pthread_mutex_unlock(&s->send_lock);
     return QUARKD_OK;
+}
+
+static void interrupt_link(quarkd_session *s)
+{
+    pthread_mutex_lock(&s->send_lock);
+    pthread_mutex_lock(&s->lock);
+    for (quarkd_job *j = s->pending; j;) {
+        const bool wanted = j->awaited && !j->cancelled;
+        if (wanted)
+            cancel(s, j);
+        j = wanted ? s->pending : j->next;
+    }
+    pthread_mutex_unlock(&s->lock);
+    pthread_mutex_unlock(&s->send_lock);
+}
+
+void quarkd_interrupt(quarkd_session *s)
+{
+    if (!s || check_process(s, NULL))
+        return;
+    interrupt_link(s);
+    spread_lock(s);
+    for (int i = 0; i < s->daemon_count; i++)
+        if (s->daemons[i].link)
+            interrupt_link(s->daemons[i].link);
+    spread_unlock(s);
 }
 
 void quarkd_job_destroy(quarkd_job *j)

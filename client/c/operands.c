@@ -36,6 +36,17 @@ static void list_solve(handles *all, const Qd__Solve *m)
         add_operand(all, m->solutions[i], true);
 }
 
+static void list_columns(handles *all, const Qd__Columns *m)
+{
+    add(all, m->gauge, false);
+    for (size_t i = 0; i < m->n_in; i++)
+        add_operand(all, m->in[i], false);
+    for (size_t i = 0; i < m->n_other; i++)
+        add_operand(all, m->other[i], false);
+    for (size_t i = 0; i < m->n_out; i++)
+        add_operand(all, m->out[i], true);
+}
+
 static void list_handles(handles *all, const Qd__Job *m)
 {
     switch (m->kind_case) {
@@ -73,6 +84,22 @@ static void list_handles(handles *all, const Qd__Job *m)
         break;
     case QD__JOB__KIND_MOVE_BLOCK:
         add_operand(all, m->move_block->buffer, m->move_block->read);
+        break;
+    case QD__JOB__KIND_MAKE_SOURCES:
+        list_columns(all, m->make_sources->columns);
+        break;
+    case QD__JOB__KIND_SMEAR:
+        list_columns(all, m->smear->columns);
+        break;
+    case QD__JOB__KIND_CONTRACT:
+        list_columns(all, m->contract->columns);
+        break;
+    case QD__JOB__KIND_TRANSFORM_GAUGE:
+        add(all, m->transform_gauge->gauge, false);
+        break;
+    case QD__JOB__KIND_REORDER:
+        add(all, m->reorder->field, !m->reorder->to_buffer);
+        add_operand(all, m->reorder->buffer, false);
         break;
     default:
         break;

@@ -17,15 +17,11 @@ typedef struct {
     Qd__Job job;
 } operator_job;
 
-/* For an output other than the one that chose the link. */
 static quarkd_status encode_further(const quarkd_gauge *u, const quarkd_spinor *out, spinor_shape shape,
                                     const char *role, const operator_job *j, operand_message *m, quarkd_error *err)
 {
     TRY(check_spinor(out, u->field.child.session, u->field.dims, shape, role, err));
-    const quarkd_session *needed = link_of_spinors(out, NULL, NULL);
-    if (needed && needed != j->link)
-        return fail(err, QUARKD_INVALID, "the outputs lie on different sub-grids; give new or shared spinors");
-    return encode_spinor(out, j->link, true, m, err);
+    return encode_further_output(out, j->link, m, err);
 }
 
 static quarkd_status encode_operands(const quarkd_gauge *u, const quarkd_spinor *in, const quarkd_spinor *out,
@@ -86,7 +82,8 @@ static void encode_solve(operator_job *j)
     m->solution = &j->out.operand;
     m->tolerance = o->tolerance;
     m->heavy_quark_tolerance = o->heavy_quark_tolerance;
-    m->max_iterations = (uint32_t)o->max_iterations;
+    m->max_iterations = (uint32_t)(o->fixed_iterations ? o->fixed_iterations : o->max_iterations);
+    m->truncated = o->fixed_iterations;
     m->solver = o->solver;
     m->sloppy = o->sloppy;
     m->link_reals = (uint32_t)o->link_reals;
@@ -116,7 +113,17 @@ static quarkd_status encode_system(const quarkd_action *action, const quarkd_opt
     return QUARKD_OK;
 }
 
-enum { MAX_AT_ONCE = 1024 };
+quarkd_status quarkd_solve_check(quarkd_session *s, const quarkd_action *action, const quarkd_options *options,
+                                 quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(s && action, err);
+    operator_job j = {.link = NULL};
+    TRY(encode_system(action, options, &j, err));
+    encode_solve(&j);
+    j.solve.source = j.solve.guess = j.solve.solution = j.solve.midpoint = NULL;
+    j.job.kind_case = QD__JOB__KIND_CHECK_SOLVE;
+    return job_run(s, &j.job, NULL, err);
+}
 
 /* One Submit for each link. If one is refused, the jobs that the others took are cancelled. */
 static quarkd_status submit_by_link(operator_job *all, int count, quarkd_job **jobs, quarkd_error *err)
@@ -261,6 +268,7 @@ static quarkd_status submit_and_wait(submitter *submit, const quarkd_gauge *u, c
         memcpy(result, &(quarkd_result){.size = result->size}, result->size);
     quarkd_job *job;
     TRY(submit(u, action, options, in, out, &job, err));
+    job_mark_awaited(job);
     const quarkd_status status = quarkd_job_wait(job, QUARKD_FOREVER, result, err);
     quarkd_job_destroy(job);
     return status;

@@ -47,11 +47,12 @@ typedef struct {
     const char *ca_file; /* QUARKD_CA_FILE, or else the system's authorities */
     /* QUARKD_RECONNECT_SECONDS, or else 120: the wait for a daemon that is away. With 0 no copy of links is kept. */
     double reconnect_seconds;
+    double start_seconds; /* the wait for a daemon that is starting; 5 if it is negative */
 } quarkd_connection;
 
-#define QUARKD_CONNECTION_INIT                          \
-    {                                                   \
-        sizeof(quarkd_connection), NULL, NULL, NULL, -1 \
+#define QUARKD_CONNECTION_INIT                              \
+    {                                                       \
+        sizeof(quarkd_connection), NULL, NULL, NULL, -1, -1 \
     }
 
 quarkd_status quarkd_connect_with(const quarkd_connection *, quarkd_session **, quarkd_error *);
@@ -62,6 +63,10 @@ quarkd_status quarkd_connect_private(const char *program, const char *const *fla
 
 /* Cancels the session's jobs, and destroys them and all its fields. */
 void quarkd_disconnect(quarkd_session *);
+
+/* Cancels the jobs that the session's blocking calls are waiting for, in any thread. Those calls then return
+ * QUARKD_CANCELLED. It is not for a signal handler. */
+void quarkd_interrupt(quarkd_session *);
 
 /* One empty round trip. */
 quarkd_status quarkd_ping(quarkd_session *, quarkd_error *);
@@ -148,6 +153,9 @@ typedef struct {
 quarkd_status quarkd_gauge_file_read(const char *path, quarkd_gauge_file **, quarkd_error *);
 void quarkd_gauge_file_free(quarkd_gauge_file *);
 
+/* Reads only the header, and checks the file's size against it. */
+quarkd_status quarkd_gauge_file_dims(const char *path, int dims[4], quarkd_error *);
+
 /* The format is milc (32 bits), ildg or nersc (32 or 64), or npy (64); 0 bits means the most that it has. The file
  * takes its name only once it is complete. */
 quarkd_status quarkd_gauge_file_write(const char *path, const char *format, int bits, const int dims[4],
@@ -185,12 +193,15 @@ typedef struct {
     /* Domain wall and Möbius. Ls is even, up to 64. */
     int ls;
     double m5, b5, c5;
+
+    /* The operator is 2 kappa M, with 1 on its diagonal, in place of M. It is not for staggered quarks. */
+    bool kappa_normalised;
 } quarkd_action;
 
 #define QUARKD_ACTION_INIT                                                                                            \
     {                                                                                                                 \
         sizeof(quarkd_action), QUARKD_WILSON, 0, 0, 0, NAN, 1, {1, 1, 1, -1}, 1, 0, NULL, NULL, 0, 0, false, 0, 0, 1, \
-            0                                                                                                         \
+            0, false                                                                                                  \
     }
 
 /* Its spinors are (slices, T, Z, Y, X, spins, 3 colours). A staggered one has one spin. */
@@ -233,6 +244,8 @@ quarkd_status quarkd_gauge_remove(quarkd_session *, const char *name, quarkd_err
 quarkd_status quarkd_gauge_download(const quarkd_gauge *, double *links, quarkd_error *);
 const int *quarkd_gauge_dims(const quarkd_gauge *);
 double quarkd_gauge_plaquette(const quarkd_gauge *);
+/* Of the links as doubles. It does not depend on their file format, their layout or the process grid. */
+uint64_t quarkd_gauge_checksum(const quarkd_gauge *);
 void quarkd_gauge_destroy(quarkd_gauge *);
 
 /* A Markov chain of quenched fields with the Wilson gauge action. A sweep is one heatbath pass and some of
@@ -244,11 +257,12 @@ typedef struct {
     uint64_t seed;
     quarkd_start start;
     int overrelaxations;
+    int64_t sweeps_done; /* by a field to continue from that was stored and loaded again */
 } quarkd_chain;
 
-#define QUARKD_CHAIN_INIT                                                \
-    {                                                                    \
-        sizeof(quarkd_chain), {0, 0, 0, 0}, 6.0, 1, QUARKD_COLD_START, 4 \
+#define QUARKD_CHAIN_INIT                                                   \
+    {                                                                       \
+        sizeof(quarkd_chain), {0, 0, 0, 0}, 6.0, 1, QUARKD_COLD_START, 4, 0 \
     }
 
 /* Makes a new field by up to 100000 sweeps from `from`, an earlier field of the chain, or from its start if that is
@@ -279,6 +293,12 @@ quarkd_status quarkd_spinor_point_on(quarkd_session *, const int dims[4], const 
 
 /* The array of a shared spinor; NULL for the others. Leave it alone while a job uses it. */
 double *quarkd_spinor_data(const quarkd_spinor *);
+
+/* Destroys a shared spinor but for its array, which stays where it is as this process's own until it is freed. It is
+ * for languages whose arrays may outlive the session. No job may be using the spinor. */
+typedef struct quarkd_memory quarkd_memory;
+quarkd_status quarkd_spinor_detach(quarkd_spinor *, quarkd_memory **, quarkd_error *);
+void quarkd_memory_free(quarkd_memory *);
 
 quarkd_status quarkd_spinor_copy(quarkd_spinor *to, const quarkd_spinor *from, quarkd_error *);
 void quarkd_spinor_destroy(quarkd_spinor *);
@@ -353,6 +373,9 @@ typedef struct {
 
     int priority;            /* from -100 to 100; of one user's jobs, the higher go first */
     double deadline_seconds; /* from the submission; the job then ends as if cancelled, with QUARKD_DEADLINE */
+
+    /* If not 0, the solve ends after so many iterations, or sooner at its tolerance, and succeeds either way. */
+    int fixed_iterations;
 } quarkd_options;
 
 static inline quarkd_options quarkd_default_options(void)
@@ -377,6 +400,7 @@ static inline quarkd_options quarkd_default_options(void)
                               0,
                               0,
                               NULL,
+                              0,
                               0,
                               0};
     return options;
@@ -445,6 +469,9 @@ quarkd_status quarkd_solve_masses_submit(const quarkd_gauge *, const quarkd_acti
 /* The status and the result of one shift or mass, once quarkd_job_wait has seen the job finish. */
 quarkd_status quarkd_job_part(quarkd_job *, int which, quarkd_result *, quarkd_error *);
 
+/* Asks the daemon whether it would take a solve with this action and these options. */
+quarkd_status quarkd_solve_check(quarkd_session *, const quarkd_action *, const quarkd_options *, quarkd_error *);
+
 #define QUARKD_FOREVER (-1.0)
 
 /* Returns the job's own status, or QUARKD_PENDING after the timeout, with its progress in the result. */
@@ -477,6 +504,9 @@ typedef struct {
 
 /* Tunes and times one kernel. For a five-dimensional action the hop stands for the whole even-odd operator. */
 quarkd_status quarkd_benchmark_run(const quarkd_gauge *, const quarkd_action *, quarkd_benchmark *, quarkd_error *);
+
+#include "quarkd_layout.h"
+#include "quarkd_measure.h"
 
 #ifdef __cplusplus
 }

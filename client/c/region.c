@@ -1,6 +1,7 @@
 #include "region.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -51,6 +52,18 @@ quarkd_status region_map(int descriptor, size_t bytes, region **mapped, quarkd_e
         (*mapped)->descriptor = -1;
     }
     return QUARKD_OK;
+}
+
+quarkd_status region_unshare(region *r, quarkd_error *err)
+{
+    void *copy = mmap(NULL, r->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (copy != MAP_FAILED && mremap(memcpy(copy, r->data, r->bytes), r->bytes, r->bytes, MREMAP_MAYMOVE | MREMAP_FIXED,
+                                     r->data) != MAP_FAILED)
+        return QUARKD_OK;
+    describe_error(err, QUARKD_NO_MEMORY, "the client has no %zu bytes of memory for a copy: %m", r->bytes);
+    if (copy != MAP_FAILED)
+        munmap(copy, r->bytes);
+    return QUARKD_NO_MEMORY;
 }
 
 region *region_of_file(const char *path)

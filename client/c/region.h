@@ -3,7 +3,7 @@
 #include "contract.h"
 #include <stdatomic.h>
 
-typedef struct {
+typedef struct quarkd_memory {
     atomic_int holders;
     void *data;
     size_t bytes;
@@ -18,6 +18,9 @@ quarkd_status region_create(size_t bytes, bool shared, region **, quarkd_error *
 
 /* Takes a daemon's descriptor over, after a failure too. */
 quarkd_status region_map(int descriptor, size_t bytes, region **, quarkd_error *);
+
+/* Puts a private copy in the place of memory that a daemon shares, and may give to another job. */
+quarkd_status region_unshare(region *, quarkd_error *);
 
 /* NULL if there is no memory for it. */
 region *region_of_file(const char *path);

@@ -64,7 +64,7 @@ static quarkd_status try_addresses(quarkd_session *s, const char *const *address
 }
 
 /* The list ends in NULL. */
-static quarkd_status open_first(quarkd_session *s, const char *const *addresses, quarkd_error *err)
+static quarkd_status open_first(quarkd_session *s, const char *const *addresses, double seconds, quarkd_error *err)
 {
     const double start = clock_seconds();
     Qd__Reply *welcome = NULL;
@@ -74,7 +74,7 @@ static quarkd_status open_first(quarkd_session *s, const char *const *addresses,
         const double waited = clock_seconds() - start;
         if (s->daemon.pid && !private_daemon_alive(&s->daemon))
             return fail(err, QUARKD_UNAVAILABLE, "the private daemon did not start; it has printed why");
-        if (waited > (s->daemon.pid ? private_startup_seconds : startup_seconds))
+        if (waited > seconds)
             break;
         usleep(waited < 1 ? 2000 : 50000);
     }
@@ -138,7 +138,8 @@ static quarkd_status open_as_asked(quarkd_session *s, const quarkd_connection *h
     default_address(true, of_job);
     default_address(false, of_user);
     const char *const defaults[] = {of_job, of_user, MACHINE_ADDRESS, NULL};
-    return open_first(s, address ? (const char *[]){address, NULL} : defaults + (strcmp(of_job, of_user) == 0), err);
+    return open_first(s, address ? (const char *[]){address, NULL} : defaults + (strcmp(of_job, of_user) == 0),
+                      how->start_seconds >= 0 ? how->start_seconds : startup_seconds, err);
 }
 
 static quarkd_status session_create(quarkd_session **created, quarkd_error *err)
@@ -203,7 +204,8 @@ quarkd_status quarkd_connect_private(const char *program, const char *const *fla
     quarkd_status status = choose_patience(s, -1, err);
     if (!status)
         status = private_daemon_start(&s->daemon, program ? program : "quarkd", flags, address, err);
-    return hand_over(s, status ? status : open_first(s, (const char *[]){address, NULL}, err), session);
+    return hand_over(s, status ? status : open_first(s, (const char *[]){address, NULL}, private_startup_seconds, err),
+                     session);
 }
 
 static void session_destroy(quarkd_session *s)

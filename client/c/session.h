@@ -128,6 +128,10 @@ quarkd_status session_call(quarkd_session *, Qd__Request *, Qd__Reply__BodyCase,
                .kind_case = QD__JOB__KIND_##KIND,                     \
                .member = (message)})
 quarkd_status jobs_submit(quarkd_session *, Qd__Job **, int count, quarkd_job **, quarkd_error *);
+/* Lets quarkd_interrupt cancel it. */
+void job_mark_awaited(quarkd_job *);
+/* Waits for a submitted job and frees it. The arrival is as for job_run. */
+quarkd_status job_collect(quarkd_job *, arrival **, quarkd_error *);
 /* Submits and waits. On success the caller frees the arrival, unless it has asked for none. */
 quarkd_status job_run(quarkd_session *, Qd__Job *, arrival **, quarkd_error *);
 /* The same for a CreateBuffer that offers this region. */

@@ -56,8 +56,8 @@ static quarkd_status share_with_many(field *f, size_t bytes, quarkd_error *err)
     return status;
 }
 
-static quarkd_status create_shared(quarkd_session *s, const int dims[4], spinor_shape shape, quarkd_spinor **spinor,
-                                   quarkd_error *err)
+quarkd_status create_shared(quarkd_session *s, const int dims[4], spinor_shape shape, quarkd_spinor **spinor,
+                            quarkd_error *err)
 {
     TRY(check_dims(dims, err));
     quarkd_spinor *v;
@@ -147,6 +147,22 @@ double *quarkd_spinor_data(const quarkd_spinor *v)
     return v && v->field.child.region ? v->field.child.region->data : NULL;
 }
 
+quarkd_status quarkd_spinor_detach(quarkd_spinor *v, quarkd_memory **memory, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(v && memory, err);
+    if (v->kind != SPINOR_SHARED)
+        return fail(err, QUARKD_INVALID, "only a shared spinor has an array");
+    TRY(region_unshare(v->field.child.region, err));
+    *memory = region_hold(v->field.child.region);
+    quarkd_spinor_destroy(v);
+    return QUARKD_OK;
+}
+
+void quarkd_memory_free(quarkd_memory *memory)
+{
+    region_drop(memory);
+}
+
 quarkd_status quarkd_spinor_token(quarkd_spinor *v, quarkd_token *token, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(v && token, err);
@@ -186,7 +202,7 @@ quarkd_session *link_of_spinors(const quarkd_spinor *out, const quarkd_spinor *i
 {
     const quarkd_spinor *spinors[] = {out, in, guess};
     for (int i = 0; i < COUNT(spinors); i++)
-        if (spinors[i] && spinors[i]->kind == SPINOR_RESIDENT && (i || out->settled))
+        if (spinors[i] && spinors[i]->kind == SPINOR_RESIDENT && (i || spinors[i]->settled))
             return spinors[i]->field.link;
     return NULL;
 }
@@ -249,6 +265,15 @@ quarkd_status quarkd_spinor_copy(quarkd_spinor *to, const quarkd_spinor *from, q
     return status;
 }
 /* NOLINTEND(misc-no-recursion) */
+
+quarkd_status encode_further_output(const quarkd_spinor *out, quarkd_session *link, operand_message *m,
+                                    quarkd_error *err)
+{
+    const quarkd_session *needed = link_of_spinors(out, NULL, NULL);
+    if (needed && needed != link)
+        return fail(err, QUARKD_INVALID, "the outputs lie on different sub-grids; give new or shared spinors");
+    return encode_spinor(out, link, true, m, err);
+}
 
 /* Adds the share of the spinors that lie with the first one left, and crosses those out. */
 static quarkd_status add_to_pion(quarkd_session *home, quarkd_spinor **left, int count, spinor_shape shape,

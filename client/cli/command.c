@@ -1,21 +1,19 @@
 #include "command.h"
 
-#include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-/* The quarkd beside this program, or NULL for the one on the PATH. */
-static const char *find_daemon(char path[PATH_MAX])
+const char *find_beside(const char *name, char path[PATH_MAX])
 {
-    const ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - sizeof "quarkd");
+    const ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - strlen(name) - 1);
     char *slash = length > 0 ? memrchr(path, '/', (size_t)length) : NULL;
     if (!slash)
         return NULL;
-    memcpy(slash + 1, "quarkd", sizeof "quarkd");
-    return access(path, X_OK) == 0 ? path : NULL;
+    memcpy(slash + 1, name, strlen(name) + 1);
+    return access(path, R_OK) == 0 ? path : NULL;
 }
 
 quarkd_status command_connect(command *c)
@@ -37,8 +35,21 @@ quarkd_status command_connect(command *c)
         complain(c->error, QUARKD_INVALID, "give --standalone or --server, not both");
     TRY(c->error->status);
     char path[PATH_MAX];
-    return standalone ? quarkd_connect_private(find_daemon(path), flags, &c->session, c->error)
+    return standalone ? quarkd_connect_private(find_beside("quarkd", path), flags, &c->session, c->error)
                       : quarkd_connect(option_text(o, "server"), &c->session, c->error);
+}
+
+quarkd_status command_connect_to_check(command *c)
+{
+    quarkd_connection how = QUARKD_CONNECTION_INIT;
+    char path[PATH_MAX];
+    how.start_seconds = 0;
+    if (option_text(&c->options, "server") || option_text(&c->options, "standalone"))
+        return command_connect(c);
+    if (quarkd_connect_with(&how, &c->session, NULL) == QUARKD_OK)
+        return QUARKD_OK;
+    return quarkd_connect_private(find_beside("quarkd", path), (const char *[]){"--backend", "cpu", NULL}, &c->session,
+                                  c->error);
 }
 
 void say(command *c, const char *format, ...)
@@ -49,6 +60,14 @@ void say(command *c, const char *format, ...)
     va_start(arguments, format);
     vprintf(format, arguments);
     va_end(arguments);
+}
+
+void print_error(const char *message)
+{
+    fputs("quarkctl: ", stderr);
+    for (const char *c = message; *c; c++)
+        fputc((unsigned char)*c < ' ' ? ' ' : *c, stderr);
+    fputc('\n', stderr);
 }
 
 void show_progress(const char *format, ...)
@@ -87,6 +106,11 @@ json_t *json_numbers(const double *values, int count)
     for (int i = 0; i < count; i++)
         json_array_append_new(list, json_number(values[i]));
     return list;
+}
+
+json_t *json_checksum(uint64_t checksum)
+{
+    return json_sprintf("%016llx", (unsigned long long)checksum);
 }
 
 json_t *json_dims(const int dims[4])

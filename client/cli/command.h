@@ -2,12 +2,14 @@
 #pragma once
 #include "options.h"
 #include <jansson.h>
+#include <limits.h>
 
 typedef struct {
     options options;
-    quarkd_error *error; /* the one in `options` */
-    bool json;
-    json_t *report; /* printed at the end with --json, after a failure too */
+    quarkd_error *error;   /* the one in `options` */
+    bool json, quiet;      /* the second shows no progress */
+    bool shows_transforms; /* what gauge fixing and flow measure is part of the output */
+    json_t *report;        /* printed at the end with --json, after a failure too */
     quarkd_session *session;
     long said,
         said_before; /* calls of `say`: in this run of the command, and in one that the daemon's loss cut short */
@@ -17,6 +19,7 @@ typedef quarkd_status command_function(command *);
 
 command_function run_status, run_gauge_info, run_gauge_generate, run_gauge_fatten, run_apply, run_solve, run_propagator,
     run_warm;
+command_function run_batch, run_contract, run_gauge_transform;
 command_function run_gauge_convert, run_gauge_publish, run_gauge_remove, run_top, run_jobs, run_cancel, run_fields,
     run_usage, run_metrics, run_drain;
 command_function run_bench_dslash, run_bench_blas, run_bench_solve, run_bench_iteration, run_bench_service,
@@ -24,6 +27,12 @@ command_function run_bench_dslash, run_bench_blas, run_bench_solve, run_bench_it
 
 /* Returns any failure in reading the options. Otherwise it connects, or starts the private daemon. */
 quarkd_status command_connect(command *);
+
+/* For checking alone: the daemon named or one that is running, and otherwise a private one on the CPU. */
+quarkd_status command_connect_to_check(command *);
+
+/* A file of the installation that this program is in, such as "quarkd"; or NULL. */
+const char *find_beside(const char *name, char path[PATH_MAX]);
 
 /* ---- From options to the library's structs ---- */
 
@@ -39,10 +48,20 @@ int read_actions(options *, quarkd_action *action, int room);
 void read_fattening(options *, quarkd_action *action);
 void read_solver(options *, quarkd_options *solver);
 
+typedef struct {
+    quarkd_chain chain;
+    int count, therm, skip;
+} ensemble;
+
+ensemble read_ensemble(options *);
+
 /* ---- Output ---- */
 
 /* Prints unless --json was given. */
 __attribute__((format(printf, 2, 3))) void say(command *, const char *format, ...);
+
+/* One line on standard error, whatever the message holds. */
+void print_error(const char *message);
 
 /* One line on standard error that the next overwrites, if that is a terminal. A NULL format clears it. */
 __attribute__((format(printf, 1, 2))) void show_progress(const char *format, ...);
@@ -51,6 +70,7 @@ __attribute__((format(printf, 1, 2))) void show_progress(const char *format, ...
 json_t *json_number(double);
 json_t *json_text(const char *);
 json_t *json_numbers(const double *, int count);
+json_t *json_checksum(uint64_t);
 json_t *json_dims(const int dims[4]);
 json_t *json_stages(const quarkd_result *);
 void say_stages(command *, const quarkd_result *);

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static size_t sites_of(const int dims[4])
+size_t sites_of(const int dims[4])
 {
     return (size_t)dims[0] * (size_t)dims[1] * (size_t)dims[2] * (size_t)dims[3];
 }
@@ -23,14 +23,56 @@ static quarkd_status keep_if_possible(command *c, quarkd_gauge *u)
     return status && status != QUARKD_NO_MEMORY ? complain(c->error, status, "%s", cause.message) : QUARKD_OK;
 }
 
+static void show_values(command *c, const quarkd_transform *t, const double *values)
+{
+    if (t->kind == QUARKD_COULOMB_GAUGE || t->kind == QUARKD_LANDAU_GAUGE) {
+        say(c, "# gauge fixed in %.0f sweeps to theta %.3e, link trace %.15g\n", values[0], values[1], values[2]);
+        report(c, "fixing",
+               json_pack("{si,sf,sf}", "sweeps", (int)values[0], "theta", values[1], "link_trace", values[2]));
+    } else if (t->kind == QUARKD_WILSON_FLOW) {
+        say(c, "# %-8s  %-22s  %-22s  %s\n", "time", "plaquette energy", "clover energy", "charge");
+        for (int i = 0; i <= t->steps; i++)
+            say(c, "%-10.6g  %.16e  %.16e  %.16e\n", i * t->parameters[0], values[3 * i], values[3 * i + 1],
+                values[3 * i + 2]);
+        report(c, "flow", json_flow(t, values));
+    }
+}
+
+quarkd_status apply_recipe(command *c, quarkd_gauge *from, const recipe *r, quarkd_gauge **made)
+{
+    quarkd_gauge *u = from;
+    quarkd_status status = QUARKD_OK;
+    for (const quarkd_transform *t = r->steps; t < r->steps + r->count && !status; t++) {
+        double *values = c->shows_transforms ? calloc(MAX_RECIPE_STEPS + 1, sizeof(double[3])) : NULL;
+        quarkd_gauge *next = from;
+        if (!(status = quarkd_gauge_transform(u, t, values, &next, c->error)) && values)
+            show_values(c, t, values);
+        free(values);
+        if (u != from)
+            quarkd_gauge_destroy(u);
+        u = next;
+    }
+    if (u != from && (status = keep_if_possible(c, u)))
+        quarkd_gauge_destroy(u);
+    *made = status ? NULL : u;
+    return status;
+}
+
 quarkd_status connect_and_load(command *c, const char *path, quarkd_gauge **u)
 {
+    const recipe links = read_recipe(&c->options, "links");
+    quarkd_gauge *given;
     TRY(command_connect(c));
     show_progress("reading the gauge field");
-    if (*path != '@')
-        return quarkd_gauge_load(c->session, path, u, c->error);
-    TRY(quarkd_gauge_open(c->session, path + 1, u, c->error));
-    return keep_if_possible(c, *u);
+    TRY(*path == '@' ? quarkd_gauge_open(c->session, path + 1, &given, c->error)
+                     : quarkd_gauge_load(c->session, path, &given, c->error));
+    *u = given;
+    if (!links.count)
+        return *path == '@' ? keep_if_possible(c, given) : QUARKD_OK;
+    show_progress("transforming the links");
+    TRY(apply_recipe(c, given, &links, u));
+    quarkd_gauge_destroy(given);
+    return QUARKD_OK;
 }
 
 /* Returns the rank. An array has no axis for a single slice or spin. */
@@ -97,7 +139,8 @@ static quarkd_status advance_stretch(command *c, const quarkd_chain *chain, int 
         *u = next;
         *done += now;
         step *= seconds_now() - start < 0.2 && step < 4096 ? 2 : 1;
-        show_progress("sweep %d of %d, plaquette %.6f", *done, sweeps, quarkd_gauge_plaquette(next));
+        if (!c->quiet)
+            show_progress("sweep %d of %d, plaquette %.6f", *done, sweeps, quarkd_gauge_plaquette(next));
     } while (*done < sweeps && seconds_now() < stretch_end);
     return keep_if_possible(c, *u);
 }
@@ -120,6 +163,7 @@ quarkd_status advance_chain(command *c, const quarkd_chain *chain, int sweeps, d
         if ((done = reached) == sweeps)
             break;
     }
-    show_progress(NULL);
+    if (!c->quiet)
+        show_progress(NULL);
     return QUARKD_OK;
 }

@@ -1,10 +1,15 @@
 /* Fields between files and the daemon. */
 #pragma once
-#include "command.h"
+#include "recipes.h"
 
 size_t spinor_reals(const int dims[4], const quarkd_action *);
 
-/* A file, or with @ in front a name in the daemon. */
+size_t sites_of(const int dims[4]);
+
+/* The field that the recipe makes, which outlives the daemon. An empty recipe gives the same field. */
+quarkd_status apply_recipe(command *, quarkd_gauge *, const recipe *, quarkd_gauge **);
+
+/* A file, or with @ in front a name in the daemon; after --links. */
 quarkd_status connect_and_load(command *, const char *path, quarkd_gauge **);
 
 /* A shared spinor for the action, with the contents of a .npy file. */

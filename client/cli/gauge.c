@@ -1,4 +1,4 @@
-/* quarkctl gauge info, convert, publish, remove, fatten and generate. */
+/* quarkctl gauge info, convert, publish, remove, transform, fatten and generate. */
 #include "fields.h"
 
 #include <limits.h>
@@ -85,6 +85,24 @@ quarkd_status run_gauge_remove(command *c)
     return quarkd_gauge_remove(c->session, name + (*name == '@'), c->error);
 }
 
+quarkd_status run_gauge_transform(command *c)
+{
+    const char *out = option_text(&c->options, "out");
+    if (!c->options.operand)
+        return complain(c->error, QUARKD_INVALID, "gauge transform needs a file");
+    option_required(&c->options, "links");
+    if (out)
+        check_writable(c, out);
+    quarkd_gauge *u;
+    c->shows_transforms = true;
+    TRY(connect_and_load(c, c->options.operand, &u));
+    say(c, "# plaquette %.15g, checksum %016llx\n", quarkd_gauge_plaquette(u),
+        (unsigned long long)quarkd_gauge_checksum(u));
+    report(c, "plaquette", json_number(quarkd_gauge_plaquette(u)));
+    report(c, "checksum", json_checksum(quarkd_gauge_checksum(u)));
+    return out ? links_to_file(c, u, NULL, QUARKD_NO_PHASES, NULL, out) : QUARKD_OK;
+}
+
 quarkd_status run_gauge_fatten(command *c)
 {
     static const char *const phase_names[] = {"none", "staggered", "milc", NULL};
@@ -119,13 +137,7 @@ static const char *numbered_path(const char *path, int number, char numbered[PAT
     return numbered;
 }
 
-typedef struct {
-    quarkd_chain chain;
-    int count, therm, skip;
-    const char *out;
-} ensemble;
-
-static quarkd_status generate(command *c, const ensemble *e, double *plaquettes)
+static quarkd_status generate(command *c, const ensemble *e, const char *out, double *plaquettes)
 {
     json_t *fields = json_array();
     report(c, "dims", json_dims(e->chain.dims));
@@ -134,7 +146,7 @@ static quarkd_status generate(command *c, const ensemble *e, double *plaquettes)
     int done = 0;
     for (int i = 0; i < e->count; i++) {
         char numbered[PATH_MAX];
-        const char *path = e->count > 1 ? numbered_path(e->out, i + 1, numbered) : e->out;
+        const char *path = e->count > 1 ? numbered_path(out, i + 1, numbered) : out;
         TRY(advance_chain(c, &e->chain, i ? e->skip : e->therm, plaquettes + done, &u));
         TRY(links_to_file(c, u, NULL, QUARKD_NO_PHASES, NULL, path));
         done += i ? e->skip : e->therm;
@@ -155,28 +167,15 @@ static quarkd_status generate(command *c, const ensemble *e, double *plaquettes)
 
 quarkd_status run_gauge_generate(command *c)
 {
-    enum { MAX_CHAIN = 10000000 };
-    static const char *const starts[] = {"cold", "hot", NULL};
-    options *o = &c->options;
-    ensemble e = {.chain = QUARKD_CHAIN_INIT};
-    option_dims(o, e.chain.dims);
-    option_required(o, "beta");
-    e.chain.beta = option_real(o, "beta", 0);
-    e.chain.seed = (uint64_t)option_integer(o, "seed", 0, LLONG_MAX, 1);
-    e.chain.start = option_choice(o, "start", starts, QUARKD_COLD_START);
-    e.count = (int)option_integer(o, "count", 1, MAX_CHAIN, 1);
-    e.therm = (int)option_integer(o, "therm", 0, MAX_CHAIN, 200);
-    e.skip = (int)option_integer(o, "skip", 1, MAX_CHAIN, 50);
-    e.out = option_required(o, "out");
+    const ensemble e = read_ensemble(&c->options);
     const long long sweeps = e.therm + (long long)(e.count - 1) * e.skip;
-    if (sweeps > MAX_CHAIN)
-        complain(c->error, QUARKD_INVALID, "that is %lld sweeps; one command does at most %d", sweeps, MAX_CHAIN);
-    check_writable(c, e.out);
+    const char *out = option_required(&c->options, "out");
+    check_writable(c, out);
     TRY(command_connect(c));
 
     double *plaquettes = calloc((size_t)sweeps + 1, sizeof *plaquettes);
-    const quarkd_status status =
-        plaquettes ? generate(c, &e, plaquettes) : complain(c->error, QUARKD_NO_MEMORY, "the client is out of memory");
+    const quarkd_status status = plaquettes ? generate(c, &e, out, plaquettes)
+                                            : complain(c->error, QUARKD_NO_MEMORY, "the client is out of memory");
     free(plaquettes);
     return status;
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-    OPERATOR = GROUP_URGENCY | GROUP_GAUGE | GROUP_ACTION | GROUP_STORAGE,
+    OPERATOR = GROUP_URGENCY | GROUP_GAUGE | GROUP_LINKS | GROUP_ACTION | GROUP_STORAGE,
     GENERATED = GROUP_LATTICE | GROUP_ACTION | GROUP_STORAGE,
     MAX_RUNS = 100,
     EXIT_USAGE = 2
@@ -33,6 +33,8 @@ static const struct command_row {
      "Writes a gauge file in another format. It needs no daemon."},
     {"gauge generate", "--dims X,Y,Z,T --beta B --out FILE", GROUP_LATTICE | GROUP_GENERATE, run_gauge_generate,
      "Makes quenched gauge fields by heatbath and overrelaxation."},
+    {"gauge transform", "FILE --links RECIPE", GROUP_LINKS | GROUP_TRANSFORM, run_gauge_transform,
+     "Smears, flows, gauge fixes or twists a field, and shows what that measures."},
     {"gauge fatten", "FILE --action asqtad|hisq --out FILE", GROUP_FATTEN, run_gauge_fatten,
      "Writes the fat and long links of a gauge file."},
     {"apply", "--gauge FILE --action NAME --mass M --in FILE --out FILE",
@@ -41,7 +43,10 @@ static const struct command_row {
      OPERATOR | GROUP_ARRAYS | GROUP_SYSTEM | GROUP_SOLVER | GROUP_GUESS, run_solve, "Solves M x = b."},
     {"propagator", "--gauge FILE --action NAME --mass M --source point:X,Y,Z,T",
      OPERATOR | GROUP_SOLVER | GROUP_PROPAGATOR, run_propagator,
-     "Solves for the unit sources at a point, and prints the pion correlator."},
+     "Solves for the unit sources at a point or on a wall, and prints the pion correlator."},
+    {"contract", "FILE", GROUP_CONTRACT, run_contract, "Gives the mesons and the nucleon of a SciDAC propagator file."},
+    {"batch", "JOB.yaml", GROUP_BATCH, run_batch,
+     "Runs a whole analysis, from gauge fields to masses. Run it again to resume."},
     {"warm", "--dims X,Y,Z,T --action NAME", GENERATED | GROUP_SOLVER | GROUP_SYSTEM, run_warm,
      "Compiles and tunes the kernels of a solve ahead of time."},
     {"bench dslash", "--dims N", GENERATED | GROUP_PRECISION | GROUP_WIDTH, run_bench_dslash,
@@ -77,14 +82,6 @@ static int match(const char *name, int count, char **words)
     if (count < 1 || strlen(words[0]) != first || strncmp(name, words[0], first) != 0)
         return 0;
     return !name[first] ? 1 : count > 1 && strcmp(name + first + 1, words[1]) == 0 ? 2 : 0;
-}
-
-static void print_error(const char *message)
-{
-    fputs("quarkctl: ", stderr);
-    for (const char *c = message; *c; c++)
-        fputc((unsigned char)*c < ' ' ? ' ' : *c, stderr);
-    fputc('\n', stderr);
 }
 
 /* What existed only in a daemon that has restarted is computed again, and what has been printed is not repeated. */

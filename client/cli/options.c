@@ -12,6 +12,9 @@ static const struct option {
 } table[] = {
     {GROUP_GAUGE, "gauge", "FILE",
      "a MILC, ILDG, SciDAC, NERSC, openQCD or .npy gauge file; or @NAME or @OWNER/NAME for a field in the daemon"},
+    {GROUP_LINKS | KEYS_OF_FILES | KEYS_OF_ENSEMBLE, "links", "RECIPE",
+     "steps joined by +: ape:ALPHA,N  stout:RHO,N  ape-3d:ALPHA,N  stout-3d:RHO,N  hyp[:A1,A2,A3,N]  flow:STEP,N  "
+     "coulomb[:TOL,SWEEPS,OMEGA]  landau[:...]  twist:X,Y,Z,T"},
     {GROUP_LATTICE, "dims", "X,Y,Z,T", "the lattice; one number means all four"},
     {GROUP_ACTION | GROUP_FATTEN, "action", "NAME",
      "wilson, clover, twisted-mass, twisted-clover, domain-wall, mobius, staggered, asqtad or hisq"},
@@ -32,24 +35,36 @@ static const struct option {
     {GROUP_ACTION | GROUP_FATTEN, "first-paths", "1,3,5,7,L", "path coefficients for hisq's first level"},
     {GROUP_FATTEN, "phases", "WHICH", "to put in: none (default), staggered, or milc for the time boundary too"},
     {GROUP_ACTION, "boundary", "A,B,C,D", "the sign at each boundary (default 1,1,1,-1)"},
+    {GROUP_ACTION, "kappa-normalised", NULL, "the operator is 2 kappa M"},
     {GROUP_ARRAYS, "in", "FILE",
      "a .npy spinor: (T, Z, Y, X, 4, 3), after 2 or Ls for more slices; (T, Z, Y, X, 3) if staggered"},
-    {GROUP_ARRAYS | GROUP_GENERATE | GROUP_FATTEN | GROUP_CONVERT, "out", "FILE",
+    {GROUP_ARRAYS | GROUP_GENERATE | GROUP_FATTEN | GROUP_CONVERT | GROUP_TRANSFORM, "out", "FILE",
      "the file to write; unless it is converted, .npy"},
-    {GROUP_CONVERT, "format", "NAME", "milc, ildg, nersc or npy (default: the ending of --out)"},
-    {GROUP_CONVERT, "bits", "32|64", "of a stored real (default: the input's, if the format has them)"},
+    {GROUP_CONVERT | KEYS_OF_JOB, "format", "NAME", "milc, ildg, nersc or npy (default: the ending of --out)"},
+    {GROUP_CONVERT | KEYS_OF_MEASUREMENT, "bits", "32|64",
+     "of a stored real (default: the input's, if the format has them)"},
     {GROUP_SYSTEM, "dagger", NULL, "M^+ instead of M"},
     {GROUP_SYSTEM, "normal", NULL, "M^+ M instead of M"},
     {GROUP_SYSTEM, "shift", "S", "added to M^+ M"},
     {GROUP_SYSTEM, "parity", "even|odd", "M is the Schur complement on these sites"},
     {GROUP_SYSTEM | GROUP_SOLVER, "schur", "FORM",
      "symmetric (default), asymmetric, or none for no even-odd preconditioning"},
-    {GROUP_PROPAGATOR, "source", "point:X,Y,Z,T", "where the unit sources lie"},
+    {GROUP_PROPAGATOR | KEYS_OF_SOURCE, "source", "SOURCE",
+     "point:X,Y,Z,T  wall:T  corner-wall:T  or momentum:T,PX,PY,PZ"},
+    {GROUP_PROPAGATOR | KEYS_OF_SOURCE, "smear-source", "HOW", "gaussian:WIDTH,STEPS"},
+    {GROUP_PROPAGATOR | KEYS_OF_MEASUREMENT, "smear-sink", "HOW", "gaussian:WIDTH,STEPS, or wall"},
+    {GROUP_PROPAGATOR | KEYS_OF_SOURCE | KEYS_OF_MEASUREMENT, "smear-links", "RECIPE",
+     "the links of that smearing, made from the field"},
+    {GROUP_PROPAGATOR | KEYS_OF_QUARK, "operator-links", "RECIPE", "the links of the operator, made from the field"},
+    {GROUP_PROPAGATOR, "save", "FILE", "write the sources and solutions as a SciDAC file"},
+    {GROUP_CONTRACT, "origin", "X,Y,Z,T", "where the source was (default 0,0,0,0)"},
+    {GROUP_CONTRACT, "periodic", NULL, "the quarks are periodic in time"},
     {GROUP_PROPAGATOR, "correlator", "NAME",
      "pion (default); or midpoint too, which domain-wall and mobius always give"},
     {GROUP_SOLVER, "tol", "TOL", "stop at this true relative residual (default 1e-10)"},
     {GROUP_SOLVER, "heavy-quark-tol", "TOL", "and at this heavy-quark residual; --tol 0 leaves it the only rule"},
     {GROUP_SOLVER, "max-iterations", "N", "give up after this many (default 100000)"},
+    {GROUP_SOLVER, "fixed-iterations", "N", "stop after this many, and count that as a success"},
     {GROUP_GUESS, "guess", "FILE", "a .npy spinor to start from"},
     {GROUP_SOLVER, "solver", "NAME",
      "cg, bicgstab, bicgstab-l or gcr (default: chosen by the daemon, like the precisions)"},
@@ -66,20 +81,46 @@ static const struct option {
     {GROUP_SOLVER, "tune", NULL, "wait until the kernels are tuned before solving"},
     {GROUP_URGENCY, "priority", "N", "from -100 to 100; of your own jobs, the higher go first (default 0)"},
     {GROUP_URGENCY, "deadline", "SECONDS", "end a solve that has not finished so long after its submission"},
-    {GROUP_NAME, "name", "NAME", "up to 63 letters, digits and the signs . _ + -"},
+    {GROUP_NAME | KEYS_OF_FILES | KEYS_OF_ENSEMBLE | KEYS_OF_QUARK | KEYS_OF_SOURCE | KEYS_OF_MEASUREMENT, "name",
+     "NAME", "up to 63 letters, digits and the signs . _ + -"},
     {GROUP_NAME, "private", NULL, "for your own jobs alone"},
     {GROUP_CANCEL, "user", "NAME", "all the jobs of this user"},
     {GROUP_TOP, "interval", "SECONDS", "between frames (default 1)"},
     {GROUP_TOP, "frames", "N", "stop after so many (default: never on a terminal, and otherwise 1)"},
-    {GROUP_GENERATE, "beta", "B", "the coupling of the Wilson gauge action"},
-    {GROUP_GENERATE, "seed", "N", "of the random numbers (default 1)"},
-    {GROUP_GENERATE, "count", "N", "fields to make; with several, a.npy becomes a-0001.npy and so on (default 1)"},
-    {GROUP_GENERATE, "therm", "N", "sweeps before the first field (default 200)"},
-    {GROUP_GENERATE, "skip", "N", "sweeps from one field to the next (default 50)"},
-    {GROUP_GENERATE, "start", "cold|hot", "unit or random links (default cold)"},
+    {GROUP_GENERATE | KEYS_OF_ENSEMBLE, "beta", "B", "the coupling of the Wilson gauge action"},
+    {GROUP_GENERATE | KEYS_OF_ENSEMBLE | KEYS_OF_SOURCE, "seed", "N", "of the random numbers (default 1)"},
+    {GROUP_GENERATE | KEYS_OF_ENSEMBLE, "count", "N",
+     "fields to make; with several, a.npy becomes a-0001.npy and so on (default 1)"},
+    {GROUP_GENERATE | KEYS_OF_ENSEMBLE, "therm", "N", "sweeps before the first field (default 200)"},
+    {GROUP_GENERATE | KEYS_OF_ENSEMBLE, "skip", "N", "sweeps from one field to the next (default 50)"},
+    {GROUP_GENERATE | KEYS_OF_ENSEMBLE, "start", "cold|hot", "unit or random links (default cold)"},
     {GROUP_WIDTH, "rhs", "N", "right-hand sides at once, up to 64 (default 1)"},
     {GROUP_SERVICE, "clients", "N", "processes that each ask for one solve at a time (default 8)"},
-    {GROUP_SERVICE, "fields", "N", "gauge fields shared out among them (default 1)"},
+    {GROUP_SERVICE | KEYS_OF_JOB, "fields", "N", "gauge fields shared out among them (default 1)"},
+    {GROUP_BATCH, "dry-run", NULL, "check the job, and show its counts and memory"},
+    {GROUP_BATCH, "parallel", "N",
+     "sources to work on at once (default: enough to fill the batches, as memory allows)"},
+    /* docs/batch.md describes these. */
+    {KEYS_OF_JOB, "output", ""},
+    {KEYS_OF_JOB | KEYS_OF_MEASUREMENT, "quarks", ""},
+    {KEYS_OF_JOB | KEYS_OF_MEASUREMENT, "sources", ""},
+    {KEYS_OF_JOB, "measurements", ""},
+    {KEYS_OF_FILES, "files", ""},
+    {KEYS_OF_ENSEMBLE, "keep-fields"},
+    {KEYS_OF_SOURCE, "hits", ""},
+    {KEYS_OF_SOURCE, "dilution", ""},
+    {KEYS_OF_SOURCE, "through-quark", ""},
+    {KEYS_OF_SOURCE, "through-time", ""},
+    {KEYS_OF_SOURCE, "through-gamma", ""},
+    {KEYS_OF_SOURCE, "through-momentum", ""},
+    {KEYS_OF_MEASUREMENT, "measure", ""},
+    {KEYS_OF_MEASUREMENT, "momenta", ""},
+    {KEYS_OF_MEASUREMENT, "pairs", ""},
+    {KEYS_OF_MEASUREMENT, "source-gamma", ""},
+    {KEYS_OF_MEASUREMENT, "step", ""},
+    {KEYS_OF_MEASUREMENT, "steps", ""},
+    {KEYS_OF_MEASUREMENT, "channels", ""},
+    {KEYS_OF_MEASUREMENT, "fit", ""},
     {GROUP_DAEMON, "server", "ADDRESS",
      "ipc:///path or tls+tcp://host:port (default: QUARKD_SERVER, yours, or the machine's)"},
     {GROUP_DAEMON, "standalone", NULL, "start a private daemon for this command"},
@@ -139,6 +180,31 @@ void options_parse(options *o, unsigned groups, bool takes_operand, int count, c
     }
 }
 
+bool is_option(const char *name, size_t length)
+{
+    return find(name, length) >= 0;
+}
+
+void options_set(options *o, unsigned groups, const char *name, const char *value)
+{
+    const int row = find(name, strlen(name));
+    if (row < 0 || !(table[row].groups & groups)) {
+        char known[400] = "";
+        for (int i = 0; i < COUNT(table); i++)
+            if (table[i].groups & groups)
+                snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s", *known ? ", " : "",
+                         table[i].name);
+        complain(&o->error, QUARKD_INVALID, "there is no key \"%.40s\" here; the keys are %s", name, known);
+    } else if (o->words[row]) {
+        complain(&o->error, QUARKD_INVALID, "--%s is given twice", name);
+    } else if (!table[row].value && strcasecmp(value, "true") != 0 && strcasecmp(value, "false") != 0) {
+        complain(&o->error, QUARKD_INVALID, "--%s is \"%s\"; it must be true or false", name, value);
+    } else {
+        o->words[row] = name;
+        o->values[row] = table[row].value ? value : strcasecmp(value, "true") == 0 ? "" : NULL;
+    }
+}
+
 void options_repeat(const options *o, unsigned groups, const char **words)
 {
     for (int i = 0; i < COUNT(table); i++) {
@@ -174,18 +240,25 @@ const char *option_required(options *o, const char *name)
     return text ? text : "";
 }
 
+int parse_reals(const char **text, double *values, int room)
+{
+    int count = 0;
+    for (char *end; count < room && (!count || **text == ','); *text = end) {
+        const char *start = *text + (count > 0);
+        values[count] = strtod(start, &end);
+        if (end == start || !isfinite(values[count]))
+            break;
+        count++;
+    }
+    return count;
+}
+
 int option_reals(options *o, const char *name, double *values, int room)
 {
     const char *text = option_text(o, name), *rest = text;
-    for (int count = 0; text && count < room; rest++) {
-        char *end;
-        const double value = strtod(rest, &end);
-        if (end == rest || !isfinite(value) || (*end && *end != ','))
-            break;
-        values[count++] = value;
-        if (!*(rest = end))
-            return count;
-    }
+    const int count = text ? parse_reals(&rest, values, room) : 0;
+    if (count && !*rest)
+        return count;
     if (text && room == 1)
         complain(&o->error, QUARKD_INVALID, "--%s is \"%s\", which is not a finite number", name, text);
     else if (text)

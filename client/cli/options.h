@@ -25,9 +25,20 @@ enum {
     GROUP_CANCEL = 1 << 18,
     GROUP_TOP = 1 << 19,
     GROUP_CONVERT = 1 << 20,
+    GROUP_LINKS = 1 << 21,
+    GROUP_BATCH = 1 << 22,
+    GROUP_CONTRACT = 1 << 23,
+    GROUP_TRANSFORM = 1 << 24,
+    /* The keys of a job file, beside those that it shares with the commands. */
+    KEYS_OF_JOB = 1 << 30,
+    KEYS_OF_FILES = 1 << 25,
+    KEYS_OF_ENSEMBLE = 1 << 26,
+    KEYS_OF_QUARK = 1 << 27,
+    KEYS_OF_SOURCE = 1 << 28,
+    KEYS_OF_MEASUREMENT = 1 << 29,
 };
 
-enum { MAX_OPTIONS = 80 };
+enum { MAX_OPTIONS = 112 };
 
 /* The getters leave the first failure in `error` and return a default, so a command can read all and check once. */
 typedef struct {
@@ -38,6 +49,10 @@ typedef struct {
 } options;
 
 void options_parse(options *, unsigned groups, bool takes_operand, int count, char **words);
+/* For options that come from a file. A switch takes true or false. */
+void options_set(options *, unsigned groups, const char *name, const char *value);
+bool is_option(const char *name, size_t length);
+
 void options_print_help(unsigned groups, FILE *);
 
 /* Writes the words that gave the options of these groups: at most two for each. */
@@ -59,6 +74,9 @@ int option_choice(options *, const char *name, const char *const *names, int fal
 
 /* Reads integers with commas or x between them. Returns how many, or -1 if the text is not up to four of them. */
 int parse_integers(const char *text, int values[4]);
+
+/* Reads up to `room` finite numbers with commas between them. Returns how many, and leaves *text after the last. */
+int parse_reals(const char **text, double *values, int room);
 
 /* --dims as X,Y,Z,T, or one extent for all four. */
 void option_dims(options *, int dims[4]);

@@ -1,5 +1,6 @@
-/* quarkctl propagator: the unit sources at a point, for one mass or several. */
+/* quarkctl propagator: the unit sources at a point or on a wall, for one mass or several. */
 #include "fields.h"
+#include "masses.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,27 +18,14 @@ typedef struct {
     quarkd_options options;
     quarkd_gauge *gauge;
     const int *dims;
-    int site[4], source_count, count;
+    quarkd_source source;
+    smearing at_source, at_sink;
+    quarkd_gauge *smearing_links;
+    int source_count, count;
     quarkd_spinor *sources[MAX_SOURCES];
     quark quarks[MAX_MASSES];
     double start;
 } propagators;
-
-/* The m of C(t) = cosh(m (T/2 - t)) that gives the ratio of C(t) to C(t + 1); NAN if there is none. */
-static double effective_mass(const double *pion, int t, int length)
-{
-    const double here = fabs(length / 2.0 - t), next = fabs(length / 2.0 - t - 1);
-    const double fall = log(pion[t] / pion[(t + 1) % length]) * (here > next ? 1 : -1);
-    if (!(fall > 0) || !isfinite(fall))
-        return NAN;
-    const double far = fmax(here, next), near = fmin(here, next);
-    double low = 0, high = fall + 1;
-    for (int step = 0; step < 60; step++) {
-        const double m = (low + high) / 2;
-        *(m + log1p(exp(-2 * m * far)) - log1p(exp(-2 * m * near)) < fall ? &low : &high) = m;
-    }
-    return low;
-}
 
 /* The ratio of the midpoint to the pion correlator, summed over the half of the lattice farthest from the source. */
 static double residual_mass(const double *pion, const double *midpoint, int length)
@@ -50,13 +38,48 @@ static double residual_mass(const double *pion, const double *midpoint, int leng
     return above / below;
 }
 
+/* Of a doublet, one flavour of the source at a time. */
+static quarkd_status smear_all(command *c, const propagators *p, const smearing *how, const quarkd_action *shape,
+                               quarkd_spinor **spinors)
+{
+    const int count = p->source_count < MAX_COLUMNS ? p->source_count : MAX_COLUMNS;
+    for (int first = 0; how->given && first < p->source_count; first += count) {
+        quarkd_spinor *smeared[MAX_COLUMNS];
+        for (int i = 0; i < count; i++)
+            TRY(quarkd_spinor_resident_for(c->session, p->dims, shape->ls ? NULL : shape, &smeared[i], c->error));
+        TRY(quarkd_smear(p->smearing_links, &how->how, count, spinors + first, smeared, c->error));
+        for (int i = 0; i < count; i++) {
+            quarkd_spinor_destroy(spinors[first + i]);
+            spinors[first + i] = smeared[i];
+        }
+    }
+    return QUARKD_OK;
+}
+
+static quarkd_status make_sources(command *c, propagators *p, const quarkd_action *a)
+{
+    quarkd_source *s = &p->source;
+    const int count = 3 * quarkd_action_spins(a);
+    for (s->slice = 0; s->slice * count < p->source_count; s->slice++) {
+        quarkd_spinor **sources = p->sources + s->slice * count;
+        for (int i = 0; i < count; i++)
+            TRY(s->kind == QUARKD_POINT_SOURCE
+                    ? quarkd_spinor_point_on(c->session, p->dims, s->site, s->slice, i / 3, i % 3, &sources[i],
+                                             c->error)
+                    : quarkd_spinor_resident_for(c->session, p->dims, a->ls ? NULL : a, &sources[i], c->error));
+        if (s->kind != QUARKD_POINT_SOURCE)
+            TRY(quarkd_make_sources(NULL, s, count, NULL, sources, c->error));
+    }
+    return smear_all(c, p, &p->at_source, a, p->sources);
+}
+
 static quarkd_status print_correlators(command *c, const propagators *p, const quark *q, double *room, json_t *entry)
 {
     const int length = p->dims[3];
     double *pion = room, *masses = pion + length, *midpoint = q->action.ls ? masses + length : NULL;
-    TRY(quarkd_pion(q->solutions, p->source_count, p->site[3], pion, c->error));
+    TRY(quarkd_pion(q->solutions, p->source_count, p->source.site[3], pion, c->error));
     if (midpoint) {
-        TRY(quarkd_pion(q->midpoints, p->source_count, p->site[3], midpoint, c->error));
+        TRY(quarkd_pion(q->midpoints, p->source_count, p->source.site[3], midpoint, c->error));
         say(c, "# residual mass %.6e\n", residual_mass(pion, midpoint, length));
         json_object_set_new(entry, "residual_mass", json_number(residual_mass(pion, midpoint, length)));
         json_object_set_new(entry, "midpoint", json_numbers(midpoint, length));
@@ -64,7 +87,7 @@ static quarkd_status print_correlators(command *c, const propagators *p, const q
     say(c, midpoint ? "# %3s  %-22s  %s  midpoint\n" : "# %3s  %-22s  %s\n", "t", "pion", "effective mass");
     for (int t = 0; t < length; t++) {
         char mass[32] = "-";
-        if (!isnan(masses[t] = effective_mass(pion, t, length)))
+        if (!isnan(masses[t] = cosh_mass(pion[t], pion[(t + 1) % length], t, 1, length)))
             snprintf(mass, sizeof mass, "%.6f", masses[t]);
         if (midpoint)
             say(c, "%5d  %.16e  %-14s  %.16e\n", t, pion[t], mass, midpoint[t]);
@@ -113,7 +136,7 @@ static quarkd_status submit(command *c, propagators *p, quark *first)
     return QUARKD_OK;
 }
 
-static quarkd_status collect(command *c, const propagators *p, const quark *q, json_t *entry)
+static quarkd_status collect(command *c, const propagators *p, quark *q, json_t *entry)
 {
     json_t *solves = json_array();
     json_object_set_new(entry, "solves", solves);
@@ -135,6 +158,12 @@ static quarkd_status collect(command *c, const propagators *p, const quark *q, j
         residual);
     json_object_update_new(entry, json_pack("{so,sI,so}", "residual", json_number(residual), "iterations", iterations,
                                             "seconds", json_number(seconds)));
+    const char *path = option_text(&c->options, "save");
+    if (path)
+        TRY(quarkd_propagator_write(path, 64, NULL, p->source_count, p->sources, q->solutions, c->error));
+    TRY(smear_all(c, p, &p->at_sink, &q->action, q->solutions));
+    if (q->action.ls)
+        TRY(smear_all(c, p, &p->at_sink, &q->action, q->midpoints));
     double *room = calloc(3 * (size_t)p->dims[3], sizeof *room);
     const quarkd_status status = room ? print_correlators(c, p, q, room, entry)
                                       : complain(c->error, QUARKD_NO_MEMORY, "the client is out of memory");
@@ -142,13 +171,13 @@ static quarkd_status collect(command *c, const propagators *p, const quark *q, j
     return status;
 }
 
-static quarkd_status collect_all(command *c, const propagators *p)
+static quarkd_status collect_all(command *c, propagators *p)
 {
     if (p->count == 1)
         return collect(c, p, p->quarks, c->report);
     json_t *list = json_array();
     report(c, "masses", list);
-    for (const quark *q = p->quarks; q < p->quarks + p->count; q++) {
+    for (quark *q = p->quarks; q < p->quarks + p->count; q++) {
         const char *name = q->action.kappa ? "kappa" : "mass";
         const double value = q->action.kappa ? q->action.kappa : q->action.mass;
         json_t *entry = json_pack("{sf}", name, value);
@@ -165,19 +194,31 @@ quarkd_status run_propagator(command *c)
     options *o = &c->options;
     propagators p = {.options = QUARKD_OPTIONS_INIT};
     const char *source = option_required(o, "source"), *path = option_required(o, "gauge");
-    if (strncmp(source, "point:", 6) != 0 || parse_integers(source + 6, p.site) != 4)
-        complain(c->error, QUARKD_INVALID, "--source is \"%s\"; it must be point:X,Y,Z,T", source);
+    if (is_noise((p.source = parse_source(o, source)).kind))
+        complain(c->error, QUARKD_INVALID, "--source is \"%s\"; noise is for quarkctl batch", source);
+    p.at_source = read_smearing(o, "smear-source");
+    p.at_sink = read_smearing(o, "smear-sink");
+    const recipe of_operator = read_recipe(o, "operator-links"), of_smearing = read_recipe(o, "smear-links");
+    if (of_smearing.count && !is_gaussian(&p.at_source) && !is_gaussian(&p.at_sink))
+        complain(c->error, QUARKD_INVALID, "--smear-links is for Gaussian smearing of the source or the sink");
     quarkd_action actions[MAX_MASSES] = {QUARKD_ACTION_INIT};
     p.count = read_actions(o, actions, MAX_MASSES);
     if (option_choice(o, "correlator", correlators, 0) && !actions->ls)
         complain(c->error, QUARKD_INVALID, "only domain-wall and mobius have a midpoint correlator");
     read_solver(o, &p.options);
+    const char *saved = option_text(o, "save");
+    if (saved && (p.count > 1 || actions->doublet))
+        complain(c->error, QUARKD_INVALID, "--save takes the propagator of one mass and one flavour");
+    if (saved)
+        check_writable(c, saved);
     TRY(connect_and_load(c, path, &p.gauge));
+    TRY(apply_recipe(c, p.gauge, &of_smearing, &p.smearing_links));
+    TRY(apply_recipe(c, p.gauge, &of_operator, &p.gauge));
     p.dims = quarkd_gauge_dims(p.gauge);
 
     p.source_count = 3 * quarkd_action_spins(actions) * (actions->doublet ? 2 : 1);
+    TRY(make_sources(c, &p, actions));
     for (int i = 0; i < p.source_count; i++) {
-        TRY(quarkd_spinor_point_on(c->session, p.dims, p.site, i / 12, i / 3 % 4, i % 3, &p.sources[i], c->error));
         for (quark *q = p.quarks; q < p.quarks + p.count; q++) {
             TRY(quarkd_spinor_resident_for(c->session, p.dims, actions->ls ? NULL : actions, &q->solutions[i],
                                            c->error));

@@ -85,6 +85,7 @@ int read_actions(options *o, quarkd_action *a, int room)
     read_fattening(o, a);
     read_couplings(o, a, has_defaults);
     a->csw_t = option_real(o, "csw-t", a->csw_t);
+    a->kappa_normalised = option_text(o, "kappa-normalised");
     a->anisotropy = option_real(o, "anisotropy", a->anisotropy);
     const char *boundary = option_text(o, "boundary");
     if (boundary && parse_integers(boundary, a->boundary) != 4)
@@ -106,6 +107,7 @@ void read_solver(options *o, quarkd_options *s)
     s->tolerance = option_real(o, "tol", s->tolerance);
     s->heavy_quark_tolerance = option_real(o, "heavy-quark-tol", s->heavy_quark_tolerance);
     s->max_iterations = (int)option_integer(o, "max-iterations", 1, 1000000000, s->max_iterations);
+    s->fixed_iterations = (int)option_integer(o, "fixed-iterations", 1, 1000000000, 0);
     static const char *const choices[] = {"auto", "cg", "bicgstab", "bicgstab-l", "gcr", NULL};
     static const quarkd_solver solvers[] = {QUARKD_SOLVER_AUTO, QUARKD_CG, QUARKD_BICGSTAB, QUARKD_BICGSTAB_L,
                                             QUARKD_GCR};
@@ -123,4 +125,24 @@ void read_solver(options *o, quarkd_options *s)
     s->deadline_seconds = option_real(o, "deadline", 0);
     s->no_fallback |= option_text(o, "no-fallback") != NULL;
     s->tune |= option_text(o, "tune") != NULL;
+}
+
+ensemble read_ensemble(options *o)
+{
+    enum { MAX_CHAIN = 10000000 };
+    static const char *const starts[] = {"cold", "hot", NULL};
+    ensemble e = {.chain = QUARKD_CHAIN_INIT};
+    option_dims(o, e.chain.dims);
+    option_required(o, "beta");
+    e.chain.beta = option_real(o, "beta", 0);
+    e.chain.seed = (uint64_t)option_integer(o, "seed", 0, LLONG_MAX, 1);
+    e.chain.start = option_choice(o, "start", starts, QUARKD_COLD_START);
+    e.count = (int)option_integer(o, "count", 1, MAX_CHAIN, 1);
+    e.therm = (int)option_integer(o, "therm", 0, MAX_CHAIN, 200);
+    e.skip = (int)option_integer(o, "skip", 1, MAX_CHAIN, 50);
+    const long long sweeps = e.therm + (long long)(e.count - 1) * e.skip;
+    if (sweeps > MAX_CHAIN)
+        complain(&o->error, QUARKD_INVALID, "with this --count the chain is %lld sweeps; it can have at most %d",
+                 sweeps, MAX_CHAIN);
+    return e;
 }

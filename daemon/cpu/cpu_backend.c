@@ -40,15 +40,12 @@ static peer_handle cpu_share(backend *b, void *memory, size_t bytes)
     if (!h.valid && fd >= 0)
         close(fd);
     snprintf(h.memory, sizeof h.memory, "/proc/%d/fd/%d", (int)getpid(), fd);
-    memcpy(h.device, &fd, sizeof fd);
     return h;
 }
 
 static void cpu_unshare(backend *b, void *memory, size_t bytes, const peer_handle *h)
 {
-    int fd;
-    memcpy(&fd, h->device, sizeof fd);
-    close(fd);
+    close((int)strtol(strrchr(h->memory, '/') + 1, NULL, 10));
     if (mmap(memory, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
         describe_error(&b->fault, QUARKD_DEVICE_FAULT, "cannot take back the memory shared with peers: %m");
 }

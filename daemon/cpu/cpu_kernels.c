@@ -22,10 +22,16 @@
 #else
 #include "kernels/arrays.h"
 #include "kernels/basis_steps.h"
+#include "kernels/contractions.h"
 #include "kernels/fattening.h"
+#include "kernels/foreign.h"
+#include "kernels/gauge_fixing.h"
 #include "kernels/heatbath.h"
+#include "kernels/link_smearing.h"
+#include "kernels/quark_smearing.h"
 #include "kernels/reorder.h"
 #include "kernels/slot_table.h"
+#include "kernels/sources.h"
 #define BUILT_KERNELS(X) IN_ANY_PRECISION(X) KERNELS_OF_ARRAYS(X) KERNELS_IN_DOUBLE(X)
 #endif
 

@@ -161,10 +161,11 @@ void gpu_prefetch(gpu *g)
     static const struct {
         kernel_id kernel;
         int sums;
-    } first_needed[] = {{KERNEL_slot_write, 0},       {KERNEL_links_import, 1},  {KERNEL_sums_keep, 0},
-                        {KERNEL_slot_publish, 0},     {KERNEL_links_observe, 2}, {KERNEL_links_pack, 1},
-                        {KERNEL_clover_build, 0},     {KERNEL_clover_invert, 3}, {KERNEL_clover_narrow, 0},
-                        {KERNEL_array_slice_sums, 0}, {KERNEL_array_noise, 0},   {KERNEL_array_compare, 0}};
+    } first_needed[] = {{KERNEL_slot_write, 0},    {KERNEL_links_import, 1},     {KERNEL_sums_keep, 0},
+                        {KERNEL_slot_publish, 0},  {KERNEL_links_observe, 2},    {KERNEL_links_identify, 5},
+                        {KERNEL_links_pack, 1},    {KERNEL_clover_build, 0},     {KERNEL_clover_invert, 3},
+                        {KERNEL_clover_narrow, 0}, {KERNEL_array_slice_sums, 0}, {KERNEL_array_noise, 0},
+                        {KERNEL_array_compare, 0}};
     for (int i = 0; i < COUNT(first_needed); i++) {
         launch l = {.kernel = first_needed[i].kernel, .frame.sums = first_needed[i].sums};
         for (; l.precision < (kernel_table[l.kernel].each_precision ? PRECISIONS : 1); l.precision++)

@@ -34,6 +34,7 @@ quarkd_status action_check(const action_parameters *p, quarkd_error *err)
                      {"mu", GIVEN_MU, &p->mu, 1},
                      {"doublet or epsilon", GIVEN_DOUBLET, &p->epsilon, 1},
                      {"Ls", GIVEN_LS},
+                     {"kappa normalisation", GIVEN_NORMALISATION},
                      {"m5", GIVEN_M5, &p->m5, 1},
                      {"b5", GIVEN_B5, &p->b5, 1},
                      {"c5", GIVEN_C5, &p->c5, 1},
@@ -52,6 +53,8 @@ quarkd_status action_check(const action_parameters *p, quarkd_error *err)
     }
     if (p->anisotropy < 1e-6)
         return fail(err, QUARKD_INVALID, "anisotropy is %g; it must be at least 1e-6", p->anisotropy);
+    if (p->given & GIVEN_NORMALISATION && !(fabs(a->diagonal(p)) > 1e-6))
+        return fail(err, QUARKD_INVALID, "at this mass kappa is infinite; use the mass normalisation");
     return a->check ? a->check(p, err) : QUARKD_OK;
 }
 

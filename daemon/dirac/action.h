@@ -39,7 +39,8 @@ enum {
     GIVEN_LS = 1 << 8,
     GIVEN_M5 = 1 << 9,
     GIVEN_B5 = 1 << 10,
-    GIVEN_C5 = 1 << 11
+    GIVEN_C5 = 1 << 11,
+    GIVEN_NORMALISATION = 1 << 12
 };
 
 typedef struct {
@@ -58,6 +59,7 @@ typedef struct {
     quarkd_action_kind action;
     int parity;
     int precision[2], link_reals[2], variant[2]; /* PRECISE and SLOPPY; a variant is the action's own affair */
+    int temporal_gauge;
 } operator_kind;
 
 enum { MAX_HELD = 3 };
@@ -91,7 +93,9 @@ typedef struct {
     int hop_flops;        /* per site */
     ghost_form ghosts;
 
-    /* These four may be NULL. */
+    /* These five may be NULL. */
+    /* The constant on the diagonal of M, for an action that has a kappa normalisation. */
+    double (*diagonal)(const action_parameters *);
     /* out = the five-dimensional source for the walls `in`, on both parities. Sums |out|^2. */
     void (*complete_source)(lane *, const operator_kind *, int out, int in);
     void (*fatten)(const action_parameters *, fattening *);

@@ -27,6 +27,7 @@ quarkd_status bind_wilson_links(dirac_operator *op, gauge_field *u, const action
     TRY(packed_links_get(u, op->kind.precision[fields], op->kind.link_reals[fields], links, err));
     op->kind.link_reals[fields] = (*links)->key.reals;
     s->fields[fields] = (operator_fields){.links = (*links)->memory.data};
+    op->kind.temporal_gauge = u->temporal_gauge;
     s->flips = p->flips;
     s->spatial_weight = 1 / p->anisotropy;
     return QUARKD_OK;
@@ -39,6 +40,7 @@ void run_hop_step(lane *l, const operator_kind *kind, int fields, launch *k, con
     launch_option(k, OPTION_INVERSE, s->inverse);
     if (s->sign != 0) {
         launch_option(k, OPTION_LINK_REALS, kind->link_reals[fields]);
+        launch_option(k, OPTION_TEMPORAL, kind->temporal_gauge);
         launch_operand(k, OPERAND_IN, s->in, k->precision);
     }
     if (s->addend != ADD_NOTHING)

@@ -13,6 +13,11 @@ static double wilson_diagonal(const action_parameters *p)
     return 1 + 3 / p->anisotropy - p->m5;
 }
 
+static double diagonal_of(const action_parameters *p)
+{
+    return p->b5 * wilson_diagonal(p) + 1;
+}
+
 static quarkd_status check(const action_parameters *p, quarkd_error *err)
 {
     if (p->ls < 2 || p->ls > MAX_SLICES || p->ls % 2)
@@ -37,7 +42,7 @@ static quarkd_status bind(dirac_operator *op, gauge_field *u, const action_param
                           slot *s, quarkd_error *err)
 {
     const double d = wilson_diagonal(p), neighbour = p->c5 * d - 1;
-    TRY(bind_diagonal(p->b5 * d + 1, p->mass, forms, s, err));
+    TRY(bind_diagonal(diagonal_of(p), p->mass, forms, s, err));
     const double ratio = -neighbour * s->inverse_diagonal, corner = 1 + p->mass * pow(ratio, p->ls);
     /* The recurrence multiplies rounding errors by this ratio from slice to slice. */
     if (needs_inverse(forms) && !(fabs(corner) > 1e-12 && pow(ratio, p->ls) < 1e3))
@@ -92,9 +97,10 @@ static void complete_source(lane *l, const operator_kind *kind, int out, int in)
 
 #define FIVE_DIMENSIONS                                                                                  \
     .default_solver = QUARKD_CG, .needs_cg = true, .iteration_passes = 28, .hop_flops = 2 * (1320 + 96), \
-    WILSON_GHOSTS, .check = check, .bind = bind, .norm_bound = norm_bound, .hop_bytes = hop_bytes,       \
-    .complete_source = complete_source, .run_step = run_step, EVEN_ODD_FORMS
+    WILSON_GHOSTS, .diagonal = diagonal_of, .check = check, .bind = bind, .norm_bound = norm_bound,      \
+    .hop_bytes = hop_bytes, .complete_source = complete_source, .run_step = run_step, EVEN_ODD_FORMS
 
-const action domain_wall_action = {"domain-wall", GIVEN_ANISOTROPY | GIVEN_LS | GIVEN_M5, FIVE_DIMENSIONS};
-const action mobius_action = {"mobius", GIVEN_ANISOTROPY | GIVEN_LS | GIVEN_M5 | GIVEN_B5 | GIVEN_C5,
-                              .needs_spare = true, FIVE_DIMENSIONS};
+enum { SHAMIR = GIVEN_ANISOTROPY | GIVEN_NORMALISATION | GIVEN_LS | GIVEN_M5 };
+
+const action domain_wall_action = {"domain-wall", SHAMIR, FIVE_DIMENSIONS};
+const action mobius_action = {"mobius", SHAMIR | GIVEN_B5 | GIVEN_C5, .needs_spare = true, FIVE_DIMENSIONS};

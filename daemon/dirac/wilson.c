@@ -115,16 +115,15 @@ static void run_step(lane *l, const operator_kind *kind, int fields, const hop_s
     run_hop_step(l, kind, fields, &k, s);
 }
 
-#define WILSON_FAMILY                                                                              \
-    WILSON_GHOSTS, .iteration_passes = 28, .check = check, .bind = bind, .norm_bound = norm_bound, \
-                   .hop_bytes = hop_bytes, .run_step = run_step, EVEN_ODD_FORMS
+#define WILSON_FAMILY                                                                             \
+    WILSON_GHOSTS, .iteration_passes = 28, .diagonal = diagonal_of, .check = check, .bind = bind, \
+                   .norm_bound = norm_bound, .hop_bytes = hop_bytes, .run_step = run_step, EVEN_ODD_FORMS
 
-enum { TWISTED = GIVEN_ANISOTROPY | GIVEN_MU | GIVEN_DOUBLET };
+enum { PLAIN = GIVEN_ANISOTROPY | GIVEN_NORMALISATION, TWISTED = PLAIN | GIVEN_MU | GIVEN_DOUBLET };
 
-const action wilson_action = {"wilson",          GIVEN_ANISOTROPY, QUARKD_BICGSTAB, .site_term_is_number = true,
+const action wilson_action = {"wilson",          PLAIN,        QUARKD_BICGSTAB, .site_term_is_number = true,
                               .hop_flops = 1320, WILSON_FAMILY};
-const action clover_action = {"clover", GIVEN_ANISOTROPY | GIVEN_CSW, QUARKD_BICGSTAB, .hop_flops = 1320 + 504,
-                              WILSON_FAMILY};
+const action clover_action = {"clover", PLAIN | GIVEN_CSW, QUARKD_BICGSTAB, .hop_flops = 1320 + 504, WILSON_FAMILY};
 const action twisted_mass_action = {"twisted-mass", TWISTED, QUARKD_CG, .hop_flops = 1320 + 72, WILSON_FAMILY};
 const action twisted_clover_action = {"twisted-clover", TWISTED | GIVEN_CSW, QUARKD_CG, .hop_flops = 1320 + 552,
                                       WILSON_FAMILY};

@@ -214,6 +214,7 @@ static job_progress generate_step(workshop *w, job *j)
         j->iterations = (int)j->value_count;
         return JOB_MOVED;
     }
+    gauge_field_identify(g->field, &g->solo);
     solo_destroy(&g->solo);
     if (j->error.status)
         gauge_field_destroy(g->field);

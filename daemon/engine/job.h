@@ -4,7 +4,12 @@
 #include "engine/names.h"
 #include "engine/scheduler.h"
 #include "gauge/heatbath.h"
+#include "gauge/transform.h"
+#include "lattice/foreign.h"
 #include "lattice/transfer.h"
+#include "measure/contractions.h"
+#include "measure/smearing.h"
+#include "measure/sources.h"
 #include "solvers/apply.h"
 #include "solvers/benchmark.h"
 #include "solvers/multi_shift.h"
@@ -41,7 +46,8 @@ typedef struct {
 extern const job_type buffer_create_job, array_create_job, block_job, spinor_copy_job, pion_job;
 extern const job_type gauge_find_job, gauge_upload_job, gauge_download_job, gauge_generate_job;
 extern const job_type name_give_job, name_open_job, name_remove_job;
-extern const job_type apply_job, solve_job, multi_shift_job, benchmark_job;
+extern const job_type apply_job, solve_job, multi_shift_job, benchmark_job, check_job;
+extern const job_type source_job, smear_job, contraction_job, transform_job, device_buffer_job, reorder_job;
 
 typedef struct {
     solve_result result;
@@ -108,6 +114,11 @@ struct job {
             bool hot;
             unsigned first_sweep, sweeps;
         } generate;
+        source_request source;
+        smear_request smear;
+        contraction_request contraction;
+        transform_request transform;
+        reorder_request reorder;
         apply_request apply;
         solve_request solve;
         multi_shift_request shifts;

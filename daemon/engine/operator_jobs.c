@@ -5,8 +5,9 @@
 
 uint64_t kernels_of(const job *j, const linear_system *s, const int choices[8])
 {
-    const int system[] = {s->action.kind, s->action.ls, s->action.doublet, s->matrix,     s->sites,
-                          s->schur,       s->reduce_to, s->shift != 0,     j->gauge->sets};
+    const int system[] = {s->action.kind, s->action.ls,  s->action.doublet,
+                          s->matrix,      s->sites,      s->schur,
+                          s->reduce_to,   s->shift != 0, j->gauge->sets + 2 * j->gauge->temporal_gauge};
     const uint64_t lattice = XXH3_64bits(j->dims, sizeof j->dims);
     return XXH3_64bits_withSeed(choices, sizeof(int[8]), XXH3_64bits_withSeed(system, sizeof system, lattice));
 }
@@ -39,6 +40,14 @@ static uint64_t apply_kernels(const job *j)
 }
 
 const job_type apply_job = {"apply", apply_start, apply_advance, apply_need, apply_kernels};
+
+/* The server has done the checking. */
+static quarkd_status do_nothing(workshop *w, job *j)
+{
+    return QUARKD_OK;
+}
+
+const job_type check_job = {"check", do_nothing};
 
 static quarkd_status benchmark_start(workshop *w, job *j)
 {

@@ -78,6 +78,18 @@ static size_t array_need(const workshop *w, const job *j)
 
 const job_type array_create_job = {"field", array_create, NULL, array_need};
 
+static quarkd_status device_buffer_create(workshop *w, job *j)
+{
+    return store_create_device_buffer(&w->store, j->sponsor.account, j->request.buffer.bytes, &j->created, &j->error);
+}
+
+static size_t device_buffer_need(const workshop *w, const job *j)
+{
+    return j->request.buffer.bytes;
+}
+
+const job_type device_buffer_job = {"buffer", device_buffer_create, NULL, device_buffer_need};
+
 static quarkd_status check_block(const job *j, const object *o, quarkd_error *err)
 {
     const box *b = &j->request.block.box;

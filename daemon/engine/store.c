@@ -33,6 +33,9 @@ void store_remove(store *s, object *o)
     s->version += o->kind == OBJECT_GAUGE;
     if (o->kind == OBJECT_BUFFER) {
         buffer_unmap(s, o);
+    } else if (o->exported.valid) {
+        s->device->backend->unshare(s->device->backend, o->memory.data, o->memory.bytes, &o->exported);
+        pool_discard(&s->device->memory, &o->memory);
     } else {
         gauge_field_destroy(o->gauge);
         pool_give(&s->device->memory, &o->memory);
@@ -145,6 +148,23 @@ quarkd_status store_create_array(store *s, account *a, const object *model, bool
     return QUARKD_OK;
 }
 
+quarkd_status store_create_device_buffer(store *s, account *a, size_t bytes, object **created, quarkd_error *err)
+{
+    device *d = s->device;
+    /* It counts as in use, so that it is never spilled. */
+    object buffer = {.kind = OBJECT_ARRAY, .users = 1};
+    bytes = (bytes + SHARED_GRAIN - 1) / SHARED_GRAIN * SHARED_GRAIN;
+    TRY(pool_take(&d->memory, bytes, "the device buffer", &buffer.memory, err));
+    d->backend->fill(d->backend, d->setup, buffer.memory.data, 0, bytes);
+    d->backend->finish(d->backend, d->setup);
+    if (!(buffer.exported = d->backend->share(d->backend, buffer.memory.data, bytes)).valid) {
+        pool_give(&d->memory, &buffer.memory);
+        return fail(err, QUARKD_INVALID, "the daemon cannot export device memory here; use shared spinors");
+    }
+    *created = store_add(s, a, buffer);
+    return QUARKD_OK;
+}
+
 object *store_numbered(const store *s, uint64_t number)
 {
     for (int kind = OBJECT_GAUGE; number && kind <= OBJECT_ARRAY; kind++)
@@ -157,7 +177,7 @@ object *store_numbered(const store *s, uint64_t number)
 object *store_find_array(const store *s, uid_t uid, const uint8_t secret[SECRET_BYTES])
 {
     object *o = s->objects[OBJECT_ARRAY];
-    while (o && !(o->creator == uid && memcmp(o->secret, secret, SECRET_BYTES) == 0))
+    while (o && !(o->creator == uid && !o->exported.valid && memcmp(o->secret, secret, SECRET_BYTES) == 0))
         o = o->next;
     return o;
 }

@@ -21,6 +21,7 @@ typedef struct object {
     size_t site_bytes;
     int slices;
     uint8_t secret[SECRET_BYTES];
+    peer_handle exported; /* valid for a device buffer: an array of no shape, which its client maps */
     gauge_field *gauge;
 
     struct object *next, **link;
@@ -63,6 +64,8 @@ object *store_find_gauge(store *, uid_t, const int dims[4], content_hash);
 object *store_add_gauge(store *, gauge_field *, account *, const content_hash *);
 /* `model` has the fixed fields but for the memory. */
 quarkd_status store_create_array(store *, account *, const object *model, bool blank, object **, quarkd_error *);
+
+quarkd_status store_create_device_buffer(store *, account *, size_t bytes, object **, quarkd_error *);
 
 /* These do not hold it, and give NULL if there is none. */
 object *store_numbered(const store *, uint64_t number);

@@ -22,6 +22,10 @@ size_t border_room(const link_field *u, int depth)
 static void swap(const link_field *u, lane *l, int mu, int across, int depth)
 {
     halo *h = &l->device->halo;
+    if (l->device->backend->rehearsing) {
+        lane_run_items(l, KERNEL_links_swap, &(border_args){0}, 0);
+        return;
+    }
     size_t bytes[4] = {0};
     bytes[across] = face_bytes(u, across, depth);
     const face_exchange e = faces_begin(&h->exchanger, l->stream, l->lattice, halo_default(h).route, bytes);

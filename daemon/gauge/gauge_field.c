@@ -79,6 +79,14 @@ void gauge_field_observe(gauge_field *u, solo *s)
     u->link_trace = sums[1] / (12 * sites);
 }
 
+void gauge_field_identify(gauge_field *u, solo *s)
+{
+    const double *sums = run_and_sum(s, KERNEL_links_identify, &(link_array_args){.links = u->links}, 5);
+    u->temporal_gauge = sums[0] == 0;
+    for (int i = 1; i <= 4; i++)
+        u->checksum = u->checksum << 16 | ((uint64_t)sums[i] & 0xffff);
+}
+
 static link_array_args describe_set(const gauge_field *u, link_field links, int set, const double *array,
                                     quarkd_phases phases)
 {
@@ -101,7 +109,7 @@ quarkd_status gauge_field_import(gauge_field *u, const double *array, quarkd_pha
     }
     if (u->sets == 1)
         gauge_field_observe(u, &s);
-    u->device->backend->finish(u->device->backend, s.lane.stream);
+    gauge_field_identify(u, &s);
     solo_destroy(&s);
     TRY(device_health(u->device, err));
     if (bad > 0)

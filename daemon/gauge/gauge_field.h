@@ -14,6 +14,8 @@ typedef struct {
     memory memory;
     derived *derived;
     double plaquette, link_trace;
+    uint64_t checksum; /* the same on any grid */
+    bool temporal_gauge;
 } gauge_field;
 
 quarkd_status gauge_field_create(device *, const int dims[4], int sets, gauge_field **, quarkd_error *);
@@ -37,3 +39,6 @@ quarkd_status gauge_field_solo(const gauge_field *, solo *, quarkd_error *);
 
 /* Sets `plaquette` and `link_trace`. */
 void gauge_field_observe(gauge_field *, solo *);
+
+/* Sets `checksum` and `temporal_gauge`, once the links are final. */
+void gauge_field_identify(gauge_field *, solo *);

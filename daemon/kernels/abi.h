@@ -97,6 +97,14 @@ INLINE unsigned link_entries(const geometry *g, int depth)
     return g->padded + (unsigned)depth * widest;
 }
 
+/* Double-precision links with a border of neighbouring sites, as [parity][direction] fields. */
+typedef struct {
+    void *data;
+    int extent[4]; /* with the border */
+    int border[4];
+    unsigned padded;
+} link_field;
+
 /* How a GPU's thread blocks cover one parity: each takes a tile, and the tiles sweep t one slab of y and z at a time.
  */
 typedef struct {

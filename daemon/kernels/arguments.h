@@ -1,6 +1,6 @@
 /* The kernels by name, with their arguments and options. */
 #pragma once
-#include "abi.h"
+#include "measure_arguments.h"
 
 /* A kernel runs once per site and slice (in memory order, tile by tile, or in tiles of whole columns), once per item,
  * or once per slot. */
@@ -70,6 +70,7 @@
     X(links_swap, "link_field.h", OVER_ITEMS, border_args)         \
     X(links_differ, "link_field.h", OVER_SITES, link_pair_args)    \
     X(links_observe, "link_paths.h", OVER_SITES, link_array_args)  \
+    X(links_identify, "link_field.h", OVER_SITES, link_array_args) \
     X(links_largest, "link_field.h", OVER_ITEMS, largest_args)     \
     X(fatten_inner, "fattening.h", OVER_SITES, fatten_args)        \
     X(fatten_middle, "fattening.h", OVER_SITES, fatten_args)       \
@@ -85,7 +86,8 @@
     X(array_noise, "arrays.h", OVER_ITEMS, array_args)             \
     X(array_compare, "arrays.h", OVER_ITEMS, compare_args)         \
     X(array_copy, "arrays.h", OVER_ITEMS, array_args)              \
-    X(array_slice_sums, "arrays.h", OVER_ITEMS, slice_args)
+    X(array_slice_sums, "arrays.h", OVER_ITEMS, slice_args)        \
+    KERNELS_OF_MEASUREMENTS(X)
 
 #define KERNELS(X) \
     KERNELS_OF_VECTORS(X) KERNELS_OF_ARRAYS(X) KERNELS_OF_ONE_SPIN(X) KERNELS_OF_EACH_PRECISION(X) KERNELS_IN_DOUBLE(X)
@@ -128,6 +130,7 @@ enum {
     OPTION_CLOVER,
     OPTION_TWISTED,
     OPTION_COLUMN,
+    OPTION_TEMPORAL, /* the links in time are 1, but for the last slice's */
     OPTION_LONG_LINKS = OPTION_CLOVER,
     OPTION_FIFTH = OPTION_CLOVER
 };
@@ -208,6 +211,7 @@ typedef struct {
     unsigned long long position;
     int parity; /* spinor_export: the sites that the operand holds */
     wall_pair walls;
+    double factor; /* on the way in or out */
 } array_args;
 
 /* Some rows in x of a box within an array, and the same rows packed together. Rows run over y, z, t and slices. */
@@ -234,14 +238,6 @@ typedef struct {
 } compare_args;
 
 /* ---- Links ---- */
-
-/* Double-precision links with a border of neighbouring sites, as [parity][direction] fields. */
-typedef struct {
-    void *data;
-    int extent[4]; /* with the border */
-    int border[4];
-    unsigned padded;
-} link_field;
 
 typedef struct {
     link_field links;

@@ -36,19 +36,6 @@ INLINE void block_unpack(clover_block *b, const cplx *cells)
     }
 }
 
-INLINE matrix field_strength(const link_field *u, const int *x, int mu, int nu)
-{
-    matrix q = m_diagonal(0);
-    ROLLED
-    for (int leaf = 0, first = mu, second = nu; leaf < 4; leaf++) {
-        q = m_axpy(q, 0.125, plaquette(u, x, first, second));
-        int turned = BACK(first);
-        first = second;
-        second = turned;
-    }
-    return m_axpy(q, -1, m_adjoint(q));
-}
-
 /* With g_k = [[0, B_k], [-B_k, 0]], a block is diagonal + sum_k B_k G_k, where G_k = (csw F_ij -+ csw_t F_kt) / 2 for
  * cyclic i, j, k. B_x = [[0, i], [i, 0]], B_y = [[0, -1], [1, 0]] and B_z = [[i, 0], [0, -i]]. */
 KERNEL(clover_build, clover_args)

@@ -76,6 +76,8 @@ INLINE cplx c_rotate(cplx a, int power)
     return power & 2 ? c_make(-turned.re, -turned.im) : turned;
 }
 
+#define TWO_PI 6.283185307179586
+
 INLINE cplx c_inverse(cplx a)
 {
     return c_scale(1 / c_norm2(a), c_conj(a));
@@ -117,6 +119,14 @@ INLINE matrix m_mul(matrix a, matrix b)
         m.e[i][j] = c_madd(c_madd(c_mul(a.e[i][0], b.e[0][j]), a.e[i][1], b.e[1][j]), a.e[i][2], b.e[2][j]);
     }
     return m;
+}
+
+/* sum += m v, for colour vectors. */
+INLINE void m_add_applied(cplx *sum, matrix m, const cplx *v)
+{
+    UNROLL
+    for (int n = 0; n < 9; n++)
+        sum[n % 3] = c_madd(sum[n % 3], m.e[n % 3][n / 3], v[n / 3]);
 }
 
 INLINE real m_real_trace(matrix a)

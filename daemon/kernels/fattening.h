@@ -8,21 +8,6 @@
 #include "link_paths.h"
 #include "unitarise.h"
 
-/* The staple from x that steps aside, and has `middle` as its second leg. */
-INLINE matrix staple_around(const link_field *u, const int *x, int along, int aside, matrix middle)
-{
-    int y[4] = {x[0], x[1], x[2], x[3]};
-    const matrix first = m_mul(walk(u, y, aside), middle);
-    advance(y, along);
-    return m_mul(first, walk(u, y, BACK(aside)));
-}
-
-/* The direction that none of three distinct ones is. */
-INLINE int fourth_direction(int mu, int nu, int rho)
-{
-    return 6 - mu - nu - rho;
-}
-
 KERNEL(fatten_inner, fatten_args)
 {
     const matrix link = m_axpy(m_diagonal(0), a->paths[PATH_5], link_at(&a->links, at.x, a->mu));

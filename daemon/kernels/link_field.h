@@ -1,6 +1,7 @@
 /* The gauge field that link-path kernels work on. Its border holds copies of the neighbouring sites, so that a path
  * needs no communication; a direction without a border wraps around. */
 #pragma once
+#include "random.h"
 #include "records.h"
 #include "sites.h"
 
@@ -121,6 +122,33 @@ KERNEL(links_largest, largest_args)
             largest = fmax(largest, sqrt(c_norm2(m.e[0][0]) + c_norm2(m.e[0][1]) + c_norm2(m.e[0][2])));
     }
     a->lanes[at.item] = largest;
+}
+
+/* Sums the links in time, before the last slice, that are not exactly 1; and then the four 16-bit parts of a checksum.
+ * All are whole numbers, so no order of summation changes them. */
+KERNEL(links_identify, link_array_args)
+{
+    word mixed[4] = {0, 0, 0, 0};
+    ROLLED
+    for (int mu = 0; mu < 4; mu++) {
+        const matrix m = link_at(&a->links, at.x, mu);
+        bool unit = true;
+        UNROLL
+        for (int i = 0; i < 9; i++) {
+            const cplx z = c_add(m.e[i / 3][i % 3], c_make(0, 0)); /* which turns -0 into 0 */
+            word bits[4];
+            memcpy(bits, &z, sizeof bits);
+            philox(bits, 36 * global_number(&f->lattice, at) + (unsigned)(9 * mu + i));
+            UNROLL
+            for (int k = 0; k < 4; k++)
+                mixed[k] += bits[k];
+            unit &= z.re == (i % 4 == 0) && z.im == 0;
+        }
+        sums[0] += mu == 3 && !unit && !crosses_boundary(&f->lattice, at, 3, true);
+    }
+    UNROLL
+    for (int k = 0; k < 4; k++)
+        sums[1 + k] += mixed[k] & 0xffff;
 }
 
 /* Sums the number of elements in which two fields differ. */

@@ -34,11 +34,51 @@ INLINE matrix staple(const link_field *u, const int *x, int along, int aside)
     return m_mul(m, walk(u, y, BACK(aside)));
 }
 
+/* The staple from x that steps aside, and has `middle` as its second leg. */
+INLINE matrix staple_around(const link_field *u, const int *x, int along, int aside, matrix middle)
+{
+    int y[4] = {x[0], x[1], x[2], x[3]};
+    const matrix first = m_mul(walk(u, y, aside), middle);
+    advance(y, along);
+    return m_mul(first, walk(u, y, BACK(aside)));
+}
+
+/* The direction that none of three distinct ones is. */
+INLINE int fourth_direction(int mu, int nu, int rho)
+{
+    return 6 - mu - nu - rho;
+}
+
 /* The loop from x that takes the first step, then the second. */
 INLINE matrix plaquette(const link_field *u, const int *x, int first, int second)
 {
     int y[4] = {x[0], x[1], x[2], x[3]};
     return m_mul(staple(u, x, second, first), m_adjoint(walk(u, y, second)));
+}
+
+/* (Q - Q^+) / 8, with Q the four plaquettes around x. */
+INLINE matrix field_strength(const link_field *u, const int *x, int mu, int nu)
+{
+    matrix q = m_diagonal(0);
+    ROLLED
+    for (int leaf = 0, first = mu, second = nu; leaf < 4; leaf++) {
+        q = m_axpy(q, 0.125, plaquette(u, x, first, second));
+        int turned = BACK(first);
+        first = second;
+        second = turned;
+    }
+    return m_axpy(q, -1, m_adjoint(q));
+}
+
+/* The staples of a link, in the first so many directions. */
+INLINE matrix staple_sum(const link_field *u, const int *x, int mu, int directions)
+{
+    matrix sum = m_diagonal(0);
+    ROLLED
+    for (int aside = 0; aside < 8; aside++)
+        if ((aside & 3) != mu && (aside & 3) < directions)
+            sum = m_axpy(sum, 1, staple(u, x, mu, aside));
+    return sum;
 }
 
 /* Sums Re tr of the six plaquettes, and of the four links. */

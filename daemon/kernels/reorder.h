@@ -43,7 +43,7 @@ SLOT_KERNEL(scale_choose, no_args)
 
 KERNEL(spinor_import, array_args)
 {
-    spinor v = from_chiral(spinor_scale(s->report.scale, array_spinor(f, a, at)));
+    spinor v = from_chiral(spinor_scale(s->report.scale * a->factor, array_spinor(f, a, at)));
     sums[0] += spinor_norm2(v);
     spinor_store(OPERAND(0), at.entry, v);
 }
@@ -55,7 +55,7 @@ KERNEL(spinor_export, array_args)
     if (a->parity == BOTH_PARITIES || a->parity == at.parity)
         v = spinor_load(OPERAND(0),
                         a->parity == BOTH_PARITIES ? at.entry : (unsigned)at.slice * f->lattice.padded + at.index);
-    v = spinor_scale(0.5 / s->report.scale, to_chiral(v));
+    v = spinor_scale(0.5 * a->factor / s->report.scale, to_chiral(v));
     chunk *to = (chunk *)a->array + array_place(f, a, at);
     EACH_COMPONENT (i) {
         chunk c;

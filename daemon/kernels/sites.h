@@ -60,6 +60,19 @@ INLINE size_t lexicographic(site at)
     return 2 * (size_t)at.index + (size_t)(at.x[0] & 1);
 }
 
+/* The inverse of that, for a kernel that runs over items. It sets the coordinates alone. */
+INLINE site array_site(const geometry *g, unsigned number)
+{
+    site at = item_numbered(0);
+    unsigned rest = number / 2;
+    UNROLL
+    for (int mu = 0; mu < 3; mu++)
+        at.x[mu] = next_digit(&rest, g->row[mu]);
+    at.x[0] = 2 * at.x[0] + (int)(number & 1);
+    at.x[3] = (int)rest;
+    return at;
+}
+
 /* The site's number on the whole lattice. Random numbers are keyed by it, so that no process grid changes them. */
 INLINE unsigned long long global_number(const geometry *g, site at)
 {

@@ -84,7 +84,7 @@ INLINE spinor hop(const frame *f, const slot *s, const void *links, site at, rea
         const bool ghost = reads_ghost(f, at, mu, forward, 1);
         const unsigned next = ghost ? layer_index(g, at, mu) : neighbour_index(g, at, mu, forward);
         cell psi[COMPONENTS + 1];
-        cplx link_factor;
+        cplx link_factor = c_make(1, 0);
         real weight = mu == 3 ? temporal : spatial;
         if (ghost)
             weight *= ghost_load(psi, f->ghosts, ghost_entry(f, s, step, part, 0, next), mu, forward == dagger);
@@ -93,7 +93,10 @@ INLINE spinor hop(const frame *f, const slot *s, const void *links, site at, rea
         if ((s->flips >> mu & 1) & crosses_boundary(g, at, mu, forward))
             weight = -weight;
         const void *field = links_of(links, g, reals, 1, forward ? at.parity : 1 - at.parity, mu);
-        matrix u = plain_link_load(field, reals, forward ? at.index : next + (ghost ? g->padded : 0), &link_factor);
+        const bool is_unit = mu == 3 && OPTION(OPTION_TEMPORAL) && !crosses_boundary(g, at, mu, forward);
+        matrix u =
+            is_unit ? m_diagonal(1)
+                    : plain_link_load(field, reals, forward ? at.index : next + (ghost ? g->padded : 0), &link_factor);
         add_projected(&sum, weight * link_factor.re, mu, forward == dagger, forward ? u : m_adjoint(u), psi);
     }
     return sum;

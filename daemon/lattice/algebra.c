@@ -97,17 +97,17 @@ quarkd_status check_magnitude(double sum, const char *what, quarkd_error *err)
     return QUARKD_OK;
 }
 
-void vector_import(lane *l, int wide, const double *array, wall_pair walls)
+void vector_import(lane *l, int wide, const double *array, wall_pair walls, double factor)
 {
-    array_args args = {.from = array, .walls = walls};
+    array_args args = {.from = array, .walls = walls, .factor = factor};
     launch k = DESCRIBE(l, spinor_import, PRECISION_DOUBLE, &args, {wide, PRECISION_DOUBLE});
     k.frame.sums = 1;
     lane_run(l, &k);
 }
 
-void vector_export(lane *l, double *array, int wide, wall_pair walls)
+void vector_export(lane *l, double *array, int wide, wall_pair walls, double factor)
 {
-    array_args args = {.array = array, .parity = l->parity, .walls = walls};
+    array_args args = {.array = array, .parity = l->parity, .walls = walls, .factor = factor};
     launch k = DESCRIBE(l, spinor_export, PRECISION_DOUBLE, &args, {wide, PRECISION_DOUBLE});
     k.frame.parity = BOTH_PARITIES;
     lane_run(l, &k);

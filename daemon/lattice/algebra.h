@@ -36,8 +36,8 @@ void array_choose_scale(lane *, const double *array, wall_pair);
 /* Refuses an array whose sum of magnitudes shows that it cannot be scaled. `what` names it. */
 quarkd_status check_magnitude(double sum, const char *what, quarkd_error *);
 
-/* wide = scale * array, on the lane's sites.  Sums |wide|^2. */
-void vector_import(lane *, int wide, const double *array, wall_pair);
+/* wide = factor * scale * array, on the lane's sites.  Sums |wide|^2. */
+void vector_import(lane *, int wide, const double *array, wall_pair, double factor);
 
-/* array = wide / scale on the lane's sites, and 0 on the others. */
-void vector_export(lane *, double *array, int wide, wall_pair);
+/* array = factor * wide / scale on the lane's sites, and 0 on the others. */
+void vector_export(lane *, double *array, int wide, wall_pair, double factor);

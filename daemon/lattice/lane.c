@@ -46,7 +46,8 @@ void lane_run_items(lane *l, kernel_id kernel, const void *args, size_t items)
 {
     launch k = lane_launch(l, kernel, PRECISION_DOUBLE, args);
     k.frame.items = items;
-    lane_run(l, &k);
+    if (items || l->device->backend->rehearsing)
+        lane_run(l, &k);
 }
 
 static void run_slot_kernel(lane *l, kernel_id kernel, const void *args)

@@ -157,6 +157,12 @@ void pool_give(pool *p, memory *m)
     *m = (memory){0};
 }
 
+void pool_discard(pool *p, memory *m)
+{
+    pool_give(p, m);
+    p->backend->release(p->backend, p->kind, unlink_block(p, &p->blocks).data);
+}
+
 void pool_trim(pool *p)
 {
     while (p->blocks)

@@ -60,6 +60,9 @@ quarkd_status pool_take_unpaid(pool *, size_t bytes, const char *what, memory *,
 /* Leaves *m empty. An empty one is ignored. */
 void pool_give(pool *, memory *m);
 
+/* The same for a block that another process may still have mapped, and that must therefore not be used again. */
+void pool_discard(pool *, memory *m);
+
 /* Returns the idle blocks to the back end. */
 void pool_trim(pool *);
 

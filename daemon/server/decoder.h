@@ -36,4 +36,12 @@ quarkd_status check_apart(decoder *d, const field_array *out, const field_array 
 quarkd_status decode_action(decoder *d, const Qd__Action *m, action_parameters *p);
 quarkd_status decode_apply(decoder *d, const Qd__Apply *m);
 quarkd_status decode_solve(decoder *d, const Qd__Solve *m);
+quarkd_status decode_check(decoder *d, const Qd__Solve *m);
 quarkd_status decode_benchmark(decoder *d, const Qd__Benchmark *m);
+
+/* ---- measurement_decoding.c ---- */
+
+quarkd_status decode_sources(decoder *d, const Qd__MakeSources *m);
+quarkd_status decode_smear(decoder *d, const Qd__Smear *m);
+quarkd_status decode_contract(decoder *d, const Qd__Contract *m);
+quarkd_status decode_transform(decoder *d, const Qd__TransformGauge *m);

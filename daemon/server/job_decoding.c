@@ -70,6 +70,40 @@ static quarkd_status decode_buffer(decoder *d, const Qd__CreateBuffer *m)
     return m->bytes ? QUARKD_OK : fail(d->err, QUARKD_INVALID, "a buffer cannot be empty");
 }
 
+static quarkd_status decode_device_buffer(decoder *d, const Qd__CreateBuffer *m)
+{
+    if (d->session->peer.remote || d->session->comms->size > 1)
+        return fail(d->err, QUARKD_INVALID,
+                    "a device buffer needs a daemon on this node that has whole lattices to itself; use blocks or "
+                    "shared spinors");
+    d->job->request.buffer.bytes = m->bytes;
+    return m->bytes ? QUARKD_OK : fail(d->err, QUARKD_INVALID, "a buffer cannot be empty");
+}
+
+static quarkd_status decode_reorder(decoder *d, const Qd__Reorder *m)
+{
+    reorder_request *r = &d->job->request.reorder;
+    object *own, *buffer;
+    TRY(use_object(d, m->field, "field", !m->to_buffer, &r->own, &own));
+    /* Jobs may write different parts of a buffer at once. */
+    TRY(use_object(d, m->buffer ? m->buffer->handle : 0, "device buffer", false, &r->buffer, &buffer));
+    if (own->kind != OBJECT_ARRAY || own->exported.valid || !buffer->exported.valid ||
+        (own->site_bytes == GAUGE_SITE_BYTES && own->slices > 1))
+        return fail(d->err, QUARKD_INVALID, "reordering takes a resident spinor or plain links, and a device buffer");
+    memcpy(d->job->dims, own->dims, sizeof own->dims);
+    const spinor_shape shape = {(int)(own->site_bytes / SPIN_BYTES), own->slices};
+    TRY(layout_resolve(m->layout, own->dims, own->site_bytes == GAUGE_SITE_BYTES ? NULL : &shape, &r->layout, d->err));
+    r->offset = m->buffer ? m->buffer->offset : 0;
+    r->shape = shape;
+    r->outward = m->to_buffer;
+    if (r->offset % r->layout.real_bytes || r->offset > buffer->memory.bytes ||
+        r->layout.bytes > buffer->memory.bytes - r->offset)
+        return fail(d->err, QUARKD_INVALID,
+                    "the field needs %zu bytes at a multiple of %zu, but starts at %zu in a buffer of %zu",
+                    r->layout.bytes, r->layout.real_bytes, r->offset, buffer->memory.bytes);
+    return QUARKD_OK;
+}
+
 static quarkd_status decode_creation(decoder *d, size_t count, const int32_t *dims, size_t site_bytes, int slices)
 {
     d->job->type = &array_create_job;
@@ -185,6 +219,27 @@ quarkd_status job_decode(session *s, bool privileged, const Qd__Job *m, job *j, 
         return decode_name(d, &name_open_job, m->open_gauge, privileged);
     case QD__JOB__KIND_REMOVE_NAME:
         return decode_name(d, &name_remove_job, m->remove_name, privileged);
+    case QD__JOB__KIND_MAKE_SOURCES:
+        j->type = &source_job;
+        return decode_sources(d, m->make_sources);
+    case QD__JOB__KIND_SMEAR:
+        j->type = &smear_job;
+        return decode_smear(d, m->smear);
+    case QD__JOB__KIND_CONTRACT:
+        j->type = &contraction_job;
+        return decode_contract(d, m->contract);
+    case QD__JOB__KIND_TRANSFORM_GAUGE:
+        j->type = &transform_job;
+        return decode_transform(d, m->transform_gauge);
+    case QD__JOB__KIND_CREATE_DEVICE_BUFFER:
+        j->type = &device_buffer_job;
+        return decode_device_buffer(d, m->create_device_buffer);
+    case QD__JOB__KIND_REORDER:
+        j->type = &reorder_job;
+        return decode_reorder(d, m->reorder);
+    case QD__JOB__KIND_CHECK_SOLVE:
+        j->type = &check_job;
+        return decode_check(d, m->check_solve);
     default:
         return fail(err, QUARKD_INVALID, "this daemon does not know the kind of job; it may be older than the client");
     }

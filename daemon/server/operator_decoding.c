@@ -34,7 +34,7 @@ quarkd_status decode_action(decoder *d, const Qd__Action *m, action_parameters *
                (p->u0 != 1) * GIVEN_U0 | (p->naik_epsilon != 0) * GIVEN_NAIK_EPSILON | (m->n_paths > 0) * GIVEN_PATHS |
                (m->n_first_paths > 0) * GIVEN_FIRST_PATHS | (p->mu != 0) * GIVEN_MU |
                (p->doublet || p->epsilon != 0) * GIVEN_DOUBLET | (p->ls != 0) * GIVEN_LS | (p->m5 != 0) * GIVEN_M5 |
-               (p->b5 != 1) * GIVEN_B5 | (p->c5 != 0) * GIVEN_C5;
+               (p->b5 != 1) * GIVEN_B5 | (p->c5 != 0) * GIVEN_C5 | m->kappa_normalised * GIVEN_NORMALISATION;
     TRY(action_check(p, d->err));
     d->shape = vector_shape(p);
     if (count_sites(d->job->dims) * (size_t)d->shape.slices > (size_t)d->session->comms->size * MAX_LOCAL_SITES)
@@ -55,7 +55,8 @@ static quarkd_status decode_system(decoder *d, const Qd__System *m, linear_syste
 {
     if (!m)
         return fail(d->err, QUARKD_INVALID, "the system is missing");
-    TRY(decode_gauge(d, m->gauge));
+    if (d->job->type != &check_job)
+        TRY(decode_gauge(d, m->gauge));
     *s = (linear_system){.matrix = as_int(m->matrix),
                          .sites = as_int(m->sites),
                          .schur = as_int(m->schur),
@@ -88,13 +89,13 @@ quarkd_status decode_apply(decoder *d, const Qd__Apply *m)
     return check_apart(d, &r->out, &r->in, "input");
 }
 
-/* All but the solutions. */
-static quarkd_status decode_solve_inputs(decoder *d, const Qd__Solve *m, solve_request *r)
+static quarkd_status decode_solve_options(decoder *d, const Qd__Solve *m, solve_request *r)
 {
     *r = (solve_request){
         .tolerance = m->tolerance,
         .heavy_quark_tolerance = m->heavy_quark_tolerance,
         .max_iterations = m->max_iterations ? as_int(m->max_iterations) : DEFAULT_MAX_ITERATIONS,
+        .truncated = m->truncated,
         .solver = as_int(m->solver),
         .delta = m->reliable_delta,
         .fallback = !m->no_fallback,
@@ -104,7 +105,19 @@ static quarkd_status decode_solve_inputs(decoder *d, const Qd__Solve *m, solve_r
     };
     d->job->tune_first = m->tune;
     TRY(decode_system(d, m->system, &r->system));
-    TRY(decode_storage(d, m->sloppy, m->link_reals, &r->sloppy, &r->link_reals));
+    return decode_storage(d, m->sloppy, m->link_reals, &r->sloppy, &r->link_reals);
+}
+
+quarkd_status decode_check(decoder *d, const Qd__Solve *m)
+{
+    TRY(decode_solve_options(d, m, &d->job->request.solve));
+    return solve_check(&d->job->request.solve, d->err);
+}
+
+/* All but the solutions. */
+static quarkd_status decode_solve_inputs(decoder *d, const Qd__Solve *m, solve_request *r)
+{
+    TRY(decode_solve_options(d, m, r));
     if (m->guess)
         TRY(decode_spinor(d, m->guess, "guess", false, &r->guess));
     d->shape.slices = r->on_walls ? 1 : d->shape.slices;

@@ -93,6 +93,7 @@ typedef struct {
     Qd__BenchmarkResult benchmark;
     char halo[32];
     Qd__Token token;
+    Qd__Export export;
     int local_dims[4], rank_strides[4];
 } encoded_job;
 
@@ -187,9 +188,15 @@ static void hand_out(session *s, encoded_job *e)
         e->gauge.n_dims = 4;
         e->gauge.dims = o->dims;
         e->gauge.fat_and_long = o->gauge->sets > 1;
-    }
-    if (o->kind == OBJECT_ARRAY)
+        e->gauge.checksum = o->gauge->checksum;
+        e->gauge.temporal_gauge = o->gauge->temporal_gauge;
+    } else if (o->exported.valid) {
+        qd__export__init(e->result.exported = &e->export);
+        e->export.ipc_handle = (ProtobufCBinaryData){sizeof o->exported.memory, (uint8_t *)o->exported.memory};
+        e->export.pci_bus_id = o->exported.device;
+    } else if (o->kind == OBJECT_ARRAY) {
         encode_token(e, s->comms, o);
+    }
     e->result.handle = session_add_handle(s, o, j->wanted_handle);
     j->created = NULL;
 }
@@ -224,8 +231,10 @@ void reply_news(session *s)
     news.finished = results;
     news.running = progress_list;
 
-    for (const job *j = s->finished; j && news.n_finished < MAX_RESULTS; j = j->next_in_session)
-        news.n_finished++;
+    size_t values = 0;
+    for (const job *j = s->finished; j && news.n_finished < MAX_RESULTS; j = j->next_in_session, news.n_finished++)
+        if ((values += j->value_count) > MAX_VALUES && news.n_finished)
+            break;
     encoded_job *encoded = NEW_ARRAY(encoded_job, news.n_finished);
     for (size_t i = 0; i < news.n_finished; i++) {
         encoded[i].job = session_take_finished(s);

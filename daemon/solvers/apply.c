@@ -81,7 +81,7 @@ static void queue_apply(void *context)
     solo_write(&a->solo);
     const double *in = array_fetch(l, &r->in, staging);
     array_choose_scale(l, in, NO_WALLS);
-    vector_import(l, narrow ? WIDE : IN, in, NO_WALLS);
+    vector_import(l, narrow ? WIDE : IN, in, NO_WALLS, 1);
     lane_keep_sums(l, 1);
     solo_publish(&a->solo);
     if (narrow)
@@ -90,7 +90,7 @@ static void queue_apply(void *context)
                   (fusion){.shifted = system_is_shifted(&r->system), .z = IN});
     if (narrow)
         vector_widen(l, precision, WIDE, OUT);
-    vector_export(l, array_target(&r->out, staging), narrow ? WIDE : OUT, NO_WALLS);
+    vector_export(l, array_target(&r->out, staging), narrow ? WIDE : OUT, NO_WALLS, system_factor(&r->system));
     array_deliver(l, &r->out, staging);
 }
 

@@ -47,6 +47,8 @@ quarkd_status multi_shift_check(const multi_shift_request *r, quarkd_error *err)
         return fail(err, QUARKD_INVALID, "a multi-shift solve is by cg; leave the solver out");
     if (r->common.guess.place != ARRAY_ABSENT)
         return fail(err, QUARKD_INVALID, "a multi-shift solve starts from zero, and takes no guess");
+    if (r->common.truncated)
+        return fail(err, QUARKD_INVALID, "a multi-shift solve cannot have a fixed number of iterations");
     solve_request each = r->common;
     for (int i = 0; i < r->count; i++) {
         each.system = system_for(r, i);
@@ -167,7 +169,7 @@ void multi_shift_gather(multi_shift *m, const solve *first)
         m->solo.slot.vector[X] = m->shifts[i].x;
         solo_write(&m->solo);
         vector_widen(&m->solo.lane, accumulator_precision(m->precision), WIDE, X);
-        vector_export(&m->solo.lane, array_of(m, i).data, WIDE, NO_WALLS);
+        vector_export(&m->solo.lane, array_of(m, i).data, WIDE, NO_WALLS, 1 / system_factor(&m->first.system));
     }
     d->backend->copy(d->backend, d->setup, m->shifts, m->states.data, sizeof m->shifts);
     d->backend->finish(d->backend, d->setup);

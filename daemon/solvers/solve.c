@@ -56,7 +56,11 @@ quarkd_status solve_check(const solve_request *r, quarkd_error *err)
     if (!(r->heavy_quark_tolerance >= 0 && r->heavy_quark_tolerance < 1))
         return fail(err, QUARKD_INVALID, "the heavy-quark tolerance is %g; it must be between 0 and 1",
                     r->heavy_quark_tolerance);
-    if (r->tolerance == 0 && r->heavy_quark_tolerance == 0)
+    if (r->truncated && count_passes(&r->system) > 1)
+        return fail(err, QUARKD_INVALID,
+                    "M^+ M on all sites takes two solves, and so no fixed number of iterations; solve it on one "
+                    "parity, or without even-odd preconditioning");
+    if (r->tolerance == 0 && r->heavy_quark_tolerance == 0 && !r->truncated)
         return fail(err, QUARKD_INVALID, "a solve needs a tolerance above 0");
     if (r->max_iterations < 1 || r->max_iterations > 1000000000)
         return fail(err, QUARKD_INVALID, "the iteration limit is %d; it must be between 1 and 10^9", r->max_iterations);
@@ -205,9 +209,12 @@ static solve_progress join(solve *s)
     joining->shifts = r->shifts;
     joining->shift_count = r->shift_count;
     joining->krylov = (krylov){
-        .target = r->tolerance ? square(margin * r->tolerance) * s->source_norm2 : -1,
+        .target = r->tolerance               ? square(margin * r->tolerance) * s->source_norm2
+                  : r->heavy_quark_tolerance ? -1
+                                             : 0,
         .heavy_target = r->heavy_quark_tolerance
-                            ? square(margin * r->heavy_quark_tolerance) * count_solved_sites(s, f->problem.parity)
+                            ? square(margin * r->heavy_quark_tolerance / system_factor(&r->system)) *
+                                  count_solved_sites(s, f->problem.parity)
                             : -1,
         .shift_target = square(fmax(margin * r->tolerance, attainable[s->approach.precision])) * s->source_norm2,
         .delta = square(delta),
@@ -329,10 +336,17 @@ static solve_progress judge(solve *s)
     result->link_reals = s->fields.op.kind.link_reals[PRECISE];
     if (s->source_norm2 > 0) {
         result->residual = sqrt(sums[SUM_RESIDUAL] / s->source_norm2);
-        result->heavy_quark_residual = sqrt(sums[SUM_HEAVY] / count_solved_sites(s, system_parity(&r->system)));
+        result->heavy_quark_residual =
+            fabs(system_factor(&r->system)) * sqrt(sums[SUM_HEAVY] / count_solved_sites(s, system_parity(&r->system)));
     }
-    if ((!r->tolerance || result->residual <= r->tolerance) &&
-        (!r->heavy_quark_tolerance || result->heavy_quark_residual <= r->heavy_quark_tolerance)) {
+    const bool converged = (r->tolerance || r->heavy_quark_tolerance) &&
+                           (!r->tolerance || result->residual <= r->tolerance) &&
+                           (!r->heavy_quark_tolerance || result->heavy_quark_residual <= r->heavy_quark_tolerance);
+    /* Without a tolerance, a truncated solve may reach the floor of rounding before its limit. */
+    const bool cut_short =
+        r->truncated && !s->error.status && isfinite(result->residual) &&
+        (s->member.report.end == END_LIMIT || (!r->tolerance && !r->heavy_quark_tolerance && result->residual < 1e-12));
+    if (converged || cut_short) {
         s->error.status = QUARKD_OK;
         return finish(s);
     }

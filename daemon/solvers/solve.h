@@ -11,6 +11,7 @@ typedef struct {
     field_array source, guess, solution;
     double tolerance, heavy_quark_tolerance; /* 0 switches a rule off */
     int max_iterations;
+    bool truncated; /* reaching that is a success */
     quarkd_solver solver;
     quarkd_precision sloppy;
     int link_reals; /* of the sloppy links; 0 for the default, as for `delta` */

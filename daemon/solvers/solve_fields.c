@@ -163,7 +163,7 @@ void queue_load(void *fields)
     const double *source = array_fetch(l, &r->source, staging);
     const wall_pair walls = {r->on_walls, 0, f->lattice.slices - 1};
     array_choose_scale(l, source, walls);
-    vector_import(l, r->on_walls ? V_SOLUTION : V_SOURCE, source, walls);
+    vector_import(l, r->on_walls ? V_SOLUTION : V_SOURCE, source, walls, 1);
     lane_keep_sums(l, SUM_SOURCE);
     if (r->on_walls) {
         action_of(f->op.kind.action)->complete_source(l, &f->op.kind, V_SOURCE, V_SOLUTION);
@@ -175,7 +175,8 @@ void queue_load(void *fields)
             queue_zero(f, V_MIDDLE);
     } else {
         const action *a = action_of(f->op.kind.action);
-        vector_import(l, r->guess_is_of_normal ? V_WORK0 : V_SOLUTION, array_fetch(l, &r->guess, staging), NO_WALLS);
+        vector_import(l, r->guess_is_of_normal ? V_WORK0 : V_SOLUTION, array_fetch(l, &r->guess, staging), NO_WALLS,
+                      system_factor(&r->system));
         lane_keep_sums(l, SUM_GUESS);
         if (r->guess_is_of_normal)
             a->apply(l, &f->op.kind, PRECISE, (factor){FORM_FULL, r->system.matrix == QUARKD_M},
@@ -220,11 +221,12 @@ void queue_deliver(void *fields)
     lane_keep_sums(l, SUM_RESIDUAL);
     solo_publish(&f->solo);
     const int slices = f->lattice.slices;
-    vector_export(l, array_target(&r->solution, staging), V_SOLUTION, (wall_pair){r->on_walls, slices - 1, 0});
+    const double back = 1 / system_factor(&r->system);
+    vector_export(l, array_target(&r->solution, staging), V_SOLUTION, (wall_pair){r->on_walls, slices - 1, 0}, back);
     array_deliver(l, &r->solution, staging);
     if (r->midpoint.place != ARRAY_ABSENT) {
-        vector_export(l, array_target(&r->midpoint, staging), V_SOLUTION,
-                      (wall_pair){true, slices / 2 - 1, slices / 2});
+        vector_export(l, array_target(&r->midpoint, staging), V_SOLUTION, (wall_pair){true, slices / 2 - 1, slices / 2},
+                      back);
         array_deliver(l, &r->midpoint, staging);
     }
 }

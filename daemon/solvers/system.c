@@ -16,6 +16,14 @@ quarkd_status system_check(const linear_system *s, quarkd_error *err)
     return QUARKD_OK;
 }
 
+double system_factor(const linear_system *s)
+{
+    if (!(s->action.given & GIVEN_NORMALISATION) || (s->sites != QUARKD_ALL_SITES && s->schur == QUARKD_SYMMETRIC))
+        return 1;
+    const double two_kappa = 1 / action_of(s->action.kind)->diagonal(&s->action);
+    return s->matrix == QUARKD_NORMAL ? two_kappa * two_kappa : two_kappa;
+}
+
 int system_parity(const linear_system *s)
 {
     return s->sites == QUARKD_ALL_SITES ? BOTH_PARITIES : system_schur_parity(s);
@@ -38,7 +46,7 @@ bool system_is_shifted(const linear_system *s)
 
 double slot_shift(const linear_system *s)
 {
-    return s->shift + (has_root(s) ? action_of(s->action.kind)->normal_shift(&s->action) : 0);
+    return s->shift / system_factor(s) + (has_root(s) ? action_of(s->action.kind)->normal_shift(&s->action) : 0);
 }
 
 product system_product(const linear_system *s)

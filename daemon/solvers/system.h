@@ -19,6 +19,9 @@ typedef struct {
 
 quarkd_status system_check(const linear_system *, quarkd_error *);
 
+/* The client's matrix is this multiple of the one that is applied: 1 but in the kappa normalisation. */
+double system_factor(const linear_system *);
+
 /* EVEN, ODD or BOTH_PARITIES. */
 int system_parity(const linear_system *);
 

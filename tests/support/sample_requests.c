@@ -19,10 +19,19 @@
 #define SYSTEM(action, ...) MESSAGE(System, system, SAMPLE_GAUGE, action, __VA_ARGS__)
 #define SOLVE(...) JOB(SOLVE, solve, MESSAGE(Solve, solve, .tolerance = 1e-6, .max_iterations = 200, __VA_ARGS__))
 #define NAME(...) MESSAGE(GaugeName, gauge_name, "sample", "", __VA_ARGS__)
+#define LIST(...)        \
+    1, (Qd__Operand *[]) \
+    {                    \
+        __VA_ARGS__      \
+    }
+#define NONE 0, NULL
+#define COLUMNS(...) MESSAGE(Columns, columns, DIMS, MESSAGE(Shape, shape, 4, 1), __VA_ARGS__)
+#define TRANSFORM(...) \
+    JOB(TRANSFORM_GAUGE, transform_gauge, MESSAGE(TransformGauge, transform_gauge, SAMPLE_GAUGE, __VA_ARGS__))
 #define EMPTY MESSAGE(Empty, empty, )
 
 static int32_t twos[] = {2, 2, 2, 2}, zeros[4], signs[] = {1, 1, -1, -1};
-static double shifts[] = {0.1, 0.2};
+static double shifts[] = {0.1, 0.2, 0.3}, fixing[] = {0.5, 1.5};
 static uint8_t secret[SECRET_BYTES];
 
 static const Qd__Request *const samples[] = {
@@ -30,6 +39,7 @@ static const Qd__Request *const samples[] = {
     JOB(CREATE_BUFFER, create_buffer, MESSAGE(CreateBuffer, create_buffer, SAMPLE_BUFFER_BYTES)),
     JOB(CREATE_SPINOR, create_spinor, MESSAGE(CreateSpinor, create_spinor, DIMS, .shape = MESSAGE(Shape, shape, 4, 1))),
     JOB(CREATE_LINKS, create_links, MESSAGE(CreateLinks, create_links, DIMS)),
+    JOB(CREATE_DEVICE_BUFFER, create_device_buffer, MESSAGE(CreateBuffer, create_buffer, 1)),
     JOB(DOWNLOAD_GAUGE, download_gauge,
         MESSAGE(DownloadGauge, download_gauge, SAMPLE_GAUGE, LINKS, ACTION(.kind = QUARKD_HISQ))),
     JOB(UPLOAD_GAUGE, upload_gauge, MESSAGE(UploadGauge, upload_gauge, DIMS, .links = LINKS, .fat_and_long = true)),
@@ -52,6 +62,26 @@ static const Qd__Request *const samples[] = {
     JOB(PION, pion, MESSAGE(Pion, pion, DIMS, 2, (Qd__Operand *[]){SPINOR(1), HANDLE(SAMPLE_SPINOR)})),
     JOB(BENCHMARK, benchmark, MESSAGE(Benchmark, benchmark, SAMPLE_GAUGE, ACTION(.kind = QUARKD_WILSON))),
     JOB(MOVE_BLOCK, move_block, MESSAGE(MoveBlock, move_block, {SECRET_BYTES, secret}, 4, zeros, 4, twos, SPINOR(0))),
+    JOB(MAKE_SOURCES, make_sources,
+        MESSAGE(MakeSources, make_sources, COLUMNS(SAMPLE_GAUGE, NONE, NONE, LIST(SPINOR(1))), QUARKD_Z4_NOISE, 4,
+                zeros, 3, signs, .all_spins = true, .all_colours = true)),
+    JOB(MAKE_SOURCES, make_sources,
+        MESSAGE(MakeSources, make_sources, COLUMNS(0, LIST(SPINOR(0)), NONE, LIST(SPINOR(1))), QUARKD_SEQUENTIAL_SOURCE,
+                4, zeros, .gamma = 15)),
+    JOB(SMEAR, smear,
+        MESSAGE(Smear, smear, COLUMNS(SAMPLE_GAUGE, LIST(POINT), NONE, LIST(HANDLE(SAMPLE_SPINOR))), QUARKD_GAUSSIAN, 1,
+                2, 2)),
+    JOB(SMEAR, smear, MESSAGE(Smear, smear, COLUMNS(0, LIST(SPINOR(0)), NONE, LIST(SPINOR(1))), QUARKD_WALL_SINK)),
+    JOB(CONTRACT, contract,
+        MESSAGE(Contract, contract, COLUMNS(0, LIST(SPINOR(0)), LIST(HANDLE(SAMPLE_SPINOR))), QUARKD_LOOPS, 4, zeros, 3,
+                signs)),
+    TRANSFORM(QUARKD_HYP, 1, 3, shifts),
+    TRANSFORM(QUARKD_LANDAU_GAUGE, 100, 2, fixing),
+    JOB(REORDER, reorder,
+        MESSAGE(Reorder, reorder, SAMPLE_SPINOR, HANDLE(SAMPLE_DEVICE_BUFFER),
+                MESSAGE(Layout, layout, .n_boundary = 4, .boundary = signs))),
+    JOB(CHECK_SOLVE, check_solve,
+        MESSAGE(Solve, solve, MESSAGE(System, system, 0, ACTION(.kappa_normalised = true)), .truncated = true)),
     JOB(NAME_GAUGE, name_gauge, NAME(SAMPLE_GAUGE)),
     JOB(OPEN_GAUGE, open_gauge, NAME()),
     JOB(REMOVE_NAME, remove_name, NAME()),

@@ -4,7 +4,14 @@
 #include "quarkd.pb-c.h"
 
 /* The first SAMPLE_SET_UP, in order and each finished before the next, make these handles. */
-enum { SAMPLE_GAUGE = 1, SAMPLE_BUFFER, SAMPLE_SPINOR, SAMPLE_LINKS, SAMPLE_SET_UP = SAMPLE_LINKS };
+enum {
+    SAMPLE_GAUGE = 1,
+    SAMPLE_BUFFER,
+    SAMPLE_SPINOR,
+    SAMPLE_LINKS,
+    SAMPLE_DEVICE_BUFFER,
+    SAMPLE_SET_UP = SAMPLE_DEVICE_BUFFER
+};
 
 /* The buffer has room for fat and long links, and then for four spinors. */
 enum { SAMPLE_SPINOR_BYTES = 16 * 4 * SPIN_BYTES, SAMPLE_SOURCE_AT = 2 * 16 * GAUGE_SITE_BYTES };

@@ -76,6 +76,24 @@ quarkd_status quarkd_gauge_file_read(const char *path, quarkd_gauge_file **read,
     return status;
 }
 
+static quarkd_status note_header(void *context, size_t bytes, double **links, quarkd_error *err)
+{
+    *(bool *)context = true;
+    return fail(err, QUARKD_CANCELLED, "only the header is wanted");
+}
+
+quarkd_status quarkd_gauge_file_dims(const char *path, int dims[4], quarkd_error *err)
+{
+    if (!path || !dims)
+        return fail(err, QUARKD_INVALID, "%s was given a NULL argument", __func__);
+    quarkd_gauge_file file = {0};
+    quarkd_error cause;
+    bool sound = false;
+    const quarkd_status status = gauge_file_read(path, note_header, &sound, &file, &cause);
+    memcpy(dims, file.dims, sizeof file.dims);
+    return sound ? QUARKD_OK : fail(err, status, "%s", cause.message);
+}
+
 void quarkd_gauge_file_free(quarkd_gauge_file *file)
 {
     if (file)

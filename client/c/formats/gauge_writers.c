@@ -1,6 +1,5 @@
 /* Writes gauge files, big-endian and a site at a time. They hold no date, so the same links give the same bytes. */
-#include "formats/checksums.h"
-#include "formats/output.h"
+#include "formats/lime_records.h"
 
 #include <float.h>
 
@@ -73,29 +72,6 @@ static bool write_nersc(FILE *out, const void *context)
     return pass_over_sites(f, out, NULL);
 }
 
-enum { BEGINS_MESSAGE = 0x8000, ENDS_MESSAGE = 0x4000 };
-
-static void begin_record(FILE *out, const char *type, unsigned flags, uint64_t bytes)
-{
-    unsigned char header[LIME_HEADER_BYTES] = {0};
-    encode_integer(header, LIME_MAGIC, 4, true);
-    encode_integer(header + 4, 1, 2, true);
-    encode_integer(header + 6, flags, 2, true);
-    encode_integer(header + 8, bytes, 8, true);
-    snprintf((char *)header + 16, sizeof header - 16, "%s", type);
-    fwrite(header, sizeof header, 1, out);
-}
-
-/* SciDAC's reader expects the NUL. */
-#define XML_RECORD(out, type, flags, ...)                                                                      \
-    do {                                                                                                       \
-        char text[1024] = "";                                                                                  \
-        const size_t bytes =                                                                                   \
-            1 + (size_t)snprintf(text, sizeof text, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>" __VA_ARGS__); \
-        begin_record(out, type, flags, bytes);                                                                 \
-        fwrite(text, (bytes + 7) / 8 * 8, 1, out);                                                             \
-    } while (0)
-
 /* With SciDAC's records too, which carry the checksum. */
 static bool write_ildg(FILE *out, const void *context)
 {
@@ -103,29 +79,25 @@ static bool write_ildg(FILE *out, const void *context)
     const int *n = f->dims;
     const char letter = f->bits == 32 ? 'F' : 'D';
     all_sums sums = {0};
-    XML_RECORD(out, "scidac-private-file-xml", BEGINS_MESSAGE,
-               "<scidacFile><version>1.1</version><spacetime>4</spacetime><dims>%d %d %d %d "
-               "</dims><volfmt>0</volfmt></scidacFile>",
-               n[0], n[1], n[2], n[3]);
-    XML_RECORD(out, "scidac-file-xml", ENDS_MESSAGE, "<title>a gauge field written by quarkd</title>");
-    XML_RECORD(out, "scidac-private-record-xml", BEGINS_MESSAGE,
-               "<scidacRecord><version>1.0</version><date>unknown</date><globaldata>0</"
-               "globaldata><datatype>QDP_%c3_ColorMatrix"
-               "</datatype><precision>%c</precision><colors>3</colors><typesize>%d</typesize><datacount>4</datacount></"
-               "scidacRecord>",
-               letter, letter, LINK_REALS * f->bits / 8);
-    XML_RECORD(out, "scidac-record-xml", 0, "<info></info>");
-    XML_RECORD(
+    scidac_write_dims(out, n);
+    lime_write_xml(out, "scidac-file-xml", ENDS_MESSAGE, "<title>a gauge field written by quarkd</title>");
+    lime_write_xml(
+        out, "scidac-private-record-xml", BEGINS_MESSAGE,
+        "<scidacRecord><version>1.0</version><date>unknown</date><globaldata>0</"
+        "globaldata><datatype>QDP_%c3_ColorMatrix"
+        "</datatype><precision>%c</precision><colors>3</colors><typesize>%d</typesize><datacount>4</datacount></"
+        "scidacRecord>",
+        letter, letter, LINK_REALS * f->bits / 8);
+    lime_write_xml(out, "scidac-record-xml", 0, "<info></info>");
+    lime_write_xml(
         out, "ildg-format", 0,
         "<ildgFormat xmlns=\"http://www.lqcd.org/ildg\"><version>1.0</version><field>su3gauge</field><precision>%d"
         "</precision><lx>%d</lx><ly>%d</ly><lz>%d</lz><lt>%d</lt></ildgFormat>",
         f->bits, n[0], n[1], n[2], n[3]);
-    begin_record(out, "ildg-binary-data", 0, count_sites(n) * site_bytes(f));
+    lime_begin(out, "ildg-binary-data", 0, count_sites(n) * site_bytes(f));
     if (!pass_over_sites(f, out, &sums))
         return false;
-    XML_RECORD(out, "scidac-checksum", ENDS_MESSAGE,
-               "<scidacChecksum><version>1.0</version><suma>%x</suma><sumb>%x</sumb></scidacChecksum>",
-               sums.scidac.mod29, sums.scidac.mod31);
+    scidac_write_sums(out, sums.scidac);
     return true;
 }
 

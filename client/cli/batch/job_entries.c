@@ -1,0 +1,434 @@
+/* The quarks, sources and measurements of a job file, and the items of work that they make. */
+#include "batch/job_file.h"
+#include "batch/records.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int add_recipe(const mapping *m, const char *key)
+{
+    plan *p = m->file->plan;
+    const char *text = option_text(m->options, key);
+    int place = text ? 1 : 0;
+    while (text && place < p->recipe_count && strcmp(p->recipes[place].text, text) != 0)
+        place++;
+    p->recipe_count += place == p->recipe_count;
+    p->recipes[place].text = text;
+    p->recipes[place].recipe = read_recipe(m->options, key);
+    return place;
+}
+
+/* Refuses those of the keys that are given. The list ends in NULL. */
+static void forbid(options *o, bool wrong, const char *why, const char *const *keys)
+{
+    for (; wrong && *keys; keys++)
+        if (option_text(o, *keys))
+            complain(&o->error, QUARKD_INVALID, "--%s %s", *keys, why);
+}
+
+#define FORBID(o, wrong, why, ...) forbid(o, wrong, why, (const char *const[]){__VA_ARGS__, NULL})
+
+static int read_gamma(options *o, const char *key, int spins, int fallback)
+{
+    return option_choice(o, key, channel_names(QUARKD_MESONS, spins), fallback);
+}
+
+static int read_momenta(options *o, const char *key, int *momenta, int most)
+{
+    double values[3 * MAX_MOMENTA];
+    const int count = option_reals(o, key, values, 3 * most);
+    for (int i = 0; i < count; i++) {
+        if (count % 3 || fabs(values[i]) > 4096 || values[i] != floor(values[i]))
+            complain(&o->error, QUARKD_INVALID, "--%s takes three whole numbers for a momentum, in units of 2 pi / L",
+                     key);
+        else
+            momenta[i] = (int)values[i];
+    }
+    return count / 3;
+}
+
+/* ---- Quarks ---- */
+
+static quarkd_status read_quarks(job_file *f, const yaml_node_t *node)
+{
+    plan *p = f->plan;
+    mapping m;
+    TRY(mapping_open(f, node, KEYS_OF_QUARK | GROUP_ACTION | GROUP_SOLVER | GROUP_STORAGE | GROUP_URGENCY, &m));
+    quarkd_action actions[MAX_MASSES] = {QUARKD_ACTION_INIT};
+    const int count = read_actions(m.options, actions, MAX_MASSES);
+    quark model = {mapping_entry(&m, action_names[actions->kind], p->quarks, sizeof model, p->quark_count),
+                   .options = QUARKD_OPTIONS_INIT, quarkd_action_spins(actions), add_recipe(&m, "operator-links")};
+    read_solver(m.options, &model.options);
+    FORBID(m.options, true, "makes a doublet, which has no contractions here; quarkctl propagator gives its pion",
+           "epsilon");
+    if (p->quark_count + count > MAX_QUARKS)
+        complain(&m.options->error, QUARKD_INVALID, "with this entry the job has more than %d quarks", MAX_QUARKS);
+    TRY(mapping_check(&m));
+    for (const quarkd_action *a = actions; a < actions + count; a++) {
+        quark *q = &p->quarks[p->quark_count];
+        *q = model;
+        q->action = *a;
+        q->entry.name =
+            count == 1 ? q->entry.name : plan_text(p, "%s-%.15g", q->entry.name, a->kappa ? a->kappa : a->mass);
+        q->entry.parameters = plan_keep(p, json_copy(model.entry.parameters));
+        json_object_update_new(q->entry.parameters,
+                               json_pack("{sf,sf}", a->kappa ? "kappa" : "mass", a->kappa ? a->kappa : a->mass, "tol",
+                                         q->options.tolerance));
+        if (option_text(m.options, "naik-epsilon"))
+            json_object_set_new(q->entry.parameters, "naik-epsilon", json_real(a->naik_epsilon));
+        for (const quark *other = p->quarks; other < q; other++)
+            if (strcmp(other->entry.name, q->entry.name) == 0)
+                complain(&m.options->error, QUARKD_INVALID,
+                         "two quarks are called \"%s\"; change the --name, or the --%s", q->entry.name,
+                         a->kappa ? "kappa" : "mass");
+        p->quark_count++;
+    }
+    return mapping_check(&m);
+}
+
+/* The name of an entry with several masses stands for all of them. */
+static bit_set entries_named(const mapping *m, const char *key, const void *entries, size_t size, int count)
+{
+    bit_set set = 0;
+    const char *name;
+    for (int n = 0; (name = text_of_item(m, key, n)); n++) {
+        bit_set exact = 0, family = 0;
+        for (int i = 0; i < count; i++) {
+            const char *own = ((const entry *)((const char *)entries + (size_t)i * size))->name;
+            const size_t length = strlen(name);
+            exact |= (bit_set)(strcmp(own, name) == 0) << i;
+            family |= (bit_set)(size == sizeof(quark) && strncmp(own, name, length) == 0 && own[length] == '-' &&
+                                strspn(own + length, "-0123456789") > 1)
+                      << i;
+        }
+        if (!exact && !family)
+            complain(&m->options->error, QUARKD_INVALID, "--%s has \"%.100s\", and the job has none of that name", key,
+                     name);
+        set |= exact ? exact : family;
+    }
+    return set;
+}
+
+/* ---- Sources ---- */
+
+static void read_dilution(options *o, source *s, quarkd_source *how)
+{
+    for (const char *word = option_text(o, "dilution"), *end; word; word = *end ? end + 1 : NULL) {
+        const size_t length = (size_t)((end = strchrnul(word, ',')) - word);
+        char *after = NULL;
+        const long pieces = strncmp(word, "time/", 5) == 0 ? strtol(word + 5, &after, 10) : 0;
+        if (length == 4 && strncmp(word, "spin", 4) == 0)
+            how->all_spins = false;
+        else if ((length == 6 && strncmp(word, "colour", 6) == 0) || (length == 5 && strncmp(word, "color", 5) == 0))
+            how->all_colours = false;
+        else if (length == 8 && strncmp(word, "even-odd", 8) == 0)
+            s->parity_pieces = 2;
+        else if (how->time_step &&
+                 ((length == 4 && strncmp(word, "time", 4) == 0) || (after == end && pieces > 0 && pieces <= 4096)))
+            s->time_pieces = (int)pieces;
+        else
+            complain(&o->error, QUARKD_INVALID,
+                     "--dilution has \"%.*s\"; it takes spin, colour, even-odd, and for noise on the whole lattice "
+                     "time or time/N",
+                     (int)length, word);
+    }
+}
+
+static void read_sequence(const mapping *m, source *s)
+{
+    options *o = m->options;
+    const plan *p = m->file->plan;
+    const bit_set named = entries_named(m, "through-quark", p->quarks, sizeof(quark), p->quark_count);
+    s->through = (quarkd_source)QUARKD_SOURCE_INIT;
+    s->through.kind = QUARKD_SEQUENTIAL_SOURCE;
+    s->through_quark = named ? __builtin_ctzll(named) : -1;
+    FORBID(o, !named, "is for a sequential source, which needs through-quark", "through-time", "through-gamma",
+           "through-momentum");
+    FORBID(o, named & (named - 1), "must name one quark", "through-quark");
+    if (!named)
+        return;
+    const int spins = p->quarks[s->through_quark].spins;
+    option_required(o, "through-time");
+    s->through.site[3] = (int)option_integer(o, "through-time", 0, 4095, 0);
+    s->through.gamma = read_gamma(o, "through-gamma", spins, spins == 4 ? QUARKD_G5 : 0);
+    read_momenta(o, "through-momentum", s->through.momentum, 1);
+}
+
+static item *add_item(const mapping *m)
+{
+    plan *p = m->file->plan;
+    if (p->item_count == MAX_ITEMS)
+        complain(&m->options->error, QUARKD_INVALID, "with this entry the job has more than %d sources", MAX_ITEMS);
+    if (m->options->error.status)
+        return NULL;
+    p->items = with_room(p->items, p->item_count, sizeof(item));
+    return &p->items[p->item_count++];
+}
+
+static void add_hits(const mapping *m, source *s, const char *text, json_t *seen)
+{
+    plan *p = m->file->plan;
+    options *o = m->options;
+    quarkd_source how = parse_source(o, text);
+    const quarkd_source *first = s->item_count ? &p->items[s->first_item].how : &how;
+    FORBID(o, !is_noise(how.kind), "is for noise", "hits", "seed", "dilution");
+    read_dilution(o, s, &how);
+    how.seed = (uint64_t)option_integer(o, "seed", 0, LLONG_MAX, 1);
+    const char *place = how.kind == QUARKD_POINT_SOURCE
+                            ? plan_text(p, "-x%dy%dz%dt%d", how.site[0], how.site[1], how.site[2], how.site[3])
+                        : how.time_step ? ""
+                                        : plan_text(p, "-t%d", how.site[3]);
+    if (json_object_get(seen, place) || first->kind != how.kind || first->time_step != how.time_step ||
+        memcmp(first->momentum, how.momentum, sizeof how.momentum) != 0)
+        complain(
+            &o->error, QUARKD_INVALID,
+            "--source has \"%.100s\"; those of one entry are averaged, so they must differ, and in their place alone",
+            text);
+    json_object_set_new(seen, place, json_true());
+    item *i;
+    for (int hit = 0, hits = (int)option_integer(o, "hits", 1, MAX_ITEMS, 1); hit < hits && (i = add_item(m));
+         hit++, s->item_count++) {
+        how.hit = (uint32_t)hit;
+        *i = (item){plan_text(p, is_noise(how.kind) ? "%s%s-hit%d" : "%s%s", s->entry.name, place, hit), s, NULL, how,
+                    plan_keep(p, json_copy(s->entry.parameters))};
+        json_object_set_new(i->parameters, "source", json_text(text));
+        if (is_noise(how.kind))
+            json_object_set_new(i->parameters, "hit", json_integer(hit));
+    }
+}
+
+static quarkd_status read_source(job_file *f, const yaml_node_t *node)
+{
+    plan *p = f->plan;
+    mapping m;
+    TRY(mapping_open(f, node, KEYS_OF_SOURCE, &m));
+    option_required(m.options, "source");
+    const char *text = text_of_item(&m, "source", 0),
+               *kind = text ? plan_text(p, "%.*s", (int)strspn(text, "abcdefghijklmnopqrstuvwxyz24-"), text) : "";
+    source *s = &p->sources[p->source_count];
+    *s = (source){mapping_entry(&m, kind, p->sources, sizeof *s, p->source_count),
+                  read_smearing(m.options, "smear-source"),
+                  add_recipe(&m, "smear-links"),
+                  1,
+                  1,
+                  .first_item = p->item_count};
+    p->source_count++;
+    FORBID(m.options, !s->smearing.given, "is for a Gaussian smear-source", "smear-links");
+    read_sequence(&m, s);
+    json_t *seen = plan_keep(p, json_object());
+    for (int i = 0; !m.options->error.status && (text = text_of_item(&m, "source", i)); i++)
+        add_hits(&m, s, text, seen);
+    return mapping_check(&m);
+}
+
+/* ---- Measurements ---- */
+
+static bool suits(const plan *p, const measurement *m, const source *s)
+{
+    const quarkd_source *how = &p->items[s->first_item].how;
+    const bool noise = is_noise(how->kind), sequential = s->through_quark >= 0;
+    bool whole = !how->time_step && s->parity_pieces == 1;
+    for (int q = 0; q < p->quark_count; q++) {
+        if (has_bit(m->quarks, q) && sequential && p->quarks[q].spins != p->quarks[s->through_quark].spins)
+            return false;
+        whole &= !has_bit(m->quarks, q) || p->quarks[q].spins == 1 || !how->all_spins;
+    }
+    return m->kind == MESONS    ? whole
+           : m->kind == NUCLEON ? !noise && !sequential
+           : m->kind == LOOPS   ? noise && !sequential
+                                : s->time_pieces == 1 && s->parity_pieces == 1;
+}
+
+static void choose_inputs(const mapping *from, measurement *m)
+{
+    static const char *const needs[] = {[MESONS] =
+                                            "on one time slice, and if it is noise diluted in spin and not even-odd",
+                                        [NUCLEON] = "that is neither noise nor sequential",
+                                        [LOOPS] = "of noise",
+                                        [PROPAGATOR] = "that is not diluted in time or even-odd"};
+    plan *p = from->file->plan;
+    const bit_set named = entries_named(from, "sources", p->sources, sizeof(source), p->source_count);
+    m->quarks = entries_named(from, "quarks", p->quarks, sizeof(quark), p->quark_count);
+    if (!p->quark_count)
+        complain(&from->options->error, QUARKD_INVALID, "this measurement needs the job to have --quarks");
+    else if (!m->quarks)
+        m->quarks = ~(bit_set)0 >> (MAX_QUARKS - p->quark_count);
+    for (int i = 0; i < p->source_count; i++) {
+        if ((!named || has_bit(named, i)) && suits(p, m, &p->sources[i])) {
+            m->sources |= (bit_set)1 << i;
+            p->sources[i].quarks |= m->quarks;
+        }
+    }
+    if (!m->sources || (named && named != m->sources))
+        complain(&from->options->error, QUARKD_INVALID,
+                 "each of the --sources of this measurement must be one %s, with quarks of one family if it is "
+                 "sequential; there must be one at least",
+                 needs[m->kind]);
+    for (int q = 0; q < p->quark_count; q++)
+        FORBID(from->options, has_bit(m->quarks, q) && p->quarks[q].spins == 1, "is not for staggered quarks",
+               "source-gamma");
+}
+
+static void read_summary_keys(options *o, measurement *m)
+{
+    const char *given = option_text(o, "channels"), *fit = option_text(o, "fit");
+    int times[4] = {0, -1};
+    m->channels = given ? given : m->kind == MESONS ? "pion,rho" : m->kind == NUCLEON ? "positive,both" : "1";
+    for (const char *name = given; name; name = strchr(name, ',') ? strchr(name, ',') + 1 : NULL)
+        if (!channels_named(name, m->how.kind, 4) && !channels_named(name, m->how.kind, 1))
+            complain(&o->error, QUARKD_INVALID,
+                     "--channels has \"%.*s\"; it takes such as pion, rho, a0, a1, b1, g5 and gxgt, or the nucleon's "
+                     "positive and negative",
+                     (int)strcspn(name, ","), name);
+    if (fit && (parse_integers(fit, times) != 2 || times[0] < 0 || times[1] < times[0]))
+        complain(&o->error, QUARKD_INVALID,
+                 "--fit is \"%.50s\"; it must be the first and the last time, such as [10, 18]", fit);
+    memcpy(m->fit, times, sizeof m->fit);
+}
+
+static quarkd_status read_measurement(job_file *f, const yaml_node_t *node)
+{
+    static const char *const kinds[] = {"mesons", "nucleon", "loops", "propagator", "flow", NULL};
+    static const char *const pairings[] = {"equal", "all", NULL}, *const sizes[] = {"32", "64", NULL};
+    plan *p = f->plan;
+    mapping from;
+    TRY(mapping_open(f, node, KEYS_OF_MEASUREMENT, &from));
+    options *o = from.options;
+    option_required(o, "measure");
+    const measurement_kind kind = option_choice(o, "measure", kinds, MESONS);
+    measurement *m = &p->measurements[p->measurement_count];
+    *m = (measurement){mapping_entry(&from, kinds[kind], p->measurements, sizeof *m, p->measurement_count),
+                       kind,
+                       .sink = read_smearing(o, "smear-sink"),
+                       add_recipe(&from, "smear-links"),
+                       32 + 32 * option_choice(o, "bits", sizes, 1),
+                       QUARKD_CONTRACTION_INIT,
+                       option_choice(o, "pairs", pairings, 0),
+                       quarkd_transform_of(QUARKD_WILSON_FLOW)};
+    p->measurement_count++;
+    const char *why = plan_text(p, "has no meaning for %s", kinds[kind]);
+    FORBID(o, kind != FLOW, why, "step", "steps");
+    FORBID(o, kind != PROPAGATOR, why, "bits");
+    FORBID(o, kind != MESONS, why, "source-gamma");
+    FORBID(o, kind > NUCLEON, why, "pairs", "fit");
+    FORBID(o, kind > LOOPS, why, "momenta", "channels", "smear-sink");
+    FORBID(o, kind == FLOW, why, "quarks", "sources");
+    FORBID(o, !is_gaussian(&m->sink), "is for a Gaussian smear-sink", "smear-links");
+    if (m->sink.given && !is_gaussian(&m->sink) && (kind == LOOPS || option_text(o, "momenta")))
+        complain(&o->error, QUARKD_INVALID,
+                 "--smear-sink is wall, which is for mesons and the nucleon at zero momentum");
+    int *momenta = plan_allocate(p, MAX_MOMENTA, sizeof(int[3]));
+    m->how.kind = kind <= LOOPS ? (quarkd_contraction_kind)kind : QUARKD_MESONS;
+    m->how.momenta = momenta;
+    m->how.momentum_count = read_momenta(o, "momenta", momenta, MAX_MOMENTA);
+    m->how.source_gamma = read_gamma(o, "source-gamma", 4, QUARKD_SAME_GAMMA);
+    read_summary_keys(o, m);
+    if (kind != FLOW) {
+        choose_inputs(&from, m);
+        return mapping_check(&from);
+    }
+    option_required(o, "steps");
+    m->flow.steps = (int)option_integer(o, "steps", 0, MAX_RECIPE_STEPS, 0);
+    if ((m->flow.parameters[0] = option_real(o, "step", m->flow.parameters[0])) <= 0 || m->flow.parameters[0] > 1)
+        complain(&o->error, QUARKD_INVALID, "--step must be above 0, and at most 1");
+    item *i = add_item(&from);
+    if (i)
+        *i = (item){m->entry.name, NULL, m};
+    return mapping_check(&from);
+}
+
+/* ---- The whole ---- */
+
+static void describe_item(plan *p, item *i)
+{
+    json_t *quarks = json_object(), *measurements = json_object();
+    for (int q = 0; i->source && q < p->quark_count; q++)
+        if (has_bit(i->source->quarks, q) || q == i->source->through_quark)
+            json_object_set(quarks, p->quarks[q].entry.name, p->quarks[q].entry.parameters);
+    for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++) {
+        if (i->source ? !has_bit(m->sources, i->source - p->sources) : m != i->flow)
+            continue;
+        json_t *own = json_copy(m->entry.parameters), *names = json_array();
+        for (int q = 0; q < p->quark_count; q++)
+            if (has_bit(m->quarks, q))
+                json_array_append_new(names, json_string(p->quarks[q].entry.name));
+        json_object_set_new(own, "quarks", names);
+        json_object_set_new(measurements, m->entry.name, own);
+    }
+    i->parameters = plan_keep(p, json_pack("{ss,sO?,so,so}", "name", i->name, "source", i->parameters, "quarks", quarks,
+                                           "measurements", measurements));
+    hash_json(i->parameters, i->hash);
+}
+
+static quarkd_status check_whole(const mapping *root)
+{
+    plan *p = root->file->plan;
+    bit_set used = 0;
+    json_t *names = plan_keep(p, json_object());
+    for (const source *s = p->sources; s < p->sources + p->source_count; s++) {
+        used |= s->quarks | (s->through_quark < 0 ? 0 : (bit_set)1 << s->through_quark);
+        if (!s->quarks)
+            return complain(root->file->error, QUARKD_INVALID,
+                            "%.100s, line %d: no measurement takes the source \"%s\"", p->path, s->entry.line,
+                            s->entry.name);
+    }
+    for (int q = 0; q < p->quark_count; q++)
+        if (!has_bit(used, q))
+            return complain(root->file->error, QUARKD_INVALID, "%.100s, line %d: no measurement takes the quark \"%s\"",
+                            p->path, p->quarks[q].entry.line, p->quarks[q].entry.name);
+    for (item *i = p->items; i < p->items + p->item_count; i++) {
+        if (json_object_get(names, i->name))
+            complain(&root->options->error, QUARKD_INVALID,
+                     "two of the --sources and flows would both write \"%s\"; rename one", i->name);
+        json_object_set_new(names, i->name, json_true());
+        describe_item(p, i);
+    }
+    return mapping_check(root);
+}
+
+static quarkd_status read_root(const mapping *root)
+{
+    static const struct {
+        const char *key;
+        quarkd_status (*read)(job_file *, const yaml_node_t *);
+    } lists[] = {
+        {"fields", read_group}, {"quarks", read_quarks}, {"sources", read_source}, {"measurements", read_measurement}};
+    plan *p = root->file->plan;
+    options *o = root->options;
+    option_required(o, "fields");
+    option_required(o, "measurements");
+    p->output = beside_job(p, option_required(o, "output"));
+    const char *name;
+    for (int i = 0; (name = text_of_item(root, "format", i)); i++) {
+        options one = {0};
+        options_set(&one, KEYS_OF_JOB, "format", name);
+        p->formats[option_choice(&one, "format", format_names, FORMAT_TSV)] = true;
+        complain(&o->error, one.error.status, "%s", one.error.message);
+    }
+    p->formats[FORMAT_TSV] |= !option_text(o, "format");
+    if (p->formats[FORMAT_HDF5])
+        hdf5_load(&o->error);
+    for (int i = 0; i < COUNT(lists); i++) {
+        if (item_of(root, lists[i].key, MAX_ENTRIES))
+            complain(&o->error, QUARKD_INVALID, "--%s has more than %d entries", lists[i].key, MAX_ENTRIES);
+        TRY(mapping_check(root));
+        const yaml_node_t *node;
+        for (int n = 0; (node = item_of(root, lists[i].key, n)); n++)
+            TRY(lists[i].read(root->file, node));
+    }
+    return check_whole(root);
+}
+
+quarkd_status plan_read(const char *path, plan **read, quarkd_error *err)
+{
+    plan *p = *read = must_allocate(1, sizeof *p);
+    p->path = path;
+    p->kept = json_array();
+    p->recipe_count = 1;
+    job_file file = {p, .error = err};
+    mapping root;
+    TRY(job_file_load(&file, &root));
+    const quarkd_status status = read_root(&root);
+    yaml_document_delete(&file.document);
+    return status;
+}

@@ -1,0 +1,42 @@
+/* The YAML of a job file. Each mapping is read as options, so that it is checked by the same code as a command line. */
+#pragma once
+#include "batch/plan.h"
+#include <yaml.h>
+
+typedef struct {
+    plan *plan;
+    yaml_document_t document;
+    quarkd_error *error;
+} job_file;
+
+typedef struct {
+    job_file *file;
+    const yaml_node_t *node;
+    options *options; /* a list's items are joined with commas */
+} mapping;
+
+/* On success the caller deletes the document. */
+quarkd_status job_file_load(job_file *, mapping *root);
+
+quarkd_status mapping_open(job_file *, const yaml_node_t *, unsigned groups, mapping *);
+
+/* Gives any failure in the options to the file's error, with the line of the key that it names. */
+quarkd_status mapping_check(const mapping *);
+
+/* Only looks for the key, in a node that may not be a mapping. */
+const yaml_node_t *value_of(job_file *, const yaml_node_t *, const char *key);
+
+/* The items of a list, where a lone value is a list of one. NULL after the last. */
+const yaml_node_t *item_of(const mapping *, const char *key, int index);
+const char *text_of_item(const mapping *, const char *key, int index);
+
+/* The name, which is the fallback by default and must differ from those of the entries before it; and the parameters.
+ */
+entry mapping_entry(const mapping *, const char *fallback, const void *others, size_t size, int count);
+
+/* ---- job_fields.c ---- */
+
+quarkd_status read_group(job_file *, const yaml_node_t *);
+
+/* A path of the job file, which counts from that file's folder. */
+const char *beside_job(plan *, const char *path);

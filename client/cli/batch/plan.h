@@ -1,0 +1,133 @@
+/* What a job file asks for. docs/batch.md is its manual.
+ *
+ * The unit of work is one field and one item: a source, with all the quarks and measurements that it takes, or a flow.
+ * A unit's record is kept under a hash of everything that it depends on, which is how a batch resumes. */
+#pragma once
+#include "fields.h"
+
+enum { MAX_QUARKS = 64, MAX_ENTRIES = 64, MAX_ITEMS = 100000, MAX_FIELDS = 1000000, MAX_MOMENTA = 1024 };
+enum { FORMAT_TSV, FORMAT_JSON, FORMAT_HDF5, FORMATS };
+
+typedef uint64_t bit_set; /* of quarks, or of source entries */
+
+/* What each entry of the file's lists has. */
+typedef struct {
+    const char *name;
+    int line;
+    json_t *parameters; /* the keys that results depend on */
+} entry;
+
+typedef struct {
+    entry entry;
+    quarkd_action action;
+    quarkd_options options;
+    int spins, links; /* the second is a place among the plan's recipes, as elsewhere */
+} quark;
+
+typedef struct {
+    entry entry;
+    smearing smearing;
+    int links;
+    /* A noise vector is so many sources, each with its own columns. */
+    int time_pieces, parity_pieces; /* the first is 0 for one on each time slice */
+    int through_quark;              /* -1 unless it is sequential */
+    quarkd_source through;
+    int first_item, item_count;
+    bit_set quarks;
+} source;
+
+typedef enum {
+    MESONS = QUARKD_MESONS,
+    NUCLEON = QUARKD_NUCLEON,
+    LOOPS = QUARKD_LOOPS,
+    PROPAGATOR,
+    FLOW
+} measurement_kind;
+
+typedef struct {
+    entry entry;
+    measurement_kind kind;
+    bit_set quarks, sources;
+    smearing sink;
+    int links, bits;
+    quarkd_contraction how;
+    bool all_pairs;
+    quarkd_transform flow;
+    /* For the summary alone. */
+    const char *channels;
+    int fit[2];
+} measurement;
+
+typedef struct {
+    const char *name;
+    const source *source; /* NULL for a flow */
+    const measurement *flow;
+    quarkd_source how;
+    json_t *parameters;
+    uint64_t hash[2]; /* of those */
+} item;
+
+typedef struct {
+    entry entry;
+    recipe links;
+    bool generated, keeps_fields;
+    ensemble ensemble;
+} group;
+
+typedef struct {
+    const group *group;
+    const char *name;
+    const char *path, *written; /* of a file: to open it, and as the job has it */
+    int number;                 /* in an ensemble, from 1 */
+    int dims[4];                /* zeros if its file cannot be read */
+} field;
+
+typedef struct {
+    const char *path, *output;
+    bool formats[FORMATS];
+    group groups[MAX_ENTRIES];
+    quark quarks[MAX_QUARKS];
+    source sources[MAX_ENTRIES];
+    measurement measurements[MAX_ENTRIES];
+    struct {
+        const char *text;
+        recipe recipe;
+    } recipes[MAX_QUARKS + 2 * MAX_ENTRIES + 1]; /* the first is empty */
+    item *items;
+    field *fields;
+    int group_count, quark_count, source_count, measurement_count, recipe_count, item_count, field_count;
+    struct kept_block *blocks;
+    json_t *kept;
+} plan;
+
+/* A failure names the line and the key. Destroy the plan after one too. */
+quarkd_status plan_read(const char *path, plan **, quarkd_error *);
+void plan_destroy(plan *);
+
+/* Reads the files' headers, and checks what depends on the lattice or is the daemon's to judge. */
+quarkd_status plan_check(plan *, quarkd_session *, quarkd_error *);
+
+/* Says why the item does not fit the lattice, if it does not. */
+quarkd_status item_check(const item *, const int dims[4], quarkd_error *);
+
+static inline bool has_bit(bit_set set, long index)
+{
+    return set >> index & 1;
+}
+
+/* Of one source of a noise vector, and how many such sources there are. */
+int item_columns(const item *, int spins);
+int item_pieces(const item *, const int dims[4]);
+long item_solves(const plan *, const item *, const int dims[4]);
+
+/* ---- Zeroed memory. A batch that has none ends, since it can be resumed. ---- */
+
+void *must_allocate(size_t count, size_t size);
+
+/* Makes room for one more at the end of an array that only this has grown. */
+void *with_room(void *array, int count, size_t size);
+
+/* These last as long as the plan, and are for the thread that reads it. */
+void *plan_allocate(plan *, size_t count, size_t size);
+__attribute__((format(printf, 2, 3))) char *plan_text(plan *, const char *format, ...);
+json_t *plan_keep(plan *, json_t *);

@@ -1,0 +1,200 @@
+/* The end of a batch. A field's sources of one entry are averaged, and the fields of a group are the samples. */
+#include "batch/run.h"
+#include "batch/statistics.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_PLOTS = 12 };
+
+typedef struct {
+    json_t *labels; /* in the order of the table's columns */
+    series series;
+    int last_field, weight; /* of the last sample, and how many sources it has */
+} correlator;
+
+typedef struct {
+    const plan *plan;
+    correlator *all;
+    int count;
+    json_t *places;
+} collection;
+
+static correlator *find_correlator(collection *c, json_t *labels, series model)
+{
+    char key[1024];
+    key[json_dumpb(labels, key, sizeof key - 1, JSON_COMPACT) % sizeof key] = 0;
+    if (!json_object_get(c->places, key)) {
+        c->all = with_room(c->all, c->count, sizeof *c->all);
+        c->all[c->count] = (correlator){json_incref(labels), model, -1};
+        json_object_set_new(c->places, key, json_integer(c->count++));
+    }
+    json_decref(labels);
+    return &c->all[json_integer_value(json_object_get(c->places, key))];
+}
+
+/* Into the running mean of the field's sample. `im` may be NULL. */
+static void add_row(correlator *to, int field_index, const json_t *re, const json_t *im)
+{
+    series *s = &to->series;
+    const size_t numbers = 2 * (size_t)s->length;
+    if (to->last_field != field_index) {
+        s->samples = with_room(s->samples, s->count++, numbers * sizeof(double));
+        to->last_field = field_index;
+        to->weight = 0;
+    }
+    double *mean = s->samples + (size_t)(s->count - 1) * numbers;
+    to->weight++;
+    for (size_t i = 0; i < numbers; i++)
+        mean[i] += (json_number_value(json_array_get(i % 2 ? im : re, i / 2)) - mean[i]) / to->weight;
+}
+
+static json_t *labels_of(const field *f, const item *i, const json_t *result, json_t *channel, const json_t *momentum)
+{
+    const json_t *quarks = json_object_get(result, "quarks");
+    return json_pack("{ss,so,ss?,sO,sO?,sO?,so,sO?}", "group", f->group->entry.name, "dims", json_dims(f->dims),
+                     "source", i->source ? i->source->entry.name : NULL, "measurement",
+                     json_object_get(result, "measurement"), "quark", json_array_get(quarks, 0), "other",
+                     json_array_get(quarks, 1), "channel", channel, "momentum", momentum);
+}
+
+static void add_result(collection *c, int index, const item *i, const measurement *m, const json_t *result)
+{
+    static const char *const of_flow[] = {"plaquette_energy", "clover_energy", "charge"};
+    const field *f = &c->plan->fields[index];
+    for (int n = 0; m->kind == FLOW && n < COUNT(of_flow); n++)
+        add_row(find_correlator(c, labels_of(f, i, result, json_string(of_flow[n]), NULL),
+                                (series){.length = m->flow.steps + 1}),
+                index, json_object_get(result, of_flow[n]), NULL);
+    if (m->kind > LOOPS)
+        return;
+    const json_t *re = json_object_get(result, "re"), *im = json_object_get(result, "im"), *momentum;
+    const int spins = (int)json_array_size(re) == quarkd_channels(m->how.kind, 4) ? 4 : 1;
+    const bool plain = i->source->through_quark < 0 && m->how.source_gamma == QUARKD_SAME_GAMMA;
+    const series model = {.length = f->dims[3],
+                          .form = m->kind == NUCLEON           ? LOG_MASS
+                                  : m->kind == MESONS && plain ? COSH_MASS
+                                                               : NO_MASS,
+                          spins == 1 ? 2 : 1,
+                          {m->fit[0], m->fit[1]}};
+    for (const char *name = m->channels; name; name = strchr(name, ',') ? strchr(name, ',') + 1 : NULL) {
+        for (size_t p = 0; (momentum = json_array_get(json_object_get(result, "momenta"), p)); p++) {
+            for (unsigned left = channels_named(name, m->how.kind, spins); left; left &= left - 1) {
+                const size_t channel = (size_t)__builtin_ctz(left);
+                add_row(find_correlator(c, labels_of(f, i, result, json_stringn(name, strcspn(name, ",")), momentum),
+                                        model),
+                        index, json_array_get(json_array_get(re, channel), p),
+                        json_array_get(json_array_get(im, channel), p));
+            }
+        }
+    }
+}
+
+static void collect_field(collection *c, const run *r, int index)
+{
+    const plan *p = c->plan;
+    for (const item *i = p->items; i < p->items + p->item_count; i++) {
+        char key[KEY_SIZE];
+        unit_key(&p->fields[index], r->fields[index].checksum, i, key);
+        json_t *record = r->fields[index].done[i - p->items] ? record_find(p, &p->fields[index], i, key) : NULL;
+        const json_t *result;
+        for (size_t n = 0; (result = json_array_get(json_object_get(record, "results"), n)); n++) {
+            const char *name = json_string_value(json_object_get(result, "measurement"));
+            for (const measurement *m = p->measurements; name && m < p->measurements + p->measurement_count; m++)
+                if (strcmp(m->entry.name, name) == 0)
+                    add_result(c, index, i, m, result);
+        }
+        json_decref(record);
+    }
+}
+
+/* A list has commas between its numbers, and what does not apply is a dash. */
+static void print_labels(FILE *out, const json_t *labels, bool as_title)
+{
+    const char *key;
+    const json_t *value;
+    json_object_foreach((json_t *)labels, key, value)
+    {
+        fputs(json_is_string(value) ? json_string_value(value) : json_is_null(value) ? "-" : "", out);
+        for (size_t i = 0; i < json_array_size(value); i++)
+            fprintf(out, i ? ",%lld" : "%lld", json_integer_value(json_array_get(value, i)));
+        fputc(as_title ? ' ' : '\t', out);
+    }
+}
+
+static json_t *json_estimates(const estimate *e, int count, bool errors)
+{
+    json_t *list = json_array();
+    for (int i = 0; i < count; i++)
+        json_array_append_new(list, json_number(errors ? e[i].error : e[i].value));
+    return list;
+}
+
+static void show_correlator(command *c, const correlator *one, FILE *table, json_t *list, int *plots)
+{
+    const series *s = &one->series;
+    estimate *masses = must_allocate(2 * (size_t)s->length, sizeof *masses), *means = masses + s->length, fitted;
+    const int times = series_masses(s, masses, &fitted);
+    for (int t = 0; t < s->length; t++) {
+        const estimate im = series_mean(s, t, 1), mass = t < times ? masses[t] : (estimate){NAN, NAN};
+        means[t] = series_mean(s, t, 0);
+        print_labels(table, one->labels, false);
+        fprintf(table, "%d\t%d", s->count, t);
+        for (const estimate *e = (estimate[]){means[t], im, mass}, *end = e + 3; e < end; e++)
+            fprintf(table, "\t%.16e\t%.6e", isnan(e->value) ? NAN : e->value, fabs(e->error));
+        fputc('\n', table);
+    }
+    json_t *entry_json = json_copy(one->labels);
+    json_object_update_new(entry_json, json_pack("{si,so,so,so,so,so,so}", "fields", s->count, "mean",
+                                                 json_estimates(means, s->length, false), "error",
+                                                 json_estimates(means, s->length, true), "effective_mass",
+                                                 json_estimates(masses, times, false), "effective_mass_error",
+                                                 json_estimates(masses, times, true), "mass", json_number(fitted.value),
+                                                 "mass_error", json_number(fitted.error)));
+    json_array_append_new(list, entry_json);
+    const bool fits = s->fit[1] >= s->fit[0], plotted = times && (*plots)++ < MAX_PLOTS;
+    if (!c->json && times && (plotted || fits)) {
+        putchar('\n');
+        print_labels(stdout, one->labels, true);
+        say(c, "(%d fields)", s->count);
+        if (fits)
+            say(c, ": mass %.4f +- %.4f from t = %d to %d", fitted.value, fitted.error, s->fit[0], s->fit[1]);
+        say(c, "\n");
+    }
+    if (plotted)
+        plot_masses(c, masses, times, s, fitted);
+    free(masses);
+}
+
+quarkd_status summarise(command *c, const run *r)
+{
+    collection all = {r->plan, .places = json_object()};
+    for (int i = 0; i < r->plan->field_count; i++)
+        collect_field(&all, r, i);
+    char *text = NULL, path[PATH_MAX];
+    size_t size;
+    int plots = 0;
+    FILE *table = open_memstream(&text, &size);
+    json_t *list = json_array();
+    report(c, "summary", list);
+    if (table)
+        fputs("group\tdims\tsource\tmeasurement\tquark\tother\tchannel\tmomentum\tfields\tt\tre\tre_error\tim\tim_"
+              "error\tmass\tmass_error\n",
+              table);
+    for (correlator *one = all.all; one < all.all + all.count; one++) {
+        if (table)
+            show_correlator(c, one, table, list, &plots);
+        json_decref(one->labels);
+        free(one->series.samples);
+    }
+    if (plots > MAX_PLOTS)
+        say(c, "\n%d more effective masses are in summary.tsv\n", plots - MAX_PLOTS);
+    snprintf(path, sizeof path, "%s/summary.tsv", r->plan->output);
+    const quarkd_status status = table && fclose(table) == 0
+                                     ? put_file(r->plan, path, text, size, c->error)
+                                     : complain(c->error, QUARKD_NO_MEMORY, "the client is out of memory");
+    free(text);
+    free(all.all);
+    json_decref(all.places);
+    return status;
+}

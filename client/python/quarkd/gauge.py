@@ -1,0 +1,204 @@
+"""A gauge field in the daemon, and the solves on it."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _structs
+from ._handle import Handle
+from ._library import Complex, Real, choice, integers, lib, path_bytes
+from .errors import Invalid
+from .parameters import Action, SolveOptions, Source, options_struct
+from .propagator import Propagator
+from .solving import Future
+from .spinor import Spinor, as_spinor, pointers
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+APE, STOUT, HYP, FLOW, COULOMB, LANDAU, TWIST = range(7)
+MAX_STEPS = 10000
+
+
+@dataclass(frozen=True)
+class Flow:
+    """The field at the end of a Wilson flow, and what was measured at each time along it."""
+
+    gauge: Gauge
+    time: Real
+    plaquette_energy: Real
+    clover_energy: Real
+    charge: Real
+
+
+class Gauge(Handle):
+    """Made by a Session. It never changes: smearing and the like give new fields."""
+
+    _destroyer = "quarkd_gauge_destroy"
+
+    def __init__(self, session: Handle, maker: str, *arguments: object) -> None:
+        super().__init__(session)
+        self._session = session
+        self._call(maker, *arguments, ctypes.byref(self._pointer))
+        self.dims: tuple[int, ...] = tuple(lib.quarkd_gauge_dims(self._pointer).contents)
+        self.plaquette: float = lib.quarkd_gauge_plaquette(self._pointer)
+        self.checksum: int = lib.quarkd_gauge_checksum(self._pointer)
+
+    def links(self) -> Complex:
+        """A copy, of the shape (T, Z, Y, X, 4, 3, 3)."""
+        links = np.empty((*reversed(self.dims), 4, 3, 3), complex)
+        self._call("gauge_download_to", self, _structs.Layout(boundary=(1, 1, 1, 1)), links)
+        return links
+
+    def fatten(self, action: Action) -> Complex:
+        """The fat and long links of asqtad or HISQ, without phases."""
+        links = np.empty((2, *reversed(self.dims), 4, 3, 3), complex)
+        self._call("gauge_fatten", self, action._struct(), 0, links, None)
+        return links
+
+    def keep(self) -> None:
+        """Keeps a copy in this process of a field that the daemon has made, so that it outlives the daemon."""
+        self._call("gauge_keep", self)
+
+    def publish(self, name: str, private: bool = False) -> None:
+        self._call("gauge_name", self, path_bytes(name), not private)
+
+    # ---- New fields ----
+
+    def _transform(
+        self, kind: int, steps: int, parameters: Sequence[float], spatial: bool = False, values: Real | None = None
+    ) -> Gauge:
+        how = _structs.Transform(kind=kind, steps=steps, parameters=tuple(parameters), spatial=spatial)
+        return Gauge(self._session, "gauge_transform", self, how, values)
+
+    def ape(self, alpha: float, steps: int, spatial: bool = False) -> Gauge:
+        return self._transform(APE, steps, [alpha], spatial)
+
+    def stout(self, rho: float, steps: int, spatial: bool = False) -> Gauge:
+        return self._transform(STOUT, steps, [rho], spatial)
+
+    def hyp(self, alphas: tuple[float, float, float] = (0.75, 0.6, 0.3), steps: int = 1) -> Gauge:
+        if len(alphas) != 3:
+            raise Invalid("HYP smearing has three alphas")
+        return self._transform(HYP, steps, alphas)
+
+    def twisted(self, angles: Sequence[float]) -> Gauge:
+        """For quarks that pick up the phase exp(i pi angle) around each of the four directions."""
+        if len(angles) != 4:
+            raise Invalid("a twist has four angles")
+        return self._transform(TWIST, 1, angles)
+
+    def fixed(
+        self,
+        gauge: Literal["coulomb", "landau"],
+        tolerance: float = 1e-14,
+        max_sweeps: int = 100000,
+        overrelaxation: float = 1.7,
+    ) -> Gauge:
+        return self._transform(
+            COULOMB + choice("the gauge", gauge, ("coulomb", "landau")), max_sweeps, [tolerance, overrelaxation]
+        )
+
+    def flow(self, step: float, steps: int) -> Flow:
+        values = np.empty((min(max(steps, 0), MAX_STEPS) + 1, 3))
+        gauge = self._transform(FLOW, steps, [step], values=values)
+        return Flow(gauge, step * np.arange(steps + 1.0), *values.T)
+
+    # ---- Solves ----
+
+    def _spinor(self, action: Action, data: ArrayLike | Spinor) -> Spinor:
+        """In five dimensions, an array of four stands for the source of the four-dimensional propagator."""
+        flat = action.ls and not isinstance(data, Spinor) and np.ndim(data) == 6
+        return as_spinor(data, self._session, self.dims, action.spins, 1 if flat else action.slices)
+
+    def _submit(
+        self, name: str, action: Action, options: _structs.Options, outputs: list[Spinor], *operands: object
+    ) -> Future:
+        future = Future(self._session, outputs)
+        self._call(name, self, action._struct(), options, *operands, ctypes.byref(future._pointer))
+        return future
+
+    def submit(
+        self,
+        action: Action,
+        source: ArrayLike | Spinor,
+        *,
+        out: Spinor | None = None,
+        guess: ArrayLike | Spinor | None = None,
+        **options: Unpack[SolveOptions],
+    ) -> Future:
+        """Starts a solve. Those that are in the daemon together run as one batch, which is much faster."""
+        how, b = options_struct(options), self._spinor(action, source)
+        start = None if guess is None else self._spinor(action, guess)
+        how.guess = start and start._open().value
+        x = out or b._like(resident=False)
+        return self._submit("solve_submit", action, how, [x], b, x)
+
+    def solve(
+        self,
+        action: Action,
+        source: ArrayLike | Spinor,
+        *,
+        guess: ArrayLike | Spinor | None = None,
+        **options: Unpack[SolveOptions],
+    ) -> Complex:
+        with self.submit(action, source, guess=guess, **options) as future:
+            return future.result()
+
+    def solve_shifts(
+        self, action: Action, source: ArrayLike | Spinor, shifts: Sequence[float], **options: Unpack[SolveOptions]
+    ) -> list[Complex]:
+        """(M^+ M + shift) x = source for up to 32 shifts, which share one CG."""
+        how, b = options_struct({"matrix": "normal", **options}), self._spinor(action, source)
+        xs = [b._like(resident=False) for _ in shifts]
+        with self._submit(
+            "solve_shifts_submit", action, how, xs, len(xs), np.array(shifts, float), b, pointers(xs)
+        ) as future:
+            future.wait()
+        return [x.array for x in xs]
+
+    def apply(self, action: Action, spinor: ArrayLike | Spinor, **options: Unpack[SolveOptions]) -> Complex:
+        x = self._spinor(action, spinor)
+        y = x._like(resident=False)
+        with self._submit("apply_submit", action, options_struct(options), [y], x, y) as future:
+            return future.result()
+
+    def sources(self, action: Action, source: Source) -> Propagator:
+        """On the device, in the shape that the action's propagator takes."""
+        count = (1 if source.all_spins else action.spins) * (1 if source.all_colours else 3)
+        slices = 1 if action.ls else action.slices
+        columns = [Spinor(self._session, self.dims, action.spins, slices, resident=True) for _ in range(count)]
+        self._call("make_sources", self, source._struct(), count, None, pointers(columns))
+        return Propagator(columns, integers("the site", source.site, 4)[:])
+
+    def propagator(
+        self, action: Action, source: Source | Propagator | None = None, **options: Unpack[SolveOptions]
+    ) -> Propagator:
+        """Solves for every column as one batch, and leaves the solutions on the device. The default is a point at 0."""
+        b = source if isinstance(source, Propagator) else self.sources(action, source or Source())
+        xs = [column._like(resident=True) for column in b.columns]
+        jobs = (ctypes.c_void_p * len(xs))()
+        futures = [Future(self._session, [x]) for x in xs]
+        for i, future in enumerate(futures):
+            future._pointer = ctypes.c_void_p.from_buffer(jobs, i * ctypes.sizeof(ctypes.c_void_p))
+        try:
+            self._call(
+                "solve_submit_all",
+                self,
+                action._struct(),
+                options_struct(options),
+                len(xs),
+                pointers(b.columns),
+                pointers(xs),
+                jobs,
+            )
+            return Propagator(xs, b.origin, action.boundary[3] == 1, [future.wait() for future in futures])
+        finally:
+            for future in futures:
+                future.close()

@@ -1,0 +1,125 @@
+"""Lists of spinors, and what is measured on them. docs/measurements.md has the formulas."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from . import _structs
+from ._library import Complex, PathName, integers, lib, path_bytes
+from .errors import Invalid
+from .solving import Report
+from .spinor import Spinor, pointers
+
+if TYPE_CHECKING:
+    from .gauge import Gauge
+
+Momenta = Sequence[Sequence[int]]
+MESONS, NUCLEON, LOOPS = range(3)
+SEQUENTIAL = 5
+
+
+class Propagator:
+    """Up to 12 spinors by the spin and colour of their source: sources, or their solutions.
+
+    Correlators count times and phases from `origin`. Their shape is (channels, T), or with `momenta`
+    (channels, momenta, T).
+    """
+
+    def __init__(
+        self,
+        columns: Sequence[Spinor],
+        origin: Sequence[int] = (0, 0, 0, 0),
+        periodic: bool = False,
+        reports: Sequence[Report] = (),
+    ) -> None:
+        if not columns:
+            raise Invalid("a propagator needs at least one spinor")
+        self.columns, self.origin, self.periodic, self.reports = list(columns), tuple(origin), periodic, list(reports)
+
+    @property
+    def array(self) -> Complex:
+        """A copy, with the columns along the first axis."""
+        return np.stack([column.array for column in self.columns])
+
+    def _derive(self, name: str, gauge: Gauge | None, how: ctypes.Structure) -> Propagator:
+        out = [column._like(resident=True) for column in self.columns]
+        out[0]._call(name, gauge, how, len(out), pointers(self.columns), pointers(out))
+        return Propagator(out, self.origin, self.periodic, self.reports)
+
+    def gaussian(self, gauge: Gauge, width: float, steps: int, stride: int = 0) -> Propagator:
+        """Smears with the links of `gauge`. Staggered spinors hop two links by default, and the others one."""
+        return self._derive("smear", gauge, _structs.Smearing(kind=0, width=width, steps=steps, stride=stride))
+
+    def wall_sink(self) -> Propagator:
+        return self._derive("smear", None, _structs.Smearing(kind=1))
+
+    def sequential(self, time: int, gamma: int, momentum: Sequence[int] = (0, 0, 0)) -> Propagator:
+        """The source that is gamma exp(ipx) times this one, on the lattice's time slice `time`."""
+        site = integers("the site", (*self.origin[:3], time), 4)
+        return self._derive(
+            "make_sources",
+            None,
+            _structs.Source(kind=SEQUENTIAL, site=site, gamma=gamma, momentum=integers("the momentum", momentum, 3)),
+        )
+
+    def _contract(self, kind: int, other: Propagator, momenta: Momenta | None, source_gamma: int = -1) -> Complex:
+        if len(other.columns) != len(self.columns):
+            raise Invalid(f"the propagators have {len(self.columns)} and {len(other.columns)} columns")
+        listed = [(0, 0, 0)] if momenta is None else momenta
+        if not len(listed):
+            raise Invalid("the list of momenta is empty")
+        flat = integers("the momenta", [n for p in listed for n in integers("a momentum", p, 3)], 3 * len(listed))
+        how = _structs.Contraction(
+            kind=kind,
+            origin=integers("the origin", self.origin, 4),
+            momentum_count=len(listed),
+            momenta=flat,
+            source_gamma=source_gamma,
+            periodic=self.periodic,
+        )
+        first = self.columns[0]
+        values = np.empty((lib.quarkd_channels(kind, first.spins), len(listed), first.dims[3]), complex)
+        first._call("contract", how, len(self.columns), pointers(self.columns), pointers(other.columns), values)
+        return values[:, 0] if momenta is None else values
+
+    def mesons(
+        self, antiquark: Propagator | None = None, momenta: Momenta | None = None, source_gamma: int | None = None
+    ) -> Complex:
+        """By gamma number, so that the pion is [G5]. Staggered quarks give 8 channels, with the pion first."""
+        return self._contract(MESONS, antiquark or self, momenta, -1 if source_gamma is None else source_gamma)
+
+    def nucleon(self, down: Propagator | None = None, momenta: Momenta | None = None) -> Complex:
+        """Positive and negative parity. Staggered quarks give one channel."""
+        return self._contract(NUCLEON, down or self, momenta)
+
+    def loops(self, solutions: Propagator, momenta: Momenta | None = None) -> Complex:
+        """Of this noise and its solutions, summed over the columns."""
+        return self._contract(LOOPS, solutions, momenta)
+
+    def save(self, path: PathName, sources: Propagator, bits: int = 64, info: str = "") -> None:
+        """Writes a SciDAC file of pairs of a source and its solution."""
+        if len(sources.columns) != len(self.columns):
+            raise Invalid(f"there are {len(sources.columns)} sources for {len(self.columns)} solutions")
+        self.columns[0]._call(
+            "propagator_write",
+            path_bytes(path),
+            bits,
+            path_bytes(info),
+            len(self.columns),
+            pointers(sources.columns),
+            pointers(self.columns),
+        )
+
+    def close(self) -> None:
+        for column in self.columns:
+            column.close()
+
+    def __enter__(self) -> Propagator:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,84 @@
+"""Solves that have been submitted."""
+
+import math
+import time
+from dataclasses import dataclass, fields
+
+from . import _structs
+from ._handle import Handle
+from ._library import Complex, call
+from .errors import Error
+from .spinor import Spinor
+
+POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Report:
+    """The residuals are the true ones, recomputed in double precision."""
+
+    residual: float
+    heavy_quark_residual: float
+    iterations: int
+    seconds: float
+    queue_seconds: float
+    link_reals: int
+    batch_width: int
+
+
+class Future(Handle):
+    """A job in the daemon. Closing it, or Ctrl-C while waiting for it, cancels it.
+
+    After NotConverged, `solutions` holds the best that was found.
+    """
+
+    _destroyer = "quarkd_job_destroy"
+
+    def __init__(self, session: Handle, solutions: list[Spinor]) -> None:
+        super().__init__(session)
+        self.solutions = solutions
+        self._result = _structs.Result()
+        self._finished = False
+        self._failure: tuple[type[Error], str, str] | None = None
+
+    def _poll(self, seconds: float) -> bool:
+        if not self._finished:
+            try:
+                call("job_wait", self._open(), float(seconds), self._result)
+            except Error as failure:
+                if failure.status == "pending":
+                    return False
+                self._failure = type(failure), str(failure), failure.status
+            self._finished = True
+        return True
+
+    def done(self) -> bool:
+        return self._poll(0)
+
+    def cancel(self) -> None:
+        if not self._finished:
+            call("job_cancel", self._open())
+
+    @property
+    def report(self) -> Report:
+        """As last seen. Until the job is done, the residual is an estimate."""
+        return Report(*(getattr(self._result, member.name) for member in fields(Report)))
+
+    def wait(self, timeout: float | None = None) -> Report:
+        """Raises the job's error, or TimeoutError if it is still running."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        try:
+            while not self._poll(max(0, min(POLL_SECONDS, deadline - time.monotonic()))):
+                if time.monotonic() >= deadline:
+                    raise TimeoutError("the job has not finished yet")
+        except KeyboardInterrupt:
+            self.cancel()
+            raise
+        if self._failure:
+            raise self._failure[0](*self._failure[1:])
+        return self.report
+
+    def result(self, timeout: float | None = None) -> Complex:
+        """Waits, and gives the solution's array."""
+        self.wait(timeout)
+        return self.solutions[0].array

@@ -1,0 +1,131 @@
+"""Spinors in memory that the daemon shares, or on its device."""
+
+import ctypes
+import math
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _structs
+from ._handle import Handle
+from ._library import Complex, call, integers, lib
+from .errors import Invalid
+from .parameters import Layout
+
+
+def foreign_array(data: ArrayLike, count: int) -> NDArray[Any]:
+    """An array of this many complex numbers, or of twice as many reals, in single or double precision."""
+    array = np.asarray(data)
+    if array.dtype not in (np.float32, np.float64, np.complex64, np.complex128):
+        raise Invalid(f"the array is of {array.dtype}; it must be of native floats or complex numbers")
+    if array.size * (2 if array.dtype.kind == "c" else 1) != 2 * count:
+        raise Invalid(f"the array has the shape {array.shape}, and the field needs {count} complex numbers")
+    return np.ascontiguousarray(array)
+
+
+def is_single(array: NDArray[Any]) -> bool:
+    return array.dtype in (np.float32, np.complex64)
+
+
+class _Memory:
+    """The base of the numpy arrays over a shared spinor, which keeps that open."""
+
+    def __init__(self, spinor: "Spinor") -> None:
+        self.spinor = spinor
+        self.__array_interface__ = {
+            "version": 3,
+            "typestr": np.dtype(complex).str,
+            "shape": spinor.shape,
+            "data": (lib.quarkd_spinor_data(spinor._open()), False),
+        }
+
+
+class Spinor(Handle):
+    """Made by Session.spinor. Its shape is (slices, T, Z, Y, X, spins, 3), without the axes of length 1."""
+
+    _destroyer = "quarkd_spinor_destroy"
+
+    def __init__(
+        self, session: Handle, dims: Sequence[int], spins: int = 4, slices: int = 1, resident: bool = False
+    ) -> None:
+        super().__init__(session)
+        self._memory: weakref.ref[_Memory] | None = None
+        self.dims, self.spins, self.slices, self.resident = tuple(dims), spins, slices, resident
+        self.shape = tuple(n for n in (slices, *reversed(self.dims), spins, 3) if n > 1)
+        # Any action of that shape will do.
+        action = _structs.Action(kind=2 if spins == 1 else 7 if slices > 1 else 0, ls=slices)
+        session._call(
+            "spinor_resident_for" if resident else "spinor_shared_for",
+            session,
+            integers("dims", dims, 4),
+            action,
+            ctypes.byref(self._pointer),
+        )
+
+    @property
+    def array(self) -> Complex:
+        """A shared spinor's own memory, which stays valid after it is closed; or a copy of a resident one."""
+        if self.resident:
+            copy = self._like(resident=False)
+            self._call("spinor_copy", copy, self)
+            return copy.array
+        self._open()
+        memory = (self._memory and self._memory()) or _Memory(self)
+        self._memory = weakref.ref(memory)
+        return np.asarray(memory)
+
+    def set(self, data: ArrayLike, layout: Layout | None = None) -> None:
+        if layout is not None:
+            array = foreign_array(data, self._count(layout))
+            self._call("spinor_set", self, layout._struct(is_single(array)), array)
+        elif np.shape(data) != self.shape:
+            raise Invalid(f"the array has the shape {np.shape(data)}, where {self.shape} is needed")
+        elif self.resident:
+            self.set(np.asarray(data, complex), Layout())
+        else:
+            self.array[...] = data
+
+    def get(self, layout: Layout, single: bool = False) -> NDArray[np.float32 | np.float64]:
+        """A copy in another code's layout, as a flat array of reals."""
+        array: NDArray[Any] = np.empty(2 * self._count(layout), np.float32 if single else np.float64)
+        self._call("spinor_get", self, layout._struct(single), array)
+        return array
+
+    def _count(self, layout: Layout) -> int:
+        return math.prod(self.shape) // (1 if layout.sites == "all" else 2)
+
+    def _like(self, resident: bool) -> "Spinor":
+        assert self._parent is not None
+        return Spinor(self._parent, self.dims, self.spins, self.slices, resident)
+
+    def _destroy(self, pointer: ctypes.c_void_p) -> None:
+        memory = self._memory and self._memory()
+        if memory:
+            kept = ctypes.c_void_p()
+            call("spinor_detach", pointer, ctypes.byref(kept))
+            weakref.finalize(memory, lib.quarkd_memory_free, kept).atexit = False
+        else:
+            super()._destroy(pointer)
+
+
+def as_spinor(data: ArrayLike | Spinor, session: Handle, dims: Sequence[int], spins: int, slices: int) -> Spinor:
+    """Copies an array into shared memory, unless it is the whole of a shared spinor already."""
+    if isinstance(data, Spinor):
+        return data
+    base: object = data
+    while isinstance(base, np.ndarray):
+        base = base.base
+    if isinstance(base, _Memory) and base.spinor._pointer and base.spinor._parent is session:
+        assert isinstance(data, np.ndarray)
+        if data.__array_interface__ == base.spinor.array.__array_interface__:
+            return base.spinor
+    spinor = Spinor(session, dims, spins, slices)
+    spinor.set(data)
+    return spinor
+
+
+def pointers(spinors: Sequence[Spinor]) -> "ctypes.Array[ctypes.c_void_p]":
+    return (ctypes.c_void_p * len(spinors))(*(s._open() for s in spinors))

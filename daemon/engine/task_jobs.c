@@ -1,0 +1,97 @@
+/* Jobs that are a task of lattice/task.h: measurements, transformations of links, and reordering. */
+#include "engine/job.h"
+
+/* The task may have been made although it has failed. */
+static quarkd_status adopt(job *j, quarkd_status status)
+{
+    if (status && j->state)
+        task_destroy(j->state);
+    j->state = status ? NULL : j->state;
+    return status;
+}
+
+static job_progress advance(workshop *w, job *j)
+{
+    task *t = j->state;
+    if (j->cancelled && !t->running)
+        job_set_cancelled(j);
+    else if (!task_step(t, &j->error))
+        return JOB_WAITS;
+    j->iterations = t->progress;
+    j->residual = t->residual;
+    if (!j->error.status && !t->done)
+        return JOB_MOVED;
+    if (!j->error.status) {
+        j->values = t->values;
+        j->value_count = t->value_count;
+        t->values = NULL;
+        if (j->type == &transform_job)
+            j->created = store_add_gauge(&w->store, transform_result(t), j->sponsor.account, NULL);
+    }
+    task_destroy(t);
+    return JOB_DONE;
+}
+
+static geometry lattice_of(const workshop *w, const job *j, const columns *c)
+{
+    return with_shape(geometry_of(j->dims, w->device->comms), c->shape);
+}
+
+static quarkd_status start_sources(workshop *w, job *j)
+{
+    const geometry g = lattice_of(w, j, &j->request.source.columns);
+    return adopt(j, sources_create(w->device, &g, &j->request.source, (task **)&j->state, &j->error));
+}
+
+const job_type source_job = {"source", start_sources, advance};
+
+static quarkd_status start_smearing(workshop *w, job *j)
+{
+    const smear_request *r = &j->request.smear;
+    const geometry g = lattice_of(w, j, &r->columns);
+    return adopt(j, r->kind == QUARKD_GAUSSIAN ? gaussian_create(j->gauge, &g, r, (task **)&j->state, &j->error)
+                                               : wall_sink_create(w->device, &g, r, (task **)&j->state, &j->error));
+}
+
+static size_t smearing_need(const workshop *w, const job *j)
+{
+    const smear_request *r = &j->request.smear;
+    return job_local_sites(w, j) * shape_bytes(r->columns.shape) *
+           (size_t)(r->kind == QUARKD_GAUSSIAN ? r->columns.count : 1);
+}
+
+const job_type smear_job = {"smearing", start_smearing, advance, smearing_need};
+
+static quarkd_status start_contraction(workshop *w, job *j)
+{
+    const geometry g = lattice_of(w, j, &j->request.contraction.columns);
+    return adopt(j, contraction_create(w->device, &g, &j->request.contraction, (task **)&j->state, &j->error));
+}
+
+static size_t contraction_need(const workshop *w, const job *j)
+{
+    const contraction_request *r = &j->request.contraction;
+    return job_local_sites(w, j) * sizeof(double[2]) * (size_t)count_channels(r->kind, r->columns.shape.spins);
+}
+
+const job_type contraction_job = {"contraction", start_contraction, advance, contraction_need};
+
+static quarkd_status start_transform(workshop *w, job *j)
+{
+    return adopt(j, transform_create(j->gauge, &j->request.transform, (task **)&j->state, &j->error));
+}
+
+static size_t transform_need(const workshop *w, const job *j)
+{
+    return job_local_sites(w, j) * GAUGE_SITE_BYTES * (size_t)transform_fields(&j->request.transform);
+}
+
+const job_type transform_job = {"transformation", start_transform, advance, transform_need};
+
+static quarkd_status start_reordering(workshop *w, job *j)
+{
+    const geometry g = geometry_of(j->dims, w->device->comms);
+    return adopt(j, reorder_create(w->device, &g, &j->request.reorder, (task **)&j->state, &j->error));
+}
+
+const job_type reorder_job = {"reordering", start_reordering, advance};

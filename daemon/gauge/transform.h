@@ -1,0 +1,43 @@
+/* A new gauge field from another: smeared, flowed, gauge fixed or twisted. */
+#pragma once
+#include "gauge/gauge_field.h"
+#include "lattice/task.h"
+
+typedef struct {
+    quarkd_transform_kind kind;
+    int steps;
+    double parameters[4];
+    bool spatial;
+} transform_request;
+
+quarkd_status transform_check(const transform_request *, quarkd_error *);
+
+/* How many fields of links it takes, with the result. */
+int transform_fields(const transform_request *);
+
+quarkd_status transform_create(const gauge_field *, const transform_request *, task **, quarkd_error *);
+
+/* Of a task that is done. The caller takes the field over. */
+gauge_field *transform_result(task *);
+
+/* ---- For gauge_fixing.c and link_smearing.c ---- */
+
+enum { MAX_WORK_FIELDS = 7 };
+
+typedef struct {
+    task task;
+    const transform_request *request;
+    link_field links, work[MAX_WORK_FIELDS];
+    gauge_field *result;
+    bool finishing; /* the next round writes the result */
+} transform;
+
+void transform_run(transform *, kernel_id, const void *args, int parity, int sums);
+
+/* Once the result's links are written, with their border. */
+quarkd_status transform_finish(transform *, quarkd_error *);
+
+void smearing_queue(task *);
+quarkd_status smearing_conclude(task *, quarkd_error *);
+void fixing_queue(task *);
+quarkd_status fixing_conclude(task *, quarkd_error *);

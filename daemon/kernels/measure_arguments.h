@@ -1,0 +1,124 @@
+/* The part of arguments.h for what comes before and after a solve: sources, smearing, gauge fixing and contractions.
+ * Spinors here are arrays in the clients' layout and basis, with the spins and slices of the launch's lattice. */
+#pragma once
+#include "abi.h"
+
+#define KERNELS_OF_MEASUREMENTS(X)                                   \
+    X(source_fill, "sources.h", OVER_ITEMS, source_args)             \
+    X(smear_face, "quark_smearing.h", OVER_ITEMS, smear_args)        \
+    X(smear_step, "quark_smearing.h", OVER_ITEMS, smear_args)        \
+    X(wall_sums, "quark_smearing.h", OVER_ITEMS, wall_args)          \
+    X(wall_spread, "quark_smearing.h", OVER_ITEMS, wall_args)        \
+    X(meson_density, "contractions.h", OVER_ITEMS, density_args)     \
+    X(nucleon_density, "contractions.h", OVER_ITEMS, density_args)   \
+    X(loop_density, "contractions.h", OVER_ITEMS, density_args)      \
+    X(staggered_density, "contractions.h", OVER_ITEMS, density_args) \
+    X(density_project, "contractions.h", OVER_ITEMS, project_args)   \
+    X(array_foreign, "foreign.h", OVER_ITEMS, foreign_args)          \
+    X(links_ape, "link_smearing.h", OVER_SITES, link_step_args)      \
+    X(links_hyp, "link_smearing.h", OVER_SITES, link_step_args)      \
+    X(links_flow, "link_smearing.h", OVER_SITES, link_step_args)     \
+    X(links_twist, "link_smearing.h", OVER_SITES, twist_args)        \
+    X(links_energy, "link_smearing.h", OVER_SITES, link_step_args)   \
+    X(fixing_start, "gauge_fixing.h", OVER_SITES, fixing_args)       \
+    X(fixing_relax, "gauge_fixing.h", OVER_SITES, fixing_args)       \
+    X(fixing_quality, "gauge_fixing.h", OVER_SITES, fixing_args)     \
+    X(fixing_apply, "gauge_fixing.h", OVER_SITES, fixing_args)
+
+/* The columns of a propagator are numbered 3 spin + colour. */
+enum { COLUMNS = 12, GAMMAS = 16, EVERY = -1 };
+
+/* Row a of a product of gamma matrices has i^power[a] in column a ^ mask, and zeros elsewhere. */
+typedef struct {
+    unsigned char mask, power[4];
+} spin_matrix;
+
+typedef enum { FILL_ONES, FILL_Z2, FILL_Z4, FILL_FROM } source_filling;
+
+typedef struct {
+    double *out;
+    const double *from;
+    int filling;
+    int origin[4], step[4]; /* it lies where each coordinate is the origin's, modulo the step */
+    int parity, slice, spin, colour;
+    int momentum[3];
+    unsigned long long key;
+    unsigned hit;
+    spin_matrix gamma; /* on `from` */
+    int sign_mask;     /* the like for a staggered one */
+} source_args;
+
+enum { SMEAR_GROUP = 64 };
+
+typedef struct {
+    link_field links;
+    const double *in[COLUMNS];
+    double *out[COLUMNS];
+    divisor fields; /* the columns times the slices */
+    int stride;     /* of a hop, in links */
+    double weight;
+    unsigned first_site, sites;
+    char *faces[6]; /* the ghosts; or where smear_face packs them, for `face` */
+    int face;
+} smear_args;
+
+/* Sums are [slice][local time][corner][spin][colour][re, im], and then [lane] until the lanes have been summed. */
+typedef struct {
+    const double *in;
+    double *out;
+    unsigned corners, lanes;
+} wall_args;
+
+/* A density is [channel][site], complex. */
+typedef struct {
+    const double *first[COLUMNS], *second[COLUMNS];
+    int count, origin[4];
+    double *density;
+    bool of_nucleon;
+    /* By the mask of the matrix at the sink, which four channels share. */
+    struct {
+        unsigned char channel;
+        spin_matrix sink, source;
+    } gammas[4][4];
+} density_args;
+
+enum { PROJECTED_MOMENTA = 64 };
+
+/* Sums are [channel][momentum][local time][re, im][lane]. */
+typedef struct {
+    const double *density;
+    double *sums;
+    int origin[4], momentum_count;
+    unsigned lanes;
+    short momenta[PROJECTED_MOMENTA][3];
+} project_args;
+
+/* Between an array and another code's, in device memory. The strides are in reals. */
+typedef struct {
+    double *own;
+    void *foreign;
+    int *refused; /* set to 1 if links are not in the temporal gauge that was declared */
+    bool outward, single, even_odd, links, link_phases, x_first, temporal;
+    int first_parity, only_parity, flips;
+    unsigned long long part, parity, site, row, column, imaginary;
+    double tolerance;
+} foreign_args;
+
+/* HYP's inner levels have a link for each direction and each other direction, in three fields. */
+typedef struct {
+    link_field links, in[3], out[3];
+    int directions, level;
+    double weight, keep;
+} link_step_args;
+
+typedef struct {
+    link_field links, out;
+    double phase[4][2];
+} twist_args;
+
+/* The transformation at a site lies in the place of direction 0 of `rotation`. */
+typedef struct {
+    link_field links, rotation, out;
+    int directions;
+    double relaxation;
+} fixing_args;

@@ -1,0 +1,93 @@
+#include "lattice/task.h"
+
+#include "base/heap.h"
+
+#include <string.h>
+
+quarkd_status task_create(const task_type *type, size_t size, device *d, const geometry *g, task **created,
+                          quarkd_error *err)
+{
+    task *t = *created = allocate(1, size);
+    t->type = type;
+    t->lattice = *g;
+    const quarkd_status status = solo_create(&t->solo, d, &t->lattice, err);
+    t->solo.lane.stream = device_take_stream(d);
+    return status;
+}
+
+void task_destroy(task *t)
+{
+    device *d = t->solo.lane.device;
+    if (t->type->destroy)
+        t->type->destroy(t);
+    while (t->held_count)
+        pool_give(&d->memory, &t->held[--t->held_count]);
+    pool_give(&d->pinned, &t->pinned);
+    device_give_stream(d, t->solo.lane.stream);
+    solo_destroy(&t->solo);
+    free(t->values);
+    free(t);
+}
+
+quarkd_status task_take(task *t, size_t bytes, const char *what, double **data, quarkd_error *err)
+{
+    TRY(pool_take(&t->solo.lane.device->memory, bytes, what, &t->held[t->held_count], err));
+    *data = (double *)t->held[t->held_count++].data;
+    return QUARKD_OK;
+}
+
+quarkd_status task_stage(task *t, const field_array *array, const char *what, double **data, quarkd_error *err)
+{
+    *data = array->data;
+    return array->place == ARRAY_ON_DEVICE ? QUARKD_OK : task_take(t, array_bytes(&t->lattice, array), what, data, err);
+}
+
+static void queue_round(void *context)
+{
+    task *t = context;
+    t->type->queue(t);
+}
+
+bool task_step(task *t, quarkd_error *err)
+{
+    device *d = t->solo.lane.device;
+    if (!t->running) {
+        if (!device_rehearse(d, REHEARSE_COMPILE, queue_round, t))
+            return false;
+        queue_round(t);
+        t->queued = d->backend->mark(d->backend, t->solo.lane.stream);
+        t->running = true;
+    }
+    if (!device_reached(d, t->queued))
+        return false;
+    t->running = false;
+    if (device_health(d, err) || !t->type->conclude || t->type->conclude(t, err))
+        t->done = true;
+    t->round++;
+    return true;
+}
+
+void task_queue_totals(task *t, const double *sums, size_t count, unsigned lanes)
+{
+    lane_run_items(&t->solo.lane, KERNEL_array_slice_sums, &(slice_args){sums, (double *)t->pinned.data, lanes, 1},
+                   count);
+}
+
+void sum_over_ranks(const task *t, const double *local, size_t rows, size_t width, int first_time, double *all)
+{
+    const geometry *g = &t->lattice;
+    const size_t length = (size_t)g->global[3], shift = (size_t)(g->origin[3] + g->global[3] - first_time);
+    memset(all, 0, rows * length * width * sizeof *all);
+    for (size_t row = 0; row < rows; row++)
+        for (size_t time = 0; time < (size_t)g->extent[3]; time++, local += width)
+            memcpy(all + (row * length + (time + shift) % length) * width, local, width * sizeof *all);
+    int sides[4];
+    process_grid(g, sides);
+    comms_sum(t->solo.lane.device->comms, sides, all, (int)(rows * length * width));
+}
+
+unsigned count_lanes(const geometry *g)
+{
+    const size_t volume = local_sites(g) / (size_t)g->extent[3];
+    return volume >= 8192 ? 256 : volume >= 256 ? 32 : 4;
+}

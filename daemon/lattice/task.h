@@ -1,0 +1,56 @@
+/* Work on fields beside the batches, in rounds that are each short. It has a stream of its own, and the engine waits
+ * neither for its kernels to compile nor for them to run. A task's own struct starts with this one. */
+#pragma once
+#include "lattice/arrays.h"
+#include "lattice/solo.h"
+
+typedef struct task task;
+
+typedef struct {
+    /* Queues the launches of this round. It changes nothing, so that it can be rehearsed. */
+    void (*queue)(task *);
+    /* Once the device has finished the round. It sets `done` after the last. NULL if there is only one round. */
+    quarkd_status (*conclude)(task *, quarkd_error *);
+    void (*destroy)(task *); /* may be NULL */
+} task_type;
+
+enum { MAX_TASK_MEMORY = 2 * COLUMNS + 2 };
+
+struct task {
+    const task_type *type;
+    geometry lattice;
+    solo solo;
+    memory held[MAX_TASK_MEMORY], pinned;
+    int held_count;
+    event *queued;
+    bool running, done;
+    int round;
+    /* For the client. */
+    int progress;
+    double residual;
+    double *values; /* for free() */
+    size_t value_count;
+};
+
+/* Zeroes `size` bytes. If it gives a task, that must be destroyed, after a failure too. */
+quarkd_status task_create(const task_type *, size_t size, device *, const geometry *, task **, quarkd_error *);
+void task_destroy(task *);
+
+/* Device memory until the task ends. `what` names the use. */
+quarkd_status task_take(task *, size_t bytes, const char *what, double **, quarkd_error *);
+
+/* Where the array lies on the device, or else room to stage it there. */
+quarkd_status task_stage(task *, const field_array *, const char *what, double **, quarkd_error *);
+
+/* Does what can be done without waiting, and says whether that was anything. A failure sets `done` too. */
+bool task_step(task *, quarkd_error *);
+
+/* Adds up `count` runs of `lanes` numbers each, into the task's pinned memory. */
+void task_queue_totals(task *, const double *sums, size_t count, unsigned lanes);
+
+/* Of these rows, each rank has `width` numbers for each of its time slices. Gives them for all slices, summed over the
+ * ranks, and starting from `first_time`. */
+void sum_over_ranks(const task *, const double *local, size_t rows, size_t width, int first_time, double *all);
+
+/* How many threads share the sum over a time slice. */
+unsigned count_lanes(const geometry *);
