@@ -22,19 +22,21 @@ KERNEL(meson_density, density_args)
     const int mask = (int)(at.item % 4), colours = a->count / 4, source_mask = a->gammas[mask][0].source.mask;
     cplx total[4] = {c_make(0, 0), c_make(0, 0), c_make(0, 0), c_make(0, 0)};
     ROLLED
-    for (int spins = 0; spins < 16; spins++) {
-        const int sink = spins % 4, source = spins / 4;
-        cplx sum = c_make(0, 0);
+    for (int source = 0; source < 4; source++) {
+        cplx sum[4] = {c_make(0, 0), c_make(0, 0), c_make(0, 0), c_make(0, 0)};
+        ROLLED
         for (int k = 0; k < colours; k++) {
             UNROLL
-            for (int c = 0; c < 3; c++)
-                sum = c_madd(sum, element(a->first, number, sink ^ mask, c, (source ^ source_mask) * colours + k),
-                             c_conj(element(a->second, number, sink, c, source * colours + k)));
+            for (int i = 0; i < 12; i++)
+                sum[i / 3] = c_madd(
+                    sum[i / 3], element(a->first, number, i / 3 ^ mask, i % 3, (source ^ source_mask) * colours + k),
+                    c_conj(element(a->second, number, i / 3, i % 3, source * colours + k)));
         }
         UNROLL
-        for (int n = 0; n < 4; n++)
-            total[n] = c_add(total[n], c_rotate(sum, a->gammas[mask][n].sink.power[sink] +
-                                                         a->gammas[mask][n].source.power[source ^ source_mask]));
+        for (int n = 0; n < 16; n++)
+            total[n / 4] = c_add(total[n / 4],
+                                 c_rotate(sum[n % 4], a->gammas[mask][n / 4].sink.power[n % 4] +
+                                                          a->gammas[mask][n / 4].source.power[source ^ source_mask]));
     }
     UNROLL
     for (int n = 0; n < 4; n++)
@@ -65,12 +67,14 @@ KERNEL(loop_density, density_args)
 }
 
 /* With `first` the u quark and `second` the d quark. C g5 swaps spins 0 and 1, and 2 and 3, with a sign for the odd
- * ones; g_t swaps the upper spins with the lower. An item is a site. */
+ * ones; g_t swaps the upper spins with the lower. An item is a site and a part of its colours: with a thread for
+ * each site, the propagators of a block would not fit the cache. */
 KERNEL(nucleon_density, density_args)
 {
+    const size_t number = at.item / NUCLEON_PARTS, part = at.item % NUCLEON_PARTS;
     cplx plain = c_make(0, 0), turned = c_make(0, 0); /* the traces with 1 and with g_t */
     ROLLED
-    for (int colours = 0; colours < 36; colours++) {
+    for (int colours = (int)part; colours < 36; colours += NUCLEON_PARTS) {
         const int odd = colours % 2, odd_at_source = colours / 2 % 2, i = colours / 4 % 3, i0 = colours / 12;
         const int j = (i + 1 + odd) % 3, k = 3 - i - j, j0 = (i0 + 1 + odd_at_source) % 3, k0 = 3 - i0 - j0;
         cplx diquark[4][4], closed = c_make(0, 0);
@@ -78,30 +82,35 @@ KERNEL(nucleon_density, density_args)
         for (int n = 0; n < 16; n++) {
             const int p = n / 4, q = n % 4;
             diquark[p][q] = c_scale((p + q + odd + odd_at_source) % 2 ? -1 : 1,
-                                    element(a->second, at.item, p ^ 1, j, 3 * (q ^ 1) + j0));
-            closed = c_madd(closed, diquark[p][q], element(a->first, at.item, p, i, 3 * q + i0));
+                                    element(a->second, number, p ^ 1, j, 3 * (q ^ 1) + j0));
+            closed = c_madd(closed, diquark[p][q], element(a->first, number, p, i, 3 * q + i0));
         }
         ROLLED
         for (int r = 0; r < 4; r++) {
-            plain = c_madd(plain, closed, element(a->first, at.item, r, k, 3 * r + k0));
-            turned = c_madd(turned, closed, element(a->first, at.item, r, k, 3 * (r ^ 2) + k0));
+            plain = c_madd(plain, closed, element(a->first, number, r, k, 3 * r + k0));
+            turned = c_madd(turned, closed, element(a->first, number, r, k, 3 * (r ^ 2) + k0));
             cplx exchanged[4];
             UNROLL
             for (int q = 0; q < 4; q++)
-                exchanged[q] = c_rotate(element(a->first, at.item, r, k, 3 * q + i0), 2);
+                exchanged[q] = c_rotate(element(a->first, number, r, k, 3 * q + i0), 2);
             UNROLL
             for (int p = 0; p < 4; p++) {
                 cplx open = c_make(0, 0);
                 UNROLL
                 for (int q = 0; q < 4; q++)
                     open = c_madd(open, diquark[p][q], exchanged[q]);
-                plain = c_madd(plain, open, element(a->first, at.item, p, i, 3 * r + k0));
-                turned = c_madd(turned, open, element(a->first, at.item, p, i, 3 * (r ^ 2) + k0));
+                plain = c_madd(plain, open, element(a->first, number, p, i, 3 * r + k0));
+                turned = c_madd(turned, open, element(a->first, number, p, i, 3 * (r ^ 2) + k0));
             }
         }
     }
-    density_put(f, a, 0, at.item, c_scale(0.5, c_add(plain, turned)));
-    density_put(f, a, 1, at.item, c_scale(0.5, c_sub(plain, turned)));
+    UNROLL
+    for (size_t parity = 0; parity < 2; parity++) {
+        const cplx z = c_scale(0.5, c_axpy(plain, parity ? -1 : 1, turned));
+        double *to = a->density + (parity * 2 * f->lattice.half + number) * 2 * NUCLEON_PARTS + part;
+        to[0] = z.re;
+        to[NUCLEON_PARTS] = z.im;
+    }
 }
 
 /* The sum over columns of second^+ first, with each of eight signs; or the nucleon, on the origin's corner of each

@@ -48,18 +48,22 @@ typedef struct {
     int sign_mask;     /* the like for a staggered one */
 } source_args;
 
-enum { SMEAR_GROUP = 64 };
+/* A thread takes one spin of a site in a bundle of fields, which share its links. */
+enum { SMEAR_GROUP = 64, SMEAR_BUNDLE = 3 };
 
 typedef struct {
     link_field links;
     const double *in[COLUMNS];
     double *out[COLUMNS];
-    divisor fields; /* the columns times the slices */
-    int stride;     /* of a hop, in links */
+    divisor bundles;
+    int fields; /* the columns times the slices */
+    int stride; /* of a hop, in links */
     double weight;
     unsigned first_site, sites;
     char *faces[6]; /* the ghosts; or where smear_face packs them, for `face` */
     int face;
+    /* Between the first step and the last, a time slice is [colour][site][spin], which a warp reads in whole lines. */
+    bool in_planes, out_planes;
 } smear_args;
 
 /* Sums are [slice][local time][corner][spin][colour][re, im], and then [lane] until the lanes have been summed. */
@@ -69,7 +73,9 @@ typedef struct {
     unsigned corners, lanes;
 } wall_args;
 
-/* A density is [channel][site], complex. */
+/* A density is [channel][site], complex. That of the nucleon first has parts, which lie together for each real. */
+enum { NUCLEON_PARTS = 18 };
+
 typedef struct {
     const double *first[COLUMNS], *second[COLUMNS];
     int count, origin[4];

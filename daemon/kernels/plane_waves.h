@@ -37,6 +37,7 @@ INLINE double corner_sign(int corner, int mask)
 /* A complex number of an array, in one load or store. */
 INLINE cplx array_get(const double *array, size_t place)
 {
+    IN_DEVICE_MEMORY(array);
     const chunk c = ((const chunk *)array)[place];
     cplx z;
     memcpy(&z, &c, sizeof z);
@@ -45,6 +46,7 @@ INLINE cplx array_get(const double *array, size_t place)
 
 INLINE void array_put(double *array, size_t place, cplx z)
 {
+    IN_DEVICE_MEMORY(array);
     chunk c;
     memcpy(&c, &z, sizeof c);
     ((chunk *)array)[place] = c;

@@ -1,5 +1,4 @@
-/* Gaussian smearing and wall sinks. They work on the arrays as they lie: a thread takes the three colours of one spin,
- * so a warp reads whole cache lines, and the threads of a site share its links. */
+/* Gaussian smearing and wall sinks. */
 #pragma once
 #include "faces.h"
 #include "link_field.h"
@@ -16,9 +15,25 @@ INLINE size_t face_place(const geometry *g, const smear_args *a, int field, int 
     return 3 * (((size_t)(field * a->stride + layer) * layer_sites + number) * (unsigned)g->spins + (unsigned)spin);
 }
 
-INLINE size_t spin_place(const geometry *g, int slice, unsigned number, int spin)
+/* Where the first colour of a spin lies in its field, and how far apart the colours are. */
+typedef struct {
+    size_t first, step;
+} colour_places;
+
+INLINE colour_places places_of(const geometry *g, bool planes, unsigned number, int time, int spin)
 {
-    return 3 * (((size_t)slice * 2 * g->half + number) * (unsigned)g->spins + (unsigned)spin);
+    const unsigned volume = (unsigned)(g->extent[0] * g->extent[1] * g->extent[2]), spins = (unsigned)g->spins;
+    const colour_places interleaved = {3 * ((size_t)number * spins + (unsigned)spin), 1};
+    const colour_places apart = {((size_t)number + 2 * (size_t)time * volume) * spins + (unsigned)spin,
+                                 (size_t)volume * spins};
+    return planes ? apart : interleaved;
+}
+
+INLINE const double *field_of(const geometry *g, const double *const *columns, int field)
+{
+    return g->slices == 1 ? columns[field]
+                          : columns[field / g->slices] +
+                                (size_t)(field % g->slices) * 2 * g->half * SPIN_REALS * (unsigned)g->spins;
 }
 
 INLINE unsigned array_number(const geometry *g, const int *x)
@@ -42,13 +57,14 @@ KERNEL(smear_face, smear_args)
     UNROLL
     for (int nu = 0; nu < 3; nu++)
         x[nu] = nu != mu ? x[nu] : a->face % 2 ? g->extent[nu] - 1 - layer : layer;
-    const size_t from = spin_place(g, field % g->slices, array_number(g, x), spin);
+    const colour_places from = places_of(g, a->in_planes, array_number(g, x), x[3], spin);
     UNROLL
     for (size_t c = 0; c < 3; c++)
-        array_put((double *)a->faces[a->face], 3 * at.item + c, array_get(a->in[field / g->slices], from + c));
+        array_put((double *)a->faces[a->face], 3 * at.item + c,
+                  array_get(field_of(g, a->in, field), from.first + c * from.step));
 }
 
-/* out = in + weight Lap in. Items run over spins, a group of sites, the fields, and then the groups, so that those
+/* out = in + weight Lap in. Items run over spins, a group of sites, the bundles, and then the groups, so that those
  * which read the same links run together. */
 KERNEL(smear_step, smear_args)
 {
@@ -56,40 +72,56 @@ KERNEL(smear_step, smear_args)
     const int spin = (int)at.item & (g->spins - 1);
     const unsigned long long thread = g->spins == 4 ? at.item / 4 : at.item;
     unsigned group = (unsigned)(thread / SMEAR_GROUP);
-    const int field = next_digit(&group, a->fields), column = field / g->slices, slice = field % g->slices;
+    const int first = SMEAR_BUNDLE * next_digit(&group, a->bundles), last = a->fields - 1;
     const unsigned counted = group * SMEAR_GROUP + (unsigned)(thread % SMEAR_GROUP), number = a->first_site + counted;
     if (counted >= a->sites)
         return;
     const site here = array_site(g, number);
-    cplx sum[3] = {c_make(0, 0), c_make(0, 0), c_make(0, 0)};
+    const double *in[SMEAR_BUNDLE];
+    cplx sum[SMEAR_BUNDLE][3];
+    UNROLL
+    for (int i = 0; i < SMEAR_BUNDLE; i++) {
+        in[i] = field_of(g, a->in, first + i < last ? first + i : last);
+        sum[i][0] = sum[i][1] = sum[i][2] = c_make(0, 0);
+    }
     UNROLL
     for (int face = 0; face < 6; face++) {
         const int mu = face / 2;
         const bool forward = face % 2 == 0, ghost = reaches_ghost(g, here, mu, forward, a->stride);
         int x[4] = {here.x[0], here.x[1], here.x[2], here.x[3]};
-        x[mu] += forward ? a->stride : -a->stride;
-        x[mu] += x[mu] < 0 ? g->extent[mu] : x[mu] >= g->extent[mu] ? -g->extent[mu] : 0;
-        const double *from = ghost ? (const double *)a->faces[face] : a->in[column];
-        const size_t place = ghost
-                                 ? face_place(g, a, field, mu, ghost_layer(g, here, mu, forward, a->stride), here, spin)
-                                 : spin_place(g, slice, array_number(g, x), spin);
-        cplx v[3] = {array_get(from, place), array_get(from, place + 1), array_get(from, place + 2)};
+        x[mu] -= !forward;
+        matrix u = link_at(&a->links, x, mu);
         if (a->stride == 2) {
-            cplx moved[3] = {c_make(0, 0), c_make(0, 0), c_make(0, 0)};
-            x[mu] = here.x[mu] + (forward ? 1 : -2);
-            const matrix far = link_at(&a->links, x, mu);
-            m_add_applied(moved, forward ? far : m_adjoint(far), v);
-            memcpy(v, moved, sizeof v);
+            x[mu] += forward ? 1 : -1;
+            u = forward ? m_mul(u, link_at(&a->links, x, mu)) : m_mul(link_at(&a->links, x, mu), u);
         }
-        x[mu] = here.x[mu] - !forward;
-        const matrix near = link_at(&a->links, x, mu);
-        m_add_applied(sum, forward ? near : m_adjoint(near), v);
+        x[mu] = here.x[mu] + (forward ? a->stride : -a->stride);
+        x[mu] += x[mu] < 0 ? g->extent[mu] : x[mu] >= g->extent[mu] ? -g->extent[mu] : 0;
+        colour_places from = places_of(g, a->in_planes, array_number(g, x), x[3], spin);
+        UNROLL
+        for (int i = 0; i < SMEAR_BUNDLE; i++) {
+            if (ghost) {
+                from.first = face_place(g, a, first + i < last ? first + i : last, mu,
+                                        ghost_layer(g, here, mu, forward, a->stride), here, spin);
+                from.step = 1;
+            }
+            const double *field = ghost ? (const double *)a->faces[face] : in[i];
+            const cplx v[3] = {array_get(field, from.first), array_get(field, from.first + from.step),
+                               array_get(field, from.first + 2 * from.step)};
+            m_add_applied(sum[i], forward ? u : m_adjoint(u), v);
+        }
     }
-    const size_t place = spin_place(g, slice, number, spin);
+    const colour_places from = places_of(g, a->in_planes, number, here.x[3], spin),
+                        to = places_of(g, a->out_planes, number, here.x[3], spin);
     UNROLL
-    for (size_t c = 0; c < 3; c++)
-        array_put(a->out[column], place + c,
-                  c_axpy(c_scale(a->weight, sum[c]), 1 - 6 * a->weight, array_get(a->in[column], place + c)));
+    for (size_t n = 0; n < 3 * SMEAR_BUNDLE; n++)
+        sum[n / 3][n % 3] = c_axpy(c_scale(a->weight, sum[n / 3][n % 3]), 1 - 6 * a->weight,
+                                   array_get(in[n / 3], from.first + n % 3 * from.step));
+    UNROLL
+    for (int n = 0; n < 3 * SMEAR_BUNDLE; n++)
+        if (first + n / 3 <= last)
+            array_put((double *)field_of(g, (const double *const *)a->out, first + n / 3),
+                      to.first + (size_t)(n % 3) * to.step, sum[n / 3][n % 3]);
 }
 
 /* An item is a real of a site, a lane, a corner, and a time slice of a slice. */

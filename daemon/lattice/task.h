@@ -14,7 +14,7 @@ typedef struct {
     void (*destroy)(task *); /* may be NULL */
 } task_type;
 
-enum { MAX_TASK_MEMORY = 2 * COLUMNS + 2 };
+enum { MAX_TASK_MEMORY = 2 * COLUMNS + 3 };
 
 struct task {
     const task_type *type;

@@ -40,6 +40,7 @@ typedef struct {
     const contraction_request *request;
     density_args density;
     project_args projection;
+    double *parts; /* of the nucleon */
 } contraction;
 
 /* A meson is -tr[Gamma S1 (g_t Gamma'^+ g_t) g5 S2^+ g5]. */
@@ -73,12 +74,16 @@ static void queue(task *t)
         memcpy(a.second, s->density.first, sizeof a.second);
     }
     const size_t sites = local_sites(&t->lattice), sums = count_rows(r) * (size_t)t->lattice.extent[3];
-    if (t->lattice.spins == 1)
+    if (t->lattice.spins == 1) {
         lane_run_items(l, KERNEL_staggered_density, &a, sites);
-    else if (r->kind == QUARKD_NUCLEON)
-        lane_run_items(l, KERNEL_nucleon_density, &a, sites);
-    else
+    } else if (r->kind == QUARKD_NUCLEON) {
+        a.density = s->parts;
+        lane_run_items(l, KERNEL_nucleon_density, &a, NUCLEON_PARTS * sites);
+        lane_run_items(l, KERNEL_array_slice_sums, &(slice_args){s->parts, s->density.density, NUCLEON_PARTS, 1},
+                       4 * sites);
+    } else {
         lane_run_items(l, r->kind == QUARKD_MESONS ? KERNEL_meson_density : KERNEL_loop_density, &a, 4 * sites);
+    }
     lane_run_items(l, KERNEL_density_project, &s->projection, sums * s->projection.lanes);
     task_queue_totals(t, s->projection.sums, 2 * sums, s->projection.lanes);
 }
@@ -124,6 +129,8 @@ quarkd_status contraction_create(device *d, const geometry *g, const contraction
     TRY(task_take(&s->task, (size_t)count_channels(r->kind, g->spins) * local_sites(g) * sizeof(double[2]), what,
                   &a->density, err));
     TRY(task_take(&s->task, totals * p->lanes, what, &p->sums, err));
+    if (r->kind == QUARKD_NUCLEON && g->spins == 4)
+        TRY(task_take(&s->task, local_sites(g) * sizeof(double[2][2][NUCLEON_PARTS]), what, &s->parts, err));
     p->density = a->density;
     return pool_take(&d->pinned, totals, what, &s->task.pinned, err);
 }

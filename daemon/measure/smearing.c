@@ -10,7 +10,7 @@ quarkd_status smear_check(const smear_request *r, quarkd_error *err)
         return fail(err, QUARKD_INVALID, "this daemon has no smearing number %d", (int)r->kind);
     if (!(r->width >= 0 && r->width <= 1e4))
         return fail(err, QUARKD_INVALID, "the smearing's width is %g; it must be from 0 to 10^4", r->width);
-    if (r->kind == QUARKD_GAUSSIAN && (r->steps < 1 || r->steps > MAX_STEPS || r->stride > 2))
+    if ((r->kind == QUARKD_GAUSSIAN && r->steps < 1) || r->steps > MAX_STEPS || r->stride > 2)
         return fail(err, QUARKD_INVALID, "Gaussian smearing takes 1 to %d steps, and hops of 1 or 2 links", MAX_STEPS);
     return QUARKD_OK;
 }
@@ -55,9 +55,11 @@ static void queue_gaussian(task *t)
     lane *l = &t->solo.lane;
     backend *b = l->device->backend;
     smear_args a = s->args;
-    const size_t threads = (size_t)(a.sites + SMEAR_GROUP - 1) / SMEAR_GROUP * SMEAR_GROUP * a.fields.value;
+    const size_t threads = (size_t)(a.sites + SMEAR_GROUP - 1) / SMEAR_GROUP * SMEAR_GROUP * a.bundles.value;
     for (int step = t->progress; step < steps && step < t->progress + s->steps_in_round; step++) {
         const int to = (steps - 1 - step) % 2;
+        a.in_planes = step > 0;
+        a.out_planes = step < steps - 1;
         for (int i = 0; i < c->count; i++) {
             a.in[i] = step ? s->arrays[!to][i] : array_fetch(l, &c->in[i], s->arrays[!to][i]);
             a.out[i] = s->arrays[to][i];
@@ -98,8 +100,12 @@ quarkd_status gaussian_create(const gauge_field *u, const geometry *g, const sme
     const int stride = r->stride ? r->stride : g->spins == 1 ? 2 : 1;
     size_t bytes = (size_t)c->count * array_bytes(g, c->out), room = 0;
     s->request = r;
-    s->args = (smear_args){u->links, .fields = divisor_of(c->count * g->slices), stride,
-                           r->width * r->width / (4.0 * r->steps * stride * stride), .sites = 2 * g->half};
+    s->args = (smear_args){u->links,
+                           .bundles = divisor_of((c->count * g->slices + SMEAR_BUNDLE - 1) / SMEAR_BUNDLE),
+                           c->count * g->slices,
+                           stride,
+                           r->width * r->width / (4.0 * r->steps * stride * stride),
+                           .sites = 2 * g->half};
     for (int mu = 0; mu < 3; mu++)
         room += 2 * (s->face_bytes[mu] = g->layer[mu] ? bytes / (size_t)g->extent[mu] * (size_t)stride : 0);
     if (lies_on_one_time(c)) {

@@ -23,6 +23,7 @@ class Daemon:
     def __init__(self, folder, *flags, grid=GRID):
         self.address = f"ipc://{folder}/socket"
         self.command = [BIN / "quarkd", "--quiet", "--tuning", "0", "--server", self.address, *flags]
+        self.command[:0] = os.environ.get("DAEMON_WRAPPER", "").split()
         if grid:
             ranks = np.prod([int(n) for n in grid.split(",")])
             self.command = [ROOT / "scripts/mpirun-local", "-np", str(ranks), *self.command, "--geom", grid]

@@ -100,7 +100,7 @@ class Sources(Case):
         for action, stride in (WILSON, 1), (STAGGERED, 2):
             wave = free.sources(action, Source("wall", momentum=p))
             lap = (2 * np.cos(2 * np.pi * stride * p / self.dims[:3]) - 2).sum()
-            self.close(wave.gaussian(free, 2, 10).array, (1 + 0.1 / stride**2 * lap) ** 10 * wave.array)
+            self.close(wave.gaussian(free, 1, 10).array, (1 + 0.025 / stride**2 * lap) ** 10 * wave.array)
 
     def test_wall_sink_sums_each_time_slice(self):
         psi, chi = self.noise(4, 3, count=2), self.noise(3, count=3)
