@@ -105,7 +105,7 @@ soak: tests ## reproduce the figures of docs/reliability.md: fairness, latency, 
 
 # ThreadSanitizer does not follow OpenMP or MPI.
 races: all ## run the tests of the service under ThreadSanitizer
-	@OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0 MASKS= RUNS='daemon|operation|protocol|recovery|remote|sharing|users' \
+	@OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0 MASKS= RUNS='test_batch$$|daemon|operation|protocol|recovery|remote|sharing|users' \
 	    $(MAKE) --no-print-directory check BUILD=build-threads KERNELS_FROM=$(BUILD) CUDA=0 MPI=0 CFLAGS='-O1 -g' SANITIZE=thread
 
 FUZZ_SECONDS ?= 600

@@ -58,7 +58,7 @@ static quarkd_status encode_columns(columns *c, quarkd_session **link, quarkd_er
         for (int i = 0; c->lists[list] && i < c->count; i++) {
             operand_message *operand = &c->operands[list][i];
             c->pointers[list][(*counts[list])++] = &operand->operand;
-            if (list == OTHER && c->lists[OTHER][i] == c->lists[IN][i])
+            if (list == OTHER && c->lists[OTHER] == c->lists[IN])
                 c->pointers[OTHER][i] = c->pointers[IN][i];
             else
                 TRY(list == OUT ? encode_further_output(c->lists[OUT][i], *link, operand, err)

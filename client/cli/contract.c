@@ -6,12 +6,13 @@
 static quarkd_status contract(command *c, const quarkd_contraction *how, quarkd_spinor *const *columns, int count,
                               int spins, int length)
 {
-    const char *name = how->kind == QUARKD_MESONS ? "mesons" : "nucleon", *const *channels =
-                                                                              channel_names(how->kind, spins);
+    const char *name = how->kind == QUARKD_MESONS ? "mesons" : "nucleon";
+    const char *const *channels = channel_names(how->kind, spins);
     const int rows = quarkd_channels(how->kind, spins) * length;
     double *values = calloc((size_t)rows, sizeof(double[2]));
-    const quarkd_status status = values ? quarkd_contract(how, count, columns, NULL, values, c->error)
-                                        : complain(c->error, QUARKD_NO_MEMORY, "the client is out of memory");
+    if (!values)
+        return complain(c->error, QUARKD_NO_MEMORY, "the client is out of memory");
+    const quarkd_status status = quarkd_contract(how, count, columns, NULL, values, c->error);
     for (int i = 0; i < rows && !status; i++)
         say(c, "%s\t%s\t%d\t%.16e\t%.16e\n", name, channels[i / length], i % length, values[2 * i], values[2 * i + 1]);
     if (!status)

@@ -48,6 +48,8 @@ typedef struct {
     int sign_mask;     /* the like for a staggered one */
 } source_args;
 
+enum { OPTION_STRIDE, OPTION_GHOSTS }; /* of smear_step */
+
 /* A thread takes one spin of a site in a bundle of fields, which share its links. */
 enum { SMEAR_GROUP = 64, SMEAR_BUNDLE = 3 };
 

@@ -76,6 +76,7 @@ KERNEL(smear_step, smear_args)
     const unsigned counted = group * SMEAR_GROUP + (unsigned)(thread % SMEAR_GROUP), number = a->first_site + counted;
     if (counted >= a->sites)
         return;
+    const int stride = OPTION(OPTION_STRIDE);
     const site here = array_site(g, number);
     const double *in[SMEAR_BUNDLE];
     cplx sum[SMEAR_BUNDLE][3];
@@ -87,22 +88,23 @@ KERNEL(smear_step, smear_args)
     UNROLL
     for (int face = 0; face < 6; face++) {
         const int mu = face / 2;
-        const bool forward = face % 2 == 0, ghost = reaches_ghost(g, here, mu, forward, a->stride);
+        const bool forward = face % 2 == 0,
+                   ghost = OPTION(OPTION_GHOSTS) && reaches_ghost(g, here, mu, forward, stride);
         int x[4] = {here.x[0], here.x[1], here.x[2], here.x[3]};
         x[mu] -= !forward;
         matrix u = link_at(&a->links, x, mu);
-        if (a->stride == 2) {
+        if (stride == 2) {
             x[mu] += forward ? 1 : -1;
             u = forward ? m_mul(u, link_at(&a->links, x, mu)) : m_mul(link_at(&a->links, x, mu), u);
         }
-        x[mu] = here.x[mu] + (forward ? a->stride : -a->stride);
+        x[mu] = here.x[mu] + (forward ? stride : -stride);
         x[mu] += x[mu] < 0 ? g->extent[mu] : x[mu] >= g->extent[mu] ? -g->extent[mu] : 0;
         colour_places from = places_of(g, a->in_planes, array_number(g, x), x[3], spin);
         UNROLL
         for (int i = 0; i < SMEAR_BUNDLE; i++) {
             if (ghost) {
                 from.first = face_place(g, a, first + i < last ? first + i : last, mu,
-                                        ghost_layer(g, here, mu, forward, a->stride), here, spin);
+                                        ghost_layer(g, here, mu, forward, stride), here, spin);
                 from.step = 1;
             }
             const double *field = ghost ? (const double *)a->faces[face] : in[i];

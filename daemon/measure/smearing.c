@@ -56,6 +56,10 @@ static void queue_gaussian(task *t)
     backend *b = l->device->backend;
     smear_args a = s->args;
     const size_t threads = (size_t)(a.sites + SMEAR_GROUP - 1) / SMEAR_GROUP * SMEAR_GROUP * a.bundles.value;
+    launch k = lane_launch(l, KERNEL_smear_step, PRECISION_DOUBLE, &a);
+    k.frame.items = threads * (size_t)t->lattice.spins;
+    launch_option(&k, OPTION_STRIDE, a.stride);
+    launch_option(&k, OPTION_GHOSTS, (t->lattice.partitioned & 7) != 0);
     for (int step = t->progress; step < steps && step < t->progress + s->steps_in_round; step++) {
         const int to = (steps - 1 - step) % 2;
         a.in_planes = step > 0;
@@ -68,7 +72,8 @@ static void queue_gaussian(task *t)
         }
         if (t->lattice.partitioned & 7)
             swap_faces(s, &a);
-        lane_run_items(l, KERNEL_smear_step, &a, threads * (size_t)t->lattice.spins);
+        if (k.frame.items || b->rehearsing)
+            lane_run(l, &k);
     }
     for (int i = 0; i < c->count && t->progress + s->steps_in_round >= steps; i++)
         array_deliver(l, &c->out[i], s->arrays[0][i]);

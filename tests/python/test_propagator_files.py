@@ -26,10 +26,11 @@ def record(kind, body):
     return struct.pack(">IHHQ128s", 0x456789AB, 1, 0, len(body), kind.encode()) + body + bytes(-len(body) % 8)
 
 
-def checksum(body, site_bytes):
+def checksum(body, site_bytes, first=0):
+    """A part of the lattice keeps the sites' numbers in the whole."""
     sums = [0, 0]
-    for site in range(len(body) // site_bytes):
-        crc = zlib.crc32(body[site * site_bytes : (site + 1) * site_bytes])
+    for site, start in enumerate(range(0, len(body), site_bytes), first):
+        crc = zlib.crc32(body[start : start + site_bytes])
         sums = [s ^ (crc << site % n | crc >> 32 - site % n) & 0xFFFFFFFF for s, n in zip(sums, (29, 31), strict=True)]
     return "<suma>{:x}</suma><sumb>{:x}</sumb>".format(*sums).encode()
 
@@ -58,8 +59,9 @@ class Files(Case):
             fields, stored = [body for name, body in found if name == "scidac-binary-data"], f">c{bits // 4}"
             self.assertEqual(fields[::2], [column[5].astype(stored).tobytes() for column in sources.array])
             self.assertEqual(fields[1::2], [column.astype(stored).tobytes() for column in solutions.array])
-            for body, sums in zip(fields, (body for name, body in found if name == "scidac-checksum"), strict=True):
-                self.assertIn(checksum(body, 3 * action.spins * bits // 4), sums)
+            sums = [body for name, body in found if name == "scidac-checksum"]
+            for n, (body, stated) in enumerate(zip(fields, sums, strict=True)):
+                self.assertIn(checksum(body, 3 * action.spins * bits // 4, 0 if n % 2 else 5 * 96), stated)
             self.close(self.session.load_propagator(path).array, solutions.array.astype(stored), 0)
 
     def test_other_codes_files_are_read(self):

@@ -32,5 +32,5 @@ enum { BEGINS_MESSAGE = 0x8000, ENDS_MESSAGE = 0x4000 };
 void lime_begin(FILE *, const char *type, unsigned flags, uint64_t bytes);
 __attribute__((format(printf, 4, 5))) void lime_write_xml(FILE *, const char *type, unsigned flags, const char *format,
                                                           ...);
-void scidac_write_dims(FILE *, const int dims[4]);
+void scidac_write_dims(FILE *, const int n[4]);
 void scidac_write_sums(FILE *, rotated_sums);

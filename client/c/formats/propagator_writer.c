@@ -66,12 +66,12 @@ static bool write_field(FILE *out, const writing *w, int column, bool source)
     if (source)
         find_support(data, volume * reals, times);
     describe_field(out, w, column, source, times);
-    const size_t sites = volume * (size_t)(times[1] + 1 - times[0]);
+    const size_t first = volume * (size_t)times[0], end = volume * (size_t)(times[1] + 1);
     rotated_sums sums = {0};
     unsigned char record[4 * SPIN_BYTES];
-    lime_begin(out, "scidac-binary-data", 0, sites * bytes);
-    data += (size_t)times[0] * volume * reals;
-    for (size_t site = 0; site < sites; site++, data += reals) {
+    lime_begin(out, "scidac-binary-data", 0, (end - first) * bytes);
+    data += first * reals;
+    for (size_t site = first; site < end; site++, data += reals) {
         for (size_t i = 0; i < reals; i++)
             if (!(fabs(data[i]) <= (w->bits == 32 ? FLT_MAX : DBL_MAX)))
                 return !fail(w->cause, QUARKD_NOT_FINITE,

@@ -113,8 +113,9 @@ static bit_set entries_named(const mapping *m, const char *key, const void *entr
 
 static void read_dilution(options *o, source *s, quarkd_source *how)
 {
-    for (const char *word = option_text(o, "dilution"), *end; word; word = *end ? end + 1 : NULL) {
-        const size_t length = (size_t)((end = strchrnul(word, ',')) - word);
+    size_t length = 0;
+    for (const char *word = option_text(o, "dilution"); word; word = word[length] ? word + length + 1 : NULL) {
+        length = strcspn(word, ",");
         char *after = NULL;
         const long pieces = strncmp(word, "time/", 5) == 0 ? strtol(word + 5, &after, 10) : 0;
         if (length == 4 && strncmp(word, "spin", 4) == 0)
@@ -123,8 +124,8 @@ static void read_dilution(options *o, source *s, quarkd_source *how)
             how->all_colours = false;
         else if (length == 8 && strncmp(word, "even-odd", 8) == 0)
             s->parity_pieces = 2;
-        else if (how->time_step &&
-                 ((length == 4 && strncmp(word, "time", 4) == 0) || (after == end && pieces > 0 && pieces <= 4096)))
+        else if (how->time_step && ((length == 4 && strncmp(word, "time", 4) == 0) ||
+                                    (after == word + length && pieces > 0 && pieces <= 4096)))
             s->time_pieces = (int)pieces;
         else
             complain(&o->error, QUARKD_INVALID,

@@ -3,7 +3,7 @@
  * The unit of work is one field and one item: a source, with all the quarks and measurements that it takes, or a flow.
  * A unit's record is kept under a hash of everything that it depends on, which is how a batch resumes. */
 #pragma once
-#include "fields.h"
+#include "../fields.h"
 
 enum { MAX_QUARKS = 64, MAX_ENTRIES = 64, MAX_ITEMS = 100000, MAX_FIELDS = 1000000, MAX_MOMENTA = 1024 };
 enum { FORMAT_TSV, FORMAT_JSON, FORMAT_HDF5, FORMATS };

@@ -46,7 +46,7 @@ json_t *json_failure(const field *, const item *, const quarkd_error *);
 
 /* Finds which units of an identified field are done. With `show`, it brings their visible files up to date, and removes
  * those of the others. */
-quarkd_status look_up_units(run *, int field, bool show, tally *found, quarkd_error *);
+quarkd_status look_up_units(run *, int index, bool show, tally *found, quarkd_error *);
 
 /* Computes all that is left, and shows the progress. What fails alone goes to `failures`. */
 quarkd_status run_pending(run *, quarkd_error *);
