@@ -45,7 +45,7 @@ endif
 COMPILE = $(CC) $(COMMON) $(FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -fPIC -MMD -MP -c -o $@ $<
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -o $@
 
-DAEMON_LIBS := -fopenmp -lnng -luv -lprotobuf-c -lxxhash -lyaml -lsystemd -lmbedcrypto -ldl -lm $(MPI_LIBS)
+DAEMON_LIBS := -fopenmp -lnng -luv -lprotobuf-c -lxxhash -lyaml -lsystemd -lmbedcrypto -llapack -lblas -ldl -lm $(MPI_LIBS)
 LIBRARY_LIBS := -lnng -lprotobuf-c -lxxhash -lz -lm
 
 # ---- Sources ----
@@ -53,7 +53,7 @@ LIBRARY_LIBS := -lnng -lprotobuf-c -lxxhash -lz -lm
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 CUDA_SOURCES := $(filter-out %/absent.c,$(wildcard daemon/cuda/*.c))
 MAIN_SOURCES := daemon/main.c daemon/nng_mending.c
-DAEMON_SOURCES := $(filter-out $(MAIN_SOURCES) daemon/cuda/% %/cpu_kernels.c daemon/comms/$(if $(filter 1,$(MPI)),absent,mpi).c,$(wildcard daemon/*.c daemon/*/*.c)) \
+DAEMON_SOURCES := $(filter-out $(MAIN_SOURCES) daemon/cuda/% %/cpu_kernels.c daemon/comms/$(if $(filter 1,$(MPI)),absent,mpi).c,$(wildcard daemon/*.c daemon/*/*.c daemon/*/*/*.c)) \
                   $(if $(filter 1,$(CUDA)),$(CUDA_SOURCES),daemon/cuda/absent.c)
 KERNEL_SOURCES := $(sort $(wildcard daemon/kernels/*.h)) daemon/cuda/entry.cuh
 LIBRARY_SOURCES := $(wildcard client/c/*.c client/c/*/*.c)
@@ -69,7 +69,7 @@ KERNELS_FROM ?= $(BUILD)
 KERNEL_OBJECTS := $(KERNEL_BUILDS:%=$(KERNELS_FROM)/objects/cpu_kernels_%.o)
 PROTO_OBJECTS := $(call objects,$(wildcard proto/*.c)) $(BUILD)/objects/quarkd.pb-c.o
 DAEMON_OBJECTS := $(KERNEL_OBJECTS) $(call objects,$(DAEMON_SOURCES))
-GENERATED := $(addprefix $(BUILD)/generated/,quarkd.pb-c.h source_list.h) $(addprefix $(BUILD)/include/,quarkd.h quarkd_codes.h quarkd_layout.h quarkd_measure.h)
+GENERATED := $(addprefix $(BUILD)/generated/,quarkd.pb-c.h source_list.h) $(addprefix $(BUILD)/include/,quarkd.h quarkd_codes.h quarkd_eigen.h quarkd_layout.h quarkd_measure.h)
 GAUGE_READERS := milc lime nersc openqcd npy
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTO_OBJECTS)
 EXAMPLES := pion $(if $(filter 1,$(MPI)),parallel)
@@ -113,7 +113,7 @@ fuzz: ## run each libFuzzer target for FUZZ_SECONDS under ASan and UBSan; ONLY='
 	@$(MAKE) --no-print-directory fuzzers BUILD=build-fuzz CC=clang CUDA=0 MPI=0 CFLAGS='-O1 -g' SANITIZE=address,undefined,fuzzer-no-link
 	@ONLY='$(ONLY)' scripts/run-fuzzers build-fuzz $(FUZZ_SECONDS)
 
-fuzzers: $(addprefix $(BUILD)/fuzz/,$(GAUGE_READERS) array propagator config job requests seeds)
+fuzzers: $(addprefix $(BUILD)/fuzz/,$(GAUGE_READERS) array propagator space config job requests seeds)
 
 packages: ## install the Debian or Ubuntu packages that are missing
 	@scripts/install-packages
@@ -257,6 +257,9 @@ $(BUILD)/fuzz/array: $(call objects,tests/fuzz/array_file.c) $(LIBRARY_OBJECTS)
 	$(FUZZ_LINK) $(LIBRARY_LIBS)
 
 $(BUILD)/fuzz/propagator: $(call objects,tests/fuzz/propagator_file.c) $(LIBRARY_OBJECTS)
+	$(FUZZ_LINK) $(LIBRARY_LIBS)
+
+$(BUILD)/fuzz/space: $(call objects,tests/fuzz/space_file.c) $(LIBRARY_OBJECTS)
 	$(FUZZ_LINK) $(LIBRARY_LIBS)
 
 $(BUILD)/fuzz/job: $(call objects,tests/fuzz/job_file.c $(filter-out %/main.c,$(CLI_SOURCES))) $(LIBRARY_OBJECTS)

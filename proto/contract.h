@@ -20,6 +20,7 @@ enum {
     MAX_MOMENTA = 64,
     MAX_VALUES = 1 << 16, /* of a contraction */
     MAX_STEPS = 10000,    /* of smearing or flow */
+    MAX_EIGENVECTORS = 2048,
     MAX_SHIFTS = 32,
     MAX_SLICES = 64,
     MAX_PRIORITY = 100,

@@ -58,8 +58,30 @@ typedef enum {
     QUARKD_BICGSTAB = 2,
     QUARKD_MULTI_SHIFT_CG = 3, /* in results only */
     QUARKD_GCR = 4,
-    QUARKD_BICGSTAB_L = 5
+    QUARKD_BICGSTAB_L = 5,
+    QUARKD_EIGCG = 6 /* CG that grows its operator's deflation space */
 } quarkd_solver;
+
+/* CACHED uses a deflation space if the daemon has one. AUTO also builds one, once that will pay. */
+typedef enum {
+    QUARKD_DEFLATION_DEFAULT = 0,
+    QUARKD_DEFLATION_OFF = 1,
+    QUARKD_DEFLATION_CACHED = 2,
+    QUARKD_DEFLATION_AUTO = 3
+} quarkd_deflation;
+
+typedef enum { QUARKD_BY_LANCZOS = 0, QUARKD_BY_EIGCG = 1, QUARKD_BY_LOADING = 2 } quarkd_space_origin;
+
+/* See Space in quarkd.proto. */
+typedef enum {
+    QUARKD_SPACE_COMPUTE = 0,
+    QUARKD_SPACE_DESCRIBE = 1,
+    QUARKD_SPACE_READ = 2,
+    QUARKD_SPACE_DROP = 3,
+    QUARKD_SPACE_BEGIN = 4,
+    QUARKD_SPACE_WRITE = 5,
+    QUARKD_SPACE_ADOPT = 6
+} quarkd_space_task;
 
 /* M, M^+, or M^+ M + shift. */
 typedef enum { QUARKD_M = 0, QUARKD_M_DAGGER = 1, QUARKD_NORMAL = 2 } quarkd_matrix;

@@ -65,6 +65,38 @@ static void fields_are_private_until_they_are_published(void **state)
     daemon_stop(&d);
 }
 
+static void a_space_is_paid_by_its_owner_and_shared_only_if_it_was_computed(void **state)
+{
+    need_other_users();
+    test_daemon d = daemon_start(FOR_MEMBERS);
+    quarkd_session *alice = connect_as(&d, ALICE), *bob = connect_as(&d, BOB);
+    problem mine = problem_create(alice, lattice_random(small, 1, 1)),
+            same = problem_create(bob, lattice_random(small, 1, 1));
+    const quarkd_action a = awkward_action(QUARKD_WILSON);
+    quarkd_eigen how = QUARKD_EIGEN_INIT;
+    quarkd_space *own, *found, *loaded;
+    how.count = 16;
+    OK(quarkd_space_compute(mine.gauge, &a, NULL, &how, &own, &err));
+    OK(quarkd_space_save(mine.gauge, own, "space", &err));
+    OK(quarkd_space_find(same.gauge, &a, NULL, &found, &err));
+    assert_memory_equal(found->values, own->values, 16 * sizeof(double));
+    FAILS(quarkd_space_drop(same.gauge, found, &err), QUARKD_DENIED, "another user's");
+    quarkd_space_free(found);
+    const uint64_t before = usage_of(d.session, ALICE).device_bytes;
+    OK(quarkd_space_drop(mine.gauge, own, &err));
+    assert_true(before - usage_of(d.session, ALICE).device_bytes >= sizeof(float[16][128][24]));
+
+    OK(quarkd_space_load(mine.gauge, &a, NULL, "space", &loaded, &err));
+    FAILS(quarkd_space_find(same.gauge, &a, NULL, &found, &err), QUARKD_NOT_FOUND, "no space");
+    quarkd_space_free(own);
+    quarkd_space_free(loaded);
+    problem_destroy(&mine);
+    problem_destroy(&same);
+    quarkd_disconnect(alice);
+    quarkd_disconnect(bob);
+    daemon_stop(&d);
+}
+
 static void hashes_and_tokens_give_other_users_nothing(void **state)
 {
     need_other_users();
@@ -291,6 +323,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_the_socket_group_gets_in),
         cmocka_unit_test(fields_are_private_until_they_are_published),
+        cmocka_unit_test(a_space_is_paid_by_its_owner_and_shared_only_if_it_was_computed),
         cmocka_unit_test(hashes_and_tokens_give_other_users_nothing),
         cmocka_unit_test(reused_memory_shows_nothing_of_its_past),
         cmocka_unit_test(only_an_administrator_sees_cancels_and_drains),

@@ -70,3 +70,19 @@ quarkd_status encode_action(const quarkd_action *given, action_message *encoded,
     m->kappa_normalised = a->kappa_normalised;
     return QUARKD_OK;
 }
+
+quarkd_status encode_system(const quarkd_action *action, const quarkd_options *given, quarkd_options *own,
+                            action_message *encoded, Qd__System *m, quarkd_error *err)
+{
+    *own = QUARKD_OPTIONS_INIT;
+    TRY(take_struct(own, given, FIRST_OPTIONS_SIZE, "quarkd_options", err));
+    TRY(encode_action(action, encoded, err));
+    qd__system__init(m);
+    m->action = &encoded->message;
+    m->matrix = own->matrix;
+    m->sites = own->sites;
+    m->schur = own->schur;
+    m->reduce_to = own->reduce_to;
+    m->shift = own->shift;
+    return QUARKD_OK;
+}

@@ -42,6 +42,10 @@ typedef struct {
 
 quarkd_status encode_action(const quarkd_action *, action_message *, quarkd_error *);
 
+/* Also copies the options, which may be NULL. It leaves the gauge field to the caller. */
+quarkd_status encode_system(const quarkd_action *, const quarkd_options *given, quarkd_options *own, action_message *,
+                            Qd__System *, quarkd_error *);
+
 /* A NULL action gives that of Wilson spinors. */
 quarkd_status action_shape(const quarkd_action *, spinor_shape *, quarkd_error *);
 

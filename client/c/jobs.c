@@ -107,6 +107,7 @@ static void read_result(const Qd__Result *m, const Qd__SolveResult *solve, quark
     r->heavy_quark_residual = solve->heavy_quark_residual;
     r->iterations = (int)solve->iterations;
     r->link_reals = (int)solve->link_reals;
+    r->deflated = (int)solve->deflated;
     r->batch_width = (int)solve->batch_width;
     for (; r->stage_count < QUARKD_MAX_STAGES && (size_t)r->stage_count < solve->n_stages; r->stage_count++) {
         const Qd__Stage *stage = solve->stages[r->stage_count];

@@ -38,7 +38,8 @@ static quarkd_status encode_operands(const quarkd_gauge *u, const quarkd_spinor 
     if (guess)
         TRY(check_spinor(guess, s, u->field.dims, j->action.shape, "guess", err));
     j->link = link_of_spinors(out, in, guess);
-    if (!j->link && (u->in_blocks || !s->is_split || j->job.kind_case == QD__JOB__KIND_APPLY))
+    const bool needs_space = j->options.deflation == QUARKD_DEFLATION_CACHED || j->options.solver == QUARKD_EIGCG;
+    if (!j->link && (u->in_blocks || !s->is_split || needs_space || j->job.kind_case == QD__JOB__KIND_APPLY))
         j->link = u->field.link;
     if (!j->link)
         TRY(idlest_link(s, &j->link, err));
@@ -92,24 +93,22 @@ static void encode_solve(operator_job *j)
     m->tune = o->tune;
     m->cycle_length = (uint32_t)o->cycle_length;
     m->mr_steps = o->mr_steps;
+    m->deflation = o->deflation;
+    m->deflation_vectors = (uint32_t)o->deflation_vectors;
     m->midpoint = o->midpoint ? &j->midpoint.operand : NULL;
     j->job = JOB(solve, SOLVE, m);
     encode_urgency(j);
 }
 
-static quarkd_status encode_system(const quarkd_action *action, const quarkd_options *given, operator_job *j,
-                                   quarkd_error *err)
+static quarkd_status begin_job(const quarkd_action *action, const quarkd_options *given, operator_job *j,
+                               quarkd_error *err)
 {
-    j->options = QUARKD_OPTIONS_INIT;
-    TRY(take_struct(&j->options, given, FIRST_OPTIONS_SIZE, "quarkd_options", err));
-    TRY(encode_action(action, &j->action, err));
-    qd__system__init(&j->system);
-    j->system.action = &j->action.message;
-    j->system.matrix = j->options.matrix;
-    j->system.sites = j->options.sites;
-    j->system.schur = j->options.schur;
-    j->system.reduce_to = j->options.reduce_to;
-    j->system.shift = j->options.shift;
+    static const char *const modes[] = {"", "off", "cached", "auto"};
+    TRY(encode_system(action, given, &j->options, &j->action, &j->system, err));
+    const char *mode = j->options.deflation ? NULL : getenv("QUARKD_DEFLATION");
+    while (mode && strcmp(mode, modes[j->options.deflation]) != 0)
+        if (++j->options.deflation > QUARKD_DEFLATION_AUTO)
+            return fail(err, QUARKD_INVALID, "QUARKD_DEFLATION is \"%.40s\"; it must be off, cached or auto", mode);
     return QUARKD_OK;
 }
 
@@ -118,7 +117,7 @@ quarkd_status quarkd_solve_check(quarkd_session *s, const quarkd_action *action,
 {
     MUST_NOT_BE_NULL(s && action, err);
     operator_job j = {.link = NULL};
-    TRY(encode_system(action, options, &j, err));
+    TRY(begin_job(action, options, &j, err));
     encode_solve(&j);
     j.solve.source = j.solve.guess = j.solve.solution = j.solve.midpoint = NULL;
     j.job.kind_case = QD__JOB__KIND_CHECK_SOLVE;
@@ -160,7 +159,7 @@ static quarkd_status submit_all(void (*encode)(operator_job *), const quarkd_gau
     quarkd_status status = QUARKD_OK;
     int routed = 0;
     spread_lock(u->field.child.session);
-    while (routed < count && !(status = encode_system(action, options, &all[routed], err))) {
+    while (routed < count && !(status = begin_job(action, options, &all[routed], err))) {
         encode(&all[routed]);
         if ((status = encode_operands(u, in[routed], out[routed], &all[routed], err)))
             break;
@@ -216,7 +215,7 @@ static quarkd_status submit_multi_shift(const quarkd_gauge *u, const quarkd_acti
     operand_message operands[MAX_SHIFTS];
     Qd__Operand *list[MAX_SHIFTS];
     TRY(check_process(u->field.child.session, err));
-    TRY(encode_system(action, options, &j, err));
+    TRY(begin_job(action, options, &j, err));
     encode_solve(&j);
     j.solve.solution = NULL;
     j.solve.solutions = list;

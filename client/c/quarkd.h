@@ -376,6 +376,9 @@ typedef struct {
 
     /* If not 0, the solve ends after so many iterations, or sooner at its tolerance, and succeeds either way. */
     int fixed_iterations;
+
+    quarkd_deflation deflation; /* by default QUARKD_DEFLATION, which is off, cached or auto; or else the daemon's */
+    int deflation_vectors;      /* the most that eigCG (384) or an automatic build (256) goes up to */
 } quarkd_options;
 
 static inline quarkd_options quarkd_default_options(void)
@@ -402,6 +405,8 @@ static inline quarkd_options quarkd_default_options(void)
                               NULL,
                               0,
                               0,
+                              0,
+                              QUARKD_DEFLATION_DEFAULT,
                               0};
     return options;
 }
@@ -428,12 +433,13 @@ typedef struct {
     int stage_count;
     quarkd_stage stages[QUARKD_MAX_STAGES]; /* the iterations by solver and precision */
     double device_seconds;                  /* that the user was charged: in a shared batch, by slot */
+    int deflated;                           /* the eigenvectors that it used */
 } quarkd_result;
 
 #define QUARKD_RESULT_INIT                                                                                            \
     {                                                                                                                 \
         sizeof(quarkd_result), false, 0, 0, 0, 0, 0, 0, 0, 0, {{QUARKD_SOLVER_AUTO, QUARKD_PRECISION_AUTO, 0, 0, 0}}, \
-            0                                                                                                         \
+            0, 0                                                                                                      \
     }
 
 /* The options and the result may be NULL. An output must not be one of the inputs.
@@ -505,6 +511,7 @@ typedef struct {
 /* Tunes and times one kernel. For a five-dimensional action the hop stands for the whole even-odd operator. */
 quarkd_status quarkd_benchmark_run(const quarkd_gauge *, const quarkd_action *, quarkd_benchmark *, quarkd_error *);
 
+#include "quarkd_eigen.h"
 #include "quarkd_layout.h"
 #include "quarkd_measure.h"
 

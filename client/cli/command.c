@@ -133,6 +133,8 @@ json_t *json_stages(const quarkd_result *r)
 
 void say_stages(command *c, const quarkd_result *r)
 {
+    if (r->deflated)
+        say(c, "  deflated with %d eigenvectors\n", r->deflated);
     for (const quarkd_stage *s = r->stages; s < r->stages + r->stage_count; s++)
         say(c, "  %d of %s in %s precision with %d-real links, and %d reliable updates\n", s->iterations,
             name_in(solver_names, s->solver), name_in(precision_names, s->precision), s->link_reals,
@@ -168,8 +170,8 @@ quarkd_status wait_for_solve(command *c, quarkd_job *job, int number, int count,
 
 json_t *json_solve(const quarkd_result *r)
 {
-    return json_pack("{so,so,si,so,so,si,si,so}", "residual", json_number(r->residual), "heavy_quark_residual",
+    return json_pack("{so,so,si,so,so,si,si,si,so}", "residual", json_number(r->residual), "heavy_quark_residual",
                      json_number(r->heavy_quark_residual), "iterations", r->iterations, "seconds",
                      json_number(r->seconds), "queue_seconds", json_number(r->queue_seconds), "reconstruct",
-                     r->link_reals, "batch_width", r->batch_width, "stages", json_stages(r));
+                     r->link_reals, "batch_width", r->batch_width, "deflated", r->deflated, "stages", json_stages(r));
 }

@@ -115,6 +115,14 @@ quarkd_status links_to_file(command *c, const quarkd_gauge *u, const quarkd_acti
     return status;
 }
 
+const char *numbered_path(const char *path, int number, char numbered[PATH_MAX])
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path, *dot = strrchr(name, '.');
+    const char *ending = dot && dot != name ? dot : name + strlen(name);
+    snprintf(numbered, PATH_MAX, "%.*s-%04d%s", (int)(ending - path), path, number, ending);
+    return numbered;
+}
+
 void check_writable(command *c, const char *path)
 {
     char *copy = strdup(path);

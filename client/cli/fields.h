@@ -21,6 +21,9 @@ quarkd_status spinor_to_file(command *, const int dims[4], const quarkd_action *
 quarkd_status links_to_file(command *, const quarkd_gauge *, const quarkd_action *, quarkd_phases, uint64_t *svd_links,
                             const char *path);
 
+/* a.npy becomes a-0007.npy. */
+const char *numbered_path(const char *path, int number, char numbered[PATH_MAX]);
+
 /* Refuses an output whose directory is missing or read-only, before any work is spent on it. */
 void check_writable(command *, const char *path);
 

@@ -128,15 +128,6 @@ quarkd_status run_gauge_fatten(command *c)
     return QUARKD_OK;
 }
 
-/* a.npy becomes a-0007.npy. */
-static const char *numbered_path(const char *path, int number, char numbered[PATH_MAX])
-{
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path, *dot = strrchr(name, '.');
-    const char *ending = dot && dot != name ? dot : name + strlen(name);
-    snprintf(numbered, PATH_MAX, "%.*s-%04d%s", (int)(ending - path), path, number, ending);
-    return numbered;
-}
-
 static quarkd_status generate(command *c, const ensemble *e, const char *out, double *plaquettes)
 {
     json_t *fields = json_array();

@@ -4,16 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    OPERATOR = GROUP_URGENCY | GROUP_GAUGE | GROUP_LINKS | GROUP_ACTION | GROUP_STORAGE,
-    GENERATED = GROUP_LATTICE | GROUP_ACTION | GROUP_STORAGE,
-    MAX_RUNS = 100,
-    EXIT_USAGE = 2
-};
+#define FIELD_AND_ACTION (GROUP_URGENCY | GROUP_GAUGE | GROUP_LINKS | GROUP_ACTION)
+#define OPERATOR (FIELD_AND_ACTION | GROUP_STORAGE)
+#define GENERATED (GROUP_LATTICE | GROUP_ACTION | GROUP_STORAGE)
+
+enum { MAX_RUNS = 100, EXIT_USAGE = 2 };
 
 static const struct command_row {
     const char *name, *usage;
-    unsigned groups;
+    option_groups groups;
     command_function *run;
     const char *summary; /* NULL for one that only quarkctl itself runs */
 } commands[] = {
@@ -44,6 +43,8 @@ static const struct command_row {
     {"propagator", "--gauge FILE --action NAME --mass M --source point:X,Y,Z,T",
      OPERATOR | GROUP_SOLVER | GROUP_PROPAGATOR, run_propagator,
      "Solves for the unit sources at a point or on a wall, and prints the pion correlator."},
+    {"eigen", "--gauge FILE --action NAME --mass M --count N", FIELD_AND_ACTION | GROUP_EIGEN, run_eigen,
+     "Finds, loads or shows the lowest eigenpairs of M^+ M, or of the operator that solves deflate."},
     {"contract", "FILE", GROUP_CONTRACT, run_contract, "Gives the mesons and the nucleon of a SciDAC propagator file."},
     {"batch", "JOB.yaml", GROUP_BATCH, run_batch,
      "Runs a whole analysis, from gauge fields to masses. Run it again to resume."},
@@ -102,7 +103,7 @@ static quarkd_status see_through(const struct command_row *row, command *c)
 
 static int run(const struct command_row *row, int count, char **words)
 {
-    const unsigned groups = row->groups | GROUP_DAEMON | GROUP_OUTPUT;
+    const option_groups groups = row->groups | GROUP_DAEMON | GROUP_OUTPUT;
     command c = {.error = &c.options.error};
     options_parse(&c.options, groups, row->usage[0] && row->usage[0] != '-', count, words);
     if (option_text(&c.options, "help")) {

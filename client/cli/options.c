@@ -7,7 +7,7 @@
 #include <string.h>
 
 static const struct option {
-    unsigned groups;
+    option_groups groups;
     const char *name, *value, *help;
 } table[] = {
     {GROUP_GAUGE, "gauge", "FILE",
@@ -43,11 +43,20 @@ static const struct option {
     {GROUP_CONVERT | KEYS_OF_JOB, "format", "NAME", "milc, ildg, nersc or npy (default: the ending of --out)"},
     {GROUP_CONVERT | KEYS_OF_MEASUREMENT, "bits", "32|64",
      "of a stored real (default: the input's, if the format has them)"},
+    {GROUP_EIGEN, "count", "N", "eigenpairs to compute, up to 2048; without it, those that the daemon has are shown"},
+    {GROUP_EIGEN, "even-odd", NULL, "of the operator that solves iterate on and deflate, as is always so if staggered"},
+    {GROUP_EIGEN, "tol", "TOL", "on |A v - lambda v| (default: one that suits the precision)"},
+    {GROUP_EIGEN, "precision", "PRECISION", "of the vectors: half, single (default), or double (default with --tol)"},
+    {GROUP_EIGEN, "max-restarts", "N", "give up after this many (default 200)"},
+    {GROUP_EIGEN, "load", "FILE", "take the eigenpairs from a file of --save"},
+    {GROUP_EIGEN, "save", "FILE", "write them to one"},
+    {GROUP_EIGEN, "out", "FILE", "write the vectors as arrays: a.npy becomes a-0000.npy and so on"},
+    {GROUP_EIGEN, "drop", NULL, "free them in the daemon at the end"},
     {GROUP_SYSTEM, "dagger", NULL, "M^+ instead of M"},
     {GROUP_SYSTEM, "normal", NULL, "M^+ M instead of M"},
     {GROUP_SYSTEM, "shift", "S", "added to M^+ M"},
-    {GROUP_SYSTEM, "parity", "even|odd", "M is the Schur complement on these sites"},
-    {GROUP_SYSTEM | GROUP_SOLVER, "schur", "FORM",
+    {GROUP_SYSTEM | GROUP_EIGEN, "parity", "even|odd", "M is the Schur complement on these sites"},
+    {GROUP_SYSTEM | GROUP_SOLVER | GROUP_EIGEN, "schur", "FORM",
      "symmetric (default), asymmetric, or none for no even-odd preconditioning"},
     {GROUP_PROPAGATOR | KEYS_OF_SOURCE, "source", "SOURCE",
      "point:X,Y,Z,T  wall:T  corner-wall:T  or momentum:T,PX,PY,PZ"},
@@ -67,10 +76,13 @@ static const struct option {
     {GROUP_SOLVER, "fixed-iterations", "N", "stop after this many, and count that as a success"},
     {GROUP_GUESS, "guess", "FILE", "a .npy spinor to start from"},
     {GROUP_SOLVER, "solver", "NAME",
-     "cg, bicgstab, bicgstab-l or gcr (default: chosen by the daemon, like the precisions)"},
+     "cg, eigcg, bicgstab, bicgstab-l or gcr (default: chosen by the daemon, like the precisions)"},
     {GROUP_SOLVER, "cycle-length", "N",
      "the l of bicgstab-l, up to 4 (default 2), or gcr's restart, up to 16 (default 8)"},
     {GROUP_SOLVER, "mr-steps", "N", "of gcr's preconditioner, 0 to 16 (default 4)"},
+    {GROUP_SOLVER, "deflation", "MODE", "off, cached or auto (default: QUARKD_DEFLATION, or else the daemon's)"},
+    {GROUP_SOLVER, "deflation-vectors", "N",
+     "the most that eigcg (default 384) or an automatic build (256) goes up to"},
     {GROUP_SOLVER, "sloppy", "PRECISION", "of the iterations: double, single or half"},
     {GROUP_PRECISION, "precision", "PRECISION", "of the kernel: double, single or half"},
     {GROUP_STORAGE, "reconstruct", "N",
@@ -143,15 +155,21 @@ quarkd_status complain(quarkd_error *err, quarkd_status status, const char *form
     return err->status = status;
 }
 
-static int find(const char *name, size_t length)
+static bool is_named(int row, const char *name, size_t length)
+{
+    return strncmp(table[row].name, name, length) == 0 && !table[row].name[length];
+}
+
+/* A name may have several rows, for different commands. */
+static int find(option_groups groups, const char *name, size_t length)
 {
     for (int i = 0; i < COUNT(table); i++)
-        if (strncmp(table[i].name, name, length) == 0 && !table[i].name[length])
+        if (table[i].groups & groups && is_named(i, name, length))
             return i;
     return -1;
 }
 
-void options_parse(options *o, unsigned groups, bool takes_operand, int count, char **words)
+void options_parse(options *o, option_groups groups, bool takes_operand, int count, char **words)
 {
     *o = (options){0};
     for (int i = 0; i < count; i++) {
@@ -163,9 +181,9 @@ void options_parse(options *o, unsigned groups, bool takes_operand, int count, c
             continue;
         }
         const size_t length = strcspn(word + 2, "=");
-        const int row = find(word + 2, length);
+        const int row = find(groups, word + 2, length);
         const char *value = word[2 + length] ? word + 3 + length : NULL;
-        if (row < 0 || !(table[row].groups & groups))
+        if (row < 0)
             complain(&o->error, QUARKD_INVALID, "this command has no option %.*s", (int)length + 2, word);
         else if (o->values[row] && table[row].value)
             complain(&o->error, QUARKD_INVALID, "--%s is given twice", table[row].name);
@@ -182,13 +200,13 @@ void options_parse(options *o, unsigned groups, bool takes_operand, int count, c
 
 bool is_option(const char *name, size_t length)
 {
-    return find(name, length) >= 0;
+    return find(~0ULL, name, length) >= 0;
 }
 
-void options_set(options *o, unsigned groups, const char *name, const char *value)
+void options_set(options *o, option_groups groups, const char *name, const char *value)
 {
-    const int row = find(name, strlen(name));
-    if (row < 0 || !(table[row].groups & groups)) {
+    const int row = find(groups, name, strlen(name));
+    if (row < 0) {
         char known[400] = "";
         for (int i = 0; i < COUNT(table); i++)
             if (table[i].groups & groups)
@@ -205,7 +223,7 @@ void options_set(options *o, unsigned groups, const char *name, const char *valu
     }
 }
 
-void options_repeat(const options *o, unsigned groups, const char **words)
+void options_repeat(const options *o, option_groups groups, const char **words)
 {
     for (int i = 0; i < COUNT(table); i++) {
         if (!o->words[i] || !(table[i].groups & groups))
@@ -216,7 +234,7 @@ void options_repeat(const options *o, unsigned groups, const char **words)
     }
 }
 
-void options_print_help(unsigned groups, FILE *out)
+void options_print_help(option_groups groups, FILE *out)
 {
     for (int i = 0; i < COUNT(table); i++) {
         char usage[64];
@@ -228,8 +246,10 @@ void options_print_help(unsigned groups, FILE *out)
 
 const char *option_text(const options *o, const char *name)
 {
-    const int row = find(name, strlen(name));
-    return row < 0 ? NULL : o->values[row];
+    for (int i = 0; i < COUNT(table); i++)
+        if (o->values[i] && is_named(i, name, strlen(name)))
+            return o->values[i];
+    return NULL;
 }
 
 const char *option_required(options *o, const char *name)

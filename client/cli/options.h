@@ -3,42 +3,43 @@
 #include <quarkd.h>
 #include <stdio.h>
 
-enum {
-    GROUP_OUTPUT = 1 << 0,
-    GROUP_DAEMON = 1 << 1,
-    GROUP_GAUGE = 1 << 2,
-    GROUP_ACTION = 1 << 3,
-    GROUP_SYSTEM = 1 << 4,
-    GROUP_ARRAYS = 1 << 5,
-    GROUP_SOLVER = 1 << 6,
-    GROUP_GUESS = 1 << 7,
-    GROUP_STORAGE = 1 << 8,
-    GROUP_PROPAGATOR = 1 << 9,
-    GROUP_LATTICE = 1 << 10,
-    GROUP_GENERATE = 1 << 11,
-    GROUP_WIDTH = 1 << 12,
-    GROUP_SERVICE = 1 << 13,
-    GROUP_PRECISION = 1 << 14,
-    GROUP_FATTEN = 1 << 15,
-    GROUP_URGENCY = 1 << 16,
-    GROUP_NAME = 1 << 17,
-    GROUP_CANCEL = 1 << 18,
-    GROUP_TOP = 1 << 19,
-    GROUP_CONVERT = 1 << 20,
-    GROUP_LINKS = 1 << 21,
-    GROUP_BATCH = 1 << 22,
-    GROUP_CONTRACT = 1 << 23,
-    GROUP_TRANSFORM = 1 << 24,
-    /* The keys of a job file, beside those that it shares with the commands. */
-    KEYS_OF_JOB = 1 << 30,
-    KEYS_OF_FILES = 1 << 25,
-    KEYS_OF_ENSEMBLE = 1 << 26,
-    KEYS_OF_QUARK = 1 << 27,
-    KEYS_OF_SOURCE = 1 << 28,
-    KEYS_OF_MEASUREMENT = 1 << 29,
-};
+typedef uint64_t option_groups;
 
-enum { MAX_OPTIONS = 112 };
+#define GROUP_OUTPUT (1ULL << 0)
+#define GROUP_DAEMON (1ULL << 1)
+#define GROUP_GAUGE (1ULL << 2)
+#define GROUP_ACTION (1ULL << 3)
+#define GROUP_SYSTEM (1ULL << 4)
+#define GROUP_ARRAYS (1ULL << 5)
+#define GROUP_SOLVER (1ULL << 6)
+#define GROUP_GUESS (1ULL << 7)
+#define GROUP_STORAGE (1ULL << 8)
+#define GROUP_PROPAGATOR (1ULL << 9)
+#define GROUP_LATTICE (1ULL << 10)
+#define GROUP_GENERATE (1ULL << 11)
+#define GROUP_WIDTH (1ULL << 12)
+#define GROUP_SERVICE (1ULL << 13)
+#define GROUP_PRECISION (1ULL << 14)
+#define GROUP_FATTEN (1ULL << 15)
+#define GROUP_URGENCY (1ULL << 16)
+#define GROUP_NAME (1ULL << 17)
+#define GROUP_CANCEL (1ULL << 18)
+#define GROUP_TOP (1ULL << 19)
+#define GROUP_CONVERT (1ULL << 20)
+#define GROUP_LINKS (1ULL << 21)
+#define GROUP_BATCH (1ULL << 22)
+#define GROUP_CONTRACT (1ULL << 23)
+#define GROUP_TRANSFORM (1ULL << 24)
+#define GROUP_EIGEN (1ULL << 25)
+/* The keys of a job file, beside those that it shares with the commands. */
+#define KEYS_OF_JOB (1ULL << 48)
+#define KEYS_OF_FILES (1ULL << 49)
+#define KEYS_OF_ENSEMBLE (1ULL << 50)
+#define KEYS_OF_QUARK (1ULL << 51)
+#define KEYS_OF_SOURCE (1ULL << 52)
+#define KEYS_OF_MEASUREMENT (1ULL << 53)
+
+enum { MAX_OPTIONS = 128 };
 
 /* The getters leave the first failure in `error` and return a default, so a command can read all and check once. */
 typedef struct {
@@ -48,15 +49,15 @@ typedef struct {
     quarkd_error error;
 } options;
 
-void options_parse(options *, unsigned groups, bool takes_operand, int count, char **words);
+void options_parse(options *, option_groups groups, bool takes_operand, int count, char **words);
 /* For options that come from a file. A switch takes true or false. */
-void options_set(options *, unsigned groups, const char *name, const char *value);
+void options_set(options *, option_groups groups, const char *name, const char *value);
 bool is_option(const char *name, size_t length);
 
-void options_print_help(unsigned groups, FILE *);
+void options_print_help(option_groups groups, FILE *);
 
 /* Writes the words that gave the options of these groups: at most two for each. */
-void options_repeat(const options *, unsigned groups, const char **words);
+void options_repeat(const options *, option_groups groups, const char **words);
 
 /* Keeps an earlier failure. Returns the status that stands. */
 __attribute__((format(printf, 3, 4))) quarkd_status complain(quarkd_error *, quarkd_status, const char *format, ...);

@@ -4,7 +4,7 @@
 const char *const action_names[] = {"wilson",       "clover",         "staggered",   "asqtad", "hisq",
                                     "twisted-mass", "twisted-clover", "domain-wall", "mobius", NULL};
 const char *const precision_names[] = {"auto", "double", "single", "half", NULL};
-const char *const solver_names[] = {"auto", "cg", "bicgstab", "multi-shift-cg", "gcr", "bicgstab-l", NULL};
+const char *const solver_names[] = {"auto", "cg", "bicgstab", "multi-shift-cg", "gcr", "bicgstab-l", "eigcg", NULL};
 
 const char *name_in(const char *const *names, unsigned code)
 {
@@ -108,15 +108,18 @@ void read_solver(options *o, quarkd_options *s)
     s->heavy_quark_tolerance = option_real(o, "heavy-quark-tol", s->heavy_quark_tolerance);
     s->max_iterations = (int)option_integer(o, "max-iterations", 1, 1000000000, s->max_iterations);
     s->fixed_iterations = (int)option_integer(o, "fixed-iterations", 1, 1000000000, 0);
-    static const char *const choices[] = {"auto", "cg", "bicgstab", "bicgstab-l", "gcr", NULL};
-    static const quarkd_solver solvers[] = {QUARKD_SOLVER_AUTO, QUARKD_CG, QUARKD_BICGSTAB, QUARKD_BICGSTAB_L,
-                                            QUARKD_GCR};
+    static const char *const choices[] = {"auto", "cg", "eigcg", "bicgstab", "bicgstab-l", "gcr", NULL};
+    static const quarkd_solver solvers[] = {QUARKD_SOLVER_AUTO, QUARKD_CG,         QUARKD_EIGCG,
+                                            QUARKD_BICGSTAB,    QUARKD_BICGSTAB_L, QUARKD_GCR};
     if (option_text(o, "solver"))
         s->solver = solvers[option_choice(o, "solver", choices, 0)];
     s->cycle_length = (int)option_integer(o, "cycle-length", 1, 16, s->cycle_length);
     s->mr_steps = (int)option_integer(o, "mr-steps", 0, 16, s->mr_steps);
     if (option_text(o, "mr-steps") && !s->mr_steps)
         s->mr_steps = -1;
+    static const char *const deflations[] = {"default", "off", "cached", "auto", NULL};
+    s->deflation = option_choice(o, "deflation", deflations, s->deflation);
+    s->deflation_vectors = (int)option_integer(o, "deflation-vectors", 1, 2048, s->deflation_vectors);
     s->sloppy = option_choice(o, "sloppy", precision_names, s->sloppy);
     s->apply_precision = option_choice(o, "precision", precision_names, s->apply_precision);
     s->link_reals = (int)option_integer(o, "reconstruct", 8, 18, s->link_reals);

@@ -13,7 +13,9 @@ module quarkd
     integer(c_int), parameter, public :: QUARKD_WILSON = 0, QUARKD_CLOVER = 1, QUARKD_STAGGERED = 2, QUARKD_ASQTAD = 3, &
         QUARKD_HISQ = 4, QUARKD_TWISTED_MASS = 5, QUARKD_TWISTED_CLOVER = 6, QUARKD_DOMAIN_WALL = 7, QUARKD_MOBIUS = 8
     integer(c_int), parameter, public :: QUARKD_DOUBLE = 1, QUARKD_SINGLE = 2, QUARKD_HALF = 3
-    integer(c_int), parameter, public :: QUARKD_CG = 1, QUARKD_BICGSTAB = 2, QUARKD_GCR = 4, QUARKD_BICGSTAB_L = 5
+    integer(c_int), parameter, public :: QUARKD_CG = 1, QUARKD_BICGSTAB = 2, QUARKD_GCR = 4, QUARKD_BICGSTAB_L = 5, &
+        QUARKD_EIGCG = 6
+    integer(c_int), parameter, public :: QUARKD_DEFLATION_OFF = 1, QUARKD_DEFLATION_CACHED = 2, QUARKD_DEFLATION_AUTO = 3
     integer(c_int), parameter, public :: QUARKD_M = 0, QUARKD_M_DAGGER = 1, QUARKD_NORMAL = 2
     integer(c_int), parameter, public :: QUARKD_ALL_SITES = 0, QUARKD_EVEN_SITES = 1, QUARKD_ODD_SITES = 2
     integer(c_int), parameter, public :: QUARKD_SYMMETRIC = 0, QUARKD_ASYMMETRIC = 1, QUARKD_NO_SCHUR = 2
@@ -54,7 +56,7 @@ module quarkd
         type(c_ptr) :: midpoint = c_null_ptr
         integer(c_int) :: priority = 0
         real(c_double) :: deadline_seconds = 0
-        integer(c_int) :: fixed_iterations = 0
+        integer(c_int) :: fixed_iterations = 0, deflation = 0, deflation_vectors = 0
     end type
 
     type, bind(c), public :: quarkd_result
@@ -65,6 +67,7 @@ module quarkd
         real(c_double) :: seconds = 0, queue_seconds = 0
         integer(c_int) :: link_reals = 0, batch_width = 0, stage_count = 0, stages(5, 8) = 0
         real(c_double) :: device_seconds = 0
+        integer(c_int) :: deflated = 0
     end type
 
     ! Fortran stores a matrix by columns, so here its links are transposed by default.

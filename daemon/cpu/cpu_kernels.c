@@ -9,6 +9,7 @@
 #define IN_ANY_PRECISION(X) KERNELS_OF_VECTORS(X) KERNELS_OF_ONE_SPIN(X)
 #else
 #include "kernels/clover_term.h"
+#include "kernels/dense.h"
 #include "kernels/link_packing.h"
 #include "kernels/sliced_hop.h"
 #define IN_ANY_PRECISION(X) KERNELS_OF_VECTORS(X) KERNELS_OF_EACH_PRECISION(X)

@@ -132,7 +132,7 @@ static shortage try_to_start(workshop *w, job *j)
     const size_t own = own_need(w, j), asked = has_fields ? d->memory.refused_total - d->memory.used : 0;
     size_t need = (asked > own ? asked : own) + operand_bytes(j);
     for (const derived *held = j->gauge ? j->gauge->derived : NULL; held; held = held->next)
-        need += held->last_use > clock ? held->memory.bytes : 0;
+        need += held->last_use > clock && !held->space ? held->memory.bytes : 0;
     j->known_need = need > j->known_need ? need : j->known_need;
     const shortage cause = d->memory.shortage;
     return admit_need(w, j, " with its fields and its operator") ? SHORT_FOR_GOOD : cause;

@@ -197,6 +197,7 @@ static void *run_engine(void *argument)
         const size_t shared = e->settings.shared_mebibytes << 20, spill = e->settings.spill_mebibytes << 20;
         store_init(&w->store, w->device, shared ? shared : host_memory / 3, spill ? spill : host_memory / 4);
         w->shares.device = w->device;
+        w->deflation = e->settings.common.deflation;
         w->scheduler = scheduler_create(&w->shares);
         snprintf(e->status.backend, sizeof e->status.backend, "%s", b->name);
         snprintf(e->status.device, sizeof e->status.device, "%s", b->device_name);
@@ -213,6 +214,7 @@ static void *run_engine(void *argument)
     serve(e);
     relay_destroy(&e->relay);
     scheduler_destroy(w->scheduler);
+    ledger_destroy(&w->ledger);
     store_destroy(&w->store);
     device_destroy(w->device);
     shares_destroy(&w->shares);

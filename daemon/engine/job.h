@@ -1,6 +1,7 @@
 /* A job: one request that needs the device. The server fills it in and reads it back; in between it is the engine's.
  * Every rank runs it: see relay.h, which must know each type and each pointer. */
 #pragma once
+#include "engine/ledger.h"
 #include "engine/names.h"
 #include "engine/scheduler.h"
 #include "gauge/heatbath.h"
@@ -13,6 +14,7 @@
 #include "solvers/apply.h"
 #include "solvers/benchmark.h"
 #include "solvers/multi_shift.h"
+#include "solvers/strategy.h"
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -22,6 +24,8 @@ typedef struct {
     store store;
     shares shares;
     scheduler *scheduler;
+    quarkd_deflation deflation; /* for the solves that leave it to the daemon */
+    ledger ledger;
     uint64_t solves, iterations;
     /* Solves that have their memory; those of them that wait for more; and those of these that wait on other users. */
     int solves_alive, solves_crowded, solves_starved;
@@ -46,13 +50,32 @@ typedef struct {
 extern const job_type buffer_create_job, array_create_job, block_job, spinor_copy_job, pion_job;
 extern const job_type gauge_find_job, gauge_upload_job, gauge_download_job, gauge_generate_job;
 extern const job_type name_give_job, name_open_job, name_remove_job;
-extern const job_type apply_job, solve_job, multi_shift_job, benchmark_job, check_job;
+extern const job_type apply_job, solve_job, multi_shift_job, benchmark_job, check_job, space_job;
 extern const job_type source_job, smear_job, contraction_job, transform_job, device_buffer_job, reorder_job;
 
 typedef struct {
     solve_result result;
     quarkd_error error;
 } solve_part;
+
+typedef struct {
+    linear_system system;
+    quarkd_space_task task;
+    uint64_t id;
+    lanczos_request lanczos; /* also the size of one to load */
+    int first, count;
+    field_array vectors[MAX_COLUMNS];
+} space_request;
+
+typedef struct {
+    uint64_t id;
+    int count;
+    quarkd_precision precision;
+    quarkd_space_origin origin;
+    int parity;
+    double shift, scale;
+    int applications;
+} space_result;
 
 enum { MAX_USES = MAX_CONTRACTED + 1 };
 
@@ -123,6 +146,7 @@ struct job {
         solve_request solve;
         multi_shift_request shifts;
         benchmark_request benchmark;
+        space_request space;
     } request;
 
     /* While it runs. */
@@ -141,11 +165,13 @@ struct job {
     solve_part *parts; /* of a multi-shift solve, for free() */
     int part_count;
     benchmark_result benchmark;
+    space_result space;
     double submitted_at, started_at, finished_at;
 
     /* The engine's. */
     job *next;
     bool cancelled;
+    bool outside;         /* it is of a type that runs in batches, but is now at other work */
     double patient_since; /* when it began to wait for memory that no job will free */
     size_t known_need;    /* of device memory, in all */
     void *state;
@@ -176,6 +202,9 @@ static inline size_t job_local_sites(const workshop *w, const job *j)
 
 /* For a job type's `kernels`. The choices are whatever else selects a variant. */
 uint64_t kernels_of(const job *, const linear_system *, const int choices[8]);
+
+/* For a job type's `step`. The task is left to be destroyed. */
+job_progress job_step_task(job *, task *);
 
 static inline void job_set_cancelled(job *j)
 {

@@ -9,6 +9,7 @@ typedef struct {
     comms_settings comms;
     halo_settings halo;
     int tuning, tuning_rank, mps, memory_patience;
+    quarkd_deflation deflation;
 } common_settings;
 
 typedef struct {

@@ -162,7 +162,7 @@ static bool must_yield(const job *j)
 {
     account *a = j->sponsor.account;
     if (!a->ahead || j->cancelled || j->type == &gauge_find_job ||
-        (j->type->in_batches && (j->iterations || a->running <= MIN_RUNNING)))
+        (j->type->in_batches && !j->outside && (j->iterations || a->running <= MIN_RUNNING)))
         return false;
     return a->claims = true;
 }
@@ -289,7 +289,7 @@ static job_progress step_job(job_queue *q, job *j)
         return JOB_WAITS;
     shares_set_payer(&w->shares, a);
     const job_progress progress = j->type->step(w, j);
-    if (progress != JOB_WAITS || !j->type->in_batches) {
+    if (progress != JOB_WAITS || !j->type->in_batches || j->outside) {
         shares_lap(&w->shares, &j->sponsor);
         a->claims = true;
         a->waits |= progress == JOB_WAITS;

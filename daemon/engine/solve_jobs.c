@@ -5,6 +5,7 @@
 typedef struct {
     solve *solve;
     ticket ticket;
+    ledger_entry ledger;
     /* While its next stage finds no memory: why, and how much was then in use. */
     shortage shortage;
     size_t crowded_at;
@@ -53,6 +54,7 @@ static job_progress drive(workshop *w, job *j, running_solve *running)
     const solve_progress progress = solve_step(s);
     set_shortage(w, j->sponsor.account, running,
                  progress == SOLVE_CROWDED ? w->device->memory.shortage : SHORT_OF_NOTHING);
+    j->outside = j->type == &solve_job && solve_is_outside(s);
     if (progress == SOLVE_WANTS_BATCH)
         join_batch(w, j, running);
     return progress == SOLVE_DONE ? JOB_DONE : progress == SOLVE_WAITS ? JOB_WAITS : JOB_MOVED;
@@ -77,12 +79,64 @@ static quarkd_status end_solve(workshop *w, running_solve *running, solve_result
     return status;
 }
 
+/* What is cached must not change a result that is to be reproducible, unless the request asks for just that. */
+static solve_request with_deflation(const workshop *w, solve_request r)
+{
+    if (r.deflation != QUARKD_DEFLATION_CACHED && (r.truncated || w->device->comms->deterministic))
+        r.deflation = QUARKD_DEFLATION_OFF;
+    if (r.deflation == QUARKD_DEFLATION_DEFAULT)
+        r.deflation = w->deflation ? w->deflation : QUARKD_DEFLATION_CACHED;
+    return r;
+}
+
+static bool may_build(const solve_request *r)
+{
+    return r->deflation == QUARKD_DEFLATION_AUTO && !r->urgent && count_passes(&r->system) == 1 &&
+           (r->solver == QUARKD_SOLVER_AUTO || r->solver == QUARKD_CG);
+}
+
+static int count_queued_alike(const workshop *w, const job *j)
+{
+    enum { LOOKED_AT = 256 };
+    const job_list *queued = &j->sponsor.account->queued[LINE_SOLVES];
+    const action_parameters *own = &j->request.solve.system.action;
+    int seen = 0, alike = 0;
+    for (const job *other = queued->first; other && seen < LOOKED_AT; other = other->next, seen++) {
+        const solve_request *r = &other->request.solve;
+        alike += other->type == &solve_job && other->gauge == j->gauge && r->deflation == j->request.solve.deflation &&
+                 r->system.action.kind == own->kind && r->system.action.mass == own->mass;
+    }
+    return seen ? (int)((double)alike / seen * queued->count) : 0;
+}
+
+/* A failed build leaves the solve to go on without. */
+static job_progress consult_ledger(workshop *w, job *j, running_solve *running)
+{
+    ledger_entry *e = &running->ledger;
+    if ((j->outside = e->building)) {
+        const job_progress progress = job_step_task(j, e->building);
+        j->iterations = 0;
+        if (progress != JOB_DONE)
+            return progress;
+        j->error.status = QUARKD_OK;
+        ledger_end_building(e, j->cancelled);
+    } else if (!j->cancelled && (ledger_holds(e, j->gauge) || ledger_builds(e, j->gauge, count_queued_alike(w, j)))) {
+        return e->building ? JOB_MOVED : JOB_WAITS;
+    }
+    ledger_let_go(e);
+    solve_reconsider(running->solve);
+    return JOB_MOVED;
+}
+
 static quarkd_status solve_start(workshop *w, job *j)
 {
+    const solve_request request = with_deflation(w, j->request.solve);
     solve *s;
-    TRY(solve_create(j->gauge, &j->request.solve, &s, &j->error));
+    TRY(solve_create(j->gauge, &request, &s, &j->error));
     running_solve *running = NEW(running_solve);
     running->solve = s;
+    if (may_build(&request))
+        ledger_enter(&w->ledger, j->gauge, &request, &running->ledger);
     w->solves_alive++;
     j->state = running;
     return QUARKD_OK;
@@ -91,11 +145,16 @@ static quarkd_status solve_start(workshop *w, job *j)
 static job_progress solve_advance(workshop *w, job *j)
 {
     running_solve *running = j->state;
+    if (running->ledger.waiting)
+        return consult_ledger(w, j, running);
     const job_progress progress = drive(w, j, running);
     show_progress(j, running->solve);
     if (progress != JOB_DONE)
         return progress;
+    ledger_entry entry = running->ledger;
     j->error.status = end_solve(w, running, &j->solve, &j->error);
+    if (entry.row)
+        ledger_leave(&entry, &j->request.solve, j->error.status ? NULL : &j->solve);
     w->solves++;
     free(running);
     return JOB_DONE;
@@ -131,8 +190,9 @@ typedef struct {
 static quarkd_status shifts_start(workshop *w, job *j)
 {
     running_shifts *r = NEW(running_shifts);
-    const quarkd_status status =
-        multi_shift_create(j->gauge, &j->request.shifts, &r->shifts, &r->first.solve, &j->error);
+    multi_shift_request request = j->request.shifts;
+    request.common = with_deflation(w, request.common);
+    const quarkd_status status = multi_shift_create(j->gauge, &request, &r->shifts, &r->first.solve, &j->error);
     if (status) {
         free(r);
         return status;

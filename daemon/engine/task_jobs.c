@@ -10,17 +10,23 @@ static quarkd_status adopt(job *j, quarkd_status status)
     return status;
 }
 
-static job_progress advance(workshop *w, job *j)
+job_progress job_step_task(job *j, task *t)
 {
-    task *t = j->state;
     if (j->cancelled && !t->running)
         job_set_cancelled(j);
     else if (!task_step(t, &j->error))
         return JOB_WAITS;
     j->iterations = t->progress;
     j->residual = t->residual;
-    if (!j->error.status && !t->done)
-        return JOB_MOVED;
+    return j->error.status || t->done ? JOB_DONE : JOB_MOVED;
+}
+
+static job_progress advance(workshop *w, job *j)
+{
+    task *t = j->state;
+    const job_progress progress = job_step_task(j, t);
+    if (progress != JOB_DONE)
+        return progress;
     if (!j->error.status) {
         j->values = t->values;
         j->value_count = t->value_count;

@@ -45,6 +45,7 @@ void derived_evict(gauge_field *u, derived *d)
     while (*link != d)
         link = &(*link)->next;
     *link = d->next;
-    pool_give(&u->device->memory, &d->memory);
+    (d->space ? pool_discard : pool_give)(&u->device->memory, &d->memory);
+    free(d->space);
     free(d);
 }

@@ -11,7 +11,8 @@ typedef struct {
         DERIVED_FIRST_LEVEL,
         DERIVED_FATTENED,
         DERIVED_FAT_LINKS,
-        DERIVED_LONG_LINKS
+        DERIVED_LONG_LINKS,
+        DERIVED_SPACE
     } kind;
     int precision, reals;
     double parameter[13];
@@ -23,11 +24,12 @@ struct derived {
     memory memory;
     int holders;
     uint64_t last_use;
-    double singular[2]; /* of an inverse: the sites of each parity that have none */
-    double indefinite;  /* of a twisted inverse in double: the blocks that need pivoting */
-    double svd_links;   /* of HISQ links: those whose projection took the SVD */
-    double scale;       /* of packed links */
-    int fewest_asked;   /* of packed links: the fewest reals that they stand in for */
+    double singular[2];  /* of an inverse: the sites of each parity that have none */
+    double indefinite;   /* of a twisted inverse in double: the blocks that need pivoting */
+    double svd_links;    /* of HISQ links: those whose projection took the SVD */
+    double scale;        /* of packed links */
+    struct space *space; /* for free(): the rest of a deflation space, by which it is found */
+    int fewest_asked;    /* of packed links: the fewest reals that they stand in for */
 };
 
 /* Each of these returns it held. */

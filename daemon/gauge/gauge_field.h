@@ -13,6 +13,7 @@ typedef struct {
     link_field links;
     memory memory;
     derived *derived;
+    struct deflation *line; /* the eigCG solves that take turns on its spaces */
     double plaquette, link_trace;
     uint64_t checksum; /* the same on any grid */
     bool temporal_gauge;

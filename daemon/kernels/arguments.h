@@ -1,5 +1,6 @@
 /* The kernels by name, with their arguments and options. */
 #pragma once
+#include "dense_arguments.h"
 #include "measure_arguments.h"
 
 /* A kernel runs once per site and slice (in memory order, tile by tile, or in tiles of whole columns), once per item,
@@ -20,6 +21,7 @@
     X(basis_dots, "basis.h", OVER_SITES, basis_args)               \
     X(basis_combine, "basis.h", OVER_SITES, basis_args)            \
     X(cg_step, "vector_algebra.h", OVER_SITES, no_args)            \
+    X(window_keep, "vector_algebra.h", OVER_SITES, no_args)        \
     X(shifts_step, "multi_shift.h", OVER_SITES, no_args)           \
     X(bicgstab_half_step, "vector_algebra.h", OVER_SITES, no_args) \
     X(bicgstab_step, "vector_algebra.h", OVER_SITES, no_args)
@@ -36,13 +38,14 @@
     X(staggered_faces, "staggered_hop.h", OVER_SITES, face_targets)
 
 /* In each precision, for four spins or for no vector at all. */
-#define KERNELS_OF_EACH_PRECISION(X)                          \
-    X(wilson_hop, "wilson_hop.h", OVER_TILES, hop_args)       \
-    X(wilson_faces, "wilson_hop.h", OVER_SITES, face_targets) \
-    X(doublet_hop, "sliced_hop.h", OVER_COLUMNS, hop_args)    \
-    X(mobius_hop, "sliced_hop.h", OVER_COLUMNS, hop_args)     \
-    X(links_pack, "link_packing.h", OVER_SITES, pack_args)    \
-    X(clover_narrow, "clover_term.h", OVER_SITES, clover_args)
+#define KERNELS_OF_EACH_PRECISION(X)                           \
+    X(wilson_hop, "wilson_hop.h", OVER_TILES, hop_args)        \
+    X(wilson_faces, "wilson_hop.h", OVER_SITES, face_targets)  \
+    X(doublet_hop, "sliced_hop.h", OVER_COLUMNS, hop_args)     \
+    X(mobius_hop, "sliced_hop.h", OVER_COLUMNS, hop_args)      \
+    X(links_pack, "link_packing.h", OVER_SITES, pack_args)     \
+    X(clover_narrow, "clover_term.h", OVER_SITES, clover_args) \
+    KERNELS_OF_PANELS(X)
 
 #define KERNELS_IN_DOUBLE(X)                                       \
     X(slot_write, "slot_table.h", OVER_ITEMS, slot_write_args)     \
@@ -52,6 +55,7 @@
     X(sums_offer, "slot_table.h", OVER_SLOTS, no_args)             \
     X(scale_choose, "reorder.h", OVER_SLOTS, no_args)              \
     X(cg_alpha, "krylov.h", OVER_SLOTS, no_args)                   \
+    X(eigcg_alpha, "krylov.h", OVER_SLOTS, no_args)                \
     X(cg_beta, "krylov.h", OVER_SLOTS, no_args)                    \
     X(shifts_beta, "krylov.h", OVER_SLOTS, no_args)                \
     X(bicgstab_alpha, "krylov.h", OVER_SLOTS, no_args)             \

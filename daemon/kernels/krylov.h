@@ -70,7 +70,7 @@ INLINE bool begin_iteration(slot *s)
 }
 
 /* rho is (p, r), so that alpha is an exact line search after a reliable update too. */
-SLOT_KERNEL(cg_alpha, no_args)
+INLINE void begin_cg_iteration(slot *s, const double *sums)
 {
     krylov *k = &s->krylov;
     if (!begin_iteration(s))
@@ -79,6 +79,21 @@ SLOT_KERNEL(cg_alpha, no_args)
     k->alpha[0] = k->rho[0] / k->curvature;
     if (!is_finite(k->curvature) || !is_finite(k->alpha[0]) || k->curvature <= 0)
         s->gates = break_down(s);
+}
+
+SLOT_KERNEL(cg_alpha, no_args)
+{
+    begin_cg_iteration(s, sums);
+}
+
+/* It also records what gives the Lanczos matrix. */
+SLOT_KERNEL(eigcg_alpha, no_args)
+{
+    begin_cg_iteration(s, sums);
+    if (s->gates & GATE_ITERATE) {
+        s->table[s->report.iterations][0] = s->krylov.alpha[0];
+        s->table[s->report.iterations][1] = s->krylov.rr;
+    }
 }
 
 /* This beta makes the new direction conjugate to the last, whatever rounding has done to the residual. */

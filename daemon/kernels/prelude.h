@@ -26,6 +26,7 @@ typedef struct ALIGNED(8) {
 
 #define LARGE INLINE
 #define UNROLL _Pragma("unroll")
+#define UNROLL_FOUR _Pragma("unroll 4")
 #define ROLLED _Pragma("unroll 1")
 #define OPTION(i) ((int)((OPTIONS >> (OPTION_BITS * (i))) & OPTION_MASK))
 #define IN_DEVICE_MEMORY(p) __builtin_assume(__isGlobal(p))
@@ -72,6 +73,21 @@ INLINE float larger_magnitude(float largest, float x)
     return fmaxf(largest, fabsf(x));
 }
 
+INLINE real multiply_add(real x, real y, real sum)
+{
+    return fma(x, y, sum);
+}
+
+/* Every item of a warp must call it, with the same address. */
+INLINE void store_warp_sum(real *to, real x, unsigned lane)
+{
+    UNROLL
+    for (int other = 16; other; other /= 2)
+        x += __shfl_xor_sync(~0u, x, other);
+    if (lane == 0)
+        *to = x;
+}
+
 #else
 
 #include <math.h>
@@ -80,6 +96,7 @@ INLINE float larger_magnitude(float largest, float x)
 /* With the options known only at run time, inlining these would make the build several times slower. */
 #define LARGE static __attribute__((noinline, unused))
 #define UNROLL _Pragma("GCC unroll 36")
+#define UNROLL_FOUR
 #define ROLLED _Pragma("GCC unroll 1")
 #define OPTION(i) ((int)((f->options >> (OPTION_BITS * (i))) & OPTION_MASK))
 #define IN_DEVICE_MEMORY(p) (void)(p)
@@ -107,6 +124,17 @@ INLINE real reciprocal(real x)
 INLINE float larger_magnitude(float largest, float x)
 {
     return fabsf(x) > largest ? fabsf(x) : largest;
+}
+
+INLINE real multiply_add(real x, real y, real sum)
+{
+    return x * y + sum;
+}
+
+/* One thread runs the items of a warp, in order. */
+INLINE void store_warp_sum(real *to, real x, unsigned lane)
+{
+    *to = lane ? *to + x : x;
 }
 
 #endif

@@ -70,6 +70,13 @@ KERNEL(cg_step, no_args)
     spinor_store(OPERAND(1), at.entry, spinor_axpy(r, beta, p));
 }
 
+KERNEL(window_keep, no_args)
+{
+    const size_t entries = (size_t)f->lattice.padded * f->lattice.slices * (f->parity == BOTH_PARITIES ? 2 : 1);
+    spinor_store((char *)OPERAND(0) + s->report.iterations * entries * RECORD_BYTES, at.entry,
+                 spinor_load(OPERAND(1), at.entry));
+}
+
 KERNEL(bicgstab_half_step, no_args)
 {
     const cplx minus_alpha = c_rotate(c_from(s->krylov.alpha), 2);

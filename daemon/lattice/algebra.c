@@ -65,6 +65,13 @@ void shifts_step(lane *l, int precision, int p, int r)
     lane_run(l, &k);
 }
 
+void window_keep(lane *l, int precision, int window, int r)
+{
+    launch k = DESCRIBE(l, window_keep, precision, NULL, {window, precision}, {r, precision});
+    k.model = NULL; /* a trial has room for one vector */
+    lane_run(l, &k);
+}
+
 void bicgstab_half_step(lane *l, int precision, int r, int v)
 {
     launch k = DESCRIBE(l, bicgstab_half_step, precision, NULL, {r, precision}, {v, precision});

@@ -21,6 +21,9 @@ void cg_step(lane *, int precision, int x, int p, int r);
 /* The same for the slot's further shifts, before cg_step. */
 void shifts_step(lane *, int precision, int p, int r);
 
+/* Of the vectors that lie side by side from `window` on, the one of this iteration = r. */
+void window_keep(lane *, int precision, int window, int r);
+
 /* r -= alpha v */
 void bicgstab_half_step(lane *, int precision, int r, int v);
 

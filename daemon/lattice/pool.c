@@ -163,6 +163,11 @@ void pool_discard(pool *p, memory *m)
     p->backend->release(p->backend, p->kind, unlink_block(p, &p->blocks).data);
 }
 
+size_t pool_allowance(const pool *p)
+{
+    return p->payer && p->payer->limit < p->least_budget ? p->payer->limit : p->least_budget;
+}
+
 void pool_trim(pool *p)
 {
     while (p->blocks)

@@ -60,8 +60,12 @@ quarkd_status pool_take_unpaid(pool *, size_t bytes, const char *what, memory *,
 /* Leaves *m empty. An empty one is ignored. */
 void pool_give(pool *, memory *m);
 
-/* The same for a block that another process may still have mapped, and that must therefore not be used again. */
+/* The same for a block that must not be used again, because another process may still have it mapped; or whose size is
+ * unlikely to be asked for again. */
 void pool_discard(pool *, memory *m);
+
+/* The most that the payer could have. */
+size_t pool_allowance(const pool *);
 
 /* Returns the idle blocks to the back end. */
 void pool_trim(pool *);

@@ -58,7 +58,7 @@ bool task_step(task *t, quarkd_error *err)
         t->queued = d->backend->mark(d->backend, t->solo.lane.stream);
         t->running = true;
     }
-    if (!device_reached(d, t->queued))
+    if ((t->type->host_is_done && !t->type->host_is_done(t)) || !device_reached(d, t->queued))
         return false;
     t->running = false;
     if (device_health(d, err) || !t->type->conclude || t->type->conclude(t, err))

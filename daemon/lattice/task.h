@@ -11,7 +11,9 @@ typedef struct {
     void (*queue)(task *);
     /* Once the device has finished the round. It sets `done` after the last. NULL if there is only one round. */
     quarkd_status (*conclude)(task *, quarkd_error *);
-    void (*destroy)(task *); /* may be NULL */
+    /* These may be NULL. The second tells whether the round's work on the host has finished too. */
+    void (*destroy)(task *);
+    bool (*host_is_done)(task *);
 } task_type;
 
 enum { MAX_TASK_MEMORY = 2 * COLUMNS + 3 };

@@ -37,6 +37,7 @@ quarkd_status decode_action(decoder *d, const Qd__Action *m, action_parameters *
 quarkd_status decode_apply(decoder *d, const Qd__Apply *m);
 quarkd_status decode_solve(decoder *d, const Qd__Solve *m);
 quarkd_status decode_check(decoder *d, const Qd__Solve *m);
+quarkd_status decode_space(decoder *d, const Qd__Space *m);
 quarkd_status decode_benchmark(decoder *d, const Qd__Benchmark *m);
 
 /* ---- measurement_decoding.c ---- */

@@ -237,6 +237,9 @@ quarkd_status job_decode(session *s, bool privileged, const Qd__Job *m, job *j, 
     case QD__JOB__KIND_REORDER:
         j->type = &reorder_job;
         return decode_reorder(d, m->reorder);
+    case QD__JOB__KIND_SPACE:
+        j->type = &space_job;
+        return decode_space(d, m->space);
     case QD__JOB__KIND_CHECK_SOLVE:
         j->type = &check_job;
         return decode_check(d, m->check_solve);

@@ -1,9 +1,9 @@
-/* The jobs that name an action: apply, solve and benchmark. */
+/* The jobs that name an action: apply, solve, benchmark and those on spaces. */
 #include "server/decoder.h"
 
 #include <string.h>
 
-enum { DEFAULT_MAX_ITERATIONS = 100000 };
+enum { DEFAULT_MAX_ITERATIONS = 100000, DEFAULT_SPACE = 256, DEFAULT_GROWN_SPACE = 384 };
 
 quarkd_status decode_action(decoder *d, const Qd__Action *m, action_parameters *p)
 {
@@ -101,6 +101,12 @@ static quarkd_status decode_solve_options(decoder *d, const Qd__Solve *m, solve_
         .fallback = !m->no_fallback,
         .length = as_int(m->cycle_length),
         .mr_steps = m->mr_steps,
+        .deflation = as_int(m->deflation),
+        .space_limit = m->deflation_vectors        ? as_int(m->deflation_vectors)
+                       : m->solver == QUARKD_EIGCG ? DEFAULT_GROWN_SPACE
+                                                   : DEFAULT_SPACE,
+        .owner = d->session->user->uid,
+        .urgent = d->job->expires_at != 0,
         .on_walls = m->four_dimensional,
     };
     d->job->tune_first = m->tune;
@@ -161,6 +167,33 @@ quarkd_status decode_solve(decoder *d, const Qd__Solve *m)
         TRY(check_apart(d, &r->midpoint, &r->solution, "solution"));
     }
     return solve_check(r, d->err);
+}
+
+quarkd_status decode_space(decoder *d, const Qd__Space *m)
+{
+    space_request *r = &d->job->request.space;
+    *r = (space_request){.task = as_int(m->task), m->id, .first = as_int(m->first), (int)m->n_vectors};
+    const bool copies = r->task == QUARKD_SPACE_READ || r->task == QUARKD_SPACE_WRITE;
+    quarkd_precision precision;
+    TRY(decode_system(d, m->system, &r->system));
+    TRY(decode_storage(d, m->precision, 0, &precision, &(int){0}));
+    if (r->task > QUARKD_SPACE_ADOPT || (!m->id && r->task > QUARKD_SPACE_DESCRIBE))
+        return fail(d->err, QUARKD_INVALID, "this daemon has no task number %u on spaces, or it needs an id", m->task);
+    if (!(m->tolerance >= 0 && m->tolerance < 1))
+        return fail(d->err, QUARKD_INVALID, "the tolerance is %g; it must be between 0 and 1", m->tolerance);
+    if (m->n_vectors > (copies ? MAX_COLUMNS : 0) || (copies && !m->n_vectors))
+        return fail(d->err, QUARKD_INVALID,
+                    "a job that reads or writes a space takes 1 to %d vectors, and no other takes any", MAX_COLUMNS);
+    if (!precision)
+        precision = m->tolerance ? QUARKD_DOUBLE : QUARKD_SINGLE;
+    r->lanczos = (lanczos_request){as_int(m->count), precision_from_code(precision), m->tolerance,
+                                   m->max_restarts ? as_int(m->max_restarts) : USUAL_RESTARTS};
+    for (int i = 0; i < r->count; i++) {
+        TRY(decode_spinor(d, m->vectors[i], "eigenvector", r->task == QUARKD_SPACE_READ, &r->vectors[i]));
+        for (int other = 0; other < i && r->task == QUARKD_SPACE_READ; other++)
+            TRY(check_apart(d, &r->vectors[i], &r->vectors[other], "output of another eigenvector"));
+    }
+    return QUARKD_OK;
 }
 
 quarkd_status decode_benchmark(decoder *d, const Qd__Benchmark *m)

@@ -87,6 +87,7 @@ static void describe_job(const report *r, const session *s, job *j, Qd__JobRow *
 {
     const action_parameters *a = j->type == &solve_job         ? &j->request.solve.system.action
                                  : j->type == &multi_shift_job ? &j->request.shifts.common.system.action
+                                 : j->type == &space_job       ? &j->request.space.system.action
                                  : j->type == &apply_job       ? &j->request.apply.system.action
                                  : j->type == &benchmark_job   ? &j->request.benchmark.action
                                                                : NULL;

@@ -91,6 +91,7 @@ typedef struct {
     encoded_part *parts; /* for free() */
     Qd__Part *part_list[MAX_SHIFTS];
     Qd__BenchmarkResult benchmark;
+    Qd__SpaceResult space;
     char halo[32];
     Qd__Token token;
     Qd__Export export;
@@ -106,6 +107,7 @@ static Qd__SolveResult *encode_solve(encoded_solve *e, const solve_result *r)
     m->heavy_quark_residual = r->heavy_quark_residual;
     m->iterations = (uint32_t)r->iterations;
     m->link_reals = (uint32_t)r->link_reals;
+    m->deflated = (uint32_t)r->deflated;
     m->batch_width = (uint32_t)r->widest;
     m->n_stages = (size_t)r->stage_count;
     m->stages = e->stage_list;
@@ -132,6 +134,19 @@ static void encode_parts(encoded_job *e)
         m->error = encode_error(&e->parts[i].error, part->error.status, &part->error);
         m->solve = encode_solve(&e->parts[i].solve, &part->result);
     }
+}
+
+static void encode_space(encoded_job *e, const space_result *r)
+{
+    Qd__SpaceResult *m = e->result.space = &e->space;
+    qd__space_result__init(m);
+    m->id = r->id;
+    m->precision = r->precision;
+    m->origin = r->origin;
+    m->sites = r->parity == BOTH_PARITIES ? QUARKD_ALL_SITES : r->parity == EVEN ? QUARKD_EVEN_SITES : QUARKD_ODD_SITES;
+    m->shift = r->shift;
+    m->scale = r->scale;
+    m->applications = (uint32_t)r->applications;
 }
 
 static void encode_benchmark(encoded_job *e, const benchmark_result *r)
@@ -218,6 +233,8 @@ static void encode_job(session *s, encoded_job *e)
         e->result.solve = encode_solve(&e->solve, &j->solve);
     if (j->part_count)
         encode_parts(e);
+    if (j->space.count)
+        encode_space(e, &j->space);
     if (j->type == &benchmark_job)
         encode_benchmark(e, &j->benchmark);
     e->result.error = encode_error(&e->error, j->error.status, &j->error);
@@ -297,6 +314,10 @@ void reply_status(exchange *x, const engine_status *s, const comms *c, int sessi
         {"links_fattened", s->derived.links_fattened},
         {"links_projected", s->derived.links_projected},
         {"svd_links", s->derived.svd_links},
+        {"spaces_built", s->derived.spaces_built},
+        {"spaces_grown", s->derived.spaces_grown},
+        {"deflations", s->derived.deflations},
+        {"deflation_passes", s->derived.deflation_passes},
         {"evictions", s->store.evictions},
         {"spills", s->store.spills},
         {"restores", s->store.restores},

@@ -74,6 +74,9 @@ INTEGER_SETTER(set_version, version, bool, 1, 1, "given no value")
 static const char *const backend_names[] = {[BACKEND_AUTO] = "auto", [BACKEND_CUDA] = "cuda", [BACKEND_CPU] = "cpu"};
 static const char *const mpi_names[] = {[MPI_IF_LAUNCHED] = "auto", [MPI_NEVER] = "0", [MPI_ALWAYS] = "1"};
 
+static const char *const deflation_names[] = {"default", "off", "cached", "auto"};
+
+CHOICE_SETTER(set_deflation, COMMON.deflation, deflation_names, "off, cached or auto")
 CHOICE_SETTER(set_backend, server.engine.backend, backend_names, "auto, cuda or cpu")
 CHOICE_SETTER(set_mpi, COMMON.comms.mpi, mpi_names, "auto, 0 or 1")
 CHOICE_SETTER(set_overlap, COMMON.halo.overlap, overlap_names, "auto, all, rows or none")
@@ -229,6 +232,9 @@ const setting setting_table[] = {
     {"--resource-path", "DIR", "QUDA_RESOURCE_PATH", set_cache,
      "where tunecache.tsv and compiled kernels are kept (default ~/.cache/quarkd)"},
     {"--tuning", "0|1", "QUDA_ENABLE_TUNING", set_tuning, "0 runs the general kernels on default shapes (default 1)"},
+    {"--deflation", "MODE", "QUARKD_DEFLATION", set_deflation,
+     "of solves that do not say: off, cached to use a space that is there (default), or auto to build one when it "
+     "pays"},
     {"--device-memory", "MIB", "QUARKD_DEVICE_MEMORY", set_device_memory,
      "for fields (default: 95% of the GPU's memory, or half the host's)"},
     {"--shared-memory", "MIB", "QUARKD_SHARED_MEMORY", set_shared_memory,

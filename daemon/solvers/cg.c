@@ -5,14 +5,16 @@
 
 static void cg_iterate(lane *l, const krylov_problem *p)
 {
-    const bool multi_shift = p->solver == QUARKD_MULTI_SHIFT_CG;
+    const bool multi_shift = p->solver == QUARKD_MULTI_SHIFT_CG, keeps = p->solver == QUARKD_EIGCG;
     const action *a = action_of(p->op.action);
 
     l->gate = GATE_ITERATE;
+    if (keeps)
+        window_keep(l, p->op.precision[SLOPPY], V_T, V_R);
     a->apply(l, &p->op, SLOPPY, p->iterated, (factor_vectors){V_V, V_P, {V_WORK0, V_WORK1}},
              (fusion){FUSE_NORM, p->iteration_shifted, .z = V_P}); /* v = F p */
     l->gate = GATE_ITERATE | GATE_STEP;
-    lane_reduce(l, KERNEL_cg_alpha, NULL);
+    lane_reduce(l, keeps ? KERNEL_eigcg_alpha : KERNEL_cg_alpha, NULL);
 
     l->gate = GATE_ITERATE;
     a->apply(l, &p->op, SLOPPY, factor_adjoint(p->iterated), (factor_vectors){V_R, V_V, {V_WORK0, V_WORK1}},
@@ -27,5 +29,7 @@ static void cg_iterate(lane *l, const krylov_problem *p)
 
 const krylov_method cg_method = {
     .name = "cg", .vectors = 3, .hermitian = true, .patience = 2000, .iterate = cg_iterate};
+const krylov_method eigcg_method = {
+    .name = "eigcg", .vectors = 3, .hermitian = true, .patience = 2000, .iterate = cg_iterate};
 const krylov_method multi_shift_method = {
     .name = "multi-shift-cg", .vectors = 3, .hermitian = true, .patience = 2000, .iterate = cg_iterate};

@@ -30,13 +30,18 @@ typedef struct {
     void (*iterate)(lane *, const krylov_problem *);
 } krylov_method;
 
-extern const krylov_method cg_method, multi_shift_method, bicgstab_method, bicgstab_l_method, gcr_method;
+extern const krylov_method cg_method, eigcg_method, multi_shift_method, bicgstab_method, bicgstab_l_method, gcr_method;
 
 /* NULL for an unknown solver. */
 const krylov_method *method_of(quarkd_solver);
 
 /* Queues a reliable update for the slots that ask for one. It is also how a slot starts. */
 void krylov_update(const lane *, const krylov_problem *);
+
+/* Its first part: L (c - S y) in double, into the vector that residual_place gives. It uses the other temporaries, and
+ * reports |c - S y|^2 and the heavy-quark sum as the last two sums. */
+void krylov_residual(lane *, const krylov_problem *);
+int residual_place(const krylov_problem *);
 
 /* out = K in, for a solver that is not Hermitian. */
 void krylov_apply(lane *, const krylov_problem *, int out, int in, fusion);

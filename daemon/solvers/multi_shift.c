@@ -2,7 +2,7 @@
 
 #include "base/heap.h"
 #include "lattice/algebra.h"
-#include "solvers/strategy.h"
+#include "solvers/deflation.h"
 
 #include <string.h>
 
@@ -100,6 +100,11 @@ static void describe_first(multi_shift *m, int smallest)
     }
     r->solver = QUARKD_MULTI_SHIFT_CG;
     r->tolerance = 0.9 * (r->tolerance ? r->tolerance : r->heavy_quark_tolerance);
+    /* The shared iterations cannot be deflated, and would take far longer than all the refinements that are. */
+    solve_request refinement = m->request.common;
+    refinement.system = system_for(&m->request, smallest);
+    if (deflation_is_strong(m->gauge, &refinement))
+        r->tolerance = 0.9;
     r->heavy_quark_tolerance = 0;
     r->shift_count = m->distinct - 1;
     m->precision = first_approach(m->gauge->device, &m->lattice, &r->system, r->solver, r->sloppy).precision;

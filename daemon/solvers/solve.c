@@ -2,7 +2,7 @@
 
 #include "base/heap.h"
 #include "lattice/algebra.h"
-#include "solvers/solve_fields.h"
+#include "solvers/deflation.h"
 
 #include <math.h>
 
@@ -12,7 +12,17 @@ enum { MAX_ATTEMPTS = 3 };
 /* The relative residual below which a further shift would gain nothing, since no update corrects it. */
 static const double attainable[PRECISIONS] = {1e-15, 1e-7, 1e-4};
 
-typedef enum { COMPILING, LOADING, REDUCING, ITERATING, RESTAGING, DELIVERING, DONE } solve_state;
+typedef enum {
+    COMPILING,
+    LOADING,
+    REDUCING,
+    PREPARING,
+    ITERATING,
+    CONCLUDING,
+    RESTAGING,
+    DELIVERING,
+    DONE
+} solve_state;
 
 struct solve {
     solve_request request;
@@ -21,6 +31,8 @@ struct solve {
     event *queued; /* the end of the work of this state */
     approach approach, next_approach;
     member member;
+    deflation deflation;
+    bool paused; /* the last stage has stopped for the deflation's sake */
     double source_norm2;
     int attempts;
     solve_result result;
@@ -38,6 +50,12 @@ static quarkd_status check_solver(const solve_request *r, quarkd_error *err)
     if (m && !m->hermitian && a->needs_cg)
         return fail(err, QUARKD_INVALID, "%s does not converge for %s, whose spectrum surrounds the origin; use cg",
                     m->name, a->name);
+    if (r->solver == QUARKD_EIGCG && r->sloppy != QUARKD_PRECISION_AUTO && r->sloppy != QUARKD_SINGLE)
+        return fail(err, QUARKD_INVALID, "eigcg iterates in single precision; leave the precision out");
+    if ((unsigned)r->deflation > QUARKD_DEFLATION_AUTO)
+        return fail(err, QUARKD_INVALID, "deflation is off, cached or auto, not number %d", (int)r->deflation);
+    if (r->space_limit < 1 || r->space_limit > MAX_EIGENVECTORS)
+        return fail(err, QUARKD_INVALID, "a space has 1 to %d eigenvectors, not %d", MAX_EIGENVECTORS, r->space_limit);
     if (r->length && (!m || !m->max_length))
         return fail(err, QUARKD_INVALID, "only gcr and bicgstab-l have a cycle length");
     if (m && (r->length < 0 || r->length > m->max_length))
@@ -74,10 +92,10 @@ quarkd_status solve_check(const solve_request *r, quarkd_error *err)
     return check_solver(r, err);
 }
 
-static approach approach_for(const gauge_field *u, const solve_request *request)
+static approach approach_for(const gauge_field *u, const solve_request *request, quarkd_solver solver)
 {
     const geometry lattice = operator_lattice(u, &request->system.action);
-    approach a = first_approach(u->device, &lattice, &request->system, request->solver, request->sloppy);
+    approach a = first_approach(u->device, &lattice, &request->system, solver, request->sloppy);
     a.length = request->length;
     a.mr_steps = request->mr_steps;
     return a;
@@ -85,17 +103,19 @@ static approach approach_for(const gauge_field *u, const solve_request *request)
 
 size_t solve_bytes(const gauge_field *u, const solve_request *request)
 {
-    return solve_fields_bytes(u, request, approach_for(u, request));
+    return solve_fields_bytes(u, request, approach_for(u, request, request->solver));
 }
 
-quarkd_status solve_create(gauge_field *u, const solve_request *request, solve **created, quarkd_error *err)
+static quarkd_status create(gauge_field *u, const solve_request *request, solve **created, bool *space_in_way,
+                            quarkd_error *err)
 {
     solve *s = NEW(solve);
     s->request = *request;
-    s->approach = approach_for(u, request);
+    s->approach = approach_for(u, request, deflation_open(&s->deflation, u, &s->request, &s->fields));
     quarkd_status status = solve_fields_create(&s->fields, u, &s->request, err);
     if (!status)
         status = solve_fields_stage(&s->fields, 0, s->approach, err);
+    *space_in_way = status == QUARKD_NO_MEMORY && deflation_is_sole_holder(&s->deflation);
     if (status)
         solve_destroy(s);
     else
@@ -103,8 +123,37 @@ quarkd_status solve_create(gauge_field *u, const solve_request *request, solve *
     return status;
 }
 
+/* A space gives way only to a solve that would not run otherwise. One more solve in a batch is worth less. */
+quarkd_status solve_create(gauge_field *u, const solve_request *request, solve **created, quarkd_error *err)
+{
+    bool space_in_way;
+    const quarkd_status status = create(u, request, created, &space_in_way, err);
+    if (!space_in_way)
+        return status;
+    solve_request plain = *request;
+    plain.deflation = QUARKD_DEFLATION_OFF;
+    plain.solver = plain.solver == QUARKD_EIGCG ? QUARKD_CG : plain.solver;
+    return create(u, &plain, created, &space_in_way, err);
+}
+
+void solve_reconsider(solve *s)
+{
+    gauge_field *u = s->fields.gauge;
+    const approach a = approach_for(u, &s->request, deflation_open(&s->deflation, u, &s->request, &s->fields));
+    if (a.solver == s->approach.solver || solve_fields_stage(&s->fields, 0, a, NULL) == QUARKD_OK)
+        s->approach = a;
+    else
+        deflation_close(&s->deflation);
+}
+
+bool solve_is_outside(const solve *s)
+{
+    return deflation_is_working(&s->deflation);
+}
+
 void solve_destroy(solve *s)
 {
+    deflation_close(&s->deflation);
     solve_fields_destroy(&s->fields);
     free(s);
 }
@@ -225,9 +274,30 @@ static solve_progress join(solve *s)
         .restart = true,
         .discard = true,
     };
+    deflation_enter(&s->deflation, joining);
     s->member.ended = false;
     s->state = ITERATING;
     return SOLVE_WANTS_BATCH;
+}
+
+static solve_progress restage(solve *);
+
+static solve_progress prepare(solve *s)
+{
+    s->state = PREPARING;
+    if (!deflation_step_harvest(&s->deflation, s->error.status))
+        return SOLVE_WAITS;
+    if (s->approach.solver == QUARKD_EIGCG && !s->deflation.harvest && !s->error.status) {
+        s->next_approach = approach_for(s->fields.gauge, &s->request, QUARKD_CG);
+        return restage(s);
+    }
+    return deflation_step(&s->deflation, s->error.status) ? join(s) : SOLVE_WAITS;
+}
+
+static solve_progress start_afresh(solve *s)
+{
+    deflation_ask(&s->deflation, s->source_norm2, NULL);
+    return prepare(s);
 }
 
 static solve_progress begin(solve *s)
@@ -238,7 +308,7 @@ static solve_progress begin(solve *s)
     own->slot.report.scale = own->report->scale;
     s->source_norm2 = s->member.report.residual = own->report->sum[SUM_SOURCE];
     if (s->source_norm2 > 0)
-        return join(s);
+        return start_afresh(s);
     queue_zero_solution(&s->fields);
     queue_deliver(&s->fields);
     return await(s, DELIVERING);
@@ -285,19 +355,32 @@ static solve_progress restage(solve *s)
         s->error = s->shortage;
     else
         s->approach = s->next_approach;
-    return join(s);
+    return start_afresh(s);
 }
 
-static solve_progress end_stage(solve *s)
+static solve_progress conclude(solve *s)
 {
     const krylov_end end = s->member.report.end;
-    record_stage(s);
+    if (!deflation_step_harvest(&s->deflation, s->error.status))
+        return SOLVE_WAITS;
+    if (s->paused && !s->error.status)
+        return prepare(s);
     if (s->error.status || end == END_LIMIT)
         return deliver(s);
     s->next_approach = s->approach;
     if (end != END_CONVERGED && s->request.fallback && next_approach(&s->next_approach, end))
         return restage(s);
     return s->fields.pass + 1 < count_passes(&s->request.system) ? start_pass(s, s->fields.pass + 1) : deliver(s);
+}
+
+static solve_progress end_stage(solve *s)
+{
+    record_stage(s);
+    s->result.deflated = s->deflation.vectors;
+    s->paused = !s->error.status && deflation_end_stage(&s->deflation, &s->member.report, s->result.iterations,
+                                                        s->request.max_iterations - s->result.iterations);
+    s->state = CONCLUDING;
+    return conclude(s);
 }
 
 /* ---- The verdict ---- */
@@ -366,6 +449,10 @@ solve_progress solve_step(solve *s)
         return load(s);
     case ITERATING:
         return s->member.ended ? end_stage(s) : SOLVE_WAITS;
+    case PREPARING:
+        return prepare(s);
+    case CONCLUDING:
+        return conclude(s);
     case RESTAGING:
         return restage(s);
     case DONE:
@@ -375,7 +462,7 @@ solve_progress solve_step(solve *s)
             return SOLVE_WAITS;
         if (device_health(device_of(s), &s->error))
             return finish(s);
-        return s->state == LOADING ? begin(s) : s->state == REDUCING ? join(s) : judge(s);
+        return s->state == LOADING ? begin(s) : s->state == REDUCING ? start_afresh(s) : judge(s);
     }
 }
 

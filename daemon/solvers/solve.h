@@ -5,6 +5,7 @@
 #pragma once
 #include "lattice/arrays.h"
 #include "solvers/batch.h"
+#include <sys/types.h>
 
 typedef struct {
     linear_system system;
@@ -17,8 +18,12 @@ typedef struct {
     int link_reals; /* of the sloppy links; 0 for the default, as for `delta` */
     double delta;
     bool fallback;
-    int length;   /* of GCR's restart or BiCGStab(l)'s cycle; 0 for the default */
-    int mr_steps; /* of GCR's preconditioner; 0 for the default, and -1 for none */
+    int length;                 /* of GCR's restart or BiCGStab(l)'s cycle; 0 for the default */
+    int mr_steps;               /* of GCR's preconditioner; 0 for the default, and -1 for none */
+    quarkd_deflation deflation; /* the engine resolves the default */
+    int space_limit;            /* the vectors that eigCG or an automatic build goes up to */
+    uid_t owner;
+    bool urgent; /* it has a deadline, and so waits for no build */
     /* For five dimensions: the source and the solution are those of the four-dimensional propagator. */
     bool on_walls;
     field_array midpoint; /* and this, if present, gets the like from the two middle slices */
@@ -37,7 +42,7 @@ typedef struct {
 typedef struct {
     bool has_solution;
     double residual, heavy_quark_residual;
-    int iterations, link_reals, widest, stage_count;
+    int iterations, link_reals, widest, deflated, stage_count;
     solve_stage stages[MAX_STAGES];
 } solve_result;
 
@@ -51,6 +56,12 @@ size_t solve_bytes(const gauge_field *, const solve_request *);
 /* Takes the memory and builds the operator, but queues nothing. */
 quarkd_status solve_create(gauge_field *, const solve_request *, solve **, quarkd_error *);
 void solve_destroy(solve *);
+
+/* Before its first step: looks for a deflation space again. */
+void solve_reconsider(solve *);
+
+/* Whether it is at work on a space, which is not in any batch. */
+bool solve_is_outside(const solve *);
 
 typedef enum {
     SOLVE_WAITS,

@@ -25,6 +25,8 @@ approach first_approach(const device *d, const geometry *g, const linear_system 
     /* Half precision saves memory traffic and costs instructions, so it does not pay where latency sets the pace.
      * Reliable updates do not reach the further shifts, of a multi-shift solve, which need more digits than half has.
      */
+    if (solver == QUARKD_EIGCG)
+        sloppy = QUARKD_SINGLE;
     if (sloppy == QUARKD_PRECISION_AUTO)
         sloppy =
             d->backend->launch_bound && fills_a_gpu(g) && solver != QUARKD_MULTI_SHIFT_CG ? QUARKD_HALF : QUARKD_SINGLE;
@@ -51,7 +53,7 @@ double default_delta(approach a)
 
 bool next_approach(approach *a, krylov_end end)
 {
-    if (a->solver == QUARKD_MULTI_SHIFT_CG)
+    if (method_of(a->solver)->hermitian)
         a->solver = QUARKD_CG;
     if (a->solver != QUARKD_CG && end != END_DRIFT && a->precision != PRECISION_HALF)
         a->solver = QUARKD_CG;

@@ -1,5 +1,6 @@
 /* Writes valid inputs for each target, into folders of the targets' names under the working directory. */
 #include "formats/propagator_file.h"
+#include "formats/space_file.h"
 #include "support/sample_files.h"
 #include "support/sample_requests.h"
 
@@ -21,6 +22,11 @@ static quarkd_status give_column(void *context, int column, bool source, const d
 {
     *data = (double *)sample.field.links;
     return QUARKD_OK;
+}
+
+static quarkd_status give_vector(void *context, int number, const double **data, quarkd_error *err)
+{
+    return give_column(context, number, false, data, err);
 }
 
 int main(void)
@@ -61,6 +67,11 @@ int main(void)
     mkdir("propagator", 0777);
     if (propagator_file_write("propagator/seed", &(propagator_shape){{2, 2, 2, 2}, 1, 2}, 32, "", give_column, NULL,
                               NULL))
+        return EXIT_FAILURE;
+    mkdir("space", 0777);
+    const space_header space = {
+        {2, 2, 2, 2}, {1, 1}, QUARKD_ODD_SITES, QUARKD_HALF, 2, 1, (double *)sample.field.links};
+    if (space_file_write("space/seed", &space, give_vector, NULL, NULL))
         return EXIT_FAILURE;
     mkdir("array", 0777);
     const bool written = !quarkd_array_write("array/seed", 3, (int[]){2, 4, 3}, (double *)sample.field.links, NULL);

@@ -171,7 +171,7 @@ quarkd_status mapping_check(const mapping *m)
     return m->options->error.status ? explain(m, NULL) : QUARKD_OK;
 }
 
-quarkd_status mapping_open(job_file *f, const yaml_node_t *node, unsigned groups, mapping *m)
+quarkd_status mapping_open(job_file *f, const yaml_node_t *node, option_groups groups, mapping *m)
 {
     *m = (mapping){f, node, plan_allocate(f->plan, 1, sizeof(options))};
     if (!node || node->type != YAML_MAPPING_NODE)

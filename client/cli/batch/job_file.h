@@ -18,7 +18,7 @@ typedef struct {
 /* On success the caller deletes the document. */
 quarkd_status job_file_load(job_file *, mapping *root);
 
-quarkd_status mapping_open(job_file *, const yaml_node_t *, unsigned groups, mapping *);
+quarkd_status mapping_open(job_file *, const yaml_node_t *, option_groups groups, mapping *);
 
 /* Gives any failure in the options to the file's error, with the line of the key that it names. */
 quarkd_status mapping_check(const mapping *);

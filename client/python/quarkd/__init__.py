@@ -9,6 +9,7 @@ from .parameters import G5, GT, GX, GY, GZ, Action, Layout, SolveOptions, Source
 from .propagator import Propagator
 from .session import Session, connect
 from .solving import Future, Report
+from .space import Space
 from .spinor import Spinor
 
 __version__ = version()
@@ -36,6 +37,7 @@ __all__ = [
     "Session",
     "SolveOptions",
     "Source",
+    "Space",
     "Spinor",
     "Unavailable",
     "connect",

@@ -112,7 +112,7 @@ class Options(Sized):
         (c_void_p, "midpoint"),
         (c_int, "priority"),
         (c_double, "deadline_seconds"),
-        (c_int, "fixed_iterations"),
+        (c_int, "fixed_iterations deflation deflation_vectors"),
     )
 
 
@@ -130,6 +130,20 @@ class Result(Sized):
         (c_int, "link_reals batch_width stage_count"),
         (Stage * 8, "stages"),
         (c_double, "device_seconds"),
+        (c_int, "deflated"),
+    )
+
+
+class Eigen(Sized):
+    _fields_ = members(SIZE, (c_int, "count precision"), (c_double, "tolerance"), (c_int, "max_restarts"))
+
+
+class Space(Structure):
+    _fields_ = members(
+        (c_int, "count"),
+        (POINTER(c_double), "values residuals"),
+        (c_int, "precision sites origin applications"),
+        (c_double, "seconds"),
     )
 
 

@@ -5,18 +5,19 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _structs
 from ._handle import Handle
-from ._library import Complex, Real, choice, integers, lib, path_bytes
+from ._library import Complex, PathName, Real, choice, integers, lib, path_bytes
 from .errors import Invalid
-from .parameters import Action, SolveOptions, Source, options_struct
+from .parameters import Action, Precision, SolveOptions, Source, options_struct
 from .propagator import Propagator
 from .solving import Future
+from .space import Space
 from .spinor import Spinor, as_spinor, pointers
 
 if TYPE_CHECKING:
@@ -109,6 +110,36 @@ class Gauge(Handle):
         values = np.empty((min(max(steps, 0), MAX_STEPS) + 1, 3))
         gauge = self._transform(FLOW, steps, [step], values=values)
         return Flow(gauge, step * np.arange(steps + 1.0), *values.T)
+
+    # ---- Eigenvectors. The options say which system's solves they are for. ----
+
+    def eigen(
+        self,
+        action: Action,
+        count: int,
+        *,
+        precision: Precision = "auto",
+        max_restarts: int = 0,
+        **options: Unpack[SolveOptions],
+    ) -> Space:
+        """The lowest eigenpairs of the operator that CG iterates on; with schur="none", of the full M^+ M.
+
+        Here `tolerance` bounds |A v - lambda v|, and by default suits the precision.
+        """
+        how = _structs.Eigen(
+            count=count,
+            precision=choice("the precision", precision, get_args(Precision)),
+            tolerance=options.get("tolerance", 0),
+            max_restarts=max_restarts,
+        )
+        return Space(self._session, self, self.dims, action, "space_compute", options_struct(options), how)
+
+    def space(self, action: Action, **options: Unpack[SolveOptions]) -> Space:
+        """The one that a solve would use now."""
+        return Space(self._session, self, self.dims, action, "space_find", options_struct(options))
+
+    def load_space(self, action: Action, path: PathName, **options: Unpack[SolveOptions]) -> Space:
+        return Space(self._session, self, self.dims, action, "space_load", options_struct(options), path_bytes(path))
 
     # ---- Solves ----
 

@@ -19,7 +19,7 @@ Sites = Literal["all", "even", "odd"]
 Precision = Literal["auto", "double", "single", "half"]
 SiteOrder = Literal["lexicographic", "even-odd", "odd-even"]
 SourceName = Literal["point", "wall", "corner-wall", "z2", "z4"]
-SOLVERS = ("auto", "cg", "bicgstab", "", "gcr", "bicgstab-l")
+SOLVERS = ("auto", "cg", "bicgstab", "", "gcr", "bicgstab-l", "eigcg")
 
 
 def _paths(what: str, values: Sequence[float] | None, count: int) -> "ctypes.Array[ctypes.c_double] | None":
@@ -92,7 +92,7 @@ class SolveOptions(TypedDict, total=False):
     heavy_quark_tolerance: float
     max_iterations: int
     fixed_iterations: int
-    solver: Literal["auto", "cg", "bicgstab", "gcr", "bicgstab-l"]
+    solver: Literal["auto", "cg", "bicgstab", "gcr", "bicgstab-l", "eigcg"]
     sloppy: Precision
     link_reals: int
     reliable_delta: float
@@ -103,6 +103,8 @@ class SolveOptions(TypedDict, total=False):
     mr_steps: int
     priority: int
     deadline_seconds: float
+    deflation: Literal["default", "off", "cached", "auto"]
+    deflation_vectors: int
 
 
 def options_struct(options: SolveOptions) -> _structs.Options:

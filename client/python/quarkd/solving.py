@@ -24,6 +24,7 @@ class Report:
     queue_seconds: float
     link_reals: int
     batch_width: int
+    deflated: int
 
 
 class Future(Handle):

@@ -1,0 +1,93 @@
+/* quarkctl eigen. */
+#include "fields.h"
+
+#include <stdlib.h>
+
+static quarkd_status write_arrays(command *c, const quarkd_gauge *u, const quarkd_action *a, const quarkd_space *space)
+{
+    const int *dims = quarkd_gauge_dims(u);
+    quarkd_spinor *v;
+    TRY(quarkd_spinor_shared_for(c->session, dims, a, &v, c->error));
+    for (int i = 0; i < space->count; i++) {
+        char path[PATH_MAX];
+        TRY(quarkd_space_download(u, space, i, 1, &v, c->error));
+        TRY(spinor_to_file(c, dims, a, v, numbered_path(option_text(&c->options, "out"), i, path)));
+    }
+    return QUARKD_OK;
+}
+
+static void show_space(command *c, const quarkd_space *space)
+{
+    static const char *const origins[] = {"lanczos", "eigcg", "loaded", NULL}, *const sites[] = {"all", "even", "odd",
+                                                                                                 NULL};
+    say(c, "# %d vectors on %s sites in %s precision (%s); %d applications of the operator in %.3g s\n", space->count,
+        name_in(sites, space->sites), name_in(precision_names, space->precision), name_in(origins, space->origin),
+        space->applications, space->seconds);
+    say(c, "# %-4s  %-22s  %s\n", "n", "eigenvalue", "residual");
+    for (int i = 0; i < space->count; i++)
+        say(c, "%-6d  %.16e  %.2e\n", i, space->values[i], space->residuals[i]);
+    report(c, "eigenvalues", json_numbers(space->values, space->count));
+    report(c, "residuals", json_numbers(space->residuals, space->count));
+    report(c, "sites", json_string(name_in(sites, space->sites)));
+    report(c, "precision", json_string(name_in(precision_names, space->precision)));
+    report(c, "origin", json_string(name_in(origins, space->origin)));
+    report(c, "applications", json_integer(space->applications));
+    report(c, "seconds", json_number(space->seconds));
+}
+
+static quarkd_status use_space(command *c, const quarkd_gauge *u, const quarkd_action *a, const quarkd_space *space)
+{
+    const char *save = option_text(&c->options, "save");
+    if (save)
+        TRY(quarkd_space_save(u, space, save, c->error));
+    if (option_text(&c->options, "out"))
+        TRY(write_arrays(c, u, a, space));
+    return option_text(&c->options, "drop") ? quarkd_space_drop(u, space, c->error) : QUARKD_OK;
+}
+
+static quarkd_eigen read_eigen(options *o, const quarkd_action *a, quarkd_options *system)
+{
+    quarkd_eigen how = QUARKD_EIGEN_INIT;
+    const bool staggered = quarkd_action_spins(a) == 1;
+    const bool for_solves = option_text(o, "even-odd") || option_text(o, "parity") || option_text(o, "schur");
+    system->schur = staggered || for_solves ? QUARKD_SYMMETRIC : QUARKD_NO_SCHUR;
+    system->tolerance = 0;
+    read_solver(o, system);
+    how.count = (int)option_integer(o, "count", 1, INT_MAX, 0);
+    how.precision = system->apply_precision;
+    how.tolerance = system->tolerance;
+    how.max_restarts = (int)option_integer(o, "max-restarts", 1, 10000, 0);
+    if (how.count && option_text(o, "load"))
+        complain(&o->error, QUARKD_INVALID, "give --count or --load, not both");
+    if (!how.count && (how.precision || how.tolerance != 0 || how.max_restarts))
+        complain(&o->error, QUARKD_INVALID, "--count is needed to compute eigenvectors");
+    return how;
+}
+
+quarkd_status run_eigen(command *c)
+{
+    options *o = &c->options;
+    quarkd_action a = QUARKD_ACTION_INIT;
+    quarkd_options system = QUARKD_OPTIONS_INIT;
+    const char *gauge = option_required(o, "gauge"), *load = option_text(o, "load");
+    read_actions(o, &a, 1);
+    const quarkd_eigen how = read_eigen(o, &a, &system);
+    if (option_text(o, "save"))
+        check_writable(c, option_text(o, "save"));
+    if (option_text(o, "out"))
+        check_writable(c, option_text(o, "out"));
+    quarkd_gauge *u;
+    quarkd_space *space;
+    TRY(connect_and_load(c, gauge, &u));
+    show_progress(load ? "loading the eigenvectors" : "finding the eigenvectors");
+    quarkd_status status = load        ? quarkd_space_load(u, &a, &system, load, &space, c->error)
+                           : how.count ? quarkd_space_compute(u, &a, &system, &how, &space, c->error)
+                                       : quarkd_space_find(u, &a, &system, &space, c->error);
+    show_progress(NULL);
+    if (space)
+        show_space(c, space);
+    if (space && !status)
+        status = use_space(c, u, &a, space);
+    quarkd_space_free(space);
+    return status;
+}

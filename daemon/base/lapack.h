@@ -1,0 +1,14 @@
+/* Small dense problems on the host, by LAPACK and BLAS. Matrices lie by columns, without gaps. */
+#pragma once
+#include <stdbool.h>
+
+/* From the upper triangle. The eigenvectors replace the matrix, and the values ascend. False if it does not converge.
+ */
+bool hermitian_eigenpairs(int n, double _Complex *matrix, double *values);
+bool symmetric_eigenpairs(int n, double *matrix, double *values);
+
+/* Replaces the columns with orthonormal ones whose span holds them, even if they are dependent. */
+void orthonormalise_columns(int rows, int columns, double *matrix);
+
+/* out = a b, or a^T b; it has `rows` by `columns`, and `inner` terms in each. */
+void multiply(int rows, int columns, int inner, const double *a, bool transposed, const double *b, double *out);

@@ -1,0 +1,52 @@
+/* Dense algebra on many vectors at once. A panel is vectors side by side, and the host's matrices lie by columns.
+ *
+ * A panel in half precision is only stored: its plain form, which the others are in themselves, is single. */
+#pragma once
+#include "lattice/lane.h"
+
+typedef double _Complex scalar;
+
+typedef struct {
+    char *data;
+    size_t stride, pieces;
+    int precision;
+} panel;
+
+panel panel_of(const geometry *, int parity, int precision, char *data);
+
+static inline panel panel_from(panel p, int first)
+{
+    p.data += (size_t)first * p.stride;
+    return p;
+}
+
+/* Where the sums and the coefficients pass through. */
+typedef struct {
+    memory numbers, pinned;
+} dense_room;
+
+/* For overlaps of up to `count` columns of such a panel with `width` others, and combinations of them to `outputs`. */
+quarkd_status dense_room_create(dense_room *, device *, panel, int count, int width, int outputs, quarkd_error *);
+void dense_room_destroy(dense_room *, device *);
+
+/* Plain columns: those of a panel, or with `list` any MAX_WIDTH. */
+typedef struct {
+    int count;
+    panel panel;
+    void *const *list;
+} plain_columns;
+
+/* Queues V^+ W. Once that has run, dense_totals gives it, summed over the ranks; it lasts until the room's next use. */
+void dense_overlaps(lane *, const dense_room *, panel v, int count, plain_columns w);
+scalar *dense_totals(const lane *, const dense_room *, int count, int width);
+
+/* Sets C, of `count` rows out of `rows`, while the device is not using the room. */
+void dense_set(const dense_room *, panel v, const scalar *c, int rows, int count, int outputs);
+
+/* Queues W = V C for so many pieces of V from `begin`, which is a multiple of GROUP. The first call must send C. */
+void dense_send(lane *, const dense_room *, panel v, int count, int outputs);
+void dense_combine(lane *, const dense_room *, panel v, int count, plain_columns w, size_t begin, size_t length);
+
+/* V = W on the same pieces; and W = V. */
+void dense_pack(lane *, panel v, plain_columns w, size_t begin, size_t length);
+void dense_unpack(lane *, panel v, plain_columns w);

@@ -1,0 +1,17 @@
+/* One pass over a space deflates all the solves that are ready for it: r <- V (Lambda + shift)^-1 V^+ r for each.
+ * A pass reads the whole space twice however many they are, so it waits a little for those that are about to come. */
+#pragma once
+#include "solvers/eigen/space.h"
+
+typedef struct passenger {
+    struct passenger *next;
+    void *vector; /* a plain column of the space's panel */
+    double shift;
+    enum { PASSENGER_WAITS, PASSENGER_ABOARD, PASSENGER_SERVED, PASSENGER_LEFT_OUT } state;
+} passenger;
+
+void pass_join(space *, passenger *);
+
+/* Does what can be done without waiting, for every passenger, and says whether this one is through. It is left out if
+ * there is no memory, or if it wants to `leave` and is not aboard yet. */
+bool pass_step(space *, const geometry *, passenger *, bool leave);
