@@ -69,7 +69,7 @@ KERNELS_FROM ?= $(BUILD)
 KERNEL_OBJECTS := $(KERNEL_BUILDS:%=$(KERNELS_FROM)/objects/cpu_kernels_%.o)
 PROTO_OBJECTS := $(call objects,$(wildcard proto/*.c)) $(BUILD)/objects/quarkd.pb-c.o
 DAEMON_OBJECTS := $(KERNEL_OBJECTS) $(call objects,$(DAEMON_SOURCES))
-GENERATED := $(addprefix $(BUILD)/generated/,quarkd.pb-c.h source_list.h) $(addprefix $(BUILD)/include/,quarkd.h quarkd_codes.h quarkd_eigen.h quarkd_layout.h quarkd_measure.h)
+GENERATED := $(addprefix $(BUILD)/generated/,quarkd.pb-c.h source_list.h) $(addprefix $(BUILD)/include/,quarkd.h quarkd_codes.h quarkd_eigen.h quarkd_force.h quarkd_layout.h quarkd_measure.h)
 GAUGE_READERS := milc lime nersc openqcd npy
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTO_OBJECTS)
 EXAMPLES := pion $(if $(filter 1,$(MPI)),parallel)

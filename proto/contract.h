@@ -21,6 +21,10 @@ enum {
     MAX_VALUES = 1 << 16, /* of a contraction */
     MAX_STEPS = 10000,    /* of smearing or flow */
     MAX_EIGENVECTORS = 2048,
+    MAX_LOOPS = 96,
+    MAX_LOOP_STEPS = 30,
+    MAX_EXPANDED_LOOPS = 4096,
+    MAX_FORCE_TERMS = 60,
     MAX_SHIFTS = 32,
     MAX_SLICES = 64,
     MAX_PRIORITY = 100,

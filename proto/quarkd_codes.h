@@ -114,7 +114,9 @@ typedef enum {
     QUARKD_WILSON_FLOW = 3,
     QUARKD_COULOMB_GAUGE = 4,
     QUARKD_LANDAU_GAUGE = 5,
-    QUARKD_TWIST = 6
+    QUARKD_TWIST = 6,
+    QUARKD_REUNITARISE = 7,
+    QUARKD_MOMENTUM_STEP = 8 /* for quarkd_gauge_update */
 } quarkd_transform_kind;
 
 /* Within a parity, sites are in lexicographic order. */

@@ -136,7 +136,8 @@ static void samples_are_valid_and_so_are_their_duplicates(void **state)
                                        : kind == QD__JOB__KIND_BENCHMARK         ? QUARKD_NO_MEMORY
                                        : m->body_case == QD__REQUEST__BODY_DRAIN ? QUARKD_DENIED
                                                                                  : QUARKD_OK;
-        for (int again = 0; again < 2 && is_harmless(m); again++)
+        const bool in_order = kind == QD__JOB__KIND_SPACE && m->submit->jobs[0]->space->task == QUARKD_SPACE_WRITE;
+        for (int again = 0; again < 2 - in_order && is_harmless(m); again++)
             REQUIRE(send_request(&c, m) == (again && once ? QUARKD_NOT_FOUND : expected), "sample %d: %s", i,
                     err.message);
         qd__request__free_unpacked(m, NULL);

@@ -173,6 +173,25 @@ static void twisted_and_sliced_hops_compile_and_keep_their_arrays_in_registers(v
     compiler_destroy(c);
 }
 
+static void dense_and_force_kernels_keep_their_arrays_in_registers(void **state)
+{
+    static const kernel_id kernels[] = {KERNEL_dense_overlaps,  KERNEL_dense_combine, KERNEL_paths_sum,
+                                        KERNEL_bundle_products, KERNEL_staples_first, KERNEL_staples_second,
+                                        KERNEL_staples_last,    KERNEL_staples_sides, KERNEL_long_derivative,
+                                        KERNEL_fatten_middle};
+    compiler *c;
+    OK(compiler_create(HOPPER, NULL, &c, &err));
+    for (const kernel_id *k = kernels; k < kernels + COUNT(kernels); k++) {
+        for (int precision = 0; precision < (kernel_table[*k].each_precision ? PRECISIONS : 1); precision++) {
+            launch l = launch_on(large, *k, precision);
+            launch_option(&l, OPTION_ACROSS, MAX_ACROSS);
+            printf("%-6s %-15s", precision_names[precision], kernel_table[*k].name);
+            check_registers(c, compiler_request(c, &l, NULL, WANTED_NOW));
+        }
+    }
+    compiler_destroy(c);
+}
+
 static void oldest_supported_architecture_compiles(void **state)
 {
     compiler *c;
@@ -318,6 +337,7 @@ int main(void)
         cmocka_unit_test(hops_compile_and_keep_their_arrays_in_registers),
         cmocka_unit_test(staggered_hops_compile_and_keep_their_arrays_in_registers),
         cmocka_unit_test(twisted_and_sliced_hops_compile_and_keep_their_arrays_in_registers),
+        cmocka_unit_test(dense_and_force_kernels_keep_their_arrays_in_registers),
         cmocka_unit_test(oldest_supported_architecture_compiles),
         cmocka_unit_test(cubins_are_kept_and_damaged_ones_replaced),
         cmocka_unit_test(every_lattice_has_valid_shapes),

@@ -178,7 +178,7 @@ static void mistakes_are_named(void **state)
         {"solve " OPERATOR " --in b.npy --out x.npy --tolerance 1", "no option --tolerance", 2},
         {"solve " OPERATOR " --in b.npy --out x.npy --mass 1", "either --mass or --kappa", 2},
         {"solve " OPERATOR " --in b.npy --out x.npy --tol 1,5", "not a finite number", 2},
-        {"solve " OPERATOR " --in b.npy --out x.npy --solver gmres", "auto, cg, bicgstab, bicgstab-l or gcr", 2},
+        {"solve " OPERATOR " --in b.npy --out x.npy --solver gmres", "auto, cg, eigcg, bicgstab, bicgstab-l or gcr", 2},
         {"solve " OPERATOR " --in b.npy --out x.npy --backend cpu", "add --standalone", 2},
         {"solve " OPERATOR " --in u.npy --out x.npy", "it must be (6, 4, 2, 4, 4, 3)", 1},
         {"solve " OPERATOR " --in b.npy --out absent/x.npy", "cannot write absent/x.npy", 1},

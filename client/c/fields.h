@@ -1,4 +1,4 @@
-/* The client's side of gauge fields and spinors. */
+/* The client's side of gauge fields, spinors and momenta. */
 #pragma once
 #include "holdings.h"
 
@@ -31,6 +31,17 @@ struct quarkd_spinor {
     bool settled;       /* a resident one that may hold more than zeros, and so cannot move to another sub-grid */
     int site[4], slice, spin, colour;
 };
+
+struct quarkd_momentum {
+    field field;
+};
+
+/* ---- momentum.c ---- */
+
+#define MOMENTUM_OPERAND(p) (&(Qd__Operand){PROTOBUF_C_MESSAGE_INIT(&qd__operand__descriptor), (p)->field.handle})
+
+/* That a job can take both. */
+quarkd_status check_momentum(const quarkd_momentum *, const quarkd_gauge *, quarkd_error *);
 
 /* ---- action.c ---- */
 
@@ -92,6 +103,13 @@ quarkd_status gauge_download(const quarkd_gauge *, quarkd_spinor **buffer, quark
 
 /* Gives the field to the caller, or after a failure destroys it. */
 quarkd_status gauge_hand_over(quarkd_gauge *, quarkd_status, quarkd_gauge **);
+
+/* `momentum` may be NULL. */
+quarkd_status gauge_transform(const quarkd_gauge *, const quarkd_transform *, Qd__Operand *momentum, double *values,
+                              quarkd_gauge **, quarkd_error *);
+
+/* An array on the device of the shape of links, where the field lies. */
+quarkd_status create_link_array(const field *, holding model, uint64_t *handle, quarkd_error *);
 
 quarkd_status check_gauge(const quarkd_gauge *, quarkd_error *);
 quarkd_status gauge_handle_on(const quarkd_gauge *, quarkd_session *link, uint64_t *handle, quarkd_error *);

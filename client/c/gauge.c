@@ -203,7 +203,7 @@ static quarkd_status download_to(const quarkd_gauge *u, uint64_t links, Qd__Acti
     target.handle = links;
     Qd__DownloadGauge m = QD__DOWNLOAD_GAUGE__INIT;
     m.gauge = u->field.handle;
-    m.links = &target;
+    m.links = links ? &target : NULL;
     m.action = action;
     m.phases = phases;
     arrival *done;
@@ -256,12 +256,14 @@ quarkd_status quarkd_gauge_keep(quarkd_gauge *u, quarkd_error *err)
 quarkd_status quarkd_gauge_fatten(const quarkd_gauge *u, const quarkd_action *action, quarkd_phases phases,
                                   double *links, uint64_t *svd_links, quarkd_error *err)
 {
-    MUST_NOT_BE_NULL(u && action && links, err);
+    MUST_NOT_BE_NULL(u && action, err);
     action_message encoded;
     quarkd_spinor *buffer;
     const size_t bytes = 2 * count_sites(u->field.dims) * GAUGE_SITE_BYTES;
     TRY(check_gauge(u, err));
     TRY(encode_action(action, &encoded, err));
+    if (!links)
+        return download_to(u, 0, &encoded.message, phases, svd_links, err);
     TRY(buffer_create(u->field.link, bytes, &buffer, err));
     const quarkd_status status = download_to(u, buffer->field.handle, &encoded.message, phases, svd_links, err);
     if (!status)
@@ -287,17 +289,22 @@ quarkd_status gauge_handle_on(const quarkd_gauge *u, quarkd_session *link, uint6
 
 /* ---- In blocks ---- */
 
-static quarkd_status create_links(quarkd_gauge *u, quarkd_error *err)
+quarkd_status create_link_array(const field *f, holding model, uint64_t *handle, quarkd_error *err)
 {
     Qd__CreateLinks m = QD__CREATE_LINKS__INIT;
     m.n_dims = 4;
-    m.dims = u->field.dims;
-    m.fat_and_long = u->fat_and_long;
+    m.dims = (int *)f->dims;
+    m.fat_and_long = model.fat_and_long;
     arrival *done;
-    TRY(job_run(u->field.link, &JOB(create_links, CREATE_LINKS, &m), &done, err));
-    const quarkd_status status = holding_add(u->field.link, done, (holding){.kind = HELD_LINKS}, &u->links, err);
+    TRY(job_run(f->link, &JOB(create_links, CREATE_LINKS, &m), &done, err));
+    const quarkd_status status = holding_add(f->link, done, model, handle, err);
     arrival_free(done);
     return status;
+}
+
+static quarkd_status create_links(quarkd_gauge *u, quarkd_error *err)
+{
+    return create_link_array(&u->field, (holding){.kind = HELD_LINKS, .fat_and_long = u->fat_and_long}, &u->links, err);
 }
 
 static void drop_links(quarkd_gauge *u)
@@ -389,10 +396,9 @@ quarkd_status quarkd_gauge_generate(quarkd_session *s, const quarkd_chain *given
         gauge);
 }
 
-quarkd_status quarkd_gauge_transform(const quarkd_gauge *from, const quarkd_transform *given, double *values,
-                                     quarkd_gauge **gauge, quarkd_error *err)
+quarkd_status gauge_transform(const quarkd_gauge *from, const quarkd_transform *given, Qd__Operand *momentum,
+                              double *values, quarkd_gauge **gauge, quarkd_error *err)
 {
-    MUST_NOT_BE_NULL(from && given && gauge, err);
     quarkd_transform how = quarkd_transform_of(QUARKD_APE);
     TRY(take_struct(&how, given, SIZE_UP_TO(quarkd_transform, spatial), "quarkd_transform", err));
     TRY(check_gauge(from, err));
@@ -403,6 +409,7 @@ quarkd_status quarkd_gauge_transform(const quarkd_gauge *from, const quarkd_tran
     m.n_parameters = COUNT(how.parameters);
     m.parameters = how.parameters;
     m.spatial = how.spatial;
+    m.momentum = momentum;
     quarkd_gauge *u;
     TRY(gauge_create(from->field.child.session, from->field.dims, &u, err));
     u->field.link = from->field.link;
@@ -410,6 +417,13 @@ quarkd_status quarkd_gauge_transform(const quarkd_gauge *from, const quarkd_tran
     return gauge_hand_over(
         u, gauge_run_creation(u, &JOB(transform_gauge, TRANSFORM_GAUGE, &m), values, values ? SIZE_MAX : 0, err),
         gauge);
+}
+
+quarkd_status quarkd_gauge_transform(const quarkd_gauge *from, const quarkd_transform *how, double *values,
+                                     quarkd_gauge **gauge, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(from && how && gauge, err);
+    return gauge_transform(from, how, NULL, values, gauge, err);
 }
 
 const int *quarkd_gauge_dims(const quarkd_gauge *u)

@@ -4,7 +4,7 @@
 
 typedef struct holding {
     uint64_t handle;
-    enum { HELD_BUFFER, HELD_SPINOR, HELD_GAUGE, HELD_LINKS, HELD_DEVICE_BUFFER } kind;
+    enum { HELD_BUFFER, HELD_SPINOR, HELD_GAUGE, HELD_LINKS, HELD_MOMENTUM, HELD_DEVICE_BUFFER } kind;
     region *region; /* a buffer's memory; a gauge field's links, or NULL if only the daemon has them */
     int dims[4];
     spinor_shape shape;

@@ -96,6 +96,16 @@ static void list_handles(handles *all, const Qd__Job *m)
         break;
     case QD__JOB__KIND_TRANSFORM_GAUGE:
         add(all, m->transform_gauge->gauge, false);
+        add_operand(all, m->transform_gauge->momentum, false);
+        break;
+    case QD__JOB__KIND_CHANGE_MOMENTUM:
+        add_operand(all, m->change_momentum->momentum, true);
+        break;
+    case QD__JOB__KIND_FORCE:
+        add(all, m->force->gauge, false);
+        add_operand(all, m->force->momentum, true);
+        for (size_t i = 0; i < m->force->n_terms; i++)
+            add_operand(all, m->force->terms[i]->solution, false);
         break;
     case QD__JOB__KIND_SPACE:
         add(all, m->space->system->gauge, false);

@@ -224,7 +224,7 @@ quarkd_status quarkd_gauge_upload_fat_long(quarkd_session *, const int dims[4], 
                                            quarkd_gauge **, quarkd_error *);
 
 /* Gets the action's fat and long links in that form. `svd_links` is NULL, or gets the number of links that were so
- * nearly singular that their projection to U(3) took an SVD. */
+ * nearly singular that their projection to U(3) took an SVD. With NULL `links` they are only made, for later solves. */
 quarkd_status quarkd_gauge_fatten(const quarkd_gauge *, const quarkd_action *, quarkd_phases, double *links,
                                   uint64_t *svd_links, quarkd_error *);
 
@@ -512,6 +512,7 @@ typedef struct {
 quarkd_status quarkd_benchmark_run(const quarkd_gauge *, const quarkd_action *, quarkd_benchmark *, quarkd_error *);
 
 #include "quarkd_eigen.h"
+#include "quarkd_force.h"
 #include "quarkd_layout.h"
 #include "quarkd_measure.h"
 

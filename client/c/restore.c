@@ -121,6 +121,10 @@ static quarkd_status make_again(quarkd_session *s, connection *c, holding *h, qu
         return create(s, c, &JOB(create_spinor, CREATE_SPINOR, &m), NULL, &(uint64_t){h->handle}, token, err);
     case HELD_GAUGE:
         return restore_gauge(s, c, h, err);
+    case HELD_MOMENTUM:
+        return fail(
+            err, QUARKD_LOST,
+            "the momentum has gone with the daemon, which has restarted; begin the trajectory again with a new one");
     case HELD_DEVICE_BUFFER:
         return fail(err, QUARKD_LOST, "the device buffer has gone with the daemon, which has restarted; make another");
     default:

@@ -19,7 +19,8 @@ typedef quarkd_status command_function(command *);
 
 command_function run_status, run_gauge_info, run_gauge_generate, run_gauge_fatten, run_apply, run_solve, run_propagator,
     run_warm;
-command_function run_batch, run_contract, run_eigen, run_gauge_transform;
+command_function run_batch, run_contract, run_eigen, run_gauge_force, run_gauge_update, run_bench_gauge,
+    run_gauge_transform;
 command_function run_gauge_convert, run_gauge_publish, run_gauge_remove, run_top, run_jobs, run_cancel, run_fields,
     run_usage, run_metrics, run_drain;
 command_function run_bench_dslash, run_bench_blas, run_bench_solve, run_bench_iteration, run_bench_service,

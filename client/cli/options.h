@@ -31,6 +31,9 @@ typedef uint64_t option_groups;
 #define GROUP_CONTRACT (1ULL << 23)
 #define GROUP_TRANSFORM (1ULL << 24)
 #define GROUP_EIGEN (1ULL << 25)
+#define GROUP_FORCE (1ULL << 26)
+#define GROUP_UPDATE (1ULL << 27)
+#define GROUP_TERMS (1ULL << 28)
 /* The keys of a job file, beside those that it shares with the commands. */
 #define KEYS_OF_JOB (1ULL << 48)
 #define KEYS_OF_FILES (1ULL << 49)
@@ -39,7 +42,7 @@ typedef uint64_t option_groups;
 #define KEYS_OF_SOURCE (1ULL << 52)
 #define KEYS_OF_MEASUREMENT (1ULL << 53)
 
-enum { MAX_OPTIONS = 128 };
+enum { MAX_OPTIONS = 144 };
 
 /* The getters leave the first failure in `error` and return a default, so a command can read all and check once. */
 typedef struct {

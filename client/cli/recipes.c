@@ -36,7 +36,8 @@ static bool take_step(const char **text, quarkd_transform *t)
                  {"flow", QUARKD_WILSON_FLOW, "fn"},
                  {"coulomb", QUARKD_COULOMB_GAUGE, "tso", true},
                  {"landau", QUARKD_LANDAU_GAUGE, "tso", true},
-                 {"twist", QUARKD_TWIST, "aaaa"}};
+                 {"twist", QUARKD_TWIST, "aaaa"},
+                 {"reunitarise", QUARKD_REUNITARISE, ""}};
     double x[4];
     int row = 0, count = -1;
     while (row < COUNT(forms) && (count = take_form(text, forms[row].name, x)) < 0)
@@ -79,7 +80,8 @@ recipe read_recipe(options *o, const char *name)
         complain(&o->error, QUARKD_INVALID,
                  "--%s is \"%.100s\"; it must be up to %d of these, joined by +: ape:ALPHA,N, stout:RHO,N, the same "
                  "with -3d, hyp[:A1,A2,A3,N], "
-                 "flow:STEP,N, coulomb[:TOL,SWEEPS,OMEGA], landau[:...] and twist:X,Y,Z,T; with weights from 0 to 1, N "
+                 "flow:STEP,N, coulomb[:TOL,SWEEPS,OMEGA], landau[:...], twist:X,Y,Z,T and reunitarise; with weights "
+                 "from 0 to 1, N "
                  "up to %d and OMEGA from 1 to 1.99",
                  name, text, MAX_RECIPE, MAX_RECIPE_STEPS);
     return (recipe){0};

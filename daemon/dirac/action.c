@@ -70,6 +70,17 @@ quarkd_status choose_fattening(const gauge_field *u, const action_parameters *p,
     return QUARKD_OK;
 }
 
+/* 8 reals cost more arithmetic than 12. Half precision has none to spare, and nor has a small lattice, or a
+ * kernel whose slices share their links. */
+int choose_link_reals(const device *d, const geometry *g, int precision, int asked)
+{
+    if (asked)
+        return asked;
+    if (!d->backend->launch_bound)
+        return 18;
+    return precision != PRECISION_HALF && fills_a_gpu(g) && g->slices == 1 ? 8 : 12;
+}
+
 spinor_shape vector_shape(const action_parameters *p)
 {
     return shape_of_action(p->kind, p->ls, p->doublet);

@@ -133,6 +133,8 @@ quarkd_status action_check(const action_parameters *, quarkd_error *);
 /* Refuses an action without fat and long links, and couplings for links that the client has fattened itself. */
 quarkd_status choose_fattening(const gauge_field *, const action_parameters *, fattening *, quarkd_error *);
 
+int choose_link_reals(const device *, const geometry *, int precision, int asked);
+
 spinor_shape vector_shape(const action_parameters *);
 
 /* The field's lattice, with the action's vectors. */

@@ -161,9 +161,9 @@ static quarkd_status download(workshop *w, job *j)
     derived *made = NULL;
     if (j->request.links.fatten)
         TRY(choose_fattening(j->gauge, &j->request.links.action, &f, &j->error));
-    if (j->request.links.array.slices > 1)
+    if (j->request.links.fatten || j->gauge->sets > 1)
         TRY(fattened_get(j->gauge, &f, &made, sets, &j->error));
-    const quarkd_status status = send_links(w->device, j, sets);
+    const quarkd_status status = j->request.links.array.place ? send_links(w->device, j, sets) : QUARKD_OK;
     if (made && !status) {
         j->values = NEW(double);
         j->values[j->value_count++] = made->svd_links;

@@ -1,9 +1,11 @@
 /* A job: one request that needs the device. The server fills it in and reads it back; in between it is the engine's.
  * Every rank runs it: see relay.h, which must know each type and each pointer. */
 #pragma once
+#include "dirac/staggered_force.h"
 #include "engine/ledger.h"
 #include "engine/names.h"
 #include "engine/scheduler.h"
+#include "gauge/gauge_force.h"
 #include "gauge/heatbath.h"
 #include "gauge/transform.h"
 #include "lattice/foreign.h"
@@ -52,6 +54,7 @@ extern const job_type gauge_find_job, gauge_upload_job, gauge_download_job, gaug
 extern const job_type name_give_job, name_open_job, name_remove_job;
 extern const job_type apply_job, solve_job, multi_shift_job, benchmark_job, check_job, space_job;
 extern const job_type source_job, smear_job, contraction_job, transform_job, device_buffer_job, reorder_job;
+extern const job_type gauge_force_job, staggered_force_job, momentum_job;
 
 typedef struct {
     solve_result result;
@@ -147,6 +150,9 @@ struct job {
         multi_shift_request shifts;
         benchmark_request benchmark;
         space_request space;
+        gauge_force_request gauge_force;
+        staggered_force_request staggered_force;
+        momentum_request momentum;
     } request;
 
     /* While it runs. */

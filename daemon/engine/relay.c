@@ -5,10 +5,11 @@
 #include <string.h>
 
 static const job_type *const job_types[] = {
-    &buffer_create_job, &array_create_job,   &block_job,          &spinor_copy_job,   &pion_job,    &gauge_find_job,
-    &gauge_upload_job,  &gauge_download_job, &gauge_generate_job, &apply_job,         &solve_job,   &benchmark_job,
-    &multi_shift_job,   &name_give_job,      &name_open_job,      &name_remove_job,   &check_job,   &source_job,
-    &smear_job,         &contraction_job,    &transform_job,      &device_buffer_job, &reorder_job, &space_job};
+    &buffer_create_job, &array_create_job,    &block_job,          &spinor_copy_job,   &pion_job,    &gauge_find_job,
+    &gauge_upload_job,  &gauge_download_job,  &gauge_generate_job, &apply_job,         &solve_job,   &benchmark_job,
+    &multi_shift_job,   &name_give_job,       &name_open_job,      &name_remove_job,   &check_job,   &source_job,
+    &smear_job,         &contraction_job,     &transform_job,      &device_buffer_job, &reorder_job, &space_job,
+    &gauge_force_job,   &staggered_force_job, &momentum_job};
 
 /* Every rank runs the same program, so structs travel as they are. A job follows its header. */
 typedef struct {

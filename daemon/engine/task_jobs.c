@@ -1,4 +1,4 @@
-/* Jobs that are a task of lattice/task.h: measurements, transformations of links, and reordering. */
+/* Jobs that are a task of lattice/task.h: measurements, transformations of links, forces, and reordering. */
 #include "engine/job.h"
 
 /* The task may have been made although it has failed. */
@@ -101,3 +101,30 @@ static quarkd_status start_reordering(workshop *w, job *j)
 }
 
 const job_type reorder_job = {"reordering", start_reordering, advance};
+
+static quarkd_status start_gauge_force(workshop *w, job *j)
+{
+    return adopt(j, gauge_force_create(j->gauge, &j->request.gauge_force, (task **)&j->state, &j->error));
+}
+
+const job_type gauge_force_job = {"force", start_gauge_force, advance};
+
+static quarkd_status start_staggered_force(workshop *w, job *j)
+{
+    return adopt(j, staggered_force_create(j->gauge, &j->request.staggered_force, (task **)&j->state, &j->error));
+}
+
+static size_t staggered_force_need(const workshop *w, const job *j)
+{
+    return job_local_sites(w, j) * GAUGE_SITE_BYTES * (size_t)staggered_force_fields(&j->request.staggered_force);
+}
+
+const job_type staggered_force_job = {"force", start_staggered_force, advance, staggered_force_need};
+
+static quarkd_status start_momentum(workshop *w, job *j)
+{
+    const geometry g = geometry_of(j->dims, w->device->comms);
+    return adopt(j, momentum_create(w->device, &g, &j->request.momentum, (task **)&j->state, &j->error));
+}
+
+const job_type momentum_job = {"momentum", start_momentum, advance};

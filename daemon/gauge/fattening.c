@@ -72,14 +72,18 @@ static quarkd_status make_level(gauge_field *u, link_field links, const double *
     return status;
 }
 
+quarkd_status first_level_get(gauge_field *u, const fattening *f, derived **made, quarkd_error *err)
+{
+    const derived_key key = fattening_key(f, DERIVED_FIRST_LEVEL);
+    return (*made = derived_find(u, &key)) ? QUARKD_OK : make_level(u, u->links, f->first, &key, made, err);
+}
+
 static quarkd_status make(gauge_field *u, const fattening *f, const derived_key *key, derived **made, quarkd_error *err)
 {
     if (!f->two_levels)
         return make_level(u, u->links, f->last, key, made, err);
-    const derived_key first_key = fattening_key(f, DERIVED_FIRST_LEVEL);
-    derived *first = derived_find(u, &first_key);
-    if (!first)
-        TRY(make_level(u, u->links, f->first, &first_key, &first, err));
+    derived *first;
+    TRY(first_level_get(u, f, &first, err));
     const quarkd_status status = make_level(u, gauge_field_view(u, first->memory.data, 0), f->last, key, made, err);
     if (!status)
         (*made)->svd_links = first->svd_links;

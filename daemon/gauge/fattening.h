@@ -10,6 +10,9 @@ typedef struct {
 /* What tells the derived state of one fattening from another's. */
 derived_key fattening_key(const fattening *, int kind);
 
+/* Holds the first of two levels, after its projection. */
+quarkd_status first_level_get(gauge_field *, const fattening *, derived **made, quarkd_error *);
+
 /* Holds a pair of link fields in *made. That is NULL for a gauge field that was uploaded as fat and long links, which
  * are then given as they are. The first level is cached apart, for the fattenings that share it. */
 quarkd_status fattened_get(gauge_field *, const fattening *, derived **made, link_field pair[2], quarkd_error *);

@@ -25,6 +25,11 @@ link_field gauge_field_view(const gauge_field *u, char *data, int set)
     return view;
 }
 
+void links_clear(const link_field *u, lane *l)
+{
+    l->device->backend->fill(l->device->backend, l->stream, u->data, 0, (size_t)2 * u->padded * GAUGE_SITE_BYTES);
+}
+
 quarkd_status gauge_field_create(device *d, const int dims[4], int sets, gauge_field **created, quarkd_error *err)
 {
     gauge_field u = {

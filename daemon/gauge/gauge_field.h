@@ -25,6 +25,8 @@ void gauge_field_destroy(gauge_field *);
 /* One of several link fields like this one's that lie in a row. */
 link_field gauge_field_view(const gauge_field *, char *data, int set);
 
+void links_clear(const link_field *, lane *);
+
 /* Refuses a lattice that is split too finely for long links, and makes room for their border. */
 quarkd_status reserve_long_border(const gauge_field *, quarkd_error *);
 

@@ -24,20 +24,20 @@ void fixing_queue(task *t)
     lane *l = &t->solo.lane;
     const fixing_args a = {s->links, s->work[0], s->result->links, count_directions(s), s->request->parameters[1]};
     if (s->finishing) {
-        transform_run(s, KERNEL_fixing_apply, &a, BOTH_PARITIES, 0);
+        task_run(&s->task, KERNEL_fixing_apply, &a, BOTH_PARITIES, 0);
         share_border(&a.out, l, ALL_DIRECTIONS);
         return;
     }
     if (!t->round) {
         solo_write(&t->solo);
-        transform_run(s, KERNEL_fixing_start, &a, BOTH_PARITIES, 0);
+        task_run(&s->task, KERNEL_fixing_start, &a, BOTH_PARITIES, 0);
         share_border(&a.rotation, l, 1);
     }
     for (int half = 0; half < 2 * sweeps_in_round(s); half++) {
-        transform_run(s, KERNEL_fixing_relax, &a, half % 2, 0);
+        task_run(&s->task, KERNEL_fixing_relax, &a, half % 2, 0);
         share_border(&a.rotation, l, 1);
     }
-    transform_run(s, KERNEL_fixing_quality, &a, BOTH_PARITIES, 2);
+    task_run(&s->task, KERNEL_fixing_quality, &a, BOTH_PARITIES, 2);
 }
 
 quarkd_status fixing_conclude(task *t, quarkd_error *err)

@@ -21,7 +21,7 @@ static link_field links_after(const transform *s, int passes)
 
 static void run_pass(transform *s, kernel_id kernel, const link_step_args *a, int outputs)
 {
-    transform_run(s, kernel, a, BOTH_PARITIES, 0);
+    task_run(&s->task, kernel, a, BOTH_PARITIES, 0);
     for (int i = 0; i < outputs; i++)
         share_border(&a->out[i], &s->task.solo.lane, ALL_DIRECTIONS);
 }
@@ -58,7 +58,7 @@ static void queue_twist(transform *s)
     twist_args a = {s->links, s->result->links};
     for (int mu = 0; mu < 4; mu++)
         sincos(M_PI * s->request->parameters[mu] / s->task.lattice.global[mu], &a.phase[mu][1], &a.phase[mu][0]);
-    transform_run(s, KERNEL_links_twist, &a, BOTH_PARITIES, 0);
+    task_run(&s->task, KERNEL_links_twist, &a, BOTH_PARITIES, 0);
     share_border(&a.out, &s->task.solo.lane, ALL_DIRECTIONS);
 }
 
@@ -77,8 +77,13 @@ static void queue_step(transform *s, int step)
         queue_hyp(s, a);
     } else if (r->kind == QUARKD_WILSON_FLOW) {
         queue_flow(s, step);
-    } else {
+    } else if (r->kind == QUARKD_TWIST) {
         queue_twist(s);
+    } else {
+        const momentum_args move = {a.links, a.out[0], r->momentum.data, .step = r->parameters[0],
+                                    .reunitarise = r->kind == QUARKD_REUNITARISE || r->parameters[1] != 0};
+        task_run(&s->task, KERNEL_links_advance, &move, BOTH_PARITIES, 0);
+        share_border(&move.other, &s->task.solo.lane, ALL_DIRECTIONS);
     }
 }
 
@@ -93,8 +98,8 @@ void smearing_queue(task *t)
     if (!s->request->steps)
         b->copy(b, t->solo.lane.stream, s->result->memory.data, s->links.data, s->result->memory.bytes);
     if (s->request->kind == QUARKD_WILSON_FLOW)
-        transform_run(s, KERNEL_links_energy, &(link_step_args){links_after(s, count_passes(s->request, t->round))},
-                      BOTH_PARITIES, FLOW_VALUES);
+        task_run(&s->task, KERNEL_links_energy, &(link_step_args){links_after(s, count_passes(s->request, t->round))},
+                 BOTH_PARITIES, FLOW_VALUES);
 }
 
 quarkd_status smearing_conclude(task *t, quarkd_error *err)

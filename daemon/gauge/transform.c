@@ -38,6 +38,9 @@ static const struct {
          1,
          false,
          {{"angle in x", -1e4, 1e4}, {"angle in y", -1e4, 1e4}, {"angle in z", -1e4, 1e4}, {"angle in t", -1e4, 1e4}}},
+    [QUARKD_REUNITARISE] = {"reunitarising", &smearing, 0, 1},
+    [QUARKD_MOMENTUM_STEP] =
+        {"an update", &smearing, 0, 1, false, {{"step", -1e6, 1e6}, {"choice to reunitarise", 0, 1}}},
 };
 
 quarkd_status transform_check(const transform_request *r, quarkd_error *err)
@@ -47,6 +50,8 @@ quarkd_status transform_check(const transform_request *r, quarkd_error *err)
     const char *name = kinds[r->kind].name;
     if (r->steps > kinds[r->kind].most_steps)
         return fail(err, QUARKD_INVALID, "%s takes up to %d steps, not %d", name, kinds[r->kind].most_steps, r->steps);
+    if ((r->kind == QUARKD_MOMENTUM_STEP) != (r->momentum.place != ARRAY_ABSENT))
+        return fail(err, QUARKD_INVALID, "an update takes a momentum, and no other transformation does");
     if (r->spatial && !kinds[r->kind].may_be_spatial)
         return fail(err, QUARKD_INVALID, "only APE and stout smearing can be spatial");
     for (int i = 0; i < COUNT(r->parameters); i++) {
@@ -78,27 +83,14 @@ quarkd_status transform_create(const gauge_field *u, const transform_request *r,
     return gauge_field_create(u->device, u->lattice.global, 1, &s->result, err);
 }
 
-void transform_run(transform *s, kernel_id kernel, const void *args, int parity, int sums)
-{
-    solo *own = &s->task.solo;
-    launch k = lane_launch(&own->lane, kernel, PRECISION_DOUBLE, args);
-    k.frame.parity = parity;
-    k.frame.sums = sums;
-    lane_run(&own->lane, &k);
-    if (sums) {
-        lane_keep_sums(&own->lane, 0);
-        solo_publish(own);
-    }
-}
-
 quarkd_status transform_finish(transform *s, quarkd_error *err)
 {
     gauge_field_observe(s->result, &s->task.solo);
     gauge_field_identify(s->result, &s->task.solo);
     s->task.done = true;
     if (!isfinite(s->result->plaquette))
-        return fail(err, QUARKD_NOT_FINITE, "%s has overflowed; the links are far from unitary",
-                    kinds[s->request->kind].name);
+        return fail(err, QUARKD_NOT_FINITE, "%s has overflowed; %s", kinds[s->request->kind].name,
+                    s->request->momentum.place ? "the momentum may hold a NaN" : "the links are far from unitary");
     return QUARKD_OK;
 }
 

@@ -1,4 +1,4 @@
-/* A new gauge field from another: smeared, flowed, gauge fixed or twisted. */
+/* A new gauge field from another: smeared, flowed, gauge fixed, twisted, or moved along a momentum. */
 #pragma once
 #include "gauge/gauge_field.h"
 #include "lattice/task.h"
@@ -8,6 +8,7 @@ typedef struct {
     int steps;
     double parameters[4];
     bool spatial;
+    field_array momentum;
 } transform_request;
 
 quarkd_status transform_check(const transform_request *, quarkd_error *);
@@ -31,8 +32,6 @@ typedef struct {
     gauge_field *result;
     bool finishing; /* the next round writes the result */
 } transform;
-
-void transform_run(transform *, kernel_id, const void *args, int parity, int sums);
 
 /* Once the result's links are written, with their border. */
 quarkd_status transform_finish(transform *, quarkd_error *);

@@ -1,6 +1,7 @@
 /* The kernels by name, with their arguments and options. */
 #pragma once
 #include "dense_arguments.h"
+#include "force_arguments.h"
 #include "measure_arguments.h"
 
 /* A kernel runs once per site and slice (in memory order, tile by tile, or in tiles of whole columns), once per item,
@@ -91,7 +92,8 @@
     X(array_compare, "arrays.h", OVER_ITEMS, compare_args)         \
     X(array_copy, "arrays.h", OVER_ITEMS, array_args)              \
     X(array_slice_sums, "arrays.h", OVER_ITEMS, slice_args)        \
-    KERNELS_OF_MEASUREMENTS(X)
+    KERNELS_OF_MEASUREMENTS(X)                                     \
+    KERNELS_OF_FORCES(X)
 
 #define KERNELS(X) \
     KERNELS_OF_VECTORS(X) KERNELS_OF_ARRAYS(X) KERNELS_OF_ONE_SPIN(X) KERNELS_OF_EACH_PRECISION(X) KERNELS_IN_DOUBLE(X)
@@ -254,8 +256,6 @@ typedef struct {
     double *lanes;
     int of_rows;
 } largest_args;
-
-enum { PATH_1, PATH_3, PATH_5, PATH_7, PATH_LEPAGE, PATH_NAIK, PATH_CLASSES };
 
 typedef struct {
     link_field links, in, out;

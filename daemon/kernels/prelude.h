@@ -79,12 +79,12 @@ INLINE real multiply_add(real x, real y, real sum)
 }
 
 /* Every item of a warp must call it, with the same address. */
-INLINE void store_warp_sum(real *to, real x, unsigned lane)
+INLINE void store_warp_sum(real *to, real x, unsigned place)
 {
     UNROLL
     for (int other = 16; other; other /= 2)
         x += __shfl_xor_sync(~0u, x, other);
-    if (lane == 0)
+    if (place == 0)
         *to = x;
 }
 
@@ -132,9 +132,9 @@ INLINE real multiply_add(real x, real y, real sum)
 }
 
 /* One thread runs the items of a warp, in order. */
-INLINE void store_warp_sum(real *to, real x, unsigned lane)
+INLINE void store_warp_sum(real *to, real x, unsigned place)
 {
-    *to = lane ? *to + x : x;
+    *to = place ? *to + x : x;
 }
 
 #endif

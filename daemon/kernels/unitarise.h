@@ -75,26 +75,42 @@ INLINE void orthonormalise_row(matrix *m, int i)
     }
 }
 
-/* One-sided Jacobi gives the singular value decomposition Q V = S B, and then W = Q^+ B. Where V is singular the
- * projection is not unique, and this is one of the nearest unitary matrices. */
-INLINE matrix polar_by_svd(matrix v)
+/* One-sided Jacobi gives Q V = S B, with S descending. B takes the place of V. */
+INLINE void singular_decomposition(matrix *v, matrix *q, double *s)
 {
-    matrix q = m_diagonal(1);
+    *q = m_diagonal(1);
     ROLLED
     for (int sweep = 0; sweep < 8; sweep++) {
-        jacobi_rotation(&v, &q, 0, 1);
-        jacobi_rotation(&v, &q, 0, 2);
-        jacobi_rotation(&v, &q, 1, 2);
+        jacobi_rotation(v, q, 0, 1);
+        jacobi_rotation(v, q, 0, 2);
+        jacobi_rotation(v, q, 1, 2);
     }
+    UNROLL
+    for (int i = 0; i < 3; i++)
+        s[i] = sqrt(row_norm2(v->e[i]));
     ROLLED
     for (int i = 0; i < 3; i++) {
-        orthonormalise_row(&v, i);
-        orthonormalise_row(&q, i);
+        orthonormalise_row(v, i);
+        orthonormalise_row(q, i);
     }
+}
+
+/* Where V is singular the projection is not unique, and this is one of the nearest unitary matrices. */
+INLINE matrix polar_by_svd(matrix v)
+{
+    matrix q;
+    double s[3];
+    singular_decomposition(&v, &q, s);
     return m_mul(m_adjoint(q), v);
 }
 
-/* The SVD takes over when the determinant is under a thousandth of that of a unitary matrix of the same norm. */
+/* The determinant is under a thousandth of that of a unitary matrix of the same norm. */
+INLINE bool is_nearly_singular(matrix v)
+{
+    const double mean = m_norm2(v) / 3;
+    return c_norm2(m_determinant(v)) <= 1e-6 * mean * mean * mean;
+}
+
 INLINE matrix unitarised(matrix v, bool *used_svd)
 {
     double largest = 1e-300;
@@ -102,7 +118,6 @@ INLINE matrix unitarised(matrix v, bool *used_svd)
     for (int n = 0; n < 9; n++)
         largest = fmax(largest, fabs(v.e[n / 3][n % 3].re) + fabs(v.e[n / 3][n % 3].im));
     v = m_axpy(m_diagonal(0), 1 / largest, v);
-    const double mean = m_norm2(v) / 3;
-    *used_svd = c_norm2(m_determinant(v)) <= 1e-6 * mean * mean * mean;
+    *used_svd = is_nearly_singular(v);
     return *used_svd ? polar_by_svd(v) : polar_by_newton(v);
 }

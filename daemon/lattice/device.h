@@ -9,7 +9,7 @@ enum { TRANSFER_STREAMS = 2 };
 
 typedef struct {
     uint64_t links_packed, clover_terms_built, links_fattened, links_projected, svd_links, all_reduces;
-    uint64_t spaces_built, spaces_grown, deflations, deflation_passes;
+    uint64_t spaces_built, spaces_grown, deflations, deflation_passes, force_svd_links, force_filtered_links;
 } device_counters;
 
 typedef struct {

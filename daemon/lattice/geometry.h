@@ -32,6 +32,11 @@ static inline size_t local_sites(const geometry *g)
     return 2 * (size_t)g->half;
 }
 
+static inline bool fills_a_gpu(const geometry *g)
+{
+    return (size_t)g->half * (size_t)g->slices >= 1 << 14;
+}
+
 /* Of a field with one record for each site of one parity, or of both. */
 static inline size_t field_bytes(const geometry *g, int parity, int bytes_per_site)
 {

@@ -67,6 +67,18 @@ bool task_step(task *t, quarkd_error *err)
     return true;
 }
 
+void task_run(task *t, kernel_id kernel, const void *args, int parity, int sums)
+{
+    launch k = lane_launch(&t->solo.lane, kernel, PRECISION_DOUBLE, args);
+    k.frame.parity = parity;
+    k.frame.sums = sums;
+    lane_run(&t->solo.lane, &k);
+    if (sums) {
+        lane_keep_sums(&t->solo.lane, 0);
+        solo_publish(&t->solo);
+    }
+}
+
 void task_queue_totals(task *t, const double *sums, size_t count, unsigned lanes)
 {
     lane_run_items(&t->solo.lane, KERNEL_array_slice_sums, &(slice_args){sums, (double *)t->pinned.data, lanes, 1},

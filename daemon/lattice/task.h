@@ -47,6 +47,9 @@ quarkd_status task_stage(task *, const field_array *, const char *what, double *
 /* Does what can be done without waiting, and says whether that was anything. A failure sets `done` too. */
 bool task_step(task *, quarkd_error *);
 
+/* Queues a kernel over sites, in double. Its sums are in the report once the round has ended. */
+void task_run(task *, kernel_id, const void *args, int parity, int sums);
+
 /* Adds up `count` runs of `lanes` numbers each, into the task's pinned memory. */
 void task_queue_totals(task *, const double *sums, size_t count, unsigned lanes);
 

@@ -27,6 +27,7 @@ quarkd_status decode_gauge(decoder *d, uint64_t handle);
 quarkd_status place_in_buffer(decoder *d, const object *o, uint64_t offset, size_t bytes, const char *role,
                               field_array *array);
 quarkd_status decode_links(decoder *d, const Qd__Operand *m, bool fat_and_long, uint32_t phases, bool writes);
+quarkd_status decode_momentum_operand(decoder *d, const Qd__Operand *m, bool writes, field_array *array);
 quarkd_status decode_spinor(decoder *d, const Qd__Operand *m, const char *role, bool writes, field_array *array);
 /* Inputs must survive, so that a request can be sent again. */
 quarkd_status check_apart(decoder *d, const field_array *out, const field_array *in, const char *role);
@@ -39,6 +40,11 @@ quarkd_status decode_solve(decoder *d, const Qd__Solve *m);
 quarkd_status decode_check(decoder *d, const Qd__Solve *m);
 quarkd_status decode_space(decoder *d, const Qd__Space *m);
 quarkd_status decode_benchmark(decoder *d, const Qd__Benchmark *m);
+
+/* ---- force_decoding.c ---- */
+
+quarkd_status decode_force(decoder *d, const Qd__Force *m);
+quarkd_status decode_momentum(decoder *d, const Qd__ChangeMomentum *m);
 
 /* ---- measurement_decoding.c ---- */
 

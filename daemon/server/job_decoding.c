@@ -56,6 +56,8 @@ static quarkd_status decode_download(decoder *d, const Qd__DownloadGauge *m)
     TRY(decode_gauge(d, m->gauge));
     if ((d->job->request.links.fatten = m->action))
         TRY(decode_action(d, m->action, &d->job->request.links.action));
+    if (m->action && !m->links)
+        return QUARKD_OK;
     return decode_links(d, m->links, m->action || d->job->gauge->sets > 1, m->phases, true);
 }
 
@@ -237,6 +239,11 @@ quarkd_status job_decode(session *s, bool privileged, const Qd__Job *m, job *j, 
     case QD__JOB__KIND_REORDER:
         j->type = &reorder_job;
         return decode_reorder(d, m->reorder);
+    case QD__JOB__KIND_FORCE:
+        return decode_force(d, m->force);
+    case QD__JOB__KIND_CHANGE_MOMENTUM:
+        j->type = &momentum_job;
+        return decode_momentum(d, m->change_momentum);
     case QD__JOB__KIND_SPACE:
         j->type = &space_job;
         return decode_space(d, m->space);

@@ -114,6 +114,8 @@ quarkd_status decode_transform(decoder *d, const Qd__TransformGauge *m)
         return fail(d->err, QUARKD_INVALID, "a transformation has up to %d parameters", COUNT(r->parameters));
     for (size_t i = 0; i < m->n_parameters; i++)
         r->parameters[i] = m->parameters[i];
-    TRY(transform_check(r, d->err));
-    return decode_plain_gauge(d, m->gauge);
+    TRY(decode_plain_gauge(d, m->gauge));
+    if (m->momentum)
+        TRY(decode_momentum_operand(d, m->momentum, false, &r->momentum));
+    return transform_check(r, d->err);
 }

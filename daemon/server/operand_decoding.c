@@ -81,6 +81,14 @@ quarkd_status decode_links(decoder *d, const Qd__Operand *m, bool fat_and_long, 
     return decode_array(d, m, GAUGE_SITE_BYTES, 1 + fat_and_long, "gauge field", writes, &d->job->request.links.array);
 }
 
+quarkd_status decode_momentum_operand(decoder *d, const Qd__Operand *m, bool writes, field_array *array)
+{
+    TRY(decode_array(d, m, GAUGE_SITE_BYTES, 1, "momentum", writes, array));
+    return array->place == ARRAY_ON_DEVICE
+               ? QUARKD_OK
+               : fail(d->err, QUARKD_INVALID, "a momentum must be on the device; see CreateLinks");
+}
+
 static quarkd_status decode_point(decoder *d, const Qd__Point *m, field_array *array)
 {
     if (m->n_site != 4)

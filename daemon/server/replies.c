@@ -314,6 +314,8 @@ void reply_status(exchange *x, const engine_status *s, const comms *c, int sessi
         {"links_fattened", s->derived.links_fattened},
         {"links_projected", s->derived.links_projected},
         {"svd_links", s->derived.svd_links},
+        {"force_svd_links", s->derived.force_svd_links},
+        {"force_filtered_links", s->derived.force_filtered_links},
         {"spaces_built", s->derived.spaces_built},
         {"spaces_grown", s->derived.spaces_grown},
         {"deflations", s->derived.deflations},

@@ -12,11 +12,6 @@ quarkd_precision precision_to_code(int precision)
     return precision == PRECISION_HALF ? QUARKD_HALF : precision == PRECISION_SINGLE ? QUARKD_SINGLE : QUARKD_DOUBLE;
 }
 
-static bool fills_a_gpu(const geometry *g)
-{
-    return (size_t)g->half * (size_t)g->slices >= 1 << 14;
-}
-
 approach first_approach(const device *d, const geometry *g, const linear_system *s, quarkd_solver solver,
                         quarkd_precision sloppy)
 {
@@ -31,17 +26,6 @@ approach first_approach(const device *d, const geometry *g, const linear_system 
         sloppy =
             d->backend->launch_bound && fills_a_gpu(g) && solver != QUARKD_MULTI_SHIFT_CG ? QUARKD_HALF : QUARKD_SINGLE;
     return (approach){solver, precision_from_code(sloppy)};
-}
-
-/* 8 reals cost more arithmetic than 12. Half precision has none to spare, and nor has a small lattice, or a
- * kernel whose slices share their links. */
-int choose_link_reals(const device *d, const geometry *g, int precision, int asked)
-{
-    if (asked)
-        return asked;
-    if (!d->backend->launch_bound)
-        return 18;
-    return precision != PRECISION_HALF && fills_a_gpu(g) && g->slices == 1 ? 8 : 12;
 }
 
 double default_delta(approach a)

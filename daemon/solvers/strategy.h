@@ -13,7 +13,6 @@ quarkd_precision precision_to_code(int precision);
 
 /* Fills in what the request leaves to the daemon. */
 approach first_approach(const device *, const geometry *, const linear_system *, quarkd_solver, quarkd_precision);
-int choose_link_reals(const device *, const geometry *, int precision, int asked);
 double default_delta(approach);
 
 /* Moves on to something more robust than what ended this way. Returns false if there is nothing. */

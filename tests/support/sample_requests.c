@@ -29,6 +29,7 @@
 #define TRANSFORM(...) \
     JOB(TRANSFORM_GAUGE, transform_gauge, MESSAGE(TransformGauge, transform_gauge, SAMPLE_GAUGE, __VA_ARGS__))
 #define SPACE(...) JOB(SPACE, space, MESSAGE(Space, space, SYSTEM(ACTION(.kind = QUARKD_STAGGERED), ), __VA_ARGS__))
+#define FORCE(...) JOB(FORCE, force, MESSAGE(Force, force, SAMPLE_GAUGE, HANDLE(SAMPLE_LINKS), 0.1, __VA_ARGS__))
 #define EMPTY MESSAGE(Empty, empty, )
 
 static int32_t twos[] = {2, 2, 2, 2}, zeros[4], signs[] = {1, 1, -1, -1};
@@ -84,11 +85,15 @@ static const Qd__Request *const samples[] = {
                 MESSAGE(Layout, layout, .n_boundary = 4, .boundary = signs))),
     JOB(CHECK_SOLVE, check_solve,
         MESSAGE(Solve, solve, MESSAGE(System, system, 0, ACTION(.kappa_normalised = true)), .truncated = true)),
+    JOB(CHANGE_MOMENTUM, change_momentum, MESSAGE(ChangeMomentum, change_momentum, DIMS, HANDLE(SAMPLE_LINKS), 0, 1)),
+    FORCE(.n_loops = 1, (Qd__Loop *[]){MESSAGE(Loop, loop, "+x+x+x+y-x-x-x-y", 1)}, true),
+    FORCE(.action = ACTION(.kind = QUARKD_HISQ), 1, (Qd__ForceTerm *[]){MESSAGE(ForceTerm, force_term, POINT, 1, -0.1)},
+          0.01),
+    TRANSFORM(QUARKD_MOMENTUM_STEP, 1, 1, shifts, false, HANDLE(SAMPLE_LINKS)),
     SPACE(QUARKD_SPACE_COMPUTE, .count = 2, QUARKD_HALF, 0.1, 3),
     SPACE(QUARKD_SPACE_DESCRIBE),
     SPACE(QUARKD_SPACE_BEGIN, 7, 1),
     SPACE(QUARKD_SPACE_WRITE, 7, .n_vectors = LIST(POINT)),
-    SPACE(QUARKD_SPACE_DROP, 7),
     JOB(NAME_GAUGE, name_gauge, NAME(SAMPLE_GAUGE)),
     JOB(OPEN_GAUGE, open_gauge, NAME()),
     JOB(REMOVE_NAME, remove_name, NAME()),

@@ -2,6 +2,7 @@
 
 from ._library import version
 from .analysis import effective_mass, jackknife
+from .dynamics import ForceReport, GaugeAction, Momentum
 from .errors import BadFile, Cancelled, Error, Invalid, NotConverged, NotFinite, OutOfMemory, Unavailable
 from .files import read_gauge, write_gauge
 from .gauge import Flow, Gauge
@@ -25,10 +26,13 @@ __all__ = [
     "Cancelled",
     "Error",
     "Flow",
+    "ForceReport",
     "Future",
     "Gauge",
+    "GaugeAction",
     "Invalid",
     "Layout",
+    "Momentum",
     "NotConverged",
     "NotFinite",
     "OutOfMemory",

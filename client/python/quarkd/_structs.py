@@ -147,6 +147,36 @@ class Space(Structure):
     )
 
 
+class Loop(Structure):
+    _fields_ = members((c_char_p, "steps"), (c_double, "coefficient"))
+
+
+class GaugeAction(Sized):
+    _fields_ = members(
+        SIZE,
+        (c_int, "kind"),
+        (c_double, "beta u0"),
+        (c_int, "flavours loop_count"),
+        (POINTER(Loop), "loops"),
+        (c_bool, "symmetrised"),
+    )
+
+
+class FermionTerms(Sized):
+    _fields_ = members(
+        SIZE,
+        (c_int, "count"),
+        (POINTER(c_void_p), "solutions"),
+        (POINTER(c_double), "weights naik_epsilons"),
+        (c_double, "filter"),
+        (c_bool, "complete"),
+    )
+
+
+class ForceReport(Sized):
+    _fields_ = members(SIZE, (c_double, "norm"), (c_uint64, "svd_links filtered_links"), (c_double, "seconds"))
+
+
 class Transform(Sized):
     _fields_ = members(SIZE, (c_int, "kind steps"), (c_double * 4, "parameters"), (c_bool, "spatial"))
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from . import _structs
 from ._handle import Handle
 from ._library import Complex, PathName, Real, choice, integers, lib, path_bytes
+from .dynamics import GaugeAction, Momentum
 from .errors import Invalid
 from .parameters import Action, Precision, SolveOptions, Source, options_struct
 from .propagator import Propagator
@@ -23,7 +24,7 @@ from .spinor import Spinor, as_spinor, pointers
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-APE, STOUT, HYP, FLOW, COULOMB, LANDAU, TWIST = range(7)
+APE, STOUT, HYP, FLOW, COULOMB, LANDAU, TWIST, REUNITARISE = range(8)
 MAX_STEPS = 10000
 
 
@@ -63,6 +64,11 @@ class Gauge(Handle):
         self._call("gauge_fatten", self, action._struct(), 0, links, None)
         return links
 
+    def action(self, action: GaugeAction) -> float:
+        value = ctypes.c_double()
+        self._call("gauge_action_value", self, action._struct(), ctypes.byref(value))
+        return value.value
+
     def keep(self) -> None:
         """Keeps a copy in this process of a field that the daemon has made, so that it outlives the daemon."""
         self._call("gauge_keep", self)
@@ -94,6 +100,13 @@ class Gauge(Handle):
         if len(angles) != 4:
             raise Invalid("a twist has four angles")
         return self._transform(TWIST, 1, angles)
+
+    def reunitarised(self) -> Gauge:
+        return self._transform(REUNITARISE, 1, [])
+
+    def updated(self, momentum: Momentum, step: float, reunitarise: bool = False) -> Gauge:
+        """exp(step P) U"""
+        return Gauge(self._session, "gauge_update", self, momentum, float(step), bool(reunitarise))
 
     def fixed(
         self,
@@ -186,13 +199,23 @@ class Gauge(Handle):
         self, action: Action, source: ArrayLike | Spinor, shifts: Sequence[float], **options: Unpack[SolveOptions]
     ) -> list[Complex]:
         """(M^+ M + shift) x = source for up to 32 shifts, which share one CG."""
-        how, b = options_struct({"matrix": "normal", **options}), self._spinor(action, source)
-        xs = [b._like(resident=False) for _ in shifts]
-        with self._submit(
-            "solve_shifts_submit", action, how, xs, len(xs), np.array(shifts, float), b, pointers(xs)
-        ) as future:
+        with self.submit_shifts(action, source, shifts, **options) as future:
             future.wait()
-        return [x.array for x in xs]
+        return [x.array for x in future.solutions]
+
+    def submit_shifts(
+        self,
+        action: Action,
+        source: ArrayLike | Spinor,
+        shifts: Sequence[float],
+        *,
+        resident: bool = False,
+        **options: Unpack[SolveOptions],
+    ) -> Future:
+        """The same without waiting. Resident `solutions` stay on the device, as for a force."""
+        how, b = options_struct({"matrix": "normal", **options}), self._spinor(action, source)
+        xs = [b._like(resident) for _ in shifts]
+        return self._submit("solve_shifts_submit", action, how, xs, len(xs), np.array(shifts, float), b, pointers(xs))
 
     def apply(self, action: Action, spinor: ArrayLike | Spinor, **options: Unpack[SolveOptions]) -> Complex:
         x = self._spinor(action, spinor)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from . import _library, _structs
 from ._handle import Handle
 from ._library import PathName, call, choice, integers, lib, path_bytes
+from .dynamics import Momentum
 from .errors import Invalid, Unavailable
 from .files import links_dims
 from .gauge import Gauge
@@ -101,6 +102,10 @@ class Session(Handle):
     def spinor(self, dims: Sequence[int], action: Action | None = None, *, resident: bool = False) -> Spinor:
         """Zeros in the action's shape. Solves read and write the `array` of a shared one without a copy."""
         return Spinor(self, dims, action.spins if action else 4, action.slices if action else 1, resident)
+
+    def momentum(self, dims: Sequence[int]) -> Momentum:
+        """Zeros, on the device."""
+        return Momentum(self, dims)
 
     def load_propagator(
         self, path: PathName, origin: Sequence[int] = (0, 0, 0, 0), periodic: bool = False

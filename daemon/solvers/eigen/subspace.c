@@ -68,6 +68,12 @@ quarkd_status subspace_create(size_t size, gauge_field *u, const normal_operator
 
 quarkd_status subspace_reserve(subspace *s, int count, int outputs, quarkd_error *err)
 {
+    /* The scratch must hold a slab of one group. */
+    pool *p = &s->gauge->device->memory;
+    if (s->scratch.bytes < (size_t)outputs * GROUP * 16) {
+        pool_give(p, &s->scratch);
+        TRY(pool_take(p, (size_t)outputs * GROUP * 16, "the eigensolver's block", &s->scratch, err));
+    }
     return dense_room_create(&s->dense, s->gauge->device, s->basis, count, 2 * BLOCK, outputs, err);
 }
 
