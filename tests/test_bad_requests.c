@@ -180,7 +180,7 @@ static void spoil_number(trial *t, const ProtobufCFieldDescriptor *f, void *valu
         must_be_refused(t, f, value, &reals[i], sizeof(double));
     for (int i = 0; i < COUNT(extents) && is_named(f, " dims extent origin site boundary "); i++)
         must_be_refused(t, f, value, &extents[i], sizeof(int32_t));
-    if (f->type != PROTOBUF_C_TYPE_DOUBLE &&
+    if (f->type != PROTOBUF_C_TYPE_DOUBLE && f->type != PROTOBUF_C_TYPE_STRING &&
         is_named(
             f,
             " spins slices slice spin colour kind matrix sites schur reduce_to precision sloppy link_reals solver ls "

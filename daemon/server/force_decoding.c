@@ -14,9 +14,9 @@ static quarkd_status decode_loops(decoder *d, const Qd__Force *m)
 {
     gauge_force_request *r = &d->job->request.gauge_force;
     d->job->type = &gauge_force_job;
-    if (m->n_loops < 1 || m->n_loops > MAX_LOOPS || m->n_terms)
-        return fail(d->err, QUARKD_INVALID, "a gauge action has 1 to %d loops, not %zu, and no terms", MAX_LOOPS,
-                    m->n_loops);
+    if (m->n_loops < 1 || m->n_loops > MAX_LOOPS || m->n_terms || m->filter != 0)
+        return fail(d->err, QUARKD_INVALID, "a gauge action has 1 to %d loops, not %zu, and no terms or filter",
+                    MAX_LOOPS, m->n_loops);
     r->table.count = (int)m->n_loops;
     r->table.symmetrised = m->symmetrised;
     for (size_t i = 0; i < m->n_loops; i++)
