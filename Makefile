@@ -58,6 +58,7 @@ DAEMON_SOURCES := $(filter-out $(MAIN_SOURCES) daemon/cuda/% %/cpu_kernels.c dae
 KERNEL_SOURCES := $(sort $(wildcard daemon/kernels/*.h)) daemon/cuda/entry.cuh
 LIBRARY_SOURCES := $(wildcard client/c/*.c client/c/*/*.c)
 CLI_SOURCES := $(wildcard client/cli/*.c client/cli/batch/*.c)
+MILC_SOURCES := $(wildcard client/milc/*.c)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 TEST_SOURCES := $(filter-out $(if $(filter 1,$(CUDA)),,tests/test_cuda%) $(if $(filter 1,$(MPI)),,tests/test_mpi%),$(wildcard tests/test_*.c))
 
@@ -73,6 +74,7 @@ GENERATED := $(addprefix $(BUILD)/generated/,quarkd.pb-c.h source_list.h) $(addp
 GAUGE_READERS := milc lime nersc openqcd npy
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTO_OBJECTS)
 EXAMPLES := pion $(if $(filter 1,$(MPI)),parallel)
+MILC_HOME := $(addprefix milc/,lib/libquda.so include/quda.h include/quda_milc_interface.h)
 OPTIONAL := $(if $(filter 1,$(HDF5)),lib/quarkctl-hdf5.so) $(if $(filter 1,$(FORTRAN)),bin/example-fortran)
 TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 
@@ -80,7 +82,7 @@ TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 
 .PHONY: all tests demo test check bench soak races fuzz fuzzers packages format lint clean help
 
-all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquarkd.a $(EXAMPLES:%=bin/example-%) $(OPTIONAL)) ## build the daemon, quarkctl and the library
+all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquarkd.a $(MILC_HOME) $(EXAMPLES:%=bin/example-%) $(OPTIONAL)) ## build the daemon, quarkctl and the libraries
 	@echo "quarkd: built in $(BUILD)/ $(if $(filter 1,$(CUDA)),with the CUDA headers in $(CUDA_HOME),for the CPU only: no headers of CUDA 12 or later are in use)"
 	@echo "quarkd: $(if $(filter 1,$(MPI)),with the MPI of $(MPICC),without MPI: each daemon runs alone)"
 	@echo "quarkd: $(if $(filter 1,$(HDF5)),with,without) HDF5 output, and $(if $(filter 1,$(FORTRAN)),with,without) the Fortran module"
@@ -119,7 +121,7 @@ packages: ## install the Debian or Ubuntu packages that are missing
 	@scripts/install-packages
 
 C_FILES = $(shell find proto daemon client tests examples -name '*.[ch]' -o -name '*.cuh')
-TIDY_FILES = $(wildcard proto/*.c) $(MAIN_SOURCES) daemon/cuda/absent.c daemon/comms/absent.c $(DAEMON_SOURCES) $(LIBRARY_SOURCES) $(CLI_SOURCES) \
+TIDY_FILES = $(wildcard proto/*.c) $(MAIN_SOURCES) daemon/cuda/absent.c daemon/comms/absent.c $(DAEMON_SOURCES) $(LIBRARY_SOURCES) $(CLI_SOURCES) $(MILC_SOURCES) \
              $(SUPPORT_SOURCES) $(TEST_SOURCES) $(wildcard tests/*/*.c) $(EXAMPLES:%=examples/%.c) $(if $(filter 1,$(HDF5)),client/cli/hdf5/image.c)
 TIDY = clang-tidy --quiet $(1) -- $(COMMON) $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -Iclient/cli $(HDF5_FLAGS)
 
@@ -174,6 +176,7 @@ $(BUILD)/include/quarkd_codes.h: proto/quarkd_codes.h
 $(BUILD)/objects/daemon/%: FLAGS = $(DAEMON_FLAGS)
 $(BUILD)/objects/client/c/%: FLAGS = $(LIBRARY_FLAGS) $(PLAIN_COMPLEX)
 $(BUILD)/objects/client/cli/%: FLAGS = -I$(BUILD)/include -Iclient/cli $(HDF5_FLAGS)
+$(BUILD)/objects/client/milc/%: FLAGS = -I$(BUILD)/include $(MPI_FLAGS) $(PLAIN_COMPLEX)
 $(BUILD)/objects/examples/%: FLAGS = -I$(BUILD)/include $(MPI_FLAGS)
 $(BUILD)/objects/tests/%: FLAGS = $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -Iclient/cli $(PLAIN_COMPLEX)
 $(BUILD)/objects/daemon/cuda/sources.o: $(KERNEL_SOURCES)
@@ -212,6 +215,15 @@ $(BUILD)/lib/libquarkd.so: $(BUILD)/objects/libquarkd.o
 	@mkdir -p $(@D)
 	@$(LINK).0 -shared -Wl,-soname,libquarkd.so.0 $< $(LIBRARY_LIBS)
 	@ln -sf libquarkd.so.0 $@
+
+# MILC links -lquda. A folder and a name of its own keep this one from standing in for QUDA in any other program.
+$(BUILD)/milc/lib/libquda.so: $(call objects,$(MILC_SOURCES)) $(LIBRARY_OBJECTS) client/milc/exports.map
+	@mkdir -p $(@D)
+	@rm -f $@; $(LINK) -shared -Wl,-soname,libquarkd-milc.so.0,--version-script=client/milc/exports.map $(filter %.o,$^) $(LIBRARY_LIBS) $(MPI_LIBS)
+	@mv $@ $(@D)/libquarkd-milc.so.0; ln -s libquarkd-milc.so.0 $@
+
+$(BUILD)/milc/include/%.h: client/milc/%.h
+	@install -D -m 644 $< $@
 
 $(BUILD)/bin/quarkctl: $(call objects,$(CLI_SOURCES)) $(BUILD)/lib/libquarkd.a
 	@mkdir -p $(@D)

@@ -216,6 +216,32 @@ static void propagator_shares_solves_between_masses_of_one_epsilon(void **state)
     CONTAINS(shell_errors, "not a finite number");
 }
 
+static void shifts_have_their_own_tolerances_or_go_along(void **state)
+{
+    const quarkd_action a = plain_action(QUARKD_STAGGERED, 0.05);
+    problem p = problem_create(shared.session, lattice_for(&a, dims, 1, 1));
+    quarkd_options o = QUARKD_OPTIONS_INIT;
+    o.matrix = QUARKD_NORMAL;
+    o.sites = QUARKD_EVEN_SITES;
+    o.sloppy = QUARKD_DOUBLE;
+    o.tolerance = 1e-3;
+    o.shift_tolerances = (double[SHIFTS]){0, 1e-9, 0, 0, 1e-4, 0};
+    const double wanted[SHIFTS] = {1e-5, 1e-9, 1e-12, 1e-5, 1e-4, 1e-4};
+    request r = submit(&p, &a, &o, p.in);
+    OK(quarkd_job_wait(r.job, QUARKD_FOREVER, &r.whole, &err));
+    EACH (i, SHIFTS) {
+        o.shift = shifts[i];
+        AT_MOST(reference_residual(&p.lattice, &a, &o, r.x[i], p.b, NULL), wanted[i]);
+    }
+    o.shift = 0;
+    assert_true(reference_residual(&p.lattice, &a, &o, r.x[4], p.b, NULL) > 1e-6);
+    o.shift_tolerances = (double[]){0, -1};
+    FAILS(quarkd_solve_shifts_submit(p.gauge, &a, &o, 2, shifts, p.in, r.out, &(quarkd_job *){0}, &err), QUARKD_INVALID,
+          "tolerance is -1");
+    discard(&r);
+    problem_destroy(&p);
+}
+
 static int start_on_grid(void **state)
 {
     scale_to_grid(dims);
@@ -229,6 +255,7 @@ int main(void)
         cmocka_unit_test(shifts_cost_what_the_smallest_does_and_drop_out),
         cmocka_unit_test(staggered_masses_share_a_solve_for_any_source),
         cmocka_unit_test(requests_share_a_batch_and_can_be_cancelled),
+        cmocka_unit_test(shifts_have_their_own_tolerances_or_go_along),
         cmocka_unit_test(failures_name_their_shift),
         cmocka_unit_test(propagator_shares_solves_between_masses_of_one_epsilon),
     };

@@ -14,6 +14,14 @@ quarkd_status gauge_create(quarkd_session *s, const int dims[4], quarkd_gauge **
     return QUARKD_OK;
 }
 
+static quarkd_status create_beside(const quarkd_gauge *from, quarkd_gauge **u, quarkd_error *err)
+{
+    TRY(gauge_create(from->field.child.session, from->field.dims, u, err));
+    (*u)->field.link = from->field.link;
+    (*u)->in_blocks = from->in_blocks;
+    return QUARKD_OK;
+}
+
 quarkd_status gauge_hand_over(quarkd_gauge *u, quarkd_status status, quarkd_gauge **gauge)
 {
     if (status)
@@ -364,6 +372,23 @@ quarkd_status quarkd_gauge_finish(quarkd_gauge *u, quarkd_error *err)
     return QUARKD_OK;
 }
 
+quarkd_status quarkd_gauge_fattened(const quarkd_gauge *from, const quarkd_action *action, quarkd_phases phases,
+                                    quarkd_gauge **gauge, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(from && action && gauge, err);
+    action_message encoded;
+    quarkd_gauge *u;
+    TRY(check_gauge(from, err));
+    TRY(encode_action(action, &encoded, err));
+    TRY(create_beside(from, &u, err));
+    u->fat_and_long = true;
+    u->phases = phases;
+    quarkd_status status = create_links(u, err);
+    if (!status)
+        status = download_to(from, u->links, &encoded.message, phases, NULL, err);
+    return gauge_hand_over(u, status ? status : quarkd_gauge_finish(u, err), gauge);
+}
+
 /* ---- The rest ---- */
 
 quarkd_status quarkd_gauge_generate(quarkd_session *s, const quarkd_chain *given, const quarkd_gauge *from, int sweeps,
@@ -411,9 +436,7 @@ quarkd_status gauge_transform(const quarkd_gauge *from, const quarkd_transform *
     m.spatial = how.spatial;
     m.momentum = momentum;
     quarkd_gauge *u;
-    TRY(gauge_create(from->field.child.session, from->field.dims, &u, err));
-    u->field.link = from->field.link;
-    u->in_blocks = from->in_blocks;
+    TRY(create_beside(from, &u, err));
     return gauge_hand_over(
         u, gauge_run_creation(u, &JOB(transform_gauge, TRANSFORM_GAUGE, &m), values, values ? SIZE_MAX : 0, err),
         gauge);

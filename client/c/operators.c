@@ -88,6 +88,7 @@ static void encode_solve(operator_job *j)
     m->solver = o->solver;
     m->sloppy = o->sloppy;
     m->link_reals = (uint32_t)o->link_reals;
+    m->precise_link_reals = (uint32_t)o->precise_link_reals;
     m->reliable_delta = o->reliable_delta;
     m->no_fallback = o->no_fallback;
     m->tune = o->tune;
@@ -221,6 +222,8 @@ static quarkd_status submit_multi_shift(const quarkd_gauge *u, const quarkd_acti
     j.solve.solutions = list;
     j.solve.n_solutions = *(of_masses ? &j.solve.n_masses : &j.solve.n_shifts) = (size_t)count;
     j.solve.masses = j.solve.shifts = (double *)values;
+    j.solve.tolerances = (double *)j.options.shift_tolerances;
+    j.solve.n_tolerances = j.solve.tolerances ? (size_t)count : 0;
     for (int i = 0; i < count; i++)
         list[i] = &operands[i].operand;
 

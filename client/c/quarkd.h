@@ -228,6 +228,10 @@ quarkd_status quarkd_gauge_upload_fat_long(quarkd_session *, const int dims[4], 
 quarkd_status quarkd_gauge_fatten(const quarkd_gauge *, const quarkd_action *, quarkd_phases, double *links,
                                   uint64_t *svd_links, quarkd_error *);
 
+/* The same as a new field, like one that was uploaded as fat and long links. It exists only in the daemon. */
+quarkd_status quarkd_gauge_fattened(const quarkd_gauge *, const quarkd_action *, quarkd_phases, quarkd_gauge **,
+                                    quarkd_error *);
+
 /* Keeps a copy in this process of a field that was generated, opened by name or written in blocks, so that it outlives
  * the daemon. No other thread may be using the field. */
 quarkd_status quarkd_gauge_keep(quarkd_gauge *, quarkd_error *);
@@ -379,6 +383,12 @@ typedef struct {
 
     quarkd_deflation deflation; /* by default QUARKD_DEFLATION, which is off, cached or auto; or else the daemon's */
     int deflation_vectors;      /* the most that eigCG (384) or an automatic build (256) goes up to */
+
+    int precise_link_reals; /* like link_reals, for a solve's double-precision operator */
+
+    /* NULL, or a tolerance for each shift or mass. One of 0 goes as far as the shared iterations take it, down to
+     * 1e-12, and at least to `tolerance`. */
+    const double *shift_tolerances;
 } quarkd_options;
 
 static inline quarkd_options quarkd_default_options(void)
@@ -407,7 +417,9 @@ static inline quarkd_options quarkd_default_options(void)
                               0,
                               0,
                               QUARKD_DEFLATION_DEFAULT,
-                              0};
+                              0,
+                              0,
+                              NULL};
     return options;
 }
 

@@ -86,7 +86,7 @@ typedef struct {
     int count;                       /* up to 60 */
     quarkd_spinor *const *solutions; /* (M^+ M + shift_i)^-1 phi_i; resident ones never leave the daemon */
     const double *weights;
-    const double *naik_epsilons; /* NULL, or what each term adds to the action's; up to 8 different ones */
+    const double *naik_epsilons; /* NULL, or what each term adds to the action's; 8 different ones unless complete */
     double filter;               /* on the eigenvalues of V^+ V in HISQ's projection; 0 switches it off */
     bool complete;               /* the odd sites hold (M - 2m) x already, as in MILC */
 } quarkd_fermion_terms;

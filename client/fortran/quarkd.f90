@@ -56,7 +56,8 @@ module quarkd
         type(c_ptr) :: midpoint = c_null_ptr
         integer(c_int) :: priority = 0
         real(c_double) :: deadline_seconds = 0
-        integer(c_int) :: fixed_iterations = 0, deflation = 0, deflation_vectors = 0
+        integer(c_int) :: fixed_iterations = 0, deflation = 0, deflation_vectors = 0, precise_link_reals = 0
+        type(c_ptr) :: shift_tolerances = c_null_ptr
     end type
 
     type, bind(c), public :: quarkd_result

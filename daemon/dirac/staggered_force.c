@@ -55,7 +55,7 @@ quarkd_status staggered_force_check(const staggered_force_request *r, quarkd_err
             return fail(err, QUARKD_INVALID, "only hisq has a Naik epsilon");
         epsilons += is_first_with_its_epsilon(r, i);
     }
-    if (epsilons > MAX_EPSILONS)
+    if (epsilons > MAX_EPSILONS && !r->complete)
         return fail(err, QUARKD_INVALID, "a force takes up to %d different Naik epsilons, not %d", MAX_EPSILONS,
                     epsilons);
     return QUARKD_OK;

@@ -21,21 +21,21 @@ struct ledger_row {
     bool building;
 };
 
-/* The square root of the condition number that deflation leaves. Eigenvalues of a second-order operator in four
- * dimensions grow as the root of their number; docs/performance.md has the measurements behind these factors. */
+/* Up to a factor, the square root of the condition number that deflation leaves: the eigenvalues of a second-order
+ * operator in four dimensions grow as the root of their number. The factors fit the table in docs/performance.md. */
 static double root_condition(const ledger_row *r)
 {
-    return 2.7 * pow(operator_dimension(&r->normal) / r->planned.count, 0.25);
+    return pow(operator_dimension(&r->normal) / (3 * r->normal.lattice.spins * r->planned.count), 0.25);
 }
 
 static double deflated_iterations(const ledger_row *r, double tolerance)
 {
-    return 0.6 * root_condition(r) * log(2 / tolerance);
+    return 1.5 * root_condition(r) * log(2 / tolerance);
 }
 
 static double building_iterations(const ledger_row *r)
 {
-    return 8 * root_condition(r) * (r->planned.count + 64);
+    return 20 * root_condition(r) * (r->planned.count + 64);
 }
 
 static lanczos_request plan_space(const normal_operator *n, const solve_request *request, const pool *p)

@@ -141,7 +141,7 @@ typedef struct {
 typedef struct {
     double alpha[2], omega[2], beta[2], rho[2];
     double curvature;            /* CG: (p, K p) */
-    double carry, shift_target;  /* multi-shift CG: the last beta / alpha, and the |r|^2 at which a shift drops out */
+    double carry, source_rr;     /* multi-shift CG: the last beta / alpha, and |b|^2 */
     double target, heavy_target; /* stopping rules; a negative one is off */
     double delta;                /* the fall in |r|^2 that calls for a reliable update */
     double trigger;              /* the |r|^2 at which the target is expected to hold */
@@ -164,6 +164,7 @@ typedef struct {
     double delta;       /* on top of the slot's own */
     double zeta, ratio; /* its residual over the slot's, and that over the last iteration's */
     double alpha, beta;
+    double rr, target; /* |r|^2 / |b|^2 as iterated, and where it drops out */
     void *x, *p;
     int last_iteration, finished;
 } shift_state;

@@ -127,7 +127,8 @@ SLOT_KERNEL(shifts_beta, no_args)
         shift.alpha = alpha * shift.ratio;
         shift.beta = k->beta[0] * shift.ratio * shift.ratio;
         shift.last_iteration = s->report.iterations;
-        shift.finished = shift.zeta * shift.zeta * k->rr <= k->shift_target;
+        shift.rr = shift.zeta * shift.zeta * k->rr / k->source_rr;
+        shift.finished = shift.rr <= shift.target;
         s->shifts[i] = shift;
     }
 }

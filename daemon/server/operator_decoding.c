@@ -111,6 +111,7 @@ static quarkd_status decode_solve_options(decoder *d, const Qd__Solve *m, solve_
     };
     d->job->tune_first = m->tune;
     TRY(decode_system(d, m->system, &r->system));
+    TRY(decode_storage(d, 0, m->precise_link_reals, &r->sloppy, &r->precise_link_reals));
     return decode_storage(d, m->sloppy, m->link_reals, &r->sloppy, &r->link_reals);
 }
 
@@ -143,6 +144,7 @@ static quarkd_status decode_multi_shift(decoder *d, const Qd__Solve *m)
     memcpy(r->values, r->of_masses ? m->masses : m->shifts, count * sizeof(double));
     TRY(decode_solve_inputs(d, m, &r->common));
     for (size_t i = 0; i < count; i++) {
+        r->tolerances[i] = m->n_tolerances ? m->tolerances[i] : m->tolerance;
         TRY(decode_spinor(d, m->solutions[i], "solution", true, &r->solutions[i]));
         TRY(check_apart(d, &r->solutions[i], &r->common.source, "source"));
         for (size_t other = 0; other < i; other++)
@@ -153,6 +155,8 @@ static quarkd_status decode_multi_shift(decoder *d, const Qd__Solve *m)
 
 quarkd_status decode_solve(decoder *d, const Qd__Solve *m)
 {
+    if (m->n_tolerances && m->n_tolerances != m->n_solutions)
+        return fail(d->err, QUARKD_INVALID, "further tolerances are for a multi-shift solve, with one for each shift");
     if (m->n_shifts || m->n_masses || m->n_solutions)
         return decode_multi_shift(d, m);
     solve_request *r = &d->job->request.solve;

@@ -4,7 +4,14 @@
 #include "lattice/algebra.h"
 #include "solvers/deflation.h"
 
+#include <math.h>
 #include <string.h>
+
+/* The relative residual below which a further shift would gain nothing, since no update corrects it. */
+static const double attainable[PRECISIONS] = {1e-15, 1e-7, 1e-4};
+
+/* A shift without a tolerance of its own is asked for no less. */
+static const double least_carried = 1e-12;
 
 struct multi_shift {
     multi_shift_request request;
@@ -52,6 +59,7 @@ quarkd_status multi_shift_check(const multi_shift_request *r, quarkd_error *err)
     solve_request each = r->common;
     for (int i = 0; i < r->count; i++) {
         each.system = system_for(r, i);
+        each.tolerance = r->tolerances[i] != 0 ? r->tolerances[i] : r->common.tolerance;
         TRY(solve_check(&each, err));
     }
     return QUARKD_OK;
@@ -74,7 +82,7 @@ static int sort_shifts(multi_shift *m)
         while (m->place[i] < m->distinct && m->shifts[m->place[i]].delta != delta)
             m->place[i]++;
         if (m->place[i] == m->distinct)
-            m->shifts[m->distinct++] = (shift_state){.delta = delta, .zeta = 1, .ratio = 1};
+            m->shifts[m->distinct++] = (shift_state){.delta = delta, .zeta = 1, .ratio = 1, .rr = 1, .target = 1};
     }
     return smallest;
 }
@@ -99,6 +107,7 @@ static void describe_first(multi_shift *m, int smallest)
         r->system.schur = QUARKD_ASYMMETRIC;
     }
     r->solver = QUARKD_MULTI_SHIFT_CG;
+    r->tolerance = m->request.tolerances[smallest] ? m->request.tolerances[smallest] : r->tolerance;
     r->tolerance = 0.9 * (r->tolerance ? r->tolerance : r->heavy_quark_tolerance);
     /* The shared iterations cannot be deflated, and would take far longer than all the refinements that are. */
     solve_request refinement = m->request.common;
@@ -110,10 +119,23 @@ static void describe_first(multi_shift *m, int smallest)
     m->precision = first_approach(m->gauge->device, &m->lattice, &r->system, r->solver, r->sloppy).precision;
 }
 
+static void set_targets(multi_shift *m)
+{
+    const multi_shift_request *r = &m->request;
+    for (int i = 0; i < r->count; i++) {
+        const double tolerance = r->tolerances[i]      ? r->tolerances[i]
+                                 : r->common.tolerance ? fmin(least_carried / 2, r->common.tolerance)
+                                                       : r->common.heavy_quark_tolerance;
+        shift_state *s = &m->shifts[m->place[i]];
+        s->target = fmin(s->target, pow(fmax(0.89 * tolerance, attainable[m->precision]), 2));
+    }
+}
+
 static quarkd_status set_up(multi_shift *m, solve **first, quarkd_error *err)
 {
     device *d = m->gauge->device;
     describe_first(m, sort_shifts(m));
+    set_targets(m);
     const int parity = system_parity(&m->first.system);
     const size_t x_bytes = vector_bytes(&m->lattice, parity, accumulator_precision(m->precision));
     const size_t each = x_bytes + vector_bytes(&m->lattice, parity, m->precision);
@@ -191,6 +213,10 @@ quarkd_status multi_shift_refine(multi_shift *m, int which, solve **created, qua
     solve_request r = m->request.common;
     r.system = system_for(&m->request, which);
     r.solver = QUARKD_CG;
+    if (m->request.tolerances[which])
+        r.tolerance = m->request.tolerances[which];
+    else if (m->place[which])
+        r.tolerance = fmin(r.tolerance, fmax(1.1 * sqrt(m->shifts[m->place[which]].rr), least_carried));
     r.guess = array_of(m, m->place[which]);
     r.guess_is_of_normal = m->request.of_masses;
     r.solution = m->request.solutions[which];

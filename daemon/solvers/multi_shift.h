@@ -10,6 +10,7 @@ typedef struct {
     bool of_masses;
     int count;
     double values[MAX_SHIFTS];
+    double tolerances[MAX_SHIFTS]; /* 0 for as far as the shared iterations take it, and at least the common one */
     field_array solutions[MAX_SHIFTS];
 } multi_shift_request;
 

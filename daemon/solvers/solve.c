@@ -9,9 +9,6 @@
 /* The Krylov problem's residual is the system's only up to rounding. If that decides, it runs again for less. */
 enum { MAX_ATTEMPTS = 3 };
 
-/* The relative residual below which a further shift would gain nothing, since no update corrects it. */
-static const double attainable[PRECISIONS] = {1e-15, 1e-7, 1e-4};
-
 typedef enum {
     COMPILING,
     LOADING,
@@ -265,7 +262,7 @@ static solve_progress join(solve *s)
                             ? square(margin * r->heavy_quark_tolerance / system_factor(&r->system)) *
                                   count_solved_sites(s, f->problem.parity)
                             : -1,
-        .shift_target = square(fmax(margin * r->tolerance, attainable[s->approach.precision])) * s->source_norm2,
+        .source_rr = s->source_norm2,
         .delta = square(delta),
         .best_true_rr = INFINITY,
         .best_heavy = INFINITY,

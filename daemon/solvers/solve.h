@@ -16,6 +16,7 @@ typedef struct {
     quarkd_solver solver;
     quarkd_precision sloppy;
     int link_reals; /* of the sloppy links; 0 for the default, as for `delta` */
+    int precise_link_reals;
     double delta;
     bool fallback;
     int length;                 /* of GCR's restart or BiCGStab(l)'s cycle; 0 for the default */

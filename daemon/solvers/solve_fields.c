@@ -53,7 +53,7 @@ static quarkd_status bind_operator(solve_fields *f, krylov_problem *p, dirac_ope
     const product system = system_product(&r->system);
     device *d = f->gauge->device;
     *op = (dirac_operator){.kind = p->op};
-    op->kind.link_reals[PRECISE] = choose_link_reals(d, &p->lattice, PRECISION_DOUBLE, 0);
+    op->kind.link_reals[PRECISE] = choose_link_reals(d, &p->lattice, PRECISION_DOUBLE, r->precise_link_reals);
     op->kind.link_reals[SLOPPY] = choose_link_reals(d, &p->lattice, p->op.precision[SLOPPY], r->link_reals);
     unsigned precise = product_forms(&system) | product_forms(&p->checked) | product_forms(&p->left);
     TRY(a->bind(op, f->gauge, &r->system.action, PRECISE, precise, s, err));

@@ -112,7 +112,8 @@ class Options(Sized):
         (c_void_p, "midpoint"),
         (c_int, "priority"),
         (c_double, "deadline_seconds"),
-        (c_int, "fixed_iterations deflation deflation_vectors"),
+        (c_int, "fixed_iterations deflation deflation_vectors precise_link_reals"),
+        (c_void_p, "shift_tolerances"),
     )
 
 

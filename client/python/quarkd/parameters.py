@@ -95,6 +95,7 @@ class SolveOptions(TypedDict, total=False):
     solver: Literal["auto", "cg", "bicgstab", "gcr", "bicgstab-l", "eigcg"]
     sloppy: Precision
     link_reals: int
+    precise_link_reals: int
     reliable_delta: float
     no_fallback: bool
     tune: bool

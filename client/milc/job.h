@@ -1,0 +1,156 @@
+/* The one MILC job of this process. MILC's calls carry no context, so the state is global.
+ *
+ * Every rank has a session, and moves its own block. The first alone holds the fields and asks for the work. Each
+ * function that returns a status is called by all ranks, gives all the same one, and describes it in milc.error. */
+#pragma once
+#include "contract.h"
+#include "quda_milc_interface.h"
+#include <quarkd.h>
+
+typedef struct {
+    size_t place;   /* in MILC's arrays */
+    uint8_t parity; /* a quarkd_sites */
+    uint8_t signs;  /* bit mu is set where the staggered phase and the boundary in time negate the link */
+} local_site;
+
+typedef struct {
+    quarkd_session *session;
+    quarkd_error error;
+    int rank, ranks;
+    int dims[4], origin[4], extent[4];
+    size_t site_count;
+    local_site *sites; /* of the block, with x fastest */
+    int precise_link_reals, sloppy_link_reals;
+    bool verbose;
+} milc_job;
+
+extern milc_job milc;
+
+/* ---- job.c ---- */
+
+__attribute__((noreturn)) void die(const char *call);
+__attribute__((format(printf, 1, 2))) void tell(const char *format, ...);
+
+/* Zeros. */
+void *allocate(size_t bytes);
+
+void check_call(const char *call, int precision);
+
+/* After a restart of the daemon, forgets what that held and returns true; after any other failure it ends the job. */
+bool must_repeat(const char *call, quarkd_status, int attempts);
+
+/* `work` must write to MILC's inputs only once it cannot fail. */
+#define SERVE_AS(call, precision, work)                              \
+    do {                                                             \
+        check_call(call, precision);                                 \
+        for (int attempts = 1; must_repeat(call, (work), attempts);) \
+            attempts++;                                              \
+    } while (0)
+#define SERVE(precision, work) SERVE_AS(__func__, precision, work)
+
+static inline size_t real_bytes(int precision)
+{
+    return precision == 1 ? sizeof(float) : sizeof(double);
+}
+
+static inline void read_reals(int precision, const void *from, double *to, size_t count, double factor)
+{
+    for (size_t i = 0; i < count; i++)
+        to[i] = factor * (precision == 1 ? ((const float *)from)[i] : ((const double *)from)[i]);
+}
+
+static inline void write_reals(int precision, const double *from, void *to, size_t count, double factor)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (precision == 1)
+            ((float *)to)[i] = (float)(factor * from[i]);
+        else
+            ((double *)to)[i] = factor * from[i];
+    }
+}
+
+/* ---- ranks.c: without a communicator these call no MPI ---- */
+
+quarkd_status ranks_join(void *communicator);
+void ranks_leave(void);
+void ranks_abort(void);
+
+/* The failure of the first rank that has one. */
+quarkd_status agree(quarkd_status);
+#define ON_FIRST(call) agree(milc.rank ? QUARKD_OK : (call))
+
+/* From the first rank. */
+void ranks_broadcast(void *data, size_t bytes);
+void ranks_sum(double *values, int count);
+void ranks_sum_hash(content_hash *);
+void ranks_send(const double *values, size_t count, int to);
+void ranks_receive(double *values, size_t count, int from);
+
+/* The first rank's token serves for all. */
+quarkd_status write_blocks(quarkd_token *, const double *block);
+quarkd_status read_blocks(quarkd_token *, double *block);
+
+/* ---- spinors.c: a pool, by spins and number ---- */
+
+enum { POOLED_SPINORS = 64 };
+
+/* NULL on other ranks than the first. */
+quarkd_status spinor_get(int spins, int number, quarkd_spinor **);
+
+/* These touch only the sites named. */
+quarkd_status spinor_send(int spins, int number, int precision, const void *from, quarkd_sites, quarkd_spinor **);
+quarkd_status spinor_fetch(int spins, int number, int precision, void *to, quarkd_sites);
+
+/* Whether it is finite and not zero. */
+bool is_guess(int precision, const void *staggered, quarkd_sites);
+void spinors_forget(void);
+
+/* ---- links.c: the fields that the daemon holds, by their contents ---- */
+
+typedef struct {
+    int precision;
+    int sets;          /* 2 for fat and long links */
+    char *data[2];     /* NULL stands for zeros, or is not written */
+    size_t site_bytes; /* 0 if the sites follow each other */
+    bool phased;
+} host_links;
+
+host_links plain_links(int precision, const void *links, bool phased);
+host_links fat_and_long(int precision, const void *fat, const void *lng);
+host_links site_links(int precision, const QudaMILCSiteArg_t *, bool phased);
+
+content_hash links_hash(const host_links *);
+
+static inline bool same_hash(content_hash a, content_hash b)
+{
+    return a.low == b.low && a.high == b.high;
+}
+
+/* This rank's part in quarkd's layout, for free(). */
+double *links_block(const host_links *);
+
+/* The daemon's field, without the phases; it is sent unless it is there. It lasts while three others come. */
+quarkd_status links_get(const host_links *, quarkd_gauge **);
+
+/* The plain links of this hash, if they are still kept. */
+bool links_find(content_hash, quarkd_gauge **);
+
+/* The field that these arrays held last, if a line of sites along each axis is as it was. That sees every change to a
+ * whole plane, such as MILC's boundary twist, which it does not signal. links_confirm then compares everything. */
+bool links_guess(const host_links *, quarkd_gauge **);
+bool links_confirm(const host_links *);
+
+/* Writes a new field to MILC's arrays. It keeps it if they then hold it exactly, and otherwise destroys it. */
+quarkd_status links_deliver(quarkd_gauge *, const host_links *);
+
+void links_forget(void);
+
+/* ---- fattening.c ---- */
+
+/* MILC's six coefficients as those of quarkd_action, for links without phases. */
+void convert_paths(const double coefficients[6], double paths[6]);
+void fattening_forget(void);
+
+/* ---- dynamics.c ---- */
+
+void momenta_forget(void);

@@ -1,0 +1,229 @@
+/* MILC's links on their way to the daemon and back. */
+#include "job.h"
+
+#include <stdlib.h>
+#include <string.h>
+#define XXH_STATIC_LINKING_ONLY
+#include <xxhash.h>
+
+enum { KEPT = 4, LINK_REALS = 18, SITE_REALS = 4 * LINK_REALS };
+
+/* The last used come first, apart for plain links and for fat and long ones. */
+static struct kept {
+    content_hash hash, probe; /* zeros in an empty place */
+    quarkd_gauge *gauge;
+} kept[2][KEPT];
+
+host_links plain_links(int precision, const void *links, bool phased)
+{
+    return (host_links){precision, 1, {(char *)links}, 0, phased};
+}
+
+/* The daemon takes their phases out. */
+host_links fat_and_long(int precision, const void *fat, const void *lng)
+{
+    return (host_links){precision, 2, {(char *)fat, (char *)lng}, 0, false};
+}
+
+host_links site_links(int precision, const QudaMILCSiteArg_t *arg, bool phased)
+{
+    return arg->site ? (host_links){precision, 1, {(char *)arg->site + arg->link_offset}, arg->size, phased}
+                     : plain_links(precision, arg->link, phased);
+}
+
+static size_t own_bytes(const host_links *h)
+{
+    return SITE_REALS * real_bytes(h->precision);
+}
+
+static char *at_place(const host_links *h, int set, size_t place)
+{
+    return h->data[set] + place * (h->site_bytes ? h->site_bytes : own_bytes(h));
+}
+
+/* ---- Hashes: each rank has its own seed, and theirs are summed ---- */
+
+static void begin_hash(const host_links *h, XXH3_state_t *state)
+{
+    XXH3_INITSTATE(state);
+    XXH3_128bits_reset_withSeed(state, (uint64_t)milc.rank << 8 | (uint64_t)(h->precision << 1 | h->phased));
+}
+
+static content_hash end_hash(const XXH3_state_t *state)
+{
+    const XXH128_hash_t digest = XXH3_128bits_digest(state);
+    content_hash hash = {digest.low64, digest.high64};
+    ranks_sum_hash(&hash);
+    return hash;
+}
+
+content_hash links_hash(const host_links *h)
+{
+    XXH3_state_t state;
+    const size_t run = h->site_bytes ? 1 : milc.site_count;
+    begin_hash(h, &state);
+    for (int set = 0; set < h->sets; set++)
+        for (size_t place = 0; place < milc.site_count && h->data[set]; place += run)
+            XXH3_128bits_update(&state, at_place(h, set, place), run * own_bytes(h));
+    return end_hash(&state);
+}
+
+static content_hash probe(const host_links *h)
+{
+    XXH3_state_t state;
+    begin_hash(h, &state);
+    XXH3_128bits_update(&state, h->data, sizeof h->data);
+    for (int set = 0; set < h->sets; set++)
+        for (size_t mu = 0, stride = 1; mu < 4 && h->data[set]; stride *= (size_t)milc.extent[mu++])
+            for (size_t x = 0; x < (size_t)milc.extent[mu]; x++)
+                XXH3_128bits_update(&state, at_place(h, set, milc.sites[x * stride].place), own_bytes(h));
+    return end_hash(&state);
+}
+
+/* ---- What is kept ---- */
+
+static quarkd_gauge *move_first(struct kept *list, int which)
+{
+    const struct kept k = list[which];
+    memmove(list + 1, list, (size_t)which * sizeof *list);
+    return (list[0] = k).gauge;
+}
+
+/* Its place, or else that of the one to give up. */
+static int find(const struct kept *list, content_hash hash)
+{
+    int which = 0;
+    while (which < KEPT - 1 && !same_hash(list[which].hash, hash))
+        which++;
+    return which;
+}
+
+static void keep(const host_links *h, content_hash hash, quarkd_gauge *u)
+{
+    struct kept *list = kept[h->sets - 1];
+    const int which = find(list, hash);
+    if (list[which].gauge != u)
+        quarkd_gauge_destroy(list[which].gauge);
+    list[which] = (struct kept){hash, probe(h), u};
+    move_first(list, which);
+}
+
+bool links_find(content_hash hash, quarkd_gauge **u)
+{
+    const struct kept *k = &kept[0][find(kept[0], hash)];
+    *u = k->gauge;
+    return same_hash(k->hash, hash);
+}
+
+bool links_guess(const host_links *h, quarkd_gauge **u)
+{
+    struct kept *list = kept[h->sets - 1];
+    const content_hash seen = probe(h);
+    for (int which = 0; which < KEPT; which++) {
+        if (same_hash(list[which].probe, seen)) {
+            *u = move_first(list, which);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool links_confirm(const host_links *h)
+{
+    return same_hash(kept[h->sets - 1][0].hash, links_hash(h));
+}
+
+void links_forget(void)
+{
+    for (int i = 0; i < 2 * KEPT; i++)
+        quarkd_gauge_destroy(kept[i / KEPT][i % KEPT].gauge);
+    memset(kept, 0, sizeof kept);
+}
+
+/* ---- Transfers ---- */
+
+static void convert(const host_links *h, double *block, bool to_host)
+{
+    for (int set = 0; set < h->sets; set++) {
+        for (size_t i = 0; i < milc.site_count && h->data[set]; i++) {
+            char *link = at_place(h, set, milc.sites[i].place);
+            double *own = block + ((size_t)set * milc.site_count + i) * SITE_REALS;
+            for (int mu = 0; mu < 4; mu++, own += LINK_REALS, link += own_bytes(h) / 4) {
+                const double sign = h->phased && milc.sites[i].signs >> mu & 1 ? -1 : 1;
+                if (to_host)
+                    write_reals(h->precision, own, link, LINK_REALS, sign);
+                else
+                    read_reals(h->precision, link, own, LINK_REALS, sign);
+            }
+        }
+    }
+}
+
+static double *new_block(const host_links *h)
+{
+    return allocate((size_t)h->sets * milc.site_count * GAUGE_SITE_BYTES);
+}
+
+double *links_block(const host_links *h)
+{
+    double *block = new_block(h);
+    convert(h, block, false);
+    return block;
+}
+
+static quarkd_status upload(const host_links *h, const double *block, quarkd_gauge **u)
+{
+    quarkd_session *s = milc.session;
+    quarkd_error *err = &milc.error;
+    quarkd_token token;
+    if (milc.ranks == 1)
+        return h->sets == 1 ? quarkd_gauge_upload(s, milc.dims, block, u, err)
+                            : quarkd_gauge_upload_fat_long(s, milc.dims, block, QUARKD_MILC_PHASES, u, err);
+    TRY(ON_FIRST(h->sets == 1 ? quarkd_gauge_begin(s, milc.dims, u, err)
+                              : quarkd_gauge_begin_fat_long(s, milc.dims, QUARKD_MILC_PHASES, u, err)));
+    TRY(ON_FIRST(quarkd_gauge_token(*u, &token, err)));
+    TRY(write_blocks(&token, block));
+    return ON_FIRST(quarkd_gauge_finish(*u, err));
+}
+
+quarkd_status links_get(const host_links *h, quarkd_gauge **u)
+{
+    TRY(agree(h->data[0] ? QUARKD_OK : fail(&milc.error, QUARKD_INVALID, "the pointer to the links is NULL")));
+    const content_hash hash = links_hash(h);
+    const struct kept *k = &kept[h->sets - 1][find(kept[h->sets - 1], hash)];
+    quarkd_status status = QUARKD_OK;
+    *u = same_hash(k->hash, hash) ? k->gauge : NULL;
+    if (!same_hash(k->hash, hash)) {
+        double *block = links_block(h);
+        status = upload(h, block, u);
+        free(block);
+    }
+    if (status)
+        quarkd_gauge_destroy(*u);
+    else
+        keep(h, hash, *u);
+    return status;
+}
+
+static quarkd_status download(quarkd_gauge *u, double *block)
+{
+    quarkd_token token;
+    if (milc.ranks == 1)
+        return quarkd_gauge_download(u, block, &milc.error);
+    TRY(ON_FIRST(quarkd_gauge_token(u, &token, &milc.error)));
+    return read_blocks(&token, block);
+}
+
+quarkd_status links_deliver(quarkd_gauge *u, const host_links *h)
+{
+    double *block = new_block(h);
+    const quarkd_status status = download(u, block);
+    if (!status)
+        convert(h, block, true);
+    free(block);
+    if (!status && h->precision == 2 && h->data[h->sets - 1])
+        keep(h, links_hash(h), u);
+    else
+        quarkd_gauge_destroy(u);
+    return status;
+}

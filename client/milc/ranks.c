@@ -1,0 +1,94 @@
+/* What the ranks of an MPI build of MILC tell each other. */
+#include "job.h"
+
+#ifdef WITH_MPI
+#include <mpi.h>
+
+static MPI_Comm own;
+#define IN_PARALLEL(...)    \
+    do {                    \
+        if (milc.ranks > 1) \
+            __VA_ARGS__;    \
+    } while (0)
+#else
+#define IN_PARALLEL(...) (void)0
+#endif
+
+quarkd_status ranks_join(void *communicator)
+{
+    milc.ranks = 1;
+#ifdef WITH_MPI
+    if (communicator) {
+        MPI_Comm_rank(*(MPI_Comm *)communicator, &milc.rank);
+        MPI_Comm_size(*(MPI_Comm *)communicator, &milc.ranks);
+        IN_PARALLEL(MPI_Comm_dup(*(MPI_Comm *)communicator, &own));
+    }
+#else
+    if (communicator)
+        return fail(&milc.error, QUARKD_INVALID, "this library was built without MPI; build it with MILC's MPICC");
+#endif
+    return QUARKD_OK;
+}
+
+void ranks_leave(void)
+{
+#ifdef WITH_MPI
+    int finalised = 0;
+    IN_PARALLEL(MPI_Finalized(&finalised));
+    if (!finalised)
+        IN_PARALLEL(MPI_Comm_free(&own));
+#endif
+}
+
+void ranks_abort(void)
+{
+    IN_PARALLEL(MPI_Abort(own, 1));
+}
+
+quarkd_status agree(quarkd_status status)
+{
+    int first = status ? milc.rank : milc.ranks;
+    IN_PARALLEL(MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, own));
+    if (first == milc.ranks)
+        return QUARKD_OK;
+    milc.error.status = status;
+    IN_PARALLEL(MPI_Bcast(&milc.error, sizeof milc.error, MPI_BYTE, first, own));
+    return milc.error.status;
+}
+
+void ranks_broadcast(void *data, size_t bytes)
+{
+    IN_PARALLEL(MPI_Bcast(data, (int)bytes, MPI_BYTE, 0, own));
+}
+
+void ranks_sum(double *values, int count)
+{
+    IN_PARALLEL(MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_SUM, own));
+}
+
+void ranks_sum_hash(content_hash *hash)
+{
+    IN_PARALLEL(MPI_Allreduce(MPI_IN_PLACE, hash, 2, MPI_UINT64_T, MPI_SUM, own));
+}
+
+void ranks_send(const double *values, size_t count, int to)
+{
+    IN_PARALLEL(MPI_Send(values, (int)count, MPI_DOUBLE, to, 0, own));
+}
+
+void ranks_receive(double *values, size_t count, int from)
+{
+    IN_PARALLEL(MPI_Recv(values, (int)count, MPI_DOUBLE, from, 0, own, MPI_STATUS_IGNORE));
+}
+
+quarkd_status write_blocks(quarkd_token *token, const double *block)
+{
+    ranks_broadcast(token, sizeof *token);
+    return agree(quarkd_block_write(milc.session, token, milc.origin, milc.extent, block, &milc.error));
+}
+
+quarkd_status read_blocks(quarkd_token *token, double *block)
+{
+    ranks_broadcast(token, sizeof *token);
+    return agree(quarkd_block_read(milc.session, token, milc.origin, milc.extent, block, &milc.error));
+}
