@@ -73,7 +73,7 @@ DAEMON_OBJECTS := $(KERNEL_OBJECTS) $(call objects,$(DAEMON_SOURCES))
 GENERATED := $(addprefix $(BUILD)/generated/,quarkd.pb-c.h source_list.h) $(addprefix $(BUILD)/include/,quarkd.h quarkd_codes.h quarkd_eigen.h quarkd_force.h quarkd_layout.h quarkd_measure.h)
 GAUGE_READERS := milc lime nersc openqcd npy
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTO_OBJECTS)
-EXAMPLES := pion $(if $(filter 1,$(MPI)),parallel)
+EXAMPLES := pion chroma $(if $(filter 1,$(MPI)),parallel)
 MILC_HOME := $(addprefix milc/,lib/libquda.so include/quda.h include/quda_milc_interface.h)
 OPTIONAL := $(if $(filter 1,$(HDF5)),lib/quarkctl-hdf5.so) $(if $(filter 1,$(FORTRAN)),bin/example-fortran)
 TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
@@ -87,7 +87,7 @@ all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquark
 	@echo "quarkd: $(if $(filter 1,$(MPI)),with the MPI of $(MPICC),without MPI: each daemon runs alone)"
 	@echo "quarkd: $(if $(filter 1,$(HDF5)),with,without) HDF5 output, and $(if $(filter 1,$(FORTRAN)),with,without) the Fortran module"
 
-tests: all $(TESTS) $(BUILD)/tests/faulty-quarkd $(BUILD)/tests/soak ## build the tests too
+tests: all $(TESTS) $(addprefix $(BUILD)/tests/,faulty-quarkd milc-calls soak) ## build the tests too
 
 demo: packages ## install what is missing, build, and compute a pion correlator on a new field
 	@$(MAKE) --no-print-directory all
@@ -123,7 +123,7 @@ packages: ## install the Debian or Ubuntu packages that are missing
 C_FILES = $(shell find proto daemon client tests examples -name '*.[ch]' -o -name '*.cuh')
 TIDY_FILES = $(wildcard proto/*.c) $(MAIN_SOURCES) daemon/cuda/absent.c daemon/comms/absent.c $(DAEMON_SOURCES) $(LIBRARY_SOURCES) $(CLI_SOURCES) $(MILC_SOURCES) \
              $(SUPPORT_SOURCES) $(TEST_SOURCES) $(wildcard tests/*/*.c) $(EXAMPLES:%=examples/%.c) $(if $(filter 1,$(HDF5)),client/cli/hdf5/image.c)
-TIDY = clang-tidy --quiet $(1) -- $(COMMON) $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -Iclient/cli $(HDF5_FLAGS)
+TIDY = clang-tidy --quiet $(1) -- $(COMMON) $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -Iclient/cli -Iclient/milc $(HDF5_FLAGS)
 
 format: ## lay the code out as `make lint` wants it
 	clang-format -i $(C_FILES)
@@ -178,7 +178,7 @@ $(BUILD)/objects/client/c/%: FLAGS = $(LIBRARY_FLAGS) $(PLAIN_COMPLEX)
 $(BUILD)/objects/client/cli/%: FLAGS = -I$(BUILD)/include -Iclient/cli $(HDF5_FLAGS)
 $(BUILD)/objects/client/milc/%: FLAGS = -I$(BUILD)/include $(MPI_FLAGS) $(PLAIN_COMPLEX)
 $(BUILD)/objects/examples/%: FLAGS = -I$(BUILD)/include $(MPI_FLAGS)
-$(BUILD)/objects/tests/%: FLAGS = $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -Iclient/cli $(PLAIN_COMPLEX)
+$(BUILD)/objects/tests/%: FLAGS = $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -Iclient/cli -Iclient/milc $(PLAIN_COMPLEX)
 $(BUILD)/objects/daemon/cuda/sources.o: $(KERNEL_SOURCES)
 
 $(BUILD)/objects/%.o: %.c $(BUILD)/flags | $(GENERATED)
@@ -244,7 +244,7 @@ $(BUILD)/bin/example-fortran: examples/solve.f90 $(BUILD)/objects/quarkd_fortran
 
 $(BUILD)/bin/example-%: $(BUILD)/objects/examples/%.o $(BUILD)/lib/libquarkd.so
 	@mkdir -p $(@D)
-	@$(LINK) $< -L$(BUILD)/lib -lquarkd -Wl,-rpath,'$$ORIGIN/../lib' $(if $(filter parallel,$*),$(MPI_LIBS) -lm)
+	@$(LINK) $< -L$(BUILD)/lib -lquarkd -lm -Wl,-rpath,'$$ORIGIN/../lib' $(if $(filter parallel,$*),$(MPI_LIBS))
 
 $(BUILD)/objects/support.a: $(call objects,$(SUPPORT_SOURCES))
 	@rm -f $@; $(AR) rcsT $@ $^
@@ -256,6 +256,11 @@ $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/objects/support.a $(BUILD)
 $(BUILD)/tests/faulty-quarkd: $(call objects,$(MAIN_SOURCES) tests/faults/faulty_backend.c) $(BUILD)/objects/daemon.a
 	@mkdir -p $(@D)
 	@$(LINK) $^ -Wl,--wrap=cpu_backend_create,--wrap=cuda_backend_create $(DAEMON_LIBS)
+
+$(BUILD)/tests/milc-calls: $(call objects,$(wildcard tests/milc/*.c)) $(BUILD)/objects/support.a $(BUILD)/milc/lib/libquda.so \
+                          $(BUILD)/lib/libquarkd.a $(BUILD)/objects/daemon.a
+	@mkdir -p $(@D)
+	@$(LINK) $^ -Wl,-rpath,'$$ORIGIN/../milc/lib' -lcmocka $(LIBRARY_LIBS) $(DAEMON_LIBS)
 
 $(BUILD)/objects/tests/soak.o: $(call objects,$(wildcard tests/soak/*.c))
 	@$(LD) -r -o $@ $^

@@ -10,7 +10,7 @@ enum { KEPT = 4, LINK_REALS = 18, SITE_REALS = 4 * LINK_REALS };
 
 /* The last used come first, apart for plain links and for fat and long ones. */
 static struct kept {
-    content_hash hash, probe; /* zeros in an empty place */
+    content_hash hash, probe; /* zeros in an empty place; only the first probe counts */
     quarkd_gauge *gauge;
 } kept[2][KEPT];
 
@@ -82,13 +82,6 @@ static content_hash probe(const host_links *h)
 
 /* ---- What is kept ---- */
 
-static quarkd_gauge *move_first(struct kept *list, int which)
-{
-    const struct kept k = list[which];
-    memmove(list + 1, list, (size_t)which * sizeof *list);
-    return (list[0] = k).gauge;
-}
-
 /* Its place, or else that of the one to give up. */
 static int find(const struct kept *list, content_hash hash)
 {
@@ -104,8 +97,8 @@ static void keep(const host_links *h, content_hash hash, quarkd_gauge *u)
     const int which = find(list, hash);
     if (list[which].gauge != u)
         quarkd_gauge_destroy(list[which].gauge);
-    list[which] = (struct kept){hash, probe(h), u};
-    move_first(list, which);
+    memmove(list + 1, list, (size_t)which * sizeof *list);
+    list[0] = (struct kept){hash, probe(h), u};
 }
 
 bool links_find(content_hash hash, quarkd_gauge **u)
@@ -117,15 +110,8 @@ bool links_find(content_hash hash, quarkd_gauge **u)
 
 bool links_guess(const host_links *h, quarkd_gauge **u)
 {
-    struct kept *list = kept[h->sets - 1];
-    const content_hash seen = probe(h);
-    for (int which = 0; which < KEPT; which++) {
-        if (same_hash(list[which].probe, seen)) {
-            *u = move_first(list, which);
-            return true;
-        }
-    }
-    return false;
+    *u = kept[h->sets - 1][0].gauge;
+    return same_hash(kept[h->sets - 1][0].probe, probe(h));
 }
 
 bool links_confirm(const host_links *h)
