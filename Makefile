@@ -1,6 +1,7 @@
 # `make help` lists the targets.
 BUILD ?= build
 CFLAGS ?= -O2 -g
+VERSION := $(shell sed -n 's/.* QUARKD_VERSION_TEXT "\(.*\)"/\1/p' proto/contract.h)
 MAKEFLAGS += --no-builtin-rules
 ifeq ($(MAKELEVEL)$(filter -j%,$(MAKEFLAGS)),0)
 MAKEFLAGS += -j$(shell nproc)
@@ -37,6 +38,18 @@ MPI_FLAGS := -DWITH_MPI $(patsubst -I%,-isystem %,$(filter -I%,$(MPI_WORDS)))
 MPI_LIBS := $(filter -L% -l% -Wl%,$(MPI_WORDS))
 DAEMON_FLAGS += $(MPI_FLAGS)
 endif
+# gcc brings libbacktrace, which gives a stack trace its functions and lines.
+ifneq ($(wildcard $(shell $(CC) -print-file-name=include/backtrace.h)),)
+BACKTRACE_FLAGS := -DWITH_LIBBACKTRACE
+BACKTRACE_LIBS := -lbacktrace
+endif
+ifeq ($(HOST_DEBUG),1)
+DAEMON_FLAGS += -DHOST_DEBUG
+override CFLAGS += -Og -g -fno-omit-frame-pointer
+endif
+ifeq ($(DEVICE_DEBUG),1)
+DAEMON_FLAGS += -DDEVICE_DEBUG
+endif
 LIBRARY_FLAGS := -Iclient/c
 PLAIN_COMPLEX := $(shell $(CC) -fcx-limited-range -Werror -E - </dev/null >/dev/null 2>&1 && echo -fcx-limited-range)
 ifdef SANITIZE
@@ -45,7 +58,7 @@ endif
 COMPILE = $(CC) $(COMMON) $(FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -fPIC -MMD -MP -c -o $@ $<
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -o $@
 
-DAEMON_LIBS := -fopenmp -lnng -luv -lprotobuf-c -lxxhash -lyaml -lsystemd -lmbedcrypto -llapack -lblas -ldl -lm $(MPI_LIBS)
+DAEMON_LIBS := -fopenmp -lnng -luv -lprotobuf-c -lxxhash -lyaml -lsystemd -lmbedcrypto -lhwloc $(BACKTRACE_LIBS) -llapack -lblas -ldl -lm $(MPI_LIBS)
 LIBRARY_LIBS := -lnng -lprotobuf-c -lxxhash -lz -lm
 
 # ---- Sources ----
@@ -57,7 +70,8 @@ DAEMON_SOURCES := $(filter-out $(MAIN_SOURCES) daemon/cuda/% %/cpu_kernels.c dae
                   $(if $(filter 1,$(CUDA)),$(CUDA_SOURCES),daemon/cuda/absent.c)
 KERNEL_SOURCES := $(sort $(wildcard daemon/kernels/*.h)) daemon/cuda/entry.cuh
 LIBRARY_SOURCES := $(wildcard client/c/*.c client/c/*/*.c)
-CLI_SOURCES := $(wildcard client/cli/*.c client/cli/batch/*.c)
+CLI_SOURCES := $(wildcard client/cli/*.c client/cli/batch/*.c client/cli/selftest/*.c)
+REFERENCE_SOURCES := $(wildcard client/cli/selftest/reference*.c)
 MILC_SOURCES := $(wildcard client/milc/*.c)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 TEST_SOURCES := $(filter-out $(if $(filter 1,$(CUDA)),,tests/test_cuda%) $(if $(filter 1,$(MPI)),,tests/test_mpi%),$(wildcard tests/test_*.c))
@@ -70,12 +84,12 @@ KERNELS_FROM ?= $(BUILD)
 KERNEL_OBJECTS := $(KERNEL_BUILDS:%=$(KERNELS_FROM)/objects/cpu_kernels_%.o)
 PROTO_OBJECTS := $(call objects,$(wildcard proto/*.c)) $(BUILD)/objects/quarkd.pb-c.o
 DAEMON_OBJECTS := $(KERNEL_OBJECTS) $(call objects,$(DAEMON_SOURCES))
-GENERATED := $(addprefix $(BUILD)/generated/,quarkd.pb-c.h source_list.h) $(addprefix $(BUILD)/include/,quarkd.h quarkd_codes.h quarkd_eigen.h quarkd_force.h quarkd_layout.h quarkd_measure.h)
+GENERATED := $(addprefix $(BUILD)/generated/,quarkd.pb-c.h source_list.h) $(addprefix $(BUILD)/include/,quarkd.h quarkd_codes.h quarkd_eigen.h quarkd_force.h quarkd_layout.h quarkd_measure.h quarkd_profile.h)
 GAUGE_READERS := milc lime nersc openqcd npy
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTO_OBJECTS)
 EXAMPLES := pion chroma $(if $(filter 1,$(MPI)),parallel)
 MILC_HOME := $(addprefix milc/,lib/libquda.so include/quda.h include/quda_milc_interface.h)
-OPTIONAL := $(if $(filter 1,$(HDF5)),lib/quarkctl-hdf5.so) $(if $(filter 1,$(FORTRAN)),bin/example-fortran)
+OPTIONAL := $(if $(filter 1,$(HDF5)),lib/quarkd/quarkctl-hdf5.so) $(if $(filter 1,$(FORTRAN)),bin/example-fortran)
 TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 
 # ---- Targets ----
@@ -87,7 +101,7 @@ all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquark
 	@echo "quarkd: $(if $(filter 1,$(MPI)),with the MPI of $(MPICC),without MPI: each daemon runs alone)"
 	@echo "quarkd: $(if $(filter 1,$(HDF5)),with,without) HDF5 output, and $(if $(filter 1,$(FORTRAN)),with,without) the Fortran module"
 
-tests: all $(TESTS) $(addprefix $(BUILD)/tests/,faulty-quarkd milc-calls soak) ## build the tests too
+tests: all $(TESTS) $(addprefix $(BUILD)/tests/,faulty-quarkd milc-calls bind-near nvtx-recorder.so soak) ## build the tests too
 
 demo: packages ## install what is missing, build, and compute a pion correlator on a new field
 	@$(MAKE) --no-print-directory all
@@ -145,8 +159,10 @@ clean: ## remove the build
 	rm -rf $(BUILD)
 
 help: ## list the targets
-	@sed -n 's/^\([a-z]*\):.*## \(.*\)/  make \1\t\2/p' Makefile | expand -t 18
-	@echo "Variables: BUILD=dir, CUDA=0, CUDA_HOME=dir, MPI=0, MPICC=wrapper, HDF5=0, FORTRAN=0, SANITIZE=address,undefined, WERROR=1, KERNELS_FROM=build, CC, CFLAGS"
+	@sed -n 's/^\([a-z]*\):.*## \(.*\)/  make \1\t\2/p' Makefile packaging/install.mk | expand -t 18
+	@echo "Variables: BUILD=dir, CUDA=0, CUDA_HOME=dir, MPI=0, MPICC=wrapper, HDF5=0, FORTRAN=0, SANITIZE=address,undefined, HOST_DEBUG=1, DEVICE_DEBUG=1, WERROR=1, KERNELS_FROM=build, CC, CFLAGS"
+
+include packaging/install.mk
 
 # ---- Rules ----
 
@@ -174,8 +190,9 @@ $(BUILD)/include/quarkd_codes.h: proto/quarkd_codes.h
 	@install -D -m 644 $< $@
 
 $(BUILD)/objects/daemon/%: FLAGS = $(DAEMON_FLAGS)
+$(BUILD)/objects/daemon/base/fatal.o: FLAGS += $(BACKTRACE_FLAGS)
 $(BUILD)/objects/client/c/%: FLAGS = $(LIBRARY_FLAGS) $(PLAIN_COMPLEX)
-$(BUILD)/objects/client/cli/%: FLAGS = -I$(BUILD)/include -Iclient/cli $(HDF5_FLAGS)
+$(BUILD)/objects/client/cli/%: FLAGS = -I$(BUILD)/include -Iclient/cli $(HDF5_FLAGS) $(PLAIN_COMPLEX)
 $(BUILD)/objects/client/milc/%: FLAGS = -I$(BUILD)/include $(MPI_FLAGS) $(PLAIN_COMPLEX)
 $(BUILD)/objects/examples/%: FLAGS = -I$(BUILD)/include $(MPI_FLAGS)
 $(BUILD)/objects/tests/%: FLAGS = $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -Iclient/cli -Iclient/milc $(PLAIN_COMPLEX)
@@ -213,8 +230,8 @@ $(BUILD)/lib/libquarkd.a: $(BUILD)/objects/libquarkd.o
 
 $(BUILD)/lib/libquarkd.so: $(BUILD)/objects/libquarkd.o
 	@mkdir -p $(@D)
-	@$(LINK).0 -shared -Wl,-soname,libquarkd.so.0 $< $(LIBRARY_LIBS)
-	@ln -sf libquarkd.so.0 $@
+	@$(LINK).$(VERSION) -shared -Wl,-soname,libquarkd.so.0 $< $(LIBRARY_LIBS)
+	@ln -sf libquarkd.so.$(VERSION) $@.0; ln -sf libquarkd.so.0 $@
 
 # MILC links -lquda. A folder and a name of its own keep this one from standing in for QUDA in any other program.
 $(BUILD)/milc/lib/libquda.so: $(call objects,$(MILC_SOURCES)) $(LIBRARY_OBJECTS) client/milc/exports.map
@@ -230,7 +247,7 @@ $(BUILD)/bin/quarkctl: $(call objects,$(CLI_SOURCES)) $(BUILD)/lib/libquarkd.a
 	@$(LINK) $^ -ljansson -lyaml -ldl $(LIBRARY_LIBS)
 
 # Apart, because HDF5 brings thirty libraries that every quarkctl would have to load.
-$(BUILD)/lib/quarkctl-hdf5.so: $(call objects,client/cli/hdf5/image.c)
+$(BUILD)/lib/quarkd/quarkctl-hdf5.so: $(call objects,client/cli/hdf5/image.c)
 	@mkdir -p $(@D)
 	@$(LINK) -shared $^ -ljansson $(shell pkg-config --libs hdf5)
 
@@ -246,7 +263,7 @@ $(BUILD)/bin/example-%: $(BUILD)/objects/examples/%.o $(BUILD)/lib/libquarkd.so
 	@mkdir -p $(@D)
 	@$(LINK) $< -L$(BUILD)/lib -lquarkd -lm -Wl,-rpath,'$$ORIGIN/../lib' $(if $(filter parallel,$*),$(MPI_LIBS))
 
-$(BUILD)/objects/support.a: $(call objects,$(SUPPORT_SOURCES))
+$(BUILD)/objects/support.a: $(call objects,$(SUPPORT_SOURCES) $(REFERENCE_SOURCES))
 	@rm -f $@; $(AR) rcsT $@ $^
 
 $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/objects/support.a $(BUILD)/lib/libquarkd.a $(BUILD)/objects/daemon.a
@@ -261,6 +278,14 @@ $(BUILD)/tests/milc-calls: $(call objects,$(wildcard tests/milc/*.c)) $(BUILD)/o
                           $(BUILD)/lib/libquarkd.a $(BUILD)/objects/daemon.a
 	@mkdir -p $(@D)
 	@$(LINK) $^ -Wl,-rpath,'$$ORIGIN/../milc/lib' -lcmocka $(LIBRARY_LIBS) $(DAEMON_LIBS)
+
+$(BUILD)/tests/bind-near: $(call objects,tests/helpers/bind_near.c) $(BUILD)/objects/daemon.a
+	@mkdir -p $(@D)
+	@$(LINK) $^ -lhwloc
+
+$(BUILD)/tests/nvtx-recorder.so: $(call objects,tests/helpers/nvtx_recorder.c)
+	@mkdir -p $(@D)
+	@$(LINK) -shared $^
 
 $(BUILD)/objects/tests/soak.o: $(call objects,$(wildcard tests/soak/*.c))
 	@$(LD) -r -o $@ $^
@@ -288,7 +313,7 @@ $(BUILD)/fuzz/config: $(call objects,tests/fuzz/config_file.c) $(BUILD)/objects/
 $(BUILD)/fuzz/requests: $(call objects,tests/fuzz/requests.c tests/support/sample_requests.c) $(BUILD)/objects/daemon.a
 	$(FUZZ_LINK) $(DAEMON_LIBS)
 
-$(BUILD)/fuzz/seeds: $(call objects,tests/fuzz/seeds.c $(wildcard tests/support/sample_*.c) $(wildcard tests/support/reference*.c)) $(LIBRARY_OBJECTS)
+$(BUILD)/fuzz/seeds: $(call objects,tests/fuzz/seeds.c $(wildcard tests/support/sample_*.c) $(REFERENCE_SOURCES)) $(LIBRARY_OBJECTS)
 	@mkdir -p $(@D); $(LINK) $^ $(LIBRARY_LIBS)
 
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

@@ -1,5 +1,10 @@
 #include "backend.h"
 
+#include "base/fatal.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
 #define OF_VECTORS(name, file, domain, arguments) {#name, file, #arguments, domain, true, 0},
 #define OF_ARRAYS(name, file, domain, arguments) {#name, file, #arguments, domain, false, 0},
 #define OF_ONE_SPIN(name, file, domain, arguments) {#name, file, #arguments, domain, true, 1},
@@ -10,6 +15,19 @@ const kernel_info kernel_table[KERNEL_COUNT] = {
         KERNELS_OF_EACH_PRECISION(OF_EACH_PRECISION) KERNELS_IN_DOUBLE(IN_DOUBLE)};
 
 const char *const precision_names[PRECISIONS] = {"double", "single", "half"};
+
+void backend_fail(backend *b, const char *format, ...)
+{
+    if (b->fault.status)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(b->fault.message, sizeof b->fault.message, format, arguments);
+    va_end(arguments);
+    b->fault.status = QUARKD_DEVICE_FAULT;
+    if (b->serving)
+        fatal_report(b->fault.message);
+}
 
 divisor divisor_of(int value)
 {

@@ -32,6 +32,8 @@ typedef struct {
     size_t operand_bytes[MAX_OPERANDS]; /* 0 if unused */
     size_t ghost_bytes;                 /* of one slot */
     bool sparse;                        /* few slots have the gate open at a time */
+    /* For the profile: what it must move for each open slot, and once for all. Both are 0 if that is not known. */
+    double slot_bytes, shared_bytes;
 } launch;
 
 /* No launch stores partial sums for fewer sites than this at a time. */
@@ -76,7 +78,7 @@ typedef enum { DEVICE_MEMORY, PINNED_MEMORY, PAGED_MEMORY } memory_kind;
 typedef enum { REHEARSE_COMPILE, REHEARSE_TUNE } rehearsal;
 
 typedef struct {
-    uint64_t launches, specialised_launches, compiled, cubins_read, tuned, graphs_built;
+    uint64_t launches, specialised_launches, compiled, cubins_read, tuned, graphs_built, managed_bytes, prefetches;
 } backend_counters;
 
 struct backend {
@@ -89,8 +91,10 @@ struct backend {
     quarkd_error fault;
     bool rehearsing; /* launches and copies do nothing */
     rehearsal level;
-    char place[32];    /* tells this GPU from the others on the node; empty for the host */
-    uint64_t identity; /* equal for back ends that compute alike */
+    char place[32];          /* tells this GPU from the others on the node; empty for the host */
+    uint64_t identity;       /* equal for back ends that compute alike */
+    bool serving;            /* a fault is no longer a failure to start */
+    struct profile *profile; /* while something watches */
 
     void *(*allocate)(backend *, memory_kind, size_t bytes); /* NULL if there is no room */
     void (*release)(backend *, memory_kind, void *);
@@ -120,6 +124,10 @@ struct backend {
     event *(*mark)(backend *, stream *);
     bool (*reached)(backend *, event *);
 
+    /* Marks that can be timed. Once `read_stamps` has returned true both are gone, and `start` is a clock_seconds. */
+    event *(*stamp)(backend *, stream *);
+    bool (*read_stamps)(backend *, event *first, event *last, bool wait, double *start, double *seconds);
+
     /* NULL if this back end gains nothing from graphs. */
     graph *(*capture)(backend *, stream *, sequence *, void *context);
     void (*replay)(backend *, stream *, graph *);
@@ -138,6 +146,14 @@ struct backend {
     void (*destroy)(backend *);
 };
 
+/* Sets the fault, unless there is one, and reports it with the request in hand. */
+__attribute__((format(printf, 2, 3))) void backend_fail(backend *, const char *format, ...);
+
+/* QUDA's switches for the GPU: see docs/quda.md. Zeros are the defaults. */
+typedef struct {
+    int no_shared_tuning, any_version, managed, prefetch, no_numa, reset, blocking;
+} gpu_switches;
+
 typedef enum { TUNING_OFF, TUNING_HERE, TUNING_ELSEWHERE } tuning_role;
 
 typedef struct {
@@ -146,7 +162,12 @@ typedef struct {
     const char *cache_directory; /* NULL to keep nothing on disk */
     tuning_role tuning;
     bool one_variant; /* a kernel runs alike for one slot and for many */
+    gpu_switches switches;
 } backend_settings;
 
 quarkd_status cuda_backend_create(const backend_settings *, backend **, quarkd_error *);
+/* These describe what they have found after a success too. */
+quarkd_status cuda_probe_driver(quarkd_error *found);
+quarkd_status cuda_probe_compiler(quarkd_error *found);
+
 quarkd_status cpu_backend_create(const backend_settings *, backend **, quarkd_error *);

@@ -1,5 +1,6 @@
+#include "base/fatal.h"
 #include "base/log.h"
-#include "settings/settings.h"
+#include "settings/probe.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -43,13 +44,17 @@ int main(int argc, char **argv)
         puts("quarkd " QUARKD_VERSION_TEXT);
     else if (s.check)
         policy_print(&s.server.policy, stdout);
-    if (s.help || s.version || s.check) {
+    else if (s.probe)
+        probe_print(&s, stdout);
+    if (s.help || s.version || s.check || s.probe) {
         policy_free(&s.server.policy);
         return EXIT_SUCCESS;
     }
     log_open(s.verbose ? LOG_DETAILS : s.quiet ? LOG_WARNINGS : LOG_EVENTS);
+    fatal_watch();
     signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
+    s.server.greet = settings_note_unused;
     s.server.reread = reread_policy;
     s.server.reread_context = &(arguments){argc, argv};
     const quarkd_status status = server_run(&s.server, &err);

@@ -26,6 +26,8 @@ enum {
     MAX_EXPANDED_LOOPS = 4096,
     MAX_FORCE_TERMS = 60,
     MAX_SHIFTS = 32,
+    MAX_SPANS = 4000000, /* of a trace */
+    MAX_OBSERVED_SECONDS = 3600,
     MAX_SLICES = 64,
     MAX_PRIORITY = 100,
     MAX_NAME = 64, /* of a field or a user, with its NUL */
@@ -74,6 +76,13 @@ static inline size_t shape_bytes(spinor_shape s)
 {
     return (size_t)s.spins * (size_t)s.slices * SPIN_BYTES;
 }
+
+/* See Observe in quarkd.proto. */
+typedef struct {
+    double start, seconds;
+    uint32_t row;
+    uint16_t track, rank;
+} trace_span;
 
 typedef struct {
     uint64_t low, high;

@@ -122,6 +122,9 @@ typedef enum {
 /* Within a parity, sites are in lexicographic order. */
 typedef enum { QUARKD_LEXICOGRAPHIC = 0, QUARKD_EVEN_ODD = 1, QUARKD_ODD_EVEN = 2 } quarkd_site_order;
 
+/* A policy is one way of exchanging a hop's halos. */
+typedef enum { QUARKD_TIMER_ROW = 0, QUARKD_KERNEL_ROW = 1, QUARKD_POLICY_ROW = 2 } quarkd_profile_kind;
+
 /* The hop, BiCGStab's closing vector update, or only the copy kernel that both are measured against. */
 typedef enum { QUARKD_BENCH_HOP = 0, QUARKD_BENCH_BLAS = 1, QUARKD_BENCH_COPY = 2 } quarkd_bench_kind;
 

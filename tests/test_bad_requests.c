@@ -131,11 +131,11 @@ static void samples_are_valid_and_so_are_their_duplicates(void **state)
         Qd__Request *m = sample_request(i);
         const Qd__Job__KindCase kind = m->body_case == QD__REQUEST__BODY_SUBMIT ? m->submit->jobs[0]->kind_case : 0;
         const bool once = kind == QD__JOB__KIND_REMOVE_NAME || m->body_case == QD__REQUEST__BODY_RELEASE;
-        const quarkd_status expected = kind == QD__JOB__KIND_FIND_GAUGE || kind == QD__JOB__KIND_MOVE_BLOCK
-                                           ? QUARKD_NOT_FOUND
-                                       : kind == QD__JOB__KIND_BENCHMARK         ? QUARKD_NO_MEMORY
-                                       : m->body_case == QD__REQUEST__BODY_DRAIN ? QUARKD_DENIED
-                                                                                 : QUARKD_OK;
+        const quarkd_status expected =
+            kind == QD__JOB__KIND_FIND_GAUGE || kind == QD__JOB__KIND_MOVE_BLOCK ? QUARKD_NOT_FOUND
+            : kind == QD__JOB__KIND_BENCHMARK                                    ? QUARKD_NO_MEMORY
+            : m->body_case == QD__REQUEST__BODY_DRAIN || (kind == QD__JOB__KIND_OBSERVE && !geteuid()) ? QUARKD_DENIED
+                                                                                                       : QUARKD_OK;
         const bool in_order = kind == QD__JOB__KIND_SPACE && m->submit->jobs[0]->space->task == QUARKD_SPACE_WRITE;
         for (int again = 0; again < 2 - in_order && is_harmless(m); again++)
             REQUIRE(send_request(&c, m) == (again && once ? QUARKD_NOT_FOUND : expected), "sample %d: %s", i,

@@ -258,7 +258,7 @@ static tunecache *open_cache(const char *directory, const char *card)
     assert_true(make_directories(directory, 0700));
     const int kept = dup(STDERR_FILENO), log = open("warnings", O_WRONLY | O_CREAT | O_TRUNC, 0600);
     dup2(log, STDERR_FILENO);
-    tunecache *c = tunecache_open(directory, card, 1);
+    tunecache *c = tunecache_open(directory, card, 1, false);
     dup2(kept, STDERR_FILENO);
     close(kept);
     close(log);
@@ -318,6 +318,21 @@ static void damaged_tunecache_rows_are_ignored(void **state)
     CONTAINS(shell_errors, "1 damaged row");
 }
 
+static void tuning_of_another_build_is_taken_only_if_asked_for(void **state)
+{
+    const launch l = hop_on(large, PRECISION_SINGLE, 12, false, FUSE_NOTHING);
+    tunecache *c = open_cache("versions", "card");
+    add_entry(c, PRECISION_SINGLE);
+    tunecache_close(c);
+    for (int i = 0; i < 4; i++) {
+        shape s;
+        c = tunecache_open("versions", i == 2 ? "cart" : "card", 2, i == 1 || i == 2);
+        assert_int_equal(tunecache_find(c, &l, false, &s), i == 1);
+        add_entry(c, PRECISION_HALF);
+        tunecache_close(c);
+    }
+}
+
 static void foreign_tunecache_is_left_alone(void **state)
 {
     shell("mkdir foreign; printf 'tunecache\\t1.1.0\\tsm_90\\n32x32x32x32\\tDslash\\n' | tee original "
@@ -343,6 +358,7 @@ int main(void)
         cmocka_unit_test(every_lattice_has_valid_shapes),
         cmocka_unit_test(daemons_sharing_a_tunecache_lose_no_entry),
         cmocka_unit_test(damaged_tunecache_rows_are_ignored),
+        cmocka_unit_test(tuning_of_another_build_is_taken_only_if_asked_for),
         cmocka_unit_test(foreign_tunecache_is_left_alone),
     };
     return RUN_TESTS(tests, NULL, NULL);

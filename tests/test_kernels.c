@@ -36,7 +36,7 @@ static int precision_of(const bench *b, int v)
 static void put(bench *b, int v, const number *values)
 {
     rig_copy(b->array.data, values, b->array.bytes);
-    vector_import(b->lane, WIDE, (double *)b->array.data, NO_WALLS, 1);
+    vector_import(b->lane, WIDE, (double *)b->array.data, PLAIN_ARRAY, 1);
     solo_sums(&b->solo);
     if (v != WIDE)
         vector_narrow(b->lane, precision_of(b, v), v, WIDE);
@@ -46,7 +46,7 @@ static void get(bench *b, int v, number *values)
 {
     if (v != WIDE)
         vector_widen(b->lane, precision_of(b, v), WIDE, v);
-    vector_export(b->lane, (double *)b->array.data, WIDE, NO_WALLS, 1);
+    vector_export(b->lane, (double *)b->array.data, WIDE, PLAIN_ARRAY, 1);
     rig_copy(values, b->array.data, b->array.bytes);
 }
 
@@ -137,7 +137,7 @@ VECTOR_TEST(scale_is_a_power_of_two_from_the_magnitudes)
     for (int i = 0; i < NUMBERS; i++)
         sum += fabs(creal(AT(P))) + fabs(cimag(AT(P)));
     rig_copy(b->array.data, b->host[P], b->array.bytes);
-    array_choose_scale(b->lane, (double *)b->array.data, NO_WALLS);
+    array_choose_scale(b->lane, (double *)b->array.data, PLAIN_ARRAY);
     solo_publish(&b->solo);
     rig->backend->finish(rig->backend, rig->setup);
     AT_MOST(fabs(b->solo.report->sum[0] / sum - 1), 1e-13);

@@ -22,7 +22,8 @@ static void every_call_works_in_both_precisions(void **state)
 
 static void four_jobs_share_a_daemon(void **state)
 {
-    PASSES("for p in 1 2 1 2; do { milc-calls $p 1111 's*' || echo bad >> failures; } & done; wait; ! test -e failures");
+    PASSES(
+        "for p in 1 2 1 2; do { milc-calls $p 1111 's*' || echo bad >> failures; } & done; wait; ! test -e failures");
 }
 
 static void variables_set_the_storage_of_long_links(void **state)

@@ -107,6 +107,8 @@ static void propagator_and_example_give_the_pion(void **state)
         assert_int_equal(strtol(line, &line, 10), t);
         AT_MOST(fabs(strtod(line, &line) / pion[t] - 1), 1e-8);
     }
+    assert_int_equal(shell("example-chroma"), 0);
+    CONTAINS(shell_output, "asymmetric multi-shift shift 1 ");
 }
 
 static void status_shows_that_a_second_client_builds_nothing(void **state)

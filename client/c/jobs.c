@@ -100,6 +100,10 @@ static void read_result(const Qd__Result *m, const Qd__SolveResult *solve, quark
     r->seconds = m->seconds;
     r->queue_seconds = m->queue_seconds;
     r->device_seconds = m->device_seconds;
+    r->transfer_seconds = m->transfer_seconds;
+    r->setup_seconds = m->setup_seconds;
+    r->solve_seconds = m->solve_seconds;
+    r->communication_seconds = m->communication_seconds;
     if (!solve)
         return;
     r->has_solution = solve->has_solution;
@@ -178,6 +182,17 @@ quarkd_status quarkd_job_part(quarkd_job *j, int which, quarkd_result *result, q
 {
     MUST_NOT_BE_NULL(j, err);
     return give_result(j, &which, 0, result, err);
+}
+
+quarkd_status quarkd_job_history(quarkd_job *j, const double **residuals, int *count, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(j && residuals && count, err);
+    TRY(check_process(j->child.session, err));
+    if (!has_finished(j))
+        return fail(err, QUARKD_PENDING, "the job has not been seen to finish; wait for it first");
+    *residuals = j->arrival ? j->arrival->result->values : NULL;
+    *count = j->arrival ? (int)j->arrival->result->n_values : 0;
+    return QUARKD_OK;
 }
 
 /* With the session's send lock and its lock held, of which it gives up the second for the call. If the daemon is away,

@@ -112,6 +112,9 @@ static void list_handles(handles *all, const Qd__Job *m)
         for (size_t i = 0; i < m->space->n_vectors; i++)
             add_operand(all, m->space->vectors[i], m->space->task == QUARKD_SPACE_READ);
         break;
+    case QD__JOB__KIND_OBSERVE:
+        add_operand(all, m->observe->trace, true);
+        break;
     case QD__JOB__KIND_REORDER:
         add(all, m->reorder->field, !m->reorder->to_buffer);
         add_operand(all, m->reorder->buffer, false);

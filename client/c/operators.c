@@ -92,6 +92,7 @@ static void encode_solve(operator_job *j)
     m->reliable_delta = o->reliable_delta;
     m->no_fallback = o->no_fallback;
     m->tune = o->tune;
+    m->history = o->history;
     m->cycle_length = (uint32_t)o->cycle_length;
     m->mr_steps = o->mr_steps;
     m->deflation = o->deflation;

@@ -389,6 +389,8 @@ typedef struct {
     /* NULL, or a tolerance for each shift or mass. One of 0 goes as far as the shared iterations take it, down to
      * 1e-12, and at least to `tolerance`. */
     const double *shift_tolerances;
+
+    bool history; /* for quarkd_job_history */
 } quarkd_options;
 
 static inline quarkd_options quarkd_default_options(void)
@@ -419,7 +421,8 @@ static inline quarkd_options quarkd_default_options(void)
                               QUARKD_DEFLATION_DEFAULT,
                               0,
                               0,
-                              NULL};
+                              NULL,
+                              false};
     return options;
 }
 
@@ -446,12 +449,14 @@ typedef struct {
     quarkd_stage stages[QUARKD_MAX_STAGES]; /* the iterations by solver and precision */
     double device_seconds;                  /* that the user was charged: in a shared batch, by slot */
     int deflated;                           /* the eigenvectors that it used */
+    /* These add up to `seconds`. */
+    double transfer_seconds, setup_seconds, solve_seconds, communication_seconds;
 } quarkd_result;
 
 #define QUARKD_RESULT_INIT                                                                                            \
     {                                                                                                                 \
         sizeof(quarkd_result), false, 0, 0, 0, 0, 0, 0, 0, 0, {{QUARKD_SOLVER_AUTO, QUARKD_PRECISION_AUTO, 0, 0, 0}}, \
-            0, 0                                                                                                      \
+            0, 0, 0, 0, 0, 0                                                                                          \
     }
 
 /* The options and the result may be NULL. An output must not be one of the inputs.
@@ -486,6 +491,10 @@ quarkd_status quarkd_solve_masses_submit(const quarkd_gauge *, const quarkd_acti
 
 /* The status and the result of one shift or mass, once quarkd_job_wait has seen the job finish. */
 quarkd_status quarkd_job_part(quarkd_job *, int which, quarkd_result *, quarkd_error *);
+
+/* Likewise, if the options asked for it: the relative residual after each of the first 65536 iterations. It is the
+ * true one after a reliable update, and an estimate in between. The array lasts as long as the job. */
+quarkd_status quarkd_job_history(quarkd_job *, const double **residuals, int *count, quarkd_error *);
 
 /* Asks the daemon whether it would take a solve with this action and these options. */
 quarkd_status quarkd_solve_check(quarkd_session *, const quarkd_action *, const quarkd_options *, quarkd_error *);
@@ -527,6 +536,7 @@ quarkd_status quarkd_benchmark_run(const quarkd_gauge *, const quarkd_action *, 
 #include "quarkd_force.h"
 #include "quarkd_layout.h"
 #include "quarkd_measure.h"
+#include "quarkd_profile.h"
 
 #ifdef __cplusplus
 }

@@ -168,10 +168,19 @@ quarkd_status wait_for_solve(command *c, quarkd_job *job, int number, int count,
     return c->error->status = status;
 }
 
+json_t *json_times(const quarkd_result *r)
+{
+    return json_pack("{sf,sf,sf,sf,sf,sf}", "seconds", r->seconds, "queue_seconds", r->queue_seconds,
+                     "transfer_seconds", r->transfer_seconds, "setup_seconds", r->setup_seconds, "solve_seconds",
+                     r->solve_seconds, "communication_seconds", r->communication_seconds);
+}
+
 json_t *json_solve(const quarkd_result *r)
 {
-    return json_pack("{so,so,si,so,so,si,si,si,so}", "residual", json_number(r->residual), "heavy_quark_residual",
-                     json_number(r->heavy_quark_residual), "iterations", r->iterations, "seconds",
-                     json_number(r->seconds), "queue_seconds", json_number(r->queue_seconds), "reconstruct",
-                     r->link_reals, "batch_width", r->batch_width, "deflated", r->deflated, "stages", json_stages(r));
+    json_t *solve =
+        json_pack("{so,so,si,si,si,si,so}", "residual", json_number(r->residual), "heavy_quark_residual",
+                  json_number(r->heavy_quark_residual), "iterations", r->iterations, "reconstruct", r->link_reals,
+                  "batch_width", r->batch_width, "deflated", r->deflated, "stages", json_stages(r));
+    json_object_update_new(solve, json_times(r));
+    return solve;
 }

@@ -22,7 +22,7 @@ command_function run_status, run_gauge_info, run_gauge_generate, run_gauge_fatte
 command_function run_batch, run_contract, run_eigen, run_gauge_force, run_gauge_update, run_bench_gauge,
     run_gauge_transform;
 command_function run_gauge_convert, run_gauge_publish, run_gauge_remove, run_top, run_jobs, run_cancel, run_fields,
-    run_usage, run_metrics, run_drain;
+    run_usage, run_metrics, run_drain, run_profile, run_trace, run_doctor, run_selftest;
 command_function run_bench_dslash, run_bench_blas, run_bench_solve, run_bench_iteration, run_bench_service,
     run_bench_client, run_bench_ping;
 
@@ -81,4 +81,5 @@ double seconds_now(void);
 
 /* Shows the progress of a solve, which is one of so many, and leaves its status in the command's error. */
 quarkd_status wait_for_solve(command *, quarkd_job *, int number, int count, quarkd_result *);
+json_t *json_times(const quarkd_result *);
 json_t *json_solve(const quarkd_result *);

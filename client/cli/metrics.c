@@ -19,9 +19,9 @@ static void print_label(const char *before, const char *name, const char *value)
 
 static bool is_level(const char *counter)
 {
-    static const char *const levels[] = {"sessions",      "jobs_",         "gauge_fields", "spinors",
-                                         "tuning",        "device_bytes_", "pinned_bytes", "shared_bytes",
-                                         "spilled_bytes", "widest_batch",  "ranks",        "sub_grids"};
+    static const char *const levels[] = {
+        "sessions",     "jobs_",        "gauge_fields",  "spinors",      "managed_bytes", "tuning",   "device_bytes_",
+        "pinned_bytes", "shared_bytes", "spilled_bytes", "widest_batch", "ranks",         "sub_grids"};
     for (int i = 0; i < COUNT(levels); i++)
         if (strncmp(counter, levels[i], strlen(levels[i])) == 0)
             return true;

@@ -34,6 +34,9 @@ typedef uint64_t option_groups;
 #define GROUP_FORCE (1ULL << 26)
 #define GROUP_UPDATE (1ULL << 27)
 #define GROUP_TERMS (1ULL << 28)
+#define GROUP_PROFILE (1ULL << 29)
+#define GROUP_TRACE (1ULL << 30)
+#define GROUP_SELFTEST (1ULL << 31)
 /* The keys of a job file, beside those that it shares with the commands. */
 #define KEYS_OF_JOB (1ULL << 48)
 #define KEYS_OF_FILES (1ULL << 49)
@@ -42,7 +45,7 @@ typedef uint64_t option_groups;
 #define KEYS_OF_SOURCE (1ULL << 52)
 #define KEYS_OF_MEASUREMENT (1ULL << 53)
 
-enum { MAX_OPTIONS = 144 };
+enum { MAX_OPTIONS = 152 };
 
 /* The getters leave the first failure in `error` and return a default, so a command can read all and check once. */
 typedef struct {

@@ -127,6 +127,7 @@ void read_solver(options *o, quarkd_options *s)
     s->priority = (int)option_integer(o, "priority", -100, 100, 0);
     s->deadline_seconds = option_real(o, "deadline", 0);
     s->no_fallback |= option_text(o, "no-fallback") != NULL;
+    s->history = option_text(o, "history");
     s->tune |= option_text(o, "tune") != NULL;
 }
 

@@ -39,9 +39,19 @@ quarkd_status run_apply(command *c)
     quarkd_result result = QUARKD_RESULT_INIT;
     TRY(set_up(c, &p, false, &in, &out));
     TRY(quarkd_apply(p.gauge, &p.action, &p.options, in, out, &result, c->error));
-    report(c, "seconds", json_number(result.seconds));
+    json_object_update_new(c->report, json_times(&result));
     report(c, "reconstruct", json_integer(result.link_reals));
     return spinor_to_file(c, p.dims, p.arrays, out, option_text(&c->options, "out"));
+}
+
+static void show_history(command *c, quarkd_job *job)
+{
+    const double *residuals = NULL;
+    int count = 0;
+    quarkd_job_history(job, &residuals, &count, NULL);
+    report(c, "history", json_numbers(residuals, count));
+    for (int i = 0; i < count; i++)
+        say(c, "%d %.6e\n", i + 1, residuals[i]);
 }
 
 quarkd_status run_solve(command *c)
@@ -62,6 +72,10 @@ quarkd_status run_solve(command *c)
     json_object_update_new(c->report, json_solve(&r));
     say(c, "residual %.3e after %d iterations in %.3g s\n", r.residual, r.iterations, r.seconds);
     say_stages(c, &r);
+    say(c, "  seconds: queue %.2g, transfer %.2g, set-up %.2g, solve %.2g, communication %.2g\n", r.queue_seconds,
+        r.transfer_seconds, r.setup_seconds, r.solve_seconds, r.communication_seconds);
+    if (p.options.history)
+        show_history(c, job);
     /* The best solution is written after a miss too, and the exit status tells. */
     TRY(spinor_to_file(c, p.dims, p.arrays, solution, option_text(&c->options, "out")));
     return status;

@@ -58,6 +58,7 @@ module quarkd
         real(c_double) :: deadline_seconds = 0
         integer(c_int) :: fixed_iterations = 0, deflation = 0, deflation_vectors = 0, precise_link_reals = 0
         type(c_ptr) :: shift_tolerances = c_null_ptr
+        logical(c_bool) :: history = .false.
     end type
 
     type, bind(c), public :: quarkd_result
@@ -69,6 +70,7 @@ module quarkd
         integer(c_int) :: link_reals = 0, batch_width = 0, stage_count = 0, stages(5, 8) = 0
         real(c_double) :: device_seconds = 0
         integer(c_int) :: deflated = 0
+        real(c_double) :: transfer_seconds = 0, setup_seconds = 0, solve_seconds = 0, communication_seconds = 0
     end type
 
     ! Fortran stores a matrix by columns, so here its links are transposed by default.

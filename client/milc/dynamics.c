@@ -36,8 +36,8 @@ static void convert(const host_momenta *h, double *block, bool to_host)
 {
     static const int above[9] = {2, 3, 4, 5, 10, 11, 1, 9, 17}, below[6] = {6, 7, 12, 13, 14, 15};
     for (size_t link = 0; link < 4 * milc.site_count; link++, block += 18) {
-        char *host = h->data + milc.sites[link / 4].place * h->site_bytes +
-                     link % 4 * PACKED_REALS * real_bytes(h->precision);
+        char *host =
+            h->data + milc.sites[link / 4].place * h->site_bytes + link % 4 * PACKED_REALS * real_bytes(h->precision);
         double packed[PACKED_REALS] = {0};
         if (to_host) {
             for (int i = 0; i < COUNT(above); i++)
@@ -118,7 +118,8 @@ static quarkd_status add_gauge_force(const host_links *links, int count, const d
 {
     quarkd_loop loops[] = {{"+x+y-x-y"}, {"+x+x+y-x-x-y"}, {"+x+y+z-x-y-z"}};
     if (count < 1 || count > COUNT(loops))
-        return fail(&milc.error, QUARKD_INVALID, "the gauge action has %d kinds of loop, and 3 are known; turn off WANT_GF_GPU", count);
+        return fail(&milc.error, QUARKD_INVALID,
+                    "the gauge action has %d kinds of loop, and 3 are known; turn off WANT_GF_GPU", count);
     for (int i = 0; i < count; i++)
         loops[i].coefficient = coefficients[i];
     const quarkd_gauge_action action = {sizeof action, QUARKD_OWN_LOOPS, 3, 1, 0, count, loops, true};

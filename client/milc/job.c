@@ -108,7 +108,8 @@ static void list_sites(void)
         for (size_t mu = 0, rest = i; mu < 4; rest /= (size_t)milc.extent[mu++])
             x[mu] = milc.origin[mu] + (int)(rest % (size_t)milc.extent[mu]);
         const bool odd = (x[0] + x[1] + x[2] + x[3]) % 2;
-        const int signs = x[3] % 2 | (x[3] + x[0]) % 2 << 1 | (x[3] + x[0] + x[1]) % 2 << 2 | (x[3] == milc.dims[3] - 1) << 3;
+        const int signs =
+            x[3] % 2 | (x[3] + x[0]) % 2 << 1 | (x[3] + x[0] + x[1]) % 2 << 2 | (x[3] == milc.dims[3] - 1) << 3;
         milc.sites[i] =
             (local_site){(i + odd * milc.site_count) / 2, odd ? QUARKD_ODD_SITES : QUARKD_EVEN_SITES, (uint8_t)signs};
     }

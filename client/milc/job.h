@@ -135,8 +135,9 @@ quarkd_status links_get(const host_links *, quarkd_gauge **);
 /* The plain links of this hash, if they are still kept. */
 bool links_find(content_hash, quarkd_gauge **);
 
-/* The field that was used last, if these are its arrays and a line of sites along each axis is as it was. That sees every change to a
- * whole plane, such as MILC's boundary twist, which it does not signal. links_confirm then compares everything. */
+/* The field that was used last, if these are its arrays and a line of sites along each axis is as it was. That sees
+ * every change to a whole plane, such as MILC's boundary twist, which it does not signal. links_confirm then compares
+ * everything. */
 bool links_guess(const host_links *, quarkd_gauge **);
 bool links_confirm(const host_links *);
 

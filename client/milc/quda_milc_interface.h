@@ -43,7 +43,8 @@ void qudaFreeManaged(void *);
 /* ---- Solves ----
  *
  * They meet each target that is not 0, or warn and return the best solution. The residuals are true ones, and not
- * squared. `*iterations` is -1 on entry if the fat or long links may have changed. `solver_precision` is only a hint. */
+ * squared. `*iterations` is -1 on entry if the fat or long links may have changed. `solver_precision` is only a hint.
+ */
 
 typedef enum { QUDA_EVEN_PARITY, QUDA_ODD_PARITY } QudaParity;
 typedef enum { QUDA_CG_INVERTER, QUDA_BICGSTAB_INVERTER } QudaInverterType;

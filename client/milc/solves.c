@@ -81,8 +81,9 @@ static quarkd_status collect(request *r)
         if (status)
             tell("WARNING: %s, solution %d of %d: %s", r->call, i + 1, r->count, milc.error.message);
         else if (milc.verbose)
-            tell("%s, solution %d of %d: %d iterations, residual %.3g, %.3g s, links of %d and %d reals", r->call, i + 1, r->count,
-                 result->iterations, result->residual, result->seconds, result->link_reals, result->stages[0].link_reals);
+            tell("%s, solution %d of %d: %d iterations, residual %.3g, %.3g s, links of %d and %d reals", r->call,
+                 i + 1, r->count, result->iterations, result->residual, result->seconds, result->link_reals,
+                 result->stages[0].link_reals);
     }
     return QUARKD_OK;
 }

@@ -1,13 +1,14 @@
-/* Calls that MILC may link, and that quarkd does not serve. Their arguments do not matter, so the header is left out. */
+/* Calls that MILC may link, and that quarkd does not serve. Their arguments do not matter, so the header is left out.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 
-#define UNSERVED(call, setting)                                                                                   \
-    __attribute__((noreturn)) void call(void)                                                                     \
-    {                                                                                                             \
-        fflush(stdout);                                                                                           \
-        fputs("quarkd: " #call " is not served; build MILC again with " #setting "=false\n", stderr);            \
-        exit(EXIT_FAILURE);                                                                                       \
+#define UNSERVED(call, setting)                                                                       \
+    __attribute__((noreturn)) void call(void)                                                         \
+    {                                                                                                 \
+        fflush(stdout);                                                                               \
+        fputs("quarkd: " #call " is not served; build MILC again with " #setting "=false\n", stderr); \
+        exit(EXIT_FAILURE);                                                                           \
     }
 
 UNSERVED(qudaGaugeLoopTracePhased, WANT_GA_GPU)

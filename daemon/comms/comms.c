@@ -78,14 +78,8 @@ double comms_clock(comms *c)
     return now;
 }
 
-void comms_sum(comms *c, const int sides[4], double *values, int count)
+static void sum_in_order(comms *c, const int sides[4], double *values, int count)
 {
-    if (!in_company(c))
-        return;
-    if (!c->deterministic) {
-        c->ranks->sum(c->ranks, values, count);
-        return;
-    }
     double *all = NEW_ARRAY(double, (size_t)c->size *(size_t)count);
     c->ranks->gather(c->ranks, values, all, (size_t)count * sizeof *values);
     memset(values, 0, (size_t)count * sizeof *values);
@@ -97,6 +91,18 @@ void comms_sum(comms *c, const int sides[4], double *values, int count)
             values[i] += part[i];
     }
     free(all);
+}
+
+void comms_sum(comms *c, const int sides[4], double *values, int count)
+{
+    if (!in_company(c))
+        return;
+    const double start = clock_seconds();
+    if (c->deterministic)
+        sum_in_order(c, sides, values, count);
+    else
+        c->ranks->sum(c->ranks, values, count);
+    c->seconds += clock_seconds() - start;
 }
 
 /* ---- Start and end ---- */

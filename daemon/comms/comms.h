@@ -37,6 +37,7 @@ typedef struct {
     daemon_place *locals;
     int core_sharers;     /* those of them that may run on this one's cores, itself included */
     bool failed_together; /* every daemon has the same error */
+    double seconds;       /* that the host has spent on halos' messages and on sums */
     /* The device's. A rank that has one cannot keep in step, so its next collective call ends the service. */
     const quarkd_error *fault;
 } comms;

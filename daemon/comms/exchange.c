@@ -1,6 +1,7 @@
 #include "comms/exchange.h"
 
 #include "base/heap.h"
+#include "profile/profile.h"
 
 #include <string.h>
 
@@ -139,16 +140,30 @@ static bool uses_mpi(transport t)
     return t == TRANSPORT_STAGED || t == TRANSPORT_GDR;
 }
 
+static double begin_exchanging(exchanger *x)
+{
+    timer_begin(x->backend, "exchange");
+    return clock_seconds();
+}
+
+static void end_exchanging(exchanger *x, double start)
+{
+    x->comms->seconds += clock_seconds() - start;
+    timer_end_wait(x->backend);
+}
+
 void faces_send(exchanger *x, const face_exchange *e, stream *s)
 {
     backend *b = x->backend;
     bool waited = false;
+    timer_begin(b, "gather");
     for (const struct face *f = e->face; f < e->face + FACES; f++) {
         if (f->bytes && f->out == TRANSPORT_STAGED)
             b->copy(b, s, x->host + f->offset, outbox(x) + f->offset, f->bytes);
         else if (f->bytes && f->out == TRANSPORT_COPY)
             b->copy(b, s, x->peers[f->to] + (e->ghosts - x->device) + f->offset, outbox(x) + f->offset, f->bytes);
     }
+    timer_end(b);
     for (int k = 0; k < FACES; k++) {
         const struct face *f = &e->face[k];
         if (!is_remote(x, f))
@@ -158,8 +173,10 @@ void faces_send(exchanger *x, const face_exchange *e, stream *s)
         waited = true;
         const char *out = (f->out == TRANSPORT_GDR ? outbox(x) : x->host) + f->offset;
         char *in = (f->in == TRANSPORT_GDR ? e->ghosts : x->host + x->room) + f->offset;
+        const double start = begin_exchanging(x);
         x->comms->ranks->start_swap(x->comms->ranks, k, f->to, out, uses_mpi(f->out) ? f->bytes : 0, f->from, in,
                                     uses_mpi(f->in) ? f->bytes : 0);
+        end_exchanging(x, start);
     }
 }
 
@@ -169,10 +186,15 @@ void faces_receive(exchanger *x, const face_exchange *e, stream *s, int directio
         const struct face *f = &e->face[k];
         if (!f->bytes || !(directions >> k / 2 & 1))
             continue;
-        if (is_remote(x, f))
+        if (is_remote(x, f)) {
+            const double start = begin_exchanging(x);
             x->comms->ranks->finish_swap(x->comms->ranks, k);
+            end_exchanging(x, start);
+        }
+        timer_begin(x->backend, "scatter");
         if (f->in == TRANSPORT_STAGED)
             x->backend->copy(x->backend, s, e->ghosts + f->offset,
                              x->host + (is_remote(x, f) ? x->room : 0) + f->offset, f->bytes);
+        timer_end(x->backend);
     }
 }

@@ -207,6 +207,14 @@ static bool is_switched_on(const char *variable)
 }
 
 /* The standard has no way to ask. Open MPI and MPICH have this function; Cray's MPI and MVAPICH2 have a switch. */
+bool network_version(char *text, size_t room)
+{
+    char version[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+    MPI_Get_library_version(version, &(int){0});
+    snprintf(text, room, "%.*s", (int)strcspn(version, ",\n"), version);
+    return true;
+}
+
 bool network_is_cuda_aware(void)
 {
     int (*query)(void);

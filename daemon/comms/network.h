@@ -43,5 +43,8 @@ struct network {
 /* Joins the processes that were launched with this one. Signals must have been blocked, since MPI starts threads. */
 quarkd_status network_open(network **world, quarkd_error *);
 
+/* False in a build without MPI. */
+bool network_version(char *text, size_t room);
+
 /* Whether this MPI takes pointers to a GPU's memory. */
 bool network_is_cuda_aware(void);

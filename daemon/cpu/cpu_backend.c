@@ -47,7 +47,7 @@ static void cpu_unshare(backend *b, void *memory, size_t bytes, const peer_handl
 {
     close((int)strtol(strrchr(h->memory, '/') + 1, NULL, 10));
     if (mmap(memory, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
-        describe_error(&b->fault, QUARKD_DEVICE_FAULT, "cannot take back the memory shared with peers: %m");
+        backend_fail(b, "cannot take back the memory shared with peers: %m");
 }
 
 static void *cpu_attach(backend *b, const peer_handle *h, size_t bytes, int worst_link)
@@ -149,6 +149,19 @@ static bool cpu_reached(backend *b, event *e)
     return true;
 }
 
+/* The pointer is the time, in nanoseconds. */
+static event *cpu_stamp(backend *b, stream *s)
+{
+    return (event *)(uintptr_t)(1e9 * clock_seconds());
+}
+
+static bool cpu_read_stamps(backend *b, event *first, event *last, bool wait, double *start, double *seconds)
+{
+    *start = 1e-9 * (double)(uintptr_t)first;
+    *seconds = 1e-9 * (double)((uintptr_t)last - (uintptr_t)first);
+    return true;
+}
+
 /* There are no kernels to prepare, but the layers above tune their halos in a rehearsal too. */
 static bool cpu_rehearse(backend *b, rehearsal level, sequence *run, void *context)
 {
@@ -211,6 +224,8 @@ quarkd_status cpu_backend_create(const backend_settings *settings, backend **cre
         .launch = cpu_launch,
         .mark = cpu_mark,
         .reached = cpu_reached,
+        .stamp = cpu_stamp,
+        .read_stamps = cpu_read_stamps,
         .rehearse = cpu_rehearse,
         .time = cpu_time,
         .tuning_news = cpu_tuning_news,

@@ -80,6 +80,9 @@ static char *describe_variant(const compiler *c, const launch *l, const shape *s
     if (!out)
         return options;
     fprintf(out, "-arch=sm_%d\n-std=c++20\n--ptxas-options=-v\n-diag-suppress=177,550\n", c->architecture);
+#ifdef DEVICE_DEBUG
+    fputs("-G\n", out);
+#endif
     fprintf(out, "-DKERNEL_NAME=%s\n-DKERNEL_FILE=\"%s\"\n-DKERNEL_DOMAIN=%d\n-DKERNEL_ARGUMENTS=%s\n", k->name,
             k->file, k->domain, k->arguments);
     fprintf(out, "-DPRECISION=%d\n-DOPTIONS=0x%llxull\n-DSUMS=%d\n", l->precision, l->frame.options,
@@ -278,7 +281,10 @@ quarkd_status compiler_create(int architecture, const char *directory, compiler 
     compiler *c = NEW(compiler);
     c->nvrtc = nvrtc;
     c->architecture = architecture;
-    int versions[3] = {architecture};
+    int versions[4] = {architecture};
+#ifdef DEVICE_DEBUG
+    versions[3] = 1; /* so that its tuning is kept apart */
+#endif
     nvrtc.nvrtcVersion(&versions[1], &versions[2]);
     c->identity = XXH3_64bits(versions, sizeof versions);
     for (int i = 0; i < source_count; i++)

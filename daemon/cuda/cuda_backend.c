@@ -1,5 +1,7 @@
-/* The CUDA back end's context, memory, streams and graphs. */
+/* The CUDA back end's context, streams and graphs. */
 #include "base/heap.h"
+#include "base/log.h"
+#include "base/numa.h"
 #include "cuda/gpu.h"
 
 #include <math.h>
@@ -11,58 +13,9 @@ bool gpu_check(gpu *g, CUresult result, const char *what)
     if (result != CUDA_SUCCESS && !g->backend.fault.status) {
         const char *text = NULL;
         g->cu.cuGetErrorString(result, &text);
-        describe_error(&g->backend.fault, QUARKD_DEVICE_FAULT, "CUDA failed in %s: %s", what,
-                       text ? text : "unknown error");
+        backend_fail(&g->backend, "CUDA failed in %s: %s", what, text ? text : "unknown error");
     }
     return result == CUDA_SUCCESS;
-}
-
-/* ---- Memory ---- */
-
-/* Other processes come and go, so the driver is asked each time. Some is left for modules and graphs. */
-static bool has_room(gpu *g, size_t bytes)
-{
-    size_t free_bytes, total;
-    return CALL(g, cuMemGetInfo, &free_bytes, &total) &&
-           free_bytes >= bytes + (bytes < (1 << 20) ? 128 << 20 : 256 << 20);
-}
-
-static void *gpu_allocate(backend *b, memory_kind kind, size_t bytes)
-{
-    gpu *g = (gpu *)b;
-    void *host = NULL;
-    CUdeviceptr device = 0;
-    if (kind == PAGED_MEMORY)
-        return malloc(bytes);
-    if (kind == PINNED_MEMORY)
-        return g->cu.cuMemHostAlloc(&host, bytes, CU_MEMHOSTALLOC_DEVICEMAP) == CUDA_SUCCESS ? host : NULL;
-    if (!has_room(g, bytes)) {
-        tuner_release_memory(g);
-        if (!has_room(g, bytes))
-            return NULL;
-    }
-    const CUresult result = g->cu.cuMemAlloc(&device, bytes);
-    return result != CUDA_ERROR_OUT_OF_MEMORY && gpu_check(g, result, "cuMemAlloc") ? (void *)(uintptr_t)device : NULL;
-}
-
-static void gpu_release(backend *b, memory_kind kind, void *memory)
-{
-    if (kind == PINNED_MEMORY)
-        CALL((gpu *)b, cuMemFreeHost, memory);
-    else if (kind == PAGED_MEMORY)
-        free(memory);
-    else
-        CALL((gpu *)b, cuMemFree, (CUdeviceptr)memory);
-}
-
-static bool gpu_pin(backend *b, void *memory, size_t bytes)
-{
-    return ((gpu *)b)->cu.cuMemHostRegister(memory, bytes, 0) == CUDA_SUCCESS;
-}
-
-static void gpu_unpin(backend *b, void *memory)
-{
-    CALL((gpu *)b, cuMemHostUnregister, memory);
 }
 
 /* ---- Streams and events ---- */
@@ -133,6 +86,42 @@ static bool gpu_reached(backend *b, event *e)
         g->spare_events[g->spare_count++] = (CUevent)e;
     else
         g->cu.cuEventDestroy((CUevent)e);
+    return true;
+}
+
+static event *gpu_stamp(backend *b, stream *s)
+{
+    gpu *g = (gpu *)b;
+    CUevent e = NULL;
+    if (CALL(g, cuEventCreate, &e, CU_EVENT_DEFAULT))
+        CALL(g, cuEventRecord, e, (CUstream)s);
+    return (event *)e;
+}
+
+/* CUDA gives times as floats, so the epoch is kept recent. */
+static void renew_epoch(gpu *g)
+{
+    if (clock_seconds() < g->epoch_at + 1 || (!g->epoch && !CALL(g, cuEventCreate, &g->epoch, CU_EVENT_DEFAULT)))
+        return;
+    if (CALL(g, cuEventRecord, g->epoch, g->tuning_stream))
+        CALL(g, cuEventSynchronize, g->epoch);
+    g->epoch_at = clock_seconds();
+}
+
+static bool gpu_read_stamps(backend *b, event *first, event *last, bool wait, double *start, double *seconds)
+{
+    gpu *g = (gpu *)b;
+    const CUresult result = (wait ? g->cu.cuEventSynchronize : g->cu.cuEventQuery)((CUevent)last);
+    if (result == CUDA_ERROR_NOT_READY && !b->fault.status)
+        return false;
+    float since = 0, between = 0;
+    renew_epoch(g);
+    if (gpu_check(g, result, "a kernel or a copy") && CALL(g, cuEventElapsedTime, &since, g->epoch, (CUevent)first))
+        CALL(g, cuEventElapsedTime, &between, (CUevent)first, (CUevent)last);
+    *start = g->epoch_at + 1e-3 * since;
+    *seconds = 1e-3 * between;
+    g->cu.cuEventDestroy((CUevent)first);
+    g->cu.cuEventDestroy((CUevent)last);
     return true;
 }
 
@@ -217,7 +206,8 @@ static double gpu_time(backend *b, stream *queue, sequence *run, void *context, 
     if (once >= duration)
         return once;
     /* The host cannot launch as fast as a short kernel runs, and a solver would use a graph. */
-    int runs = once < 3e-5 ? GRAPH_RUNS : 1, repeats = (int)ceil(duration / (fmax(once, 1e-6) * runs));
+    int runs = once < 3e-5 && !g->switches.blocking ? GRAPH_RUNS : 1,
+        repeats = (int)ceil(duration / (fmax(once, 1e-6) * runs));
     CUgraphExec executable = runs > 1 ? capture_repeats(g, s, run, context, runs) : NULL;
     double seconds = time_repeats(g, s, run, context, executable, repeats) / (repeats * runs);
     gpu_graph_destroy(b, (graph *)executable);
@@ -247,6 +237,8 @@ static void gpu_destroy(backend *b)
     if (g->cache)
         tunecache_close(g->cache);
     tuner_release_memory(g);
+    if (g->switches.reset && g->cu.cuDevicePrimaryCtxReset(g->device) == CUDA_SUCCESS)
+        log_info("this process's context on the GPU has been reset");
     g->cu.cuDevicePrimaryCtxRelease(g->device);
     free(g);
 }
@@ -280,26 +272,30 @@ static quarkd_status set_up(gpu *g, const backend_settings *settings, quarkd_err
     CALL(g, cuDeviceGetName, b->device_name, sizeof b->device_name, g->device);
     if (architecture < 75)
         return fail(err, QUARKD_UNAVAILABLE, "the %s is older than compute capability 7.5", b->device_name);
+    CALL(g, cuDeviceGetPCIBusId, b->place, sizeof b->place - 2, g->device);
+    g->switches = settings->switches;
+    if (!g->switches.no_numa)
+        bind_near(b->place);
     TRY(compiler_create(architecture, settings->cache_directory, &g->compiler, err));
     gpu_prefetch(g);
 
-    size_t free_bytes, total = 0;
+    size_t total = 0;
     int driver = 0;
-    CALL(g, cuMemGetInfo, &free_bytes, &total);
+    CALL(g, cuMemGetInfo, &g->managed_room, &total);
     CALL(g, cuDriverGetVersion, &driver);
     b->memory = total - total / 20;
     b->bandwidth = 0.8 * 2e3 * attribute(g, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
                    attribute(g, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
     b->bandwidth = fmax(b->bandwidth, 1e11);
-    g->chained_launches = architecture >= 90 && driver >= 12030;
+    g->chained_launches = architecture >= 90 && driver >= 12030 && !g->switches.blocking;
     g->multiprocessors = attribute(g, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     g->tuning = settings->tuning;
     g->one_variant = settings->one_variant;
     g->tuning_stream = (CUstream)gpu_stream_create(b, false);
     CALL(g, cuEventCreate, &g->link, CU_EVENT_DISABLE_TIMING);
-    CALL(g, cuDeviceGetPCIBusId, b->place, sizeof b->place - 2, g->device);
     b->identity = compiler_identity(g->compiler);
-    g->cache = tunecache_open(g->tuning == TUNING_HERE ? settings->cache_directory : NULL, b->device_name, b->identity);
+    g->cache = tunecache_open(g->tuning == TUNING_HERE ? settings->cache_directory : NULL, b->device_name, b->identity,
+                              g->switches.any_version);
     return b->fault.status ? fail(err, QUARKD_UNAVAILABLE, "%s", b->fault.message) : QUARKD_OK;
 }
 
@@ -327,7 +323,9 @@ quarkd_status cuda_backend_create(const backend_settings *settings, backend **cr
         .launch = gpu_launch,
         .mark = gpu_mark,
         .reached = gpu_reached,
-        .capture = gpu_capture,
+        .stamp = gpu_stamp,
+        .read_stamps = gpu_read_stamps,
+        .capture = settings->switches.blocking ? NULL : gpu_capture,
         .replay = gpu_replay,
         .graph_destroy = gpu_graph_destroy,
         .rehearse = gpu_rehearse,

@@ -31,12 +31,16 @@ typedef struct {
     bool chained_launches; /* a kernel may start up while the one before it runs */
     tuning_role tuning;
     bool one_variant;
+    gpu_switches switches;
+    size_t managed_room; /* what was free at the start */
     compiler *compiler;
     tunecache *cache;
     plan *plans[PLAN_BUCKETS];
     CUevent spare_events[SPARE_EVENTS];
     int spare_count;
-    CUevent link; /* between streams */
+    CUevent link;  /* between streams */
+    CUevent epoch; /* what stamps are timed from */
+    double epoch_at;
 
     bool unfinished;  /* the rehearsal has left something to do */
     double slice_end; /* when the tuner must hand the device back */
@@ -56,6 +60,12 @@ bool gpu_load(gpu *, program *, bool wait);
 void gpu_drop(gpu *, program *);
 void gpu_prefetch(gpu *);
 void gpu_forget_plans(gpu *);
+
+/* memory.c */
+void *gpu_allocate(backend *, memory_kind, size_t bytes);
+void gpu_release(backend *, memory_kind, void *);
+bool gpu_pin(backend *, void *, size_t bytes);
+void gpu_unpin(backend *, void *);
 
 /* peers.c */
 peer_handle gpu_share(backend *, void *, size_t bytes);

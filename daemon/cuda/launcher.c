@@ -12,6 +12,11 @@ static bool runs_over_sites(const launch *l)
     return kernel_table[l->kernel].domain == OVER_SITES || is_hop(l);
 }
 
+static bool find_tuned(const gpu *g, const launch *l, bool wide, shape *found)
+{
+    return tunecache_find(g->cache, l, wide, found) && !(found->shared && g->switches.no_shared_tuning);
+}
+
 static plan *find_plan(gpu *g, const launch *l)
 {
     const frame *f = &l->frame;
@@ -38,7 +43,7 @@ static plan *find_plan(gpu *g, const launch *l)
     *bucket = p;
     memcpy(&p->key, &key, sizeof key);
     if (runs_over_sites(l)) {
-        p->tuned = tunecache_find(g->cache, l, key.wide, &p->shape);
+        p->tuned = find_tuned(g, l, key.wide, &p->shape);
         if (!p->tuned)
             p->shape = shape_default(l, key.wide);
     }
@@ -55,8 +60,7 @@ bool gpu_load(gpu *g, program *p, bool wait)
     if (p->function || g->backend.fault.status)
         return true;
     if (!p->cubin) {
-        describe_error(&g->backend.fault, QUARKD_DEVICE_FAULT, "NVRTC cannot compile a kernel: %s",
-                       p->log ? p->log : "");
+        backend_fail(&g->backend, "NVRTC cannot compile a kernel: %s", p->log ? p->log : "");
         return true;
     }
     CUmodule module;
@@ -109,12 +113,15 @@ unsigned gpu_launch_shaped(gpu *g, CUstream queue, const launch *l, const shape 
                              .blockDimX = size.threads,
                              .blockDimY = size.slots,
                              .blockDimZ = 1,
+                             .sharedMemBytes = (unsigned)s->shared << 10,
                              .hStream = queue,
                              .attrs = &chained,
                              .numAttrs = g->chained_launches};
     no_args none = {0};
     void *parameters[] = {&f, l->args ? (void *)l->args : &none};
     gpu_check(g, g->cu.cuLaunchKernelEx(&config, p->function, parameters, NULL), kernel_table[l->kernel].name);
+    if (g->switches.blocking)
+        gpu_check(g, g->cu.cuStreamSynchronize(queue), kernel_table[l->kernel].name);
     return size.site_blocks;
 }
 
@@ -122,7 +129,7 @@ unsigned gpu_launch_shaped(gpu *g, CUstream queue, const launch *l, const shape 
 static void follow_tuning(gpu *g, plan *p, const launch *l)
 {
     shape chosen;
-    if (!tunecache_find(g->cache, l, p->key.wide, &chosen))
+    if (!find_tuned(g, l, p->key.wide, &chosen))
         return;
     if (!p->adopted)
         p->adopted = compiler_request(g->compiler, l, &chosen, WANTED_NOW);

@@ -16,7 +16,8 @@
     X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery) X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) \
     X(cuLaunchKernelEx) X(cuEventElapsedTime) X(cuGraphUpload) X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
     X(cuStreamWaitEvent) X(cuDeviceGetPCIBusId) X(cuDeviceGetByPCIBusId) X(cuDeviceGetP2PAttribute) \
-    X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) X(cuIpcCloseMemHandle)
+    X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) X(cuIpcCloseMemHandle) X(cuEventSynchronize) \
+    X(cuMemAllocManaged) X(cuMemPrefetchAsync) X(cuMemGetAddressRange) X(cuDevicePrimaryCtxReset)
 
 #define NVRTC_FUNCTIONS(X) \
     X(nvrtcVersion) X(nvrtcCreateProgram) X(nvrtcCompileProgram) X(nvrtcDestroyProgram) X(nvrtcGetProgramLogSize) \

@@ -3,6 +3,9 @@
 /* Of one parity: the links and vectors of an iteration on so many stay in the L2 cache. */
 enum { CACHED_SITES = 1 << 15 };
 
+/* With a reduction's own, it fits the 48 KiB that every GPU has. */
+enum { MAX_SHARED_KIB = 40 };
+
 static bool has_columns(const launch *l)
 {
     return kernel_table[l->kernel].domain == OVER_COLUMNS;
@@ -95,6 +98,8 @@ bool shape_is_valid(const launch *l, const shape *s)
         if (s->tile[mu] < 1 || s->tile[mu] > 1024 || (is_tiled(l) && parity_extent(g, mu) % s->tile[mu]))
             return false;
     if ((int64_t)s->tile[0] * s->tile[1] * s->tile[2] * s->tile[3] > 1024 || s->slots < 1 || s->slots > 16)
+        return false;
+    if (s->shared < 0 || s->shared > (has_columns(l) ? 0 : MAX_SHARED_KIB))
         return false;
     if (((l->sparse || has_columns(l)) && s->slots != 1) || tile_sites(s) * block_slices(l) < MIN_BLOCK_SITES ||
         shape_threads(l, s) > general_threads(l))
@@ -213,5 +218,15 @@ int shape_register_candidates(const launch *l, const shape *best, shape *candida
         for (s.streaming = 0; s.streaming <= large; s.streaming++)
             count = add_candidate(l, s, candidates, count);
     }
+    return count;
+}
+
+/* Between short kernels, changing the division of the L1 cache would cost more than a trial shows. */
+int shape_shared_candidates(const launch *l, const shape *best, shape *candidates)
+{
+    int count = 0;
+    shape s = *best;
+    while (is_hop(l) && l->frame.lattice.half > CACHED_SITES && (s.shared += MAX_SHARED_KIB / 2) <= MAX_SHARED_KIB)
+        count = add_candidate(l, s, candidates, count);
     return count;
 }

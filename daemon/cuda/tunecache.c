@@ -10,8 +10,9 @@
 #include <unistd.h>
 
 #define SIGNATURE "# quarkd tunecache 1\n"
-#define COLUMNS \
-    "card\tbuild\tkernel\tprecision\toptions\tlattice\twidth\ttile\tslab\tslots\tregisters\tstreaming\tmicroseconds\n"
+#define COLUMNS                                                                                                        \
+    "card\tbuild\tkernel\tprecision\toptions\tlattice\twidth\ttile\tslab\tslots\tregisters\tstreaming\tshared\tmicros" \
+    "econds\n"
 
 enum { KEY_COLUMNS = 7, MAX_KEY = 512, MAX_ROW = 640 };
 
@@ -20,7 +21,8 @@ typedef struct row {
     char key[MAX_KEY]; /* the first columns, each with its tab */
     shape shape;
     double microseconds;
-    bool told; /* to the other ranks */
+    bool told;     /* to the other ranks */
+    bool borrowed; /* from another build, so it is not written */
 } row;
 
 struct tunecache {
@@ -73,8 +75,9 @@ static bool parse_row(const char *line, row *r)
     shape *s = &r->shape;
     int length = 0;
     /* NOLINTNEXTLINE(cert-err34-c): four digits cannot overflow, and a shape is validated before its use. */
-    sscanf(rest, "%4dx%4dx%4dx%4d\t%4dx%4d\t%4d\t%4d\t%4d\t%20lf%n", &s->tile[0], &s->tile[1], &s->tile[2], &s->tile[3],
-           &s->slab[0], &s->slab[1], &s->slots, &s->registers, &s->streaming, &r->microseconds, &length);
+    sscanf(rest, "%4dx%4dx%4dx%4d\t%4dx%4d\t%4d\t%4d\t%4d\t%4d\t%20lf%n", &s->tile[0], &s->tile[1], &s->tile[2],
+           &s->tile[3], &s->slab[0], &s->slab[1], &s->slots, &s->registers, &s->streaming, &s->shared, &r->microseconds,
+           &length);
     return length > 0 && !rest[length];
 }
 
@@ -112,9 +115,9 @@ static int merge_file(tunecache *c)
 static char *print_values(char *end, const row *r)
 {
     const shape *s = &r->shape;
-    return end + snprintf(end, MAX_ROW - MAX_KEY, "%dx%dx%dx%d\t%dx%d\t%d\t%d\t%d\t%.4g\n", s->tile[0], s->tile[1],
+    return end + snprintf(end, MAX_ROW - MAX_KEY, "%dx%dx%dx%d\t%dx%d\t%d\t%d\t%d\t%d\t%.4g\n", s->tile[0], s->tile[1],
                           s->tile[2], s->tile[3], s->slab[0], s->slab[1], s->slots, s->registers, s->streaming,
-                          r->microseconds);
+                          s->shared, r->microseconds);
 }
 
 static bool write_file(const tunecache *c)
@@ -124,13 +127,29 @@ static bool write_file(const tunecache *c)
         room += MAX_ROW;
     char *text = allocate(room, 1), *end = stpcpy(text, SIGNATURE COLUMNS);
     for (const row *r = c->rows; r; r = r->next)
-        end = print_values(stpcpy(end, r->key), r);
+        end = r->borrowed ? end : print_values(stpcpy(end, r->key), r);
     bool written = replace_file(c->path, text, (size_t)(end - text));
     free(text);
     return written;
 }
 
-tunecache *tunecache_open(const char *directory, const char *card, uint64_t build)
+/* The build's column has a fixed width. */
+static void borrow_rows(tunecache *c)
+{
+    const size_t card = strcspn(c->owner, "\t") + 1, owner = strlen(c->owner);
+    for (const row *r = c->rows; r; r = r->next) {
+        row own = *r;
+        if (strncmp(r->key, c->owner, card) != 0 || strcspn(r->key + card, "\t") + card + 1 != owner)
+            continue;
+        memcpy(own.key, c->owner, owner);
+        own.next = NULL;
+        own.borrowed = true;
+        if (!find_row(c, own.key))
+            append_row(c, &own);
+    }
+}
+
+tunecache *tunecache_open(const char *directory, const char *card, uint64_t build, bool any_build)
 {
     tunecache *c = NEW(tunecache);
     int length = snprintf(c->owner, sizeof c->owner, "%.255s", card);
@@ -151,6 +170,8 @@ tunecache *tunecache_open(const char *directory, const char *card, uint64_t buil
     }
     free(text);
     int damaged = merge_file(c), own = 0;
+    if (any_build)
+        borrow_rows(c);
     if (damaged)
         log_warning("ignoring %d damaged row%s of %s", damaged, damaged == 1 ? "" : "s", c->path);
     for (const row *r = c->rows; r; r = r->next)
@@ -192,7 +213,7 @@ void tunecache_add(tunecache *c, const launch *l, bool wide, const shape *s, dou
     r = r ? r : append_row(c, &added);
     r->shape = *s;
     r->microseconds = 1e6 * seconds;
-    r->told = false;
+    r->told = r->borrowed = false;
     if (!c->path[0])
         return;
 

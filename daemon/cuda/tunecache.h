@@ -9,7 +9,7 @@
 typedef struct tunecache tunecache;
 
 /* With a NULL directory the cache lives in memory. */
-tunecache *tunecache_open(const char *directory, const char *card, uint64_t build);
+tunecache *tunecache_open(const char *directory, const char *card, uint64_t build, bool any_build);
 void tunecache_close(tunecache *);
 
 /* Finds only shapes that are valid for the launch. */

@@ -1,7 +1,7 @@
 /* Searches for a kernel's fastest shape, a slice of time at a call.
  *
  * Tiles and slabs are run-time arguments of the general variant, and are searched without compiling. The best are then
- * compiled for the lattice in hand, with several register caps. */
+ * compiled for the lattice in hand, with several register caps. Last comes unused shared memory. */
 #include "base/heap.h"
 #include "base/log.h"
 #include "cuda/trial.h"
@@ -11,7 +11,7 @@
 
 enum { RUNNERS_UP = 3 };
 
-typedef enum { TILES, SLABS, REGISTERS, OTHER_TILES, PHASES } phase;
+typedef enum { TILES, SLABS, REGISTERS, OTHER_TILES, SHARED, PHASES } phase;
 
 struct search {
     phase phase;
@@ -72,7 +72,9 @@ static void begin_phase(gpu *g, const plan *p, const launch *l)
                : s->phase == SLABS       ? shape_slab_candidates(l, &s->best, s->candidates)
                : s->phase == REGISTERS   ? shape_register_candidates(l, &s->best, s->candidates)
                : s->phase == OTHER_TILES ? other_tile_candidates(l, s)
-                                         : 0;
+               : s->phase == SHARED && !g->switches.no_shared_tuning
+                   ? shape_shared_candidates(l, &s->best, s->candidates)
+                   : 0;
     for (int i = 0; i < s->count; i++)
         s->programs[i] = compiler_request(g->compiler, l, &s->candidates[i], WANTED_TO_TRY);
 }
@@ -82,7 +84,8 @@ static void time_candidate(gpu *g, search *s, trial *t)
     const int i = s->timed++;
     s->seconds[i] = trial_time(t, &s->candidates[i], s->programs[i], s->phase == TILES ? 3e-4 : 1.5e-3);
     /* The general variant is only a guide to the tiles; a specialised one always takes over from it. */
-    if (s->seconds[i] < s->best_seconds || (s->candidates[i].registers && !s->best.registers)) {
+    const double handicap = s->phase == SHARED ? 1.03 : 1; /* so that noise does not choose it */
+    if (handicap * s->seconds[i] < s->best_seconds || (s->candidates[i].registers && !s->best.registers)) {
         if (s->best_program)
             gpu_drop(g, s->best_program);
         s->best = s->candidates[i];

@@ -42,6 +42,7 @@ void run_hop_step(lane *l, const operator_kind *kind, int fields, launch *k, con
         launch_option(k, OPTION_LINK_REALS, kind->link_reals[fields]);
         launch_option(k, OPTION_TEMPORAL, kind->temporal_gauge);
         launch_operand(k, OPERAND_IN, s->in, k->precision);
+        k->shared_bytes += (kind->temporal_gauge ? 6 : 8) * link_bytes(k->precision, kind->link_reals[fields]);
     }
     if (s->addend != ADD_NOTHING)
         launch_operand(k, OPERAND_X, s->x, k->precision);

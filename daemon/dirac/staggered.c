@@ -80,6 +80,7 @@ static void run_step(lane *l, const operator_kind *kind, int fields, const hop_s
     launch k = lane_launch(l, KERNEL_staggered_hop, kind->precision[fields], &args);
     launch_option(&k, OPTION_HOP, s->sign != 0 ? HOP_PLAIN : HOP_NONE);
     launch_option(&k, OPTION_LONG_LINKS, s->sign != 0 && has_long_links(kind));
+    k.shared_bytes = s->sign != 0 && has_long_links(kind) ? 8 * link_bytes(k.precision, FAT_LINK) : 0;
     run_hop_step(l, kind, fields, &k, s);
 }
 

@@ -76,12 +76,12 @@ static const double *queue_hop(staggered_force *s, const force_term *term, const
     lane l = s->force.task.solo.lane;
     l.parity = EVEN;
     lane_write_slot(&l, 0, &h->slot);
-    vector_import(&l, SOLUTION, solution, NO_WALLS, 1);
+    vector_import(&l, SOLUTION, solution, PLAIN_ARRAY, 1);
     l.partials = 0;
     action_of(h->op.kind.action)
         ->apply(&l, &h->op.kind, PRECISE, (factor){FORM_ROOT}, (factor_vectors){IMAGE, SOLUTION}, (fusion){0});
     l.parity = ODD;
-    vector_export(&l, image, IMAGE, NO_WALLS, 1);
+    vector_export(&l, image, IMAGE, PLAIN_ARRAY, 1);
     return image;
 }
 

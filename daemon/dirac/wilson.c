@@ -112,6 +112,8 @@ static void run_step(lane *l, const operator_kind *kind, int fields, const hop_s
     launch_option(&k, OPTION_CLOVER, kind->variant[fields]);
     launch_option(&k, OPTION_TWISTED, is_twisted(kind));
     launch_option(&k, OPTION_COLUMN, doublet && s->inverse != INVERT_NOTHING);
+    if (has_clover(kind) && (s->inverse != INVERT_NOTHING || s->addend == ADD_SITE_TERM))
+        k.shared_bytes = record_bytes(k.precision, CLOVER_REALS);
     run_hop_step(l, kind, fields, &k, s);
 }
 

@@ -157,7 +157,9 @@ verdict admission_start(admission *a, job *j, double now, int running)
     workshop *w = a->workshop;
     if (has_no_chance(w, j, running))
         return JOB_STARVED;
-    j->started_at = clock_seconds();
+    j->started_at = j->phase_start = clock_seconds();
+    j->communicated = w->device->comms->seconds;
+    j->phase = j->type->step ? PHASE_SETUP : j->type->phase;
     shares_set_payer(&w->shares, j->sponsor.account);
     shortage cause = try_to_start(w, j);
     if (w->device->memory.shortage && cause > SHORT_FOR_GOOD) {

@@ -181,6 +181,21 @@ static void serve(engine *e)
     }
 }
 
+static void serve_watched(engine *e)
+{
+    workshop *w = &e->workshop;
+    const bool timed = e->settings.common.profile_base[0], watched = timed || profile_is_labelled();
+    w->profile_directory = e->settings.cache_directory;
+    w->profile_base = timed ? e->settings.common.profile_base : NULL;
+    if (watched)
+        profile_start(w->device->backend, timed);
+    serve(e);
+    if (timed)
+        write_profile_files(w->device, w->profile_directory, w->profile_base);
+    if (watched)
+        profile_stop(w->device->backend, timed);
+}
+
 static void *run_engine(void *argument)
 {
     engine *e = argument;
@@ -211,7 +226,7 @@ static void *run_engine(void *argument)
         return NULL;
 
     relay_init(&e->relay, e->comms, &w->store);
-    serve(e);
+    serve_watched(e);
     relay_destroy(&e->relay);
     scheduler_destroy(w->scheduler);
     ledger_destroy(&w->ledger);

@@ -1,6 +1,7 @@
 /* Jobs that find, name, upload, download or generate a gauge field. */
 #include "base/heap.h"
 #include "engine/job.h"
+#include "lattice/host_order.h"
 
 #include <string.h>
 #include <xxhash.h>
@@ -115,6 +116,17 @@ static void keep_upload(workshop *w, job *j, upload *u)
         count_sites(j->dims) * GAUGE_SITE_BYTES * (size_t)j->request.links.array.slices;
 }
 
+static quarkd_status import_upload(device *d, job *j, upload *u)
+{
+    const field_array *links = &j->request.links.array;
+    lane l = {.device = d, .stream = d->setup, .lattice = &u->field->lattice};
+    double *array = array_target(links, (double *)u->array.data);
+    const bool ordered = is_reordered_on_host(&l, links);
+    if (ordered)
+        reorder_on_host(&l, array, GAUGE_SITE_BYTES, links->slices, true);
+    return gauge_field_import(u->field, array, j->request.links.phases, ordered, &j->error);
+}
+
 static job_progress upload_step(workshop *w, job *j)
 {
     upload *u = j->state;
@@ -122,8 +134,7 @@ static job_progress upload_step(workshop *w, job *j)
         job_set_cancelled(j);
     else if (u->hash && upload_chunk(w->device, j, u))
         return JOB_MOVED;
-    else if (!gauge_field_import(u->field, array_target(&j->request.links.array, (double *)u->array.data),
-                                 j->request.links.phases, &j->error))
+    else if (!import_upload(w->device, j, u))
         keep_upload(w, j, u);
     upload_destroy(w, u);
     return JOB_DONE;
@@ -135,7 +146,7 @@ static size_t upload_need(const workshop *w, const job *j)
     return job_local_sites(w, j) * GAUGE_SITE_BYTES * (size_t)links->slices * (links->place == ARRAY_ON_HOST ? 2 : 1);
 }
 
-const job_type gauge_upload_job = {"upload", upload_start, upload_step, upload_need};
+const job_type gauge_upload_job = {"upload", upload_start, upload_step, upload_need, .phase = PHASE_TRANSFER};
 
 static quarkd_status send_links(device *d, job *j, const link_field *sets)
 {
@@ -144,10 +155,11 @@ static quarkd_status send_links(device *d, job *j, const link_field *sets)
     memory staging = {0};
     if (links->place == ARRAY_ON_HOST)
         TRY(pool_take(&d->memory, array_bytes(l.lattice, links), "the gauge field's download", &staging, &j->error));
-    quarkd_status status = gauge_field_export(
-        j->gauge, sets, links->slices, array_target(links, (double *)staging.data), j->request.links.phases, &j->error);
+    quarkd_status status =
+        gauge_field_export(j->gauge, sets, links->slices, array_target(links, (double *)staging.data),
+                           j->request.links.phases, is_reordered_on_host(&l, links), &j->error);
     if (!status)
-        array_deliver(&l, links, (double *)staging.data);
+        array_deliver_from_export(&l, links, (double *)staging.data);
     d->backend->finish(d->backend, d->setup);
     pool_give(&d->memory, &staging);
     return status;
@@ -172,7 +184,7 @@ static quarkd_status download(workshop *w, job *j)
     return status;
 }
 
-const job_type gauge_download_job = {"download", download};
+const job_type gauge_download_job = {"download", download, .phase = PHASE_TRANSFER};
 
 /* ---- Generation ---- */
 

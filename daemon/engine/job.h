@@ -4,6 +4,7 @@
 #include "dirac/staggered_force.h"
 #include "engine/ledger.h"
 #include "engine/names.h"
+#include "engine/observing.h"
 #include "engine/scheduler.h"
 #include "gauge/gauge_force.h"
 #include "gauge/heatbath.h"
@@ -28,6 +29,8 @@ typedef struct {
     scheduler *scheduler;
     quarkd_deflation deflation; /* for the solves that leave it to the daemon */
     ledger ledger;
+    const char *profile_directory, *profile_base; /* NULL unless the profile's files are wanted */
+    bool observed;
     uint64_t solves, iterations;
     /* Solves that have their memory; those of them that wait for more; and those of these that wait on other users. */
     int solves_alive, solves_crowded, solves_starved;
@@ -46,7 +49,8 @@ typedef struct {
     size_t (*need)(const workshop *, const job *);
     /* Differs between jobs that would have different kernels compiled or tuned. */
     uint64_t (*kernels)(const job *);
-    bool in_batches; /* so its time is shared out there, and not by the queue */
+    bool in_batches;  /* so its time is shared out there, and not by the queue */
+    work_phase phase; /* what the time of its steps counts as; without steps, that of its start */
 } job_type;
 
 extern const job_type buffer_create_job, array_create_job, block_job, spinor_copy_job, pion_job;
@@ -54,7 +58,7 @@ extern const job_type gauge_find_job, gauge_upload_job, gauge_download_job, gaug
 extern const job_type name_give_job, name_open_job, name_remove_job;
 extern const job_type apply_job, solve_job, multi_shift_job, benchmark_job, check_job, space_job;
 extern const job_type source_job, smear_job, contraction_job, transform_job, device_buffer_job, reorder_job;
-extern const job_type gauge_force_job, staggered_force_job, momentum_job;
+extern const job_type gauge_force_job, staggered_force_job, momentum_job, observe_job;
 
 typedef struct {
     solve_result result;
@@ -153,6 +157,11 @@ struct job {
         gauge_force_request gauge_force;
         staggered_force_request staggered_force;
         momentum_request momentum;
+        struct {
+            double seconds;
+            field_array trace;
+            size_t spans;
+        } observe;
     } request;
 
     /* While it runs. */
@@ -172,14 +181,18 @@ struct job {
     int part_count;
     benchmark_result benchmark;
     space_result space;
+    profile_summary *profile; /* for free() */
     double submitted_at, started_at, finished_at;
+    double spent[WORK_PHASES]; /* between the last two */
 
     /* The engine's. */
     job *next;
     bool cancelled;
-    bool outside;         /* it is of a type that runs in batches, but is now at other work */
-    double patient_since; /* when it began to wait for memory that no job will free */
-    size_t known_need;    /* of device memory, in all */
+    work_phase phase;
+    double phase_start, communicated; /* when that began, and the ranks' seconds then */
+    bool outside;                     /* it is of a type that runs in batches, but is now at other work */
+    double patient_since;             /* when it began to wait for memory that no job will free */
+    size_t known_need;                /* of device memory, in all */
     void *state;
     /* The server's. */
     bool has_descriptor;
@@ -198,6 +211,7 @@ static inline void job_free(job *j)
 {
     free(j->values);
     free(j->parts);
+    free(j->profile);
     free(j);
 }
 
@@ -205,6 +219,9 @@ static inline size_t job_local_sites(const workshop *w, const job *j)
 {
     return count_sites(j->dims) / (size_t)w->device->comms->size;
 }
+
+/* Ends the job's phase, of whose time the communication is counted apart, and begins the next. */
+void job_enter_phase(const workshop *, job *, work_phase);
 
 /* For a job type's `kernels`. The choices are whatever else selects a variant. */
 uint64_t kernels_of(const job *, const linear_system *, const int choices[8]);

@@ -18,7 +18,8 @@ static quarkd_status open_backend(const engine_settings *s, const comms *c, back
                                      .tuning = !common->tuning || c->deterministic ? TUNING_OFF
                                                : c->rank == common->tuning_rank    ? TUNING_HERE
                                                                                    : TUNING_ELSEWHERE,
-                                     .one_variant = c->deterministic};
+                                     .one_variant = c->deterministic,
+                                     .switches = common->gpu};
     if (s->backend != BACKEND_CPU) {
         quarkd_status status = cuda_backend_create(&wanted, b, err);
         if (status == QUARKD_OK || s->backend == BACKEND_CUDA)
@@ -74,8 +75,12 @@ quarkd_status engine_open_device(const engine_settings *s, comms *c, device **d,
         return status;
     }
 
-    device_settings wanted = {s->device_mebibytes << 20, s->pinned_mebibytes << 20,
-                              s->common.tuning && !c->deterministic, s->common.tuning_rank, s->common.halo};
+    device_settings wanted = {s->device_mebibytes << 20,
+                              s->pinned_mebibytes << 20,
+                              s->common.tuning && !c->deterministic,
+                              s->common.tuning_rank,
+                              s->common.halo,
+                              s->common.device};
     if (wanted.halo.gdr && c->size > 1 && !comms_all(c, !b->place[0] || network_is_cuda_aware())) {
         wanted.halo.gdr = false;
         if (!c->world->rank)
@@ -85,5 +90,7 @@ quarkd_status engine_open_device(const engine_settings *s, comms *c, device **d,
     status = comms_agree_everywhere(c, own, err);
     if (status && !own)
         device_destroy(*d);
+    if (!status)
+        b->serving = true;
     return status;
 }

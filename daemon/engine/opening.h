@@ -10,6 +10,9 @@ typedef struct {
     halo_settings halo;
     int tuning, tuning_rank, mps, memory_patience;
     quarkd_deflation deflation;
+    gpu_switches gpu;
+    device_switches device;
+    char profile_base[MAX_NAME];
 } common_settings;
 
 typedef struct {

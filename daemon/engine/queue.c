@@ -1,5 +1,9 @@
 #include "engine/queue.h"
 
+#include "base/fatal.h"
+
+#include <string.h>
+
 /* For each user, enough solves to fill the widest batch while as many come and go. Large lattices stop sooner, at a
  * number of sites on each rank. */
 enum { MAX_RUNNING = 160, MIN_RUNNING = 6 };
@@ -51,6 +55,31 @@ static line line_of(const job *j)
     return j->alone ? LINE_SUSPECTS : j->type->in_batches ? LINE_SOLVES : LINE_OTHERS;
 }
 
+void job_enter_phase(const workshop *w, job *j, work_phase next)
+{
+    const double now = clock_seconds(), communication = w->device->comms->seconds - j->communicated;
+    j->spent[PHASE_COMMUNICATION] += communication;
+    j->spent[j->phase] += now - j->phase_start - communication;
+    j->communicated = w->device->comms->seconds;
+    j->phase_start = now;
+    j->phase = next;
+}
+
+static void take_in_hand(const job_queue *q, const job *j)
+{
+    const comms *c = q->workshop->device->comms;
+    in_hand =
+        (request_in_hand){j->type->name, NULL, j->serial * (uint64_t)c->local_count + (uint64_t)c->local_rank, j->uid};
+    memcpy(in_hand.dims, j->dims, sizeof j->dims);
+    timer_begin(q->workshop->device->backend, j->type->name);
+}
+
+static void put_down(const job_queue *q)
+{
+    timer_end(q->workshop->device->backend);
+    in_hand.kind = NULL;
+}
+
 /* ---- Arriving and leaving ---- */
 
 static quarkd_status hold_objects(job *j)
@@ -88,7 +117,11 @@ static void finish_job(job_queue *q, job *j)
         j->part_count = 0;
         j->faulted_alone = j->started && j->alone && q->workshop->shares.alone == j->sponsor.account;
     }
-    j->finished_at = clock_seconds();
+    if (j->started)
+        job_enter_phase(q->workshop, j, j->phase);
+    else
+        j->started_at = j->phase_start = clock_seconds();
+    j->finished_at = j->phase_start;
     q->suspects -= j->alone;
     q->may_admit = true;
     if (j->home == q->workshop->device->comms->rank) {
@@ -146,7 +179,6 @@ void queue_cancel(job_queue *q, uid_t uid, int home, uint64_t serial)
     for (int i = 0; i < LINES; i++) {
         if (*(link = find_job(&a->queued[i], home, serial))) {
             job *j = dequeue(q, link);
-            j->started_at = clock_seconds();
             job_set_cancelled(j);
             finish_job(q, j);
             return;
@@ -193,7 +225,11 @@ static verdict start_job(job_queue *q, job **link, double now)
     job *j = *link;
     const bool healthy = !device_health(w->device, &j->error);
     shares_lap(&w->shares, NULL);
+    take_in_hand(q, j);
+    timer_begin(w->device->backend, j->type->step ? "set-up" : "run");
     const verdict v = healthy ? admission_start(&q->admission, j, now, q->running.count) : JOB_STARTED;
+    timer_end(w->device->backend);
+    put_down(q);
     shares_lap(&w->shares, &j->sponsor);
     if (v != JOB_STARTED)
         return v;
@@ -201,6 +237,7 @@ static verdict start_job(job_queue *q, job **link, double now)
     j->started = healthy;
     j->sponsor.account->claims = true;
     if (!j->error.status && j->type->step) {
+        job_enter_phase(w, j, j->type->phase);
         j->sponsor.account->running++;
         j->sponsor.account->suspects_running += j->alone;
         list_append(&q->running, j);
@@ -288,7 +325,9 @@ static job_progress step_job(job_queue *q, job *j)
     if (!shares_allow(&w->shares, &j->sponsor) || must_yield(j))
         return JOB_WAITS;
     shares_set_payer(&w->shares, a);
+    take_in_hand(q, j);
     const job_progress progress = j->type->step(w, j);
+    put_down(q);
     if (progress != JOB_WAITS || !j->type->in_batches || j->outside) {
         shares_lap(&w->shares, &j->sponsor);
         a->claims = true;

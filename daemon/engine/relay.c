@@ -9,7 +9,7 @@ static const job_type *const job_types[] = {
     &gauge_upload_job,  &gauge_download_job,  &gauge_generate_job, &apply_job,         &solve_job,   &benchmark_job,
     &multi_shift_job,   &name_give_job,       &name_open_job,      &name_remove_job,   &check_job,   &source_job,
     &smear_job,         &contraction_job,     &transform_job,      &device_buffer_job, &reorder_job, &space_job,
-    &gauge_force_job,   &staggered_force_job, &momentum_job};
+    &gauge_force_job,   &staggered_force_job, &momentum_job,       &observe_job};
 
 /* Every rank runs the same program, so structs travel as they are. A job follows its header. */
 typedef struct {

@@ -1,5 +1,6 @@
 #include "engine/scheduler.h"
 
+#include "base/fatal.h"
 #include "base/heap.h"
 
 #include <limits.h>
@@ -214,6 +215,20 @@ static const entry *choose_turn(scheduler *s, double now)
     return holder;
 }
 
+static void take_in_hand(const scheduler *s, const entry *e, const char *work)
+{
+    const krylov_problem *p = batch_problem(e->batch);
+    in_hand = (request_in_hand){work, action_of(p->op.action)->name};
+    memcpy(in_hand.dims, p->lattice.global, sizeof in_hand.dims);
+    timer_begin(s->device->backend, work);
+}
+
+static void put_down(const scheduler *s)
+{
+    timer_end(s->device->backend);
+    in_hand.kind = NULL;
+}
+
 static bool read_batches(scheduler *s)
 {
     int in_flight = 0;
@@ -226,10 +241,12 @@ static bool read_batches(scheduler *s)
         if (!batch_in_flight(e->batch))
             continue;
         batch_bill(e->batch, each);
+        take_in_hand(s, e, "batch");
         if (batch_read(e->batch)) {
             collect_tickets(e);
             happened = true;
         }
+        put_down(s);
     }
     return happened;
 }
@@ -237,7 +254,10 @@ static bool read_batches(scheduler *s)
 static bool queue_block(scheduler *s, entry *e)
 {
     shares_lap(s->shares, NULL);
-    if (!batch_queue(e->batch, e->kernels))
+    take_in_hand(s, e, "batch");
+    const bool queued = batch_queue(e->batch, e->kernels);
+    put_down(s);
+    if (!queued)
         return false;
     shares_skip_lap(s->shares);
     collect_tickets(e);
@@ -254,7 +274,10 @@ static bool wants_tuning(const entry *e)
 static bool tune_slice(scheduler *s, entry *e)
 {
     const double start = comms_clock(s->device->comms);
+    take_in_hand(s, e, "tuning");
     const bool tuned = batch_rehearse(s->device, batch_problem(e->batch), &e->model, REHEARSE_TUNE);
+    timer_end_wait(s->device->backend);
+    in_hand.kind = NULL;
     const double end = comms_clock(s->device->comms);
     s->next_slice = end + (end - start);
     if (e->tune_first)

@@ -55,6 +55,8 @@ static job_progress drive(workshop *w, job *j, running_solve *running)
     set_shortage(w, j->sponsor.account, running,
                  progress == SOLVE_CROWDED ? w->device->memory.shortage : SHORT_OF_NOTHING);
     j->outside = j->type == &solve_job && solve_is_outside(s);
+    if (progress != SOLVE_WAITS && solve_phase(s) != j->phase)
+        job_enter_phase(w, j, solve_phase(s));
     if (progress == SOLVE_WANTS_BATCH)
         join_batch(w, j, running);
     return progress == SOLVE_DONE ? JOB_DONE : progress == SOLVE_WAITS ? JOB_WAITS : JOB_MOVED;
@@ -152,6 +154,7 @@ static job_progress solve_advance(workshop *w, job *j)
     if (progress != JOB_DONE)
         return progress;
     ledger_entry entry = running->ledger;
+    j->values = solve_history(running->solve, &j->value_count);
     j->error.status = end_solve(w, running, &j->solve, &j->error);
     if (entry.row)
         ledger_leave(&entry, &j->request.solve, j->error.status ? NULL : &j->solve);
@@ -176,7 +179,7 @@ static uint64_t solve_kernels(const job *j)
     return request_kernels(j, &j->request.solve, 0);
 }
 
-const job_type solve_job = {"solve", solve_start, solve_advance, solve_need, solve_kernels, true};
+const job_type solve_job = {"solve", solve_start, solve_advance, solve_need, solve_kernels, true, PHASE_SETUP};
 
 /* ---- Several shifts ---- */
 
@@ -213,6 +216,7 @@ static job_progress advance_first(workshop *w, job *j, running_shifts *r)
         return progress;
     quarkd_error cause;
     const quarkd_status status = solve_outcome(r->first.solve, &j->solve, &cause);
+    j->values = solve_history(r->first.solve, &j->value_count);
     if (j->solve.has_solution)
         multi_shift_gather(r->shifts, r->first.solve);
     for (int i = 0; i < j->part_count && !j->solve.has_solution; i++, r->started++)
@@ -288,4 +292,4 @@ static uint64_t shifts_kernels(const job *j)
     return request_kernels(j, &j->request.shifts.common, 1 + j->request.shifts.of_masses);
 }
 
-const job_type multi_shift_job = {"multi-shift", shifts_start, shifts_advance, NULL, shifts_kernels, true};
+const job_type multi_shift_job = {"multi-shift", shifts_start, shifts_advance, NULL, shifts_kernels, true, PHASE_SETUP};

@@ -61,7 +61,7 @@ static job_progress buffer_clear(workshop *w, job *j)
     return JOB_DONE;
 }
 
-const job_type buffer_create_job = {"buffer", buffer_start, buffer_clear};
+const job_type buffer_create_job = {"buffer", buffer_start, buffer_clear, .phase = PHASE_SETUP};
 
 static quarkd_status array_create(workshop *w, job *j)
 {
@@ -76,7 +76,7 @@ static size_t array_need(const workshop *w, const job *j)
     return job_local_sites(w, j) * j->request.array.site_bytes * (size_t)j->request.array.slices;
 }
 
-const job_type array_create_job = {"field", array_create, NULL, array_need};
+const job_type array_create_job = {"field", array_create, NULL, array_need, .phase = PHASE_SETUP};
 
 static quarkd_status device_buffer_create(workshop *w, job *j)
 {
@@ -88,7 +88,7 @@ static size_t device_buffer_need(const workshop *w, const job *j)
     return j->request.buffer.bytes;
 }
 
-const job_type device_buffer_job = {"buffer", device_buffer_create, NULL, device_buffer_need};
+const job_type device_buffer_job = {"buffer", device_buffer_create, NULL, device_buffer_need, .phase = PHASE_SETUP};
 
 static quarkd_status check_block(const job *j, const object *o, quarkd_error *err)
 {
@@ -125,7 +125,7 @@ static quarkd_status move_block(workshop *w, job *j)
     return QUARKD_OK;
 }
 
-const job_type block_job = {"block", move_block};
+const job_type block_job = {"block", move_block, .phase = PHASE_TRANSFER};
 
 static quarkd_status spinor_copy(workshop *w, job *j)
 {
@@ -150,7 +150,7 @@ static quarkd_status spinor_copy(workshop *w, job *j)
     return QUARKD_OK;
 }
 
-const job_type spinor_copy_job = {"copy", spinor_copy};
+const job_type spinor_copy_job = {"copy", spinor_copy, .phase = PHASE_TRANSFER};
 
 static quarkd_status pion(workshop *w, job *j)
 {

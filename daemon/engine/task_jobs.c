@@ -100,7 +100,7 @@ static quarkd_status start_reordering(workshop *w, job *j)
     return adopt(j, reorder_create(w->device, &g, &j->request.reorder, (task **)&j->state, &j->error));
 }
 
-const job_type reorder_job = {"reordering", start_reordering, advance};
+const job_type reorder_job = {"reordering", start_reordering, advance, .phase = PHASE_TRANSFER};
 
 static quarkd_status start_gauge_force(workshop *w, job *j)
 {

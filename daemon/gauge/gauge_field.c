@@ -93,19 +93,21 @@ void gauge_field_identify(gauge_field *u, solo *s)
 }
 
 static link_array_args describe_set(const gauge_field *u, link_field links, int set, const double *array,
-                                    quarkd_phases phases)
+                                    quarkd_phases phases, bool ordered)
 {
     return (link_array_args){links, (double *)array + (size_t)set * local_sites(&u->lattice) * GAUGE_SITE_BYTES / 8,
-                             (int)phases, set ? LONG_DEPTH : 1};
+                             (int)phases, set ? LONG_DEPTH : 1, ordered};
 }
 
-quarkd_status gauge_field_import(gauge_field *u, const double *array, quarkd_phases phases, quarkd_error *err)
+quarkd_status gauge_field_import(gauge_field *u, const double *array, quarkd_phases phases, bool ordered,
+                                 quarkd_error *err)
 {
     solo s;
     TRY(gauge_field_solo(u, &s, err));
     double bad = 0;
     for (int set = 0; set < u->sets; set++) {
-        const link_array_args args = describe_set(u, gauge_field_view(u, u->memory.data, set), set, array, phases);
+        const link_array_args args =
+            describe_set(u, gauge_field_view(u, u->memory.data, set), set, array, phases, ordered);
         bad += run_and_sum(&s, KERNEL_links_import, &args, 1)[0];
         if (set)
             share_long_border(&args.links, &s.lane);
@@ -124,12 +126,12 @@ quarkd_status gauge_field_import(gauge_field *u, const double *array, quarkd_pha
 }
 
 quarkd_status gauge_field_export(gauge_field *u, const link_field *links, int sets, double *array, quarkd_phases phases,
-                                 quarkd_error *err)
+                                 bool ordered, quarkd_error *err)
 {
     solo s;
     TRY(gauge_field_solo(u, &s, err));
     for (int set = 0; set < sets; set++) {
-        const link_array_args args = describe_set(u, links[set], set, array, phases);
+        const link_array_args args = describe_set(u, links[set], set, array, phases, ordered);
         launch k = lane_launch(&s.lane, KERNEL_links_export, PRECISION_DOUBLE, &args);
         lane_run(&s.lane, &k);
     }

@@ -30,11 +30,12 @@ void links_clear(const link_field *, lane *);
 /* Refuses a lattice that is split too finely for long links, and makes room for their border. */
 quarkd_status reserve_long_border(const gauge_field *, quarkd_error *);
 
-/* These wait for the device. An array is in the clients' layout, in device memory. The phases are those in the array.
+/* These wait for the device. An array is in the clients' layout, in device memory. The phases are those in the array,
+ * and `ordered` is as in array_view.
  */
-quarkd_status gauge_field_import(gauge_field *, const double *array, quarkd_phases, quarkd_error *);
+quarkd_status gauge_field_import(gauge_field *, const double *array, quarkd_phases, bool ordered, quarkd_error *);
 quarkd_status gauge_field_export(gauge_field *, const link_field *, int sets, double *array, quarkd_phases,
-                                 quarkd_error *);
+                                 bool ordered, quarkd_error *);
 quarkd_status gauge_field_equal(gauge_field *, gauge_field *, bool *equal, quarkd_error *);
 
 /* A solo for kernels on the field's links, ready to launch on. */

@@ -188,6 +188,8 @@ typedef struct ALIGNED(16) {
     void *vector[SLOT_VECTORS];
     shift_state *shifts;
     int shift_count;
+    int history_room;
+    double *history; /* pinned: the report's residual after each iteration */
     krylov krylov;
     slot_report report;
 } slot;

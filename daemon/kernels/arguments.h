@@ -52,6 +52,7 @@
     X(slot_write, "slot_table.h", OVER_ITEMS, slot_write_args)     \
     X(slot_edit, "slot_table.h", OVER_ITEMS, slot_edit_args)       \
     X(slot_publish, "slot_table.h", OVER_ITEMS, slot_publish_args) \
+    X(slot_count, "slot_table.h", OVER_ITEMS, slot_count_args)     \
     X(sums_keep, "slot_table.h", OVER_SLOTS, keep_args)            \
     X(sums_offer, "slot_table.h", OVER_SLOTS, no_args)             \
     X(scale_choose, "reorder.h", OVER_SLOTS, no_args)              \
@@ -202,13 +203,18 @@ typedef struct {
 } slot_publish_args;
 
 typedef struct {
+    int *open; /* likewise */
+} slot_count_args;
+
+typedef struct {
     int first;
 } keep_args;
 
 /* With `on`, a four-dimensional array stands for P+ of one slice and P- of another, and for zeros elsewhere. */
 typedef struct {
     int on, plus, minus;
-} wall_pair;
+    int ordered; /* the host has reordered it: see lattice/host_order.h */
+} array_view;
 
 /* An array is a field in the clients' layout: sites in lexicographic order, double precision. */
 typedef struct {
@@ -216,7 +222,7 @@ typedef struct {
     const double *from;
     unsigned long long position;
     int parity; /* spinor_export: the sites that the operand holds */
-    wall_pair walls;
+    array_view view;
     double factor; /* on the way in or out */
 } array_args;
 
@@ -249,6 +255,7 @@ typedef struct {
     link_field links;
     double *array;
     int phases, steps; /* a quarkd_phases, and the links' length */
+    int ordered;       /* as in array_view */
 } link_array_args;
 
 typedef struct {

@@ -37,6 +37,13 @@ INLINE bool wants_update(const krylov *k, int iterations)
     return k->rr < fall * k->peak_rr && k->rr < k->updated_rr;
 }
 
+INLINE void report_residual(slot *s, double rr)
+{
+    s->report.residual = rr;
+    if (s->report.iterations > 0 && s->report.iterations <= s->history_room)
+        s->history[s->report.iterations - 1] = rr;
+}
+
 /* Counts an iteration that left the residual at rr, and returns the gate that opens next. */
 INLINE int judge(slot *s, double rr)
 {
@@ -47,7 +54,7 @@ INLINE int judge(slot *s, double rr)
         return break_down(s);
     }
     k->rr = rr;
-    s->report.residual = rr * k->ratio;
+    report_residual(s, rr * k->ratio);
     k->peak_rr = fmax(k->peak_rr, rr);
     if (rr < 0.99 * k->best_rr) {
         k->best_rr = rr;
@@ -192,7 +199,7 @@ SLOT_KERNEL(krylov_settle, no_args)
     slot_report *report = &s->report;
     const double residual = report->sum[MAX_SUMS - 2], heavy = report->sum[MAX_SUMS - 1], rr = sums[2];
     const bool plain_met = k->target < 0 || residual <= k->target;
-    report->residual = residual;
+    report_residual(s, residual);
     report->updates++;
 
     if (!is_finite(residual) || !is_finite(rr))

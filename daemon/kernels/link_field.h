@@ -50,13 +50,13 @@ INLINE double phase_of(const frame *f, const link_array_args *a, site at, int mu
 KERNEL(links_import, link_array_args)
 {
     for (int mu = 0; mu < 4; mu++) {
-        const double *from = a->array + (4 * lexicographic(at) + (size_t)mu) * 18;
         matrix m;
         bool finite = true;
         UNROLL
         for (int i = 0; i < 9; i++) {
-            m.e[i / 3][i % 3] = c_scale(phase_of(f, a, at, mu), c_from(&from[2 * i]));
-            finite &= is_finite(from[2 * i]) && is_finite(from[2 * i + 1]);
+            const double *from = a->array + 2 * chunk_place(&f->lattice, at, 36, 9 * mu + i, a->ordered);
+            m.e[i / 3][i % 3] = c_scale(phase_of(f, a, at, mu), c_from(from));
+            finite &= is_finite(from[0]) && is_finite(from[1]);
         }
         link_put(&a->links, at.x, mu, m);
         sums[0] += finite ? 0 : 1;
@@ -67,10 +67,10 @@ KERNEL(links_export, link_array_args)
 {
     for (int mu = 0; mu < 4; mu++) {
         const matrix m = link_at(&a->links, at.x, mu);
-        cplx *to = (cplx *)a->array + (4 * lexicographic(at) + (size_t)mu) * 9;
         UNROLL
         for (int i = 0; i < 9; i++)
-            to[i] = c_scale(phase_of(f, a, at, mu), m.e[i / 3][i % 3]);
+            ((cplx *)a->array)[chunk_place(&f->lattice, at, 36, 9 * mu + i, a->ordered)] =
+                c_scale(phase_of(f, a, at, mu), m.e[i / 3][i % 3]);
     }
 }
 

@@ -2,23 +2,23 @@
 #pragma once
 #include "spinor.h"
 
-INLINE size_t array_place(const frame *f, const array_args *a, site at)
+INLINE size_t array_place(const frame *f, const array_args *a, site at, int component)
 {
-    return ((a->walls.on ? 0 : 2 * (size_t)at.slice * f->lattice.half) + lexicographic(at)) * COMPONENTS;
+    return (a->view.on ? 0 : 2 * (size_t)at.slice * f->lattice.half * COMPONENTS) +
+           chunk_place(&f->lattice, at, COMPONENTS, component, a->view.ordered);
 }
 
 INLINE bool array_has(const array_args *a, site at, int component)
 {
-    return !a->walls.on || at.slice == (component < 6 ? a->walls.plus : a->walls.minus);
+    return !a->view.on || at.slice == (component < 6 ? a->view.plus : a->view.minus);
 }
 
 INLINE spinor array_spinor(const frame *f, const array_args *a, site at)
 {
-    const chunk *from = (const chunk *)a->from + array_place(f, a, at);
     spinor v = spinor_zero();
     EACH_COMPONENT (i) {
         if (array_has(a, at, i)) {
-            chunk c = from[i];
+            chunk c = ((const chunk *)a->from)[array_place(f, a, at, i)];
             memcpy(&v.c[i], &c, sizeof c);
         }
     }
@@ -56,11 +56,10 @@ KERNEL(spinor_export, array_args)
         v = spinor_load(OPERAND(0),
                         a->parity == BOTH_PARITIES ? at.entry : (unsigned)at.slice * f->lattice.padded + at.index);
     v = spinor_scale(0.5 * a->factor / s->report.scale, to_chiral(v));
-    chunk *to = (chunk *)a->array + array_place(f, a, at);
     EACH_COMPONENT (i) {
         chunk c;
         memcpy(&c, &v.c[i], sizeof c);
         if (array_has(a, at, i))
-            to[i] = c;
+            ((chunk *)a->array)[array_place(f, a, at, i)] = c;
     }
 }

@@ -60,7 +60,14 @@ INLINE size_t lexicographic(site at)
     return 2 * (size_t)at.index + (size_t)(at.x[0] & 1);
 }
 
-/* The inverse of that, for a kernel that runs over items. It sets the coordinates alone. */
+/* Among the chunks of one slice of an array, which has so many for each site. */
+INLINE size_t chunk_place(const geometry *g, site at, int chunks, int which, bool ordered)
+{
+    return ordered ? (size_t)(at.parity * chunks + which) * g->half + at.index
+                   : lexicographic(at) * (size_t)chunks + (size_t)which;
+}
+
+/* The inverse of lexicographic, for a kernel that runs over items. It sets the coordinates alone. */
 INLINE site array_site(const geometry *g, unsigned number)
 {
     site at = item_numbered(0);

@@ -30,6 +30,14 @@ KERNEL(slot_publish, slot_publish_args)
     a->reports[at.item] = report;
 }
 
+KERNEL(slot_count, slot_count_args)
+{
+    int open = 0;
+    for (int i = 0; i < f->width; i++)
+        open += (f->slots[i].gates & f->gate) != 0;
+    *a->open = open;
+}
+
 SLOT_KERNEL(sums_keep, keep_args)
 {
     for (int i = 0; i < f->sums; i++)

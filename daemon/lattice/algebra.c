@@ -4,13 +4,18 @@
 
 typedef struct {
     int vector, precision;
+    bool updated; /* both read and written */
 } operand;
+
+#define UPDATED true
 
 static launch describe(lane *l, kernel_id kernel, int precision, const void *args, const operand *operands, int count)
 {
     launch k = lane_launch(l, kernel, precision, args);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         launch_operand(&k, i, operands[i].vector, operands[i].precision);
+        k.slot_bytes += (1 + operands[i].updated) * (double)k.operand_bytes[i];
+    }
     return k;
 }
 
@@ -38,8 +43,8 @@ void vector_random(lane *l, int precision, int out, uint64_t seed)
 
 void solution_flush(lane *l, int precision, int y, int x)
 {
-    launch k =
-        DESCRIBE(l, solution_flush, precision, NULL, {y, PRECISION_DOUBLE}, {x, accumulator_precision(precision)});
+    launch k = DESCRIBE(l, solution_flush, precision, NULL, {y, PRECISION_DOUBLE, UPDATED},
+                        {x, accumulator_precision(precision), UPDATED});
     lane_run(l, &k);
 }
 
@@ -53,15 +58,16 @@ void residual_replace(lane *l, int precision, int r, int p, int wide, bool shado
 
 void cg_step(lane *l, int precision, int x, int p, int r)
 {
-    launch k =
-        DESCRIBE(l, cg_step, precision, NULL, {x, accumulator_precision(precision)}, {p, precision}, {r, precision});
+    launch k = DESCRIBE(l, cg_step, precision, NULL, {x, accumulator_precision(precision), UPDATED},
+                        {p, precision, UPDATED}, {r, precision});
     lane_run(l, &k);
 }
 
 void shifts_step(lane *l, int precision, int p, int r)
 {
     launch k = DESCRIBE(l, shifts_step, precision, NULL, {p, precision}, {r, precision});
-    k.model = NULL; /* a trial would write to the model's shifts */
+    k.model = NULL;   /* a trial would write to the model's shifts */
+    k.slot_bytes = 0; /* it depends on the shifts that are left */
     lane_run(l, &k);
 }
 
@@ -74,20 +80,20 @@ void window_keep(lane *l, int precision, int window, int r)
 
 void bicgstab_half_step(lane *l, int precision, int r, int v)
 {
-    launch k = DESCRIBE(l, bicgstab_half_step, precision, NULL, {r, precision}, {v, precision});
+    launch k = DESCRIBE(l, bicgstab_half_step, precision, NULL, {r, precision, UPDATED}, {v, precision});
     lane_run(l, &k);
 }
 
 void bicgstab_step(lane *l, int precision, int x, int p, int r, int v, int t)
 {
-    launch k = DESCRIBE(l, bicgstab_step, precision, NULL, {x, accumulator_precision(precision)}, {p, precision},
-                        {r, precision}, {v, precision}, {t, precision});
+    launch k = DESCRIBE(l, bicgstab_step, precision, NULL, {x, accumulator_precision(precision), UPDATED},
+                        {p, precision, UPDATED}, {r, precision, UPDATED}, {v, precision}, {t, precision});
     lane_run(l, &k);
 }
 
-void array_choose_scale(lane *l, const double *array, wall_pair walls)
+void array_choose_scale(lane *l, const double *array, array_view view)
 {
-    array_args args = {.from = array, .walls = walls};
+    array_args args = {.from = array, .view = view};
     launch k = lane_launch(l, KERNEL_spinor_magnitude, PRECISION_DOUBLE, &args);
     k.frame.sums = 1;
     lane_run(l, &k);
@@ -104,18 +110,20 @@ quarkd_status check_magnitude(double sum, const char *what, quarkd_error *err)
     return QUARKD_OK;
 }
 
-void vector_import(lane *l, int wide, const double *array, wall_pair walls, double factor)
+void vector_import(lane *l, int wide, const double *array, array_view view, double factor)
 {
-    array_args args = {.from = array, .walls = walls, .factor = factor};
+    array_args args = {.from = array, .view = view, .factor = factor};
     launch k = DESCRIBE(l, spinor_import, PRECISION_DOUBLE, &args, {wide, PRECISION_DOUBLE});
     k.frame.sums = 1;
+    k.slot_bytes *= 2;
     lane_run(l, &k);
 }
 
-void vector_export(lane *l, double *array, int wide, wall_pair walls, double factor)
+void vector_export(lane *l, double *array, int wide, array_view view, double factor)
 {
-    array_args args = {.array = array, .parity = l->parity, .walls = walls, .factor = factor};
+    array_args args = {.array = array, .parity = l->parity, .view = view, .factor = factor};
     launch k = DESCRIBE(l, spinor_export, PRECISION_DOUBLE, &args, {wide, PRECISION_DOUBLE});
     k.frame.parity = BOTH_PARITIES;
+    k.slot_bytes += (double)vector_bytes(l->lattice, BOTH_PARITIES, PRECISION_DOUBLE);
     lane_run(l, &k);
 }

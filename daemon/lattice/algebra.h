@@ -31,16 +31,16 @@ void bicgstab_half_step(lane *, int precision, int r, int v);
 void bicgstab_step(lane *, int precision, int x, int p, int r, int v, int t);
 
 /* For an array that has every slice of the vector. */
-#define NO_WALLS ((wall_pair){0})
+#define PLAIN_ARRAY ((array_view){0})
 
 /* Sets the slot's scale from an array, and reports the sum of its magnitudes in sum[0]. */
-void array_choose_scale(lane *, const double *array, wall_pair);
+void array_choose_scale(lane *, const double *array, array_view);
 
 /* Refuses an array whose sum of magnitudes shows that it cannot be scaled. `what` names it. */
 quarkd_status check_magnitude(double sum, const char *what, quarkd_error *);
 
 /* wide = factor * scale * array, on the lane's sites.  Sums |wide|^2. */
-void vector_import(lane *, int wide, const double *array, wall_pair, double factor);
+void vector_import(lane *, int wide, const double *array, array_view, double factor);
 
 /* array = factor * wide / scale on the lane's sites, and 0 on the others. */
-void vector_export(lane *, double *array, int wide, wall_pair, double factor);
+void vector_export(lane *, double *array, int wide, array_view, double factor);

@@ -33,11 +33,14 @@ quarkd_status device_create(backend *b, comms *c, const device_settings *s, devi
                   .setup = b->stream_create(b, false),
                   .partitioned = c->size > 1 || c->partition,
                   .tuning = s->tuning,
+                  .reorder_on_host = s->switches.reorder_on_host,
                   .tuning_rank = s->tuning_rank};
     c->fault = &b->fault;
     pool_init(&d->memory, b, c, d->setup, DEVICE_MEMORY, s->memory_budget ? s->memory_budget : b->memory);
     pool_init(&d->pinned, b, c, d->setup, PINNED_MEMORY, s->pinned_budget ? s->pinned_budget : (size_t)8 << 30);
     pool_init(&d->tables, b, c, d->setup, DEVICE_MEMORY, (size_t)512 << 20);
+    d->memory.bypassed = d->tables.bypassed = s->switches.no_device_pool;
+    d->pinned.bypassed = s->switches.no_pinned_pool;
     for (int i = 0; i < TRANSFER_STREAMS; i++) {
         d->inbound[i] = device_take_stream(d);
         d->outbound[i] = device_take_stream(d);

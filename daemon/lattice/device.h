@@ -4,19 +4,27 @@
 #pragma once
 #include "lattice/geometry.h"
 #include "lattice/halo.h"
+#include "profile/profile.h"
 
 enum { TRANSFER_STREAMS = 2 };
 
 typedef struct {
     uint64_t links_packed, clover_terms_built, links_fattened, links_projected, svd_links, all_reduces;
     uint64_t spaces_built, spaces_grown, deflations, deflation_passes, force_svd_links, force_filtered_links;
+    uint64_t host_reorders;
 } device_counters;
+
+/* Zeros are the defaults. */
+typedef struct {
+    int reorder_on_host, no_device_pool, no_pinned_pool;
+} device_switches;
 
 typedef struct {
     size_t memory_budget, pinned_budget; /* 0 for the defaults */
     bool tuning;
     int tuning_rank;
     halo_settings halo;
+    device_switches switches;
 } device_settings;
 
 typedef struct {
@@ -29,7 +37,7 @@ typedef struct {
      * kernels. */
     stream *inbound[TRANSFER_STREAMS], *outbound[TRANSFER_STREAMS];
     unsigned turn;
-    bool partitioned, tuning;
+    bool partitioned, tuning, reorder_on_host;
     int tuning_rank;
     halo halo;
     memory totals;      /* see `frame` */

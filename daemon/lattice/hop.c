@@ -18,6 +18,12 @@ void hop_run(lane *l, launch *k, int out, fusion fused, const ghost_form *ghosts
     if (fused.shifted || fused.kind == FUSE_MINIMISE || fused.kind == FUSE_RESIDUAL)
         launch_operand(k, OPERAND_Z, fused.z, k->precision);
 
+    k->slot_bytes = fused.kind == FUSE_DESCENT ? (double)k->operand_bytes[OPERAND_OUT] : 0;
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        if (i != OPERAND_Z || !k->operand_bytes[OPERAND_X] || fused.z != k->frame.operand[OPERAND_X])
+            k->slot_bytes += (double)k->operand_bytes[i];
+    k->shared_bytes *= l->lattice->half * (k->frame.parity == BOTH_PARITIES ? 2.0 : 1.0);
+
     if (ghosts && l->lattice->partitioned)
         split_hop_run(l, k, *ghosts);
     else

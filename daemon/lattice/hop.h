@@ -11,5 +11,6 @@ typedef struct {
 
 int fusion_sums(fusion_kind);
 
-/* `k` has its own options and inputs set. `ghosts` is NULL if it reads no neighbours. */
+/* `k` has its own options and inputs set, and the shared bytes of one site. `ghosts` is NULL if it reads no neighbours.
+ */
 void hop_run(lane *, launch *k, int out, fusion, const ghost_form *ghosts);

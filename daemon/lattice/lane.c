@@ -70,7 +70,9 @@ void lane_reduce(lane *l, kernel_id kernel, const void *args)
         int sides[4];
         process_grid(l->lattice, sides);
         d->backend->finish(d->backend, l->stream);
+        timer_begin(d->backend, "all-reduce");
         comms_sum(d->comms, sides, (double *)d->totals.data, l->width * l->sums);
+        timer_end_wait(d->backend);
         d->counters.all_reduces++;
     }
     run_slot_kernel(l, kernel, args);

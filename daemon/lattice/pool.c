@@ -155,12 +155,15 @@ void pool_give(pool *p, memory *m)
     p->idle += m->bytes;
     memory_charge(m, NULL);
     *m = (memory){0};
+    if (p->bypassed)
+        pool_trim(p);
 }
 
 void pool_discard(pool *p, memory *m)
 {
     pool_give(p, m);
-    p->backend->release(p->backend, p->kind, unlink_block(p, &p->blocks).data);
+    if (!p->bypassed)
+        p->backend->release(p->backend, p->kind, unlink_block(p, &p->blocks).data);
 }
 
 size_t pool_allowance(const pool *p)

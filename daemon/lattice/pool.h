@@ -33,6 +33,7 @@ typedef struct pool {
     stream *stream;              /* for clearing */
     size_t budget, least_budget; /* of this rank, and of any */
     size_t used, idle;
+    bool bypassed;        /* it keeps no block that comes back */
     uint64_t allocations; /* asked of the back end */
     /* Who is charged for what is taken. A block that was not last theirs is cleared first. */
     quota *payer;

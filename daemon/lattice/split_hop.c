@@ -3,6 +3,7 @@
 #include "base/log.h"
 
 #include <math.h>
+#include <stdio.h>
 
 static size_t face_bytes(const geometry *g, int mu, ghost_form form, int parity, int precision)
 {
@@ -39,7 +40,9 @@ static void pack(const split_hop *h, stream *on, const face_targets *targets)
     packing.frame.sites = 0;
     for (int face = 0; face < FACES; face++)
         packing.frame.sites += (unsigned)h->form.depth * l.lattice->layer[face / 2];
+    timer_begin(l.device->backend, "pack");
     lane_run(&l, &packing);
+    timer_end(l.device->backend);
 }
 
 static void run_region(split_hop *h, hop_region region, stream *on)
@@ -47,15 +50,21 @@ static void run_region(split_hop *h, hop_region region, stream *on)
     lane *l = h->lane;
     launch k = h->hop;
     launch_option(&k, OPTION_REGION, region);
+    unsigned outer = 0;
+    for (int mu = 0, sides[4]; mu < 4; mu++)
+        outer += shell_sides(&k.frame.lattice, mu, sides);
+    const double part = (double)(region == REGION_BOUNDARY ? outer : k.frame.sites - outer) / k.frame.sites;
+    k.slot_bytes *= part;
+    k.shared_bytes *= part;
     if (region == REGION_BOUNDARY) {
-        k.frame.sites = 0;
-        for (int mu = 0, sides[4]; mu < 4; mu++)
-            k.frame.sites += shell_sides(&k.frame.lattice, mu, sides);
+        k.frame.sites = outer;
         l->backwards = !l->backwards; /* it does not count as a sweep */
     }
     stream *own = l->stream;
     l->stream = on;
+    timer_begin(l->device->backend, region == REGION_BOUNDARY ? "exterior" : "interior");
     lane_run(l, &k);
+    timer_end(l->device->backend);
     l->stream = own;
 }
 
@@ -181,5 +190,15 @@ void split_hop_run(lane *l, const launch *k, ghost_form form)
                      transport_names[h.policy.route.near], transport_names[h.policy.route.far],
                      overlap_names[h.policy.overlap]);
     }
+    event *start;
+    timer_begin(d->backend, "hop");
+    const bool timed = profile_begin_policy(d->backend, l->stream, &start);
     run(&h);
+    if (timed) {
+        char policy[64];
+        snprintf(policy, sizeof policy, "%s,%s,%s %s", transport_names[h.policy.route.near],
+                 transport_names[h.policy.route.far], overlap_names[h.policy.overlap], kernel_table[k->kernel].name);
+        profile_end_policy(d->backend, l->stream, start, policy, k);
+    }
+    timer_end(d->backend);
 }

@@ -150,6 +150,25 @@ static quarkd_status decode_name(decoder *d, const job_type *type, const Qd__Gau
     return type == &name_give_job ? decode_gauge(d, m->gauge) : QUARKD_OK;
 }
 
+static quarkd_status decode_observe(decoder *d, const Qd__Observe *m, bool privileged)
+{
+    if (!(m->seconds > 0 && m->seconds <= MAX_OBSERVED_SECONDS) || m->spans > MAX_SPANS || !m->spans != !m->trace)
+        return fail(d->err, QUARKD_INVALID,
+                    "a profile lasts up to %d seconds, and a trace has a buffer for 1 to %d spans",
+                    MAX_OBSERVED_SECONDS, MAX_SPANS);
+    object *o;
+    field_array *trace = &d->job->request.observe.trace;
+    d->job->request.observe.seconds = m->seconds;
+    d->job->request.observe.spans = m->spans;
+    if (m->trace) {
+        TRY(use_object(d, m->trace->handle, "trace", true, trace, &o));
+        TRY(place_in_buffer(d, o, m->trace->offset, m->spans * sizeof(trace_span), "trace", trace));
+    }
+    return privileged ? QUARKD_OK
+                      : fail(d->err, QUARKD_DENIED,
+                             "a profile shows every user's work, so only an administrator may take one");
+}
+
 static quarkd_status decode_manner(decoder *d, const Qd__Job *m)
 {
     if (m->priority < -MAX_PRIORITY || m->priority > MAX_PRIORITY)
@@ -247,6 +266,9 @@ quarkd_status job_decode(session *s, bool privileged, const Qd__Job *m, job *j, 
     case QD__JOB__KIND_SPACE:
         j->type = &space_job;
         return decode_space(d, m->space);
+    case QD__JOB__KIND_OBSERVE:
+        j->type = &observe_job;
+        return decode_observe(d, m->observe, privileged);
     case QD__JOB__KIND_CHECK_SOLVE:
         j->type = &check_job;
         return decode_check(d, m->check_solve);

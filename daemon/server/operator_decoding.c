@@ -99,6 +99,7 @@ static quarkd_status decode_solve_options(decoder *d, const Qd__Solve *m, solve_
         .solver = as_int(m->solver),
         .delta = m->reliable_delta,
         .fallback = !m->no_fallback,
+        .history = m->history,
         .length = as_int(m->cycle_length),
         .mr_steps = m->mr_steps,
         .deflation = as_int(m->deflation),

@@ -81,6 +81,12 @@ typedef struct {
     encoded_solve solve;
 } encoded_part;
 
+typedef struct {
+    Qd__Profile profile;
+    Qd__ProfileRow rows[MAX_PROFILE_ROWS], *list[MAX_PROFILE_ROWS];
+    double seconds[MAX_PROFILE_ROWS][2][3];
+} encoded_profile;
+
 /* A Result with room for all that it points to. */
 typedef struct {
     job *job;
@@ -90,6 +96,7 @@ typedef struct {
     encoded_solve solve;
     encoded_part *parts; /* for free() */
     Qd__Part *part_list[MAX_SHIFTS];
+    encoded_profile *profile; /* likewise */
     Qd__BenchmarkResult benchmark;
     Qd__SpaceResult space;
     char halo[32];
@@ -163,6 +170,36 @@ static void encode_benchmark(encoded_job *e, const benchmark_result *r)
                  transport_names[r->halo.route.far], overlap_names[r->halo.overlap]);
 }
 
+static void encode_profile(encoded_job *e, const profile_summary *s, int ranks)
+{
+    encoded_profile *p = e->profile = NEW(encoded_profile);
+    p->profile = (Qd__Profile){PROTOBUF_C_MESSAGE_INIT(&qd__profile__descriptor),
+                               s->seconds,
+                               (uint32_t)ranks,
+                               (size_t)s->count,
+                               p->list,
+                               (uint32_t)s->spans,
+                               s->dropped_spans};
+    e->result.profile = &p->profile;
+    for (int i = 0; i < s->count; i++) {
+        const summary_row *r = &s->rows[i];
+        const tally *over_ranks[] = {&r->least, &r->mean.tally, &r->most};
+        for (int n = 0; n < COUNT(over_ranks); n++) {
+            p->seconds[i][0][n] = over_ranks[n]->host_seconds;
+            p->seconds[i][1][n] = over_ranks[n]->device_seconds;
+        }
+        *(p->list[i] = &p->rows[i]) = (Qd__ProfileRow){PROTOBUF_C_MESSAGE_INIT(&qd__profile_row__descriptor),
+                                                       (char *)r->mean.name,
+                                                       r->mean.kind,
+                                                       r->mean.tally.calls,
+                                                       r->mean.tally.bytes,
+                                                       3,
+                                                       p->seconds[i][0],
+                                                       3,
+                                                       p->seconds[i][1]};
+    }
+}
+
 static void encode_token(encoded_job *e, const comms *c, const object *o)
 {
     const geometry g = geometry_of(o->dims, c);
@@ -223,6 +260,10 @@ static void encode_job(session *s, encoded_job *e)
     e->result.job = j->id;
     e->result.queue_seconds = j->started_at - j->submitted_at;
     e->result.seconds = j->finished_at - j->started_at;
+    e->result.transfer_seconds = j->spent[PHASE_TRANSFER];
+    e->result.setup_seconds = j->spent[PHASE_SETUP];
+    e->result.solve_seconds = j->spent[PHASE_SOLVE];
+    e->result.communication_seconds = j->spent[PHASE_COMMUNICATION];
     e->result.device_seconds = j->sponsor.seconds;
     e->result.faulted_alone = j->faulted_alone;
     e->result.n_values = j->value_count;
@@ -235,6 +276,8 @@ static void encode_job(session *s, encoded_job *e)
         encode_parts(e);
     if (j->space.count)
         encode_space(e, &j->space);
+    if (j->profile)
+        encode_profile(e, j->profile, s->comms->size);
     if (j->type == &benchmark_job)
         encode_benchmark(e, &j->benchmark);
     e->result.error = encode_error(&e->error, j->error.status, &j->error);
@@ -250,7 +293,7 @@ void reply_news(session *s)
 
     size_t values = 0;
     for (const job *j = s->finished; j && news.n_finished < MAX_RESULTS; j = j->next_in_session, news.n_finished++)
-        if ((values += j->value_count) > MAX_VALUES && news.n_finished)
+        if ((values += j->profile ? MAX_VALUES : j->value_count) > MAX_VALUES && news.n_finished)
             break;
     encoded_job *encoded = NEW_ARRAY(encoded_job, news.n_finished);
     for (size_t i = 0; i < news.n_finished; i++) {
@@ -278,85 +321,7 @@ void reply_news(session *s)
     for (size_t i = 0; i < news.n_finished; i++) {
         job_destroy(s->engine, encoded[i].job);
         free(encoded[i].parts);
+        free(encoded[i].profile);
     }
     free(encoded);
-}
-
-void reply_status(exchange *x, const engine_status *s, const comms *c, int sessions, double uptime_seconds)
-{
-    const struct {
-        const char *name;
-        uint64_t value;
-    } rows[] = {
-        {"sessions", (uint64_t)sessions},
-        {"jobs_queued", (uint64_t)s->queued},
-        {"jobs_running", (uint64_t)s->running},
-        {"gauge_fields", (uint64_t)s->gauge_fields},
-        {"spinors", (uint64_t)s->spinors},
-        {"tuning", s->tuning},
-        {"device_bytes_used", s->device_used},
-        {"device_bytes_pooled", s->device_idle},
-        {"device_bytes_limit", s->device_budget},
-        {"pinned_bytes", s->pinned_used},
-        {"shared_bytes", s->shared_bytes},
-        {"shared_bytes_limit", s->shared_budget},
-        {"spilled_bytes", s->spilled_bytes},
-        {"solves", s->solves},
-        {"iterations", s->iterations},
-        {"blocks", s->batches.blocks},
-        {"slot_blocks", s->batches.slot_blocks},
-        {"widest_batch", (uint64_t)s->batches.widest},
-        {"gauge_uploads", s->store.gauge_uploads},
-        {"gauge_upload_bytes", s->store.gauge_upload_bytes},
-        {"gauge_cache_hits", s->store.gauge_hits},
-        {"links_packed", s->derived.links_packed},
-        {"clover_terms_built", s->derived.clover_terms_built},
-        {"links_fattened", s->derived.links_fattened},
-        {"links_projected", s->derived.links_projected},
-        {"svd_links", s->derived.svd_links},
-        {"force_svd_links", s->derived.force_svd_links},
-        {"force_filtered_links", s->derived.force_filtered_links},
-        {"spaces_built", s->derived.spaces_built},
-        {"spaces_grown", s->derived.spaces_grown},
-        {"deflations", s->derived.deflations},
-        {"deflation_passes", s->derived.deflation_passes},
-        {"evictions", s->store.evictions},
-        {"spills", s->store.spills},
-        {"restores", s->store.restores},
-        {"device_allocations", s->device_allocations},
-        {"pinned_allocations", s->pinned_allocations},
-        {"buffers_created", s->store.buffers_created},
-        {"launches", s->kernels.launches},
-        {"specialised_launches", s->kernels.specialised_launches},
-        {"kernels_compiled", s->kernels.compiled},
-        {"kernels_from_disk", s->kernels.cubins_read},
-        {"kernels_tuned", s->kernels.tuned},
-        {"graphs_built", s->kernels.graphs_built},
-        {"ranks", (uint64_t)c->size},
-        {"sub_grids", (uint64_t)c->sub_grid_count},
-        {"all_reduces", s->derived.all_reduces},
-        {"halo_exchanges", s->halos.exchanges},
-        {"faces_staged", s->halos.faces[TRANSPORT_STAGED]},
-        {"faces_gdr", s->halos.faces[TRANSPORT_GDR]},
-        {"faces_copied", s->halos.faces[TRANSPORT_COPY]},
-        {"faces_written", s->halos.faces[TRANSPORT_WRITE]},
-        {"halos_tuned", s->halos_tuned},
-    };
-    Qd__Counter counters[COUNT(rows)], *list[COUNT(rows)];
-    for (int i = 0; i < COUNT(rows); i++) {
-        qd__counter__init(list[i] = &counters[i]);
-        counters[i].name = (char *)rows[i].name;
-        counters[i].value = rows[i].value;
-    }
-    Qd__DaemonStatus status = QD__DAEMON_STATUS__INIT;
-    status.version = QUARKD_VERSION_TEXT;
-    status.backend = (char *)s->backend;
-    status.device = (char *)s->device;
-    status.uptime_seconds = uptime_seconds;
-    status.n_counters = COUNT(rows);
-    status.counters = list;
-    Qd__Reply reply = QD__REPLY__INIT;
-    reply.body_case = QD__REPLY__BODY_STATUS;
-    reply.status = &status;
-    reply_send(x, &reply);
 }

@@ -34,9 +34,10 @@ static quarkd_status submit(service *v, session *s, exchange *x, const Qd__Submi
     quarkd_status status = QUARKD_OK;
     size_t count = 0;
     for (; count < m->n_jobs && !status; count++) {
-        /* Only that kind of job asks, and the answer takes system calls. */
+        /* Only these kinds of job ask, and the answer takes system calls. */
+        const Qd__Job__KindCase kind = m->jobs[count]->kind_case;
         const bool privileged =
-            m->jobs[count]->kind_case == QD__JOB__KIND_REMOVE_NAME && service_is_administrator(v, s);
+            (kind == QD__JOB__KIND_REMOVE_NAME || kind == QD__JOB__KIND_OBSERVE) && service_is_administrator(v, s);
         status = job_decode(s, privileged, m->jobs[count], jobs[count] = NEW(job), err);
     }
     Qd__Submitted submitted = QD__SUBMITTED__INIT;

@@ -1,5 +1,6 @@
 #include "server/server.h"
 
+#include "base/fatal.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "server/requests.h"
@@ -269,12 +270,27 @@ static quarkd_status run_at_address(server_settings *settings, comms *c, quarkd_
     return status;
 }
 
+static void take_rank(const server_settings *settings, int rank)
+{
+    bool speaks = false;
+    fatal_set_rank(rank);
+    for (char *next = (char *)settings->speaking_ranks; *next; next += *next == ',') {
+        const long named = strtol(next, &next, 10);
+        speaks |= named == rank || named == -1;
+    }
+    if (speaks && settings->greet)
+        settings->greet();
+    if (!speaks)
+        log_open(LOG_WARNINGS);
+}
+
 quarkd_status server_run(server_settings *settings, quarkd_error *err)
 {
     const common_settings *common = &settings->engine.common;
     comms c;
     block_signals();
     quarkd_status status = comms_open(&c, &common->comms, common, sizeof *common, err);
+    take_rank(settings, c.world ? c.world->rank : 0);
     if (!status)
         status = run_at_address(settings, &c, err);
     /* Before leaving MPI, since the launcher kills the rest once one rank has failed. */

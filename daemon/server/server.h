@@ -10,7 +10,9 @@ typedef struct {
     quarkd_status (*reread)(void *context, policy *, quarkd_error *);
     void *reread_context;
     int drain_seconds;
-    bool stop_with_input; /* stop when standard input closes, as a private daemon does */
+    char speaking_ranks[256]; /* with commas, or -1 for all; the others log only warnings */
+    void (*greet)(void);      /* called on each of those, once it knows its rank */
+    bool stop_with_input;     /* stop when standard input closes, as a private daemon does */
     engine_settings engine;
 } server_settings;
 

@@ -5,6 +5,7 @@
 #include <pwd.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 /* QMP's spellings, each followed by four words. */
 static const struct {
@@ -24,7 +25,8 @@ static const char *flag_for(const char *word)
 
 static void set_defaults(settings *s)
 {
-    *s = (settings){.server = {.doors.group = NO_GROUP, .drain_seconds = 30, .engine.device = -1}};
+    *s = (settings){
+        .server = {.doors.group = NO_GROUP, .drain_seconds = 30, .speaking_ranks = "0", .engine.device = -1}};
     s->server.policy =
         (policy){.administrators = NO_GROUP, .everybody = {{1, {0, 100}, {0, 100}, {0, 100}, 5000}, 256, 4096}};
     s->limits = &s->server.policy.everybody;
@@ -32,6 +34,9 @@ static void set_defaults(settings *s)
                                                 .comms = {.order = {0, 1, 2, 3}, .patience_seconds = 10},
                                                 .halo = {.p2p = P2P_COPY | P2P_WRITE, .worst_link = INT_MAX},
                                                 .tuning = true};
+#ifdef HOST_DEBUG
+    s->server.engine.common.gpu.blocking = true;
+#endif
     default_address(true, s->server.address);
     const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
     if (cache && *cache)
@@ -147,6 +152,9 @@ static quarkd_status read_all(settings *s, int argc, char **argv, quarkd_error *
     TRY(read_environment(&r, err));
     if (s->config[0])
         TRY(config_file_read(s->config, &(config_visitor){set_from_file, begin_user, &r}, err));
+    const common_settings *common = &s->server.engine.common;
+    if (common->profile_base[0] && !s->cache_directory[0])
+        return fail(err, QUARKD_INVALID, "QUDA_PROFILE_OUTPUT_BASE needs a folder; set QUDA_RESOURCE_PATH");
     TRY(policy_check(&s->server.policy, err));
     return doors_check(&s->server.doors, err);
 }
@@ -164,6 +172,31 @@ quarkd_status settings_read(settings *s, int argc, char **argv, quarkd_error *er
         s->server.doors = (doors){.group = NO_GROUP};
     s->server.engine.cache_directory = s->cache_directory[0] ? s->cache_directory : NULL;
     return status;
+}
+
+/* Those of the library for MILC and of the tests are read elsewhere. */
+static bool is_known_variable(const char *name, size_t length)
+{
+    static const char *const elsewhere[] = {"QUDA_MILC_HISQ_RECONSTRUCT", "QUDA_MILC_HISQ_RECONSTRUCT_SLOPPY",
+                                            "QUDA_TEST_GRID_SIZE", "QUDA_TEST_GRID_PARTITION"};
+    for (int i = 0; i < setting_count + COUNT(elsewhere); i++) {
+        const char *known = i < setting_count ? setting_table[i].variable : elsewhere[i - setting_count];
+        if (known && strlen(known) == length && strncmp(known, name, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+void settings_note_unused(void)
+{
+    const char *nvshmem = getenv("QUDA_ENABLE_NVSHMEM");
+    if (nvshmem && *nvshmem)
+        log_warning("QUDA_ENABLE_NVSHMEM has no effect: this build has no NVSHMEM");
+    for (char **entry = environ; *entry; entry++) {
+        const size_t length = strcspn(*entry, "=");
+        if (strncmp(*entry, "QUDA_", 5) == 0 && !is_known_variable(*entry, length))
+            log_warning("%.*s has no effect in quarkd", (int)length, *entry);
+    }
 }
 
 void settings_print_help(FILE *out)

@@ -6,7 +6,7 @@
 
 typedef struct {
     server_settings server;
-    bool quiet, verbose, check, help, version, has_geom, has_order;
+    bool quiet, verbose, check, probe, help, version, has_geom, has_order;
     char config[PATH_MAX], cache_directory[PATH_MAX - 128];
     user_limits *limits, unused_limits; /* those being read */
 } settings;
@@ -14,5 +14,8 @@ typedef struct {
 /* A flag comes before the environment, that before the file, and that before the default. On success the
  * caller frees the policy. */
 quarkd_status settings_read(settings *, int argc, char **argv, quarkd_error *);
+
+/* One line for each QUDA_ variable that has no effect. */
+void settings_note_unused(void);
 
 void settings_print_help(FILE *);

@@ -64,6 +64,11 @@ INTEGER_SETTER(set_drain, server.drain_seconds, int, 0, 1000000, "a number of se
 INTEGER_SETTER(set_sessions, limits->sessions, int, 1, MAX_SESSIONS, "a number from 1 to 1024")
 INTEGER_SETTER(set_jobs, limits->jobs, int, 1, MAX_USER_JOBS, "a number from 1 to 65536")
 INTEGER_SETTER(set_kernels, limits->terms.kernels_per_hour, int, 0, 1000000, "a number from 0 to 1000000")
+INTEGER_SETTER(set_managed, COMMON.gpu.managed, int, 0, 1, "0 or 1")
+INTEGER_SETTER(set_prefetch, COMMON.gpu.prefetch, int, 0, 1, "0 or 1")
+INTEGER_SETTER(set_reset, COMMON.gpu.reset, int, 0, 1, "0 or 1")
+INTEGER_SETTER(set_blocking, COMMON.gpu.blocking, int, 0, 1, "0 or 1")
+INTEGER_SETTER(set_probe, probe, bool, 1, 1, "given no value")
 INTEGER_SETTER(set_check, check, bool, 1, 1, "given no value")
 INTEGER_SETTER(set_verbose, verbose, bool, 0, 1, "0 or 1")
 INTEGER_SETTER(set_private, server.stop_with_input, bool, 1, 1, "given no value")
@@ -76,10 +81,46 @@ static const char *const mpi_names[] = {[MPI_IF_LAUNCHED] = "auto", [MPI_NEVER] 
 
 static const char *const deflation_names[] = {"default", "off", "cached", "auto"};
 
+static const char *const switched_off[] = {"1", "0"}, *const locations[] = {"GPU", "CPU"};
+
+CHOICE_SETTER(set_shared_tuning, COMMON.gpu.no_shared_tuning, switched_off, "0 or 1")
+CHOICE_SETTER(set_version_check, COMMON.gpu.any_version, switched_off, "0 or 1")
+CHOICE_SETTER(set_numa, COMMON.gpu.no_numa, switched_off, "0 or 1")
+CHOICE_SETTER(set_device_pool, COMMON.device.no_device_pool, switched_off, "0 or 1")
+CHOICE_SETTER(set_pinned_pool, COMMON.device.no_pinned_pool, switched_off, "0 or 1")
+CHOICE_SETTER(set_reorder, COMMON.device.reorder_on_host, locations, "CPU or GPU")
 CHOICE_SETTER(set_deflation, COMMON.deflation, deflation_names, "off, cached or auto")
 CHOICE_SETTER(set_backend, server.engine.backend, backend_names, "auto, cuda or cpu")
 CHOICE_SETTER(set_mpi, COMMON.comms.mpi, mpi_names, "auto, 0 or 1")
 CHOICE_SETTER(set_overlap, COMMON.halo.overlap, overlap_names, "auto, all, rows or none")
+
+static const char *set_nvshmem(settings *s, const char *value)
+{
+    return read_integer(value, 0, 1, &(long){0}) ? NULL : "0 or 1";
+}
+
+static const char *set_profile_base(settings *s, const char *value)
+{
+    char *base = s->COMMON.profile_base;
+    if (!*value || strlen(value) >= MAX_NAME || strchr(value, '/') || strncmp(value, "tunecache", 9) == 0)
+        return "a name of up to 63 bytes without a slash, and not that of the tunecache";
+    strncpy(base, value, MAX_NAME - 1); /* with zeros after it, since the ranks compare bytes */
+    return NULL;
+}
+
+static const char *set_speaking_ranks(settings *s, const char *value)
+{
+    char *end;
+    for (const char *next = value;; next = end + 1) {
+        const long rank = strtol(next, &end, 10);
+        if (end == next || rank < -1 || (*end && *end != ',') || strlen(value) >= sizeof s->server.speaking_ranks)
+            return "ranks with commas between them, or -1 for all";
+        if (!*end)
+            break;
+    }
+    snprintf(s->server.speaking_ranks, sizeof s->server.speaking_ranks, "%s", value);
+    return NULL;
+}
 
 static bool read_size(const char *text, size_t *mebibytes)
 {
@@ -232,6 +273,10 @@ const setting setting_table[] = {
     {"--resource-path", "DIR", "QUDA_RESOURCE_PATH", set_cache,
      "where tunecache.tsv and compiled kernels are kept (default ~/.cache/quarkd)"},
     {"--tuning", "0|1", "QUDA_ENABLE_TUNING", set_tuning, "0 runs the general kernels on default shapes (default 1)"},
+    {"--tuning-shared", "0|1", "QUDA_ENABLE_TUNING_SHARED", set_shared_tuning,
+     "0 leaves shared memory out of the tuning (default 1)"},
+    {"--tune-version-check", "0|1", "QUDA_TUNE_VERSION_CHECK", set_version_check,
+     "0 accepts another version's tuning for this card, where it is still valid (default 1)"},
     {"--deflation", "MODE", "QUARKD_DEFLATION", set_deflation,
      "of solves that do not say: off, cached to use a space that is there (default), or auto to build one when it "
      "pays"},
@@ -283,11 +328,33 @@ const setting setting_table[] = {
      "1 gives the same bits on a given grid and card; it turns tuning off (default 0)"},
     {"--rank-timeout", "SECONDS", "QUARKD_RANK_TIMEOUT", set_patience,
      "the silence after which a rank counts as lost (default 10)"},
+    {"--profile-output-base", "NAME", "QUDA_PROFILE_OUTPUT_BASE", set_profile_base,
+     "time every kernel, and write NAME.tsv and NAME_async.tsv under the resource path (default: neither)"},
+    {"--reorder-location", "CPU|GPU", "QUDA_REORDER_LOCATION", set_reorder,
+     "where clients' fields are put in the daemon's order (default GPU)"},
+    {"--rank-verbosity", "N,...", "QUDA_RANK_VERBOSITY", set_speaking_ranks,
+     "the ranks that log more than warnings, or -1 for all (default 0)"},
+    {"--device-memory-pool", "0|1", "QUDA_ENABLE_DEVICE_MEMORY_POOL", set_device_pool,
+     "0 gives device memory back as soon as it is free (default 1)"},
+    {"--pinned-memory-pool", "0|1", "QUDA_ENABLE_PINNED_MEMORY_POOL", set_pinned_pool,
+     "the same for pinned memory (default 1)"},
+    {"--managed-memory", "0|1", "QUDA_ENABLE_MANAGED_MEMORY", set_managed,
+     "1 takes managed memory, up to what the card has free (default 0)"},
+    {"--managed-prefetch", "0|1", "QUDA_ENABLE_MANAGED_PREFETCH", set_prefetch,
+     "1 moves that to the GPU at once (default 0)"},
+    {"--numa", "0|1", "QUDA_ENABLE_NUMA", set_numa, "0 does not bind threads and buffers near the GPU (default 1)"},
+    {"--device-reset", "0|1", "QUDA_DEVICE_RESET", set_reset,
+     "1 resets the daemon's CUDA context at the end, for profilers (default 0)"},
+    {"--nvshmem", "0|1", "QUDA_ENABLE_NVSHMEM", set_nvshmem, "no effect: this build has no NVSHMEM"},
+    {"--launch-blocking", "0|1", "CUDA_LAUNCH_BLOCKING", set_blocking,
+     "1 waits for each kernel and uses no graphs, so that an error names its kernel (default 0)"},
     {"--private", NULL, NULL, set_private,
      "stop when standard input closes, and remove the socket's directory if empty", NOT_IN_FILE},
     {"--quiet", NULL, NULL, set_quiet, "log warnings only"},
     {"--verbose", NULL, NULL, set_verbose, "log each session too"},
     {"--check", NULL, NULL, set_check, "check the settings, print the users' limits, and stop", NOT_IN_FILE},
+    {"--probe", NULL, NULL, set_probe, "try the driver, NVRTC, MPI and the cache for quarkctl doctor, and stop",
+     NOT_IN_FILE},
     {"--version", NULL, NULL, set_version, "print the version", NOT_IN_FILE},
     {"--help", NULL, NULL, set_help, "print this", NOT_IN_FILE},
 };

@@ -2,6 +2,7 @@
 
 #include "base/heap.h"
 #include "lattice/algebra.h"
+#include "lattice/host_order.h"
 #include "solvers/strategy.h"
 
 enum { WIDE, IN, OUT, MIDDLE, TEMPORARY0, TEMPORARY1, VECTORS };
@@ -79,9 +80,9 @@ static void queue_apply(void *context)
     double *staging = (double *)a->staging.data;
 
     solo_write(&a->solo);
-    const double *in = array_fetch(l, &r->in, staging);
-    array_choose_scale(l, in, NO_WALLS);
-    vector_import(l, narrow ? WIDE : IN, in, NO_WALLS, 1);
+    const double *in = array_fetch_for_import(l, &r->in, staging);
+    array_choose_scale(l, in, view_of(l, &r->in));
+    vector_import(l, narrow ? WIDE : IN, in, view_of(l, &r->in), 1);
     lane_keep_sums(l, 1);
     solo_publish(&a->solo);
     if (narrow)
@@ -90,8 +91,9 @@ static void queue_apply(void *context)
                   (fusion){.shifted = system_is_shifted(&r->system), .z = IN});
     if (narrow)
         vector_widen(l, precision, WIDE, OUT);
-    vector_export(l, array_target(&r->out, staging), narrow ? WIDE : OUT, NO_WALLS, system_factor(&r->system));
-    array_deliver(l, &r->out, staging);
+    vector_export(l, array_target(&r->out, staging), narrow ? WIDE : OUT, view_of(l, &r->out),
+                  system_factor(&r->system));
+    array_deliver_from_export(l, &r->out, staging);
 }
 
 bool apply_step(apply *a)

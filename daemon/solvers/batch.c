@@ -44,11 +44,25 @@ typedef struct {
     slot_report *reports;
 } block_plan;
 
+static void timed_iterations(lane *l, const krylov_problem *p, int count)
+{
+    timer_begin(l->device->backend, "iterate");
+    krylov_iterate(l, p, count);
+    timer_end(l->device->backend);
+}
+
+static void timed_update(lane *l, const krylov_problem *p)
+{
+    timer_begin(l->device->backend, "update");
+    krylov_update(l, p);
+    timer_end(l->device->backend);
+}
+
 static void queue_block_plan(void *context)
 {
     block_plan *plan = context;
-    krylov_iterate(&plan->lane, plan->problem, plan->iterations);
-    krylov_update(&plan->lane, plan->problem);
+    timed_iterations(&plan->lane, plan->problem, plan->iterations);
+    timed_update(&plan->lane, plan->problem);
     lane_publish(&plan->lane, plan->reports);
 }
 
@@ -237,7 +251,7 @@ static void admit_waiting(batch *b, kernel_state kernels, bool begun)
     l.slots += first;
     l.width = b->width - first;
     if (l.width && !begun)
-        krylov_update(&l, &b->problem);
+        timed_update(&l, &b->problem);
 }
 
 /* ---- Blocks ---- */
@@ -323,7 +337,7 @@ static void run_block(batch *b)
     lane l = lane_of(b, b->width);
     const double start = comms_clock(b->device->comms);
     note_members(b, now);
-    krylov_iterate(&l, &b->problem, pace_block_iterations(&b->pace, b->width));
+    timed_iterations(&l, &b->problem, pace_block_iterations(&b->pace, b->width));
     lane_publish(&l, now->reports);
     be->finish(be, b->stream);
 
@@ -333,7 +347,7 @@ static void run_block(batch *b)
     while (l.width && !(reports[l.width - 1].gates & GATE_UPDATE))
         l.width--;
     if (l.width) {
-        krylov_update(&l, &b->problem);
+        timed_update(&l, &b->problem);
         lane_publish(&l, reports);
         be->finish(be, b->stream);
     }

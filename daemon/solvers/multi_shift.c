@@ -196,7 +196,7 @@ void multi_shift_gather(multi_shift *m, const solve *first)
         m->solo.slot.vector[X] = m->shifts[i].x;
         solo_write(&m->solo);
         vector_widen(&m->solo.lane, accumulator_precision(m->precision), WIDE, X);
-        vector_export(&m->solo.lane, array_of(m, i).data, WIDE, NO_WALLS, 1 / system_factor(&m->first.system));
+        vector_export(&m->solo.lane, array_of(m, i).data, WIDE, PLAIN_ARRAY, 1 / system_factor(&m->first.system));
     }
     d->backend->copy(d->backend, d->setup, m->shifts, m->states.data, sizeof m->shifts);
     d->backend->finish(d->backend, d->setup);
@@ -213,6 +213,7 @@ quarkd_status multi_shift_refine(multi_shift *m, int which, solve **created, qua
     solve_request r = m->request.common;
     r.system = system_for(&m->request, which);
     r.solver = QUARKD_CG;
+    r.history = false;
     if (m->request.tolerances[which])
         r.tolerance = m->request.tolerances[which];
     else if (m->place[which])

@@ -5,6 +5,7 @@
 #include "solvers/deflation.h"
 
 #include <math.h>
+#include <string.h>
 
 /* The Krylov problem's residual is the system's only up to rounding. If that decides, it runs again for less. */
 enum { MAX_ATTEMPTS = 3 };
@@ -31,6 +32,7 @@ struct solve {
     deflation deflation;
     bool paused; /* the last stage has stopped for the deflation's sake */
     double source_norm2;
+    memory history;
     int attempts;
     solve_result result;
     quarkd_error error, shortage;
@@ -112,6 +114,9 @@ static quarkd_status create(gauge_field *u, const solve_request *request, solve 
     quarkd_status status = solve_fields_create(&s->fields, u, &s->request, err);
     if (!status)
         status = solve_fields_stage(&s->fields, 0, s->approach, err);
+    if (!status && request->history &&
+        !(status = pool_take(&u->device->pinned, sizeof(double[MAX_VALUES]), "a residual history", &s->history, err)))
+        memset(s->history.data, 0xff, s->history.bytes); /* NaNs */
     *space_in_way = status == QUARKD_NO_MEMORY && deflation_is_sole_holder(&s->deflation);
     if (status)
         solve_destroy(s);
@@ -148,9 +153,17 @@ bool solve_is_outside(const solve *s)
     return deflation_is_working(&s->deflation);
 }
 
+work_phase solve_phase(const solve *s)
+{
+    return s->state == COMPILING || s->state == RESTAGING  ? PHASE_SETUP
+           : s->state == LOADING || s->state >= DELIVERING ? PHASE_TRANSFER
+                                                           : PHASE_SOLVE;
+}
+
 void solve_destroy(solve *s)
 {
     deflation_close(&s->deflation);
+    pool_give(&s->fields.gauge->device->pinned, &s->history);
     solve_fields_destroy(&s->fields);
     free(s);
 }
@@ -204,8 +217,10 @@ static solve_progress load(solve *s)
     if (!batch_rehearse(device_of(s), &s->fields.problem, &s->fields.solo.slot, REHEARSE_COMPILE) || !ready)
         return SOLVE_WAITS;
     take_stream(s, device_of(s)->inbound);
+    timer_begin(device_of(s)->backend, "load");
     queue_load(&s->fields);
     queue_reduce(&s->fields);
+    timer_end(device_of(s)->backend);
     return await(s, LOADING);
 }
 
@@ -223,8 +238,10 @@ static quarkd_status check_inputs(const slot_report *r, quarkd_error *err)
 static solve_progress deliver(solve *s)
 {
     take_stream(s, device_of(s)->outbound);
+    timer_begin(device_of(s)->backend, "deliver");
     queue_reconstruct(&s->fields);
     queue_deliver(&s->fields);
+    timer_end(device_of(s)->backend);
     return await(s, DELIVERING);
 }
 
@@ -254,6 +271,10 @@ static solve_progress join(solve *s)
     joining->report.residual = s->member.report.residual;
     joining->shifts = r->shifts;
     joining->shift_count = r->shift_count;
+    if (s->history.data && s->result.iterations < MAX_VALUES) {
+        joining->history = (double *)s->history.data + s->result.iterations;
+        joining->history_room = MAX_VALUES - s->result.iterations;
+    }
     joining->krylov = (krylov){
         .target = r->tolerance               ? square(margin * r->tolerance) * s->source_norm2
                   : r->heavy_quark_tolerance ? -1
@@ -498,6 +519,17 @@ void solve_peek(const solve *s, int *iterations, double *residual)
 {
     *iterations = s->result.iterations + (s->state == ITERATING ? s->member.report.iterations : 0);
     *residual = s->source_norm2 > 0 ? sqrt(s->member.report.residual / s->source_norm2) : 1;
+}
+
+/* A method that tests only after several iterations leaves gaps, in which the last value stands. */
+double *solve_history(const solve *s, size_t *count)
+{
+    const double *squares = (const double *)s->history.data;
+    *count = !squares ? 0 : s->result.iterations < MAX_VALUES ? (size_t)s->result.iterations : MAX_VALUES;
+    double *history = *count ? NEW_ARRAY(double, *count) : NULL;
+    for (size_t i = 0; i < *count; i++)
+        history[i] = !isnan(squares[i]) ? sqrt(squares[i] / s->source_norm2) : i ? history[i - 1] : 1;
+    return history;
 }
 
 quarkd_status solve_outcome(const solve *s, solve_result *result, quarkd_error *err)

@@ -18,7 +18,7 @@ typedef struct {
     int link_reals; /* of the sloppy links; 0 for the default, as for `delta` */
     int precise_link_reals;
     double delta;
-    bool fallback;
+    bool fallback, history;
     int length;                 /* of GCR's restart or BiCGStab(l)'s cycle; 0 for the default */
     int mr_steps;               /* of GCR's preconditioner; 0 for the default, and -1 for none */
     quarkd_deflation deflation; /* the engine resolves the default */
@@ -61,6 +61,11 @@ void solve_destroy(solve *);
 /* Before its first step: looks for a deflation space again. */
 void solve_reconsider(solve *);
 
+typedef enum { PHASE_SOLVE, PHASE_SETUP, PHASE_TRANSFER, PHASE_COMMUNICATION, WORK_PHASES } work_phase;
+
+/* What its time now counts as. */
+work_phase solve_phase(const solve *);
+
 /* Whether it is at work on a space, which is not in any batch. */
 bool solve_is_outside(const solve *);
 
@@ -90,5 +95,8 @@ double solve_scale(const solve *);
 
 /* So far; the residual is an estimate. */
 void solve_peek(const solve *, int *iterations, double *residual);
+
+/* NULL unless it was asked for; or the relative residual after each iteration, for free(). */
+double *solve_history(const solve *, size_t *count);
 
 quarkd_status solve_outcome(const solve *, solve_result *, quarkd_error *);

@@ -1,6 +1,7 @@
 #include "solvers/solve_fields.h"
 
 #include "lattice/algebra.h"
+#include "lattice/host_order.h"
 #include "solvers/vectors.h"
 
 static size_t system_bytes(const solve_fields *f)
@@ -160,8 +161,8 @@ void queue_load(void *fields)
     double *staging = f->solo.slot.vector[V_WORK0];
 
     solo_write(&f->solo);
-    const double *source = array_fetch(l, &r->source, staging);
-    const wall_pair walls = {r->on_walls, 0, f->lattice.slices - 1};
+    const double *source = array_fetch_for_import(l, &r->source, staging);
+    const array_view walls = {r->on_walls, 0, f->lattice.slices - 1, is_reordered_on_host(l, &r->source)};
     array_choose_scale(l, source, walls);
     vector_import(l, r->on_walls ? V_SOLUTION : V_SOURCE, source, walls, 1);
     lane_keep_sums(l, SUM_SOURCE);
@@ -175,8 +176,8 @@ void queue_load(void *fields)
             queue_zero(f, V_MIDDLE);
     } else {
         const action *a = action_of(f->op.kind.action);
-        vector_import(l, r->guess_is_of_normal ? V_WORK0 : V_SOLUTION, array_fetch(l, &r->guess, staging), NO_WALLS,
-                      system_factor(&r->system));
+        vector_import(l, r->guess_is_of_normal ? V_WORK0 : V_SOLUTION, array_fetch_for_import(l, &r->guess, staging),
+                      view_of(l, &r->guess), system_factor(&r->system));
         lane_keep_sums(l, SUM_GUESS);
         if (r->guess_is_of_normal)
             a->apply(l, &f->op.kind, PRECISE, (factor){FORM_FULL, r->system.matrix == QUARKD_M},
@@ -222,11 +223,12 @@ void queue_deliver(void *fields)
     solo_publish(&f->solo);
     const int slices = f->lattice.slices;
     const double back = 1 / system_factor(&r->system);
-    vector_export(l, array_target(&r->solution, staging), V_SOLUTION, (wall_pair){r->on_walls, slices - 1, 0}, back);
-    array_deliver(l, &r->solution, staging);
+    vector_export(l, array_target(&r->solution, staging), V_SOLUTION,
+                  (array_view){r->on_walls, slices - 1, 0, is_reordered_on_host(l, &r->solution)}, back);
+    array_deliver_from_export(l, &r->solution, staging);
     if (r->midpoint.place != ARRAY_ABSENT) {
-        vector_export(l, array_target(&r->midpoint, staging), V_SOLUTION, (wall_pair){true, slices / 2 - 1, slices / 2},
-                      back);
-        array_deliver(l, &r->midpoint, staging);
+        vector_export(l, array_target(&r->midpoint, staging), V_SOLUTION,
+                      (array_view){true, slices / 2 - 1, slices / 2, is_reordered_on_host(l, &r->midpoint)}, back);
+        array_deliver_from_export(l, &r->midpoint, staging);
     }
 }

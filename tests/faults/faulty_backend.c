@@ -3,12 +3,20 @@
 #include "faults/masses.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static unsigned (*real_launch)(backend *, stream *, const launch *);
 
 static unsigned faulty_launch(backend *b, stream *s, const launch *l)
 {
+    if (l->precision == PRECISION_HALF && is_hop(l) && getenv("WRONG_HALF_HOPS")) {
+        hop_args wrong = *(const hop_args *)l->args;
+        launch altered = *l;
+        wrong.sign *= 1.01f;
+        altered.args = &wrong;
+        return real_launch(b, s, &altered);
+    }
     const slot_write_args *given = l->kernel == KERNEL_slot_write && !b->rehearsing ? l->args : NULL;
     if (!given || given->value.gates != GATE_UPDATE)
         return real_launch(b, s, l);
@@ -25,7 +33,7 @@ static unsigned faulty_launch(backend *b, stream *s, const launch *l)
     for (int i = 0; b->launch_bound && i < SLOT_VECTORS; i++)
         spoilt.value.vector[i] = (void *)4096;
     if (!b->launch_bound)
-        describe_error(&b->fault, QUARKD_DEVICE_FAULT, "an illegal memory access was simulated");
+        backend_fail(b, "an illegal memory access was simulated");
     return real_launch(b, s, &altered);
 }
 

@@ -294,7 +294,8 @@ static double momentum_distance(const void *block, quarkd_momentum *p, size_t st
 static void add_gauge_forces(QudaMILCSiteArg_t *arg, const quarkd_gauge *g, quarkd_momentum *p)
 {
     const quarkd_gauge_action a = {sizeof a, QUARKD_MILC_GAUGE, 6.5, 0.9, 3};
-    double loops[3] = {1, -(1 - (0.6264 - 3 * 1.1746) * log(0.9)) / (20 * 0.81), (0.0433 - 3 * 0.0156) * log(0.9) / 0.81};
+    double loops[3] = {1, -(1 - (0.6264 - 3 * 1.1746) * log(0.9)) / (20 * 0.81),
+                       (0.0433 - 3 * 0.0156) * log(0.9) / 0.81};
     qudaGaugeForcePhased(precision, 3, loops, 0.02 * a.beta / 3, arg, 1);
     OK(quarkd_gauge_force(g, &a, 0.02, p, NULL, &err));
 }
@@ -317,7 +318,8 @@ static void add_hisq_forces(void *increment, const quarkd_gauge *g, quarkd_momen
         if (i % 60 <= 2)
             OK(quarkd_fermion_force(g, &hisq, &t, 0.1, p, NULL, &err));
         if (i >= TERMS - HEAVY)
-            memcpy(coefficients[i + HEAVY] = table[i + HEAVY], (double[]){epsilon * residue / 4, -epsilon * residue / 12}, sizeof table[i]);
+            memcpy(coefficients[i + HEAVY] = table[i + HEAVY],
+                   (double[]){epsilon * residue / 4, -epsilon * residue / 12}, sizeof table[i]);
     }
     qudaHisqParamsInit((QudaHisqParams_t){1, 0, 1e-8, 1e-8, 5e-5});
     qudaHisqForce(precision, TERMS, HEAVY, 0.1, coefficients, hosts, second_level, fat7, NULL, NULL, u, increment);

@@ -4,6 +4,7 @@ import os
 import subprocess
 import tempfile
 import unittest
+from contextlib import contextmanager
 from pathlib import Path
 
 import naive
@@ -15,14 +16,17 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("TESTED_BUILD", ROOT / "build")).resolve() / "bin"
 GRID = os.environ.get("QUDA_TEST_GRID_SIZE")
 SUB_GRIDS = os.environ.get("QUDA_TEST_GRID_PARTITION")
+HAS_MPI = b"MPI_Init" in (BIN / "quarkd").read_bytes()
 
 
 class Daemon:
     """It takes its ranks from QUDA_TEST_GRID_SIZE and QUDA_TEST_GRID_PARTITION, like those of the C tests."""
 
-    def __init__(self, folder, *flags, grid=GRID):
+    def __init__(self, folder, *flags, grid=GRID, program="quarkd", variables=None):
+        """With variables of its own, it also keeps its log."""
+        self.variables, self.log_path = variables, Path(folder, "log")
         self.address = f"ipc://{folder}/socket"
-        self.command = [BIN / "quarkd", "--quiet", "--tuning", "0", "--server", self.address, *flags]
+        self.command = [BIN / program, "--quiet", "--tuning", "0", "--server", self.address, *flags]
         self.command[:0] = os.environ.get("DAEMON_WRAPPER", "").split()
         if grid:
             ranks = np.prod([int(n) for n in grid.split(",")])
@@ -31,7 +35,12 @@ class Daemon:
         self.start()
 
     def start(self):
-        self.process = subprocess.Popen(self.command, stdin=subprocess.DEVNULL)
+        with self.log_path.open("w") as log:
+            own = {} if self.variables is None else {"env": os.environ | self.variables, "stderr": log}
+            self.process = subprocess.Popen(self.command, stdin=subprocess.DEVNULL, **own)
+
+    def log(self):
+        return self.log_path.read_text()
 
     def connect(self):
         for _ in range(12):
@@ -67,6 +76,20 @@ class Case(unittest.TestCase):
         self.rng = np.random.default_rng(2)
         self.folder = Path(tempfile.mkdtemp(dir=self.scratch))
 
+    @contextmanager
+    def own_daemon(self, *flags, grid=None, program="quarkd", stop=True, **variables):
+        if "QUDA_PROFILE_OUTPUT_BASE" in variables:
+            variables["QUDA_RESOURCE_PATH"] = str(self.folder)
+        daemon = Daemon(self.folder, *flags, grid=grid, program=program, variables=variables)
+        try:
+            with daemon.connect() as session:
+                yield daemon, session
+            if stop:
+                daemon.stop()
+        finally:
+            daemon.process.terminate()
+            daemon.process.wait()
+
     def close(self, got, wanted, tolerance=1e-13):
         """Relative to the largest number."""
         got, wanted = np.asarray(got), np.asarray(wanted)
@@ -89,9 +112,9 @@ class Case(unittest.TestCase):
     def refused(self, words, kind=quarkd.Invalid):
         return self.assertRaisesRegex(kind, words)
 
-    def quarkctl(self, *words, status=0):
+    def quarkctl(self, *words, status=0, daemon=None):
         done = subprocess.run(
-            [BIN / "quarkctl", *map(str, words), "--server", self.daemon.address],
+            [BIN / "quarkctl", *map(str, words), "--server", (daemon or self.daemon).address],
             cwd=self.folder,
             capture_output=True,
             text=True,

@@ -292,7 +292,7 @@ class Batch(Case):
         self.assertEqual({line.count("\t") for line in lines if not line.startswith("#")}, {9})
 
     @unittest.skipUnless(
-        importlib.util.find_spec("h5py") and (BIN / "../lib/quarkctl-hdf5.so").exists(), "it needs HDF5 and h5py"
+        importlib.util.find_spec("h5py") and (BIN / "../lib/quarkd/quarkctl-hdf5.so").exists(), "it needs HDF5 and h5py"
     )
     def test_hdf5_holds_the_same_record(self):
         import h5py

@@ -10,7 +10,7 @@
 
 #undef fail /* the daemon has a macro of that name */
 #include "contract.h"
-#include "support/reference.h"
+#include "selftest/reference.h"
 #include <limits.h>
 #include <sys/types.h>
 

@@ -48,7 +48,7 @@ gauge_field *rig_gauge(const lattice *l)
     memory array = rig_take(l->sites * GAUGE_SITE_BYTES);
     rig_copy(array.data, l->links, array.bytes);
     OK(gauge_field_create(rig, l->dims, 1, &u, &err));
-    OK(gauge_field_import(u, (double *)array.data, QUARKD_NO_PHASES, &err));
+    OK(gauge_field_import(u, (double *)array.data, QUARKD_NO_PHASES, false, &err));
     pool_give(&rig->memory, &array);
     return u;
 }

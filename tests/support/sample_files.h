@@ -1,6 +1,6 @@
 /* Small gauge files in every format and variant, written from docs/formats.md. */
 #pragma once
-#include "support/reference.h"
+#include "selftest/reference.h"
 
 typedef struct {
     const char *reader;

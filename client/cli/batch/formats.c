@@ -12,7 +12,7 @@ static __typeof__(hdf5_image) *make_image;
 quarkd_status hdf5_load(quarkd_error *err)
 {
     char path[PATH_MAX];
-    void *module = find_beside("../lib/quarkctl-hdf5.so", path) ? dlopen(path, RTLD_NOW) : NULL;
+    void *module = find_beside("../lib/quarkd/quarkctl-hdf5.so", path) ? dlopen(path, RTLD_NOW) : NULL;
     if (module && (make_image = dlsym(module, "hdf5_image")))
         return QUARKD_OK;
     const char *cause = dlerror();

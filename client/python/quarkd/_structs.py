@@ -114,6 +114,7 @@ class Options(Sized):
         (c_double, "deadline_seconds"),
         (c_int, "fixed_iterations deflation deflation_vectors precise_link_reals"),
         (c_void_p, "shift_tolerances"),
+        (c_bool, "history"),
     )
 
 
@@ -132,6 +133,7 @@ class Result(Sized):
         (Stage * 8, "stages"),
         (c_double, "device_seconds"),
         (c_int, "deflated"),
+        (c_double, "transfer_seconds setup_seconds solve_seconds communication_seconds"),
     )
 
 

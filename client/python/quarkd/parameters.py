@@ -99,6 +99,7 @@ class SolveOptions(TypedDict, total=False):
     reliable_delta: float
     no_fallback: bool
     tune: bool
+    history: bool
     apply_precision: Precision
     cycle_length: int
     mr_steps: int

@@ -1,12 +1,15 @@
 """Solves that have been submitted."""
 
+import ctypes
 import math
 import time
 from dataclasses import dataclass, fields
 
+import numpy as np
+
 from . import _structs
 from ._handle import Handle
-from ._library import Complex, call
+from ._library import Complex, Real, call
 from .errors import Error
 from .spinor import Spinor
 
@@ -25,6 +28,10 @@ class Report:
     link_reals: int
     batch_width: int
     deflated: int
+    transfer_seconds: float  # this and the next three add up to `seconds`
+    setup_seconds: float
+    solve_seconds: float
+    communication_seconds: float
 
 
 class Future(Handle):
@@ -64,6 +71,13 @@ class Future(Handle):
     def report(self) -> Report:
         """As last seen. Until the job is done, the residual is an estimate."""
         return Report(*(getattr(self._result, member.name) for member in fields(Report)))
+
+    @property
+    def history(self) -> Real:
+        """The relative residual after each iteration, of a finished solve that had history=True."""
+        residuals, count = ctypes.POINTER(ctypes.c_double)(), ctypes.c_int()
+        call("job_history", self._open(), ctypes.byref(residuals), ctypes.byref(count))
+        return np.array(residuals[: count.value])
 
     def wait(self, timeout: float | None = None) -> Report:
         """Raises the job's error, or TimeoutError if it is still running."""

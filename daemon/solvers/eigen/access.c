@@ -31,14 +31,14 @@ static void queue_copy(task *t)
     solo_write(&t->solo);
     if (c->inward) {
         l->device->backend->fill(l->device->backend, l->stream, plain.panel.data, 0, 16 * stored.pieces);
-        vector_import(l, WIDE, array_fetch(l, array, c->staging), NO_WALLS, 1 / stretch);
+        vector_import(l, WIDE, array_fetch(l, array, c->staging), PLAIN_ARRAY, 1 / stretch);
         l->partials = 0;
         vector_narrow(l, precision, PLAIN, WIDE);
         dense_pack(l, stored, plain, 0, stored.pieces);
     } else {
         dense_unpack(l, stored, plain);
         vector_widen(l, precision, WIDE, PLAIN);
-        vector_export(l, array_target(array, c->staging), WIDE, NO_WALLS, stretch);
+        vector_export(l, array_target(array, c->staging), WIDE, PLAIN_ARRAY, stretch);
         array_deliver(l, array, c->staging);
     }
 }

@@ -1,7 +1,17 @@
 /* Random fields, and sites by their coordinates. */
-#include "support/reference.h"
+#include "selftest/reference.h"
 
-#include "base/heap.h"
+#include <stdio.h>
+
+void *zeros_or_exit(size_t count, size_t size)
+{
+    void *memory = calloc(count ? count : 1, size);
+    if (!memory) {
+        fputs("there is no memory for a reference field\n", stderr);
+        exit(EXIT_FAILURE);
+    }
+    return memory;
+}
 
 double uniform(uint64_t *state)
 {
@@ -60,7 +70,7 @@ lattice lattice_random(const int dims[4], double size, uint64_t seed)
     lattice l = {.sites = 1, .spins = 4, .slices = 1, .action = QUARKD_ACTION_INIT};
     EACH (mu, 4)
         l.sites *= (size_t)(l.dims[mu] = dims[mu]);
-    l.links = allocate(l.sites, sizeof *l.links);
+    l.links = zeros_or_exit(l.sites, sizeof *l.links);
     for (size_t site = 0; site < l.sites; site++)
         EACH (mu, 4)
             l.links[site][mu] = random_su3(&seed, size);

@@ -1,7 +1,5 @@
 /* Fat and long links, path by path. */
-#include "support/reference.h"
-
-#include "base/heap.h"
+#include "selftest/reference.h"
 
 static void add_scaled(su3 *sum, double factor, su3 m)
 {
@@ -68,7 +66,7 @@ su3 (*reference_fatten(const lattice *given, const quarkd_action *a))[4]
     const double second[] = {1 + e / 8, 1.0 / 16, 1.0 / 64, 1.0 / 384, -1.0 / 8, -(1 + e) / 24};
     const double *c = a->paths ? a->paths : a->kind == QUARKD_HISQ ? second : asqtad;
     lattice l = *given;
-    su3(*pair)[4] = allocate(3 * l.sites, sizeof *pair);
+    su3(*pair)[4] = zeros_or_exit(3 * l.sites, sizeof *pair);
     if (a->kind == QUARKD_HISQ) {
         l.links = pair + 2 * l.sites;
         for (size_t n = 0; n < 4 * l.sites; n++)

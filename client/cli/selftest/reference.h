@@ -2,6 +2,7 @@
 #pragma once
 #include <complex.h>
 #include <quarkd.h>
+#include <stdlib.h>
 
 typedef double complex number;
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct {
 
 #define EACH(i, n) for (int i = 0; i < (n); i++) /* NOLINT(bugprone-macro-parentheses) */
 
+void *zeros_or_exit(size_t count, size_t size);
 double modulus2(number);
 
 /* Seeded: uniform in [-1/2, 1/2). */

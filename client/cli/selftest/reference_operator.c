@@ -1,7 +1,6 @@
 /* M = A + H, with the site term A as a dense matrix over slices, spins and colours. */
-#include "support/reference.h"
+#include "selftest/reference.h"
 
-#include "base/heap.h"
 #include <assert.h>
 #include <string.h>
 
@@ -101,7 +100,7 @@ static void build_site_term(const dirac *d, size_t site, number (*term)[d->n])
 
 static void invert(int n, const number *matrix, number (*inverse)[n])
 {
-    number(*m)[2 * n] = allocate((size_t)n, sizeof *m);
+    number(*m)[2 * n] = zeros_or_exit((size_t)n, sizeof *m);
     EACH (i, n) {
         memcpy(m[i], matrix + i * n, sizeof inverse[i]);
         m[i][n + i] = 1;
@@ -201,7 +200,7 @@ static void add_staggered_hop(const dirac *d, number *out, double factor, const 
 static void add_hop(const dirac *d, number *out, double factor, const number *in, bool dagger)
 {
     const size_t numbers = spinor_numbers(d->lattice), each = numbers / (size_t)d->lattice->slices;
-    number *from = memcpy(NEW_ARRAY(number, 2 * numbers), in, numbers * sizeof *in), *to = from + numbers;
+    number *from = memcpy(zeros_or_exit(2 * numbers, sizeof(number)), in, numbers * sizeof *in), *to = from + numbers;
     if (d->action->ls && !dagger)
         multiply(d, d->before_hop, false, from, QUARKD_ALL_SITES);
     for (size_t first = 0; first < numbers; first += each)
@@ -219,7 +218,7 @@ static void add_hop(const dirac *d, number *out, double factor, const number *in
 static void apply_once(const dirac *d, quarkd_sites sites, quarkd_schur schur, number *v, bool dagger)
 {
     const size_t numbers = spinor_numbers(d->lattice);
-    number *out = NEW_ARRAY(number, numbers), *other = NEW_ARRAY(number, numbers);
+    number *out = zeros_or_exit(numbers, sizeof(number)), *other = zeros_or_exit(numbers, sizeof(number));
     const bool symmetric = sites != QUARKD_ALL_SITES && schur == QUARKD_SYMMETRIC;
     if (symmetric && dagger)
         multiply(d, d->inverse, true, v, sites);
@@ -246,7 +245,7 @@ void reference_apply(const lattice *l, const quarkd_action *action, const quarkd
     dirac d = {l, action, 3 * l->spins * l->slices,
                action->kind == QUARKD_CLOVER || action->kind == QUARKD_TWISTED_CLOVER ? l->sites : 1};
     const size_t size = (size_t)d.n * (size_t)d.n;
-    d.term = NEW_ARRAY(number, (2 * d.terms + 1) * size);
+    d.term = zeros_or_exit((2 * d.terms + 1) * size, sizeof(number));
     d.inverse = d.term + d.terms * size;
     d.before_hop = d.inverse + d.terms * size;
     for (size_t site = 0; site < d.terms; site++) {
@@ -269,7 +268,7 @@ void reference_apply(const lattice *l, const quarkd_action *action, const quarkd
 double reference_residual(const lattice *l, const quarkd_action *action, const quarkd_options *o, const number *x,
                           const number *b, double *heavy)
 {
-    number *product = NEW_ARRAY(number, spinor_numbers(l));
+    number *product = zeros_or_exit(spinor_numbers(l), sizeof(number));
     reference_apply(l, action, o, product, x);
     const size_t each = 3 * (size_t)l->spins;
     double rr = 0, bb = 0, ratios = 0, sites = 0;
