@@ -18,6 +18,9 @@ verbose: true
 # shared-memory: 64GiB
 # spill-memory: 64GiB
 
+# Build deflation spaces where they pay, for solves that do not say otherwise.
+# deflation: auto
+
 # Seconds that a stop leaves for the jobs already taken. The rest go to the next daemon.
 drain-timeout: 30
 
