@@ -115,6 +115,8 @@ check: tests ## the same, installing nothing
 
 bench: all ## reproduce the figures of docs/performance.md, as tables and in build/bench.json
 	@python3 bench/run.py --build $(BUILD)
+	@python3 bench/analysis.py --build $(BUILD)
+	@python3 bench/deflation.py --build $(BUILD)
 
 soak: tests ## reproduce the figures of docs/reliability.md: fairness, latency, and 100000 solves among kills. Run it as root
 	@$(BUILD)/tests/soak
@@ -140,7 +142,7 @@ TIDY_FILES = $(wildcard proto/*.c) $(MAIN_SOURCES) daemon/cuda/absent.c daemon/c
 TIDY = clang-tidy --quiet $(1) -- $(COMMON) $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -Iclient/cli -Iclient/milc $(HDF5_FLAGS)
 
 format: ## lay the code out as `make lint` wants it
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 	ruff format .
 
 lint: $(addprefix tidy/,$(sort $(TIDY_FILES))) $(addprefix tidy-kernels/,$(KERNEL_BUILDS)) ## clang-format, clang-tidy, ruff and mypy

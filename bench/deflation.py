@@ -91,14 +91,16 @@ def time_spaces(p: Problem, u: quarkd.Gauge, counts: list[int], plain: list[list
     for count in counts:
         space = u.eigen(p.action, count, precision="half")
         print(
-            f"  {count} vectors in half: {space.seconds:.2f} s, {space.applications} applications, values {space.values[0]:.3g} to {space.values[-1]:.3g}, residual {space.residuals.max():.1e}"
+            f"  {count} vectors in half: {space.seconds:.2f} s, {space.applications} applications,",
+            f"values {space.values[0]:.3g} to {space.values[-1]:.3g}, residual {space.residuals.max():.1e}",
         )
         deflated = show("deflated, by another process", in_new_process(p, {}))
         for i, label in enumerate(("alone", "in 12")):
             cg, best = (min(row[i].seconds for row in rows) for rows in (plain[:2], plain))
             own = deflated[i].seconds
             print(
-                f"    {label}: {own / cg:.3f} of CG's time, pays after {space.seconds / (cg - own):.0f} solves; {own / best:.3f} of the fastest, after {space.seconds / (best - own):.0f}"
+                f"    {label}: {own / cg:.3f} of CG's time, pays after {space.seconds / (cg - own):.0f} solves;",
+                f"{own / best:.3f} of the fastest, after {space.seconds / (best - own):.0f}",
             )
         space.drop()
 
@@ -123,7 +125,7 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--cache", type=Path, default=Path("build/bench-cache"))
     parser.add_argument("--dims", default="16,16,16,32")
-    parser.add_argument("--kappa", type=float, nargs="*", default=[0.1348], help="of clover, with csw 1.769")
+    parser.add_argument("--kappa", type=float, nargs="*", default=[0.1351], help="of clover, with csw 1.769")
     parser.add_argument("--mass", type=float, nargs="*", default=[0.002], help="of HISQ")
     parser.add_argument("--counts", type=int, nargs="*", default=[128, 256])
     args = parser.parse_args()

@@ -123,6 +123,14 @@ def scaling(setting: Setting) -> Iterator[Report]:
         yield {"dims": name, "ns per site and iteration": nanoseconds}
 
 
+def forces(setting: Setting) -> Iterator[Report]:
+    report = setting.daemon.run("bench gauge --dims 24")
+    for name in report:
+        if name == "update" or name.endswith(("_fattening", "_force")):
+            yield {"work at 24^4": name.replace("_", " "), "ms": report[name]}
+    yield {"work at 24^4": "HISQ force over fattening", "ms": report.get("value", math.nan)}
+
+
 def start(setting: Setting) -> Iterator[Report]:
     for case, seconds, quda, target in startup.measure(setting.daemon, setting.build, setting.work):
         yield {"case": case, "seconds": seconds, "QUDA": quda, "target": target}
@@ -137,6 +145,7 @@ SECTIONS: dict[str, Callable[[Setting], Iterator[Report]]] = {
     "widths": widths,
     "defaults": defaults,
     "scaling": scaling,
+    "forces": forces,
     "start": start,
 }
 

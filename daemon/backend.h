@@ -166,8 +166,8 @@ typedef struct {
 } backend_settings;
 
 quarkd_status cuda_backend_create(const backend_settings *, backend **, quarkd_error *);
-/* These describe what they have found after a success too. */
-quarkd_status cuda_probe_driver(quarkd_error *found);
-quarkd_status cuda_probe_compiler(quarkd_error *found);
+/* After a success too, the message describes what they have found. */
+quarkd_status cuda_probe_driver(quarkd_error *);
+quarkd_status cuda_probe_compiler(quarkd_error *);
 
 quarkd_status cpu_backend_create(const backend_settings *, backend **, quarkd_error *);

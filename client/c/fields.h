@@ -91,15 +91,11 @@ quarkd_status encode_further_output(const quarkd_spinor *, quarkd_session *link,
 
 quarkd_status gauge_create(quarkd_session *, const int dims[4], quarkd_gauge **, quarkd_error *);
 
+/* On the same lattice and the same link. */
+quarkd_status gauge_create_beside(const quarkd_gauge *, quarkd_gauge **, quarkd_error *);
+
 /* Runs a job that gives the field its handle. It copies up to `room` of the job's values. */
 quarkd_status gauge_run_creation(quarkd_gauge *, Qd__Job *, double *values, size_t room, quarkd_error *);
-
-/* Finds or uploads a field whose links `fill` writes into a shared buffer. */
-typedef quarkd_status links_writer(const void *context, double *links, quarkd_error *);
-quarkd_status gauge_upload_written(quarkd_gauge *, links_writer *fill, const void *context, quarkd_error *);
-
-/* The caller destroys the buffer, after a failure too. */
-quarkd_status gauge_download(const quarkd_gauge *, quarkd_spinor **buffer, quarkd_error *);
 
 /* Gives the field to the caller, or after a failure destroys it. */
 quarkd_status gauge_hand_over(quarkd_gauge *, quarkd_status, quarkd_gauge **);
@@ -108,11 +104,34 @@ quarkd_status gauge_hand_over(quarkd_gauge *, quarkd_status, quarkd_gauge **);
 quarkd_status gauge_transform(const quarkd_gauge *, const quarkd_transform *, Qd__Operand *momentum, double *values,
                               quarkd_gauge **, quarkd_error *);
 
+quarkd_status check_gauge(const quarkd_gauge *, quarkd_error *);
+size_t gauge_links_bytes(const quarkd_gauge *);
+void gauge_drop_links(quarkd_gauge *);
+
+/* ---- gauge_upload.c ---- */
+
+/* `links` is the handle of a buffer or of an array of links. */
+quarkd_status gauge_upload_from(quarkd_gauge *, uint64_t links, quarkd_error *);
+
+/* Finds or uploads a field whose links `fill` writes into a shared buffer. */
+typedef quarkd_status links_writer(const void *context, double *links, quarkd_error *);
+quarkd_status gauge_upload_written(quarkd_gauge *, links_writer *fill, const void *context, quarkd_error *);
+
+quarkd_status gauge_handle_on(const quarkd_gauge *, quarkd_session *link, uint64_t *handle, quarkd_error *);
+
+/* ---- gauge_download.c ---- */
+
+/* With an action, its fat and long links. `svd_links` may be NULL. */
+quarkd_status gauge_download_to(const quarkd_gauge *, uint64_t links, Qd__Action *, quarkd_phases, uint64_t *svd_links,
+                                quarkd_error *);
+
+/* The caller destroys the buffer, after a failure too. */
+quarkd_status gauge_download(const quarkd_gauge *, quarkd_spinor **buffer, quarkd_error *);
+
+/* ---- gauge_blocks.c ---- */
+
 /* An array on the device of the shape of links, where the field lies. */
 quarkd_status create_link_array(const field *, holding model, uint64_t *handle, quarkd_error *);
-
-quarkd_status check_gauge(const quarkd_gauge *, quarkd_error *);
-quarkd_status gauge_handle_on(const quarkd_gauge *, quarkd_session *link, uint64_t *handle, quarkd_error *);
 
 /* ---- layouts.c ---- */
 

@@ -136,7 +136,7 @@ quarkd_status run_trace(command *c)
     FILE *out = fopen(path, "w");
     if (out)
         write_events(out, p);
-    const bool written = out && !ferror(out) & (fclose(out) == 0);
+    const bool sound = out && !ferror(out), written = out && fclose(out) == 0 && sound;
     if (written)
         say(c, "%zu spans are in %s, for ui.perfetto.dev\n", p->span_count, path);
     if (written && p->dropped_spans)

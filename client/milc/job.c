@@ -126,9 +126,9 @@ static quarkd_status start(const QudaInitArgs_t *args)
     return agree(quarkd_connect(NULL, &milc.session, &milc.error));
 }
 
-void qudaSetMPICommHandle(void *given)
+void qudaSetMPICommHandle(void *handle)
 {
-    communicator = given;
+    communicator = handle;
 }
 
 void qudaInit(QudaInitArgs_t args)

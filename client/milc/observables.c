@@ -50,8 +50,9 @@ static quarkd_status find_loop(const host_links *h, int direction, double loop[2
         lines[i][0][0] = lines[i][1][1] = lines[i][2][2] = 1;
     if (milc.origin[3])
         ranks_receive((double *)lines, 18 * slice, milc.rank - next);
-    for (size_t i = 0; i < milc.site_count; i++)
-        multiply_by(lines[i % slice], links[4 * i + 3]);
+    for (size_t first = 0; first < milc.site_count; first += slice)
+        for (size_t i = 0; i < slice; i++)
+            multiply_by(lines[i], links[4 * (first + i) + 3]);
     if (!last)
         ranks_send((double *)lines, 18 * slice, milc.rank + next);
     double complex sum = 0;

@@ -30,7 +30,7 @@ typedef struct {
 } QudaInitArgs_t;
 
 /* Before qudaInit: a pointer to the job's MPI_Comm, or NULL in a serial job. */
-void qudaSetMPICommHandle(void *communicator);
+void qudaSetMPICommHandle(void *handle);
 void qudaInit(QudaInitArgs_t);
 void qudaFinalize(void);
 

@@ -1,6 +1,6 @@
 /* The device's side of one solve: its memory, its operator, and the launches before and after the iterations. */
 #pragma once
-#include "solvers/solve.h"
+#include "solvers/solve_request.h"
 #include "solvers/strategy.h"
 
 /* Places in the report's sums. */

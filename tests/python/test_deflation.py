@@ -78,13 +78,13 @@ class Deflation(Case):
         self.gauge.eigen(LIGHT, 16)
         np.save(self.folder / "u.npy", self.links)
         np.save(self.folder / "b.npy", self.noise(3))
-        solve = "solve --gauge u.npy --action staggered --mass 0.01 --in b.npy --out x.npy --json".split()
-        self.assertEqual(json.loads(self.quarkctl(*solve).stdout)["deflated"], 16)
+        solve = "solve --gauge u.npy --action staggered --mass 0.01 --in b.npy --out x.npy --json"
+        self.assertEqual(json.loads(self.quarkctl(*solve.split()).stdout)["deflated"], 16)
         with unittest.mock.patch.dict(os.environ, QUARKD_DEFLATION="off"):
-            self.assertEqual(json.loads(self.quarkctl(*solve).stdout)["deflated"], 0)
-            self.assertEqual(json.loads(self.quarkctl(*solve, "--deflation", "cached").stdout)["deflated"], 16)
+            self.assertEqual(json.loads(self.quarkctl(*solve.split()).stdout)["deflated"], 0)
+            self.assertEqual(json.loads(self.quarkctl(*solve.split(), "--deflation", "cached").stdout)["deflated"], 16)
         with unittest.mock.patch.dict(os.environ, QUARKD_DEFLATION="yes"):
-            self.assertIn("QUARKD_DEFLATION", self.quarkctl(*solve, status=2).stderr)
+            self.assertIn("QUARKD_DEFLATION", self.quarkctl(*solve.split(), status=2).stderr)
 
     def test_a_batch_is_deflated_in_one_pass(self):
         self.gauge.eigen(LIGHT, 16)

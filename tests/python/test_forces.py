@@ -228,7 +228,8 @@ class Forces(Case):
         total = self.gauge_force(self.gauge, GAUGE_ACTIONS[0]) + self.fermion_force(self.gauge, terms)
         self.close(np.load(self.folder / "g.npy"), total, 1e-11)
         self.close(report["gauge_action"], self.gauge.action(GAUGE_ACTIONS[0]))
-        self.quarkctl(*"gauge update u.npy --momentum g.npy --step 0.01 --reunitarise --out v.npy".split())
+        update = "gauge update u.npy --momentum g.npy --step 0.01 --reunitarise --out v.npy"
+        self.quarkctl(*update.split())
         self.close(np.load(self.folder / "v.npy"), naive.exponential(0.01 * total) @ self.links, 1e-11)
         self.assertIn("STEPS:COEFFICIENT", self.quarkctl(*force.replace(":0", "").split(), status=2).stderr)
 

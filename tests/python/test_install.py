@@ -55,7 +55,9 @@ class Install(unittest.TestCase):
             cc "$examples/pion.c" "${{flags[@]}}" -o pion; ./pion field.npy
             cc "$examples/chroma.c" "${{flags[@]}}" -lm -o chroma; ./chroma
             {'mpicc "$examples/parallel.c" "${flags[@]}" -lm' if HAS_MPI else ""}
-            if command -v gfortran; then gfortran '{prefix}/include/quarkd.f90' "$examples/solve.f90" "${{flags[@]}}"; ./a.out; fi
+            if command -v gfortran; then
+                gfortran '{prefix}/include/quarkd.f90' "$examples/solve.f90" "${{flags[@]}}"; ./a.out
+            fi
             echo 'int main(void) {{ qudaFinalize(); }}' | cc -xc - -include '{prefix}/lib/quarkd/milc/include/quda.h' \\
                 -L'{prefix}/lib/quarkd/milc/lib' -lquda
             """,

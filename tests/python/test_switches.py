@@ -13,7 +13,8 @@ import quarkd
 
 # Two nodes with one core each, and the device at the second.
 TOPOLOGY = """<?xml version="1.0" encoding="UTF-8"?>
-<topology version="2.0"><object type="Machine" os_index="0" cpuset="0x3" complete_cpuset="0x3" nodeset="0x3" complete_nodeset="0x3">
+<topology version="2.0">
+<object type="Machine" os_index="0" cpuset="0x3" complete_cpuset="0x3" nodeset="0x3" complete_nodeset="0x3">
 {}{}</object></topology>"""
 NODE = """<object type="Package" os_index="{n}" {sets}><object type="NUMANode" os_index="{n}" {sets}/>
 <object type="PU" os_index="{n}" {sets}/>{device}</object>"""

@@ -60,7 +60,7 @@ quarkd_status space_create(gauge_field *u, const normal_operator *n, uid_t owner
 
 bool same_operator(const space_key *a, const space_key *b)
 {
-    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): it has no padding, and a -0 would only miss a space */
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-*): no padding, and a -0 would only miss a space */
     return memcmp(a, b, sizeof *a) == 0;
 }
 
