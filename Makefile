@@ -101,7 +101,7 @@ all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquark
 	@echo "quarkd: $(if $(filter 1,$(MPI)),with the MPI of $(MPICC),without MPI: each daemon runs alone)"
 	@echo "quarkd: $(if $(filter 1,$(HDF5)),with,without) HDF5 output, and $(if $(filter 1,$(FORTRAN)),with,without) the Fortran module"
 
-tests: all $(TESTS) $(addprefix $(BUILD)/tests/,faulty-quarkd milc-calls bind-near nvtx-recorder.so soak) ## build the tests too
+tests: all $(TESTS) $(addprefix $(BUILD)/tests/,faulty-quarkd milc-calls bind-near nvtx-recorder.so idle-driver.so soak) ## build the tests too
 
 demo: packages ## install what is missing, build, and compute a pion correlator on a new field
 	@$(MAKE) --no-print-directory all
@@ -288,6 +288,10 @@ $(BUILD)/tests/bind-near: $(call objects,tests/helpers/bind_near.c) $(BUILD)/obj
 $(BUILD)/tests/nvtx-recorder.so: $(call objects,tests/helpers/nvtx_recorder.c)
 	@mkdir -p $(@D)
 	@$(LINK) -shared $^
+
+$(BUILD)/tests/idle-driver.so: $(call objects,tests/helpers/idle_driver.c)
+	@mkdir -p $(@D)
+	@$(LINK) -shared -Wl,-soname,libcuda.so.1 $^
 
 $(BUILD)/objects/tests/soak.o: $(call objects,$(wildcard tests/soak/*.c))
 	@$(LD) -r -o $@ $^

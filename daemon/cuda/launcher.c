@@ -113,7 +113,7 @@ unsigned gpu_launch_shaped(gpu *g, CUstream queue, const launch *l, const shape 
                              .blockDimX = size.threads,
                              .blockDimY = size.slots,
                              .blockDimZ = 1,
-                             .sharedMemBytes = (unsigned)s->shared << 10,
+                             .sharedMemBytes = s ? (unsigned)s->shared << 10 : 0,
                              .hStream = queue,
                              .attrs = &chained,
                              .numAttrs = g->chained_launches};
@@ -162,7 +162,8 @@ unsigned gpu_launch(backend *b, stream *queue, const launch *l)
     return gpu_launch_shaped(g, (CUstream)queue, l, &p->shape, p->program);
 }
 
-/* Starts on the kernels that set fields up. A job would otherwise wait for each in turn. */
+/* Starts on the kernels that set fields up, and on those of trials and profiles. A job would otherwise wait for each in
+ * turn. */
 void gpu_prefetch(gpu *g)
 {
     static const struct {
@@ -172,7 +173,7 @@ void gpu_prefetch(gpu *g)
                         {KERNEL_slot_publish, 0},  {KERNEL_links_observe, 2},    {KERNEL_links_identify, 5},
                         {KERNEL_links_pack, 1},    {KERNEL_clover_build, 0},     {KERNEL_clover_invert, 3},
                         {KERNEL_clover_narrow, 0}, {KERNEL_array_slice_sums, 0}, {KERNEL_array_noise, 0},
-                        {KERNEL_array_compare, 0}};
+                        {KERNEL_array_compare, 0}, {KERNEL_slot_count, 0}};
     for (int i = 0; i < COUNT(first_needed); i++) {
         launch l = {.kernel = first_needed[i].kernel, .frame.sums = first_needed[i].sums};
         for (; l.precision < (kernel_table[l.kernel].each_precision ? PRECISIONS : 1); l.precision++)
