@@ -6,7 +6,7 @@ fields:
     beta: 6.0
     therm: 500
     skip: 100
-    count: 20
+    count: 40
 quarks:
   - {name: light, action: wilson, kappa: 0.155, tol: 1e-10}
 sources:
