@@ -39,7 +39,7 @@ MPI_LIBS := $(filter -L% -l% -Wl%,$(MPI_WORDS))
 DAEMON_FLAGS += $(MPI_FLAGS)
 endif
 # gcc brings libbacktrace, which gives a stack trace its functions and lines.
-ifneq ($(wildcard $(shell $(CC) -print-file-name=include/backtrace.h)),)
+ifneq ($(shell $(CC) -include backtrace.h -E - </dev/null >/dev/null 2>&1 && echo found),)
 BACKTRACE_FLAGS := -DWITH_LIBBACKTRACE
 BACKTRACE_LIBS := -lbacktrace
 endif
