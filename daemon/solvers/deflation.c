@@ -43,12 +43,13 @@ static void end_harvest(deflation *d)
 static void leave_line(deflation *d)
 {
     end_harvest(d);
-    for (deflation **link = d->in_line ? &d->fields->gauge->line : NULL; d->in_line; link = &(*link)->next_in_line) {
-        if (*link == d) {
-            *link = d->next_in_line;
-            d->in_line = false;
-        }
-    }
+    if (!d->in_line)
+        return;
+    deflation **link = &d->fields->gauge->line;
+    while (*link != d)
+        link = &(*link)->next_in_line;
+    *link = d->next_in_line;
+    d->in_line = false;
 }
 
 static bool is_strong(const space *s, double shift)
