@@ -124,11 +124,11 @@ soak: tests ## reproduce the figures of docs/reliability.md: fairness, latency, 
 # ThreadSanitizer does not follow OpenMP or MPI.
 races: all ## run the tests of the service under ThreadSanitizer
 	@OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0 MASKS= RUNS='test_batch$$|daemon|operation|protocol|recovery|remote|sharing|users' \
-	    $(MAKE) --no-print-directory check BUILD=build-threads KERNELS_FROM=$(BUILD) CUDA=0 MPI=0 CFLAGS='-O1 -g' SANITIZE=thread
+	    $(MAKE) --no-print-directory check BUILD=build-threads KERNELS_FROM=$(BUILD) CUDA=0 MPI=0 HDF5=0 FORTRAN=0 CFLAGS='-O1 -g1' SANITIZE=thread
 
 FUZZ_SECONDS ?= 600
 fuzz: ## run each libFuzzer target for FUZZ_SECONDS under ASan and UBSan; ONLY='pattern*' picks some. It needs clang
-	@$(MAKE) --no-print-directory fuzzers BUILD=build-fuzz CC=clang CUDA=0 MPI=0 CFLAGS='-O1 -g' SANITIZE=address,undefined,fuzzer-no-link
+	@$(MAKE) --no-print-directory fuzzers BUILD=build-fuzz CC=clang CUDA=0 MPI=0 CFLAGS='-O1 -g1' SANITIZE=address,undefined,fuzzer-no-link
 	@ONLY='$(ONLY)' scripts/run-fuzzers build-fuzz $(FUZZ_SECONDS)
 
 fuzzers: $(addprefix $(BUILD)/fuzz/,$(GAUGE_READERS) array propagator space config job requests seeds)
@@ -139,7 +139,8 @@ packages: ## install the Debian or Ubuntu packages that are missing
 C_FILES = $(shell find proto daemon client tests examples -name '*.[ch]' -o -name '*.cuh')
 TIDY_FILES = $(wildcard proto/*.c) $(MAIN_SOURCES) daemon/cuda/absent.c daemon/comms/absent.c $(DAEMON_SOURCES) $(LIBRARY_SOURCES) $(CLI_SOURCES) $(MILC_SOURCES) \
              $(SUPPORT_SOURCES) $(TEST_SOURCES) $(wildcard tests/*/*.c) $(EXAMPLES:%=examples/%.c) $(if $(filter 1,$(HDF5)),client/cli/hdf5/image.c)
-TIDY = clang-tidy --quiet $(1) -- $(COMMON) $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -Iclient/cli -Iclient/milc $(HDF5_FLAGS)
+TIDY = clang-tidy --quiet $(1) -- $(COMMON) $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -Iclient/cli -Iclient/milc $(HDF5_FLAGS) \
+       $(if $(filter-out 0,$(THOROUGH)),,-Xclang -analyzer-config -Xclang max-nodes=15000)
 
 format: ## lay the code out as `make lint` wants it
 	@clang-format -i $(C_FILES)
@@ -162,7 +163,7 @@ clean: ## remove the build
 
 help: ## list the targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/  make \1\t\2/p' Makefile packaging/install.mk | expand -t 18
-	@echo "Variables: BUILD=dir, CUDA=0, CUDA_HOME=dir, MPI=0, MPICC=wrapper, HDF5=0, FORTRAN=0, SANITIZE=address,undefined, HOST_DEBUG=1, DEVICE_DEBUG=1, WERROR=1, KERNELS_FROM=build, CC, CFLAGS"
+	@echo "Variables: BUILD=dir, CUDA=0, CUDA_HOME=dir, MPI=0, MPICC=wrapper, HDF5=0, FORTRAN=0, SANITIZE=address,undefined, HOST_DEBUG=1, DEVICE_DEBUG=1, WERROR=1, THOROUGH=1, KERNELS_FROM=build, CC, CFLAGS"
 
 include packaging/install.mk
 
