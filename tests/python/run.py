@@ -7,9 +7,8 @@ from pathlib import Path
 
 sys.path.insert(1, str(Path(__file__).resolve().parents[2] / "client/python"))
 # These are for a sanitized library in this process. The programs that it starts bring their own.
-if preloaded := os.environ.pop("LD_PRELOAD", None):
+if os.environ.pop("LD_PRELOAD", None):
     os.environ.pop("ASAN_OPTIONS", None)
-    os.environ["PYTHON_PRELOAD"] = preloaded
 
 
 class Lines(unittest.TextTestResult):
