@@ -48,9 +48,21 @@ static void ten_solves_overtake_another_users_thousand(void **state)
     daemon_stop(&d);
 }
 
-/* Charges come in lumps, so a slow machine takes longer to show the ratio. */
+static void await_charge(const test_daemon *d, uid_t user)
+{
+    const double before = usage_of(d->session, user).device_seconds;
+    for (int look = 0; usage_of(d->session, user).device_seconds == before; look++) {
+        REQUIRE(look < 60000, "user %u gets no turn", user);
+        usleep(1000);
+    }
+}
+
+/* Charges come in lumps, so a slow machine takes longer to show the ratio. The first turns are left out: they include
+ * blocks that Alice began while she had the device to herself. */
 static void await_ratio_of_charges(const test_daemon *d, double wanted)
 {
+    for (int turn = 0; turn < 6; turn++)
+        await_charge(d, turn % 2 ? ALICE : BOB);
     double first[2], now[2];
     for (int look = 0; !look || now[0] + now[1] < 1 || !(fabs(now[1] / now[0] / wanted - 1) < 0.1); look++) {
         for (int i = 0; i < 2; i++) {
@@ -107,9 +119,7 @@ static void heatbath_and_solve_of_two_users_both_go_on(void **state)
     await_counter(d.session, "gauge_fields", 1);
     quarkd_session *bob = connect_as(&d, BOB);
     check_service(bob);
-    for (const double before = usage_of(d.session, ALICE).device_seconds;
-         usage_of(d.session, ALICE).device_seconds == before;)
-        usleep(1000);
+    await_charge(&d, ALICE);
     quarkd_disconnect(bob);
     daemon_stop(&d);
 }
