@@ -273,7 +273,7 @@ $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/objects/support.a $(BUILD)
 	@mkdir -p $(@D)
 	@$(LINK) $^ -lcmocka -ljansson $(LIBRARY_LIBS) $(DAEMON_LIBS)
 
-$(BUILD)/tests/faulty-quarkd: $(call objects,$(MAIN_SOURCES) tests/faults/faulty_backend.c) $(BUILD)/objects/daemon.a
+$(BUILD)/tests/faulty-quarkd: $(call objects,$(MAIN_SOURCES) $(wildcard tests/faults/*.c)) $(BUILD)/objects/daemon.a
 	@mkdir -p $(@D)
 	@$(LINK) $^ -Wl,--wrap=cpu_backend_create,--wrap=cuda_backend_create $(DAEMON_LIBS)
 

@@ -6,6 +6,16 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+static sigset_t server_signals;
+
+static void block_signals(void)
+{
+    server_signals = server_block_signals();
+}
+
+/* OpenBLAS starts its threads while it is being loaded. This runs before any library's constructor. */
+__attribute__((section(".preinit_array"), used)) static void (*const before_libraries)(void) = block_signals;
+
 /* Each session and each shared buffer takes descriptors. */
 static void raise_descriptor_limit(void)
 {
@@ -34,6 +44,8 @@ int main(int argc, char **argv)
 {
     settings s;
     quarkd_error err;
+    /* Until it serves, and for --check and --probe, Ctrl-C ends the process. */
+    pthread_sigmask(SIG_UNBLOCK, &server_signals, NULL);
     if (settings_read(&s, argc, argv, &err)) {
         fprintf(stderr, "quarkd: %s\n", err.message);
         return 2;

@@ -277,6 +277,14 @@ static void sigterm_ends_the_daemon_cleanly(void **state)
     stop_during_a_solve(SIGTERM, "daemon");
 }
 
+static void sigterm_is_clean_when_a_library_started_a_thread(void **state)
+{
+    test_daemon d = ranks_start_under("sh -c 'exec faulty-quarkd \"$@\"'", 1, "");
+    kill(d.pid, SIGTERM);
+    assert_int_equal(daemon_wait(&d), 0);
+    CONTAINS(shell_errors, "stopping on SIGTERM");
+}
+
 static void killed_daemon_gives_an_error_and_its_socket_is_reused(void **state)
 {
     stop_during_a_solve(SIGKILL, "lost the daemon");
@@ -319,6 +327,7 @@ int main(void)
         cmocka_unit_test(threads_share_a_session),
         cmocka_unit_test(forked_child_gets_errors_and_harms_nothing),
         cmocka_unit_test(sigterm_ends_the_daemon_cleanly),
+        cmocka_unit_test(sigterm_is_clean_when_a_library_started_a_thread),
         cmocka_unit_test(killed_daemon_gives_an_error_and_its_socket_is_reused),
         cmocka_unit_test(daemon_refuses_a_taken_address_and_bad_settings),
         cmocka_unit_test(falling_back_to_the_cpu_is_announced_or_refused),

@@ -88,9 +88,7 @@ static void on_signal(uv_poll_t *signals, int status, int events)
     stop_within(s, signal.ssi_signo == SIGTERM ? s->settings->drain_seconds : 0);
 }
 
-/* NVRTC installs its own handlers for these while it compiles, and they end the process. So no handler may run: the
- * signals are blocked before any other thread starts, and read from a descriptor. */
-static sigset_t block_signals(void)
+sigset_t server_block_signals(void)
 {
     sigset_t stop;
     sigemptyset(&stop);
@@ -103,7 +101,7 @@ static sigset_t block_signals(void)
 
 static quarkd_status watch_signals(server *s, quarkd_error *err)
 {
-    const sigset_t stop = block_signals();
+    const sigset_t stop = server_block_signals();
     s->signal_descriptor = signalfd(-1, &stop, SFD_NONBLOCK | SFD_CLOEXEC);
     if (s->signal_descriptor < 0 || uv_poll_init(&s->loop, &s->signals, s->signal_descriptor) != 0)
         return fail(err, QUARKD_UNAVAILABLE, "cannot watch for signals: %m");
@@ -288,7 +286,7 @@ quarkd_status server_run(server_settings *settings, quarkd_error *err)
 {
     const common_settings *common = &settings->engine.common;
     comms c;
-    block_signals();
+    server_block_signals();
     quarkd_status status = comms_open(&c, &common->comms, common, sizeof *common, err);
     take_rank(settings, c.world ? c.world->rank : 0);
     if (!status)

@@ -3,6 +3,8 @@
 #include "engine/engine.h"
 #include "server/doors.h"
 
+#include <signal.h>
+
 typedef struct {
     char address[MAX_ADDRESS];
     doors doors;
@@ -15,6 +17,10 @@ typedef struct {
     bool stop_with_input;     /* stop when standard input closes, as a private daemon does */
     engine_settings engine;
 } server_settings;
+
+/* Blocks SIGTERM, SIGINT and SIGHUP in this thread and those it starts, and returns that set. NVRTC installs handlers
+ * that end the process while it compiles, so no thread may take them. The server reads them from a descriptor. */
+sigset_t server_block_signals(void);
 
 /* QUARKD_OK after a clean stop by SIGTERM or SIGINT, to this rank or another. It prints a failure. */
 quarkd_status server_run(server_settings *, quarkd_error *);
