@@ -11,9 +11,9 @@ from pathlib import Path
 from daemon import Report, running_daemon
 
 
-def halo_costs(build: Path, work: Path) -> Iterator[Report]:
+def halo_costs(build: Path, cache: Path) -> Iterator[Report]:
     def hop(flags: str) -> Report:
-        with running_daemon(build, work / "cache", flags) as daemon:
+        with running_daemon(build, cache, flags) as daemon:
             return daemon.run("bench dslash --dims 32 --reconstruct 8")
 
     whole = hop("").get("value", math.nan)
@@ -39,9 +39,9 @@ def processor_seconds(side_socket: str) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def idle_costs(build: Path, work: Path) -> Iterator[Report]:
+def idle_costs(build: Path, cache: Path, work: Path) -> Iterator[Report]:
     seconds = 5
-    with running_daemon(build, work / "cache", ranks=2) as daemon:
+    with running_daemon(build, cache, ranks=2) as daemon:
         daemon.run("gauge generate --dims 4 --beta 6 --therm 1 --out {}", work / "idle.npy")
         time.sleep(3)
         sockets = [daemon.address.removeprefix("ipc://") + ending for ending in (".fd", ".1.fd")]

@@ -20,6 +20,7 @@ from plot import throughput_plot
 class Setting:
     daemon: Daemon
     build: Path
+    cache: Path
     work: Path
     out: Path
 
@@ -86,11 +87,11 @@ def shifts(setting: Setting) -> Iterator[Report]:
 
 
 def halos(setting: Setting) -> Iterator[Report]:
-    return ranks.halo_costs(setting.build, setting.work)
+    return ranks.halo_costs(setting.build, setting.cache)
 
 
 def idle(setting: Setting) -> Iterator[Report]:
-    return ranks.idle_costs(setting.build, setting.work)
+    return ranks.idle_costs(setting.build, setting.cache, setting.work)
 
 
 def widths(setting: Setting) -> Iterator[Report]:
@@ -167,16 +168,18 @@ def print_rows(rows: Iterator[Report]) -> list[Report]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--cache", type=Path, default=Path("build/bench-cache"))
     parser.add_argument("--out", type=Path, help="for bench.json and throughput.svg (default: the build directory)")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     arguments = parser.parse_args()
     out: Path = arguments.out or arguments.build
 
-    with tempfile.TemporaryDirectory() as work, running_daemon(arguments.build, Path(work, "cache")) as daemon:
+    with tempfile.TemporaryDirectory() as work, running_daemon(arguments.build, arguments.cache) as daemon:
         results: Report = {"device": daemon.run("status")["device"]}
         print(results["device"])
+        setting = Setting(daemon, arguments.build, arguments.cache, Path(work), out)
         for name in arguments.only:
-            results[name] = print_rows(SECTIONS[name](Setting(daemon, arguments.build, Path(work), out)))
+            results[name] = print_rows(SECTIONS[name](setting))
     # A failed row is a NaN, which JSON has to carry as null.
     text = json.dumps(results, indent=1)
     (out / "bench.json").write_text(text.replace(": NaN", ": null") + "\n", encoding="utf-8")
