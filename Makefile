@@ -275,7 +275,7 @@ $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/objects/support.a $(BUILD)
 
 $(BUILD)/tests/faulty-quarkd: $(call objects,$(MAIN_SOURCES) $(wildcard tests/faults/*.c)) $(BUILD)/objects/daemon.a
 	@mkdir -p $(@D)
-	@$(LINK) $^ -Wl,--wrap=cpu_backend_create,--wrap=cuda_backend_create $(DAEMON_LIBS)
+	@$(LINK) $^ -Wl,--wrap=cpu_backend_create,--wrap=cuda_backend_create,--wrap=nng_close $(DAEMON_LIBS)
 
 $(BUILD)/tests/milc-calls: $(call objects,$(wildcard tests/milc/*.c)) $(BUILD)/objects/support.a $(BUILD)/milc/lib/libquda.so \
                           $(BUILD)/lib/libquarkd.a $(BUILD)/objects/daemon.a

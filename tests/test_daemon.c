@@ -285,6 +285,15 @@ static void sigterm_is_clean_when_a_library_started_a_thread(void **state)
     CONTAINS(shell_errors, "stopping on SIGTERM");
 }
 
+static void daemon_ends_though_nng_cannot_close(void **state)
+{
+    test_daemon d = ranks_start_under("env STUCK_CLOSE=1 sh -c 'exec faulty-quarkd \"$@\"'", 1, "");
+    kill(d.pid, SIGTERM);
+    await_log(&d, "nng has not closed");
+    assert_int_equal(daemon_wait(&d), 0);
+    assert_int_not_equal(access(d.address + strlen("ipc://"), F_OK), 0);
+}
+
 static void killed_daemon_gives_an_error_and_its_socket_is_reused(void **state)
 {
     stop_during_a_solve(SIGKILL, "lost the daemon");
@@ -328,6 +337,7 @@ int main(void)
         cmocka_unit_test(forked_child_gets_errors_and_harms_nothing),
         cmocka_unit_test(sigterm_ends_the_daemon_cleanly),
         cmocka_unit_test(sigterm_is_clean_when_a_library_started_a_thread),
+        cmocka_unit_test(daemon_ends_though_nng_cannot_close),
         cmocka_unit_test(killed_daemon_gives_an_error_and_its_socket_is_reused),
         cmocka_unit_test(daemon_refuses_a_taken_address_and_bad_settings),
         cmocka_unit_test(falling_back_to_the_cpu_is_announced_or_refused),

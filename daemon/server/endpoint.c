@@ -1,6 +1,7 @@
 #include "server/endpoint.h"
 
 #include "base/heap.h"
+#include "base/log.h"
 
 #include <nng/nng.h>
 #include <nng/protocol/reqrep0/rep.h>
@@ -10,6 +11,8 @@
 
 /* Contexts that are always receiving. One that is taken, perhaps for a long Wait, is replaced at once. */
 enum { RECEIVERS = 4 };
+
+enum { CLOSING_SECONDS = 2 };
 
 struct exchange {
     endpoint *endpoint;
@@ -36,7 +39,7 @@ struct endpoint {
     nng_socket socket;
     exchange *made;
     atomic_int replies_in_flight;
-    bool closed;
+    atomic_bool closed;
     int handles_closed;
 
     pthread_mutex_t lock;
@@ -84,7 +87,8 @@ static void on_connect(nng_pipe pipe, nng_pipe_ev happened, void *argument)
 {
     endpoint *e = argument;
     connections_add(&e->connections, pipe);
-    uv_async_send(&e->wake);
+    if (!e->closed)
+        uv_async_send(&e->wake);
 }
 
 static void on_sweep(uv_timer_t *timer)
@@ -108,8 +112,10 @@ void endpoint_count_session(endpoint *e, uint32_t connection, int change)
 
 static void on_disconnect(nng_pipe pipe, nng_pipe_ev happened, void *argument)
 {
-    connections_remove(&((endpoint *)argument)->connections, (uint32_t)nng_pipe_id(pipe));
-    post(argument, (notice){.connection = (uint32_t)nng_pipe_id(pipe)});
+    endpoint *e = argument;
+    connections_remove(&e->connections, (uint32_t)nng_pipe_id(pipe));
+    if (!e->closed)
+        post(e, (notice){.connection = (uint32_t)nng_pipe_id(pipe)});
 }
 
 static void receive_another(endpoint *e)
@@ -232,6 +238,30 @@ static void on_closed(uv_handle_t *handle)
     free(e);
 }
 
+static void *close_socket(void *argument)
+{
+    endpoint *e = argument;
+    nng_close(e->socket);
+    return NULL;
+}
+
+/* nng 1.5 waits for ever if it closes a connection just after reading the header of a message. */
+static bool close_socket_in_time(endpoint *e)
+{
+    pthread_t closer;
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += CLOSING_SECONDS;
+    if (pthread_create(&closer, NULL, close_socket, e) != 0) {
+        close_socket(e);
+    } else if (pthread_timedjoin_np(closer, NULL, &deadline) != 0) {
+        pthread_detach(closer);
+        log_info("nng has not closed its connections after %d s, so the daemon ends without that", CLOSING_SECONDS);
+        return false;
+    }
+    return true;
+}
+
 void endpoint_close(endpoint *e)
 {
     /* nng reports a reply as sent once it has queued it on the connection, hence the last wait. */
@@ -239,15 +269,17 @@ void endpoint_close(endpoint *e)
         usleep(1000);
     usleep(2000);
     e->closed = true;
-    nng_close(e->socket);
+    const bool released = close_socket_in_time(e);
     for (exchange *x = e->made; x; x = x->next_made)
         nng_aio_stop(x->aio);
     on_wake(&e->wake);
-    for (exchange *x = e->made, *next; x; x = next) {
+    /* Otherwise nng still refers to the endpoint, so its memory stays. */
+    const uv_close_cb then = released ? on_closed : NULL;
+    for (exchange *x = e->made, *next; x && released; x = next) {
         next = x->next_made;
         nng_aio_free(x->aio);
         free(x);
     }
-    uv_close((uv_handle_t *)&e->wake, on_closed);
-    uv_close((uv_handle_t *)&e->sweeper, on_closed);
+    uv_close((uv_handle_t *)&e->wake, then);
+    uv_close((uv_handle_t *)&e->sweeper, then);
 }
