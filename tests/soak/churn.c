@@ -39,7 +39,9 @@ int run_client(const char *address, int serial)
     become(ALICE + (uid_t)serial % USERS);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     quarkd_session *s;
-    const quarkd_connection how = {sizeof how, address, NULL, NULL, 120};
+    quarkd_connection how = QUARKD_CONNECTION_INIT;
+    how.address = address;
+    how.reconnect_seconds = 120;
     /* A client that starts while the daemon is away is no survivor of anything yet. */
     for (int tries = 0; quarkd_connect_with(&how, &s, &err) != QUARKD_OK; tries++)
         REQUIRE(tries < 10, "%s", err.message);
