@@ -279,7 +279,7 @@ static void sigterm_ends_the_daemon_cleanly(void **state)
 
 static void sigterm_is_clean_when_a_library_started_a_thread(void **state)
 {
-    test_daemon d = ranks_start_under("sh -c 'exec faulty-quarkd \"$@\"'", 1, "");
+    test_daemon d = faulty_daemon_start("");
     kill(d.pid, SIGTERM);
     assert_int_equal(daemon_wait(&d), 0);
     CONTAINS(shell_errors, "stopping on SIGTERM");
@@ -287,7 +287,7 @@ static void sigterm_is_clean_when_a_library_started_a_thread(void **state)
 
 static void daemon_ends_though_nng_cannot_close(void **state)
 {
-    test_daemon d = ranks_start_under("env STUCK_CLOSE=1 sh -c 'exec faulty-quarkd \"$@\"'", 1, "");
+    test_daemon d = faulty_daemon_start("STUCK_CLOSE=1");
     kill(d.pid, SIGTERM);
     await_log(&d, "nng has not closed");
     assert_int_equal(daemon_wait(&d), 0);

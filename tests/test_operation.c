@@ -102,12 +102,12 @@ static int listen_as_systemd(void)
     return listener;
 }
 
-#define UNDER_SYSTEMD "env NOTIFY_SOCKET=$PWD/notify WATCHDOG_USEC=200000"
+#define UNDER_SYSTEMD "NOTIFY_SOCKET=$PWD/notify WATCHDOG_USEC=200000"
 
 static void systemd_hears_of_readiness_life_and_stopping(void **state)
 {
     const int listener = listen_as_systemd();
-    test_daemon d = ranks_start_under(UNDER_SYSTEMD, 1, "--drain-timeout 0");
+    test_daemon d = ranks_start_under("env " UNDER_SYSTEMD, 1, "--drain-timeout 0");
     expect_message(listener, "READY=1");
     expect_message(listener, "WATCHDOG=1");
     problem p = slow_problem(d.session);
@@ -124,7 +124,7 @@ static void systemd_hears_of_readiness_life_and_stopping(void **state)
 static void watchdog_goes_unfed_once_the_engine_is_stuck(void **state)
 {
     const int listener = listen_as_systemd();
-    test_daemon d = ranks_start_under(UNDER_SYSTEMD " sh -c 'exec faulty-quarkd \"$@\"'", 1, "");
+    test_daemon d = faulty_daemon_start(UNDER_SYSTEMD);
     problem p = problem_create(d.session, lattice_random((int[]){2, 2, 2, 2}, 1, 1));
     const quarkd_action a = plain_action(QUARKD_WILSON, WEDGING_MASS);
     quarkd_job *job;

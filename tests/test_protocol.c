@@ -166,18 +166,14 @@ static void connections_without_a_session_are_limited(void **state)
 {
     enum { STRANGERS = 300 };
     test_daemon d = ranks_start(1, "--quiet");
-    shell("ls /proc/%d/fd | wc -l", d.pid);
-    const long before = strtol(shell_output, NULL, 10);
+    const long before = count_descriptors(&d);
     nng_socket sockets[STRANGERS];
     for (int i = 0; i < STRANGERS; i++) {
         assert_int_equal(nng_req0_open(&sockets[i]), 0);
         assert_int_equal(nng_socket_set_ms(sockets[i], NNG_OPT_RECONNMINT, 1000000), 0);
         nng_dial(sockets[i], d.address, NULL, 0);
     }
-    assert_int_equal(
-        shell("for i in $(seq 250); do [ $(ls /proc/%d/fd | wc -l) -le %ld ] && exit; sleep 0.02; done; exit 1", d.pid,
-              before + 256),
-        0);
+    await_descriptors(&d, before + 256);
     check_service(d.session);
     for (int i = 0; i < STRANGERS; i++)
         nng_close(sockets[i]);

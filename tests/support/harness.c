@@ -187,6 +187,13 @@ test_daemon daemon_start(const char *flags, ...)
                        g[3], p[0], p[1], p[2], p[3], given);
 }
 
+test_daemon faulty_daemon_start(const char *variables)
+{
+    char wrapper[256];
+    snprintf(wrapper, sizeof wrapper, "env %s sh -c 'exec faulty-quarkd \"$@\"'", variables);
+    return ranks_start_under(wrapper, 1, "");
+}
+
 test_daemon daemon_supervise(const char *program, const char *flags)
 {
     static const char script[] = "program=$1; shift 2; until setpriv --pdeathsig KILL $program \"$@\"; do :; done";
@@ -311,6 +318,20 @@ void await_counter(quarkd_session *s, const char *name, uint64_t value)
     for (int polls = 0; counter(s, name) != value; polls++) {
         REQUIRE(polls < 30000, "%s stays at %llu", name, (unsigned long long)counter(s, name));
         usleep(2000);
+    }
+}
+
+long count_descriptors(const test_daemon *d)
+{
+    assert_int_equal(shell("ls /proc/%d/fd | wc -l", d->pid), 0);
+    return strtol(shell_output, NULL, 10);
+}
+
+void await_descriptors(const test_daemon *d, long at_most)
+{
+    for (int polls = 0; count_descriptors(d) > at_most; polls++) {
+        REQUIRE(polls < 250, "the daemon keeps %ld descriptors, not %ld", count_descriptors(d), at_most);
+        usleep(20000);
     }
 }
 

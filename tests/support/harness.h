@@ -58,6 +58,9 @@ __attribute__((format(printf, 1, 2))) test_daemon daemon_start(const char *flags
 __attribute__((format(printf, 2, 3))) test_daemon ranks_start(int ranks, const char *flags, ...);
 test_daemon ranks_start_under(const char *wrapper, int ranks, const char *flags);
 
+/* The daemon with tests/faults linked in. `variables` are NAME=VALUE words for its environment. */
+test_daemon faulty_daemon_start(const char *variables);
+
 /* Starts it again whenever it fails, as systemd would. `program` is quarkd or faulty-quarkd. */
 test_daemon daemon_supervise(const char *program, const char *flags);
 
@@ -89,6 +92,10 @@ uint64_t counter(quarkd_session *, const char *name);
 /* These poll for up to a minute. */
 void await_log(const test_daemon *, const char *words);
 void await_counter(quarkd_session *, const char *name, uint64_t value);
+/* Five seconds or so, which is less than the daemon gives a connection without a session. */
+void await_descriptors(const test_daemon *, long at_most);
+
+long count_descriptors(const test_daemon *);
 bool on_gpu(quarkd_session *);
 
 /* A gauge field on the host and in the daemon, a random source, and two spinors for results. */
