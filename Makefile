@@ -60,6 +60,9 @@ LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -o $@
 
 DAEMON_LIBS := -fopenmp -lnng -luv -lprotobuf-c -lxxhash -lyaml -lsystemd -lmbedcrypto -lhwloc $(BACKTRACE_LIBS) -llapack -lblas -ldl -lm $(MPI_LIBS)
 LIBRARY_LIBS := -lnng -lprotobuf-c -lxxhash -lz -lm
+# daemon/nng_mending.c has to wrap calls within nng, which takes the static library.
+NNG_ARCHIVE ?= $(wildcard $(shell $(CC) -print-file-name=libnng.a))
+MENDED_NNG := -Wl,--wrap=nng_stream_recv,--wrap=nng_stream_send $(if $(NNG_ARCHIVE),$(NNG_ARCHIVE) -lmbedtls -lmbedx509)
 
 # ---- Sources ----
 
@@ -100,6 +103,7 @@ all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquark
 	@echo "quarkd: built in $(BUILD)/ $(if $(filter 1,$(CUDA)),with the CUDA headers in $(CUDA_HOME),for the CPU only: no headers of CUDA 12 or later are in use)"
 	@echo "quarkd: $(if $(filter 1,$(MPI)),with the MPI of $(MPICC),without MPI: each daemon runs alone)"
 	@echo "quarkd: $(if $(filter 1,$(HDF5)),with,without) HDF5 output, and $(if $(filter 1,$(FORTRAN)),with,without) the Fortran module"
+	@$(if $(NNG_ARCHIVE),,echo "quarkd: without libnng.a, so a client that dies can harm the daemon: see docs/reliability.md")
 
 tests: all $(TESTS) $(addprefix $(BUILD)/tests/,faulty-quarkd milc-calls bind-near nvtx-recorder.so idle-driver.so soak) ## build the tests too
 
@@ -221,7 +225,7 @@ $(BUILD)/objects/daemon.a: $(DAEMON_OBJECTS) $(PROTO_OBJECTS) $(BUILD)/kernels_f
 
 $(BUILD)/bin/quarkd: $(call objects,$(MAIN_SOURCES)) $(BUILD)/objects/daemon.a
 	@mkdir -p $(@D)
-	@$(LINK) $^ $(DAEMON_LIBS)
+	@$(LINK) $^ $(MENDED_NNG) $(DAEMON_LIBS)
 
 # One object in which only quarkd_* is global, so that no inner name can clash with a program's.
 $(BUILD)/objects/libquarkd.o: $(LIBRARY_OBJECTS)
@@ -275,7 +279,7 @@ $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/objects/support.a $(BUILD)
 
 $(BUILD)/tests/faulty-quarkd: $(call objects,$(MAIN_SOURCES) $(wildcard tests/faults/*.c)) $(BUILD)/objects/daemon.a
 	@mkdir -p $(@D)
-	@$(LINK) $^ -Wl,--wrap=cpu_backend_create,--wrap=cuda_backend_create,--wrap=nng_close $(DAEMON_LIBS)
+	@$(LINK) $^ -Wl,--wrap=cpu_backend_create,--wrap=cuda_backend_create,--wrap=nng_close $(MENDED_NNG) $(DAEMON_LIBS)
 
 $(BUILD)/tests/milc-calls: $(call objects,$(wildcard tests/milc/*.c)) $(BUILD)/objects/support.a $(BUILD)/milc/lib/libquda.so \
                           $(BUILD)/lib/libquarkd.a $(BUILD)/objects/daemon.a

@@ -45,7 +45,11 @@ static test_daemon start_secure(void)
 
 static quarkd_status try_to_connect(const char *to, const char *token, const char *ca_file, quarkd_session **s)
 {
-    const quarkd_connection how = {sizeof how, to, token, ca_file, 60};
+    quarkd_connection how = QUARKD_CONNECTION_INIT;
+    how.address = to;
+    how.token = token;
+    how.ca_file = ca_file;
+    how.reconnect_seconds = 60;
     return quarkd_connect_with(&how, s, &err);
 }
 
@@ -140,6 +144,19 @@ static void plain_tcp_is_for_loopback_and_off_by_default(void **state)
     daemon_stop(&closed);
 }
 
+static struct sockaddr_un local_door(const test_daemon *d)
+{
+    struct sockaddr_un door = {AF_UNIX};
+    snprintf(door.sun_path, sizeof door.sun_path, "%.100s", d->address + strlen("ipc://"));
+    return door;
+}
+
+static struct sockaddr_in remote_door(void)
+{
+    const uint16_t port = (uint16_t)strtol(strrchr(address, ':') + 1, NULL, 10);
+    return (struct sockaddr_in){AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+}
+
 static void hang_up_on(const void *where, socklen_t size)
 {
     static const char *const greetings[] = {"", "\0SP", "\x16\x03\x01\x00\x02\x01", "GET / HTTP/1.0\r\n\r\n"};
@@ -158,10 +175,8 @@ static void client_that_dies_while_connecting_leaves_the_listeners_working(void 
     for (int secure = 0; secure < 2; secure++) {
         choose_address("tcp");
         test_daemon d = secure ? start_secure() : ranks_start(1, "--remote %s", address);
-        struct sockaddr_un local = {AF_UNIX};
-        struct sockaddr_in remote = {
-            AF_INET, htons((uint16_t)strtol(strrchr(address, ':') + 1, NULL, 10)), {htonl(INADDR_LOOPBACK)}};
-        snprintf(local.sun_path, sizeof local.sun_path, "%.100s", d.address + strlen("ipc://"));
+        const struct sockaddr_un local = local_door(&d);
+        const struct sockaddr_in remote = remote_door();
         for (int stopped = 0; stopped < 2; stopped++) {
             kill(d.pid, stopped ? SIGSTOP : 0);
             hang_up_on(&local, sizeof local);
@@ -178,6 +193,42 @@ static void client_that_dies_while_connecting_leaves_the_listeners_working(void 
     }
 }
 
+/* Greets as an nng REQ socket does, and hangs up with requests unread and replies on their way. */
+static void hang_up_while_busy(const void *where, socklen_t size)
+{
+    enum { REQUESTS = 64 };
+    static const char greeting[8] = "\0SP\0\0\x30";
+    /* A type that only IPC has, a length of 4, and a request's id. */
+    static const uint8_t request[13] = {1, [8] = 4, 0x80, [12] = 1};
+    const int family = ((const struct sockaddr *)where)->sa_family, peer = socket(family, SOCK_STREAM, 0);
+    const size_t each = sizeof request - (family != AF_UNIX);
+    uint8_t bytes[REQUESTS * sizeof request], answer[sizeof greeting + 1];
+    for (int i = 0; i < REQUESTS; i++)
+        memcpy(bytes + i * each, request + sizeof request - each, each);
+    REQUIRE(peer >= 0 && connect(peer, where, size) == 0, "cannot connect");
+    assert_int_equal(send(peer, greeting, sizeof greeting, MSG_NOSIGNAL), sizeof greeting);
+    assert_int_equal(send(peer, bytes, REQUESTS * each, MSG_NOSIGNAL), REQUESTS * each);
+    assert_int_equal(recv(peer, answer, sizeof answer, MSG_WAITALL), sizeof answer);
+    close(peer);
+}
+
+static void client_that_dies_amid_requests_leaves_no_connection(void **state)
+{
+    choose_address("tcp");
+    test_daemon d = ranks_start(1, "--quiet --remote %s", address);
+    const struct sockaddr_un local = local_door(&d);
+    const struct sockaddr_in remote = remote_door();
+    const long before = count_descriptors(&d);
+    for (int i = 1; i <= 500; i++) {
+        hang_up_while_busy(&local, sizeof local);
+        hang_up_while_busy(&remote, sizeof remote);
+        if (i % 100 == 0)
+            await_descriptors(&d, before);
+    }
+    check_service(d.session);
+    daemon_stop(&d);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -185,6 +236,7 @@ int main(void)
         cmocka_unit_test(both_ends_are_checked),
         cmocka_unit_test(plain_tcp_is_for_loopback_and_off_by_default),
         cmocka_unit_test(client_that_dies_while_connecting_leaves_the_listeners_working),
+        cmocka_unit_test(client_that_dies_amid_requests_leaves_no_connection),
     };
     return RUN_TESTS(tests, NULL, NULL);
 }
