@@ -267,7 +267,7 @@ static void chance_fault_costs_time_and_a_deadly_job_is_given_up(void **state)
 typedef struct {
     const problem *problem;
     quarkd_action action;
-    _Atomic int *solved;
+    _Atomic int *done;
     _Atomic bool *enough;
     quarkd_error error;
     double worst;
@@ -278,7 +278,7 @@ static void *solve_until_told(void *argument)
     worker *w = argument;
     const problem *p = w->problem;
     const quarkd_options o = QUARKD_OPTIONS_INIT;
-    for (quarkd_spinor *out; !*w->enough; ++*w->solved) {
+    for (quarkd_spinor *out; !*w->enough; ++*w->done) {
         if (quarkd_spinor_shared(p->session, p->lattice.dims, &out, &w->error) ||
             quarkd_solve(p->gauge, &w->action, &o, p->in, out, NULL, &w->error))
             break;
@@ -291,33 +291,53 @@ static void *solve_until_told(void *argument)
     return NULL;
 }
 
-static void threads_share_a_session_across_restarts(void **state)
+static void *ping_until_told(void *argument)
 {
-    test_daemon d = start_resilient("--quiet");
+    worker *w = argument;
+    while (!*w->enough && !quarkd_ping(w->problem->session, &w->error))
+        ++*w->done;
+    *w->enough = true;
+    return NULL;
+}
+
+static void work_across_restarts(const char *flags, void *(*work)(void *), int count, int restarts)
+{
+    test_daemon d = start_resilient(flags);
     problem p = problem_create(d.session, lattice_random((int[]){4, 2, 2, 4}, 1, 6));
-    _Atomic int solved = 0;
+    _Atomic int done = 0;
     _Atomic bool enough = false;
-    worker workers[4];
+    worker workers[8];
     pthread_t threads[COUNT(workers)];
-    for (int i = 0; i < COUNT(workers); i++) {
-        workers[i] = (worker){&p, plain_action(QUARKD_WILSON, 0.1 * i), &solved, &enough};
-        assert_int_equal(pthread_create(&threads[i], NULL, solve_until_told, &workers[i]), 0);
+    for (int i = 0; i < count; i++) {
+        workers[i] = (worker){&p, plain_action(QUARKD_WILSON, 0.1 * i), &done, &enough};
+        assert_int_equal(pthread_create(&threads[i], NULL, work, &workers[i]), 0);
     }
-    for (int round = 0; round < 6; round++) {
-        const int before = solved;
-        while (solved < before + 20 && !enough)
+    for (int round = 0; round <= restarts; round++) {
+        const int before = done;
+        while (done < before + 20 && !enough)
             usleep(1000);
-        if (round < 5)
+        if (round < restarts)
             restart(&d);
     }
     enough = true;
-    for (int i = 0; i < COUNT(workers); i++) {
+    for (int i = 0; i < count; i++) {
         pthread_join(threads[i], NULL);
         REQUIRE(!workers[i].error.status, "%s", workers[i].error.message);
         AT_MOST(workers[i].worst, 1e-10);
     }
     problem_destroy(&p);
     daemon_stop(&d);
+}
+
+static void threads_share_a_session_across_restarts(void **state)
+{
+    work_across_restarts("--quiet", solve_until_told, 4, 5);
+}
+
+/* Some are opening or closing an nng context as another gives up the connection. */
+static void threads_in_mid_call_survive_restarts(void **state)
+{
+    work_across_restarts("--quiet --backend cpu", ping_until_told, 8, 20);
 }
 
 static void private_daemon_is_started_again(void **state)
@@ -406,8 +426,7 @@ static void client_killed_at_any_moment_leaves_nothing(void **state)
     test_daemon d = ranks_start(1, "--quiet");
     assert_int_equal(
         shell("quarkctl gauge generate --dims 8 --beta 6 --therm 1 --out field.npy --server %s", d.address), 0);
-    shell("ls /proc/%d/fd | wc -l", d.pid);
-    const long before = strtol(shell_output, NULL, 10);
+    const long before = count_descriptors(&d);
     for (int i = 0; i < 16; i++)
         shell("timeout -s KILL %.4f quarkctl propagator --gauge field.npy --action wilson --mass -3.6 --source "
               "point:0,0,0,0 --server %s",
@@ -418,10 +437,7 @@ static void client_killed_at_any_moment_leaves_nothing(void **state)
     assert_int_equal(counter(d.session, "jobs_queued"), 0);
     /* One staging buffer may be kept for each client that overlapped another. */
     const uint64_t kept = counter(d.session, "shared_bytes") / (4096L * GAUGE_SITE_BYTES);
-    assert_int_equal(
-        shell("for i in $(seq 500); do [ $(ls /proc/%d/fd | wc -l) -le %ld ] && exit; sleep 0.02; done; exit 1", d.pid,
-              before + (long)kept),
-        0);
+    await_descriptors(&d, before + (long)kept);
     check_service(d.session);
     daemon_stop(&d);
 }
@@ -441,6 +457,8 @@ int main(void)
         cmocka_unit_test(shared_spinors_leave_half_of_the_descriptors_free),
         cmocka_unit_test(quarkctl_finishes_its_command_with_the_same_output),
         cmocka_unit_test(client_killed_at_any_moment_leaves_nothing),
+        /* Last, because it can leave this process's nng stuck, which slows each later close. */
+        cmocka_unit_test(threads_in_mid_call_survive_restarts),
     };
     return RUN_TESTS(tests, NULL, NULL);
 }

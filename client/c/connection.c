@@ -1,5 +1,7 @@
 #include "connection.h"
 
+#include "closing.h"
+
 #include <errno.h>
 #include <nng/protocol/reqrep0/req.h>
 #include <nng/supplemental/tls/tls.h>
@@ -31,6 +33,12 @@ quarkd_status connection_check(const connection *c, quarkd_error *err)
     return cause ? fail(err, QUARKD_UNAVAILABLE, "lost the daemon at %s: %s", c->address, cause) : QUARKD_OK;
 }
 
+static bool side_has_hung_up(const connection *c)
+{
+    struct pollfd side = {c->side};
+    return poll(&side, 1, 0) == 1 && side.revents & POLLHUP;
+}
+
 /* ---- Requests ---- */
 
 /* Without a daemon a send would wait for the next one. */
@@ -44,6 +52,9 @@ static int send_message(connection *c, nng_ctx context, nng_aio *aio, nng_msg *m
         nng_ctx_send(context, aio);
         nng_aio_wait(aio);
         result = nng_aio_result(aio);
+        /* An nng that is stuck no longer calls on_disconnect. */
+        if (result == NNG_ETIMEDOUT && side_has_hung_up(c))
+            result = NNG_ECONNRESET;
     }
     if (result)
         nng_msg_free(message);
@@ -171,7 +182,6 @@ static quarkd_status trust(nng_dialer dialer, const char *ca_file, quarkd_error 
 
 static quarkd_status dial(connection *c, const destination *to, const char *path, quarkd_error *err)
 {
-    nng_dialer dialer;
     int result = nng_req0_open(&c->socket);
     /* A resent Submit would run twice. */
     if (!result)
@@ -181,12 +191,12 @@ static quarkd_status dial(connection *c, const destination *to, const char *path
     if (!result)
         result = nng_pipe_notify(c->socket, NNG_PIPE_EV_REM_POST, on_disconnect, c);
     if (!result)
-        result = nng_dialer_create(&dialer, c->socket, to->address);
+        result = nng_dialer_create(&c->dialer, c->socket, to->address);
     if (result)
         return fail(err, QUARKD_UNAVAILABLE, "cannot open a socket for %s: %s", to->address, nng_strerror(result));
     if (strncmp(to->address, "tls", 3) == 0)
-        TRY(trust(dialer, to->ca_file, err));
-    result = path && is_squatted(path) ? NNG_EPERM : nng_dialer_start(dialer, 0);
+        TRY(trust(c->dialer, to->ca_file, err));
+    result = path && is_squatted(path) ? NNG_EPERM : nng_dialer_start(c->dialer, 0);
     if (result == NNG_EPERM)
         return fail(err, QUARKD_DENIED, "no permission to use the daemon at %s; are you in its socket's group?",
                     to->address);
@@ -238,8 +248,8 @@ static void connection_free(connection *c)
 {
     if (c->side >= 0)
         close(c->side);
-    nng_close(c->socket);
-    free(c);
+    if (close_socket_in_time(c->socket))
+        free(c);
 }
 
 quarkd_status connection_open(const destination *to, uint64_t last_handle, connection **opened, Qd__Reply **welcome,
@@ -261,15 +271,15 @@ quarkd_status connection_open(const destination *to, uint64_t last_handle, conne
         connection_free(c);
     else
         *opened = c;
-    return status;
+    return status; /* NOLINT(clang-analyzer-unix.Malloc): a socket that cannot close keeps its connection */
 }
 
 bool connection_abandon(connection *c)
 {
-    struct pollfd side = {c->side};
     set_broken(c, "it has refused to give news");
-    nng_close(c->socket);
-    return c->side < 0 || (poll(&side, 1, 0) == 1 && side.revents & POLLHUP);
+    /* Other threads may still be in a call, and nng_close would free the socket under their contexts. */
+    nng_dialer_close(c->dialer);
+    return c->side < 0 || side_has_hung_up(c);
 }
 
 void connection_drop(connection *c)

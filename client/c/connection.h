@@ -13,6 +13,7 @@ typedef struct {
 
 typedef struct {
     nng_socket socket;
+    nng_dialer dialer;
     int side; /* -1 over TCP */
     uint8_t id[16];
     char address[MAX_ADDRESS];

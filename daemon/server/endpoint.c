@@ -2,6 +2,7 @@
 
 #include "base/heap.h"
 #include "base/log.h"
+#include "closing.h"
 
 #include <nng/nng.h>
 #include <nng/protocol/reqrep0/rep.h>
@@ -11,8 +12,6 @@
 
 /* Contexts that are always receiving. One that is taken, perhaps for a long Wait, is replaced at once. */
 enum { RECEIVERS = 4 };
-
-enum { CLOSING_SECONDS = 2 };
 
 struct exchange {
     endpoint *endpoint;
@@ -238,30 +237,6 @@ static void on_closed(uv_handle_t *handle)
     free(e);
 }
 
-static void *close_socket(void *argument)
-{
-    endpoint *e = argument;
-    nng_close(e->socket);
-    return NULL;
-}
-
-/* nng 1.5 waits for ever if it closes a connection just after reading the header of a message. */
-static bool close_socket_in_time(endpoint *e)
-{
-    pthread_t closer;
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += CLOSING_SECONDS;
-    if (pthread_create(&closer, NULL, close_socket, e) != 0) {
-        close_socket(e);
-    } else if (pthread_timedjoin_np(closer, NULL, &deadline) != 0) {
-        pthread_detach(closer);
-        log_info("nng has not closed its connections after %d s, so the daemon ends without that", CLOSING_SECONDS);
-        return false;
-    }
-    return true;
-}
-
 void endpoint_close(endpoint *e)
 {
     /* nng reports a reply as sent once it has queued it on the connection, hence the last wait. */
@@ -269,7 +244,9 @@ void endpoint_close(endpoint *e)
         usleep(1000);
     usleep(2000);
     e->closed = true;
-    const bool released = close_socket_in_time(e);
+    const bool released = close_socket_in_time(e->socket);
+    if (!released)
+        log_info("nng has not closed its connections after %d s, so the daemon ends without that", CLOSING_SECONDS);
     for (exchange *x = e->made; x; x = x->next_made)
         nng_aio_stop(x->aio);
     on_wake(&e->wake);
