@@ -245,9 +245,11 @@ bool deflation_step_harvest(deflation *d, bool stop)
         hold(d, space_find(u, &d->normal.key, r->owner));
         if (harvest_has_room(&d->normal, d->space, r->space_limit))
             d->harvest = harvest_create(u, &d->normal, d->space, r->owner);
+        /* A harvest that was too short has left no space, and the next stop must still lie beyond the last. */
+        const double reached = d->outcome == HARVEST_IS_RIPE ? d->residual : d->source_norm2;
         deflation_ask(d, d->source_norm2, NULL);
         d->outcome = HARVEST_GOES_ON;
-        if (!d->space && (d->residual = d->source_norm2))
+        if (!d->space && (d->residual = reached))
             plan_next_stop(d);
     }
     task *t = d->harvest ? harvest_task(d->harvest) : NULL;
@@ -285,6 +287,7 @@ bool deflation_end_stage(deflation *d, slot_report *r, int done, int left)
     const bool halfway = d->interim != 0 && r->end == END_CONVERGED;
     const bool goes_on = left > 0 && (halfway || (d->harvest && r->end == END_LIMIT));
     if (d->harvest) {
+        d->residual = r->residual;
         /* A restart has broken the recurrence. */
         d->outcome = !goes_on || r->restarts || done > LONGEST_HARVEST ? HARVEST_IS_LAST
                      : halfway                                         ? HARVEST_IS_RIPE

@@ -122,6 +122,22 @@ class Deflation(Case):
         with self.refused("single precision"):
             self.solve(solver="eigcg", sloppy="half")
 
+    def test_eigcg_ends_on_a_system_that_is_too_easy_for_a_harvest(self):
+        easy = [quarkd.Action("wilson", kappa=kappa) for kappa in (1e-6, 0.01, 0.1)]
+        for action in *easy, quarkd.Action("staggered", mass=2):
+            report = self.solve(action, solver="eigcg", count=2, deadline_seconds=60)
+            self.assertEqual(report.deflated, 0)
+            self.assertLessEqual(report.iterations, 1.2 * self.solve(action, solver="cg").iterations + 3)
+
+    def test_eigcg_ends_on_a_guess_that_is_past_its_first_stop(self):
+        b = self.noise(3)
+        x = self.gauge.submit(LIGHT, b, tolerance=1e-11).result()
+        blocks = self.counted("blocks")
+        future = self.gauge.submit(LIGHT, b, guess=x, solver="eigcg", deadline_seconds=60)
+        self.close(future.result(), x, 1e-12)
+        self.assertEqual(future.report.iterations, 0)
+        self.assertLess(self.counted("blocks") - blocks, 10)
+
     def test_cancelling_a_build_or_an_eigcg_solve_leaves_nothing_behind(self):
         self.solve()
         used = self.counted("device_bytes_used")
