@@ -174,11 +174,14 @@ def main() -> int:
     arguments = parser.parse_args()
     out: Path = arguments.out or arguments.build
 
-    with tempfile.TemporaryDirectory() as work, running_daemon(arguments.build, arguments.cache) as daemon:
-        results: Report = {"device": daemon.run("status")["device"]}
-        print(results["device"])
-        setting = Setting(daemon, arguments.build, arguments.cache, Path(work), out)
-        for name in arguments.only:
+    results: Report = {}
+    for name in arguments.only:
+        # A daemon keeps the memory that it has used, and some sections start further daemons on the same card.
+        with tempfile.TemporaryDirectory() as work, running_daemon(arguments.build, arguments.cache) as daemon:
+            if not results:
+                results["device"] = daemon.run("status")["device"]
+                print(results["device"])
+            setting = Setting(daemon, arguments.build, arguments.cache, Path(work), out)
             results[name] = print_rows(SECTIONS[name](setting))
     # A failed row is a NaN, which JSON has to carry as null.
     text = json.dumps(results, indent=1)
