@@ -75,6 +75,12 @@ static void ranks_hand_over_blocks_on_any_grid(void **state)
     PASSES("QUARKD_SERVER=%s mpirun-local -np 2 milc-calls 2 2111 '*'", d.address);
     daemon_stop(&d);
 }
+
+static void ranks_take_their_places_from_qmp(void **state)
+{
+    PASSES("RANK_MAP=1 mpirun-local -np 4 milc-calls 2 1122 'p*'");
+    PASSES("RANK_MAP=1 mpirun-local -np 4 milc-calls 2 1122 'solves*'");
+}
 #endif
 
 int main(void)
@@ -87,6 +93,7 @@ int main(void)
         cmocka_unit_test(a_job_outlives_its_daemon),
 #ifdef WITH_MPI
         cmocka_unit_test(ranks_hand_over_blocks_on_any_grid),
+        cmocka_unit_test(ranks_take_their_places_from_qmp),
 #endif
     };
     return RUN_TESTS(tests, start, stop_shared);

@@ -77,6 +77,8 @@ static quarkd_status read_link_reals(const char *variable, int *reals)
 
 static quarkd_status find_block(const QudaLayout_t *layout)
 {
+    const int *coordinates;
+    TRY(qmp_coordinates(&coordinates));
     if (!layout->latsize)
         return fail(&milc.error, QUARKD_INVALID, "the layout has no lattice");
     TRY(check_dims(layout->latsize, &milc.error));
@@ -88,7 +90,7 @@ static quarkd_status find_block(const QudaLayout_t *layout)
             return fail(&milc.error, QUARKD_INVALID, "%d ranks do not divide the %d sites in %c", count, milc.dims[mu],
                         "xyzt"[mu]);
         milc.extent[mu] = milc.dims[mu] / count;
-        milc.origin[mu] = (int)(milc.rank / ranks % count) * milc.extent[mu];
+        milc.origin[mu] = (coordinates ? coordinates[mu] : (int)(milc.rank / ranks % count)) * milc.extent[mu];
         ranks *= count;
     }
     if (ranks != milc.ranks)
@@ -123,6 +125,7 @@ static quarkd_status start(const QudaInitArgs_t *args)
     TRY(agree(read_link_reals("QUDA_MILC_HISQ_RECONSTRUCT_SLOPPY", &milc.sloppy_link_reals)));
     milc.verbose = args->verbosity >= QUDA_VERBOSE;
     list_sites();
+    TRY(agree(ranks_find_neighbours()));
     return agree(quarkd_connect(NULL, &milc.session, &milc.error));
 }
 

@@ -18,6 +18,7 @@ typedef struct {
     quarkd_error error;
     int rank, ranks;
     int dims[4], origin[4], extent[4];
+    int earlier_rank, later_rank; /* those with the blocks before and after this one in time */
     size_t site_count;
     local_site *sites; /* of the block, with x fastest */
     int precise_link_reals, sloppy_link_reals;
@@ -74,6 +75,12 @@ static inline void write_reals(int precision, const double *from, void *to, size
 quarkd_status ranks_join(void *communicator);
 void ranks_leave(void);
 void ranks_abort(void);
+
+/* This rank's place in the grid if MILC runs under QMP, whose rank maps decide it; and otherwise NULL. */
+quarkd_status qmp_coordinates(const int **);
+
+/* Once every rank knows its origin. It also checks that no two have the same. */
+quarkd_status ranks_find_neighbours(void);
 
 /* The failure of the first rank that has one. */
 quarkd_status agree(quarkd_status);

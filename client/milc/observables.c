@@ -43,18 +43,17 @@ static quarkd_status find_loop(const host_links *h, int direction, double loop[2
     if (direction != 3)
         return fail(&milc.error, QUARKD_INVALID, "the Polyakov loop runs in time, not in direction %d", direction);
     const size_t slice = milc.site_count / (size_t)milc.extent[3];
-    const int next = milc.ranks / (milc.dims[3] / milc.extent[3]);
     const bool last = milc.origin[3] + milc.extent[3] == milc.dims[3];
     matrix *links = (matrix *)links_block(h), *lines = allocate(slice * sizeof *lines);
     for (size_t i = 0; i < slice; i++)
         lines[i][0][0] = lines[i][1][1] = lines[i][2][2] = 1;
     if (milc.origin[3])
-        ranks_receive((double *)lines, 18 * slice, milc.rank - next);
+        ranks_receive((double *)lines, 18 * slice, milc.earlier_rank);
     for (size_t first = 0; first < milc.site_count; first += slice)
         for (size_t i = 0; i < slice; i++)
             multiply_by(lines[i], links[4 * (first + i) + 3]);
     if (!last)
-        ranks_send((double *)lines, 18 * slice, milc.rank + next);
+        ranks_send((double *)lines, 18 * slice, milc.later_rank);
     double complex sum = 0;
     for (size_t i = 0; i < slice && last; i++)
         sum += lines[i][0][0] + lines[i][1][1] + lines[i][2][2];

@@ -1,6 +1,10 @@
 /* What the ranks of an MPI build of MILC tell each other. */
 #include "job.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
 #ifdef WITH_MPI
 #include <mpi.h>
 
@@ -43,6 +47,60 @@ void ranks_leave(void)
 void ranks_abort(void)
 {
     IN_PARALLEL(MPI_Abort(own, 1));
+}
+
+/* These are NULL unless the program was linked with QMP. */
+__attribute__((weak)) int QMP_logical_topology_is_declared(void);
+__attribute__((weak)) int QMP_get_logical_number_of_dimensions(void);
+__attribute__((weak)) const int *QMP_get_logical_coordinates(void);
+
+static bool has_rank_map_flag(void)
+{
+    FILE *words = fopen("/proc/self/cmdline", "re");
+    char *word = NULL;
+    size_t room = 0;
+    bool found = false;
+    while (words && getdelim(&word, &room, 0, words) > 0)
+        found |= strcmp(word, "-qmp-logic-map") == 0 || strcmp(word, "-qmp-alloc-map") == 0;
+    free(word);
+    if (words)
+        fclose(words);
+    return found;
+}
+
+quarkd_status qmp_coordinates(const int **coordinates)
+{
+    const bool visible =
+        QMP_logical_topology_is_declared && QMP_get_logical_number_of_dimensions && QMP_get_logical_coordinates;
+    *coordinates = NULL;
+    /* A program exports a static QMP's functions only to a library that asked for them when it was linked. */
+    if (!visible && milc.ranks > 1 && has_rank_map_flag())
+        return fail(&milc.error, QUARKD_INVALID,
+                    "the job has a QMP rank map, but QMP cannot be asked for it; link MILC again with this library");
+    if (milc.ranks == 1 || !visible || !QMP_logical_topology_is_declared())
+        return QUARKD_OK;
+    if (QMP_get_logical_number_of_dimensions() != 4)
+        return fail(&milc.error, QUARKD_INVALID, "QMP's grid has %d dimensions; give -qmp-geom four",
+                    QMP_get_logical_number_of_dimensions());
+    *coordinates = QMP_get_logical_coordinates();
+    return QUARKD_OK;
+}
+
+quarkd_status ranks_find_neighbours(void)
+{
+    int(*origins)[4] = allocate((size_t)milc.ranks * sizeof *origins), twins = 0;
+    memcpy(origins[milc.rank], milc.origin, sizeof milc.origin);
+    IN_PARALLEL(MPI_Allgather(milc.origin, 4, MPI_INT, origins, 4, MPI_INT, own));
+    for (int rank = 0; rank < milc.ranks; rank++) {
+        const int distance = origins[rank][3] - milc.origin[3];
+        if (memcmp(origins[rank], milc.origin, sizeof(int[3])) != 0)
+            continue;
+        twins += rank != milc.rank && !distance;
+        milc.earlier_rank = distance == -milc.extent[3] ? rank : milc.earlier_rank;
+        milc.later_rank = distance == milc.extent[3] ? rank : milc.later_rank;
+    }
+    free(origins);
+    return twins ? fail(&milc.error, QUARKD_INVALID, "two ranks have the same place in the grid") : QUARKD_OK;
 }
 
 quarkd_status agree(quarkd_status status)

@@ -229,8 +229,8 @@ void qudaCloverInvert(int precision, int solver_precision, double kappa, double 
     *iterations = r.results[0].iterations;
 }
 
-/* D is M without a mass. A hop is far shorter than a comparison of all the links, so it goes by the guess. */
-static quarkd_status hop(const host_links *links, bool signalled, const void *in, void *out, quarkd_sites parity)
+/* D is M without a mass. */
+static quarkd_status hop(const host_links *links, const void *in, void *out, quarkd_sites parity)
 {
     quarkd_action action = QUARKD_ACTION_INIT;
     quarkd_options options = QUARKD_OPTIONS_INIT;
@@ -238,8 +238,7 @@ static quarkd_status hop(const host_links *links, bool signalled, const void *in
     quarkd_gauge *u;
     action.kind = QUARKD_HISQ;
     options.link_reals = milc.precise_link_reals;
-    if (signalled || !links_guess(links, &u))
-        TRY(links_get(links, &u));
+    TRY(links_get(links, &u));
     TRY(spinor_get(1, 0, &to));
     TRY(spinor_send(1, 1, links->precision, in, QUARKD_EVEN_SITES + QUARKD_ODD_SITES - parity, &from));
     TRY(ON_FIRST(quarkd_apply(u, &action, &options, from, to, NULL, &milc.error)));
@@ -250,6 +249,6 @@ void qudaDslash(int precision, int solver_precision, QudaInvertArgs_t args, cons
                 void *out, int *iterations)
 {
     const host_links links = fat_and_long(precision, fat, lng);
-    SERVE(precision, hop(&links, *iterations == -1, in, out, parity_of(__func__, &args)));
+    SERVE(precision, hop(&links, in, out, parity_of(__func__, &args)));
     *iterations = 0;
 }

@@ -191,7 +191,7 @@ static void changed_links_are_noticed_and_others_are_not_sent(void **state)
     invert(QUDA_EVEN_PARITY, solution, -1);
     assert_int_equal(counter(session, "gauge_uploads"), before);
 
-    /* A plane without a signal, as in a twist; then one link, without a signal and with one. */
+    /* None is signalled: a plane, as in a twist, and then one link, before a solve and before a hop. */
     for (int step = 0; step < 6; step++) {
         host_barrier();
         for (size_t site = 0; site < l.sites; site++)
@@ -201,7 +201,7 @@ static void changed_links_are_noticed_and_others_are_not_sent(void **state)
         if (step % 3 == 1)
             invert(QUDA_EVEN_PARITY, solution, 0);
         else
-            check_hop(step % 3 ? -1 : 0);
+            check_hop(0);
     }
     qudaFreePinned(solution);
 }

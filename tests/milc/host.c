@@ -11,6 +11,41 @@ int precision, rank, dims[4] = {6, 2, 8, 6}, grid[4];
 size_t local_sites;
 static int ranks = 1;
 
+/* With RANK_MAP set, the ranks run fastest in time, as under -qmp-logic-map 3 2 1 0. */
+static int owner_of(const int *place)
+{
+    int owner = 0;
+    EACH (i, 4) {
+        const int mu = getenv("RANK_MAP") ? i : 3 - i;
+        owner = owner * grid[mu] + place[mu];
+    }
+    return owner;
+}
+
+/* The part of QMP that tells a rank its place. */
+#define PART_OF_QMP __attribute__((visibility("default")))
+PART_OF_QMP int QMP_logical_topology_is_declared(void);
+PART_OF_QMP int QMP_get_logical_number_of_dimensions(void);
+PART_OF_QMP const int *QMP_get_logical_coordinates(void);
+
+int QMP_logical_topology_is_declared(void)
+{
+    return getenv("RANK_MAP") != NULL;
+}
+
+int QMP_get_logical_number_of_dimensions(void)
+{
+    return 4;
+}
+
+const int *QMP_get_logical_coordinates(void)
+{
+    static int place[4];
+    for (int mu = 3, rest = rank; mu >= 0; rest /= grid[mu--])
+        place[mu] = rest % grid[mu];
+    return place;
+}
+
 void host_start(int *argc, char ***argv)
 {
     precision = (*argv)[1][0] - '0';
@@ -55,7 +90,7 @@ void host_barrier(void)
 /* Returns false for another rank's site. */
 static bool locate(size_t site, size_t *place)
 {
-    int owner = 0, sum = 0, x[4];
+    int owner[4], sum = 0, x[4];
     EACH (mu, 4) {
         sum += x[mu] = (int)(site % (size_t)dims[mu]);
         site /= (size_t)dims[mu];
@@ -63,11 +98,11 @@ static bool locate(size_t site, size_t *place)
     *place = 0;
     for (int mu = 3; mu >= 0; mu--) {
         const int extent = dims[mu] / grid[mu];
-        owner = owner * grid[mu] + x[mu] / extent;
+        owner[mu] = x[mu] / extent;
         *place = *place * (size_t)extent + (size_t)(x[mu] % extent);
     }
     *place = (*place + (sum % 2 ? local_sites : 0)) / 2;
-    return owner == rank;
+    return owner_of(owner) == rank;
 }
 
 static void copy(double *whole, size_t reals, char *block, size_t stride, bool inward)
