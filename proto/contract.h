@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define QUARKD_VERSION_TEXT "0.1.0"
+#define QUARKD_VERSION_TEXT "0.2.0"
 
 enum {
     PROTOCOL_VERSION = 1,

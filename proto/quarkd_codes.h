@@ -45,6 +45,9 @@ typedef enum {
     QUARKD_MOBIUS = 8
 } quarkd_action_kind;
 
+/* The couplings that have no default, as bits: see Action in quarkd.proto. */
+typedef enum { QUARKD_CSW = 1, QUARKD_CSW_T = 2, QUARKD_MU = 4, QUARKD_C5 = 8 } quarkd_coupling;
+
 /* The signs that a client's fat and long links carry: none, the staggered phases, or those and the sign of an
  * antiperiodic boundary in time, as in MILC. */
 typedef enum { QUARKD_NO_PHASES = 0, QUARKD_STAGGERED_PHASES = 1, QUARKD_MILC_PHASES = 2 } quarkd_phases;
@@ -69,6 +72,10 @@ typedef enum {
     QUARKD_DEFLATION_CACHED = 2,
     QUARKD_DEFLATION_AUTO = 3
 } quarkd_deflation;
+
+/* The slice rule makes every time slice of a propagator right to 1e-5 of its own size: see docs/conventions.md. By
+ * default it holds for a point source, and for a source that the daemon has made or smeared. */
+typedef enum { QUARKD_SLICE_RULE_DEFAULT = 0, QUARKD_SLICE_RULE_ON = 1, QUARKD_SLICE_RULE_OFF = 2 } quarkd_slice_rule;
 
 typedef enum { QUARKD_BY_LANCZOS = 0, QUARKD_BY_EIGCG = 1, QUARKD_BY_LOADING = 2 } quarkd_space_origin;
 

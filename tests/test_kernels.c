@@ -181,7 +181,6 @@ VECTOR_TEST(bicgstab_steps_update_their_vectors)
 
 VECTOR_TEST(flush_adds_or_discards_the_accumulator)
 {
-    number found[NUMBERS];
     for (int discard = 0; discard < 2; discard++) {
         b->solo.slot.krylov.discard = discard;
         solo_write(&b->solo);
@@ -189,24 +188,27 @@ VECTOR_TEST(flush_adds_or_discards_the_accumulator)
         solution_flush(b->lane, b->precision, Y, X);
         SET(Y, discard ? AT(Y) : AT(Y) + AT(X));
         check(b, Y);
-        get(b, X, found);
-        assert_true(spinor_inner(&b->shape, found, found) == 0);
     }
 }
 
 VECTOR_TEST(replacing_the_residual_moves_the_direction_with_it)
 {
+    number found[NUMBERS];
     for (int restart = 0; restart < 2; restart++) {
         b->solo.slot.krylov.restart = restart;
         solo_write(&b->solo);
-        residual_replace(b->lane, b->precision, R, P, Y, false);
+        put(b, X, b->host[X]);
+        residual_replace(b->lane, b->precision, R, P, Y, X, false);
         const double *sums = solo_sums(&b->solo);
         SET(P, restart ? AT(Y) : AT(P) + AT(Y) - AT(R));
         SET(R, AT(Y));
         check_sum(b, sums[0] + I * sums[1], P, R);
         check_sum(b, sums[2], R, R);
+        check_sum(b, sums[3], X, X);
         check(b, P);
         check(b, R);
+        get(b, X, found);
+        assert_true(spinor_inner(&b->shape, found, found) == 0);
     }
 }
 

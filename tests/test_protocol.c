@@ -71,6 +71,55 @@ static void handles_belong_to_their_session_and_kind(void **state)
     close_client(&c);
 }
 
+/* The residual after two iterations tells one operator from another. */
+static double residual_of(bare_client *c, Qd__Solve *solve)
+{
+    solve->max_iterations = 2;
+    solve->truncated = true;
+    solve->sloppy = QUARKD_DOUBLE;
+    OK(bare_run(c, QD__JOB__KIND_SOLVE, solve));
+    const double residual = c->reply->news->finished[0]->solve->residual;
+    solve->max_iterations = solve->sloppy = 0;
+    solve->truncated = false;
+    return residual;
+}
+
+static void the_daemon_applies_the_rules_of_an_action(void **state)
+{
+    bare_client c = open_client();
+    Qd__Solve *solve = make_solve(&c);
+    Qd__Action *a = solve->system->action;
+    const Qd__Action wilson = *a;
+    Qd__GenerateGauge rough = QD__GENERATE_GAUGE__INIT;
+    rough.from = solve->system->gauge;
+    rough.beta = 5;
+    rough.sweeps = 3;
+    OK(bare_run(&c, QD__JOB__KIND_GENERATE_GAUGE, &rough));
+    solve->system->gauge = c.reply->news->finished[0]->handle;
+
+    a->kind = QUARKD_CLOVER;
+    FAILS(bare_run(&c, QD__JOB__KIND_SOLVE, solve), QUARKD_INVALID, "the clover action needs csw");
+    a->csw = 1;
+    const double by_default = residual_of(&c, solve);
+    a->zero_couplings = QUARKD_CSW_T;
+    assert_true(fabs(residual_of(&c, solve) / by_default - 1) > 1e-3);
+    a->csw_t = a->csw;
+    AT_MOST(fabs(residual_of(&c, solve) / by_default - 1), 1e-12);
+
+    *a = wilson;
+    a->kind = QUARKD_TWISTED_MASS;
+    FAILS(bare_run(&c, QD__JOB__KIND_SOLVE, solve), QUARKD_INVALID, "needs mu");
+    a->kind = QUARKD_MOBIUS;
+    a->ls = 4;
+    FAILS(bare_run(&c, QD__JOB__KIND_SOLVE, solve), QUARKD_INVALID, "needs m5");
+    a->m5 = -1.8;
+    FAILS(bare_run(&c, QD__JOB__KIND_SOLVE, solve), QUARKD_INVALID, "needs b5");
+    a->kind = QUARKD_DOMAIN_WALL;
+    FAILS(bare_run(&c, QD__JOB__KIND_SOLVE, solve), QUARKD_INVALID, "positive sign");
+    *a = wilson;
+    close_client(&c);
+}
+
 static void buffer_needs_the_side_socket_and_a_possible_size(void **state)
 {
     bare_client c = open_client();
@@ -204,6 +253,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(unknown_versions_and_sessions_are_refused),
         cmocka_unit_test(handles_belong_to_their_session_and_kind),
+        cmocka_unit_test(the_daemon_applies_the_rules_of_an_action),
         cmocka_unit_test(buffer_needs_the_side_socket_and_a_possible_size),
         cmocka_unit_test(every_damaged_or_truncated_solve_is_answered),
         cmocka_unit_test(offered_buffer_must_be_sealed_and_large_enough),

@@ -19,6 +19,7 @@
 #define BUILT_KERNELS(X) IN_ANY_PRECISION(X)
 #elif SPINS == 1
 #include "kernels/reorder.h"
+#include "kernels/time_slices.h"
 #define BUILT_KERNELS(X) IN_ANY_PRECISION(X) KERNELS_OF_ARRAYS(X)
 #else
 #include "kernels/arrays.h"
@@ -37,6 +38,7 @@
 #include "kernels/reorder.h"
 #include "kernels/slot_table.h"
 #include "kernels/sources.h"
+#include "kernels/time_slices.h"
 #define BUILT_KERNELS(X) IN_ANY_PRECISION(X) KERNELS_OF_ARRAYS(X) KERNELS_IN_DOUBLE(X)
 #endif
 

@@ -169,8 +169,8 @@ void gpu_prefetch(gpu *g)
     static const struct {
         kernel_id kernel;
         int sums;
-    } first_needed[] = {{KERNEL_slot_write, 0},    {KERNEL_links_import, 1},     {KERNEL_sums_keep, 0},
-                        {KERNEL_slot_publish, 0},  {KERNEL_links_observe, 2},    {KERNEL_links_identify, 5},
+    } first_needed[] = {{KERNEL_slot_write, 0},    {KERNEL_links_import, 2},     {KERNEL_sums_keep, 0},
+                        {KERNEL_slot_publish, 0},  {KERNEL_links_observe, 2},    {KERNEL_links_identify, 6},
                         {KERNEL_links_pack, 1},    {KERNEL_clover_build, 0},     {KERNEL_clover_invert, 3},
                         {KERNEL_clover_narrow, 0}, {KERNEL_array_slice_sums, 0}, {KERNEL_array_noise, 0},
                         {KERNEL_array_compare, 0}, {KERNEL_slot_count, 0}};

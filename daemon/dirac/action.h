@@ -109,6 +109,9 @@ typedef struct {
                           slot *, quarkd_error *);
     /* An upper bound on |M| for unitary links. It is not needed with a `normal_shift`. */
     double (*norm_bound)(const action_parameters *);
+
+    /* A lower bound on |M x| / |x| that holds on every gauge field. It is 0 or NULL if there is none. */
+    double (*gap)(const action_parameters *);
     /* The bytes per site that FORM_HOP must move, or in five dimensions FORM_SCHUR_LEFT: once for a batch, and once for
      * each slice. */
     void (*hop_bytes)(const operator_kind *, int fields, double *shared, double *each);

@@ -32,6 +32,11 @@ static quarkd_status check(const action_parameters *p, quarkd_error *err)
     return QUARKD_OK;
 }
 
+static double gap(const action_parameters *p)
+{
+    return 2 * fabs(p->mass);
+}
+
 static double normal_shift(const action_parameters *p)
 {
     return 4 * p->mass * p->mass;
@@ -86,7 +91,7 @@ static void run_step(lane *l, const operator_kind *kind, int fields, const hop_s
 
 #define STAGGERED_FAMILY                                                                                            \
     .default_solver = QUARKD_CG, .site_term_is_number = true, .iteration_passes = 40, .check = check, .bind = bind, \
-    .normal_shift = normal_shift, .hop_bytes = hop_bytes, .run_step = run_step, EVEN_ODD_FORMS
+    .normal_shift = normal_shift, .gap = gap, .hop_bytes = hop_bytes, .run_step = run_step, EVEN_ODD_FORMS
 
 #define IMPROVED .hop_flops = 1146, .ghosts = {KERNEL_staggered_faces, 6, LONG_DEPTH}, .fatten = fatten
 

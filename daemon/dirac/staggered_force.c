@@ -232,6 +232,10 @@ quarkd_status staggered_force_create(gauge_field *u, const staggered_force_reque
     s->inner = u->links;
     if ((s->fattened = action_of(r->action.kind)->fatten))
         TRY(choose_fattening(u, &r->action, &s->paths, err));
+    if (!u->unitary && (s->paths.two_levels ? s->paths.first : s->paths.last)[PATH_LEPAGE] != 0)
+        return fail(
+            err, QUARKD_INVALID,
+            "the force of the Lepage paths needs unitary links, and these are not; reunitarise the field first");
     if (s->paths.two_levels) {
         TRY(first_level_get(u, &s->paths, &s->first_level, err));
         s->inner = gauge_field_view(u, s->first_level->memory.data, 0);

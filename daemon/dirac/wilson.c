@@ -35,6 +35,11 @@ static double norm_bound(const action_parameters *p)
            fabs(p->epsilon);
 }
 
+static double gap(const action_parameters *p)
+{
+    return fmax(0, fabs(p->mu) - fabs(p->epsilon));
+}
+
 static void hop_bytes(const operator_kind *kind, int fields, double *shared, double *each)
 {
     int precision = kind->precision[fields];
@@ -119,7 +124,7 @@ static void run_step(lane *l, const operator_kind *kind, int fields, const hop_s
 
 #define WILSON_FAMILY                                                                             \
     WILSON_GHOSTS, .iteration_passes = 28, .diagonal = diagonal_of, .check = check, .bind = bind, \
-                   .norm_bound = norm_bound, .hop_bytes = hop_bytes, .run_step = run_step, EVEN_ODD_FORMS
+                   .norm_bound = norm_bound, .gap = gap, .hop_bytes = hop_bytes, .run_step = run_step, EVEN_ODD_FORMS
 
 enum { PLAIN = GIVEN_ANISOTROPY | GIVEN_NORMALISATION, TWISTED = PLAIN | GIVEN_MU | GIVEN_DOUBLET };
 

@@ -1,6 +1,9 @@
 /* Jobs that solve: one system, or several shifts of one. */
 #include "base/heap.h"
 #include "engine/job.h"
+#include "solvers/slice_rule.h"
+
+#include <math.h>
 
 typedef struct {
     solve *solve;
@@ -81,10 +84,17 @@ static quarkd_status end_solve(workshop *w, running_solve *running, solve_result
     return status;
 }
 
-/* What is cached must not change a result that is to be reproducible, unless the request asks for just that. */
-static solve_request with_deflation(const workshop *w, solve_request r)
+/* The solution of a loose solve depends on the way to it. All-mode averaging needs that way to be always the same. */
+static bool is_loose(double tolerance, const solve_request *r)
 {
-    if (r.deflation != QUARKD_DEFLATION_CACHED && (r.truncated || w->device->comms->deterministic))
+    const double tightest = fmin(tolerance ? tolerance : 1, r->heavy_quark_tolerance ? r->heavy_quark_tolerance : 1);
+    return r->truncated || tightest > 1e-6;
+}
+
+/* What is cached must not change a result that is to be reproducible, unless the request asks for just that. */
+static solve_request with_deflation(const workshop *w, solve_request r, bool loose)
+{
+    if (r.deflation != QUARKD_DEFLATION_CACHED && (loose || w->device->comms->deterministic))
         r.deflation = QUARKD_DEFLATION_OFF;
     if (r.deflation == QUARKD_DEFLATION_DEFAULT)
         r.deflation = w->deflation ? w->deflation : QUARKD_DEFLATION_CACHED;
@@ -132,7 +142,8 @@ static job_progress consult_ledger(workshop *w, job *j, running_solve *running)
 
 static quarkd_status solve_start(workshop *w, job *j)
 {
-    const solve_request request = with_deflation(w, j->request.solve);
+    const solve_request request =
+        with_deflation(w, j->request.solve, is_loose(j->request.solve.tolerance, &j->request.solve));
     solve *s;
     TRY(solve_create(j->gauge, &request, &s, &j->error));
     running_solve *running = NEW(running_solve);
@@ -171,7 +182,8 @@ static size_t solve_need(const workshop *w, const job *j)
 static uint64_t request_kernels(const job *j, const solve_request *r, int shifts)
 {
     return kernels_of(j, &r->system,
-                      (int[8]){3 + shifts, r->sloppy, r->link_reals, r->solver, r->length, r->mr_steps, r->on_walls});
+                      (int[8]){3 + shifts, r->sloppy, r->link_reals, r->solver, r->length, r->mr_steps, r->on_walls,
+                               slice_tolerance(r) != 0});
 }
 
 static uint64_t solve_kernels(const job *j)
@@ -194,7 +206,10 @@ static quarkd_status shifts_start(workshop *w, job *j)
 {
     running_shifts *r = NEW(running_shifts);
     multi_shift_request request = j->request.shifts;
-    request.common = with_deflation(w, request.common);
+    bool loose = false;
+    for (int i = 0; i < request.count; i++)
+        loose |= is_loose(request.tolerances[i] ? request.tolerances[i] : request.common.tolerance, &request.common);
+    request.common = with_deflation(w, request.common, loose);
     const quarkd_status status = multi_shift_create(j->gauge, &request, &r->shifts, &r->first.solve, &j->error);
     if (status) {
         free(r);
@@ -243,7 +258,7 @@ static bool start_refinements(workshop *w, job *j, running_shifts *r)
 static void sum_up(job *j)
 {
     solve_result *all = &j->solve;
-    all->residual = all->heavy_quark_residual = 0;
+    all->residual = all->heavy_quark_residual = all->slice_error = 0;
     j->error.status = QUARKD_OK;
     for (int i = j->part_count - 1; i >= 0; i--) {
         const solve_part *part = &j->parts[i];
@@ -252,6 +267,7 @@ static void sum_up(job *j)
             all->residual = part->result.residual;
         if (!(part->result.heavy_quark_residual <= all->heavy_quark_residual))
             all->heavy_quark_residual = part->result.heavy_quark_residual;
+        all->slice_error = fmax(all->slice_error, part->result.slice_error);
         if (part->error.status)
             describe_error(&j->error, part->error.status, "for %s %g: %s",
                            j->request.shifts.of_masses ? "mass" : "shift", j->request.shifts.values[i],

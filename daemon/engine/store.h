@@ -5,6 +5,8 @@
 #include "engine/shares.h"
 #include "gauge/gauge_field.h"
 
+#include <stdatomic.h>
+
 typedef enum { OBJECT_GAUGE, OBJECT_ARRAY, OBJECT_BUFFER, OBJECT_KINDS } object_kind;
 
 enum { MAX_OWNERS = 32 };
@@ -23,6 +25,9 @@ typedef struct object {
     uint8_t secret[SECRET_BYTES];
     peer_handle exported; /* valid for a device buffer: an array of no shape, which its client maps */
     gauge_field *gauge;
+
+    /* The server sets this once a job is to make or smear a source in it, which brings in the slice rule. */
+    atomic_bool holds_source;
 
     struct object *next, **link;
     account *payer; /* the last to use it */

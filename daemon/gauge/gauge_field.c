@@ -86,10 +86,12 @@ void gauge_field_observe(gauge_field *u, solo *s)
 
 void gauge_field_identify(gauge_field *u, solo *s)
 {
-    const double *sums = run_and_sum(s, KERNEL_links_identify, &(link_array_args){.links = u->links}, 5);
+    const double *sums = run_and_sum(s, KERNEL_links_identify, &(link_array_args){.links = u->links}, 6);
+    u->unitary = sums[5] == 0;
     u->temporal_gauge = sums[0] == 0;
     for (int i = 1; i <= 4; i++)
         u->checksum = u->checksum << 16 | ((uint64_t)sums[i] & 0xffff);
+    u->noise_checksum = u->checksum;
 }
 
 static link_array_args describe_set(const gauge_field *u, link_field links, int set, const double *array,
@@ -104,11 +106,13 @@ quarkd_status gauge_field_import(gauge_field *u, const double *array, quarkd_pha
 {
     solo s;
     TRY(gauge_field_solo(u, &s, err));
-    double bad = 0;
+    double bad = 0, missing = 0;
     for (int set = 0; set < u->sets; set++) {
         const link_array_args args =
             describe_set(u, gauge_field_view(u, u->memory.data, set), set, array, phases, ordered);
-        bad += run_and_sum(&s, KERNEL_links_import, &args, 1)[0];
+        const double *counts = run_and_sum(&s, KERNEL_links_import, &args, 2);
+        bad += counts[0];
+        missing = counts[1];
         if (set)
             share_long_border(&args.links, &s.lane);
         else
@@ -122,6 +126,11 @@ quarkd_status gauge_field_import(gauge_field *u, const double *array, quarkd_pha
     if (bad > 0)
         return fail(err, QUARKD_NOT_FINITE,
                     "%.0f of the gauge field's links hold a NaN or an infinity, or were never written", bad);
+    const size_t slice = count_sites(u->lattice.global) / (size_t)u->lattice.global[3];
+    if (u->sets == 1 && missing == (double)slice)
+        return fail(err, QUARKD_INVALID,
+                    "the links in time are zero on one time slice, so this field has open boundaries; only periodic "
+                    "fields are supported");
     return QUARKD_OK;
 }
 

@@ -15,8 +15,10 @@ typedef struct {
     derived *derived;
     struct deflation *line; /* the eigCG solves that take turns on its spaces */
     double plaquette, link_trace;
-    uint64_t checksum; /* the same on any grid */
+    uint64_t checksum;       /* the same on any grid */
+    uint64_t noise_checksum; /* the key of its noise: that checksum, or that of the field it was transformed from */
     bool temporal_gauge;
+    bool unitary; /* every link is so to 1e-4 */
 } gauge_field;
 
 quarkd_status gauge_field_create(device *, const int dims[4], int sets, gauge_field **, quarkd_error *);

@@ -9,12 +9,12 @@ enum { ROUND_SWEEPS = 10 };
 
 static int count_directions(const transform *s)
 {
-    return s->request->kind == QUARKD_LANDAU_GAUGE ? 4 : 3;
+    return s->request->how.kind == QUARKD_LANDAU_GAUGE ? 4 : 3;
 }
 
 static int sweeps_in_round(const transform *s)
 {
-    const int left = s->request->steps - s->task.progress;
+    const int left = s->request->how.steps - s->task.progress;
     return !s->task.round ? 0 : left < ROUND_SWEEPS ? left : ROUND_SWEEPS;
 }
 
@@ -22,7 +22,13 @@ void fixing_queue(task *t)
 {
     transform *s = (transform *)t;
     lane *l = &t->solo.lane;
-    const fixing_args a = {s->links, s->work[0], s->result->links, count_directions(s), s->request->parameters[1]};
+    const fixing_args a = {s->links,
+                           s->work[0],
+                           s->result->links,
+                           count_directions(s),
+                           s->request->how.parameters[1],
+                           (double *)s->quality.partials.data,
+                           s->quality.lanes};
     if (s->finishing) {
         task_run(&s->task, KERNEL_fixing_apply, &a, BOTH_PARITIES, 0);
         share_border(&a.out, l, ALL_DIRECTIONS);
@@ -37,7 +43,24 @@ void fixing_queue(task *t)
         task_run(&s->task, KERNEL_fixing_relax, &a, half % 2, 0);
         share_border(&a.rotation, l, 1);
     }
-    task_run(&s->task, KERNEL_fixing_quality, &a, BOTH_PARITIES, 2);
+    lane_run_items(l, KERNEL_fixing_quality, &a, (size_t)t->lattice.extent[3] * a.lanes);
+    slice_sums_fold(&s->quality, l);
+}
+
+/* In Coulomb gauge each time slice is a problem of its own, so theta is that of the worst. */
+static void measure(const transform *s, double *theta, double *link_trace)
+{
+    const int length = s->task.lattice.global[3];
+    const double colours = 3 * (double)count_sites(s->task.lattice.global);
+    double *sums = slice_sums_collect(&s->quality, &s->task.solo.lane), all = 0, worst = 0, traces = 0;
+    for (int t = 0; t < length; t++) {
+        all += sums[t];
+        worst = fmax(worst, sums[t]);
+        traces += sums[length + t];
+    }
+    free(sums);
+    *theta = (s->request->how.kind == QUARKD_COULOMB_GAUGE && isfinite(all) ? length * worst : all) / colours;
+    *link_trace = traces / (2 * count_directions(s) * colours);
 }
 
 quarkd_status fixing_conclude(task *t, quarkd_error *err)
@@ -45,20 +68,20 @@ quarkd_status fixing_conclude(task *t, quarkd_error *err)
     transform *s = (transform *)t;
     if (s->finishing)
         return transform_finish(s, err);
-    const double *sums = t->solo.report->sum, colours = 3 * (double)count_sites(t->lattice.global);
+    double link_trace;
     t->progress += sweeps_in_round(s);
-    t->residual = sums[0] / colours;
+    measure(s, &t->residual, &link_trace);
     if (!isfinite(t->residual))
         return fail(err, QUARKD_NOT_FINITE, "gauge fixing has overflowed; the links are far from unitary");
-    if ((s->finishing = t->residual <= s->request->parameters[0])) {
+    if ((s->finishing = t->residual <= s->request->how.parameters[0])) {
         t->values = NEW_ARRAY(double, t->value_count = 3);
         t->values[0] = t->progress;
         t->values[1] = t->residual;
-        t->values[2] = sums[1] / (2 * count_directions(s) * colours);
-    } else if (t->progress >= s->request->steps) {
+        t->values[2] = link_trace;
+    } else if (t->progress >= s->request->how.steps) {
         return fail(err, QUARKD_ITERATION_LIMIT,
                     "gauge fixing has reached theta = %.3g after %d sweeps, with a tolerance of %.3g; allow more",
-                    t->residual, t->progress, s->request->parameters[0]);
+                    t->residual, t->progress, s->request->how.parameters[0]);
     }
     return QUARKD_OK;
 }

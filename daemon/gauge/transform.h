@@ -2,16 +2,12 @@
 #pragma once
 #include "gauge/gauge_field.h"
 #include "lattice/task.h"
+#include "rules.h"
 
 typedef struct {
-    quarkd_transform_kind kind;
-    int steps;
-    double parameters[4];
-    bool spatial;
+    link_transform how;
     field_array momentum;
 } transform_request;
-
-quarkd_status transform_check(const transform_request *, quarkd_error *);
 
 /* How many fields of links it takes, with the result. */
 int transform_fields(const transform_request *);
@@ -30,7 +26,9 @@ typedef struct {
     const transform_request *request;
     link_field links, work[MAX_WORK_FIELDS];
     gauge_field *result;
-    bool finishing; /* the next round writes the result */
+    uint64_t noise_checksum; /* for the result to inherit, or 0 */
+    slice_sums quality;      /* of a gauge fixing */
+    bool finishing;          /* the next round writes the result */
 } transform;
 
 /* Once the result's links are written, with their border. */

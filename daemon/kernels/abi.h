@@ -134,6 +134,7 @@ typedef struct {
     int end, iterations, updates, restarts;
     int gates, unused; /* when it was published */
     double residual;   /* of the checked system: true after an update, estimated in between */
+    double gain;       /* the most that a correction has been, over the residual that it removed; 0 until known */
     double scale;      /* the power of two by which the source was multiplied */
     double sum[MAX_SUMS];
 } slot_report;

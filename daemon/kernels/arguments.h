@@ -28,9 +28,11 @@
     X(bicgstab_step, "vector_algebra.h", OVER_SITES, no_args)
 
 /* In double precision, for both kinds of vector. */
-#define KERNELS_OF_ARRAYS(X)                                 \
-    X(spinor_magnitude, "reorder.h", OVER_SITES, array_args) \
-    X(spinor_import, "reorder.h", OVER_SITES, array_args)    \
+#define KERNELS_OF_ARRAYS(X)                                          \
+    X(spinor_magnitude, "reorder.h", OVER_SITES, array_args)          \
+    X(spinor_import, "reorder.h", OVER_SITES, array_args)             \
+    X(time_slice_norms, "time_slices.h", OVER_ITEMS, slice_norm_args) \
+    X(time_slice_axpy, "time_slices.h", OVER_SITES, slice_axpy_args)  \
     X(spinor_export, "reorder.h", OVER_SITES, array_args)
 
 /* In each precision, for one spin. */
@@ -242,6 +244,23 @@ typedef struct {
     unsigned lanes;
     int square, accumulate;
 } slice_args;
+
+/* The sums are [vector][local time][lane]. */
+typedef struct {
+    const void *vectors[2];
+    double *sums;
+    unsigned lanes;
+} slice_norm_args;
+
+enum { MAX_TIME_SLICES = 4096 };
+
+typedef struct {
+    void *out;
+    const void *in;
+    double factor;
+    int adds;
+    unsigned left_out[MAX_TIME_SLICES / 32]; /* a bit for each time slice of the whole lattice */
+} slice_axpy_args;
 
 typedef struct {
     const void *first, *second;

@@ -146,6 +146,16 @@ INLINE cplx m_determinant(matrix m)
                   m_cofactor(m, 0, 2));
 }
 
+INLINE real row_norm2(const cplx *row)
+{
+    return c_norm2(row[0]) + c_norm2(row[1]) + c_norm2(row[2]);
+}
+
+INLINE real m_norm2(matrix m)
+{
+    return row_norm2(m.e[0]) + row_norm2(m.e[1]) + row_norm2(m.e[2]);
+}
+
 INLINE matrix m_times(cplx k, matrix m)
 {
     UNROLL

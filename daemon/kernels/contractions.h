@@ -9,6 +9,20 @@ INLINE cplx element(const double *const *columns, size_t number, int spin, int c
     return array_get(columns[column], 12 * number + (size_t)(3 * spin + colour));
 }
 
+/* The factor that R S R, with R = exp(i angle g5 / 2), puts on the element with these spins. g5 is diag(1, 1, -1, -1).
+ */
+INLINE cplx twist_phase(const double *twist, int spin, int source_spin)
+{
+    return spin / 2 != source_spin / 2 ? c_make(1, 0) : c_make(twist[0], spin / 2 ? -twist[1] : twist[1]);
+}
+
+/* An element of the u quark, which is the first propagator, or of the d quark. */
+INLINE cplx quark(const frame *f, const density_args *a, bool down, size_t number, int spin, int colour, int column)
+{
+    const cplx z = element(down ? a->second : a->first, number, spin, colour, column);
+    return OPTION(OPTION_ROTATED) ? c_mul(z, twist_phase(a->twist[down], spin, column / 3)) : z;
+}
+
 INLINE void density_put(const frame *f, const density_args *a, int channel, size_t number, cplx z)
 {
     array_put(a->density, (size_t)channel * 2 * f->lattice.half + number, z);
@@ -32,6 +46,11 @@ KERNEL(meson_density, density_args)
                     sum[i / 3], element(a->first, number, i / 3 ^ mask, i % 3, (source ^ source_mask) * colours + k),
                     c_conj(element(a->second, number, i / 3, i % 3, source * colours + k)));
         }
+        UNROLL
+        for (int spin = 0; spin < 4; spin++)
+            if (OPTION(OPTION_ROTATED))
+                sum[spin] = c_mul(c_mul(sum[spin], twist_phase(a->twist[0], spin ^ mask, source ^ source_mask)),
+                                  c_conj(twist_phase(a->twist[1], spin, source)));
         UNROLL
         for (int n = 0; n < 16; n++)
             total[n / 4] = c_add(total[n / 4],
@@ -82,25 +101,25 @@ KERNEL(nucleon_density, density_args)
         for (int n = 0; n < 16; n++) {
             const int p = n / 4, q = n % 4;
             diquark[p][q] = c_scale((p + q + odd + odd_at_source) % 2 ? -1 : 1,
-                                    element(a->second, number, p ^ 1, j, 3 * (q ^ 1) + j0));
-            closed = c_madd(closed, diquark[p][q], element(a->first, number, p, i, 3 * q + i0));
+                                    quark(f, a, true, number, p ^ 1, j, 3 * (q ^ 1) + j0));
+            closed = c_madd(closed, diquark[p][q], quark(f, a, false, number, p, i, 3 * q + i0));
         }
         ROLLED
         for (int r = 0; r < 4; r++) {
-            plain = c_madd(plain, closed, element(a->first, number, r, k, 3 * r + k0));
-            turned = c_madd(turned, closed, element(a->first, number, r, k, 3 * (r ^ 2) + k0));
+            plain = c_madd(plain, closed, quark(f, a, false, number, r, k, 3 * r + k0));
+            turned = c_madd(turned, closed, quark(f, a, false, number, r, k, 3 * (r ^ 2) + k0));
             cplx exchanged[4];
             UNROLL
             for (int q = 0; q < 4; q++)
-                exchanged[q] = c_rotate(element(a->first, number, r, k, 3 * q + i0), 2);
+                exchanged[q] = c_rotate(quark(f, a, false, number, r, k, 3 * q + i0), 2);
             UNROLL
             for (int p = 0; p < 4; p++) {
                 cplx open = c_make(0, 0);
                 UNROLL
                 for (int q = 0; q < 4; q++)
                     open = c_madd(open, diquark[p][q], exchanged[q]);
-                plain = c_madd(plain, open, element(a->first, number, p, i, 3 * r + k0));
-                turned = c_madd(turned, open, element(a->first, number, p, i, 3 * (r ^ 2) + k0));
+                plain = c_madd(plain, open, quark(f, a, false, number, p, i, 3 * r + k0));
+                turned = c_madd(turned, open, quark(f, a, false, number, p, i, 3 * (r ^ 2) + k0));
             }
         }
     }

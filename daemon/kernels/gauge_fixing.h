@@ -44,12 +44,22 @@ KERNEL(fixing_relax, fixing_args)
     link_put(&a->rotation, at.x, 0, reunitarised(g));
 }
 
-/* Sums the squared divergence of the potential, and Re tr of every link twice. */
+/* Sums the squared divergence of the potential, and Re tr of every link twice. An item is one lane of one time slice.
+ */
 KERNEL(fixing_quality, fixing_args)
 {
-    const matrix w = leaving_links(a, at, link_at(&a->rotation, at.x, 0));
-    sums[0] += m_norm2(algebra_part(w));
-    sums[1] += m_real_trace(w);
+    const unsigned times = (unsigned)f->lattice.extent[3], sites = f->lattice.half / times;
+    const unsigned first = (unsigned)at.item / a->lanes * sites;
+    double divergence = 0, trace = 0;
+    ROLLED
+    for (unsigned i = (unsigned)at.item % a->lanes; i < 2 * sites; i += a->lanes) {
+        const site here = site_numbered(f, (int)(i / sites), first + i % sites);
+        const matrix w = leaving_links(a, here, link_at(&a->rotation, here.x, 0));
+        divergence += m_norm2(algebra_part(w));
+        trace += m_real_trace(w);
+    }
+    a->sums[at.item] = divergence;
+    a->sums[times * a->lanes + at.item] = trace;
 }
 
 KERNEL(fixing_apply, fixing_args)

@@ -192,7 +192,7 @@ INLINE bool has_stalled(krylov *k, double rr, double heavy, bool only_heavy_left
 }
 
 /* Ends a reliable update. The report's sums hold the checked residual and the heavy-quark sum; `sums` holds rho and
- * |r|^2 for the new r. */
+ * |r|^2 for the new r, and |x|^2 for the correction that has just been added to the solution. */
 SLOT_KERNEL(krylov_settle, no_args)
 {
     krylov *k = &s->krylov;
@@ -201,6 +201,10 @@ SLOT_KERNEL(krylov_settle, no_args)
     const bool plain_met = k->target < 0 || residual <= k->target;
     report_residual(s, residual);
     report->updates++;
+    /* A correction that has removed most of the last residual was about the error of the last solution. */
+    const double last_residual = k->ratio * k->updated_rr;
+    if (residual < 0.04 * last_residual)
+        report->gain = fmax(report->gain, sums[3] / last_residual);
 
     if (!is_finite(residual) || !is_finite(rr))
         report->end = END_BREAKDOWN;

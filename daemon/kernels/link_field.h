@@ -51,15 +51,17 @@ KERNEL(links_import, link_array_args)
 {
     for (int mu = 0; mu < 4; mu++) {
         matrix m;
-        bool finite = true;
+        bool finite = true, zero = true;
         UNROLL
         for (int i = 0; i < 9; i++) {
             const double *from = a->array + 2 * chunk_place(&f->lattice, at, 36, 9 * mu + i, a->ordered);
             m.e[i / 3][i % 3] = c_scale(phase_of(f, a, at, mu), c_from(from));
             finite &= is_finite(from[0]) && is_finite(from[1]);
+            zero &= from[0] == 0 && from[1] == 0;
         }
         link_put(&a->links, at.x, mu, m);
         sums[0] += finite ? 0 : 1;
+        sums[1] += mu == 3 && zero;
     }
 }
 
@@ -124,8 +126,8 @@ KERNEL(links_largest, largest_args)
     a->lanes[at.item] = largest;
 }
 
-/* Sums the links in time, before the last slice, that are not exactly 1; and then the four 16-bit parts of a checksum.
- * All are whole numbers, so no order of summation changes them. */
+/* Sums the links in time, before the last slice, that are not exactly 1; the four 16-bit parts of a checksum; and the
+ * links that are not unitary. All are whole numbers, so no order of summation changes them. */
 KERNEL(links_identify, link_array_args)
 {
     word mixed[4] = {0, 0, 0, 0};
@@ -145,6 +147,7 @@ KERNEL(links_identify, link_array_args)
             unit &= z.re == (i % 4 == 0) && z.im == 0;
         }
         sums[0] += mu == 3 && !unit && !crosses_boundary(&f->lattice, at, 3, true);
+        sums[5] += !(m_norm2(m_axpy(m_mul(m, m_adjoint(m)), -1, m_diagonal(1))) < 1e-8);
     }
     UNROLL
     for (int k = 0; k < 4; k++)

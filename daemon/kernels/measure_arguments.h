@@ -22,7 +22,7 @@
     X(links_energy, "link_smearing.h", OVER_SITES, link_step_args)   \
     X(fixing_start, "gauge_fixing.h", OVER_SITES, fixing_args)       \
     X(fixing_relax, "gauge_fixing.h", OVER_SITES, fixing_args)       \
-    X(fixing_quality, "gauge_fixing.h", OVER_SITES, fixing_args)     \
+    X(fixing_quality, "gauge_fixing.h", OVER_ITEMS, fixing_args)     \
     X(fixing_apply, "gauge_fixing.h", OVER_SITES, fixing_args)
 
 /* The columns of a propagator are numbered 3 spin + colour. */
@@ -44,6 +44,7 @@ typedef struct {
     int momentum[3];
     unsigned long long key;
     unsigned hit;
+    bool linked_spins; /* every spin takes the noise of the first */
     spin_matrix gamma; /* on `from` */
     int sign_mask;     /* the like for a staggered one */
 } source_args;
@@ -78,11 +79,14 @@ typedef struct {
 /* A density is [channel][site], complex. That of the nucleon first has parts, which lie together for each real. */
 enum { NUCLEON_PARTS = 18 };
 
+enum { OPTION_ROTATED }; /* of the densities: the propagators are rotated by their twist angles */
+
 typedef struct {
     const double *first[COLUMNS], *second[COLUMNS];
     int count, origin[4];
     double *density;
     bool of_nucleon;
+    double twist[2][2]; /* exp(i angle), for the first propagator and the second */
     /* By the mask of the matrix at the sink, which four channels share. */
     struct {
         unsigned char channel;
@@ -129,4 +133,6 @@ typedef struct {
     link_field links, rotation, out;
     int directions;
     double relaxation;
+    double *sums; /* as in lattice/slice_sums.h */
+    unsigned lanes;
 } fixing_args;

@@ -36,7 +36,7 @@ KERNEL(source_fill, source_args)
             z = a->filling == FILL_ONES ? c_make(1, 0)
                 : a->filling == FILL_FROM
                     ? c_rotate(array_get(a->from, 3 * (at.item ^ a->gamma.mask) + (size_t)c), a->gamma.power[spin])
-                    : noise_at(g, a, here, 3 * spin + c);
+                    : noise_at(g, a, here, (a->linked_spins ? 0 : 3 * spin) + c);
         array_put(a->out, 3 * at.item + (size_t)c, c_mul(wave, z));
     }
 }

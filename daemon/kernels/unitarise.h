@@ -2,20 +2,10 @@
 #pragma once
 #include "colour.h"
 
-INLINE double row_norm2(const cplx *row)
-{
-    return c_norm2(row[0]) + c_norm2(row[1]) + c_norm2(row[2]);
-}
-
 /* sum_i x_i y_i^* */
 INLINE cplx row_overlap(const cplx *x, const cplx *y)
 {
     return c_madd(c_madd(c_mul(x[0], c_conj(y[0])), x[1], c_conj(y[1])), x[2], c_conj(y[2]));
-}
-
-INLINE double m_norm2(matrix m)
-{
-    return row_norm2(m.e[0]) + row_norm2(m.e[1]) + row_norm2(m.e[2]);
 }
 
 /* Newton's iteration W <- (g W + W^-+ / g) / 2, with Higham's scaling g, converges quadratically. */

@@ -45,7 +45,6 @@ KERNEL(solution_flush, no_args)
         record_load(y, OPERAND(0), (int)sizeof y, at.entry, false);
         add_to_double(OPERAND(0), at.entry, y, accumulator_load(OPERAND(1), at.entry));
     }
-    accumulator_store(OPERAND(1), at.entry, spinor_zero());
 }
 
 KERNEL(residual_replace, no_args)
@@ -57,6 +56,9 @@ KERNEL(residual_replace, no_args)
     }
     sum_complex(sums, OPTION(OPTION_SHADOW) ? shadow_dot(shadow_residual(f, s, at), r) : spinor_dot(p, r));
     sums[2] += spinor_norm2(r);
+    if (!s->krylov.discard)
+        sums[3] += spinor_norm2(accumulator_load(OPERAND(3), at.entry));
+    accumulator_store(OPERAND(3), at.entry, spinor_zero());
     spinor_store(OPERAND(0), at.entry, r);
     spinor_store(OPERAND(1), at.entry, p);
 }

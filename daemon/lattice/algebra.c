@@ -44,15 +44,16 @@ void vector_random(lane *l, int precision, int out, uint64_t seed)
 void solution_flush(lane *l, int precision, int y, int x)
 {
     launch k = DESCRIBE(l, solution_flush, precision, NULL, {y, PRECISION_DOUBLE, UPDATED},
-                        {x, accumulator_precision(precision), UPDATED});
+                        {x, accumulator_precision(precision)});
     lane_run(l, &k);
 }
 
-void residual_replace(lane *l, int precision, int r, int p, int wide, bool shadow)
+void residual_replace(lane *l, int precision, int r, int p, int wide, int x, bool shadow)
 {
-    launch k = DESCRIBE(l, residual_replace, precision, NULL, {r, precision}, {p, precision}, {wide, PRECISION_DOUBLE});
+    launch k = DESCRIBE(l, residual_replace, precision, NULL, {r, precision}, {p, precision}, {wide, PRECISION_DOUBLE},
+                        {x, accumulator_precision(precision), UPDATED});
     launch_option(&k, OPTION_SHADOW, shadow);
-    k.frame.sums = 3;
+    k.frame.sums = 4;
     lane_run(l, &k);
 }
 

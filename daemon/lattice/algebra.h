@@ -9,11 +9,12 @@ void vector_widen(lane *, int precision, int wide, int in);
 /* Uniform in [-1/2, 1/2), and the same in every slot. */
 void vector_random(lane *, int precision, int out, uint64_t seed);
 
-/* y += x, unless the slot discards it;  x = 0 */
+/* y += x, unless the slot discards it. */
 void solution_flush(lane *, int precision, int y, int x);
 
-/* p += wide - r, or p = wide at a restart;  r = wide.  Sums (shadow, r) or (p, r), then |r|^2. */
-void residual_replace(lane *, int precision, int r, int p, int wide, bool shadow);
+/* p += wide - r, or p = wide at a restart;  r = wide;  x = 0.  Sums (shadow, r) or (p, r), then |r|^2, and then the
+ * |x|^2 that was flushed. */
+void residual_replace(lane *, int precision, int r, int p, int wide, int x, bool shadow);
 
 /* x += alpha p;  p = r + beta p */
 void cg_step(lane *, int precision, int x, int p, int r);

@@ -2,8 +2,6 @@
 
 #include "base/heap.h"
 
-#include <string.h>
-
 quarkd_status task_create(const task_type *type, size_t size, device *d, const geometry *g, task **created,
                           quarkd_error *err)
 {
@@ -83,19 +81,6 @@ void task_queue_totals(task *t, const double *sums, size_t count, unsigned lanes
 {
     lane_run_items(&t->solo.lane, KERNEL_array_slice_sums, &(slice_args){sums, (double *)t->pinned.data, lanes, 1},
                    count);
-}
-
-void sum_over_ranks(const task *t, const double *local, size_t rows, size_t width, int first_time, double *all)
-{
-    const geometry *g = &t->lattice;
-    const size_t length = (size_t)g->global[3], shift = (size_t)(g->origin[3] + g->global[3] - first_time);
-    memset(all, 0, rows * length * width * sizeof *all);
-    for (size_t row = 0; row < rows; row++)
-        for (size_t time = 0; time < (size_t)g->extent[3]; time++, local += width)
-            memcpy(all + (row * length + (time + shift) % length) * width, local, width * sizeof *all);
-    int sides[4];
-    process_grid(g, sides);
-    comms_sum(t->solo.lane.device->comms, sides, all, (int)(rows * length * width));
 }
 
 unsigned count_lanes(const geometry *g)

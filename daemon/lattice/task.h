@@ -2,6 +2,7 @@
  * neither for its kernels to compile nor for them to run. A task's own struct starts with this one. */
 #pragma once
 #include "lattice/arrays.h"
+#include "lattice/slice_sums.h"
 #include "lattice/solo.h"
 
 typedef struct task task;
@@ -52,10 +53,6 @@ void task_run(task *, kernel_id, const void *args, int parity, int sums);
 
 /* Adds up `count` runs of `lanes` numbers each, into the task's pinned memory. */
 void task_queue_totals(task *, const double *sums, size_t count, unsigned lanes);
-
-/* Of these rows, each rank has `width` numbers for each of its time slices. Gives them for all slices, summed over the
- * ranks, and starting from `first_time`. */
-void sum_over_ranks(const task *, const double *local, size_t rows, size_t width, int first_time, double *all);
 
 /* How many threads share the sum over a time slice. */
 unsigned count_lanes(const geometry *);

@@ -13,6 +13,11 @@ static size_t count_rows(const contraction_request *r)
     return (size_t)count_channels(r->kind, r->columns.shape.spins) * (size_t)r->momentum_count;
 }
 
+static bool is_rotated(const contraction_request *r)
+{
+    return r->twist_angles[0] != 0 || r->twist_angles[1] != 0;
+}
+
 quarkd_status contraction_check(const contraction_request *r, const int dims[4], quarkd_error *err)
 {
     const int spins = r->columns.shape.spins, count = r->columns.count;
@@ -29,6 +34,10 @@ quarkd_status contraction_check(const contraction_request *r, const int dims[4],
                     count);
     if (r->source_gamma != EVERY && (r->kind != QUARKD_MESONS || spins == 1 || r->source_gamma >= GAMMAS))
         return fail(err, QUARKD_INVALID, "only mesons of four spins take a gamma for the source, from 0 to 15");
+    if (!(fabs(r->twist_angles[0]) <= M_PI && fabs(r->twist_angles[1]) <= M_PI))
+        return fail(err, QUARKD_INVALID, "a twist angle is in radians, from -pi to pi");
+    if (is_rotated(r) && (spins == 1 || r->kind == QUARKD_LOOPS))
+        return fail(err, QUARKD_INVALID, "only mesons and the nucleon of four spins take twist angles");
     if (2 * count_rows(r) * (size_t)dims[3] > MAX_VALUES)
         return fail(err, QUARKD_INVALID, "one contraction gives at most %d complex numbers; ask for fewer momenta",
                     MAX_VALUES / 2);
@@ -58,6 +67,14 @@ static void choose_gammas(const contraction_request *r, density_args *a)
     }
 }
 
+static void queue_density(lane *l, const contraction_request *r, kernel_id kernel, const density_args *a, size_t items)
+{
+    launch k = lane_launch(l, kernel, PRECISION_DOUBLE, a);
+    k.frame.items = items;
+    launch_option(&k, OPTION_ROTATED, is_rotated(r));
+    lane_run(l, &k);
+}
+
 static void queue(task *t)
 {
     const contraction *s = (contraction *)t;
@@ -78,11 +95,11 @@ static void queue(task *t)
         lane_run_items(l, KERNEL_staggered_density, &a, sites);
     } else if (r->kind == QUARKD_NUCLEON) {
         a.density = s->parts;
-        lane_run_items(l, KERNEL_nucleon_density, &a, NUCLEON_PARTS * sites);
+        queue_density(l, r, KERNEL_nucleon_density, &a, NUCLEON_PARTS * sites);
         lane_run_items(l, KERNEL_array_slice_sums, &(slice_args){s->parts, s->density.density, NUCLEON_PARTS, 1},
                        4 * sites);
     } else {
-        lane_run_items(l, r->kind == QUARKD_MESONS ? KERNEL_meson_density : KERNEL_loop_density, &a, 4 * sites);
+        queue_density(l, r, r->kind == QUARKD_MESONS ? KERNEL_meson_density : KERNEL_loop_density, &a, 4 * sites);
     }
     lane_run_items(l, KERNEL_density_project, &s->projection, sums * s->projection.lanes);
     task_queue_totals(t, s->projection.sums, 2 * sums, s->projection.lanes);
@@ -93,7 +110,7 @@ static quarkd_status conclude(task *t, quarkd_error *err)
     const contraction_request *r = ((contraction *)t)->request;
     const size_t length = (size_t)t->lattice.global[3];
     t->values = NEW_ARRAY(double, t->value_count = 2 * count_rows(r) * length);
-    sum_over_ranks(t, (double *)t->pinned.data, count_rows(r), 2, r->origin[3], t->values);
+    sum_over_ranks(&t->solo.lane, (double *)t->pinned.data, count_rows(r), 2, r->origin[3], t->values);
     for (size_t i = 0; i < t->value_count; i++) {
         if (!isfinite(t->values[i]))
             return fail(err, QUARKD_NOT_FINITE, "a spinor holds a NaN or an infinity, or a product of them overflows");
@@ -118,6 +135,8 @@ quarkd_status contraction_create(device *d, const geometry *g, const contraction
     *a = (density_args){.count = r->columns.count, .of_nucleon = r->kind == QUARKD_NUCLEON};
     *p = (project_args){.momentum_count = r->momentum_count, .lanes = count_lanes(g)};
     choose_gammas(r, a);
+    for (int i = 0; i < COUNT(a->twist); i++)
+        sincos(r->twist_angles[i], &a->twist[i][1], &a->twist[i][0]);
     memcpy(a->origin, r->origin, sizeof a->origin);
     memcpy(p->origin, r->origin, sizeof p->origin);
     memcpy(p->momenta, r->momenta, sizeof p->momenta);

@@ -7,7 +7,8 @@ typedef struct {
     quarkd_contraction_kind kind;
     int origin[4], momentum_count;
     short momenta[MAX_MOMENTA][3];
-    int source_gamma; /* EVERY for the same as at the sink */
+    int source_gamma;       /* EVERY for the same as at the sink */
+    double twist_angles[2]; /* of the first propagator and the second */
     bool periodic;
 } contraction_request;
 

@@ -1,6 +1,6 @@
 #include "measure/pion.h"
 
-#include <string.h>
+#include "lattice/slice_sums.h"
 
 enum { LANES = 4096 };
 
@@ -28,12 +28,7 @@ quarkd_status measure_pion(device *d, const geometry *g, const field_array *spin
         }
         lane_run_items(&l, KERNEL_array_slice_sums, &(slice_args){sums, total, LANES, 1, false, false}, slices);
         d->backend->finish(d->backend, d->setup);
-        int sides[4];
-        process_grid(g, sides);
-        memset(pion, 0, (size_t)g->global[3] * sizeof *pion);
-        for (int t = 0; t < g->extent[3]; t++)
-            pion[(g->origin[3] + t + g->global[3] - source_time) % g->global[3]] = total[t];
-        comms_sum(d->comms, sides, pion, g->global[3]);
+        sum_over_ranks(&l, total, 1, 1, source_time, pion);
     }
     pool_give(&d->memory, &work);
     pool_give(&d->pinned, &totals);

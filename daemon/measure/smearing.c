@@ -4,17 +4,6 @@
 
 #include <string.h>
 
-quarkd_status smear_check(const smear_request *r, quarkd_error *err)
-{
-    if ((unsigned)r->kind > QUARKD_WALL_SINK)
-        return fail(err, QUARKD_INVALID, "this daemon has no smearing number %d", (int)r->kind);
-    if (!(r->width >= 0 && r->width <= 1e4))
-        return fail(err, QUARKD_INVALID, "the smearing's width is %g; it must be from 0 to 10^4", r->width);
-    if ((r->kind == QUARKD_GAUSSIAN && r->steps < 1) || r->steps > MAX_STEPS || r->stride > 2)
-        return fail(err, QUARKD_INVALID, "Gaussian smearing takes 1 to %d steps, and hops of 1 or 2 links", MAX_STEPS);
-    return QUARKD_OK;
-}
-
 /* ---- Gaussian ---- */
 
 /* A round moves about so many bytes of spinors. */
@@ -165,7 +154,7 @@ static quarkd_status conclude_wall(task *t, quarkd_error *err)
         return QUARKD_OK;
     const size_t slices = (size_t)g->slices, own = s->count / slices, whole = (size_t)g->global[3] * s->width;
     double *local = (double *)t->pinned.data, *all = NEW_ARRAY(double, slices *whole);
-    sum_over_ranks(t, local, slices, s->width, 0, all);
+    sum_over_ranks(&t->solo.lane, local, slices, s->width, 0, all);
     for (size_t slice = 0; slice < slices; slice++)
         memcpy(local + slice * own, all + slice * whole + (size_t)g->origin[3] * s->width, own * sizeof *all);
     free(all);

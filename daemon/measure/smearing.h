@@ -10,7 +10,5 @@ typedef struct {
     int steps, stride;
 } smear_request;
 
-quarkd_status smear_check(const smear_request *, quarkd_error *);
-
 quarkd_status gaussian_create(const gauge_field *, const geometry *, const smear_request *, task **, quarkd_error *);
 quarkd_status wall_sink_create(device *, const geometry *, const smear_request *, task **, quarkd_error *);

@@ -19,6 +19,8 @@ quarkd_status source_check(const source_request *r, const int dims[4], quarkd_er
     const int gammas = !sequential ? 1 : count_channels(QUARKD_MESONS, shape.spins);
     if (r->gamma >= gammas)
         return fail(err, QUARKD_INVALID, "gamma is %d; for this source it must be from 0 to %d", r->gamma, gammas - 1);
+    if (r->linked_spins && r->all_spins)
+        return fail(err, QUARKD_INVALID, "linked spins are for noise that is diluted in spin");
     const int wanted = (r->all_spins ? 1 : shape.spins) * (r->all_colours ? 1 : 3);
     if (!sequential && r->columns.count != wanted)
         return fail(err, QUARKD_INVALID, "with this dilution the source is %d spinors, not %d", wanted,
@@ -45,6 +47,7 @@ static source_args describe(const geometry *g, const source_request *r, int colu
                      .colour = sequential || r->all_colours ? EVERY : column % colours,
                      .key = r->key,
                      .hit = r->hit,
+                     .linked_spins = r->linked_spins,
                      .gamma = gamma_matrix(g->spins == 1 ? 0 : r->gamma),
                      .sign_mask = g->spins == 1 ? r->gamma : 0};
     memcpy(a.origin, r->site, sizeof a.origin);

@@ -7,7 +7,7 @@ typedef struct {
     quarkd_source_kind kind;
     int site[4], momentum[3], time_step, slice, gamma;
     quarkd_sites sites;
-    bool all_spins, all_colours;
+    bool all_spins, all_colours, linked_spins;
     uint64_t key; /* of noise: from its seed and its gauge field */
     unsigned hit;
 } source_request;

@@ -38,6 +38,8 @@ static quarkd_status decode_columns(decoder *d, const Qd__Columns *m, unsigned t
         TRY(decode_spinor(d, m->other[i], "input", false, &c->other[i]));
     for (size_t i = 0; i < m->n_out; i++) {
         TRY(decode_spinor(d, m->out[i], "output", true, &c->out[i]));
+        object *out = session_object(d->session, m->out[i]->handle);
+        out->holds_source = out->kind == OBJECT_ARRAY;
         for (size_t k = 0; k < count; k++)
             TRY(check_apart(d, &c->out[i], &c->in[k], "input"));
         for (size_t k = 0; k < i; k++)
@@ -68,6 +70,7 @@ quarkd_status decode_sources(decoder *d, const Qd__MakeSources *m)
                           .sites = as_int(m->sites),
                           .all_spins = m->all_spins,
                           .all_colours = m->all_colours,
+                          .linked_spins = m->linked_spins,
                           .hit = m->hit};
     TRY(decode_columns(d, m->columns,
                        TAKES_OUT | (noise                                 ? TAKES_GAUGE
@@ -75,7 +78,7 @@ quarkd_status decode_sources(decoder *d, const Qd__MakeSources *m)
                                                                           : 0),
                        &r->columns));
     TRY(check_place(d, m->n_site, m->n_momentum, m->momentum, 1));
-    r->key = noise ? m->seed ^ d->job->gauge->checksum : 0;
+    r->key = noise ? m->seed ^ (m->noise_checksum ? m->noise_checksum : d->job->gauge->noise_checksum) : 0;
     memcpy(r->site, m->site, sizeof r->site);
     for (size_t mu = 0; mu < m->n_momentum; mu++)
         r->momentum[mu] = m->momentum[mu];
@@ -86,9 +89,13 @@ quarkd_status decode_smear(decoder *d, const Qd__Smear *m)
 {
     smear_request *r = &d->job->request.smear;
     *r = (smear_request){.kind = as_int(m->kind), m->width, as_int(m->steps), as_int(m->stride)};
-    TRY(smear_check(r, d->err));
-    return decode_columns(d, m->columns, TAKES_IN | TAKES_OUT | (r->kind == QUARKD_GAUSSIAN ? TAKES_GAUGE : 0),
-                          &r->columns);
+    if (m->kind > QUARKD_WALL_SINK)
+        return fail(d->err, QUARKD_INVALID, "this daemon has no smearing number %d", (int)r->kind);
+    const bool gaussian = r->kind == QUARKD_GAUSSIAN;
+    if (!gaussian && (m->width != 0 || m->steps > 1 || m->stride))
+        return fail(d->err, QUARKD_INVALID, "a wall sink has no width, steps or stride");
+    TRY(decode_columns(d, m->columns, TAKES_IN | TAKES_OUT | (gaussian ? TAKES_GAUGE : 0), &r->columns));
+    return gaussian ? check_gaussian(r->width, r->steps, r->stride, r->columns.shape.spins, d->err) : QUARKD_OK;
 }
 
 quarkd_status decode_contract(decoder *d, const Qd__Contract *m)
@@ -100,6 +107,11 @@ quarkd_status decode_contract(decoder *d, const Qd__Contract *m)
     TRY(decode_columns(d, m->columns, TAKES_IN | TAKES_OTHER, &r->columns));
     TRY(check_place(d, m->n_origin, m->n_momenta, m->momenta, MAX_MOMENTA));
     memcpy(r->origin, m->origin, sizeof r->origin);
+    if (m->n_twist_angles && m->n_twist_angles != COUNT(r->twist_angles))
+        return fail(d->err, QUARKD_INVALID,
+                    "a contraction takes a twist angle for each of its two propagators, or none");
+    for (size_t i = 0; i < m->n_twist_angles; i++)
+        r->twist_angles[i] = m->twist_angles[i];
     r->momentum_count = m->n_momenta ? (int)m->n_momenta / 3 : 1;
     for (size_t i = 0; i < m->n_momenta; i++)
         r->momenta[i / 3][i % 3] = (short)m->momenta[i];
@@ -109,13 +121,17 @@ quarkd_status decode_contract(decoder *d, const Qd__Contract *m)
 quarkd_status decode_transform(decoder *d, const Qd__TransformGauge *m)
 {
     transform_request *r = &d->job->request.transform;
-    *r = (transform_request){as_int(m->kind), as_int(m->steps), .spatial = m->spatial};
-    if (m->n_parameters > COUNT(r->parameters))
-        return fail(d->err, QUARKD_INVALID, "a transformation has up to %d parameters", COUNT(r->parameters));
-    for (size_t i = 0; i < m->n_parameters; i++)
-        r->parameters[i] = m->parameters[i];
+    *r = (transform_request){{as_int(m->kind), as_int(m->steps), .spatial = m->spatial}};
+    link_transform *how = &r->how;
+    if (m->n_parameters > COUNT(how->parameters))
+        return fail(d->err, QUARKD_INVALID, "a transformation has up to %d parameters", COUNT(how->parameters));
+    for (size_t i = 0; i < COUNT(how->parameters); i++)
+        how->parameters[i] = i < m->n_parameters ? m->parameters[i] : transform_default(how->kind, (int)i);
+    if (!how->steps && how->kind >= QUARKD_TWIST)
+        how->steps = 1;
     TRY(decode_plain_gauge(d, m->gauge));
-    if (m->momentum)
-        TRY(decode_momentum_operand(d, m->momentum, false, &r->momentum));
-    return transform_check(r, d->err);
+    TRY(check_transform(how, d->err));
+    if ((how->kind == QUARKD_MOMENTUM_STEP) != (m->momentum != NULL))
+        return fail(d->err, QUARKD_INVALID, "an update takes a momentum, and no other transformation does");
+    return m->momentum ? decode_momentum_operand(d, m->momentum, false, &r->momentum) : QUARKD_OK;
 }

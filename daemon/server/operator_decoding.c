@@ -1,4 +1,5 @@
 /* The jobs that name an action: apply, solve, benchmark and those on spaces. */
+#include "rules.h"
 #include "server/decoder.h"
 
 #include <string.h>
@@ -14,7 +15,7 @@ quarkd_status decode_action(decoder *d, const Qd__Action *m, action_parameters *
     *p = (action_parameters){.kind = as_int(m->kind),
                              .mass = m->mass,
                              .csw = m->csw,
-                             .csw_t = m->csw_t,
+                             .csw_t = m->csw_t != 0 || m->zero_couplings & QUARKD_CSW_T ? m->csw_t : m->csw,
                              .anisotropy = m->anisotropy == 0 ? 1 : m->anisotropy,
                              .u0 = m->u0 == 0 ? 1 : m->u0,
                              .naik_epsilon = m->naik_epsilon,
@@ -35,6 +36,7 @@ quarkd_status decode_action(decoder *d, const Qd__Action *m, action_parameters *
                (m->n_first_paths > 0) * GIVEN_FIRST_PATHS | (p->mu != 0) * GIVEN_MU |
                (p->doublet || p->epsilon != 0) * GIVEN_DOUBLET | (p->ls != 0) * GIVEN_LS | (p->m5 != 0) * GIVEN_M5 |
                (p->b5 != 1) * GIVEN_B5 | (p->c5 != 0) * GIVEN_C5 | m->kappa_normalised * GIVEN_NORMALISATION;
+    TRY(check_couplings(m, d->err));
     TRY(action_check(p, d->err));
     d->shape = vector_shape(p);
     if (count_sites(d->job->dims) * (size_t)d->shape.slices > (size_t)d->session->comms->size * MAX_LOCAL_SITES)
@@ -111,6 +113,8 @@ static quarkd_status decode_solve_options(decoder *d, const Qd__Solve *m, solve_
         .on_walls = m->four_dimensional,
     };
     d->job->tune_first = m->tune;
+    if (m->slice_rule > QUARKD_SLICE_RULE_OFF)
+        return fail(d->err, QUARKD_INVALID, "the slice rule is on or off, not number %u", m->slice_rule);
     TRY(decode_system(d, m->system, &r->system));
     TRY(decode_storage(d, 0, m->precise_link_reals, &r->sloppy, &r->precise_link_reals));
     return decode_storage(d, m->sloppy, m->link_reals, &r->sloppy, &r->link_reals);
@@ -129,7 +133,10 @@ static quarkd_status decode_solve_inputs(decoder *d, const Qd__Solve *m, solve_r
     if (m->guess)
         TRY(decode_spinor(d, m->guess, "guess", false, &r->guess));
     d->shape.slices = r->on_walls ? 1 : d->shape.slices;
-    return decode_spinor(d, m->source, "source", false, &r->source);
+    TRY(decode_spinor(d, m->source, "source", false, &r->source));
+    const bool of_propagator = m->source->point || session_object(d->session, m->source->handle)->holds_source;
+    r->slice_rule = m->slice_rule ? m->slice_rule == QUARKD_SLICE_RULE_ON : of_propagator;
+    return QUARKD_OK;
 }
 
 static quarkd_status decode_multi_shift(decoder *d, const Qd__Solve *m)

@@ -112,6 +112,7 @@ static Qd__SolveResult *encode_solve(encoded_solve *e, const solve_result *r)
     m->has_solution = r->has_solution;
     m->residual = r->residual;
     m->heavy_quark_residual = r->heavy_quark_residual;
+    m->slice_error = r->slice_error;
     m->iterations = (uint32_t)r->iterations;
     m->link_reals = (uint32_t)r->link_reals;
     m->deflated = (uint32_t)r->deflated;
@@ -241,6 +242,7 @@ static void hand_out(session *s, encoded_job *e)
         e->gauge.dims = o->dims;
         e->gauge.fat_and_long = o->gauge->sets > 1;
         e->gauge.checksum = o->gauge->checksum;
+        e->gauge.noise_checksum = o->gauge->noise_checksum;
         e->gauge.temporal_gauge = o->gauge->temporal_gauge;
     } else if (o->exported.valid) {
         qd__export__init(e->result.exported = &e->export);

@@ -30,7 +30,7 @@ TEXT_SETTER(set_config, config, "a file")
     static const char *name(settings *s, const char *value) \
     {                                                       \
         for (int i = 0; i < COUNT(names); i++) {            \
-            if (strcmp(value, (names)[i]) == 0) {           \
+            if (strcasecmp(value, (names)[i]) == 0) {       \
                 s->field = i;                               \
                 return NULL;                                \
             }                                               \

@@ -17,11 +17,16 @@ int residual_place(const krylov_problem *p)
     return p->left.count == 1 ? V_WORK1 : V_WORK0;
 }
 
-void krylov_residual(lane *l, const krylov_problem *p)
+void krylov_checked_residual(lane *l, const krylov_problem *p)
 {
     product_apply(l, &p->op, PRECISE, &p->checked, (product_vectors){V_WORK0, V_Y, V_WORK2, {V_WORK1, V_WORK3}},
                   (fusion){FUSE_RESIDUAL, p->shifted, .y = V_RHS, .z = V_Y});
     lane_keep_sums(l, MAX_SUMS - 2);
+}
+
+void krylov_residual(lane *l, const krylov_problem *p)
+{
+    krylov_checked_residual(l, p);
     product_apply(l, &p->op, PRECISE, &p->left,
                   (product_vectors){residual_place(p), V_WORK0, V_WORK1, {V_WORK2, V_WORK3}}, (fusion){0});
 }
@@ -35,7 +40,7 @@ void krylov_update(const lane *batch, const krylov_problem *p)
 
     solution_flush(&l, precision, V_Y, V_X);
     krylov_residual(&l, p);
-    residual_replace(&l, precision, V_R, V_P, residual_place(p), method_of(p->solver)->shadow);
+    residual_replace(&l, precision, V_R, V_P, residual_place(p), V_X, method_of(p->solver)->shadow);
     lane_reduce(&l, KERNEL_krylov_settle, NULL);
 }
 

@@ -43,6 +43,9 @@ void krylov_update(const lane *, const krylov_problem *);
 void krylov_residual(lane *, const krylov_problem *);
 int residual_place(const krylov_problem *);
 
+/* The same without L, into V_WORK0. */
+void krylov_checked_residual(lane *, const krylov_problem *);
+
 /* out = K in, for a solver that is not Hermitian. */
 void krylov_apply(lane *, const krylov_problem *, int out, int in, fusion);
 

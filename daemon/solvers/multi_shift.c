@@ -115,6 +115,7 @@ static void describe_first(multi_shift *m, int smallest)
     if (deflation_is_strong(m->gauge, &refinement))
         r->tolerance = 0.9;
     r->heavy_quark_tolerance = 0;
+    r->slice_rule = false;
     r->shift_count = m->distinct - 1;
     m->precision = first_approach(m->gauge->device, &m->lattice, &r->system, r->solver, r->sloppy).precision;
 }

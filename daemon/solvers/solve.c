@@ -10,6 +10,9 @@
 /* The Krylov problem's residual is the system's only up to rounding. If that decides, it runs again for less. */
 enum { MAX_ATTEMPTS = 3 };
 
+/* Rounds for the slice rule that may gain nothing before it is given up. */
+enum { MAX_IDLE_ROUNDS = 3 };
+
 typedef enum {
     COMPILING,
     LOADING,
@@ -34,6 +37,15 @@ struct solve {
     double source_norm2;
     memory history;
     int attempts;
+
+    /* The rounds that the slice rule adds, once the other rules hold. */
+    struct {
+        double target;  /* on the squared residual of the Krylov problem; 0 outside a round */
+        bool resumes;   /* the next stage goes on in the last one's Krylov space */
+        bool corrected; /* the right-hand side in the slot is a correction's */
+        double gain, least_left;
+        int idle;
+    } round;
     solve_result result;
     quarkd_error error, shortage;
 };
@@ -153,6 +165,8 @@ static void queue_everything(void *fields)
     queue_reduce(fields);
     queue_reconstruct(fields);
     queue_deliver(fields);
+    if (((solve_fields *)fields)->slices.rows)
+        queue_correction_kernels(fields);
 }
 
 static solve_progress load(solve *s)
@@ -186,6 +200,7 @@ static solve_progress deliver(solve *s)
 {
     take_stream(s, device_of(s)->outbound);
     timer_begin(device_of(s)->backend, "deliver");
+    end_correction(&s->fields);
     queue_reconstruct(&s->fields);
     queue_deliver(&s->fields);
     timer_end(device_of(s)->backend);
@@ -218,7 +233,7 @@ static solve_progress join(solve *s)
     joining->report.residual = s->member.report.residual;
     joining->shifts = r->shifts;
     joining->shift_count = r->shift_count;
-    if (s->history.data && s->result.iterations < MAX_VALUES) {
+    if (s->history.data && s->result.iterations < MAX_VALUES && !f->correction_scale) {
         joining->history = (double *)s->history.data + s->result.iterations;
         joining->history_room = MAX_VALUES - s->result.iterations;
     }
@@ -236,9 +251,14 @@ static solve_progress join(solve *s)
         .best_heavy = INFINITY,
         .limit = r->max_iterations - s->result.iterations,
         .patience = method_of(s->approach.solver)->patience,
-        .restart = true,
+        .restart = !s->round.resumes,
         .discard = true,
     };
+    if (s->round.target) {
+        joining->krylov.target = s->round.target;
+        joining->krylov.heavy_target = -1;
+    }
+    s->round.resumes = false;
     deflation_enter(&s->deflation, joining);
     s->member.ended = false;
     s->state = ITERATING;
@@ -292,6 +312,7 @@ static void record_stage(solve *s)
     last->updates += s->member.report.updates;
     result->iterations += s->member.report.iterations;
     result->widest = s->member.widest;
+    s->round.gain = fmax(s->round.gain, s->member.report.gain);
 }
 
 static solve_progress start_pass(solve *s, int pass)
@@ -310,6 +331,7 @@ static solve_progress start_pass(solve *s, int pass)
 static solve_progress restage(solve *s)
 {
     s->state = RESTAGING;
+    s->round.resumes = false;
     if (s->error.status)
         return deliver(s);
     const quarkd_status status = solve_fields_stage(&s->fields, s->fields.pass, s->next_approach, &s->shortage);
@@ -354,10 +376,17 @@ static void explain_miss(solve *s)
     const solve_request *r = &s->request;
     const solve_result *result = &s->result;
     const bool plain = r->tolerance && !(result->residual <= r->tolerance);
-    char miss[128];
-    snprintf(miss, sizeof miss, "after %d iterations, at a %sresidual of %.3g with a tolerance of %.3g",
-             result->iterations, plain ? "" : "heavy-quark ", plain ? result->residual : result->heavy_quark_residual,
-             plain ? r->tolerance : r->heavy_quark_tolerance);
+    const bool heavy = r->heavy_quark_tolerance && !(result->heavy_quark_residual <= r->heavy_quark_tolerance);
+    char miss[160];
+    if (!plain && !heavy)
+        snprintf(miss, sizeof miss,
+                 "after %d iterations, while time slice %d may still err by %.3g of its size, where %.3g is allowed",
+                 result->iterations, s->fields.verdict.worst, result->slice_error, slice_tolerance(r));
+    else
+        snprintf(miss, sizeof miss, "after %d iterations, at a %sresidual of %.3g with a tolerance of %.3g",
+                 result->iterations, plain ? "" : "heavy-quark ",
+                 plain ? result->residual : result->heavy_quark_residual,
+                 plain ? r->tolerance : r->heavy_quark_tolerance);
     const char *solver = method_of(s->approach.solver)->name, *precision = precision_names[s->approach.precision];
     const char *cure = r->fallback ? "the matrix may be singular" : "allow the fallback, or choose another solver";
     const krylov_end end = s->member.report.end;
@@ -372,6 +401,49 @@ static void explain_miss(solve *s)
         describe_error(&s->error, QUARKD_STALLED,
                        "%s in %s precision stalled %s; rounding allows no less, or the matrix is singular", solver,
                        precision, miss);
+}
+
+static bool slices_are_right(solve *s)
+{
+    solve_fields *f = &s->fields;
+    if (!f->slices.rows)
+        return true;
+    const int length = f->lattice.global[3];
+    double *norms = slice_sums_collect(&f->slices, &f->solo.lane);
+    f->verdict = judge_slices(&s->request, length, norms, norms + length, s->round.gain);
+    free(norms);
+    s->result.slice_error = f->verdict.error;
+    if (f->verdict.underflows && !s->error.status)
+        describe_error(&s->error, QUARKD_STALLED,
+                       "the propagator falls by more than 130 orders of magnitude, which double precision cannot "
+                       "square; use a lighter quark or a shorter lattice");
+    return f->verdict.error <= slice_tolerance(&s->request) && !f->verdict.underflows;
+}
+
+/* Goes on towards the slice rule. A space is of no use for the little that a light quark has left to do. */
+static solve_progress start_round(solve *s)
+{
+    solve_fields *f = &s->fields;
+    const slice_verdict *v = &f->verdict;
+    const bool progress = !s->round.target || v->left_norm2 < 0.5 * s->round.least_left;
+    s->round.least_left = progress ? v->left_norm2 : s->round.least_left;
+    if (s->result.iterations >= s->request.max_iterations)
+        s->member.report.end = END_LIMIT;
+    if (s->member.report.end == END_LIMIT || (!progress && ++s->round.idle > MAX_IDLE_ROUNDS)) {
+        explain_miss(s);
+        return finish(s);
+    }
+
+    deflation_close(&s->deflation);
+    s->round.resumes = v->may_resume && !s->round.corrected && s->member.report.end == END_CONVERGED;
+    if (s->round.resumes) {
+        s->round.target = square(v->fall) * s->member.report.residual;
+        return start_afresh(s);
+    }
+    take_stream(s, device_of(s)->inbound);
+    s->round.corrected = true;
+    s->round.target = square(v->fall) * begin_correction(f);
+    return await(s, REDUCING);
 }
 
 static solve_progress judge(solve *s)
@@ -393,10 +465,13 @@ static solve_progress judge(solve *s)
     const bool cut_short =
         r->truncated && !s->error.status && isfinite(result->residual) &&
         (s->member.report.end == END_LIMIT || (!r->tolerance && !r->heavy_quark_tolerance && result->residual < 1e-12));
-    if (converged || cut_short) {
+    if ((converged && slices_are_right(s)) || cut_short) {
         s->error.status = QUARKD_OK;
         return finish(s);
     }
+    if (converged && !s->error.status)
+        return start_round(s);
+    s->round.target = 0;
     if (!s->error.status && s->member.report.end == END_CONVERGED && ++s->attempts < MAX_ATTEMPTS) {
         s->approach.solver = s->approach.solver == QUARKD_MULTI_SHIFT_CG ? QUARKD_CG : s->approach.solver;
         return start_pass(s, 0);
@@ -464,7 +539,9 @@ double solve_scale(const solve *s)
 void solve_peek(const solve *s, int *iterations, double *residual)
 {
     *iterations = s->result.iterations + (s->state == ITERATING ? s->member.report.iterations : 0);
-    *residual = s->source_norm2 > 0 ? sqrt(s->member.report.residual / s->source_norm2) : 1;
+    *residual = s->round.corrected    ? s->result.residual
+                : s->source_norm2 > 0 ? sqrt(s->member.report.residual / s->source_norm2)
+                                      : 1;
 }
 
 /* A method that tests only after several iterations leaves gaps, in which the last value stands. */

@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     bool has_solution;
-    double residual, heavy_quark_residual;
+    double residual, heavy_quark_residual, slice_error;
     int iterations, link_reals, widest, deflated, stage_count;
     solve_stage stages[MAX_STAGES];
 } solve_result;

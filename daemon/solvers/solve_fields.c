@@ -4,6 +4,9 @@
 #include "lattice/host_order.h"
 #include "solvers/vectors.h"
 
+#include <math.h>
+#include <string.h>
+
 static size_t system_bytes(const solve_fields *f)
 {
     return vector_bytes(&f->lattice, system_parity(&f->request->system), PRECISION_DOUBLE);
@@ -14,10 +17,13 @@ static size_t half_bytes(const solve_fields *f)
     return vector_bytes(&f->lattice, EVEN, PRECISION_DOUBLE);
 }
 
+/* A reduced system has room for a correction already: its right-hand side can be made again, and the other parity of
+ * its solution is idle during the iterations. Any other needs two more vectors. */
 static size_t lasting_bytes(const solve_fields *f)
 {
     const linear_system *system = &f->request->system;
-    return (size_t)(1 + count_passes(system)) * system_bytes(f) + (is_reduced(system) ? half_bytes(f) : 0);
+    const size_t further = is_reduced(system) ? half_bytes(f) : slice_tolerance(f->request) ? 2 * system_bytes(f) : 0;
+    return (size_t)(1 + count_passes(system)) * system_bytes(f) + further;
 }
 
 quarkd_status solve_fields_create(solve_fields *f, gauge_field *u, const solve_request *request, quarkd_error *err)
@@ -28,13 +34,14 @@ quarkd_status solve_fields_create(solve_fields *f, gauge_field *u, const solve_r
     const size_t whole = system_bytes(f), owned = (size_t)(1 + count_passes(system)) * whole;
     TRY(pool_take(&u->device->memory, lasting_bytes(f), "the solve", &f->vectors, err));
 
+    if (slice_tolerance(request))
+        TRY(slice_sums_create(&f->slices, u->device, &f->lattice, 2, err));
     slot *s = &f->solo.slot;
     s->shift = slot_shift(system);
     s->vector[V_SOURCE] = f->vectors.data;
     s->vector[V_SOLUTION] = f->vectors.data + whole;
     s->vector[V_MIDDLE] = f->vectors.data + 2 * whole;
-    s->vector[V_RHS] = is_reduced(system) ? f->vectors.data + owned : s->vector[V_SOURCE];
-    s->vector[V_Y] = s->vector[V_SOLUTION];
+    s->vector[V_RHS] = f->vectors.data + owned;
     f->solo.lane.parity = system_parity(system);
     return QUARKD_OK;
 }
@@ -44,6 +51,7 @@ void solve_fields_destroy(solve_fields *f)
     operator_release(&f->op);
     pool_give(&f->gauge->device->memory, &f->scratch);
     pool_give(&f->gauge->device->memory, &f->vectors);
+    slice_sums_destroy(&f->slices, f->gauge->device);
     solo_destroy(&f->solo);
 }
 
@@ -99,18 +107,31 @@ size_t solve_fields_bytes(const gauge_field *u, const solve_request *request, ap
     return lasting_bytes(&f) + lay_out_scratch(&f, &p, NULL, NULL);
 }
 
+static char *correction_of(const solve_fields *f, const slot *s)
+{
+    return is_reduced(&f->request->system) ? s->vector[V_SOLUTION_Q] : f->vectors.data + 3 * system_bytes(f);
+}
+
+static char *correction_source_of(const solve_fields *f)
+{
+    return f->vectors.data + 2 * system_bytes(f);
+}
+
 static void point_at_pass(const solve_fields *f, int pass, slot *s)
 {
     const linear_system *system = &f->request->system;
-    if (!is_reduced(system))
+    if (!is_reduced(system)) {
+        s->vector[V_RHS] = f->correction_scale ? correction_source_of(f) : s->vector[V_SOURCE];
+        s->vector[V_Y] = f->correction_scale ? correction_of(f, s) : s->vector[V_SOLUTION];
         return;
+    }
     char *from = s->vector[pass == 0 ? V_SOURCE : V_MIDDLE];
     char *to = s->vector[pass == count_passes(system) - 1 ? V_SOLUTION : V_MIDDLE];
     const size_t p = system_schur_parity(system) == ODD ? half_bytes(f) : 0, q = half_bytes(f) - p;
     s->vector[V_SOURCE_P] = from + p;
     s->vector[V_SOURCE_Q] = from + q;
-    s->vector[V_Y] = to + p;
     s->vector[V_SOLUTION_Q] = to + q;
+    s->vector[V_Y] = f->correction_scale ? correction_of(f, s) : to + p;
 }
 
 quarkd_status solve_fields_stage(solve_fields *f, int pass, approach a, quarkd_error *err)
@@ -221,6 +242,13 @@ void queue_deliver(void *fields)
                   (fusion){FUSE_RESIDUAL, system_is_shifted(&r->system), .y = V_SOURCE, .z = V_SOLUTION});
     lane_keep_sums(l, SUM_RESIDUAL);
     solo_publish(&f->solo);
+    if (f->slices.rows) {
+        void *const *vector = f->solo.slot.vector;
+        const slice_norm_args norms = {
+            {vector[V_WORK0], vector[V_SOLUTION]}, (double *)f->slices.partials.data, f->slices.lanes};
+        lane_run_items(l, KERNEL_time_slice_norms, &norms, 2 * (size_t)f->lattice.extent[3] * norms.lanes);
+        slice_sums_fold(&f->slices, l);
+    }
     const int slices = f->lattice.slices;
     const double back = 1 / system_factor(&r->system);
     vector_export(l, array_target(&r->solution, staging), V_SOLUTION,
@@ -231,4 +259,61 @@ void queue_deliver(void *fields)
                       (array_view){true, slices / 2 - 1, slices / 2, is_reordered_on_host(l, &r->midpoint)}, back);
         array_deliver_from_export(l, &r->midpoint, staging);
     }
+}
+
+/* ---- Corrections ---- */
+
+static lane krylov_lane(const solve_fields *f)
+{
+    lane l = f->solo.lane;
+    l.parity = f->problem.parity;
+    return l;
+}
+
+static void queue_slice_axpy(const solve_fields *f, const slice_axpy_args *args)
+{
+    lane l = krylov_lane(f);
+    launch k = lane_launch(&l, KERNEL_time_slice_axpy, PRECISION_DOUBLE, args);
+    lane_run(&l, &k);
+}
+
+static void queue_correction_source(solve_fields *f, double scale)
+{
+    solo_write(&f->solo);
+    queue_reduce(f);
+    lane l = krylov_lane(f);
+    l.sparse = true; /* as in a reliable update, whose kernels are there */
+    krylov_checked_residual(&l, &f->problem);
+    slice_axpy_args args = {correction_source_of(f), f->solo.slot.vector[V_WORK0], scale};
+    memcpy(args.left_out, f->verdict.settled, sizeof args.left_out);
+    queue_slice_axpy(f, &args);
+}
+
+void queue_correction_kernels(void *fields)
+{
+    queue_correction_source(fields, 1);
+}
+
+double begin_correction(solve_fields *f)
+{
+    backend *b = f->gauge->device->backend;
+    /* A power of two, which brings the source to the size that scale_choose gives a point. */
+    const double scale = ldexp(1, 30 - ilogb(sqrt(f->verdict.left_norm2)));
+    queue_correction_source(f, scale);
+    b->fill(b, f->solo.lane.stream, correction_of(f, &f->solo.slot), 0,
+            vector_bytes(&f->lattice, f->problem.parity, PRECISION_DOUBLE));
+    f->correction_scale = scale;
+    point_at_pass(f, 0, &f->solo.slot);
+    return f->verdict.left_norm2 * scale * scale;
+}
+
+void end_correction(solve_fields *f)
+{
+    const double scale = f->correction_scale;
+    if (scale == 0)
+        return;
+    f->correction_scale = 0;
+    point_at_pass(f, 0, &f->solo.slot);
+    solo_write(&f->solo);
+    queue_slice_axpy(f, &(slice_axpy_args){f->solo.slot.vector[V_Y], correction_of(f, &f->solo.slot), 1 / scale, true});
 }

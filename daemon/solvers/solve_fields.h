@@ -1,6 +1,7 @@
 /* The device's side of one solve: its memory, its operator, and the launches before and after the iterations. */
 #pragma once
-#include "solvers/solve_request.h"
+#include "lattice/slice_sums.h"
+#include "solvers/slice_rule.h"
 #include "solvers/strategy.h"
 
 /* Places in the report's sums. */
@@ -16,6 +17,11 @@ typedef struct {
     dirac_operator op;
     krylov_problem problem;
     int pass;
+
+    /* For the slice rule. */
+    slice_sums slices;       /* of the residual and the solution; without rows if the rule does not apply */
+    slice_verdict verdict;   /* the last */
+    double correction_scale; /* not 0 while the Krylov problem is that of a correction, which it multiplies */
 } solve_fields;
 
 size_t solve_fields_bytes(const gauge_field *, const solve_request *, approach);
@@ -31,3 +37,12 @@ void queue_reduce(void *fields);      /* makes the right-hand side of this pass 
 void queue_reconstruct(void *fields); /* completes the solution of this pass */
 void queue_deliver(void *fields);     /* reports the true residual of the requested system, and sends the solution */
 void queue_zero_solution(void *fields);
+
+/* Makes the Krylov problem that of a correction for the verdict's slices, and returns |c|^2 for its right-hand side. */
+double begin_correction(solve_fields *);
+
+/* If there is a correction, adds it to the solution and makes the Krylov problem the solve's own again. */
+void end_correction(solve_fields *);
+
+/* The launches of those two, for a rehearsal. */
+void queue_correction_kernels(void *fields);

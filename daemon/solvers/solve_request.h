@@ -8,6 +8,7 @@ typedef struct {
     linear_system system;
     field_array source, guess, solution;
     double tolerance, heavy_quark_tolerance; /* 0 switches a rule off */
+    bool slice_rule;                         /* see slice_rule.h */
     int max_iterations;
     bool truncated; /* reaching that is a success */
     quarkd_solver solver;
