@@ -62,7 +62,7 @@ static void check_flip(quarkd_gauge_file *whole)
     if (whole->has_checksum || strcmp(whole->format, "openqcd") == 0)
         FAILS(read_back(sample.size, &read), QUARKD_BAD_FILE, "checksum");
     else
-        assert_true(strcmp(whole->format, "npy") == 0 || (strcmp(whole->format, "ildg") == 0 && whole->bits == 32));
+        assert_true(strcmp(whole->format, "npy") == 0 || (strcmp(whole->format, "nersc") != 0 && whole->bits == 32));
 }
 
 static void changed_data_fail_the_checksum(void **state)
@@ -100,10 +100,9 @@ static void other_mistakes_are_named(void **state)
     sample.size = (size_t)sprintf((char *)sample.bytes, "This is a letter, and not a lattice.");
     FAILS(read_back(sample.size, &read), QUARKD_BAD_FILE, "not a MILC");
     sample.size = 0;
-    sample_writers[0].write(0);
-    sample.bytes[84] = 1;
-    FAILS(read_back(sample.size, &read), QUARKD_BAD_FILE, "site list");
-    sample.bytes[84] = 0;
+    sample_writers[0].write(2);
+    sample.bytes[88] = 5;
+    FAILS(read_back(sample.size, &read), QUARKD_BAD_FILE, "site list is damaged");
     sample.bytes[5] = sample.bytes[9] = 1;
     FAILS(read_back(sample.size, &read), QUARKD_BAD_FILE, "truncated");
     sample.bytes[4] = 3;
@@ -183,10 +182,10 @@ static void convert_goes_through_every_format_and_says_when_it_rounds(void **sta
     assert_null(strstr(shell_output, "rounded"));
     assert_int_equal(
         shell("c='quarkctl gauge convert'; $c first --out a.milc && $c a.milc --out b.ildg && cp a.milc kept && "
-              "$c b.ildg --out b.ildg --format milc && cmp kept b.ildg"),
+              "$c b.ildg --out c.ildg --format milc && cmp kept c.ildg"),
         0);
     assert_string_equal(shell_output,
-                        "a.milc: milc, 32-bit, rounded from 64\nb.ildg: ildg, 32-bit\nb.ildg: milc, 32-bit\n");
+                        "a.milc: milc, 32-bit, rounded from 64\nb.ildg: ildg, 32-bit\nc.ildg: milc, 32-bit\n");
     assert_int_equal(shell("quarkctl gauge convert first --out a.dat"), 2);
     CONTAINS(shell_errors, "--format");
     lattice_free(&sample.field);

@@ -1,5 +1,6 @@
 /* A quarkd_action on its way to the daemon. */
 #include "fields.h"
+#include "rules.h"
 
 static quarkd_status take_action(const quarkd_action *given, quarkd_action *own, quarkd_error *err)
 {
@@ -31,12 +32,17 @@ int quarkd_action_slices(const quarkd_action *a)
     return shape.slices;
 }
 
+static double unless_unset(double coupling)
+{
+    return isnan(coupling) ? 0 : coupling;
+}
+
 quarkd_status encode_action(const quarkd_action *given, action_message *encoded, quarkd_error *err)
 {
     quarkd_action *a = &encoded->given;
     Qd__Action *m = &encoded->message;
     TRY(take_action(given, a, err));
-    TRY(action_shape(a, &encoded->shape, err));
+    encoded->shape = shape_of_action(a->kind, a->ls, a->doublet);
     if (!(a->anisotropy > 0) || !(a->u0 > 0))
         return fail(err, QUARKD_INVALID, "%s is %g; it must be positive", a->u0 > 0 ? "anisotropy" : "u0",
                     a->u0 > 0 ? a->anisotropy : a->u0);
@@ -46,11 +52,16 @@ quarkd_status encode_action(const quarkd_action *given, action_message *encoded,
         return fail(err, QUARKD_INVALID, "this action has no kappa; give its mass");
     if (a->b5 == 0)
         return fail(err, QUARKD_INVALID, "b5 cannot be 0");
+    if (!isnan(a->twist_angle) && (isnan(a->mu) || a->twist_angle < 0 || a->twist_angle > M_PI))
+        return fail(err, QUARKD_INVALID,
+                    "the twist angle is for an action with mu, and is from 0 to pi radians, not %g", a->twist_angle);
     qd__action__init(m);
+    m->zero_couplings = (a->csw == 0) * QUARKD_CSW | (a->csw_t == 0) * QUARKD_CSW_T | (a->mu == 0) * QUARKD_MU |
+                        (a->c5 == 0) * QUARKD_C5;
     m->kind = a->kind;
     m->mass = a->kappa != 0 ? 1 / (2 * a->kappa) - 1 - 3 / a->anisotropy : a->mass;
-    m->csw = a->csw;
-    m->csw_t = isnan(a->csw_t) ? a->csw : a->csw_t;
+    m->csw = unless_unset(a->csw);
+    m->csw_t = unless_unset(a->csw_t);
     m->anisotropy = a->anisotropy;
     m->n_boundary = 4;
     m->boundary = a->boundary;
@@ -60,15 +71,22 @@ quarkd_status encode_action(const quarkd_action *given, action_message *encoded,
     m->paths = (double *)a->paths;
     m->n_first_paths = a->first_paths ? 5 : 0;
     m->first_paths = (double *)a->first_paths;
-    m->mu = a->mu;
+    m->mu = unless_unset(a->mu);
     m->epsilon = a->epsilon;
     m->doublet = a->doublet;
     m->ls = (uint32_t)a->ls;
-    m->m5 = a->m5;
-    m->b5 = a->b5;
-    m->c5 = a->c5;
+    m->m5 = unless_unset(a->m5);
+    m->b5 = unless_unset(a->b5);
+    m->c5 = unless_unset(a->c5);
     m->kappa_normalised = a->kappa_normalised;
-    return QUARKD_OK;
+    TRY(check_couplings(m, err));
+    return action_shape(a, &encoded->shape, err);
+}
+
+quarkd_status quarkd_action_check(const quarkd_action *action, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(action, err);
+    return encode_action(action, &(action_message){.shape = {0}}, err);
 }
 
 quarkd_status encode_system(const quarkd_action *action, const quarkd_options *given, quarkd_options *own,

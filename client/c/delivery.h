@@ -23,6 +23,7 @@ struct quarkd_job {
     uint64_t id, epoch;       /* as last sent */
     bool put_off;             /* until the next daemon */
     bool awaited;             /* by a blocking call */
+    pthread_t waiter;         /* the thread of that call */
     bool cancelled, finished;
     int deaths, faults;
     uint64_t finished_before; /* of the session's jobs, at its last death */

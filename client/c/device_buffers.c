@@ -100,7 +100,9 @@ quarkd_status quarkd_spinor_import(quarkd_device_buffer *b, size_t offset, const
                                    quarkd_spinor *v, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(b && layout && v, err);
-    return reorder_spinor(b, offset, layout, v, false, err);
+    TRY(reorder_spinor(b, offset, layout, v, false, err));
+    v->label = BLANK_LABEL;
+    return QUARKD_OK;
 }
 
 quarkd_status quarkd_spinor_export(quarkd_device_buffer *b, size_t offset, const quarkd_layout *layout,

@@ -1,6 +1,7 @@
 /* The client's side of gauge fields, spinors and momenta. */
 #pragma once
 #include "holdings.h"
+#include "labels.h"
 
 enum { MAX_AT_ONCE = 1024 }; /* solves in one call */
 
@@ -19,7 +20,7 @@ struct quarkd_gauge {
     quarkd_phases phases;
     bool in_blocks; /* so no process may be asked to hold all of it */
     double plaquette;
-    uint64_t checksum;
+    uint64_t checksum, noise_checksum;
     int sweeps; /* of its chain, if it was generated */
 };
 
@@ -30,6 +31,7 @@ struct quarkd_spinor {
     spinor_shape shape; /* zeros for a point, which fits any */
     bool settled;       /* a resident one that may hold more than zeros, and so cannot move to another sub-grid */
     int site[4], slice, spin, colour;
+    spinor_label label;
 };
 
 struct quarkd_momentum {

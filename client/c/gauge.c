@@ -1,5 +1,6 @@
 /* A gauge field's handle, and the fields that the daemon makes. */
 #include "fields.h"
+#include "rules.h"
 
 #include <string.h>
 
@@ -44,6 +45,7 @@ quarkd_status gauge_run_creation(quarkd_gauge *u, Qd__Job *job, double *values, 
     if (about && about->n_dims == 4) {
         u->plaquette = about->plaquette;
         u->checksum = about->checksum;
+        u->noise_checksum = u->noise_checksum ? u->noise_checksum : about->noise_checksum;
         u->fat_and_long = about->fat_and_long;
         memcpy(u->field.dims, about->dims, sizeof u->field.dims);
     }
@@ -115,9 +117,19 @@ quarkd_status gauge_transform(const quarkd_gauge *from, const quarkd_transform *
     m.momentum = momentum;
     quarkd_gauge *u;
     TRY(gauge_create_beside(from, &u, err));
+    /* A daemon that was sent the field again, after a restart, does not know what it was made from. */
+    u->noise_checksum = momentum ? 0 : from->noise_checksum;
     return gauge_hand_over(
         u, gauge_run_creation(u, &JOB(transform_gauge, TRANSFORM_GAUGE, &m), values, values ? SIZE_MAX : 0, err),
         gauge);
+}
+
+quarkd_status quarkd_transform_check(const quarkd_transform *given, quarkd_error *err)
+{
+    quarkd_transform how = quarkd_transform_of(QUARKD_APE);
+    TRY(take_struct(&how, given, SIZE_UP_TO(quarkd_transform, spatial), "quarkd_transform", err));
+    const double *p = how.parameters;
+    return check_transform(&(link_transform){how.kind, how.steps, {p[0], p[1], p[2], p[3]}, how.spatial}, err);
 }
 
 quarkd_status quarkd_gauge_transform(const quarkd_gauge *from, const quarkd_transform *how, double *values,

@@ -81,6 +81,7 @@ quarkd_status quarkd_gauge_fattened(const quarkd_gauge *from, const quarkd_actio
     TRY(gauge_create_beside(from, &u, err));
     u->fat_and_long = true;
     u->phases = phases;
+    u->noise_checksum = from->noise_checksum;
     quarkd_status status = create_links(u, err);
     if (!status)
         status = gauge_download_to(from, u->links, &encoded.message, phases, NULL, err);

@@ -123,12 +123,18 @@ quarkd_status gauge_upload_written(quarkd_gauge *u, links_writer *fill, const vo
 
 quarkd_status quarkd_gauge_load(quarkd_session *s, const char *path, quarkd_gauge **gauge, quarkd_error *err)
 {
+    return quarkd_gauge_load_with(s, path, NULL, gauge, err);
+}
+
+quarkd_status quarkd_gauge_load_with(quarkd_session *s, const char *path, const int *dims, quarkd_gauge **gauge,
+                                     quarkd_error *err)
+{
     MUST_NOT_BE_NULL(s && path && gauge, err);
     quarkd_gauge *u;
     TRY(gauge_create(s, (int[4]){0}, &u, err));
     staging stage = {u->field.link, NULL};
     quarkd_gauge_file file;
-    quarkd_status status = gauge_file_read(path, allocate_staging, &stage, &file, err);
+    quarkd_status status = gauge_file_read(path, dims, allocate_staging, &stage, &file, err);
     if (!status) {
         memcpy(u->field.dims, file.dims, sizeof file.dims);
         const content_hash hash = hash_of(u, file.links);

@@ -67,6 +67,7 @@ void job_mark_awaited(quarkd_job *j)
 {
     pthread_mutex_lock(&j->child.session->lock);
     j->awaited = true;
+    j->waiter = pthread_self();
     pthread_mutex_unlock(&j->child.session->lock);
 }
 
@@ -109,6 +110,7 @@ static void read_result(const Qd__Result *m, const Qd__SolveResult *solve, quark
     r->has_solution = solve->has_solution;
     r->residual = solve->residual;
     r->heavy_quark_residual = solve->heavy_quark_residual;
+    r->slice_error = solve->slice_error;
     r->iterations = (int)solve->iterations;
     r->link_reals = (int)solve->link_reals;
     r->deflated = (int)solve->deflated;
@@ -224,12 +226,12 @@ quarkd_status quarkd_job_cancel(quarkd_job *j, quarkd_error *err)
     return QUARKD_OK;
 }
 
-static void interrupt_link(quarkd_session *s)
+static void interrupt_link(quarkd_session *s, const pthread_t *waiter)
 {
     pthread_mutex_lock(&s->send_lock);
     pthread_mutex_lock(&s->lock);
     for (quarkd_job *j = s->pending; j;) {
-        const bool wanted = j->awaited && !j->cancelled;
+        const bool wanted = j->awaited && !j->cancelled && (!waiter || pthread_equal(*waiter, j->waiter));
         if (wanted)
             cancel(s, j);
         j = wanted ? s->pending : j->next;
@@ -238,16 +240,27 @@ static void interrupt_link(quarkd_session *s)
     pthread_mutex_unlock(&s->send_lock);
 }
 
-void quarkd_interrupt(quarkd_session *s)
+/* A NULL thread stands for all. */
+static void interrupt(quarkd_session *s, const pthread_t *waiter)
 {
     if (!s || check_process(s, NULL))
         return;
-    interrupt_link(s);
+    interrupt_link(s, waiter);
     spread_lock(s);
     for (int i = 0; i < s->daemon_count; i++)
         if (s->daemons[i].link)
-            interrupt_link(s->daemons[i].link);
+            interrupt_link(s->daemons[i].link, waiter);
     spread_unlock(s);
+}
+
+void quarkd_interrupt(quarkd_session *s)
+{
+    interrupt(s, NULL);
+}
+
+void quarkd_interrupt_thread(quarkd_session *s, pthread_t waiter)
+{
+    interrupt(s, &waiter);
 }
 
 void quarkd_job_destroy(quarkd_job *j)

@@ -191,7 +191,9 @@ static quarkd_status copy_spinor(quarkd_spinor *v, const quarkd_layout *layout, 
 quarkd_status quarkd_spinor_set(quarkd_spinor *v, const quarkd_layout *layout, const void *data, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(v && layout && data, err);
-    return copy_spinor(v, layout, data, false, err);
+    TRY(copy_spinor(v, layout, data, false, err));
+    v->label = BLANK_LABEL;
+    return QUARKD_OK;
 }
 
 quarkd_status quarkd_spinor_get(const quarkd_spinor *v, const quarkd_layout *layout, void *data, quarkd_error *err)

@@ -1,5 +1,6 @@
 /* Sources, smearing and contractions. */
 #include "fields.h"
+#include "rules.h"
 
 #include <string.h>
 
@@ -110,7 +111,20 @@ quarkd_status quarkd_make_sources(const quarkd_gauge *u, const quarkd_source *gi
     m.seed = how.seed;
     m.hit = how.hit;
     m.gamma = (uint32_t)how.gamma;
-    return run(&c, &JOB(make_sources, MAKE_SOURCES, &m), NULL, err);
+    m.linked_spins = how.linked_spins;
+    m.noise_checksum = noise ? u->noise_checksum : 0;
+    TRY(run(&c, &JOB(make_sources, MAKE_SOURCES, &m), NULL, err));
+    for (int i = 0; i < count; i++)
+        out[i]->label = label_of_source(&how, sequential ? &from[i]->label : NULL, m.noise_checksum,
+                                        c.model->field.dims, c.model->shape.spins);
+    return QUARKD_OK;
+}
+
+quarkd_status quarkd_smearing_check(const quarkd_smearing *given, int spins, quarkd_error *err)
+{
+    quarkd_smearing how = QUARKD_SMEARING_INIT;
+    TRY(take_struct(&how, given, SIZE_UP_TO(quarkd_smearing, stride), "quarkd_smearing", err));
+    return how.kind == QUARKD_GAUSSIAN ? check_gaussian(how.width, how.steps, how.stride, spins, err) : QUARKD_OK;
 }
 
 quarkd_status quarkd_smear(const quarkd_gauge *u, const quarkd_smearing *given, int count, quarkd_spinor *const *in,
@@ -121,13 +135,21 @@ quarkd_status quarkd_smear(const quarkd_gauge *u, const quarkd_smearing *given, 
     MUST_NOT_BE_NULL(given && in && out && (u || how.kind != QUARKD_GAUSSIAN), err);
     columns c = {how.kind == QUARKD_GAUSSIAN ? u : NULL, count, {[IN] = in, [OUT] = out}};
     TRY(check_columns(&c, err));
+    if (how.kind == QUARKD_WALL_SINK)
+        TRY(check_wall_sink(&in[0]->label, c.model->field.dims, c.model->shape.spins, err));
+
     Qd__Smear m = QD__SMEAR__INIT;
     m.columns = &c.message;
     m.kind = how.kind;
     m.width = how.width;
     m.steps = (uint32_t)how.steps;
     m.stride = (uint32_t)how.stride;
-    return run(&c, &JOB(smear, SMEAR, &m), NULL, err);
+    TRY(run(&c, &JOB(smear, SMEAR, &m), NULL, err));
+    for (int i = 0; i < count; i++) {
+        out[i]->label = in[i]->label;
+        out[i]->label.is_source = true;
+    }
+    return QUARKD_OK;
 }
 
 int quarkd_channels(quarkd_contraction_kind kind, int spins)
@@ -146,6 +168,15 @@ quarkd_status quarkd_contract(const quarkd_contraction *given, int count, quarkd
         return fail(err, QUARKD_INVALID, "the number of momenta is %d", how.momentum_count);
     columns c = {NULL, count, {first, second ? second : first}};
     TRY(check_columns(&c, err));
+    if (how.basis > QUARKD_PHYSICAL_BASIS)
+        return fail(err, QUARKD_INVALID, "the basis is the twisted or the physical one");
+    const labelled_contraction labelled = {&how, &first[0]->label, &c.lists[OTHER][0]->label, c.model->field.dims,
+                                           c.model->shape.spins};
+    TRY(check_contraction(&labelled, err));
+    double angles[] = {labelled.first->shown.twist_angle, labelled.second->shown.twist_angle};
+    const bool physical =
+        how.kind == QUARKD_NUCLEON || (how.kind == QUARKD_MESONS && how.basis == QUARKD_PHYSICAL_BASIS);
+
     Qd__Contract m = QD__CONTRACT__INIT;
     m.columns = &c.message;
     m.kind = how.kind;
@@ -153,7 +184,9 @@ quarkd_status quarkd_contract(const quarkd_contraction *given, int count, quarkd
     m.origin = how.origin;
     m.has_source_gamma = how.source_gamma != QUARKD_SAME_GAMMA;
     m.source_gamma = m.has_source_gamma ? (uint32_t)how.source_gamma : 0;
-    m.periodic = how.periodic;
+    m.periodic = how.periodic || labelled.second->shown.boundary[3] == 1;
+    m.twist_angles = angles;
+    m.n_twist_angles = physical ? COUNT(angles) : 0;
 
     const size_t channels = (size_t)count_channels(how.kind, c.model->shape.spins),
                  row = 2 * (size_t)c.model->field.dims[3];
@@ -173,5 +206,6 @@ quarkd_status quarkd_contract(const quarkd_contraction *given, int count, quarkd
         if (!whole)
             return fail(err, QUARKD_INVALID, "the daemon's contraction has another size than this library expects");
     }
+    blank_out_unknown(&labelled, values);
     return QUARKD_OK;
 }

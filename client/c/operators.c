@@ -37,6 +37,8 @@ static quarkd_status encode_operands(const quarkd_gauge *u, const quarkd_spinor 
     TRY(check_spinor(out, s, u->field.dims, shape, "output", err));
     if (guess)
         TRY(check_spinor(guess, s, u->field.dims, j->action.shape, "guess", err));
+    if (!j->solve.slice_rule && in->label.is_source)
+        j->solve.slice_rule = QUARKD_SLICE_RULE_ON;
     j->link = link_of_spinors(out, in, guess);
     const bool needs_space = j->options.deflation == QUARKD_DEFLATION_CACHED || j->options.solver == QUARKD_EIGCG;
     if (!j->link && (u->in_blocks || !s->is_split || needs_space || j->job.kind_case == QD__JOB__KIND_APPLY))
@@ -50,6 +52,14 @@ static quarkd_status encode_operands(const quarkd_gauge *u, const quarkd_spinor 
     if (j->solve.midpoint)
         TRY(encode_further(u, j->options.midpoint, shape, "midpoint", j, &j->midpoint, err));
     return encode_spinor(out, j->link, true, &j->out, err);
+}
+
+static void label_output(const operator_job *j, const quarkd_spinor *in, quarkd_spinor *out)
+{
+    const bool solves = j->job.kind_case == QD__JOB__KIND_SOLVE;
+    if (out)
+        out->label =
+            solves && j->options.matrix == QUARKD_M ? label_of_solution(&in->label, &j->action.given) : BLANK_LABEL;
 }
 
 static void encode_urgency(operator_job *j)
@@ -93,6 +103,7 @@ static void encode_solve(operator_job *j)
     m->no_fallback = o->no_fallback;
     m->tune = o->tune;
     m->history = o->history;
+    m->slice_rule = (uint32_t)o->slice_rule;
     m->cycle_length = (uint32_t)o->cycle_length;
     m->mr_steps = o->mr_steps;
     m->deflation = o->deflation;
@@ -108,7 +119,7 @@ static quarkd_status begin_job(const quarkd_action *action, const quarkd_options
     static const char *const modes[] = {"", "off", "cached", "auto"};
     TRY(encode_system(action, given, &j->options, &j->action, &j->system, err));
     const char *mode = j->options.deflation ? NULL : getenv("QUARKD_DEFLATION");
-    while (mode && strcmp(mode, modes[j->options.deflation]) != 0)
+    while (mode && strcasecmp(mode, modes[j->options.deflation]) != 0)
         if (++j->options.deflation > QUARKD_DEFLATION_AUTO)
             return fail(err, QUARKD_INVALID, "QUARKD_DEFLATION is \"%.40s\"; it must be off, cached or auto", mode);
     return QUARKD_OK;
@@ -173,6 +184,10 @@ static quarkd_status submit_all(void (*encode)(operator_job *), const quarkd_gau
         status = submit_by_link(all, count, jobs, err);
     spread_unlock(u->field.child.session);
     for (int i = 0; i < count; i++) {
+        if (!status) {
+            label_output(&all[i], in[i], out[i]);
+            label_output(&all[i], in[i], all[i].solve.midpoint ? all[i].options.midpoint : NULL);
+        }
         quarkd_spinor_destroy(all[i].in.copy);
         quarkd_spinor_destroy(all[i].guess.copy);
     }
@@ -235,6 +250,8 @@ static quarkd_status submit_multi_shift(const quarkd_gauge *u, const quarkd_acti
     if (!status)
         status = jobs_submit(j.link, (Qd__Job *[]){&j.job}, 1, job, err);
     spread_unlock(u->field.child.session);
+    for (int i = 0; i < count && !status; i++)
+        label_output(&j, source, solutions[i]);
     quarkd_spinor_destroy(j.in.copy);
     quarkd_spinor_destroy(j.guess.copy);
     return status;

@@ -14,14 +14,20 @@
 
 enum { MAX_FLAGS = 64, MAX_RESTARTS = 3 };
 
+/* In a session of its own, so that a Ctrl-C for this process does not reach it. */
 static int spawn(pid_t *pid, char *const *arguments, int input)
 {
     posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
     int result = posix_spawn_file_actions_init(&actions);
     if (result)
         return result;
-    if (!(result = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO)))
-        result = posix_spawnp(pid, arguments[0], &actions, NULL, arguments, environ);
+    if (!(result = posix_spawnattr_init(&attributes))) {
+        if (!(result = posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID)) &&
+            !(result = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO)))
+            result = posix_spawnp(pid, arguments[0], &actions, &attributes, arguments, environ);
+        posix_spawnattr_destroy(&attributes);
+    }
     posix_spawn_file_actions_destroy(&actions);
     return result;
 }

@@ -40,7 +40,7 @@ quarkd_status quarkd_propagator_write(const char *path, int bits, const char *in
     MUST_NOT_BE_NULL(path && sources && solutions, err);
     columns c = {sources, solutions};
     TRY(prepare(&c, count, err));
-    const quarkd_status status = propagator_file_write(path, &c.shape, bits, info, give, &c, err);
+    const quarkd_status status = propagator_file_write(path, &c.shape, &solutions[0]->label, bits, info, give, &c, err);
     quarkd_spinor_destroy(c.passage);
     return status;
 }
@@ -55,7 +55,7 @@ quarkd_status quarkd_propagator_describe(const char *path, int dims[4], int *spi
 {
     MUST_NOT_BE_NULL(path && dims && spins && count, err);
     propagator_shape shape;
-    TRY(propagator_file_read(path, &(column_sink){&shape, keep_shape}, err));
+    TRY(propagator_file_read(path, &(column_sink){&shape, keep_shape}, NULL, err));
     memcpy(dims, shape.dims, sizeof shape.dims);
     *spins = shape.spins;
     *count = shape.count;
@@ -89,7 +89,10 @@ quarkd_status quarkd_propagator_read(const char *path, int count, quarkd_spinor 
     MUST_NOT_BE_NULL(path && solutions, err);
     columns c = {NULL, solutions};
     TRY(prepare(&c, count, err));
-    const quarkd_status status = propagator_file_read(path, &(column_sink){&c, match_shape, room, take}, err);
+    spinor_label label;
+    const quarkd_status status = propagator_file_read(path, &(column_sink){&c, match_shape, room, take}, &label, err);
+    for (int i = 0; i < count && !status; i++)
+        solutions[i]->label = label;
     quarkd_spinor_destroy(c.passage);
     return status;
 }

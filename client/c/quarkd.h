@@ -8,13 +8,15 @@
  * longer. A call that needs what existed only in the old daemon returns QUARKD_LOST: see docs/reliability.md.
  * A submission waits while the user's queue is full.
  *
- * Structs carry their own size, so that they can grow: always start from the initialiser.
+ * Structs carry their own size, so that they can grow: always start from the initialiser. A new member starts on a
+ * multiple of 8 bytes, so that it never lies in the padding of an earlier release's struct.
  * Extents and sites are {x, y, z, t}. Arrays hold complex doubles as (re, im), with x fastest and t slowest. */
 #ifndef QUARKD_H
 #define QUARKD_H
 
 #include "quarkd_codes.h"
 #include <math.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -67,6 +69,9 @@ void quarkd_disconnect(quarkd_session *);
 /* Cancels the jobs that the session's blocking calls are waiting for, in any thread. Those calls then return
  * QUARKD_CANCELLED. It is not for a signal handler. */
 void quarkd_interrupt(quarkd_session *);
+
+/* The same for the blocking call of one thread alone. */
+void quarkd_interrupt_thread(quarkd_session *, pthread_t);
 
 /* One empty round trip. */
 quarkd_status quarkd_ping(quarkd_session *, quarkd_error *);
@@ -153,6 +158,10 @@ typedef struct {
 quarkd_status quarkd_gauge_file_read(const char *path, quarkd_gauge_file **, quarkd_error *);
 void quarkd_gauge_file_free(quarkd_gauge_file *);
 
+/* The same with extents, for a file that does not state its own. A file that states others is refused. They may be
+ * NULL. */
+quarkd_status quarkd_gauge_file_read_with(const char *path, const int *dims, quarkd_gauge_file **, quarkd_error *);
+
 /* Reads only the header, and checks the file's size against it. */
 quarkd_status quarkd_gauge_file_dims(const char *path, int dims[4], quarkd_error *);
 
@@ -161,8 +170,20 @@ quarkd_status quarkd_gauge_file_dims(const char *path, int dims[4], quarkd_error
 quarkd_status quarkd_gauge_file_write(const char *path, const char *format, int bits, const int dims[4],
                                       const double *links, quarkd_error *);
 
+/* Every call that writes a file first applies this, which you can ask before any work is spent. It refuses a file that
+ * is write-protected, and a gauge file unless the output is in the shape of links too. A file that is replaced keeps
+ * its mode, and a symbolic link stays one. */
+quarkd_status quarkd_output_check(const char *path, bool of_links, quarkd_error *);
+
+/* Writes any bytes in that way. */
+quarkd_status quarkd_output_write(const char *path, const void *data, size_t size, quarkd_error *);
+
 /* The means of Re tr / 3, computed on the host. */
 void quarkd_links_observe(const int dims[4], const double *links, double *plaquette, double *link_trace);
+
+/* Whether an array with these seven extents holds links as (4, T, Z, Y, X, 3, 3), as PyQUDA keeps them. If the extents
+ * also fit (T, Z, Y, X, 4, 3, 3), the answer is yes only if that order gives a far smaller plaquette. */
+bool quarkd_links_have_direction_first(const int shape[7], const double *links);
 
 /* .npy arrays of complex numbers. Reading insists on the shape. Writing replaces a file only once it is complete. */
 quarkd_status quarkd_array_read(const char *path, int rank, const int *shape, double *data, quarkd_error *);
@@ -170,7 +191,8 @@ quarkd_status quarkd_array_write(const char *path, int rank, const int *shape, c
 
 /* ---- Actions ---- */
 
-/* A coupling that the action does not have must keep its default. */
+/* An action needs each of csw, mu, ls, m5, b5 and c5 that it has; the initialiser leaves them unset, as NAN or an ls of
+ * 0. A coupling that the action does not have must be left alone. */
 typedef struct {
     size_t size;
     quarkd_action_kind kind;
@@ -196,13 +218,19 @@ typedef struct {
 
     /* The operator is 2 kappa M, with 1 on its diagonal, in place of M. It is not for staggered quarks. */
     bool kappa_normalised;
+
+    /* Of a twisted action, in radians from 0 to pi, for the hadrons in the physical basis. NAN is maximal twist. */
+    double twist_angle;
 } quarkd_action;
 
-#define QUARKD_ACTION_INIT                                                                                            \
-    {                                                                                                                 \
-        sizeof(quarkd_action), QUARKD_WILSON, 0, 0, 0, NAN, 1, {1, 1, 1, -1}, 1, 0, NULL, NULL, 0, 0, false, 0, 0, 1, \
-            0, false                                                                                                  \
+#define QUARKD_ACTION_INIT                                                                                          \
+    {                                                                                                               \
+        sizeof(quarkd_action), QUARKD_WILSON, 0, 0, NAN, NAN, 1, {1, 1, 1, -1}, 1, 0, NULL, NULL, NAN, 0, false, 0, \
+            NAN, NAN, NAN, false, NAN                                                                               \
     }
+
+/* Refuses an action that lacks a coupling, as the daemon would. It needs no daemon. */
+quarkd_status quarkd_action_check(const quarkd_action *, quarkd_error *);
 
 /* Its spinors are (slices, T, Z, Y, X, spins, 3 colours). A staggered one has one spin. */
 int quarkd_action_spins(const quarkd_action *);
@@ -217,6 +245,8 @@ quarkd_status quarkd_gauge_upload(quarkd_session *, const int dims[4], const dou
 
 /* Reads a file and uploads it. After a restart the file is read again. */
 quarkd_status quarkd_gauge_load(quarkd_session *, const char *path, quarkd_gauge **, quarkd_error *);
+quarkd_status quarkd_gauge_load_with(quarkd_session *, const char *path, const int *dims, quarkd_gauge **,
+                                     quarkd_error *);
 
 /* Your own fat and long links, (2, T, Z, Y, X, 4, 3, 3), for QUARKD_ASQTAD and QUARKD_HISQ to use without fattening.
  * The phases named are taken out, and the action's boundary applies as usual. */
@@ -391,6 +421,9 @@ typedef struct {
     const double *shift_tolerances;
 
     bool history; /* for quarkd_job_history */
+
+    /* A quarkd_slice_rule. Set it to QUARKD_SLICE_RULE_ON if you have filled in a propagator's source yourself. */
+    uint64_t slice_rule;
 } quarkd_options;
 
 static inline quarkd_options quarkd_default_options(void)
@@ -422,7 +455,8 @@ static inline quarkd_options quarkd_default_options(void)
                               0,
                               0,
                               NULL,
-                              false};
+                              false,
+                              QUARKD_SLICE_RULE_DEFAULT};
     return options;
 }
 
@@ -451,16 +485,17 @@ typedef struct {
     int deflated;                           /* the eigenvectors that it used */
     /* These add up to `seconds`. */
     double transfer_seconds, setup_seconds, solve_seconds, communication_seconds;
+    double slice_error; /* under the slice rule: the estimated relative error of the worst time slice */
 } quarkd_result;
 
 #define QUARKD_RESULT_INIT                                                                                            \
     {                                                                                                                 \
         sizeof(quarkd_result), false, 0, 0, 0, 0, 0, 0, 0, 0, {{QUARKD_SOLVER_AUTO, QUARKD_PRECISION_AUTO, 0, 0, 0}}, \
-            0, 0, 0, 0, 0, 0                                                                                          \
+            0, 0, 0, 0, 0, 0, 0                                                                                       \
     }
 
 /* The options and the result may be NULL. An output must not be one of the inputs.
- * A solve returns QUARKD_OK only if every stopping rule holds. */
+ * A solve returns QUARKD_OK only if every stopping rule holds. For a propagator the slice rule is one of them. */
 quarkd_status quarkd_apply(const quarkd_gauge *, const quarkd_action *, const quarkd_options *, const quarkd_spinor *in,
                            quarkd_spinor *out, quarkd_result *, quarkd_error *);
 quarkd_status quarkd_solve(const quarkd_gauge *, const quarkd_action *, const quarkd_options *,

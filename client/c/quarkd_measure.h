@@ -38,12 +38,38 @@ static inline quarkd_transform quarkd_transform_of(quarkd_transform_kind kind)
     return t;
 }
 
+/* Refuses parameters that are out of range, as the daemon would. It needs no daemon. */
+quarkd_status quarkd_transform_check(const quarkd_transform *, quarkd_error *);
+
 /* Makes a new field, which any call takes, solves included. It exists only in the daemon: see quarkd_gauge_keep.
  * `values` may be NULL. From a flow it gets 3 (steps + 1) numbers: the energy density from plaquettes and from clovers
  * and the topological charge, at the start and after each step. From gauge fixing it gets 3: the sweeps, theta and the
  * mean link trace. */
 quarkd_status quarkd_gauge_transform(const quarkd_gauge *, const quarkd_transform *, double *values, quarkd_gauge **,
                                      quarkd_error *);
+
+/* ---- Labels ----
+ *
+ * The library notes on each spinor where its source was and which quark was solved for. Solves, smearing and copies
+ * pass the label on, and propagator files keep it. Contractions use it to give the physical hadron, or to refuse. */
+
+typedef struct {
+    size_t size;
+    int origin[4];      /* its time is -1 if a file does not say where the source was, and that was clearly not at 0 */
+    int boundary[4];    /* the quark's signs; that in time is 0 if a file does not say */
+    double twist_angle; /* with the sign of mu; 0 for a quark that is not twisted */
+} quarkd_label;
+
+#define QUARKD_LABEL_INIT                                    \
+    {                                                        \
+        sizeof(quarkd_label), {0, 0, 0, 0}, {1, 1, 1, -1}, 0 \
+    }
+
+quarkd_status quarkd_spinor_label(const quarkd_spinor *, quarkd_label *, quarkd_error *);
+
+/* NULL makes the library forget all that it has noted, as you should after you have rewritten a shared spinor's array.
+ */
+quarkd_status quarkd_spinor_relabel(quarkd_spinor *, const quarkd_label *, quarkd_error *);
 
 /* ---- Sources ---- */
 
@@ -56,16 +82,18 @@ typedef struct {
     quarkd_sites sites;
     int slice;                   /* such as a doublet's flavour */
     bool all_spins, all_colours; /* in one spinor; otherwise each has its own */
-    /* Noise depends on these and on the gauge field's checksum, and not on the dilution or the process grid. */
+    /* Noise depends on these and on the gauge field's checksum, and not on the dilution or the process grid. A field
+     * that was smeared, fixed, twisted or fattened has the noise of the one that it was made from. */
     uint64_t seed;
     uint32_t hit;
-    int gamma; /* of a sequential source */
+    int gamma;         /* of a sequential source */
+    bool linked_spins; /* noise that is diluted in spin has the same numbers for each spin, which most mesons need */
 } quarkd_source;
 
 #define QUARKD_SOURCE_INIT                                                                                            \
     {                                                                                                                 \
         sizeof(quarkd_source), QUARKD_POINT_SOURCE, {0, 0, 0, 0}, {0, 0, 0}, 0, QUARKD_ALL_SITES, 0, false, false, 1, \
-            0, 0                                                                                                      \
+            0, 0, false                                                                                               \
     }
 
 /* Only noise needs the gauge field, and only a sequential source `from`. The count must suit the dilution. */
@@ -87,11 +115,16 @@ typedef struct {
         sizeof(quarkd_smearing), QUARKD_GAUSSIAN, 0, 1, 0 \
     }
 
+/* Refuses Gaussian smearing that would diverge on spinors of so many spins, as the daemon would. It needs no daemon. */
+quarkd_status quarkd_smearing_check(const quarkd_smearing *, int spins, quarkd_error *);
+
 /* A wall sink needs no gauge field. */
 quarkd_status quarkd_smear(const quarkd_gauge *, const quarkd_smearing *, int count, quarkd_spinor *const *in,
                            quarkd_spinor *const *out, quarkd_error *);
 
 /* ---- Contractions ---- */
+
+typedef enum { QUARKD_TWISTED_BASIS = 0, QUARKD_PHYSICAL_BASIS = 1 } quarkd_basis;
 
 typedef struct {
     size_t size;
@@ -100,19 +133,22 @@ typedef struct {
     int momentum_count; /* 0 for zero momentum alone */
     const int *momenta; /* three numbers for each, in units of 2 pi / L */
     int source_gamma;   /* of mesons; each channel's own by default */
-    bool periodic;      /* the quarks are so in time, which decides the nucleon's sign beyond the boundary */
+    bool periodic; /* the quarks are so in time although their label does not say it; this decides the nucleon's sign */
+    uint64_t basis; /* a quarkd_basis, for the gammas of twisted mesons; the nucleon is always in the physical one */
 } quarkd_contraction;
 
-#define QUARKD_CONTRACTION_INIT                                                                    \
-    {                                                                                              \
-        sizeof(quarkd_contraction), QUARKD_MESONS, {0, 0, 0, 0}, 0, NULL, QUARKD_SAME_GAMMA, false \
+#define QUARKD_CONTRACTION_INIT                                                                     \
+    {                                                                                               \
+        sizeof(quarkd_contraction), QUARKD_MESONS, {0, 0, 0, 0}, 0, NULL, QUARKD_SAME_GAMMA, false, \
+            QUARKD_TWISTED_BASIS                                                                    \
     }
 
 /* 16 for mesons and loops, by gamma number, and 2 for the nucleon's parities. For staggered quarks, 8 and 1. */
 int quarkd_channels(quarkd_contraction_kind, int spins);
 
 /* `first` and `second` are a meson's quark and antiquark, the nucleon's two u quarks and its d quark, or a loop's noise
- * and its solution. A NULL `second` is the first. The values are complex: (channels, momenta, T). */
+ * and its solution. A NULL `second` is the first. The values are complex: (channels, momenta, T).
+ * A channel that the labels show to be noise around zero is NAN, and a momentum with no other channel is refused. */
 quarkd_status quarkd_contract(const quarkd_contraction *, int count, quarkd_spinor *const *first,
                               quarkd_spinor *const *second, double *values, quarkd_error *);
 
@@ -125,7 +161,8 @@ quarkd_status quarkd_propagator_write(const char *path, int bits, const char *in
 /* Checks the file's records and their sizes, and needs no daemon. */
 quarkd_status quarkd_propagator_describe(const char *path, int dims[4], int *spins, int *count, quarkd_error *);
 
-/* Reads the solutions, and verifies their checksums. */
+/* Reads the solutions in our order and convention, verifies their checksums, and labels them with what the file says.
+ */
 quarkd_status quarkd_propagator_read(const char *path, int count, quarkd_spinor *const *solutions, quarkd_error *);
 
 #endif

@@ -61,9 +61,9 @@ static quarkd_status fill_staging(const holding *h, staging *stage, quarkd_error
         memcpy(file.links, kept->data, kept->bytes);
         return QUARKD_OK;
     }
-    if (gauge_file_read(kept->path, allocate_staging, stage, &file, &cause) == QUARKD_OK) {
+    if (gauge_file_read(kept->path, h->dims, allocate_staging, stage, &file, &cause) == QUARKD_OK) {
         const content_hash hash = hash_links(file.links, stage->region->bytes, false, QUARKD_NO_PHASES);
-        if (memcmp(&hash, &kept->hash, sizeof hash) == 0 && memcmp(file.dims, h->dims, sizeof file.dims) == 0)
+        if (memcmp(&hash, &kept->hash, sizeof hash) == 0)
             return QUARKD_OK;
     }
     return fail(err, QUARKD_LOST, "the daemon has restarted, and %.150s cannot be loaded again: %.300s", kept->path,

@@ -155,6 +155,8 @@ quarkd_status quarkd_space_download(const quarkd_gauge *u, const quarkd_space *s
     for (int done = 0; done < count; done += MAX_COLUMNS)
         TRY(move_vectors(u, &((const description *)space)->name, QUARKD_SPACE_READ, first + done,
                          count - done < MAX_COLUMNS ? count - done : MAX_COLUMNS, vectors + done, err));
+    for (int i = 0; i < count; i++)
+        vectors[i]->label = BLANK_LABEL;
     return QUARKD_OK;
 }
 

@@ -6,6 +6,7 @@ static quarkd_status spinor_create(quarkd_session *s, int kind, const int dims[4
 {
     TRY(child_create(s, sizeof **v, v, err));
     (*v)->kind = kind;
+    (*v)->label = BLANK_LABEL;
     (*v)->field.link = s;
     memcpy((*v)->field.dims, dims, sizeof(int[4]));
     return QUARKD_OK;
@@ -130,6 +131,8 @@ quarkd_status quarkd_spinor_point_on(quarkd_session *s, const int dims[4], const
     TRY(spinor_create(s, SPINOR_POINT, dims, spinor, err));
     quarkd_spinor *v = *spinor;
     memcpy(v->site, site, sizeof v->site);
+    memcpy(v->label.shown.origin, site, sizeof v->site);
+    v->label.is_source = true;
     v->spin = spin;
     v->colour = colour;
     v->slice = slice;
@@ -261,6 +264,8 @@ quarkd_status quarkd_spinor_copy(quarkd_spinor *to, const quarkd_spinor *from, q
     m.from = &source.operand;
     if (!status)
         status = job_run(link, &JOB(copy_spinor, COPY_SPINOR, &m), NULL, err);
+    if (!status)
+        to->label = from->label;
     quarkd_spinor_destroy(source.copy);
     return status;
 }

@@ -16,6 +16,7 @@ module quarkd
     integer(c_int), parameter, public :: QUARKD_CG = 1, QUARKD_BICGSTAB = 2, QUARKD_GCR = 4, QUARKD_BICGSTAB_L = 5, &
         QUARKD_EIGCG = 6
     integer(c_int), parameter, public :: QUARKD_DEFLATION_OFF = 1, QUARKD_DEFLATION_CACHED = 2, QUARKD_DEFLATION_AUTO = 3
+    integer(c_int), parameter, public :: QUARKD_SLICE_RULE_ON = 1, QUARKD_SLICE_RULE_OFF = 2
     integer(c_int), parameter, public :: QUARKD_M = 0, QUARKD_M_DAGGER = 1, QUARKD_NORMAL = 2
     integer(c_int), parameter, public :: QUARKD_ALL_SITES = 0, QUARKD_EVEN_SITES = 1, QUARKD_ODD_SITES = 2
     integer(c_int), parameter, public :: QUARKD_SYMMETRIC = 0, QUARKD_ASYMMETRIC = 1, QUARKD_NO_SCHUR = 2
@@ -28,19 +29,20 @@ module quarkd
         character(kind=c_char) :: message(512) = c_null_char
     end type
 
-    ! The functions below fill in each size.
+    ! The functions below fill in each size. A coupling that is not a number is unset.
     type, bind(c), public :: quarkd_action
         integer(c_size_t) :: size = 0
         integer(c_int) :: kind = QUARKD_WILSON
-        real(c_double) :: mass = 0, kappa = 0, csw = 0, csw_t = not_a_number, anisotropy = 1
+        real(c_double) :: mass = 0, kappa = 0, csw = not_a_number, csw_t = not_a_number, anisotropy = 1
         integer(c_int) :: boundary(4) = [1, 1, 1, -1]
         real(c_double) :: u0 = 1, naik_epsilon = 0
         type(c_ptr) :: paths = c_null_ptr, first_paths = c_null_ptr
-        real(c_double) :: mu = 0, epsilon = 0
+        real(c_double) :: mu = not_a_number, epsilon = 0
         logical(c_bool) :: doublet = .false.
         integer(c_int) :: ls = 0
-        real(c_double) :: m5 = 0, b5 = 1, c5 = 0
+        real(c_double) :: m5 = not_a_number, b5 = not_a_number, c5 = not_a_number
         logical(c_bool) :: kappa_normalised = .false.
+        real(c_double) :: twist_angle = not_a_number
     end type
 
     type, bind(c), public :: quarkd_options
@@ -59,6 +61,7 @@ module quarkd
         integer(c_int) :: fixed_iterations = 0, deflation = 0, deflation_vectors = 0, precise_link_reals = 0
         type(c_ptr) :: shift_tolerances = c_null_ptr
         logical(c_bool) :: history = .false.
+        integer(c_int64_t) :: slice_rule = 0
     end type
 
     type, bind(c), public :: quarkd_result
@@ -71,6 +74,7 @@ module quarkd
         real(c_double) :: device_seconds = 0
         integer(c_int) :: deflated = 0
         real(c_double) :: transfer_seconds = 0, setup_seconds = 0, solve_seconds = 0, communication_seconds = 0
+        real(c_double) :: slice_error = 0
     end type
 
     ! Fortran stores a matrix by columns, so here its links are transposed by default.

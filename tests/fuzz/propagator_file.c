@@ -25,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     double *column = NULL;
     quarkd_error err;
     const quarkd_status status =
-        propagator_file_read(as_file(data, size), &(column_sink){&column, start, room, take}, &err);
+        propagator_file_read(as_file(data, size), &(column_sink){&column, start, room, take}, NULL, &err);
     if (status && status != QUARKD_BAD_FILE)
         abort();
     free(column);

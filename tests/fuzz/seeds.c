@@ -65,8 +65,8 @@ int main(void)
         "channels: rho}\n- {measure: flow, steps: 1}\n";
     write_seed("job", 0, job, sizeof job - 1);
     mkdir("propagator", 0777);
-    if (propagator_file_write("propagator/seed", &(propagator_shape){{2, 2, 2, 2}, 1, 2}, 32, "", give_column, NULL,
-                              NULL))
+    if (propagator_file_write("propagator/seed", &(propagator_shape){{2, 2, 2, 2}, 1, 2}, &BLANK_LABEL, 32, "",
+                              give_column, NULL, NULL))
         return EXIT_FAILURE;
     mkdir("space", 0777);
     const space_header space = {

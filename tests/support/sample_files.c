@@ -53,19 +53,53 @@ static uint32_t rotated(uint32_t word, size_t bits)
     return bits ? word << bits | word >> (32 - bits) : word;
 }
 
-static void write_milc(int variant)
+/* A file with a site list holds these sites in turn. */
+static size_t listed_site(size_t n)
 {
-    const bool big = variant;
-    uint32_t sums[2] = {0};
-    for (size_t i = 0; i < 2 * (size_t)REALS; i++)
-        sums[i % 2] ^= rotated((uint32_t)bits_of(((double *)sample.field.links)[i / 2], 32), i / 2 % (i % 2 ? 31 : 29));
-    put_integer(20103, 4, big);
+    return n * 5 % SITES;
+}
+
+static void put_dims(bool big)
+{
     for (int mu = 0; mu < 4; mu++)
         put_integer((uint64_t)dims[mu], 4, big);
-    put_bytes((char[68]){"a time stamp"}, 68);
-    put_integer(sums[0], 4, big);
-    put_integer(sums[1], 4, big);
-    put_reals(sample.field.links, REALS, 32, big);
+}
+
+/* Variants: today's header in either byte order, the same with a site list, the oldest header, and that of 1996. */
+static void write_milc(int variant)
+{
+    const bool big = variant % 2, listed = variant == 2;
+    put_integer(variant < 3 ? 20103 : variant == 3 ? 59354 : 53546, 4, big);
+    put_dims(big);
+    if (variant < 3) {
+        put_bytes((char[64]){"a time stamp"}, 64);
+        put_integer(listed, 4, big);
+    } else if (variant == 3) {
+        put_reals((double[]){5.6, 0.1}, 2, 32, big);
+    } else {
+        put_integer(40, 4, big);
+        put_bytes((char[16]){0}, 16);
+    }
+    for (size_t n = 0; listed && n < SITES; n++)
+        put_integer(listed_site(n), 4, big);
+
+    uint32_t sums[2] = {0};
+    for (size_t i = 0; i < REALS; i++) {
+        const double *site = (double *)sample.field.links[listed ? listed_site(i / 72) : i / 72];
+        sums[0] ^= rotated((uint32_t)bits_of(site[i % 72], 32), i % 29);
+        sums[1] ^= rotated((uint32_t)bits_of(site[i % 72], 32), i % 31);
+    }
+    for (int i = 0; i < 2 && variant < 3; i++)
+        put_integer(sums[i], 4, big);
+    for (size_t n = 0; n < SITES; n++)
+        put_reals(sample.field.links[listed ? listed_site(n) : n], 72, 32, big);
+}
+
+static void write_milc_text(int variant)
+{
+    PUT_TEXT("20103\n\"a time stamp\"\n%d\t%d\t%d\t%d\n", dims[0], dims[1], dims[2], dims[3]);
+    for (size_t i = 0; i < REALS; i++)
+        PUT_TEXT("%.7e%c", ((double *)sample.field.links)[i], i % 2 ? '\n' : '\t');
 }
 
 static void begin_record(const char *type, size_t size)
@@ -109,12 +143,13 @@ static void write_lime(int variant)
         put_record("scidac-checksum", text);
 }
 
-/* Variants: the seven ways to give the floating point. The odd ones have two rows and Windows line ends. */
+/* Variants: the seven ways to give the floating point, and then the bare names for big-endian numbers. The odd ones
+ * have two rows and Windows line ends. */
 static void write_nersc(int variant)
 {
-    static const char *const names[] = {"IEEE64BIG",    "IEEE64LITTLE", "IEEE64", "IEEE32BIG",
-                                        "IEEE32LITTLE", "IEEE32",       ""};
-    const int bits = variant < 3 ? 64 : 32;
+    static const char *const names[] = {"IEEE64BIG", "IEEE64LITTLE", "IEEE64", "IEEE32BIG", "IEEE32LITTLE", "IEEE32",
+                                        "",          "IEEE32",       "IEEE64"};
+    const int bits = variant < 3 || variant == 8 ? 64 : 32;
     const size_t stored = variant % 2 ? 12 : 18;
     const char *end = variant % 2 ? "\r\n" : "\n";
     uint32_t sum = 0;
@@ -129,7 +164,7 @@ static void write_nersc(int variant)
     PUT_TEXT("DATATYPE = 4D_SU3_GAUGE%s%sFLOATING_POINT = %s%sEND_HEADER%s", stored == 18 ? "_3x3" : "", end,
              names[variant], end, end);
     for (size_t link = 0; link < 4 * (size_t)SITES; link++)
-        put_reals(&sample.field.links[link / 4][link % 4], stored, bits, variant % 3 == 0);
+        put_reals(&sample.field.links[link / 4][link % 4], stored, bits, variant % 3 == 0 || variant > 6);
 }
 
 static void write_openqcd(int variant)
@@ -164,8 +199,6 @@ static void write_npy(int variant)
     }
 }
 
-const sample_writer sample_writers[SAMPLE_WRITERS] = {{"milc", write_milc, 2},
-                                                      {"lime", write_lime, 3},
-                                                      {"nersc", write_nersc, 7},
-                                                      {"openqcd", write_openqcd, 1},
-                                                      {"npy", write_npy, 8}};
+const sample_writer sample_writers[SAMPLE_WRITERS] = {{"milc", write_milc, 5},   {"lime", write_lime, 3},
+                                                      {"nersc", write_nersc, 9}, {"openqcd", write_openqcd, 1},
+                                                      {"npy", write_npy, 8},     {"milc_text", write_milc_text, 1}};

@@ -8,7 +8,7 @@ typedef struct {
     int variants;
 } sample_writer;
 
-enum { SAMPLE_WRITERS = 5 };
+enum { SAMPLE_WRITERS = 6 };
 extern const sample_writer sample_writers[SAMPLE_WRITERS];
 
 /* A writer appends this field to `bytes`, with this plaquette and link trace in its header. */

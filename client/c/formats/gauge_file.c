@@ -3,13 +3,29 @@
 #include <stdlib.h>
 
 /* openQCD has no magic number, so it comes last. */
-static const gauge_format *const formats[] = {&milc_format, &lime_format, &nersc_format, &npy_format, &openqcd_format};
+static const gauge_format *const formats[] = {&milc_format,  &milc_text_format, &lime_format,
+                                              &nersc_format, &npy_format,       &openqcd_format};
 
 typedef struct {
     quarkd_gauge_file *file;
+    const int *dims;
     links_allocator *allocate;
     void *context;
 } destination;
+
+const int *gauge_file_expected_dims(const input *in)
+{
+    return ((const destination *)in->context)->dims;
+}
+
+double unit_row_misfit(const unsigned char *link, real_format format)
+{
+    double row[6], norm2 = 0;
+    decode_reals(row, link, COUNT(row), format);
+    for (int i = 0; i < COUNT(row); i++)
+        norm2 += row[i] * row[i];
+    return norm2 > 0 ? fabs(log(norm2)) : INFINITY;
+}
 
 quarkd_status gauge_file_allocate(const input *in, quarkd_gauge_file *file, uint64_t offset, size_t site_bytes,
                                   quarkd_error *err)
@@ -18,6 +34,10 @@ quarkd_status gauge_file_allocate(const input *in, quarkd_gauge_file *file, uint
     quarkd_error cause;
     if (check_dims(file->dims, &cause))
         return fail(err, QUARKD_BAD_FILE, "%s", cause.message);
+    const int *n = file->dims, *given = to->dims;
+    if (given && memcmp(given, n, sizeof file->dims) != 0)
+        return fail(err, QUARKD_BAD_FILE, "its lattice is %dx%dx%dx%d, and not the %dx%dx%dx%d that was given", n[0],
+                    n[1], n[2], n[3], given[0], given[1], given[2], given[3]);
     TRY(input_require(in, offset, count_sites(file->dims) * site_bytes, err));
     return to->allocate(to->context, count_sites(file->dims) * GAUGE_SITE_BYTES, &file->links, err);
 }
@@ -49,10 +69,12 @@ static quarkd_status read_any(const input *in, quarkd_error *err)
     return fail(err, QUARKD_BAD_FILE, "it is not a MILC, ILDG, SciDAC, NERSC, openQCD or .npy gauge file");
 }
 
-quarkd_status gauge_file_read(const char *path, links_allocator *allocate, void *context, quarkd_gauge_file *file,
-                              quarkd_error *err)
+quarkd_status gauge_file_read(const char *path, const int *dims, links_allocator *allocate, void *context,
+                              quarkd_gauge_file *file, quarkd_error *err)
 {
-    return input_with(path, read_any, &(destination){file, allocate, context}, err);
+    if (dims)
+        TRY(check_dims(dims, err));
+    return input_with(path, read_any, &(destination){file, dims, allocate, context}, err);
 }
 
 static quarkd_status allocate_on_heap(void *context, size_t bytes, double **links, quarkd_error *err)
@@ -64,12 +86,18 @@ static quarkd_status allocate_on_heap(void *context, size_t bytes, double **link
 
 quarkd_status quarkd_gauge_file_read(const char *path, quarkd_gauge_file **read, quarkd_error *err)
 {
+    return quarkd_gauge_file_read_with(path, NULL, read, err);
+}
+
+quarkd_status quarkd_gauge_file_read_with(const char *path, const int *dims, quarkd_gauge_file **read,
+                                          quarkd_error *err)
+{
     if (!path || !read)
         return fail(err, QUARKD_INVALID, "%s was given a NULL argument", __func__);
     quarkd_gauge_file *file = calloc(1, sizeof *file);
     if (!file)
         return fail(err, QUARKD_NO_MEMORY, "the client is out of memory");
-    const quarkd_status status = gauge_file_read(path, allocate_on_heap, NULL, file, err);
+    const quarkd_status status = gauge_file_read(path, dims, allocate_on_heap, NULL, file, err);
     if (status)
         quarkd_gauge_file_free(file);
     *read = status ? NULL : file;
@@ -89,7 +117,7 @@ quarkd_status quarkd_gauge_file_dims(const char *path, int dims[4], quarkd_error
     quarkd_gauge_file file = {0};
     quarkd_error cause;
     bool sound = false;
-    const quarkd_status status = gauge_file_read(path, note_header, &sound, &file, &cause);
+    const quarkd_status status = gauge_file_read(path, NULL, note_header, &sound, &file, &cause);
     memcpy(dims, file.dims, sizeof file.dims);
     return sound ? QUARKD_OK : fail(err, status, "%s", cause.message);
 }

@@ -10,11 +10,18 @@ typedef struct {
     quarkd_status (*read)(const input *, quarkd_gauge_file *, quarkd_error *);
 } gauge_format;
 
-extern const gauge_format milc_format, lime_format, nersc_format, openqcd_format, npy_format;
+extern const gauge_format milc_format, milc_text_format, lime_format, nersc_format, openqcd_format, npy_format;
 
 /* Reads a file into memory that the caller supplies and owns, such as a shared buffer. */
 typedef quarkd_status links_allocator(void *context, size_t bytes, double **links, quarkd_error *);
-quarkd_status gauge_file_read(const char *path, links_allocator *, void *context, quarkd_gauge_file *, quarkd_error *);
+quarkd_status gauge_file_read(const char *path, const int *dims, links_allocator *, void *context, quarkd_gauge_file *,
+                              quarkd_error *);
+
+/* The extents that the caller of that gave, or NULL. */
+const int *gauge_file_expected_dims(const input *);
+
+/* How far a stored link's first row is from the norm 1, as |log norm^2|. It is vast if the format is not the link's. */
+double unit_row_misfit(const unsigned char *link, real_format);
 
 /* Checks the extents, and that the file holds the sites from `offset` on. Only then does it allocate the links. */
 quarkd_status gauge_file_allocate(const input *, quarkd_gauge_file *, uint64_t offset, size_t site_bytes,

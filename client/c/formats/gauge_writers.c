@@ -94,6 +94,10 @@ static bool write_ildg(FILE *out, const void *context)
         "<ildgFormat xmlns=\"http://www.lqcd.org/ildg\"><version>1.0</version><field>su3gauge</field><precision>%d"
         "</precision><lx>%d</lx><ly>%d</ly><lz>%d</lz><lt>%d</lt></ildgFormat>",
         f->bits, n[0], n[1], n[2], n[3]);
+    /* Grid insists on a logical file name. This one is the same for every file, so that it gives no path away. */
+    static const char name[16] = "lfn://quarkd";
+    lime_begin(out, "ildg-data-lfn", 0, strlen(name) + 1);
+    fwrite(name, sizeof name, 1, out);
     lime_begin(out, "ildg-binary-data", 0, count_sites(n) * site_bytes(f));
     if (!pass_over_sites(f, out, &sums))
         return false;
@@ -128,6 +132,6 @@ quarkd_status quarkd_gauge_file_write(const char *path, const char *format, int 
             return fail(err, QUARKD_NOT_FINITE, "the links hold a NaN, an infinity, or a number too large for %d bits",
                         f.bits);
     if (writers[row].write)
-        return output_with(path, writers[row].write, &f, err);
+        return output_with(path, true, writers[row].write, &f, err);
     return quarkd_array_write(path, 7, (int[]){dims[3], dims[2], dims[1], dims[0], 4, 3, 3}, links, err);
 }

@@ -62,8 +62,24 @@ static quarkd_status scan(const input *in, contents *c, quarkd_error *err)
         return fail(err, QUARKD_BAD_FILE, "this LIME file has no record of links; it may be truncated");
     if (!c->ildg && !c->has_checksum)
         return fail(err, QUARKD_BAD_FILE, "this SciDAC file is truncated: the checksum after its links is missing");
-    if (c->bits != 32 && c->bits != 64)
-        return fail(err, QUARKD_BAD_FILE, "this LIME file does not give a precision of 32 or 64 bits");
+    return QUARKD_OK;
+}
+
+/* For a file that holds nothing but the links. Their size gives the precision, and the first link confirms it. */
+static quarkd_status take_expected_dims(const input *in, contents *c, quarkd_error *err)
+{
+    const int *n = gauge_file_expected_dims(in);
+    if (!n)
+        return fail(err, QUARKD_BAD_FILE, "this file does not state its lattice; give the extents, as with --dims");
+    memcpy(c->dims, n, sizeof c->dims);
+    const uint64_t single = count_sites(n) * SITE_REALS * sizeof(float);
+    c->bits = c->data_bytes == single ? 32 : c->data_bytes == 2 * single ? 64 : 0;
+    unsigned char first[sizeof(double[6])];
+    if (c->bits)
+        TRY(input_read(in, c->data_offset, first, sizeof first, err));
+    if (!c->bits || unit_row_misfit(first, (real_format){c->bits, true}) > 1e-3)
+        return fail(err, QUARKD_BAD_FILE, "its %" PRIu64 " bytes are not the unitary links of a %dx%dx%dx%d lattice",
+                    c->data_bytes, n[0], n[1], n[2], n[3]);
     return QUARKD_OK;
 }
 
@@ -83,14 +99,19 @@ static quarkd_status read_lime(const input *in, quarkd_gauge_file *file, quarkd_
 {
     contents c = {0};
     TRY(scan(in, &c, err));
+    if (!c.dims[0] && !c.bits)
+        TRY(take_expected_dims(in, &c, err));
+    if (c.bits != 32 && c.bits != 64)
+        return fail(err, QUARKD_BAD_FILE, "this LIME file does not give a precision of 32 or 64 bits");
     *file = (quarkd_gauge_file){.format = c.ildg ? "ildg" : "scidac", .bits = c.bits, .has_checksum = c.has_checksum};
     memcpy(file->dims, c.dims, sizeof c.dims);
     const size_t site_bytes = (size_t)(SITE_REALS * c.bits / 8);
     if (check_dims(c.dims, NULL) == QUARKD_OK && c.data_bytes != count_sites(c.dims) * site_bytes)
-        return fail(err, QUARKD_BAD_FILE,
-                    "its data are %" PRIu64
-                    " bytes, but %dx%dx%dx%d links take %zu; it is truncated, or not a gauge field",
-                    c.data_bytes, c.dims[0], c.dims[1], c.dims[2], c.dims[3], count_sites(c.dims) * site_bytes);
+        return fail(
+            err, QUARKD_BAD_FILE,
+            "its data are %" PRIu64
+            " bytes, but %dx%dx%dx%d links take %zu; it is truncated, one part of several, or not a gauge field",
+            c.data_bytes, c.dims[0], c.dims[1], c.dims[2], c.dims[3], count_sites(c.dims) * site_bytes);
     TRY(gauge_file_allocate(in, file, c.data_offset, site_bytes, err));
 
     reading r = {.file = file};

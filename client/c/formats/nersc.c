@@ -83,6 +83,11 @@ static quarkd_status read_layout(const header *h, quarkd_gauge_file *file, readi
         if (!(fabs(extent) < 1e9) || extent != floor(extent))
             return fail(err, QUARKD_BAD_FILE, "the header has no whole number for %s", key);
         file->dims[mu] = (int)extent;
+        /* Some codes note the quarks' antiperiodic sign here, which is not in the links. */
+        char boundary[16];
+        snprintf(boundary, sizeof boundary, "BOUNDARY_%d", mu + 1);
+        if (*value_of(h, boundary, value) && !strcasestr(value, "PERIODIC"))
+            return fail(err, QUARKD_BAD_FILE, "%s is \"%s\"; only periodic fields are supported", boundary, value);
     }
     value_of(h, "DATATYPE", value);
     r->stored = strcmp(value, "4D_SU3_GAUGE_3x3") == 0 ? 18 : strcmp(value, "4D_SU3_GAUGE") == 0 ? 12 : 0;
@@ -122,6 +127,14 @@ static quarkd_status read_nersc(const input *in, quarkd_gauge_file *file, quarkd
     const size_t link_bytes = r.stored * (size_t)r.reals.bits / 8;
     TRY(gauge_file_allocate(in, file, offset, 4 * link_bytes, err));
     r.links = file->links;
+    char declared[MAX_VALUE];
+    /* A bare IEEE32 or IEEE64 is little-endian for some codes, and big-endian for others. */
+    if (strlen(value_of(&h, "FLOATING_POINT", declared)) == strlen("IEEE32")) {
+        unsigned char first[sizeof(double[LINK_REALS])];
+        TRY(input_read(in, offset, first, link_bytes, err));
+        r.reals.big_endian =
+            unit_row_misfit(first, (real_format){r.reals.bits, true}) < unit_row_misfit(first, r.reals);
+    }
     TRY(input_records(in, offset, link_bytes, 4 * count_sites(file->dims), read_link, &r, err));
 
     char checksum[MAX_VALUE], *end;

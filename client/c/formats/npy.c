@@ -103,19 +103,46 @@ static quarkd_status read_data(const input *in, array *a, quarkd_error *err)
                          read_run, a, err);
 }
 
+/* The data are in memory already, since it takes them to tell the order. */
+static quarkd_status arrange_links(const input *in, const array *a, quarkd_gauge_file *file, quarkd_error *err)
+{
+    const bool first = quarkd_links_have_direction_first(a->shape, a->data);
+    for (int mu = 0; mu < 4; mu++)
+        file->dims[mu] = a->shape[3 + first - mu];
+    TRY(gauge_file_allocate(in, file, a->offset, (size_t)(SITE_REALS * a->reals.bits / 8), err));
+    for (size_t n = 0, sites = count_sites(file->dims); n < 4 * sites; n++)
+        memcpy(file->links + n * LINK_REALS, a->data + (first ? n % 4 * sites + n / 4 : n) * LINK_REALS,
+               sizeof(double[LINK_REALS]));
+    return QUARKD_OK;
+}
+
 static quarkd_status read_gauge(const input *in, quarkd_gauge_file *file, quarkd_error *err)
 {
     array a;
     char text[SHAPE_TEXT];
     TRY(read_header(in, &a, err));
-    if (a.rank != 7 || a.shape[4] != 4 || a.shape[5] != 3 || a.shape[6] != 3)
-        return fail(err, QUARKD_BAD_FILE, "the array's shape is %s, but a gauge field's is (T, Z, Y, X, 4, 3, 3)",
+    const bool may_be_first = a.shape[0] == 4 && check_dims(a.shape + 1, NULL) == QUARKD_OK;
+    if (a.rank != 7 || (a.shape[4] != 4 && !may_be_first) || a.shape[5] != 3 || a.shape[6] != 3)
+        return fail(err, QUARKD_BAD_FILE,
+                    "the array's shape is %s, but a gauge field's is (T, Z, Y, X, 4, 3, 3) or (4, T, Z, Y, X, 3, 3)",
                     shape_text(a.rank, a.shape, text));
     *file = (quarkd_gauge_file){
         .dims = {a.shape[3], a.shape[2], a.shape[1], a.shape[0]}, .format = "npy", .bits = a.reals.bits};
-    TRY(gauge_file_allocate(in, file, a.offset, (size_t)(SITE_REALS * a.reals.bits / 8), err));
-    a.data = file->links;
-    return read_data(in, &a, err);
+    if (!may_be_first) {
+        TRY(gauge_file_allocate(in, file, a.offset, (size_t)(SITE_REALS * a.reals.bits / 8), err));
+        a.data = file->links;
+        return read_data(in, &a, err);
+    }
+
+    const size_t elements = count_elements(a.rank, a.shape);
+    TRY(input_require(in, a.offset, elements * (size_t)a.reals.bits / 4, err));
+    a.data = malloc(elements * sizeof(double[2]));
+    quarkd_status status =
+        a.data ? read_data(in, &a, err) : fail(err, QUARKD_NO_MEMORY, "the client has no memory for the links");
+    if (!status)
+        status = arrange_links(in, &a, file, err);
+    free(a.data);
+    return status;
 }
 
 const gauge_format npy_format = {recognise, read_gauge};
@@ -152,7 +179,6 @@ quarkd_status quarkd_array_read(const char *path, int rank, const int *shape, do
     return input_with(path, read_expected, &expected, err);
 }
 
-/* Closes the file. */
 static bool write_array(FILE *out, const void *context)
 {
     const array *a = context;
@@ -170,5 +196,6 @@ quarkd_status quarkd_array_write(const char *path, int rank, const int *shape, c
     TRY(check_arguments(path, rank, shape, data, err));
     array a = {rank, .data = (double *)data};
     memcpy(a.shape, shape, (size_t)rank * sizeof *shape);
-    return output_with(path, write_array, &a, err);
+    const bool of_links = rank == 7 && shape[4] == 4 && shape[5] == 3 && shape[6] == 3;
+    return output_with(path, of_links, write_array, &a, err);
 }

@@ -1,15 +1,24 @@
 #include "formats/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <locale.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
+#include <sys/vfs.h>
 #include <unistd.h>
+
+enum { MAX_SYMBOLIC_LINKS = 40 };
 
 static bool write_and_close(FILE *out, bool (*write)(FILE *, const void *), const void *context)
 {
     const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), own = uselocale(plain);
-    const bool written = write(out, context) && !ferror(out);
+    /* A pipe cannot be synced, which is EINVAL. */
+    const bool written =
+        write(out, context) && !ferror(out) && fflush(out) == 0 && (fsync(fileno(out)) == 0 || errno == EINVAL);
     const int cause = errno;
     uselocale(own);
     freelocale(plain);
@@ -19,19 +28,100 @@ static bool write_and_close(FILE *out, bool (*write)(FILE *, const void *), cons
     return written;
 }
 
-quarkd_status output_with(const char *path, bool (*write)(FILE *, const void *), const void *context, quarkd_error *err)
+/* Follows symbolic links to the name that is to be replaced, which need not exist. It stops at one of /proc, such as
+ * /dev/stdout leads to, because that stands for an open descriptor. */
+static void follow_links(const char *path, char target[PATH_MAX])
+{
+    char next[PATH_MAX], copy[PATH_MAX];
+    snprintf(target, PATH_MAX, "%s", path);
+    for (int links = 0; links < MAX_SYMBOLIC_LINKS; links++) {
+        struct statfs system;
+        const ssize_t length = readlink(target, next, sizeof next - 1);
+        const char *folder = dirname(memcpy(copy, target, sizeof copy));
+        if (length < 0 || (statfs(folder, &system) == 0 && system.f_type == PROC_SUPER_MAGIC))
+            return;
+        next[length] = 0;
+        if (snprintf(target, PATH_MAX, "%s%s%s", *next == '/' ? "" : folder, *next == '/' ? "" : "/", next) >=
+            PATH_MAX) {
+            snprintf(target, PATH_MAX, "%s", path);
+            return;
+        }
+    }
+}
+
+quarkd_status quarkd_output_check(const char *path, bool of_links, quarkd_error *err)
 {
     struct stat about;
-    const bool in_place = lstat(path, &about) == 0 && !S_ISREG(about.st_mode);
-    char partial[PATH_MAX + 32];
-    snprintf(partial, sizeof partial, "%s.%d.partial", path, (int)gettid());
-    FILE *out = fopen(in_place ? path : partial, "wbe");
-    if (out && write_and_close(out, write, context) && (in_place || rename(partial, path) == 0))
+    char target[PATH_MAX];
+    int dims[4];
+    if (!path)
+        return fail(err, QUARKD_INVALID, "%s was given a NULL argument", __func__);
+    if (stat(path, &about) == 0 && S_ISDIR(about.st_mode))
+        return fail(err, QUARKD_IO, "cannot write %s: it is a directory", path);
+    const bool exists = access(path, F_OK) == 0;
+    /* The mode counts for root too. */
+    if (exists && (!(about.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) || access(path, W_OK) != 0))
+        return fail(err, QUARKD_IO, "cannot write %s: it is write-protected; choose another name, or remove it first",
+                    path);
+    if (exists && !of_links && quarkd_gauge_file_dims(path, dims, NULL) == QUARKD_OK)
+        return fail(err, QUARKD_IO, "cannot write %s: it holds a gauge field; choose another name, or remove it first",
+                    path);
+    follow_links(path, target);
+    const bool replaced = lstat(target, &about) != 0 || S_ISREG(about.st_mode);
+    if (strlen(path) >= PATH_MAX)
+        return fail(err, QUARKD_IO, "cannot write %.200s...: the path is too long", path);
+    if (replaced && access(dirname(target), W_OK | X_OK) != 0)
+        return fail(err, QUARKD_IO, "cannot write %s: %m", path);
+    return QUARKD_OK;
+}
+
+/* It gets the owner, the group and the mode of the file that it is to replace, before it holds anything. */
+static FILE *open_partial(const char *partial, const struct stat *old)
+{
+    unlink(partial);
+    const int descriptor = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? S_IRUSR | S_IWUSR : 0666);
+    if (descriptor < 0)
+        return NULL;
+    if (old) {
+        const bool same_group =
+            fchown(descriptor, old->st_uid, old->st_gid) == 0 || fchown(descriptor, (uid_t)-1, old->st_gid) == 0;
+        fchmod(descriptor, old->st_mode & (same_group ? 0777 : 0707));
+    }
+    FILE *out = fdopen(descriptor, "wb");
+    if (!out)
+        close(descriptor);
+    return out;
+}
+
+quarkd_status output_with(const char *path, bool of_links, bool (*write)(FILE *, const void *), const void *context,
+                          quarkd_error *err)
+{
+    TRY(quarkd_output_check(path, of_links, err));
+    struct stat old;
+    char target[PATH_MAX], partial[PATH_MAX + 32];
+    follow_links(path, target);
+    snprintf(partial, sizeof partial, "%s.%d.partial", target, (int)gettid());
+    const bool exists = lstat(target, &old) == 0, in_place = exists && !S_ISREG(old.st_mode);
+    FILE *out = in_place ? fopen(path, "wbe") : open_partial(partial, exists ? &old : NULL);
+    if (out && write_and_close(out, write, context) && (in_place || rename(partial, target) == 0))
         return QUARKD_OK;
     describe_error(err, QUARKD_IO, "cannot write %s: %m", path);
     if (!in_place)
         unlink(partial);
     return QUARKD_IO;
+}
+
+static bool write_bytes(FILE *out, const void *context)
+{
+    const struct iovec *bytes = context;
+    return fwrite(bytes->iov_base, 1, bytes->iov_len, out) == bytes->iov_len;
+}
+
+quarkd_status quarkd_output_write(const char *path, const void *data, size_t size, quarkd_error *err)
+{
+    if (!data)
+        return fail(err, QUARKD_INVALID, "%s was given a NULL argument", __func__);
+    return output_with(path, false, write_bytes, &(struct iovec){(void *)data, size}, err);
 }
 
 void encode_integer(unsigned char *to, uint64_t value, size_t bytes, bool big_endian)

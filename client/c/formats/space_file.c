@@ -94,7 +94,7 @@ quarkd_status space_file_write(const char *path, const space_header *h, vector_g
                                quarkd_error *err)
 {
     quarkd_error cause = {QUARKD_OK}, of_stream;
-    if (output_with(path, write_space, &(writing){h, give, context, &cause}, &of_stream) == QUARKD_OK)
+    if (output_with(path, false, write_space, &(writing){h, give, context, &cause}, &of_stream) == QUARKD_OK)
         return QUARKD_OK;
     const quarkd_error *e = cause.status ? &cause : &of_stream;
     return fail(err, e->status, "%s", e->message);

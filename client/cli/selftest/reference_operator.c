@@ -47,6 +47,11 @@ static su3 field_strength(const lattice *l, size_t site, int mu, int nu)
     return f;
 }
 
+static double or_default(double coupling, double unset)
+{
+    return isnan(coupling) ? unset : coupling;
+}
+
 static void add_clover(const dirac *d, size_t site, number (*term)[d->n])
 {
     const quarkd_action *a = d->action;
@@ -83,14 +88,14 @@ static void build_site_term(const dirac *d, size_t site, number (*term)[d->n])
     const quarkd_action *a = d->action;
     const double wilson = a->kappa ? 1 / (2 * a->kappa) : a->mass + 1 + 3 / a->anisotropy;
     const double wall = 1 + 3 / a->anisotropy - a->m5;
+    const double b5 = or_default(a->b5, 1), c5 = or_default(a->c5, 0), mu = or_default(a->mu, 0);
     if (a->ls) {
-        add_fifth_dimension(d, a->b5 * wall + 1, a->c5 * wall - 1, term);
-        add_fifth_dimension(d, a->b5, a->c5, (void *)d->before_hop);
+        add_fifth_dimension(d, b5 * wall + 1, c5 * wall - 1, term);
+        add_fifth_dimension(d, b5, c5, (void *)d->before_hop);
         return;
     }
     EACH (i, d->n) {
-        term[i][i] =
-            d->lattice->spins == 1 ? 2 * a->mass : wilson + I * a->mu * (i % 12 < 6 ? 1 : -1) * (i < 12 ? 1 : -1);
+        term[i][i] = d->lattice->spins == 1 ? 2 * a->mass : wilson + I * mu * (i % 12 < 6 ? 1 : -1) * (i < 12 ? 1 : -1);
         if (a->doublet)
             term[i][(i + 12) % 24] = -a->epsilon;
     }
