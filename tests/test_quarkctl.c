@@ -80,7 +80,8 @@ static void solve_reports_its_residual_and_fails_on_a_miss(void **state)
     quarkctl(1, "solve " OPERATOR " --in b.npy --out x.npy --max-iterations 5");
     CONTAINS(shell_output, "\"status\": \"iteration_limit\"");
     AT_MOST(fabs(residual_of_output() / number_at("residual") - 1), 1e-9);
-    quarkctl(0, "solve " OPERATOR " --in b.npy --guess x.npy --out x.npy --tol 1e-12 --solver cg --sloppy half");
+    assert_int_equal(shell("mv x.npy best.npy"), 0);
+    quarkctl(0, "solve " OPERATOR " --in b.npy --guess best.npy --out x.npy --tol 1e-12 --solver cg --sloppy half");
     AT_MOST(residual_of_output(), 1e-12);
     CONTAINS(shell_output, "\"solver\": \"cg\", \"precision\": \"half\"");
 }

@@ -106,7 +106,7 @@ static quarkd_status measure(command *c, bench *b, crowd *w)
     char path[PATH_MAX];
     for (int i = 0; i < w->fields; i++) {
         TRY(bench_generate(c, b, 1 + (uint64_t)i));
-        TRY(links_to_file(c, b->gauge, NULL, QUARKD_NO_PHASES, NULL, field_path(w, i, path)));
+        TRY(gauge_to_file(c, b->gauge, (gauge_output){"npy"}, field_path(w, i, path)));
     }
     quarkd_daemon_status *status;
     TRY(quarkd_daemon_status_get(c->session, &status, c->error));

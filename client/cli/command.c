@@ -181,6 +181,7 @@ json_t *json_solve(const quarkd_result *r)
         json_pack("{so,so,si,si,si,si,so}", "residual", json_number(r->residual), "heavy_quark_residual",
                   json_number(r->heavy_quark_residual), "iterations", r->iterations, "reconstruct", r->link_reals,
                   "batch_width", r->batch_width, "deflated", r->deflated, "stages", json_stages(r));
+    json_object_set_new(solve, "slice_error", json_number(r->slice_error));
     json_object_update_new(solve, json_times(r));
     return solve;
 }

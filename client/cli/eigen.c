@@ -3,10 +3,20 @@
 
 #include <stdlib.h>
 
+static quarkd_status check_arrays(command *c, int count)
+{
+    char numbered[PATH_MAX];
+    const char *out = option_text(&c->options, "out");
+    for (int i = 0; out && i < count && !c->error->status; i++)
+        check_output(c, numbered_path(out, i, numbered), ARRAY_OUTPUT);
+    return c->error->status;
+}
+
 static quarkd_status write_arrays(command *c, const quarkd_gauge *u, const quarkd_action *a, const quarkd_space *space)
 {
     const int *dims = quarkd_gauge_dims(u);
     quarkd_spinor *v;
+    TRY(check_arrays(c, space->count));
     TRY(quarkd_spinor_shared_for(c->session, dims, a, &v, c->error));
     for (int i = 0; i < space->count; i++) {
         char path[PATH_MAX];
@@ -73,9 +83,8 @@ quarkd_status run_eigen(command *c)
     read_actions(o, &a, 1);
     const quarkd_eigen how = read_eigen(o, &a, &system);
     if (option_text(o, "save"))
-        check_writable(c, option_text(o, "save"));
-    if (option_text(o, "out"))
-        check_writable(c, option_text(o, "out"));
+        check_output(c, option_text(o, "save"), LIME_OUTPUT);
+    check_arrays(c, (int)fmax(1, fmin(how.count, 2048)));
     quarkd_gauge *u;
     quarkd_space *space;
     TRY(connect_and_load(c, gauge, &u));

@@ -1,9 +1,7 @@
 #include "fields.h"
 
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 size_t sites_of(const int dims[4])
 {
@@ -62,10 +60,12 @@ quarkd_status connect_and_load(command *c, const char *path, quarkd_gauge **u)
 {
     const recipe links = read_recipe(&c->options, "links");
     quarkd_gauge *given;
+    int room[4];
+    const int *dims = option_file_dims(&c->options, room);
     TRY(command_connect(c));
     show_progress("reading the gauge field");
     TRY(*path == '@' ? quarkd_gauge_open(c->session, path + 1, &given, c->error)
-                     : quarkd_gauge_load(c->session, path, &given, c->error));
+                     : quarkd_gauge_load_with(c->session, path, dims, &given, c->error));
     *u = given;
     if (!links.count)
         return *path == '@' ? keep_if_possible(c, given) : QUARKD_OK;
@@ -99,36 +99,6 @@ quarkd_status spinor_to_file(command *c, const int dims[4], const quarkd_action 
 {
     int shape[7];
     return quarkd_array_write(path, array_shape(dims, a, shape), shape, quarkd_spinor_data(v), c->error);
-}
-
-quarkd_status links_to_file(command *c, const quarkd_gauge *u, const quarkd_action *fattening, quarkd_phases phases,
-                            uint64_t *svd_links, const char *path)
-{
-    const int *dims = quarkd_gauge_dims(u), shape[] = {2, dims[3], dims[2], dims[1], dims[0], 4, 3, 3};
-    double *links = malloc((fattening ? 144 : 72) * sites_of(dims) * sizeof *links);
-    quarkd_status status = !links      ? complain(c->error, QUARKD_NO_MEMORY, "the client has no memory for the links")
-                           : fattening ? quarkd_gauge_fatten(u, fattening, phases, links, svd_links, c->error)
-                                       : quarkd_gauge_download(u, links, c->error);
-    if (!status)
-        status = quarkd_array_write(path, fattening ? 8 : 7, shape + !fattening, links, c->error);
-    free(links);
-    return status;
-}
-
-const char *numbered_path(const char *path, int number, char numbered[PATH_MAX])
-{
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path, *dot = strrchr(name, '.');
-    const char *ending = dot && dot != name ? dot : name + strlen(name);
-    snprintf(numbered, PATH_MAX, "%.*s-%04d%s", (int)(ending - path), path, number, ending);
-    return numbered;
-}
-
-void check_writable(command *c, const char *path)
-{
-    char *copy = strdup(path);
-    if (copy && access(path, W_OK) != 0 && access(dirname(copy), W_OK | X_OK) != 0)
-        complain(c->error, QUARKD_IO, "cannot write %s: %m", path);
-    free(copy);
 }
 
 /* Sweeps on from `from` for some seconds at most, and keeps the field that it comes to. */

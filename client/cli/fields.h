@@ -1,5 +1,6 @@
 /* Fields between files and the daemon. */
 #pragma once
+#include "outputs.h"
 #include "recipes.h"
 
 size_t spinor_reals(const int dims[4], const quarkd_action *);
@@ -16,16 +17,6 @@ quarkd_status connect_and_load(command *, const char *path, quarkd_gauge **);
 quarkd_status spinor_from_file(command *, const int dims[4], const quarkd_action *, const char *path, quarkd_spinor **);
 quarkd_status spinor_to_file(command *, const int dims[4], const quarkd_action *, const quarkd_spinor *,
                              const char *path);
-
-/* The field itself if the action is NULL, and otherwise as for quarkd_gauge_fatten. */
-quarkd_status links_to_file(command *, const quarkd_gauge *, const quarkd_action *, quarkd_phases, uint64_t *svd_links,
-                            const char *path);
-
-/* a.npy becomes a-0007.npy. */
-const char *numbered_path(const char *path, int number, char numbered[PATH_MAX]);
-
-/* Refuses an output whose directory is missing or read-only, before any work is spent on it. */
-void check_writable(command *, const char *path);
 
 /* Replaces *u, which may be NULL, with the field `sweeps` further on, which outlives the daemon, and shows the
  * progress. `plaquettes` may be NULL. */

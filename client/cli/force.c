@@ -134,7 +134,7 @@ quarkd_status run_gauge_force(command *c)
         read_gauge_terms(o, &g);
     if (of_quarks)
         read_quark_terms(o, &q);
-    check_writable(c, option_required(o, "out"));
+    check_output(c, option_required(o, "out"), LINK_ARRAY_OUTPUT);
     quarkd_gauge *u;
     quarkd_momentum *p;
     TRY(connect_and_load(c, o->operand, &u));
@@ -154,7 +154,7 @@ quarkd_status run_gauge_update(command *c)
     const char *path = option_required(o, "momentum"), *out = option_required(o, "out");
     option_required(o, "step");
     const double step = option_real(o, "step", 0);
-    check_writable(c, out);
+    const gauge_output how = check_gauge_output(c, out, false);
     quarkd_gauge *u, *updated;
     quarkd_momentum *p;
     double energy;
@@ -166,5 +166,5 @@ quarkd_status run_gauge_update(command *c)
     say(c, "kinetic energy %.15g; plaquette %.15g\n", energy, quarkd_gauge_plaquette(updated));
     report(c, "kinetic_energy", json_number(energy));
     report(c, "plaquette", json_number(quarkd_gauge_plaquette(updated)));
-    return links_to_file(c, updated, NULL, QUARKD_NO_PHASES, NULL, out);
+    return gauge_to_file(c, updated, how, out);
 }

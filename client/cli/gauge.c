@@ -5,13 +5,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+static quarkd_status read_operand(command *c, quarkd_gauge_file **file)
+{
+    int room[4];
+    const int *dims = option_file_dims(&c->options, room);
+    TRY(c->error->status);
+    return quarkd_gauge_file_read_with(c->options.operand, dims, file, c->error);
+}
+
 quarkd_status run_gauge_info(command *c)
 {
     if (!c->options.operand)
         return complain(c->error, QUARKD_INVALID, "gauge info needs a file");
     quarkd_gauge_file *file;
     double plaquette, link_trace;
-    TRY(quarkd_gauge_file_read(c->options.operand, &file, c->error));
+    TRY(read_operand(c, &file));
     quarkd_links_observe(file->dims, file->links, &plaquette, &link_trace);
     const char *checksum = file->has_checksum ? "verified" : "none";
     say(c, "format      %s, %d-bit\ndims        %d,%d,%d,%d\nchecksum    %s\nplaquette   %.15g\nlink trace  %.15g\n",
@@ -31,28 +39,17 @@ quarkd_status run_gauge_info(command *c)
 
 quarkd_status run_gauge_convert(command *c)
 {
-    static const char *const formats[] = {"milc", "ildg", "nersc", "npy", NULL}, *const sizes[] = {"32", "64", NULL};
-    enum { MILC = 0, NPY = 3, UNKNOWN };
-    options *o = &c->options;
-    if (!o->operand)
+    if (!c->options.operand)
         complain(c->error, QUARKD_INVALID, "gauge convert needs a file");
-    const char *out = option_required(o, "out"), *dot = strrchr(out, '.');
-    int format = 0;
-    while (formats[format] && !(dot && strcasecmp(dot + 1, formats[format]) == 0))
-        format++;
-    if ((format = option_choice(o, "format", formats, format)) == UNKNOWN)
-        complain(c->error, QUARKD_INVALID,
-                 "the ending of --out names no format; give --format milc, ildg, nersc or npy");
-    const int asked = 32 * (1 + option_choice(o, "bits", sizes, -1));
-    check_writable(c, out);
-    TRY(c->error->status);
+    const char *path = option_required(&c->options, "out");
+    const gauge_output out = check_gauge_output(c, path, true);
 
     quarkd_gauge_file *file;
-    TRY(quarkd_gauge_file_read(o->operand, &file, c->error));
-    const int bits = asked ? asked : format == MILC ? 32 : format == NPY ? 64 : file->bits;
-    if (quarkd_gauge_file_write(out, formats[format], bits, file->dims, file->links, c->error) == QUARKD_OK) {
-        say(c, "%s: %s, %d-bit%s\n", out, formats[format], bits, bits < file->bits ? ", rounded from 64" : "");
-        report(c, "format", json_string(formats[format]));
+    int bits;
+    TRY(read_operand(c, &file));
+    if (write_gauge_file(c, out, path, file->dims, file->links, file->bits, &bits) == QUARKD_OK) {
+        say(c, "%s: %s, %d-bit%s\n", path, out.format, bits, bits < file->bits ? ", rounded from 64" : "");
+        report(c, "format", json_string(out.format));
         report(c, "bits", json_integer(bits));
         report(c, "rounded", json_boolean(bits < file->bits));
     }
@@ -91,8 +88,7 @@ quarkd_status run_gauge_transform(command *c)
     if (!c->options.operand)
         return complain(c->error, QUARKD_INVALID, "gauge transform needs a file");
     option_required(&c->options, "links");
-    if (out)
-        check_writable(c, out);
+    const gauge_output how = out ? check_gauge_output(c, out, false) : (gauge_output){NULL};
     quarkd_gauge *u;
     c->shows_transforms = true;
     TRY(connect_and_load(c, c->options.operand, &u));
@@ -100,7 +96,20 @@ quarkd_status run_gauge_transform(command *c)
         (unsigned long long)quarkd_gauge_checksum(u));
     report(c, "plaquette", json_number(quarkd_gauge_plaquette(u)));
     report(c, "checksum", json_checksum(quarkd_gauge_checksum(u)));
-    return out ? links_to_file(c, u, NULL, QUARKD_NO_PHASES, NULL, out) : QUARKD_OK;
+    return out ? gauge_to_file(c, u, how, out) : QUARKD_OK;
+}
+
+static quarkd_status write_fattened(command *c, const quarkd_gauge *u, const quarkd_action *a, quarkd_phases phases,
+                                    uint64_t *svd_links, const char *path)
+{
+    const int *dims = quarkd_gauge_dims(u), shape[] = {2, dims[3], dims[2], dims[1], dims[0], 4, 3, 3};
+    double *links = malloc(sites_of(dims) * sizeof(double[2][72]));
+    if (!links)
+        return complain(c->error, QUARKD_NO_MEMORY, "the client has no memory for the links");
+    if (quarkd_gauge_fatten(u, a, phases, links, svd_links, c->error) == QUARKD_OK)
+        quarkd_array_write(path, COUNT(shape), shape, links, c->error);
+    free(links);
+    return c->error->status;
 }
 
 quarkd_status run_gauge_fatten(command *c)
@@ -116,11 +125,12 @@ quarkd_status run_gauge_fatten(command *c)
     read_fattening(o, &a);
     const quarkd_phases phases = option_choice(o, "phases", phase_names, QUARKD_NO_PHASES);
     const char *out = option_required(o, "out");
-    check_writable(c, out);
+    check_output(c, out, ARRAY_OUTPUT);
+
     quarkd_gauge *u;
     uint64_t svd_links = 0;
     TRY(connect_and_load(c, o->operand, &u));
-    TRY(links_to_file(c, u, &a, phases, &svd_links, out));
+    TRY(write_fattened(c, u, &a, phases, &svd_links, out));
     if (a.kind == QUARKD_HISQ)
         say(c, "%llu links were nearly singular, and were projected by SVD\n", (unsigned long long)svd_links);
     report(c, "dims", json_dims(quarkd_gauge_dims(u)));
@@ -128,7 +138,7 @@ quarkd_status run_gauge_fatten(command *c)
     return QUARKD_OK;
 }
 
-static quarkd_status generate(command *c, const ensemble *e, const char *out, double *plaquettes)
+static quarkd_status generate(command *c, const ensemble *e, gauge_output how, const char *out, double *plaquettes)
 {
     json_t *fields = json_array();
     report(c, "dims", json_dims(e->chain.dims));
@@ -139,7 +149,7 @@ static quarkd_status generate(command *c, const ensemble *e, const char *out, do
         char numbered[PATH_MAX];
         const char *path = e->count > 1 ? numbered_path(out, i + 1, numbered) : out;
         TRY(advance_chain(c, &e->chain, i ? e->skip : e->therm, plaquettes + done, &u));
-        TRY(links_to_file(c, u, NULL, QUARKD_NO_PHASES, NULL, path));
+        TRY(gauge_to_file(c, u, how, path));
         done += i ? e->skip : e->therm;
         say(c, "%s: sweep %d, plaquette %.8f\n", path, done, quarkd_gauge_plaquette(u));
         json_array_append_new(fields, json_pack("{so,si,so}", "file", json_text(path), "sweep", done, "plaquette",
@@ -161,11 +171,14 @@ quarkd_status run_gauge_generate(command *c)
     const ensemble e = read_ensemble(&c->options);
     const long long sweeps = e.therm + (long long)(e.count - 1) * e.skip;
     const char *out = option_required(&c->options, "out");
-    check_writable(c, out);
+    gauge_output how = {NULL};
+    char numbered[PATH_MAX];
+    for (int i = 0; i < e.count && !c->error->status; i++)
+        how = check_gauge_output(c, e.count > 1 ? numbered_path(out, i + 1, numbered) : out, false);
     TRY(command_connect(c));
 
     double *plaquettes = calloc((size_t)sweeps + 1, sizeof *plaquettes);
-    const quarkd_status status = plaquettes ? generate(c, &e, out, plaquettes)
+    const quarkd_status status = plaquettes ? generate(c, &e, how, out, plaquettes)
                                             : complain(c->error, QUARKD_NO_MEMORY, "the client is out of memory");
     free(plaquettes);
     return status;

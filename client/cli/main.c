@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FIELD_AND_ACTION (GROUP_URGENCY | GROUP_GAUGE | GROUP_LINKS | GROUP_ACTION)
+#define FIELD_AND_ACTION (GROUP_URGENCY | GROUP_GAUGE | GROUP_GAUGE_FILE | GROUP_LINKS | GROUP_ACTION)
 #define OPERATOR (FIELD_AND_ACTION | GROUP_STORAGE)
 #define GENERATED (GROUP_LATTICE | GROUP_ACTION | GROUP_STORAGE)
 
@@ -28,22 +28,24 @@ static const struct command_row {
     {"doctor", "", 0, run_doctor, "Checks the driver, NVRTC, MPI, the cache, the socket and the limits."},
     {"selftest", "", GROUP_SELFTEST, run_selftest, "Checks the daemon's arithmetic on its own device."},
     {"drain", "", 0, run_drain, "Lets the daemon finish its jobs and stop. It is for an administrator."},
-    {"gauge publish", "FILE --name NAME", GROUP_NAME, run_gauge_publish,
+    {"gauge publish", "FILE --name NAME", GROUP_NAME | GROUP_GAUGE_FILE, run_gauge_publish,
      "Keeps a gauge field in the daemon, for every user to name as @OWNER/NAME."},
     {"gauge remove", "NAME", 0, run_gauge_remove, "Removes such a name."},
-    {"gauge info", "FILE", 0, run_gauge_info, "Verifies a gauge file and shows its plaquette. It needs no daemon."},
-    {"gauge convert", "FILE --out FILE", GROUP_CONVERT, run_gauge_convert,
+    {"gauge info", "FILE", GROUP_GAUGE_FILE, run_gauge_info,
+     "Verifies a gauge file and shows its plaquette. It needs no daemon."},
+    {"gauge convert", "FILE --out FILE", GROUP_GAUGE_FILE | GROUP_GAUGE_OUTPUT, run_gauge_convert,
      "Writes a gauge file in another format. It needs no daemon."},
-    {"gauge generate", "--dims X,Y,Z,T --beta B --out FILE", GROUP_LATTICE | GROUP_GENERATE, run_gauge_generate,
-     "Makes quenched gauge fields by heatbath and overrelaxation."},
-    {"gauge transform", "FILE --links RECIPE", GROUP_LINKS | GROUP_TRANSFORM, run_gauge_transform,
+    {"gauge generate", "--dims X,Y,Z,T --beta B --out FILE", GROUP_LATTICE | GROUP_GENERATE | GROUP_GAUGE_OUTPUT,
+     run_gauge_generate, "Makes quenched gauge fields by heatbath and overrelaxation."},
+    {"gauge transform", "FILE --links RECIPE", GROUP_LINKS | GROUP_GAUGE_FILE | GROUP_GAUGE_OUTPUT, run_gauge_transform,
      "Smears, flows, gauge fixes or twists a field, and shows what that measures."},
-    {"gauge fatten", "FILE --action asqtad|hisq --out FILE", GROUP_FATTEN, run_gauge_fatten,
+    {"gauge fatten", "FILE --action asqtad|hisq --out FILE", GROUP_FATTEN | GROUP_GAUGE_FILE, run_gauge_fatten,
      "Writes the fat and long links of a gauge file."},
-    {"gauge force", "FILE --gauge-action NAME --beta B --out FILE", GROUP_FORCE | GROUP_ACTION | GROUP_SOLVER,
-     run_gauge_force, "Writes the force of a gauge action, of a staggered pseudofermion, or of both."},
-    {"gauge update", "FILE --momentum FILE --step S --out FILE", GROUP_UPDATE, run_gauge_update,
-     "Moves the links along a momentum."},
+    {"gauge force", "FILE --gauge-action NAME --beta B --out FILE",
+     GROUP_FORCE | GROUP_GAUGE_FILE | GROUP_ACTION | GROUP_SOLVER, run_gauge_force,
+     "Writes the force of a gauge action, of a staggered pseudofermion, or of both."},
+    {"gauge update", "FILE --momentum FILE --step S --out FILE", GROUP_UPDATE | GROUP_GAUGE_FILE | GROUP_GAUGE_OUTPUT,
+     run_gauge_update, "Moves the links along a momentum."},
     {"apply", "--gauge FILE --action NAME --mass M --in FILE --out FILE",
      OPERATOR | GROUP_ARRAYS | GROUP_SYSTEM | GROUP_PRECISION, run_apply, "Applies the Dirac operator to a spinor."},
     {"solve", "--gauge FILE --action NAME --mass M --in FILE --out FILE",
@@ -53,7 +55,7 @@ static const struct command_row {
      "Solves for the unit sources at a point or on a wall, and prints the pion correlator."},
     {"eigen", "--gauge FILE --action NAME --mass M --count N", FIELD_AND_ACTION | GROUP_EIGEN, run_eigen,
      "Finds, loads or shows the lowest eigenpairs of M^+ M, or of the operator that solves deflate."},
-    {"contract", "FILE", GROUP_CONTRACT, run_contract, "Gives the mesons and the nucleon of a SciDAC propagator file."},
+    {"contract", "FILE", GROUP_CONTRACT, run_contract, "Gives the mesons and the nucleon of a propagator file."},
     {"batch", "JOB.yaml", GROUP_BATCH, run_batch,
      "Runs a whole analysis, from gauge fields to masses. Run it again to resume."},
     {"warm", "--dims X,Y,Z,T --action NAME", GENERATED | GROUP_SOLVER | GROUP_SYSTEM, run_warm,

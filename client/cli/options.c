@@ -1,5 +1,6 @@
 #include "options.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -16,6 +17,7 @@ static const struct option {
      "steps joined by +: ape:ALPHA,N  stout:RHO,N  ape-3d:ALPHA,N  stout-3d:RHO,N  hyp[:A1,A2,A3,N]  flow:STEP,N  "
      "coulomb[:TOL,SWEEPS,OMEGA]  landau[:...]  twist:X,Y,Z,T  reunitarise"},
     {GROUP_LATTICE, "dims", "X,Y,Z,T", "the lattice; one number means all four"},
+    {GROUP_GAUGE_FILE | KEYS_OF_FILES, "dims", "X,Y,Z,T", "the lattice of a gauge file that does not state it"},
     {GROUP_ACTION | GROUP_FATTEN, "action", "NAME",
      "wilson, clover, twisted-mass, twisted-clover, domain-wall, mobius, staggered, asqtad or hisq"},
     {GROUP_ACTION, "mass", "M", "the bare mass; a propagator takes a list of up to 32, with commas"},
@@ -25,8 +27,10 @@ static const struct option {
     {GROUP_ACTION, "anisotropy", "XI", "spatial hops are divided by it (default 1)"},
     {GROUP_ACTION, "mu", "MU", "the twisted mass"},
     {GROUP_ACTION, "epsilon", "E", "makes a twisted doublet, with the site term i mu g5 tau3 - E tau1"},
+    {GROUP_PROPAGATOR | KEYS_OF_QUARK, "twist-angle", "RADIANS",
+     "for the hadrons of a twisted quark (default: pi / 2, maximal twist)"},
     {GROUP_ACTION, "ls", "N", "the length of the fifth dimension: even, up to 64"},
-    {GROUP_ACTION, "m5", "M", "the domain-wall height"},
+    {GROUP_ACTION, "m5", "M", "the domain-wall height, which is positive: above 0 and at most 2"},
     {GROUP_ACTION, "b5", "B", "of mobius"},
     {GROUP_ACTION, "c5", "C", "of mobius"},
     {GROUP_ACTION | GROUP_FATTEN, "u0", "U", "the tadpole factor of asqtad and hisq (default 1)"},
@@ -38,11 +42,11 @@ static const struct option {
     {GROUP_ACTION, "kappa-normalised", NULL, "the operator is 2 kappa M"},
     {GROUP_ARRAYS, "in", "FILE",
      "a .npy spinor: (T, Z, Y, X, 4, 3), after 2 or Ls for more slices; (T, Z, Y, X, 3) if staggered"},
-    {GROUP_ARRAYS | GROUP_GENERATE | GROUP_FATTEN | GROUP_CONVERT | GROUP_TRANSFORM | GROUP_FORCE | GROUP_UPDATE, "out",
-     "FILE", "the file to write; unless it is converted, .npy"},
-    {GROUP_CONVERT | KEYS_OF_JOB, "format", "NAME", "milc, ildg, nersc or npy (default: the ending of --out)"},
-    {GROUP_CONVERT | KEYS_OF_MEASUREMENT, "bits", "32|64",
-     "of a stored real (default: the input's, if the format has them)"},
+    {GROUP_ARRAYS | GROUP_FATTEN | GROUP_FORCE, "out", "FILE", "the .npy file to write"},
+    {GROUP_GAUGE_OUTPUT, "out", "FILE", "the gauge file to write"},
+    {GROUP_GAUGE_OUTPUT | KEYS_OF_JOB, "format", "NAME", "milc, ildg, nersc or npy (default: the ending of --out)"},
+    {GROUP_GAUGE_OUTPUT | KEYS_OF_MEASUREMENT, "bits", "32|64",
+     "of a stored real (default: as many as the field has, if the format allows)"},
     {GROUP_FORCE, "gauge-action", "NAME", "wilson, symanzik, iwasaki, or milc for its one-loop Symanzik action"},
     {GROUP_FORCE, "loops", "STEPS:C,...", "a gauge action of your own, such as +x+y-x-y:1"},
     {GROUP_FORCE, "symmetrised", NULL, "each of those stands for all its rotations and reflections"},
@@ -80,11 +84,15 @@ static const struct option {
      "the links of that smearing, made from the field"},
     {GROUP_PROPAGATOR | KEYS_OF_QUARK, "operator-links", "RECIPE", "the links of the operator, made from the field"},
     {GROUP_PROPAGATOR, "save", "FILE", "write the sources and solutions as a SciDAC file"},
-    {GROUP_CONTRACT, "origin", "X,Y,Z,T", "where the source was (default 0,0,0,0)"},
-    {GROUP_CONTRACT, "periodic", NULL, "the quarks are periodic in time"},
+    {GROUP_CONTRACT, "origin", "X,Y,Z,T", "where the source was (default: as the file says)"},
+    {GROUP_CONTRACT, "periodic", NULL, "the quarks are periodic in time (default: as the file says)"},
+    {GROUP_CONTRACT, "antiperiodic", NULL, "they are antiperiodic"},
+    {GROUP_CONTRACT, "down", "FILE", "the nucleon's d quark, if it differs from the u quark, as twisted quarks do"},
     {GROUP_PROPAGATOR, "correlator", "NAME",
      "pion (default); or midpoint too, which domain-wall and mobius always give"},
-    {GROUP_SOLVER, "tol", "TOL", "stop at this true relative residual (default 1e-10)"},
+    {GROUP_SOLVER, "tol", "TOL",
+     "stop at this true relative residual (default 1e-10); in a propagator each time slice is also right to 1e5 times "
+     "this, or 1e-5"},
     {GROUP_SOLVER, "heavy-quark-tol", "TOL", "and at this heavy-quark residual; --tol 0 leaves it the only rule"},
     {GROUP_SOLVER, "max-iterations", "N", "give up after this many (default 100000)"},
     {GROUP_SOLVER, "fixed-iterations", "N", "stop after this many, and count that as a success"},
@@ -177,7 +185,24 @@ quarkd_status complain(quarkd_error *err, quarkd_status status, const char *form
 
 static bool is_named(int row, const char *name, size_t length)
 {
-    return strncmp(table[row].name, name, length) == 0 && !table[row].name[length];
+    for (size_t i = 0; i < length; i++)
+        if (table[row].name[i] != name[i] && !(i && name[i - 1] == 'i' && name[i] == 'z' && table[row].name[i] == 's'))
+            return false;
+    return !table[row].name[length];
+}
+
+bool is_word(const char *text, size_t length, const char *word)
+{
+    for (; length && isspace((unsigned char)*text); length--)
+        text++;
+    while (length && isspace((unsigned char)text[length - 1]))
+        length--;
+    for (size_t i = 0; i < length; i++) {
+        const int letter = text[i] == '_' ? '-' : tolower((unsigned char)text[i]);
+        if (letter != word[i] && !(i && word[i - 1] == 'i' && word[i] == 's' && letter == 'z'))
+            return false;
+    }
+    return !word[length];
 }
 
 /* A name may have several rows, for different commands. */
@@ -280,15 +305,36 @@ const char *option_required(options *o, const char *name)
     return text ? text : "";
 }
 
+/* Like strtod, and with Fortran's exponent too, as in 1d-10. */
+static double parse_real(const char *text, const char **end)
+{
+    char copy[64], *after;
+    double value = strtod(text, &after);
+    *end = after;
+    if (after == text || tolower((unsigned char)*after) != 'd' || (size_t)(after - text) + 8 > sizeof copy)
+        return value;
+    snprintf(copy, sizeof copy, "%.*se%.6s", (int)(after - text), text, after + 1);
+    value = strtod(copy, &after);
+    *end = text + (after - copy);
+    return value;
+}
+
+static const char *skip_blanks(const char *text)
+{
+    return text + strspn(text, " \t\r\n");
+}
+
 int parse_reals(const char **text, double *values, int room)
 {
     int count = 0;
-    for (char *end; count < room && (!count || **text == ','); *text = end) {
-        const char *start = *text + (count > 0);
-        values[count] = strtod(start, &end);
+    for (const char *start = *text, *end; count < room; start = *text + (**text == ',')) {
+        values[count] = parse_real(start, &end);
         if (end == start || !isfinite(values[count]))
             break;
         count++;
+        *text = skip_blanks(end);
+        if (**text != ',' && *text == end)
+            break;
     }
     return count;
 }
@@ -323,6 +369,11 @@ long long option_integer(options *o, const char *name, long long lowest, long lo
     const long long value = strtoll(text, &end, 10);
     if (end != text && !*end && !errno && value >= lowest && value <= highest)
         return value;
+    double real;
+    const char *rest = text;
+    if (parse_reals(&rest, &real, 1) && !*rest && real == floor(real) && fabs(real) < 0x1p53 &&
+        real >= (double)lowest && real <= (double)highest)
+        return (long long)real;
     complain(&o->error, QUARKD_INVALID, "--%s is \"%s\"; it must be a whole number from %lld to %lld", name, text,
              lowest, highest);
     return fallback;
@@ -333,7 +384,7 @@ int option_choice(options *o, const char *name, const char *const *names, int fa
     const char *text = option_text(o, name);
     char known[256] = "";
     for (int i = 0; text && names[i]; i++) {
-        if (strcmp(text, names[i]) == 0)
+        if (is_word(text, strlen(text), names[i]))
             return i;
         const size_t length = strlen(known);
         snprintf(known + length, sizeof known - length, "%s%s", !i ? "" : names[i + 1] ? ", " : " or ", names[i]);
@@ -343,26 +394,42 @@ int option_choice(options *o, const char *name, const char *const *names, int fa
     return fallback;
 }
 
-int parse_integers(const char *text, int values[4])
+/* `separators` may stand between the numbers, as blanks always may. */
+static int parse_separated(const char *text, const char *separators, int values[4])
 {
-    for (int count = 0; count < 4; text++) {
-        char *end;
+    int count = 0;
+    for (char *end;; text = end + (strncmp(end, "\u00d7", 2) == 0 ? 2 : strchr(separators, *end) != NULL)) {
         const long value = strtol(text, &end, 10);
-        if (end == text || value < INT_MIN || value > INT_MAX || !strchr(",x", *end))
-            break;
-        values[count++] = (int)value;
-        if (!*(text = end))
+        const bool found = end != text;
+        const long power = *end == '^' ? strtol(end + 1, &end, 10) : 1;
+        if (!found || value < INT_MIN || value > INT_MAX || power < 1 || power > 4 - count)
+            return -1;
+        for (long i = 0; i < power; i++)
+            values[count++] = (int)value;
+        if (!*(end = (char *)skip_blanks(end)))
             return count;
     }
-    return -1;
+}
+
+int parse_integers(const char *text, int values[4])
+{
+    return parse_separated(text, ",x", values);
 }
 
 void option_dims(options *o, int dims[4])
 {
     const char *text = option_required(o, "dims");
-    const int count = parse_integers(text, dims);
+    const int count = parse_separated(text, ",xX.*", dims);
     if (count == 1)
         dims[1] = dims[2] = dims[3] = dims[0];
     else if (count != 4)
-        complain(&o->error, QUARKD_INVALID, "--dims is \"%s\"; it must be X,Y,Z,T, or one extent for all four", text);
+        complain(&o->error, QUARKD_INVALID,
+                 "--dims is \"%s\"; it must be X,Y,Z,T, or such as 16^3x32, or one extent for all four", text);
+}
+
+const int *option_file_dims(options *o, int dims[4])
+{
+    if (option_text(o, "dims"))
+        option_dims(o, dims);
+    return option_text(o, "dims") ? dims : NULL;
 }

@@ -25,11 +25,11 @@ typedef uint64_t option_groups;
 #define GROUP_NAME (1ULL << 17)
 #define GROUP_CANCEL (1ULL << 18)
 #define GROUP_TOP (1ULL << 19)
-#define GROUP_CONVERT (1ULL << 20)
+#define GROUP_GAUGE_OUTPUT (1ULL << 20)
 #define GROUP_LINKS (1ULL << 21)
 #define GROUP_BATCH (1ULL << 22)
 #define GROUP_CONTRACT (1ULL << 23)
-#define GROUP_TRANSFORM (1ULL << 24)
+#define GROUP_GAUGE_FILE (1ULL << 24)
 #define GROUP_EIGEN (1ULL << 25)
 #define GROUP_FORCE (1ULL << 26)
 #define GROUP_UPDATE (1ULL << 27)
@@ -45,7 +45,7 @@ typedef uint64_t option_groups;
 #define KEYS_OF_SOURCE (1ULL << 52)
 #define KEYS_OF_MEASUREMENT (1ULL << 53)
 
-enum { MAX_OPTIONS = 152 };
+enum { MAX_OPTIONS = 160 };
 
 /* The getters leave the first failure in `error` and return a default, so a command can read all and check once. */
 typedef struct {
@@ -79,14 +79,23 @@ long long option_integer(options *, const char *name, long long lowest, long lon
 /* The place of the value in `names`, which ends in NULL. */
 int option_choice(options *, const char *name, const char *const *names, int fallback);
 
-/* Reads integers with commas or x between them. Returns how many, or -1 if the text is not up to four of them. */
+/* Reads integers with commas, blanks or x between them, where 4^3 stands for 4,4,4. Returns how many, or -1 if the text
+ * is not up to four of them. */
 int parse_integers(const char *text, int values[4]);
 
-/* Reads up to `room` finite numbers with commas between them. Returns how many, and leaves *text after the last. */
+/* Reads up to `room` finite numbers with commas or blanks between them. Returns how many, and leaves *text after the
+ * last. */
 int parse_reals(const char **text, double *values, int room);
 
 /* --dims as X,Y,Z,T, or one extent for all four. */
 void option_dims(options *, int dims[4]);
+
+/* The same for a gauge file, which gives NULL if it is absent. */
+const int *option_file_dims(options *, int dims[4]);
+
+/* Whether this much of the text is the word, whatever its case and the blanks around it, with _ for - and -ize for
+ * -ise. */
+bool is_word(const char *text, size_t length, const char *word);
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 

@@ -131,12 +131,19 @@ quarkd_status run_trace(command *c)
     const char *path = option_required(&c->options, "out");
     const size_t spans = (size_t)option_integer(&c->options, "spans", 1, 4000000, 500000);
     quarkd_profile *p;
-    check_writable(c, path);
+    TRY(c->error->status);
+    TRY(quarkd_output_check(path, false, c->error));
     TRY(take(c, 0.5, spans, &p));
-    FILE *out = fopen(path, "w");
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
     if (out)
         write_events(out, p);
-    const bool sound = out && !ferror(out), written = out && fclose(out) == 0 && sound;
+    const bool sound = out && !ferror(out);
+    if (!out || fclose(out) != 0 || !sound)
+        complain(c->error, QUARKD_NO_MEMORY, "the client has no memory for the trace");
+    const bool written = !c->error->status && quarkd_output_write(path, text, size, c->error) == QUARKD_OK;
+    free(text);
     if (written)
         say(c, "%zu spans are in %s, for ui.perfetto.dev\n", p->span_count, path);
     if (written && p->dropped_spans)
@@ -144,5 +151,5 @@ quarkd_status run_trace(command *c)
     report(c, "spans", json_integer((json_int_t)p->span_count));
     report(c, "dropped_spans", json_integer((json_int_t)p->dropped_spans));
     quarkd_profile_free(p);
-    return written ? QUARKD_OK : complain(c->error, QUARKD_IO, "cannot write %s: %m", path);
+    return c->error->status;
 }

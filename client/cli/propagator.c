@@ -203,6 +203,8 @@ quarkd_status run_propagator(command *c)
         complain(c->error, QUARKD_INVALID, "--smear-links is for Gaussian smearing of the source or the sink");
     quarkd_action actions[MAX_MASSES] = {QUARKD_ACTION_INIT};
     p.count = read_actions(o, actions, MAX_MASSES);
+    check_smearing(o, "smear-source", &p.at_source, quarkd_action_spins(actions));
+    check_smearing(o, "smear-sink", &p.at_sink, quarkd_action_spins(actions));
     if (option_choice(o, "correlator", correlators, 0) && !actions->ls)
         complain(c->error, QUARKD_INVALID, "only domain-wall and mobius have a midpoint correlator");
     read_solver(o, &p.options);
@@ -210,7 +212,7 @@ quarkd_status run_propagator(command *c)
     if (saved && (p.count > 1 || actions->doublet))
         complain(c->error, QUARKD_INVALID, "--save takes the propagator of one mass and one flavour");
     if (saved)
-        check_writable(c, saved);
+        check_output(c, saved, LIME_OUTPUT);
     TRY(connect_and_load(c, path, &p.gauge));
     TRY(apply_recipe(c, p.gauge, &of_smearing, &p.smearing_links));
     TRY(apply_recipe(c, p.gauge, &of_operator, &p.gauge));

@@ -1,6 +1,8 @@
 /* From options to the library's structs. */
 #include "command.h"
 
+#include <string.h>
+
 const char *const action_names[] = {"wilson",       "clover",         "staggered",   "asqtad", "hisq",
                                     "twisted-mass", "twisted-clover", "domain-wall", "mobius", NULL};
 const char *const precision_names[] = {"auto", "double", "single", "half", NULL};
@@ -47,30 +49,33 @@ static int spread_masses(options *o, quarkd_action *a, int room)
     return count;
 }
 
-/* A coupling that the action lacks is passed on if it is given, for the daemon to refuse. */
-static void read_couplings(options *o, quarkd_action *a, bool has_defaults)
+/* A benchmark brings its own couplings, of which the action keeps those that it has. One that the action lacks is
+ * passed on if it is given, for the daemon to refuse. */
+static void read_couplings(options *o, quarkd_action *a)
 {
-    const bool five = a->kind == QUARKD_DOMAIN_WALL || a->kind == QUARKD_MOBIUS;
-    const struct {
-        const char *name;
-        double *value, absent;
-        bool needed;
-    } couplings[] = {{"csw", &a->csw, 0, a->kind == QUARKD_CLOVER || a->kind == QUARKD_TWISTED_CLOVER},
-                     {"mu", &a->mu, 0, a->kind == QUARKD_TWISTED_MASS || a->kind == QUARKD_TWISTED_CLOVER},
-                     {"m5", &a->m5, 0, five},
-                     {"b5", &a->b5, 1, a->kind == QUARKD_MOBIUS},
-                     {"c5", &a->c5, 0, a->kind == QUARKD_MOBIUS}};
-    for (int i = 0; i < COUNT(couplings); i++) {
-        if (couplings[i].needed && !has_defaults && !option_text(o, couplings[i].name))
-            complain(&o->error, QUARKD_INVALID, "the %s action needs --%s", action_names[a->kind], couplings[i].name);
-        *couplings[i].value =
-            option_real(o, couplings[i].name, couplings[i].needed ? *couplings[i].value : couplings[i].absent);
-    }
-    if (five && !has_defaults && !option_text(o, "ls"))
-        complain(&o->error, QUARKD_INVALID, "the %s action needs --ls", action_names[a->kind]);
+    const bool five = a->kind == QUARKD_DOMAIN_WALL || a->kind == QUARKD_MOBIUS, mobius = a->kind == QUARKD_MOBIUS;
+    a->csw = option_real(o, "csw", a->kind == QUARKD_CLOVER || a->kind == QUARKD_TWISTED_CLOVER ? a->csw : NAN);
+    a->mu = option_real(o, "mu", a->kind == QUARKD_TWISTED_MASS || a->kind == QUARKD_TWISTED_CLOVER ? a->mu : NAN);
+    a->m5 = option_real(o, "m5", five ? a->m5 : NAN);
+    a->b5 = option_real(o, "b5", mobius ? a->b5 : NAN);
+    a->c5 = option_real(o, "c5", mobius ? a->c5 : NAN);
     a->ls = (int)option_integer(o, "ls", 2, 64, five ? a->ls : 0);
     a->doublet = option_text(o, "epsilon");
     a->epsilon = option_real(o, "epsilon", 0);
+    a->twist_angle = option_real(o, "twist-angle", NAN);
+}
+
+/* The library's sentence for a missing coupling ends in its name, which here is that of an option. */
+static void check_action(options *o, const quarkd_action *a)
+{
+    quarkd_error cause;
+    if (quarkd_action_check(a, &cause) == QUARKD_OK)
+        return;
+    const char *needs = strstr(cause.message, "action needs "), *name = needs ? strrchr(needs, ' ') + 1 : NULL;
+    if (name)
+        complain(&o->error, cause.status, "%.*s--%s", (int)(name - cause.message), cause.message, name);
+    else
+        complain(&o->error, cause.status, "%s", cause.message);
 }
 
 int read_actions(options *o, quarkd_action *a, int room)
@@ -83,14 +88,16 @@ int read_actions(options *o, quarkd_action *a, int room)
     if (has_mass == has_kappa && (has_mass || !has_defaults))
         complain(&o->error, QUARKD_INVALID, "give either --mass or --kappa");
     read_fattening(o, a);
-    read_couplings(o, a, has_defaults);
+    read_couplings(o, a);
     a->csw_t = option_real(o, "csw-t", a->csw_t);
     a->kappa_normalised = option_text(o, "kappa-normalised");
     a->anisotropy = option_real(o, "anisotropy", a->anisotropy);
     const char *boundary = option_text(o, "boundary");
     if (boundary && parse_integers(boundary, a->boundary) != 4)
         complain(&o->error, QUARKD_INVALID, "--boundary is \"%s\"; it must be four signs, such as 1,1,1,-1", boundary);
-    return spread_masses(o, a, room);
+    const int count = spread_masses(o, a, room);
+    check_action(o, a);
+    return count;
 }
 
 void read_solver(options *o, quarkd_options *s)

@@ -6,7 +6,7 @@
 static int take_form(const char **text, const char *name, double numbers[4])
 {
     const size_t length = strcspn(*text, ":+");
-    if (length != strlen(name) || strncmp(*text, name, length) != 0)
+    if (!is_word(*text, length, name))
         return -1;
     *text += length;
     if (**text != ':')
@@ -26,17 +26,17 @@ static bool take_step(const char **text, quarkd_transform *t)
     static const struct {
         const char *name;
         quarkd_transform_kind kind;
-        const char *numbers; /* f is a fraction, n the steps, a an angle, t a tolerance, s sweeps, and o omega */
+        const char *numbers; /* n stands for the steps or sweeps, and p for a parameter */
         bool optional, spatial;
-    } forms[] = {{"ape", QUARKD_APE, "fn"},
-                 {"ape-3d", QUARKD_APE, "fn", false, true},
-                 {"stout", QUARKD_STOUT, "fn"},
-                 {"stout-3d", QUARKD_STOUT, "fn", false, true},
-                 {"hyp", QUARKD_HYP, "fffn", true},
-                 {"flow", QUARKD_WILSON_FLOW, "fn"},
-                 {"coulomb", QUARKD_COULOMB_GAUGE, "tso", true},
-                 {"landau", QUARKD_LANDAU_GAUGE, "tso", true},
-                 {"twist", QUARKD_TWIST, "aaaa"},
+    } forms[] = {{"ape", QUARKD_APE, "pn"},
+                 {"ape-3d", QUARKD_APE, "pn", false, true},
+                 {"stout", QUARKD_STOUT, "pn"},
+                 {"stout-3d", QUARKD_STOUT, "pn", false, true},
+                 {"hyp", QUARKD_HYP, "pppn", true},
+                 {"flow", QUARKD_WILSON_FLOW, "pn"},
+                 {"coulomb", QUARKD_COULOMB_GAUGE, "pnp", true},
+                 {"landau", QUARKD_LANDAU_GAUGE, "pnp", true},
+                 {"twist", QUARKD_TWIST, "pppp"},
                  {"reunitarise", QUARKD_REUNITARISE, ""}};
     double x[4];
     int row = 0, count = -1;
@@ -48,20 +48,12 @@ static bool take_step(const char **text, quarkd_transform *t)
     *t = quarkd_transform_of(forms[row].kind);
     t->spatial = forms[row].spatial;
     for (int i = 0, filled = 0; i < count; i++) {
-        const char type = forms[row].numbers[i];
-        const bool counts = type == 'n' || type == 's';
-        const double lowest = type == 'a'   ? -1e4
-                              : type == 't' ? 1e-28
-                                            : type == 'o',
-                     highest = type == 'a'   ? 1e4
-                               : type == 'o' ? 1.99
-                                             : 1;
-        if (counts ? !is_whole(x[i], 0, type == 'n' ? MAX_RECIPE_STEPS : 1e6) : x[i] < lowest || x[i] > highest)
-            return false;
-        if (counts)
+        if (forms[row].numbers[i] == 'p')
+            t->parameters[filled++] = x[i];
+        else if (is_whole(x[i], 0, 1e9))
             t->steps = (int)x[i];
         else
-            t->parameters[filled++] = x[i];
+            return false;
     }
     return true;
 }
@@ -69,21 +61,24 @@ static bool take_step(const char **text, quarkd_transform *t)
 recipe read_recipe(options *o, const char *name)
 {
     recipe r = {0};
+    quarkd_error cause;
     const char *text = option_text(o, name), *rest = text;
-    for (; text && r.count < MAX_RECIPE && take_step(&rest, &r.steps[r.count++]); rest++) {
+    if (!text || is_word(text, strlen(text), "none"))
+        return r;
+    for (; r.count < MAX_RECIPE && take_step(&rest, &r.steps[r.count]); rest++) {
+        if (quarkd_transform_check(&r.steps[r.count++], &cause))
+            complain(&o->error, cause.status, "--%s is \"%.100s\", and %s", name, text, cause.message);
         if (!*rest)
             return r;
         if (*rest != '+')
             break;
     }
-    if (text)
-        complain(&o->error, QUARKD_INVALID,
-                 "--%s is \"%.100s\"; it must be up to %d of these, joined by +: ape:ALPHA,N, stout:RHO,N, the same "
-                 "with -3d, hyp[:A1,A2,A3,N], "
-                 "flow:STEP,N, coulomb[:TOL,SWEEPS,OMEGA], landau[:...], twist:X,Y,Z,T and reunitarise; with weights "
-                 "from 0 to 1, N "
-                 "up to %d and OMEGA from 1 to 1.99",
-                 name, text, MAX_RECIPE, MAX_RECIPE_STEPS);
+    complain(
+        &o->error, QUARKD_INVALID,
+        "--%s is \"%.100s\"; it must be none, or up to %d of these, joined by +: ape:ALPHA,N, stout:RHO,N, the same "
+        "with -3d, hyp[:A1,A2,A3,N], flow:STEP,N, coulomb[:TOL,SWEEPS,OMEGA], landau[:...], twist:X,Y,Z,T and "
+        "reunitarise",
+        name, text, MAX_RECIPE);
     return (recipe){0};
 }
 
@@ -95,7 +90,7 @@ smearing read_smearing(options *o, const char *name)
     double x[4];
     if (!text)
         return s;
-    if (of_sink && strcmp(text, "wall") == 0) {
+    if (of_sink && is_word(text, strlen(text), "wall")) {
         s.how.kind = QUARKD_WALL_SINK;
     } else if (take_form(&rest, "gaussian", x) == 2 && !*rest && x[0] >= 0 && x[0] <= 1e4 &&
                is_whole(x[1], 1, MAX_RECIPE_STEPS)) {
@@ -106,6 +101,13 @@ smearing read_smearing(options *o, const char *name)
                  name, text, of_sink ? "wall or " : "", MAX_RECIPE_STEPS);
     }
     return s;
+}
+
+void check_smearing(options *o, const char *name, const smearing *s, int spins)
+{
+    quarkd_error cause;
+    if (s->given && quarkd_smearing_check(&s->how, spins, &cause))
+        complain(&o->error, cause.status, "--%s is \"%.100s\", and %s", name, option_text(o, name), cause.message);
 }
 
 quarkd_source parse_source(options *o, const char *text)
@@ -156,27 +158,37 @@ const char *const *channel_names(quarkd_contraction_kind kind, int spins)
 
 static bool starts_list(const char *list, const char *name)
 {
-    return strcspn(list, ",") == strlen(name) && strncmp(list, name, strlen(name)) == 0;
+    return is_word(list, strcspn(list, ","), name);
+}
+
+const meson mesons[MESON_NAMES] = {{"pion", 1 << 15, 1},
+                                   {"rho", 1 << 1 | 1 << 2 | 1 << 4, 1 << 1 | 1 << 2 | 1 << 4},
+                                   {"a0", 1},
+                                   {"a1", 1 << 11 | 1 << 13 | 1 << 14},
+                                   {"b1", 1 << 3 | 1 << 5 | 1 << 6}};
+
+const meson *meson_named(const char *list)
+{
+    for (const meson *m = mesons; m < mesons + MESON_NAMES; m++)
+        if (starts_list(list, m->name))
+            return m;
+    return NULL;
+}
+
+const char *next_name(const char *list)
+{
+    const char *comma = strchr(list, ',');
+    return comma ? comma + 1 : NULL;
 }
 
 unsigned channels_named(const char *name, quarkd_contraction_kind kind, int spins)
 {
-    static const struct {
-        const char *name;
-        unsigned gammas, signs;
-    } mesons[] = {{"pion", 1 << 15, 1},
-                  {"rho", 1 << 1 | 1 << 2 | 1 << 4, 1 << 1 | 1 << 2 | 1 << 4},
-                  {"a0", 1},
-                  {"a1", 1 << 11 | 1 << 13 | 1 << 14},
-                  {"b1", 1 << 3 | 1 << 5 | 1 << 6}};
     const char *const *names = channel_names(kind, spins);
     for (int i = 0; names[i]; i++)
         if (starts_list(name, names[i]))
             return 1u << i;
-    for (int i = 0; i < COUNT(mesons) && kind == QUARKD_MESONS; i++)
-        if (starts_list(name, mesons[i].name))
-            return spins == 4 ? mesons[i].gammas : mesons[i].signs;
-    return 0;
+    const meson *m = kind == QUARKD_MESONS ? meson_named(name) : NULL;
+    return !m ? 0 : spins == 4 ? m->gammas : m->signs;
 }
 
 static json_t *json_strided(const double *values, int count, int stride)
@@ -187,23 +199,28 @@ static json_t *json_strided(const double *values, int count, int stride)
     return list;
 }
 
+void json_add_channel(json_t *correlators, const char *name, int length, const double *values)
+{
+    json_array_append_new(json_object_get(correlators, "channels"), json_string(name));
+    for (int part = 0; part < 2; part++) {
+        json_t *rows = json_array();
+        for (size_t i = 0; i < json_array_size(json_object_get(correlators, "momenta")); i++)
+            json_array_append_new(rows, json_strided(values + 2 * i * (size_t)length + part, length, 2));
+        json_array_append_new(json_object_get(correlators, part ? "im" : "re"), rows);
+    }
+}
+
 json_t *json_correlators(const quarkd_contraction *how, int spins, int length, const double *values)
 {
-    json_t *channels = json_array(), *momenta = json_array(), *parts[2] = {json_array(), json_array()};
-    const int count = how->momentum_count ? how->momentum_count : 1,
-              *p = how->momentum_count ? how->momenta : (const int[3]){0};
-    for (int i = 0; i < 3 * count; i += 3)
-        json_array_append_new(momenta, json_pack("[iii]", p[i], p[i + 1], p[i + 2]));
-    for (const char *const *name = channel_names(how->kind, spins); *name; name++, values += 2 * count * length) {
-        json_array_append_new(channels, json_string(*name));
-        for (int part = 0; part < 2; part++) {
-            json_t *rows = json_array();
-            for (int i = 0; i < count; i++)
-                json_array_append_new(rows, json_strided(values + 2 * i * length + part, length, 2));
-            json_array_append_new(parts[part], rows);
-        }
+    json_t *momenta = json_array(), *all = json_pack("{s[],so,s[],s[]}", "channels", "momenta", momenta, "re", "im");
+    for (int i = 0; i < count_momenta(how); i++) {
+        const int *p = momentum_of(how, i);
+        json_array_append_new(momenta, json_pack("[iii]", p[0], p[1], p[2]));
     }
-    return json_pack("{so,so,so,so}", "channels", channels, "momenta", momenta, "re", parts[0], "im", parts[1]);
+    for (const char *const *name = channel_names(how->kind, spins); *name;
+         name++, values += 2 * count_momenta(how) * length)
+        json_add_channel(all, *name, length, values);
+    return all;
 }
 
 json_t *json_flow(const quarkd_transform *t, const double *values)

@@ -20,6 +20,9 @@ typedef struct {
 
 smearing read_smearing(options *, const char *name);
 
+/* Refuses one that would diverge on quarks of so many spins. */
+void check_smearing(options *, const char *name, const smearing *, int spins);
+
 static inline bool is_gaussian(const smearing *s)
 {
     return s->given && s->how.kind == QUARKD_GAUSSIAN;
@@ -36,9 +39,34 @@ static inline bool is_noise(quarkd_source_kind kind)
 /* By channel, and ending in NULL. */
 const char *const *channel_names(quarkd_contraction_kind, int spins);
 
+/* A meson is the mean of some channels, which are bits. They are gammas in the physical basis, or staggered signs. */
+typedef struct {
+    const char *name;
+    unsigned gammas, signs;
+} meson;
+
+enum { MESON_NAMES = 5 };
+extern const meson mesons[MESON_NAMES];
+
+/* For a list with commas: the meson that it starts with, and the rest after its first name. Either may be NULL. */
+const meson *meson_named(const char *list);
+const char *next_name(const char *list);
+
 /* The channels that a name such as gx or rho stands for, as bits. It ends at a comma. */
 unsigned channels_named(const char *name, quarkd_contraction_kind, int spins);
 
+static inline int count_momenta(const quarkd_contraction *how)
+{
+    return how->momentum_count ? how->momentum_count : 1;
+}
+
+static inline const int *momentum_of(const quarkd_contraction *how, int number)
+{
+    static const int zero[3] = {0};
+    return how->momentum_count ? how->momenta + 3 * number : zero;
+}
+
 /* The values of quarkd_contract as {channels, momenta, re, im}, and those of a flow by name. */
 json_t *json_correlators(const quarkd_contraction *, int spins, int length, const double *values);
+void json_add_channel(json_t *correlators, const char *name, int length, const double *values);
 json_t *json_flow(const quarkd_transform *, const double *values);

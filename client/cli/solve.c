@@ -14,7 +14,7 @@ static quarkd_status set_up(command *c, problem *p, bool solving, quarkd_spinor 
 {
     *p = (problem){.action = QUARKD_ACTION_INIT, .options = QUARKD_OPTIONS_INIT};
     const char *path = option_required(&c->options, "in");
-    check_writable(c, option_required(&c->options, "out"));
+    check_output(c, option_required(&c->options, "out"), ARRAY_OUTPUT);
     const char *gauge = option_required(&c->options, "gauge");
     read_actions(&c->options, &p->action, 1);
     read_solver(&c->options, &p->options);

@@ -18,6 +18,9 @@ static quarkd_status survey_fields(run *r, bool show, quarkd_error *err)
         stamp_of(f, state->stamp);
         state->identified =
             !f->path || (*state->stamp && f->dims[0] && recall_checksum(p, state->stamp, &state->checksum));
+        /* A dry run reads no links, and so expects a file that has been touched to be what it was. */
+        if (!state->identified && (!f->dims[0] || !*state->stamp || !show))
+            recall_field(r, i);
         for (int n = 0; n < p->item_count; n++)
             count_unit(&r->all, p, f, &p->items[n]);
         if (state->identified)
@@ -43,7 +46,7 @@ static needs largest_needs(const plan *p)
     /* In fields of links: the packed copies, and the clover terms or the fat links of each quark. */
     double copies = 0;
     for (const quark *q = p->quarks; q < p->quarks + p->quark_count; q++)
-        copies += q->action.csw                                                      ? 2.5
+        copies += !isnan(q->action.csw)                                              ? 2.5
                   : q->action.kind != QUARKD_ASQTAD && q->action.kind != QUARKD_HISQ ? 0
                   : q > p->quarks && q[-1].action.kind == q->action.kind &&
                           q[-1].action.naik_epsilon == q->action.naik_epsilon
@@ -98,14 +101,69 @@ static void show_counts(command *c, const run *r, const needs *n)
                                      (json_int_t)device, "host_bytes", (json_int_t)host));
 }
 
-static void note_bad_headers(const run *r)
+/* For the files that no loader will try. One that is only away is no failure, if all its units are done. */
+static void note_unreadable(command *c, const run *r, bool dry)
 {
-    for (const field *f = r->plan->fields; f < r->plan->fields + r->plan->field_count; f++) {
+    json_t *away = json_array();
+    for (int i = 0; i < r->plan->field_count; i++) {
+        const field *f = &r->plan->fields[i];
+        const field_state *state = &r->fields[i];
         quarkd_error cause;
         int dims[4];
-        if (!f->dims[0] && quarkd_gauge_file_dims(f->path, dims, &cause))
+        if (state->recalled && !*state->stamp && !state->left) {
+            say(c, "%s is away; its results are kept, and count in the summary\n", f->written);
+            json_array_append_new(away, json_text(f->written));
+        } else if (f->path && (dry || (state->recalled && !state->wanted)) && !(f->group->dims && *state->stamp) &&
+                   quarkd_gauge_file_dims(f->path, dims, &cause)) {
             json_array_append_new(r->failures, json_failure(f, NULL, &cause));
+        }
     }
+    report(c, "away", away);
+}
+
+static void foretell_moves(command *c, const run *r)
+{
+    enum { MAX_LISTED = 20 };
+    const plan *p = r->plan;
+    int touched = 0;
+    for (int i = 0; i < p->field_count; i++)
+        touched += r->fields[i].recalled && *r->fields[i].stamp;
+    if (touched)
+        say(c, "%d gauge files will be read again; if their links have changed, their results will be superseded\n",
+            touched);
+    json_t *names = results_superseded(p);
+    const size_t count = json_array_size(names);
+    if (count)
+        say(c, "%zu files of other jobs or fields will move to %s/" SUPERSEDED ", and the summary with them:\n", count,
+            p->output);
+    for (size_t i = 0; i < count && i < MAX_LISTED; i++)
+        say(c, "  %s\n", json_string_value(json_array_get(names, i)));
+    if (count > MAX_LISTED)
+        say(c, "  and %zu more, which --json lists\n", count - MAX_LISTED);
+    report(c, "will_move", names);
+}
+
+/* A run in which all new work has failed has nothing to put in the place of earlier results, and leaves those alone. */
+static quarkd_status conclude(command *c, run *r, double seconds)
+{
+    const plan *p = r->plan;
+    for (int i = 0; i < p->field_count; i++)
+        if (!r->fields[i].left)
+            TRY(field_retire(p, &p->fields[i], c->error));
+    json_t *names = results_superseded(p);
+    const bool in_vain = !r->computed.units && r->failed.units;
+    if (!in_vain)
+        results_move_aside(p, names, c->error);
+    json_decref(names);
+    if (!c->error->status && (!in_vain || r->earlier.units))
+        summarise(c, r);
+    TRY(c->error->status);
+    say(c, "\n%ld units and %ld solves in %.1f s, and %ld units from before; see %s\n", r->computed.units,
+        r->computed.solves, seconds, r->earlier.units, p->output);
+    if (history_moves(p->history))
+        say(c, "%ld earlier files have moved to %s/" SUPERSEDED "\n", history_moves(p->history), p->output);
+    report(c, "moved", json_integer(history_moves(p->history)));
+    return QUARKD_OK;
 }
 
 static quarkd_status list_failures(command *c, const run *r)
@@ -141,20 +199,17 @@ static quarkd_status carry_out(command *c, plan *p, run *r, int *lock)
     TRY(choose_width(c, r, &n));
     show_counts(c, r, &n);
     const double start = seconds_now();
+    note_unreadable(c, r, dry);
     if (dry)
-        note_bad_headers(r);
+        foretell_moves(c, r);
     else
         run_pending(r, c->error);
     const double seconds = seconds_now() - start;
     json_object_update_new(c->report, json_pack("{sI,sI,sI,sf}", "units_reused", (json_int_t)r->earlier.units,
                                                 "units_computed", (json_int_t)r->computed.units, "solves_computed",
                                                 (json_int_t)r->computed.solves, "seconds", seconds));
-    for (int i = 0; i < p->field_count && !dry && !c->error->status; i++)
-        if (!r->fields[i].left)
-            field_retire(p, &p->fields[i], c->error);
-    if (!dry && !c->error->status && !summarise(c, r))
-        say(c, "\n%ld units and %ld solves in %.1f s, and %ld units from before; see %s\n", r->computed.units,
-            r->computed.solves, seconds, r->earlier.units, p->output);
+    if (!dry && !c->error->status)
+        conclude(c, r, seconds);
     list_failures(c, r);
     return c->error->status;
 }

@@ -31,7 +31,7 @@ static void print_correlators(FILE *out, const json_t *r)
     for (size_t c = 0; member(r, "channels", c); c++) {
         for (size_t p = 0; member(r, "momenta", p); p++) {
             const json_t *re = json_array_get(member(r, "re", c), p), *im = json_array_get(member(r, "im", c), p);
-            for (size_t t = 0; t < json_array_size(re); t++) {
+            for (size_t t = 0; json_is_number(json_array_get(re, t)); t++) {
                 fprintf(out, "%s\t%s\t%s\t%s", json_string_value(json_object_get(r, "measurement")),
                         json_string_value(member(r, "quarks", 0)), other ? other : "-",
                         json_string_value(member(r, "channels", c)));
@@ -74,7 +74,7 @@ char *render(const json_t *record, int format, size_t *size)
     char *data = NULL;
     if (format == FORMAT_HDF5) {
         pthread_mutex_lock(&hdf5_lock);
-        data = make_image(record, size);
+        data = make_image ? make_image(record, size) : NULL;
         pthread_mutex_unlock(&hdf5_lock);
         return data;
     }

@@ -1,7 +1,10 @@
 /* The quarks, sources and measurements of a job file, and the items of work that they make. */
+#include "batch/history.h"
 #include "batch/job_file.h"
+#include "batch/passes.h"
 #include "batch/records.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,8 +12,10 @@ static int add_recipe(const mapping *m, const char *key)
 {
     plan *p = m->file->plan;
     const char *text = option_text(m->options, key);
-    int place = text ? 1 : 0;
-    while (text && place < p->recipe_count && strcmp(p->recipes[place].text, text) != 0)
+    if (!text || is_word(text, strlen(text), "none"))
+        return 0;
+    int place = 1;
+    while (place < p->recipe_count && strcmp(p->recipes[place].text, text) != 0)
         place++;
     p->recipe_count += place == p->recipe_count;
     p->recipes[place].text = text;
@@ -116,16 +121,17 @@ static void read_dilution(options *o, source *s, quarkd_source *how)
     size_t length = 0;
     for (const char *word = option_text(o, "dilution"); word; word = word[length] ? word + length + 1 : NULL) {
         length = strcspn(word, ",");
+        const size_t before_slash = strcspn(word, ",/");
         char *after = NULL;
-        const long pieces = strncmp(word, "time/", 5) == 0 ? strtol(word + 5, &after, 10) : 0;
-        if (length == 4 && strncmp(word, "spin", 4) == 0)
+        const long pieces = word[before_slash] == '/' ? strtol(word + before_slash + 1, &after, 10) : 0;
+        if (is_word(word, length, "spin"))
             how->all_spins = false;
-        else if ((length == 6 && strncmp(word, "colour", 6) == 0) || (length == 5 && strncmp(word, "color", 5) == 0))
+        else if (is_word(word, length, "colour") || is_word(word, length, "color"))
             how->all_colours = false;
-        else if (length == 8 && strncmp(word, "even-odd", 8) == 0)
+        else if (is_word(word, length, "even-odd"))
             s->parity_pieces = 2;
-        else if (how->time_step && ((length == 4 && strncmp(word, "time", 4) == 0) ||
-                                    (after == word + length && pieces > 0 && pieces <= 4096)))
+        else if (how->time_step && is_word(word, before_slash, "time") &&
+                 (!after || (after == word + length && pieces > 0 && pieces <= 4096)))
             s->time_pieces = (int)pieces;
         else
             complain(&o->error, QUARKD_INVALID,
@@ -204,8 +210,11 @@ static quarkd_status read_source(job_file *f, const yaml_node_t *node)
     mapping m;
     TRY(mapping_open(f, node, KEYS_OF_SOURCE, &m));
     option_required(m.options, "source");
-    const char *text = text_of_item(&m, "source", 0),
-               *kind = text ? plan_text(p, "%.*s", (int)strspn(text, "abcdefghijklmnopqrstuvwxyz24-"), text) : "";
+    const char *text = text_of_item(&m, "source", 0), *start = text ? text + strspn(text, " ") : "";
+    char *kind = plan_text(p, "%s", start), *end = kind;
+    for (; isalnum((unsigned char)*end) || *end == '-' || *end == '_'; end++)
+        *end = (char)(*end == '_' ? '-' : tolower(*end));
+    *end = 0;
     source *s = &p->sources[p->source_count];
     *s = (source){mapping_entry(&m, kind, p->sources, sizeof *s, p->source_count),
                   read_smearing(m.options, "smear-source"),
@@ -270,12 +279,49 @@ static void choose_inputs(const mapping *from, measurement *m)
                "source-gamma");
 }
 
+/* Refuses what would not be the hadron or the correlator that the measurement names. */
+static void check_physics(options *o, const plan *p, const measurement *m, const source *s)
+{
+    const quarkd_source *how = &p->items[s->first_item].how;
+    const bool wall_sink = m->sink.given && !is_gaussian(&m->sink);
+    quarkd_error cause;
+    FORBID(o, wall_sink && s->through_quark >= 0, "is wall, which is not for a sequential source", "smear-sink");
+    FORBID(o, wall_sink && (how->momentum[0] || how->momentum[1] || how->momentum[2]),
+           "is wall, which has no momentum, and gives only noise around 0 for a momentum source", "smear-sink");
+    for (const char *name = option_text(o, "channels"); name && !is_two_point(m, s); name = next_name(name))
+        if (meson_named(name) && meson_named(name) != meson_named("pion"))
+            complain(&o->error, QUARKD_INVALID,
+                     "--channels has \"%.*s\", but a sequential source or a source-gamma gives no such meson; name the "
+                     "gammas, such as gx",
+                     (int)strcspn(name, ","), name);
+    for (int n = 0; n < p->quark_count * p->quark_count; n++) {
+        const quark *first = &p->quarks[n / p->quark_count], *second = &p->quarks[n % p->quark_count];
+        const int *signs = second->action.boundary;
+        if (!is_pair(p, s, m, n / p->quark_count, n % p->quark_count))
+            continue;
+        check_smearing(o, "smear-sink", &m->sink, first->spins);
+        if (s->smearing.given && quarkd_smearing_check(&s->smearing.how, first->spins, &cause))
+            complain(&o->error, cause.status, "for the smear-source on line %d, %s", s->entry.line, cause.message);
+        if (m->kind == MESONS && memcmp(first->action.boundary, signs, sizeof(int[4])) != 0)
+            complain(&o->error, QUARKD_INVALID,
+                     "--pairs joins %s and %s, whose boundaries differ, so their meson is not periodic",
+                     first->entry.name, second->entry.name);
+        if (m->kind == NUCLEON && signs[0] + signs[1] + signs[2] < 3)
+            complain(&o->error, QUARKD_INVALID,
+                     "the quark %s is antiperiodic in space, so its nucleon has no whole momenta; twist its "
+                     "operator-links instead",
+                     second->entry.name);
+    }
+}
+
 static void read_summary_keys(options *o, measurement *m)
 {
     const char *given = option_text(o, "channels"), *fit = option_text(o, "fit");
     int times[4] = {0, -1};
-    m->channels = given ? given : m->kind == MESONS ? "pion,rho" : m->kind == NUCLEON ? "positive,both" : "1";
-    for (const char *name = given; name; name = strchr(name, ',') ? strchr(name, ',') + 1 : NULL)
+    m->channels = given;
+    for (const char *name = given; name; name = next_name(name))
+        m->signs |= m->kind == MESONS ? channels_named(name, QUARKD_MESONS, 1) : 0;
+    for (const char *name = given; name; name = next_name(name))
         if (!channels_named(name, m->how.kind, 4) && !channels_named(name, m->how.kind, 1))
             complain(&o->error, QUARKD_INVALID,
                      "--channels has \"%.*s\"; it takes such as pion, rho, a0, a1, b1, g5 and gxgt, or the nucleon's "
@@ -301,11 +347,11 @@ static quarkd_status read_measurement(job_file *f, const yaml_node_t *node)
     *m = (measurement){mapping_entry(&from, kinds[kind], p->measurements, sizeof *m, p->measurement_count),
                        kind,
                        .sink = read_smearing(o, "smear-sink"),
-                       add_recipe(&from, "smear-links"),
+                       option_text(o, "smear-links") ? add_recipe(&from, "smear-links") : -1,
                        32 + 32 * option_choice(o, "bits", sizes, 1),
                        QUARKD_CONTRACTION_INIT,
                        option_choice(o, "pairs", pairings, 0),
-                       quarkd_transform_of(QUARKD_WILSON_FLOW)};
+                       .flow = quarkd_transform_of(QUARKD_WILSON_FLOW)};
     p->measurement_count++;
     const char *why = plan_text(p, "has no meaning for %s", kinds[kind]);
     FORBID(o, kind != FLOW, why, "step", "steps");
@@ -326,6 +372,9 @@ static quarkd_status read_measurement(job_file *f, const yaml_node_t *node)
     read_summary_keys(o, m);
     if (kind != FLOW) {
         choose_inputs(&from, m);
+        for (const source *s = p->sources; s < p->sources + p->source_count; s++)
+            if (takes(p, m, s))
+                check_physics(o, p, m, s);
         return mapping_check(&from);
     }
     option_required(o, "steps");
@@ -347,12 +396,18 @@ static void describe_item(plan *p, item *i)
         if (has_bit(i->source->quarks, q) || q == i->source->through_quark)
             json_object_set(quarks, p->quarks[q].entry.name, p->quarks[q].entry.parameters);
     for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++) {
-        if (i->source ? !has_bit(m->sources, i->source - p->sources) : m != i->flow)
+        if (i->source ? !takes(p, m, i->source) : m != i->flow)
             continue;
         json_t *own = json_copy(m->entry.parameters), *names = json_array();
-        for (int q = 0; q < p->quark_count; q++)
+        bool staggered = false;
+        for (int q = 0; q < p->quark_count; q++) {
             if (has_bit(m->quarks, q))
                 json_array_append_new(names, json_string(p->quarks[q].entry.name));
+            staggered |= has_bit(m->quarks, q) && p->quarks[q].spins == 1;
+        }
+        /* These channels are solved for only if they are named, so the result depends on the names. */
+        if (i->source && staggered && m->signs & ~(1u << i->source->through.gamma) && has_partners_for_signs(i))
+            json_object_set_new(own, "signs", json_integer(m->signs));
         json_object_set_new(own, "quarks", names);
         json_object_set_new(measurements, m->entry.name, own);
     }
@@ -398,7 +453,7 @@ static quarkd_status read_root(const mapping *root)
     options *o = root->options;
     option_required(o, "fields");
     option_required(o, "measurements");
-    p->output = beside_job(p, option_required(o, "output"));
+    p->output = beside_job(p, expand_path(root, "output", option_required(o, "output")));
     const char *name;
     for (int i = 0; (name = text_of_item(root, "format", i)); i++) {
         options one = {0};
@@ -409,6 +464,9 @@ static quarkd_status read_root(const mapping *root)
     p->formats[FORMAT_TSV] |= !option_text(o, "format");
     if (p->formats[FORMAT_HDF5])
         hdf5_load(&o->error);
+    TRY(mapping_check(root));
+    p->history = history_read(p);
+
     for (int i = 0; i < COUNT(lists); i++) {
         if (item_of(root, lists[i].key, MAX_ENTRIES))
             complain(&o->error, QUARKD_INVALID, "--%s has more than %d entries", lists[i].key, MAX_ENTRIES);

@@ -1,6 +1,8 @@
 /* The `fields` of a job file: globs, and ensembles to generate. */
+#include "batch/history.h"
 #include "batch/job_file.h"
 
+#include <fnmatch.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,15 +15,32 @@ static int folder_length(const plan *p, const char *path)
     return slash && *path != '/' ? (int)(slash + 1 - p->path) : 0;
 }
 
-static const char *from_home(plan *p, const char *path)
+const char *expand_path(const mapping *m, const char *key, const char *path)
 {
-    const char *home = getenv("HOME");
-    return home && strncmp(path, "~/", 2) == 0 ? plan_text(p, "%s%s", home, path + 1) : path;
+    static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789";
+    plan *p = m->file->plan;
+    const char *done = "", *rest = strncmp(path, "~/", 2) == 0 ? plan_text(p, "$HOME%s", path + 1) : path;
+    for (const char *sign; (sign = strchr(rest, '$'));) {
+        const bool braced = sign[1] == '{';
+        const char *name = plan_text(p, "%.*s", (int)strspn(sign + 1 + braced, letters), sign + 1 + braced),
+                   *value = getenv(name);
+        const char *after = sign + 1 + braced + strlen(name);
+        if (sign[1] == '$') {
+            value = "$";
+            after++;
+        } else if (!value || !*value || (braced && *after++ != '}')) {
+            complain(&m->options->error, QUARKD_INVALID,
+                     "--%s has $%.100s, which is not set; write $$ for a dollar sign", key, name);
+            return path;
+        }
+        done = plan_text(p, "%.4096s%.*s%s", done, (int)(sign - rest), rest, value);
+        rest = after;
+    }
+    return plan_text(p, "%s%s", done, rest);
 }
 
 const char *beside_job(plan *p, const char *path)
 {
-    path = from_home(p, path);
     return plan_text(p, "%.*s%s", folder_length(p, path), p->path, path);
 }
 
@@ -78,11 +97,29 @@ static int compare_paths(const void *a, const void *b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
+/* Adds the files that the pattern matched in an earlier run, and that are away now. Their results still count. */
+static int add_absent(plan *p, const group *g, const char *pattern, char ***paths, int count)
+{
+    const char *name;
+    const json_t *known;
+    json_object_foreach(history_fields(p->history, g), name, known)
+    {
+        const char *written = json_string_value(json_object_get(known, "file"));
+        struct stat about;
+        if (!written || fnmatch(pattern, written, FNM_PATHNAME | FNM_PERIOD) != 0 ||
+            lstat(beside_job(p, written), &about) == 0 || strcmp(name, name_of(p, pattern, written)) != 0)
+            continue;
+        *paths = with_room(*paths, count, sizeof **paths);
+        (*paths)[count++] = (char *)beside_job(p, written);
+    }
+    return count;
+}
+
 /* A plain path that names no file is a bad file, which fails alone. */
 static void add_matches(const mapping *m, const group *g, const char *given, json_t *seen)
 {
     plan *p = m->file->plan;
-    const char *pattern = from_home(p, given), *literal = beside_job(p, pattern);
+    const char *pattern = expand_path(m, "files", given), *literal = beside_job(p, pattern);
     if (!strpbrk(pattern, "*?[") || access(literal, F_OK) == 0) {
         add_file(m, g, pattern, literal, seen);
         return;
@@ -92,14 +129,28 @@ static void add_matches(const mapping *m, const group *g, const char *given, jso
         if (c < literal + folder_length(p, pattern) && strchr("*?[\\", *c))
             *end++ = '\\';
     glob_t found;
-    if (glob(escaped, GLOB_NOSORT, NULL, &found) != 0)
+    char **paths = NULL;
+    int count = 0;
+    for (const bool any = glob(escaped, GLOB_NOSORT, NULL, &found) == 0; any && count < (int)found.gl_pathc; count++) {
+        paths = with_room(paths, count, sizeof *paths);
+        paths[count] = found.gl_pathv[count];
+    }
+    if (!(count = add_absent(p, g, pattern, &paths, count)))
         complain(&m->options->error, QUARKD_INVALID,
                  "--files has \"%.200s\", which matches nothing; paths count from the job file's folder", given);
     else
-        qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, compare_paths);
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        add_file(m, g, pattern, found.gl_pathv[i], seen);
+        qsort(paths, (size_t)count, sizeof *paths, compare_paths);
+    for (int i = 0; i < count; i++)
+        add_file(m, g, pattern, paths[i], seen);
+    free(paths);
     globfree(&found);
+}
+
+static void check_extents(options *o, const int dims[4])
+{
+    for (int mu = 0; mu < 4; mu++)
+        if (dims[mu] < 2 || dims[mu] > 4096 || dims[mu] % 2)
+            complain(&o->error, QUARKD_INVALID, "--dims must be even, from 2 to 4096");
 }
 
 static void add_ensemble(const mapping *m, group *g)
@@ -107,9 +158,7 @@ static void add_ensemble(const mapping *m, group *g)
     const quarkd_chain *chain = &g->ensemble.chain;
     g->ensemble = read_ensemble(m->options);
     g->keeps_fields = option_text(m->options, "keep-fields");
-    for (int mu = 0; mu < 4; mu++)
-        if (chain->dims[mu] < 2 || chain->dims[mu] > 4096 || chain->dims[mu] % 2)
-            complain(&m->options->error, QUARKD_INVALID, "--dims must be even, from 2 to 4096");
+    check_extents(m->options, chain->dims);
     if (chain->beta < 0 || chain->beta > 1e6)
         complain(&m->options->error, QUARKD_INVALID, "--beta is %g; it must be from 0 to 1e6", chain->beta);
     field *f;
@@ -126,9 +175,15 @@ quarkd_status read_group(job_file *file, const yaml_node_t *node)
     group *g = &p->groups[p->group_count];
     mapping m;
     g->generated = !value_of(file, node, "files");
-    TRY(mapping_open(file, node, !g->generated ? KEYS_OF_FILES : KEYS_OF_FILES | KEYS_OF_ENSEMBLE | GROUP_LATTICE, &m));
+    TRY(mapping_open(file, node, !g->generated ? KEYS_OF_FILES : KEYS_OF_FILES | KEYS_OF_ENSEMBLE, &m));
     g->entry = mapping_entry(&m, g->generated ? "ensemble" : "files", p->groups, sizeof *g, p->group_count++);
     g->links = read_recipe(m.options, "links");
+    g->dims = g->generated ? NULL : option_file_dims(m.options, plan_allocate(p, 4, sizeof(int)));
+    if (g->dims)
+        check_extents(m.options, g->dims);
+    if (strcmp(g->entry.name, SUPERSEDED) == 0)
+        complain(&m.options->error, QUARKD_INVALID,
+                 "--name cannot be " SUPERSEDED ", which is the folder of earlier results");
     json_t *seen = plan_keep(p, json_object());
     const char *pattern;
     for (int i = 0; !m.options->error.status && (pattern = text_of_item(&m, "files", i)); i++)

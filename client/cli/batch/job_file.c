@@ -1,5 +1,6 @@
 #include "batch/job_file.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -50,6 +51,8 @@ quarkd_status job_file_load(job_file *f, mapping *root)
         complain(f->error, QUARKD_INVALID, "%.200s is larger than the 4 MiB that a job file may have", f->plan->path);
     if (in)
         fclose(in);
+    f->plan->text = (const char *)text;
+    f->plan->text_size = size;
     for (int pass = 0; pass < 2; pass++) {
         yaml_parser_t parser;
         TRY(f->error->status);
@@ -171,6 +174,28 @@ quarkd_status mapping_check(const mapping *m)
     return m->options->error.status ? explain(m, NULL) : QUARKD_OK;
 }
 
+/* Within braces or brackets YAML ends a plain value at each comma, so point:0,0,0,0 falls apart. */
+static bool is_cut_at_comma(const yaml_node_t *node, const yaml_node_t *next)
+{
+    const char *text = text_of(node), *rest = next ? text_of(next) : NULL;
+    return text && rest && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+           next->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+           (isdigit((unsigned char)*rest) || *rest == '-' || *rest == '.');
+}
+
+/* The value that lacks its quotes, or NULL. */
+static const char *find_cut_value(job_file *f, const yaml_node_t *node, const yaml_node_pair_t *pair)
+{
+    const yaml_node_t *value = node_at(f, pair->value), *word;
+    if (node->data.mapping.style == YAML_FLOW_MAPPING_STYLE && pair + 1 < node->data.mapping.pairs.top &&
+        is_cut_at_comma(value, node_at(f, pair[1].key)))
+        return text_of(value);
+    for (int i = 0; (word = nth(f, value, i)); i++)
+        if (is_cut_at_comma(word, nth(f, value, i + 1)) && strchr(text_of(word), ':'))
+            return text_of(word);
+    return NULL;
+}
+
 quarkd_status mapping_open(job_file *f, const yaml_node_t *node, option_groups groups, mapping *m)
 {
     *m = (mapping){f, node, plan_allocate(f->plan, 1, sizeof(options))};
@@ -182,6 +207,11 @@ quarkd_status mapping_open(job_file *f, const yaml_node_t *node, option_groups g
         const char *key = text_of(node_at(f, pair->key));
         if (!key)
             return fail_at(f, node_at(f, pair->key)->start_mark.line, "a key must be a plain word");
+        const char *cut = find_cut_value(f, node, pair);
+        if (cut)
+            complain(err, QUARKD_INVALID,
+                     "%.40s is cut off at a comma after \"%.60s\"; quote the whole value, as in \"point:0,0,0,0\"", key,
+                     cut);
         const bool by_item =
             is_one_of(key, groups == KEYS_OF_JOB ? " fields quarks sources measurements " : " files source ");
         const char *text = by_item ? "" : joined(f, key, value);
@@ -198,6 +228,16 @@ quarkd_status mapping_open(job_file *f, const yaml_node_t *node, option_groups g
             return explain(m, node_at(f, pair->key));
     }
     return QUARKD_OK;
+}
+
+/* So that Clover and clover are the same job. An exponent's E stays, and so does the name of a quark. */
+static const char *in_lower_case(plan *p, const char *key, const char *text)
+{
+    char *lower = plan_text(p, "%s", text);
+    for (char *c = lower; *c && strcmp(key, "through-quark") != 0; c++)
+        if (c == lower || !(isdigit((unsigned char)c[-1]) || c[-1] == '.'))
+            *c = (char)tolower((unsigned char)*c);
+    return lower;
 }
 
 /* Numbers become numbers, so that 0.10 and 0.1 are the same job. */
@@ -241,7 +281,7 @@ entry mapping_entry(const mapping *m, const char *fallback, const void *others, 
         if (text &&
             !is_one_of(key,
                        " name files count keep-fields source hits sources quarks channels fit priority deadline tune "))
-            json_object_set_new(e.parameters, key, *text ? json_value(text) : json_true());
+            json_object_set_new(e.parameters, key, *text ? json_value(in_lower_case(f->plan, key, text)) : json_true());
     }
     return e;
 }

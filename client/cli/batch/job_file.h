@@ -40,3 +40,6 @@ quarkd_status read_group(job_file *, const yaml_node_t *);
 
 /* A path of the job file, which counts from that file's folder. */
 const char *beside_job(plan *, const char *path);
+
+/* Replaces a leading ~/, and each $NAME and ${NAME}. A variable that is not set is a mistake in the key. */
+const char *expand_path(const mapping *, const char *key, const char *path);

@@ -1,6 +1,6 @@
 #include "batch/loading.h"
 
-#include "batch/records.h"
+#include "batch/results.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -58,14 +58,14 @@ static quarkd_status store_and_upload(command *c, const plan *p, const field *f,
     scratch_path(p, scratch);
     checkpoint_path(p, f->group, f->number, path);
     TRY(quarkd_gauge_file_write(scratch, "ildg", 64, f->dims, links, c->error));
-    TRY(settle_file(scratch, path, c->error));
+    TRY(give_name(scratch, path, c->error));
     return quarkd_gauge_upload(c->session, f->dims, links, u, c->error);
 }
 
 quarkd_status field_load(command *c, const plan *p, const field *f, const double *links, loaded_field **loaded)
 {
     loaded_field *l = *loaded = must_allocate(1, sizeof *l + (size_t)p->recipe_count * sizeof(quarkd_gauge *));
-    TRY(f->path ? quarkd_gauge_load(c->session, f->path, &l->given, c->error)
+    TRY(f->path ? quarkd_gauge_load_with(c->session, f->path, f->group->dims, &l->given, c->error)
         : links ? store_and_upload(c, p, f, links, &l->given)
                 : load_checkpoint(c, p, f->group, f->number, &l->given));
     for (int mu = 0; mu < 4; mu++)
@@ -101,7 +101,7 @@ quarkd_status field_retire(const plan *p, const field *f, quarkd_error *err)
     if (f->path)
         return QUARKD_OK;
     checkpoint_path(p, f->group, f->number, stored);
-    output_path(p, f, shown, "links.ildg");
+    result_name(f, shown, KEPT_LINKS);
     scratch_path(p, scratch);
     if (!f->group->keeps_fields) {
         if (has_checkpoint(p, f->group, f->number + 1))
@@ -111,7 +111,5 @@ quarkd_status field_retire(const plan *p, const field *f, quarkd_error *err)
     unlink(scratch);
     if (link(stored, scratch) != 0)
         return complain(err, QUARKD_IO, "cannot link %.400s to the stored field: %m", shown);
-    const quarkd_status status = settle_file(scratch, shown, err);
-    unlink(scratch); /* renaming a link to its twin leaves both */
-    return status;
+    return result_place(p, scratch, shown, err);
 }

@@ -1,5 +1,7 @@
 #include "batch/plan.h"
 
+#include "batch/history.h"
+
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -60,6 +62,7 @@ void plan_destroy(plan *p)
 {
     for (struct kept_block *block; (block = p->blocks); free(block))
         p->blocks = block->next;
+    history_destroy(p->history);
     json_decref(p->kept);
     free(p->items);
     free(p->fields);
@@ -76,15 +79,12 @@ int item_pieces(const item *i, const int dims[4])
     return (i->source->time_pieces ? i->source->time_pieces : dims[3]) * i->source->parity_pieces;
 }
 
-long item_solves(const plan *p, const item *i, const int dims[4])
+bool same_sink(const measurement *a, const measurement *b, const source *s)
 {
-    long columns = 0;
-    for (int q = 0; i->source && q < p->quark_count; q++) {
-        const bool wanted = has_bit(i->source->quarks, q);
-        columns += item_columns(i, p->quarks[q].spins) *
-                   (i->source->through_quark < 0 ? wanted : wanted + (wanted || q == i->source->through_quark));
-    }
-    return columns ? columns * item_pieces(i, dims) : 0;
+    const quarkd_smearing *x = &a->sink.how, *y = &b->sink.how;
+    return a->sink.given == b->sink.given &&
+           (!a->sink.given || (sink_links(a, s) == sink_links(b, s) && x->kind == y->kind && x->width == y->width &&
+                               x->steps == y->steps));
 }
 
 quarkd_status item_check(const item *i, const int dims[4], quarkd_error *err)
@@ -134,7 +134,9 @@ quarkd_status plan_check(plan *p, quarkd_session *session, quarkd_error *err)
         if (quarkd_solve_check(session, &q->action, &q->options, &cause))
             return blame(p, &q->entry, &cause, err);
     for (field *f = p->fields; f < p->fields + p->field_count; f++)
-        if (f->path && quarkd_gauge_file_dims(f->path, f->dims, NULL))
+        if (f->group->dims)
+            memcpy(f->dims, f->group->dims, sizeof f->dims);
+        else if (f->path && quarkd_gauge_file_dims(f->path, f->dims, NULL))
             memset(f->dims, 0, sizeof f->dims);
     return check_lattices(p, err);
 }

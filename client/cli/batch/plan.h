@@ -49,12 +49,13 @@ typedef struct {
     measurement_kind kind;
     bit_set quarks, sources;
     smearing sink;
-    int links, bits;
+    int links, bits; /* the first is -1 for those of the source's smearing */
     quarkd_contraction how;
     bool all_pairs;
+    unsigned signs; /* the staggered channels that were asked for by name, as bits */
     quarkd_transform flow;
     /* For the summary alone. */
-    const char *channels;
+    const char *channels; /* NULL for the usual ones */
     int fit[2];
 } measurement;
 
@@ -72,6 +73,7 @@ typedef struct {
     recipe links;
     bool generated, keeps_fields;
     ensemble ensemble;
+    const int *dims; /* NULL, or those given for files that do not state their own */
 } group;
 
 typedef struct {
@@ -84,6 +86,9 @@ typedef struct {
 
 typedef struct {
     const char *path, *output;
+    const char *text; /* of the job file, with so many bytes */
+    size_t text_size;
+    struct history *history;
     bool formats[FORMATS];
     group groups[MAX_ENTRIES];
     quark quarks[MAX_QUARKS];
@@ -115,10 +120,30 @@ static inline bool has_bit(bit_set set, long index)
     return set >> index & 1;
 }
 
+/* Whether the measurement takes the source. */
+static inline bool takes(const plan *p, const measurement *m, const source *s)
+{
+    return s && has_bit(m->sources, s - p->sources);
+}
+
+/* Whether it has the same operator at the source and at the sink, so that its channels are hadrons. */
+static inline bool is_two_point(const measurement *m, const source *s)
+{
+    return s->through_quark < 0 && m->how.source_gamma == QUARKD_SAME_GAMMA;
+}
+
+/* The place among the recipes of the links for a measurement's Gaussian sink. */
+static inline int sink_links(const measurement *m, const source *s)
+{
+    return m->links < 0 ? s->links : m->links;
+}
+
+/* Whether two measurements smear the sink alike. */
+bool same_sink(const measurement *, const measurement *, const source *);
+
 /* Of one source of a noise vector, and how many such sources there are. */
 int item_columns(const item *, int spins);
 int item_pieces(const item *, const int dims[4]);
-long item_solves(const plan *, const item *, const int dims[4]);
 
 /* ---- Zeroed memory. A batch that has none ends, since it can be resumed. ---- */
 

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -12,7 +11,7 @@
 #include <xxhash.h>
 
 const char *const format_names[] = {"tsv", "json", "hdf5", NULL};
-static const char *const endings[FORMATS] = {"tsv", "json", "h5"};
+const char *const format_endings[FORMATS] = {"tsv", "json", "h5"};
 
 void hash_json(const json_t *value, uint64_t hash[2])
 {
@@ -25,8 +24,7 @@ void hash_json(const json_t *value, uint64_t hash[2])
     free(text);
 }
 
-/* It takes the value over. */
-static void key_of(json_t *value, char key[KEY_SIZE])
+void key_of(json_t *value, char key[KEY_SIZE])
 {
     uint64_t hash[2];
     hash_json(value, hash);
@@ -36,24 +34,9 @@ static void key_of(json_t *value, char key[KEY_SIZE])
 
 /* ---- Files ---- */
 
-static void state_path(const plan *p, char path[PATH_MAX], const char *folder, const char *name)
+void state_path(const plan *p, char path[PATH_MAX], const char *folder, const char *name)
 {
     snprintf(path, PATH_MAX, "%.3000s/.state/%s/%s", p->output, folder, name);
-}
-
-void output_path(const plan *p, const field *f, char path[PATH_MAX], const char *format, ...)
-{
-    const int length = snprintf(path, PATH_MAX, "%.3000s/%s/%.300s/", p->output, f->group->entry.name, f->name);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(path + length, PATH_MAX - (size_t)length, format, arguments);
-    va_end(arguments);
-}
-
-void propagator_path(const plan *p, const field *f, const item *i, const measurement *m, const quark *q,
-                     char path[PATH_MAX])
-{
-    output_path(p, f, path, "%s.%s.%s.lime", i->name, m->entry.name, q->entry.name);
 }
 
 static void make_parents(const char *path)
@@ -72,25 +55,14 @@ void scratch_path(const plan *p, char path[PATH_MAX])
     state_path(p, path, "scratch", name);
 }
 
-static quarkd_status give_name(const char *scratch, const char *path, quarkd_error *err)
+quarkd_status give_name(const char *scratch, const char *path, quarkd_error *err)
 {
     if (rename(scratch, path) == 0 || (errno == ENOENT && (make_parents(path), rename(scratch, path) == 0)))
         return QUARKD_OK;
     return complain(err, QUARKD_IO, "cannot write %.400s: %m", path);
 }
 
-quarkd_status settle_file(const char *scratch, const char *path, quarkd_error *err)
-{
-    const int descriptor = open(scratch, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0 || fsync(descriptor) != 0)
-        complain(err, QUARKD_IO, "cannot write %.400s: %m", path);
-    if (descriptor >= 0)
-        close(descriptor);
-    return err->status ? err->status : give_name(scratch, path, err);
-}
-
-/* Up to `room` bytes, for free(). */
-static char *read_start(const char *path, size_t room, size_t *size)
+char *read_start(const char *path, size_t room, size_t *size)
 {
     FILE *in = fopen(path, "rbe");
     char *data = must_allocate(room + 1, 1);
@@ -100,21 +72,46 @@ static char *read_start(const char *path, size_t room, size_t *size)
     return data;
 }
 
+bool file_holds(const char *path, const void *data, size_t size)
+{
+    size_t found;
+    char *old = read_start(path, size + 1, &found);
+    const bool same = found == size && memcmp(old, data, size) == 0;
+    free(old);
+    return same;
+}
+
+quarkd_status write_scratch(const char *scratch, const char *path, const void *data, size_t size, quarkd_error *err)
+{
+    FILE *out = fopen(scratch, "wbe");
+    const bool written = out && fwrite(data, 1, size, out) == size;
+    return !out || fclose(out) != 0 || !written ? complain(err, QUARKD_IO, "cannot write %.400s: %m", path) : QUARKD_OK;
+}
+
 /* These are not synced. One that a power cut has damaged differs or does not parse, and is made again. */
 quarkd_status put_file(const plan *p, const char *path, const void *data, size_t size, quarkd_error *err)
 {
-    size_t found;
-    char scratch[PATH_MAX], *old = read_start(path, size + 1, &found);
-    const bool same = found == size && memcmp(old, data, size) == 0;
-    free(old);
-    if (same)
+    char scratch[PATH_MAX];
+    if (file_holds(path, data, size))
         return QUARKD_OK;
     scratch_path(p, scratch);
-    FILE *out = fopen(scratch, "wbe");
-    const bool written = out && fwrite(data, 1, size, out) == size;
-    if (!out || fclose(out) != 0 || !written)
-        return complain(err, QUARKD_IO, "cannot write %.400s: %m", path);
+    TRY(write_scratch(scratch, path, data, size, err));
     return give_name(scratch, path, err);
+}
+
+quarkd_status put_json(const plan *p, const char *path, const json_t *value, quarkd_error *err)
+{
+    size_t size;
+    char *data = render(value, FORMAT_JSON, &size);
+    const quarkd_status status = data ? put_file(p, path, data, size, err)
+                                      : complain(err, QUARKD_IO, "cannot make the contents of %.400s", path);
+    free(data);
+    return status;
+}
+
+void job_name(const plan *p, char name[KEY_SIZE])
+{
+    snprintf(name, KEY_SIZE, "job-%012llx", (unsigned long long)XXH3_64bits(p->text, p->text_size) >> 16);
 }
 
 quarkd_status state_open(const plan *p, int *lock, quarkd_error *err)
@@ -133,7 +130,12 @@ quarkd_status state_open(const plan *p, int *lock, quarkd_error *err)
         unlinkat(dirfd(scratch), e->d_name, 0);
     if (scratch)
         closedir(scratch);
-    return err->status;
+    TRY(err->status);
+
+    char job[KEY_SIZE];
+    job_name(p, job);
+    state_path(p, path, "jobs", job);
+    return put_file(p, path, p->text, p->text_size, err);
 }
 
 /* ---- Fields ---- */
@@ -154,14 +156,17 @@ void checkpoint_path(const plan *p, const group *g, int number, char path[PATH_M
     snprintf(path + strlen(path), PATH_MAX - strlen(path), "-%s.ildg", g->entry.name);
 }
 
+/* It goes up when a release reads or refuses some file differently, so that each is looked at once more. */
+enum { READER_REVISION = 2 };
+
 void stamp_of(const field *f, char stamp[KEY_SIZE])
 {
     struct stat s;
     *stamp = 0;
     if (f->path && stat(f->path, &s) == 0)
-        key_of(json_pack("[oIIIIII]", json_text(f->written), (json_int_t)s.st_ino, (json_int_t)s.st_size,
-                         (json_int_t)s.st_mtim.tv_sec, (json_int_t)s.st_mtim.tv_nsec, (json_int_t)s.st_ctim.tv_sec,
-                         (json_int_t)s.st_ctim.tv_nsec),
+        key_of(json_pack("[ioIIIIII]", READER_REVISION, json_text(f->written), (json_int_t)s.st_ino,
+                         (json_int_t)s.st_size, (json_int_t)s.st_mtim.tv_sec, (json_int_t)s.st_mtim.tv_nsec,
+                         (json_int_t)s.st_ctim.tv_sec, (json_int_t)s.st_ctim.tv_nsec),
                stamp);
 }
 
@@ -206,69 +211,36 @@ void unit_key(const field *f, uint64_t checksum, const item *i, char key[KEY_SIZ
         key);
 }
 
-/* Each has its unit's key near its start. With a NULL key they are removed. */
-static bool check_propagators(const plan *p, const field *f, const item *i, const char *key)
-{
-    bool whole = true;
-    for (const measurement *m = p->measurements; i->source && m < p->measurements + p->measurement_count; m++) {
-        for (int q = 0; m->kind == PROPAGATOR && has_bit(m->sources, i->source - p->sources) && q < p->quark_count;
-             q++) {
-            char path[PATH_MAX];
-            size_t size;
-            int dims[4], spins, count;
-            propagator_path(p, f, i, m, &p->quarks[q], path);
-            if (!key)
-                unlink(path);
-            if (!key || !has_bit(m->quarks, q))
-                continue;
-            char *start = read_start(path, 4096, &size);
-            whole &= memmem(start, size, key, strlen(key)) &&
-                     !quarkd_propagator_describe(path, dims, &spins, &count, NULL) && count == item_columns(i, spins);
-            free(start);
-        }
-    }
-    return whole;
-}
-
-json_t *record_find(const plan *p, const field *f, const item *i, const char *key)
+json_t *record_load(const plan *p, const char *key, char job[KEY_SIZE])
 {
     char path[PATH_MAX];
     state_path(p, path, "records", key);
     json_t *record = json_load_file(path, 0, NULL);
-    if (json_is_array(json_object_get(record, "results")) && check_propagators(p, f, i, key))
+    const char *maker = json_string_value(json_object_get(record, "job"));
+    snprintf(job, KEY_SIZE, "%s", maker ? maker : UNKNOWN_JOB);
+    json_object_del(record, "job");
+    if (json_is_array(json_object_get(record, "results")))
         return record;
     json_decref(record);
     return NULL;
 }
 
-static quarkd_status put_rendered(const plan *p, const char *path, const json_t *record, int format, quarkd_error *err)
+quarkd_status record_store(const plan *p, json_t *record, const char *key, quarkd_error *err)
 {
-    size_t size;
-    char *data = render(record, format, &size);
-    const quarkd_status status = data ? put_file(p, path, data, size, err)
-                                      : complain(err, QUARKD_IO, "cannot make the contents of %.400s", path);
-    free(data);
+    char path[PATH_MAX], job[KEY_SIZE];
+    state_path(p, path, "records", key);
+    job_name(p, job);
+    json_object_set_new(record, "job", json_string(job));
+    const quarkd_status status = put_json(p, path, record, err);
+    json_object_del(record, "job");
     return status;
 }
 
-quarkd_status record_store(const plan *p, const json_t *record, const char *key, quarkd_error *err)
+bool propagator_is_of(const char *path, const char *key)
 {
-    char path[PATH_MAX];
-    state_path(p, path, "records", key);
-    return put_rendered(p, path, record, FORMAT_JSON, err);
-}
-
-quarkd_status record_show(const plan *p, const field *f, const item *i, const json_t *record, quarkd_error *err)
-{
-    for (int format = 0; format < FORMATS; format++) {
-        char path[PATH_MAX];
-        output_path(p, f, path, "%s.%s", i->name, endings[format]);
-        if (record && p->formats[format])
-            TRY(put_rendered(p, path, record, format, err));
-        else
-            unlink(path);
-    }
-    if (!record)
-        check_propagators(p, f, i, NULL);
-    return QUARKD_OK;
+    size_t size;
+    char *start = read_start(path, 4096, &size);
+    const bool found = memmem(start, size, key, strlen(key));
+    free(start);
+    return found;
 }

@@ -1,31 +1,45 @@
-/* What a batch keeps on disk. Threads may use it at once, for different fields or items.
- *
- * OUTPUT/.state has each unit's record under its key, the checksums of the files that have been read, and the fields
- * that chains go on from. What the user sees, OUTPUT/GROUP/FIELD/ITEM.tsv and the like, is made from the records. */
+/* What a batch keeps in OUTPUT/.state: each unit's record under its key, the jobs that made them, the checksums of the
+ * files that have been read, and the fields that chains go on from. Threads may use it at once, for different fields or
+ * items. results.h makes the files that the user sees from the records. */
 #pragma once
 #include "batch/plan.h"
 
 enum { RECORD_FORMAT = 1, KEY_SIZE = 33 };
 
-extern const char *const format_names[];
+/* Stands for the job of a file that no record accounts for, or whose record does not name one. */
+#define UNKNOWN_JOB "earlier"
+
+extern const char *const format_names[], *const format_endings[FORMATS];
 
 void hash_json(const json_t *, uint64_t hash[2]);
 
-/* Makes the folders, locks them against another batch, and clears away what a killed one has left. */
+/* It takes the value over. */
+void key_of(json_t *, char key[KEY_SIZE]);
+
+/* Makes the folders, locks them against another batch, clears away what a killed one has left, and keeps the job. */
 quarkd_status state_open(const plan *, int *lock, quarkd_error *);
+void state_path(const plan *, char path[PATH_MAX], const char *folder, const char *name);
 
-/* Replaces the file in one step, unless it has these contents. */
+/* From the job file's text. */
+void job_name(const plan *, char name[KEY_SIZE]);
+
+/* ---- Files. `path` is the name that a scratch file is to get. ---- */
+
+/* These replace the file in one step, unless it has these contents. */
 quarkd_status put_file(const plan *, const char *path, const void *data, size_t size, quarkd_error *);
+quarkd_status put_json(const plan *, const char *path, const json_t *, quarkd_error *);
 
-/* For a large file: a place to write it, and the step that gives it its name. */
+/* This thread's own. */
 void scratch_path(const plan *, char path[PATH_MAX]);
-quarkd_status settle_file(const char *scratch, const char *path, quarkd_error *);
+quarkd_status write_scratch(const char *scratch, const char *path, const void *data, size_t size, quarkd_error *);
+quarkd_status give_name(const char *scratch, const char *path, quarkd_error *);
 
-/* In the field's folder. */
-__attribute__((format(printf, 4, 5))) void output_path(const plan *, const field *, char path[PATH_MAX],
-                                                       const char *format, ...);
-void propagator_path(const plan *, const field *, const item *, const measurement *, const quark *,
-                     char path[PATH_MAX]);
+/* Up to `room` bytes and a NUL, for free(). */
+char *read_start(const char *path, size_t room, size_t *size);
+bool file_holds(const char *path, const void *data, size_t size);
+
+/* ---- Fields ---- */
+
 void checkpoint_path(const plan *, const group *, int number, char path[PATH_MAX]);
 
 /* Tells a file from what it was, without reading it. It is empty if there is no such file. */
@@ -35,14 +49,17 @@ quarkd_status note_checksum(const plan *, const char *stamp, uint64_t checksum, 
 
 /* The checksum counts for a file only. */
 json_t *describe_field(const field *, uint64_t checksum);
+
+/* ---- Units ---- */
+
 void unit_key(const field *, uint64_t checksum, const item *, char key[KEY_SIZE]);
 
-/* NULL unless the unit is complete, with its propagator files. */
-json_t *record_find(const plan *, const field *, const item *, const char *key);
-quarkd_status record_store(const plan *, const json_t *record, const char *key, quarkd_error *);
+/* NULL if there is none, or it is damaged. It also gives the job that made it. */
+json_t *record_load(const plan *, const char *key, char job[KEY_SIZE]);
+quarkd_status record_store(const plan *, json_t *record, const char *key, quarkd_error *);
 
-/* Makes the unit's visible files those of the record, or with NULL removes them. */
-quarkd_status record_show(const plan *, const field *, const item *, const json_t *record, quarkd_error *);
+/* A propagator file has its unit's key near its start. */
+bool propagator_is_of(const char *path, const char *key);
 
 /* ---- formats.c ---- */
 
@@ -50,3 +67,8 @@ quarkd_status hdf5_load(quarkd_error *);
 
 /* For free(), or NULL. */
 char *render(const json_t *record, int format, size_t *size);
+
+/* ---- first_release.c ---- */
+
+/* False for a record of release 0.1.0 whose numbers that release may have got wrong. */
+bool record_is_sound(const plan *, const field *, const item *, const json_t *record);

@@ -20,16 +20,34 @@ static void add_tally(tally *sum, tally t)
     *sum = (tally){sum->units + t.units, sum->solves + t.solves, sum->work + t.work};
 }
 
+bool recall_field(run *r, int index)
+{
+    field *f = &r->plan->fields[index];
+    field_state *state = &r->fields[index];
+    int dims[4];
+    if (!history_recall(r->plan->history, f, dims, &state->checksum) ||
+        (f->dims[0] && memcmp(dims, f->dims, sizeof dims) != 0))
+        return false;
+    if (!f->dims[0])
+        memcpy(f->dims, dims, sizeof dims);
+    return state->identified = state->recalled = true;
+}
+
 quarkd_status look_up_units(run *r, int index, bool show, tally *found, quarkd_error *err)
 {
     const plan *p = r->plan;
     const field *f = &p->fields[index];
     field_state *state = &r->fields[index];
+    if (show && f->path && !state->recalled)
+        TRY(history_note(p, f, state->checksum, err));
     for (int n = 0; n < p->item_count; n++) {
-        char key[KEY_SIZE];
+        char key[KEY_SIZE], job[KEY_SIZE];
         unit_key(f, state->checksum, &p->items[n], key);
-        json_t *record = state->identified ? record_find(p, f, &p->items[n], key) : NULL;
-        const quarkd_status status = show ? record_show(p, f, &p->items[n], record, err) : QUARKD_OK;
+        json_t *record = record_find(p, f, &p->items[n], key, job);
+        const quarkd_status status =
+            record && show ? record_show(p, f, &p->items[n], key, record, job, err) : QUARKD_OK;
+        if (record && !show)
+            record_keep(p, f, &p->items[n], key);
         if ((state->done[n] = record)) {
             state->left--;
             count_unit(found, p, f, &p->items[n]);
@@ -131,7 +149,8 @@ static quarkd_status load(run *r, command *c, int index, int turn, tally *found)
     free(links);
     if (!status && f->path)
         status = identify(r, c, index, found);
-    if (status && !state->identified)
+    /* The results of a file that has become unreadable still count. Those of a field that is refused do not. */
+    if (status && status != QUARKD_INVALID && !state->identified && recall_field(r, index))
         look_up_units(r, index, true, found, &(quarkd_error){QUARKD_OK});
     TRY(status);
     for (int losses = 0; state->left && try_again(field_prepare(c, r->plan, f, state->loaded), &losses, c);)
@@ -184,14 +203,15 @@ static bool has_next_unit(const run *r, field_state *state)
 static quarkd_status compute(run *r, command *c, workbench *bench, int index, const item *i)
 {
     const field *f = &r->plan->fields[index];
-    char key[KEY_SIZE];
+    char key[KEY_SIZE], job[KEY_SIZE];
     json_t *record;
+    job_name(r->plan, job);
     unit_key(f, r->fields[index].checksum, i, key);
     c->error->status = QUARKD_OK;
     for (int losses = 0; try_again(unit_compute(bench, f, r->fields[index].loaded, i, key, &record), &losses, c);)
         continue;
     if (record && !record_store(r->plan, record, key, c->error))
-        record_show(r->plan, f, i, record, c->error);
+        record_show(r->plan, f, i, key, record, job, c->error);
     json_decref(record);
     return c->error->status;
 }

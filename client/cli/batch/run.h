@@ -2,12 +2,14 @@
  * blocking calls, so the daemon always has several units' solves to batch. */
 #pragma once
 #include "batch/loading.h"
-#include "batch/records.h"
+#include "batch/passes.h"
+#include "batch/results.h"
 #include <pthread.h>
 
 typedef struct {
     char stamp[KEY_SIZE];
     bool identified; /* so its units have keys */
+    bool recalled;   /* its file cannot be read, so it is taken to be what it was in an earlier run */
     uint64_t checksum;
     bool *done; /* by item */
     int left;   /* units that are not done */
@@ -23,7 +25,7 @@ typedef struct {
 } tally;
 
 typedef struct {
-    const plan *plan;
+    plan *plan;
     quarkd_session *session;
     field_state *fields;
     int workers, fields_at_once;
@@ -44,8 +46,10 @@ void count_unit(tally *, const plan *, const field *, const item *);
 /* A NULL item is the whole field. */
 json_t *json_failure(const field *, const item *, const quarkd_error *);
 
-/* Finds which units of an identified field are done. With `show`, it brings their visible files up to date, and removes
- * those of the others. */
+/* Identifies a field by what its file held in an earlier run, if it has results from then. */
+bool recall_field(run *, int index);
+
+/* Finds which units of an identified field are done. With `show`, it brings their visible files up to date. */
 quarkd_status look_up_units(run *, int index, bool show, tally *found, quarkd_error *);
 
 /* Computes all that is left, and shows the progress. What fails alone goes to `failures`. */

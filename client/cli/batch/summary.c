@@ -2,6 +2,7 @@
 #include "batch/run.h"
 #include "batch/statistics.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +19,7 @@ typedef struct {
     correlator *all;
     int count;
     json_t *places;
+    bool lacks_partners; /* a usual channel was not solved for */
 } collection;
 
 static correlator *find_correlator(collection *c, json_t *labels, series model)
@@ -58,6 +60,39 @@ static json_t *labels_of(const field *f, const item *i, const json_t *result, js
                      json_array_get(quarks, 1), "channel", channel, "momentum", momentum);
 }
 
+static bool has_row(const json_t *result, size_t channel, size_t momentum)
+{
+    return json_is_number(
+        json_array_get(json_array_get(json_array_get(json_object_get(result, "re"), channel), momentum), 0));
+}
+
+/* As bits. The mesons of twisted quarks are channels of their own in the record. */
+static unsigned find_channels(const json_t *result, const char *name, quarkd_contraction_kind kind, int spins)
+{
+    const char *own;
+    for (size_t i = 0; (own = json_string_value(json_array_get(json_object_get(result, "channels"), i))) && i < 32; i++)
+        if (is_word(name, strcspn(name, ","), own))
+            return 1u << i;
+    return channels_named(name, kind, spins);
+}
+
+static const char *usual_channels(const measurement *m, const source *s)
+{
+    return m->kind == NUCLEON   ? "positive,both"
+           : m->kind == LOOPS   ? "1"
+           : is_two_point(m, s) ? "pion,rho"
+                                : "pion,gx,gy,gz,gt,x,y,z";
+}
+
+static json_t *json_lower_case(const char *name)
+{
+    char word[32] = "";
+    name += strspn(name, " ");
+    for (size_t i = 0; i < strcspn(name, ", ") && i + 1 < sizeof word; i++)
+        word[i] = (char)tolower((unsigned char)name[i]);
+    return json_string(word);
+}
+
 static void add_result(collection *c, int index, const item *i, const measurement *m, const json_t *result)
 {
     static const char *const of_flow[] = {"plaquette_energy", "clover_energy", "charge"};
@@ -68,23 +103,24 @@ static void add_result(collection *c, int index, const item *i, const measuremen
                 index, json_object_get(result, of_flow[n]), NULL);
     if (m->kind > LOOPS)
         return;
+
     const json_t *re = json_object_get(result, "re"), *im = json_object_get(result, "im"), *momentum;
-    const int spins = (int)json_array_size(re) == quarkd_channels(m->how.kind, 4) ? 4 : 1;
-    const bool plain = i->source->through_quark < 0 && m->how.source_gamma == QUARKD_SAME_GAMMA;
+    const int spins = (int)json_array_size(re) >= quarkd_channels(m->how.kind, 4) ? 4 : 1;
     const series model = {.length = f->dims[3],
-                          .form = m->kind == NUCLEON           ? LOG_MASS
-                                  : m->kind == MESONS && plain ? COSH_MASS
-                                                               : NO_MASS,
+                          .form = m->kind == NUCLEON                                ? LOG_MASS
+                                  : m->kind == MESONS && is_two_point(m, i->source) ? COSH_MASS
+                                                                                    : NO_MASS,
                           spins == 1 ? 2 : 1,
                           {m->fit[0], m->fit[1]}};
-    for (const char *name = m->channels; name; name = strchr(name, ',') ? strchr(name, ',') + 1 : NULL) {
+    for (const char *name = m->channels ? m->channels : usual_channels(m, i->source); name; name = next_name(name)) {
         for (size_t p = 0; (momentum = json_array_get(json_object_get(result, "momenta"), p)); p++) {
-            for (unsigned left = channels_named(name, m->how.kind, spins); left; left &= left - 1) {
+            for (unsigned left = find_channels(result, name, m->how.kind, spins); left; left &= left - 1) {
                 const size_t channel = (size_t)__builtin_ctz(left);
-                add_row(find_correlator(c, labels_of(f, i, result, json_stringn(name, strcspn(name, ",")), momentum),
-                                        model),
-                        index, json_array_get(json_array_get(re, channel), p),
-                        json_array_get(json_array_get(im, channel), p));
+                c->lacks_partners |= !has_row(result, channel, p);
+                if (has_row(result, channel, p))
+                    add_row(find_correlator(c, labels_of(f, i, result, json_lower_case(name), momentum), model), index,
+                            json_array_get(json_array_get(re, channel), p),
+                            json_array_get(json_array_get(im, channel), p));
             }
         }
     }
@@ -94,9 +130,9 @@ static void collect_field(collection *c, const run *r, int index)
 {
     const plan *p = c->plan;
     for (const item *i = p->items; i < p->items + p->item_count; i++) {
-        char key[KEY_SIZE];
+        char key[KEY_SIZE], job[KEY_SIZE];
         unit_key(&p->fields[index], r->fields[index].checksum, i, key);
-        json_t *record = r->fields[index].done[i - p->items] ? record_find(p, &p->fields[index], i, key) : NULL;
+        json_t *record = r->fields[index].done[i - p->items] ? record_load(p, key, job) : NULL;
         const json_t *result;
         for (size_t n = 0; (result = json_array_get(json_object_get(record, "results"), n)); n++) {
             const char *name = json_string_value(json_object_get(result, "measurement"));
@@ -106,6 +142,53 @@ static void collect_field(collection *c, const run *r, int index)
         }
         json_decref(record);
     }
+}
+
+/* Files of a group that hold the same links are one sample, for which the first with the most units stands. Gives that
+ * field for each, for free(). */
+static int *find_originals(const run *r)
+{
+    const plan *p = r->plan;
+    int *originals = must_allocate((size_t)p->field_count, sizeof *originals);
+    json_t *best = json_object();
+    for (int n = 0; n < 2 * p->field_count; n++) {
+        const int i = n % p->field_count;
+        char key[128];
+        snprintf(key, sizeof key, "%d %016llx", (int)(p->fields[i].group - p->groups),
+                 (unsigned long long)r->fields[i].checksum);
+        const json_t *found = json_object_get(best, key);
+        originals[i] = i;
+        if (!p->fields[i].path || !r->fields[i].identified)
+            continue;
+        if (!found || r->fields[i].left < r->fields[json_integer_value(found)].left)
+            json_object_set_new(best, key, json_integer(i));
+        else
+            originals[i] = (int)json_integer_value(found);
+    }
+    json_decref(best);
+    return originals;
+}
+
+static void collect_fields(command *c, collection *all, const run *r)
+{
+    const field *fields = r->plan->fields;
+    int *originals = find_originals(r);
+    json_t *copies = json_array();
+    for (int i = 0; i < r->plan->field_count; i++) {
+        if (originals[i] == i) {
+            collect_field(all, r, i);
+            continue;
+        }
+        say(c, "%s holds the same links as %s, so the summary counts it once\n", fields[i].written,
+            fields[originals[i]].written);
+        json_array_append_new(copies, json_pack("{so,so}", "file", json_text(fields[i].written), "copy_of",
+                                                json_text(fields[originals[i]].written)));
+    }
+    free(originals);
+    report(c, "copies", copies);
+    if (all->lacks_partners)
+        say(c, "staggered walls and noise give a channel other than the pion only if `channels` names it, since each "
+               "takes further solves\n");
 }
 
 /* A list has commas between its numbers, and what does not apply is a dash. */
@@ -169,9 +252,8 @@ static void show_correlator(command *c, const correlator *one, FILE *table, json
 quarkd_status summarise(command *c, const run *r)
 {
     collection all = {r->plan, .places = json_object()};
-    for (int i = 0; i < r->plan->field_count; i++)
-        collect_field(&all, r, i);
-    char *text = NULL, path[PATH_MAX];
+    collect_fields(c, &all, r);
+    char *text = NULL;
     size_t size;
     int plots = 0;
     FILE *table = open_memstream(&text, &size);
@@ -189,9 +271,8 @@ quarkd_status summarise(command *c, const run *r)
     }
     if (plots > MAX_PLOTS)
         say(c, "\n%d more effective masses are in summary.tsv\n", plots - MAX_PLOTS);
-    snprintf(path, sizeof path, "%s/summary.tsv", r->plan->output);
     const quarkd_status status = table && fclose(table) == 0
-                                     ? put_file(r->plan, path, text, size, c->error)
+                                     ? summary_show(r->plan, text, size, c->error)
                                      : complain(c->error, QUARKD_NO_MEMORY, "the client is out of memory");
     free(text);
     free(all.all);

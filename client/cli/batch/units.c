@@ -1,19 +1,26 @@
 #include "batch/units.h"
 
+#include "batch/passes.h"
 #include "batch/records.h"
+#include "batch/results.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Sources have a set for each family of quarks, and the others one for each quark. */
+/* Sources have a set for each family of quarks, and the others one for each quark. Each role of a source is followed by
+ * that of its smeared form. */
 typedef enum {
     PLAIN_SOURCE,
     SMEARED_SOURCE,
     SEQUENTIAL_SOURCE,
+    SMEARED_SEQUENTIAL_SOURCE,
+    PARTNER_SOURCE,
+    SMEARED_PARTNER_SOURCE,
     SOLUTION,
-    SEQUENTIAL,
     SINK,
-    SEQUENTIAL_SINK,
+    SEQUENTIAL,
+    PARTNER,
+    PARTNER_SINK,
     ROLES
 } role;
 
@@ -37,7 +44,7 @@ typedef struct {
     /* Of this round, by family: the first is for staggered quarks. */
     int counts[2];
     spinor_set sources[2], sequential_source;
-    const measurement *smeared_for[MAX_QUARKS];
+    const measurement *smeared_for[MAX_QUARKS], *sequential_for;
     /* Over the rounds. */
     double residuals[MAX_QUARKS], *loops[MAX_ENTRIES][MAX_QUARKS];
     long iterations[MAX_QUARKS], solves[MAX_QUARKS];
@@ -86,15 +93,41 @@ static quarkd_status take_set(unit *u, role r, int place, int family, spinor_set
 
 /* ---- Sources and solves ---- */
 
+/* Whether the item's source is taken by a measurement of this kind, or if `other` of any other kind. */
+static bool is_measured(const unit *u, measurement_kind kind, bool other)
+{
+    const plan *p = u->bench->plan;
+    bool found = false;
+    for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++)
+        found |= takes(p, m, u->item->source) && (m->kind != kind) == other;
+    return found;
+}
+
+static quarkd_status smear_source(unit *u, role plain, int family, spinor_set *set)
+{
+    const source *s = u->item->source;
+    spinor_set from = *set;
+    if (!s->smearing.given)
+        return QUARKD_OK;
+    TRY(take_set(u, plain + 1, family, family, set));
+    return quarkd_smear(u->loaded->links[s->links], &s->smearing.how, u->counts[family], from, *set, u->error);
+}
+
+static quarkd_source describe_source(const unit *u)
+{
+    quarkd_source how = u->item->how;
+    how.linked_spins = is_noise(how.kind) && !how.all_spins && is_measured(u, MESONS, false);
+    return how;
+}
+
 static quarkd_status make_sources(unit *u, int family, int first_piece, int pieces)
 {
-    workbench *w = u->bench;
     const source *s = u->item->source;
     const int columns = u->counts[family] / pieces;
-    quarkd_source how = u->item->how;
-    spinor_set plain = w->points;
+    quarkd_source how = describe_source(u);
+    u->sources[family] = u->bench->points;
     if (how.kind != QUARKD_POINT_SOURCE)
-        TRY(take_set(u, PLAIN_SOURCE, family, family, &plain));
+        TRY(take_set(u, PLAIN_SOURCE, family, family, &u->sources[family]));
     for (int n = 0; how.kind != QUARKD_POINT_SOURCE && n < pieces; n++) {
         if (u->item->how.time_step) {
             how.time_step = s->time_pieces;
@@ -103,30 +136,27 @@ static quarkd_status make_sources(unit *u, int family, int first_piece, int piec
         how.sites = s->parity_pieces == 1   ? QUARKD_ALL_SITES
                     : (first_piece + n) % 2 ? QUARKD_ODD_SITES
                                             : QUARKD_EVEN_SITES;
-        TRY(quarkd_make_sources(u->loaded->given, &how, columns, NULL, plain + n * columns, u->error));
+        TRY(quarkd_make_sources(u->loaded->given, &how, columns, NULL, u->sources[family] + n * columns, u->error));
     }
-    u->sources[family] = plain;
-    if (!s->smearing.given)
-        return QUARKD_OK;
-    TRY(take_set(u, SMEARED_SOURCE, family, family, &u->sources[family]));
-    return quarkd_smear(u->loaded->links[s->links], &s->smearing.how, u->counts[family], plain, u->sources[family],
-                        u->error);
+    return smear_source(u, PLAIN_SOURCE, family, &u->sources[family]);
 }
 
-/* All are submitted before any is waited for, so that they make one batch. */
-static quarkd_status solve_all(unit *u, bit_set quarks, role into)
+/* `sources` is by family. All are submitted before any is waited for, so that they make one batch. */
+static quarkd_status solve_all(unit *u, bit_set quarks, const spinor_set sources[2], bool flipped, role into)
 {
     const plan *p = u->bench->plan;
     quarkd_job *jobs[MAX_QUARKS][MAX_COLUMNS] = {{NULL}};
     quarkd_status status = QUARKD_OK;
     for (int q = 0; q < p->quark_count && !status; q++) {
-        const quark *own = &p->quarks[q];
+        quark own = p->quarks[q];
         const int family = family_of(u, q);
         spinor_set solutions;
+        own.action.mu *= flipped ? -1 : 1;
+        /* A loop reads a solution only where its source is. */
+        own.options.slice_rule = is_measured(u, LOOPS, true) ? QUARKD_SLICE_RULE_ON : QUARKD_SLICE_RULE_OFF;
         if (has_bit(quarks, q) && !(status = take_set(u, into, q, family, &solutions)))
-            status = quarkd_solve_submit_all(
-                u->loaded->links[own->links], &own->action, &own->options, u->counts[family],
-                into == SOLUTION ? u->sources[family] : u->sequential_source, solutions, jobs[q], u->error);
+            status = quarkd_solve_submit_all(u->loaded->links[own.links], &own.action, &own.options, u->counts[family],
+                                             sources[family], solutions, jobs[q], u->error);
     }
     for (int n = 0; n < p->quark_count * MAX_COLUMNS; n++) {
         const int q = n / MAX_COLUMNS;
@@ -143,40 +173,60 @@ static quarkd_status solve_all(unit *u, bit_set quarks, role into)
     return status;
 }
 
-static quarkd_status solve_through(unit *u)
+/* Gives the spinors as they are if the measurement does not smear its sink. */
+static quarkd_status smear_sink(unit *u, const measurement *m, int family, role into, int place, spinor_set *set)
+{
+    spinor_set from = *set;
+    if (!m->sink.given)
+        return QUARKD_OK;
+    TRY(take_set(u, into, place, family, set));
+    return quarkd_smear(u->loaded->links[sink_links(m, u->item->source)], &m->sink.how, u->counts[family], from, *set,
+                        u->error);
+}
+
+static quarkd_status solution_at_sink(unit *u, const measurement *m, int q, spinor_set *set)
+{
+    const bool kept = m->sink.given && u->smeared_for[q] && same_sink(u->smeared_for[q], m, u->item->source);
+    *set = u->bench->spinors[kept ? SINK : SOLUTION][q];
+    u->smeared_for[q] = m->sink.given ? m : u->smeared_for[q];
+    return kept ? QUARKD_OK : smear_sink(u, m, family_of(u, q), SINK, q, set);
+}
+
+/* The hadron's sink is on the slice that the solve goes through, so both quarks that meet there are smeared. */
+static quarkd_status solve_through(unit *u, const measurement *m)
 {
     const source *s = u->item->source;
     const int family = family_of(u, s->through_quark);
+    if (u->sequential_for && same_sink(u->sequential_for, m, s))
+        return QUARKD_OK;
+    u->sequential_for = m;
     quarkd_source how = s->through;
     memcpy(how.site, u->item->how.site, sizeof(int[3]));
     how.site[3] = (u->item->how.site[3] + s->through.site[3]) % u->field->dims[3];
+    spinor_set arriving;
+    TRY(solution_at_sink(u, m, s->through_quark, &arriving));
     TRY(take_set(u, SEQUENTIAL_SOURCE, family, family, &u->sequential_source));
-    TRY(quarkd_make_sources(NULL, &how, u->counts[family], u->bench->spinors[SOLUTION][s->through_quark],
-                            u->sequential_source, u->error));
-    return solve_all(u, s->quarks, SEQUENTIAL);
+    TRY(quarkd_make_sources(NULL, &how, u->counts[family], arriving, u->sequential_source, u->error));
+    TRY(smear_sink(u, m, family, SMEARED_SEQUENTIAL_SOURCE, family, &u->sequential_source));
+    return solve_all(u, s->quarks, (spinor_set[]){u->sequential_source, u->sequential_source}, false, SEQUENTIAL);
+}
+
+static quarkd_status solve_partners(unit *u, const pass *now)
+{
+    const int family = now->spins == 4;
+    spinor_set sources[2] = {u->sources[0], u->sources[1]};
+    quarkd_source how = describe_source(u);
+    if (how.kind != QUARKD_POINT_SOURCE) {
+        for (int mu = 0; mu < 3; mu++)
+            how.momentum[mu] = (how.momentum[mu] + now->shift[mu]) % u->field->dims[mu];
+        TRY(take_set(u, PARTNER_SOURCE, family, family, &sources[family]));
+        TRY(quarkd_make_sources(u->loaded->given, &how, u->counts[family], NULL, sources[family], u->error));
+        TRY(smear_source(u, PARTNER_SOURCE, family, &sources[family]));
+    }
+    return solve_all(u, now->seconds, sources, now->flipped, PARTNER);
 }
 
 /* ---- Measurements ---- */
-
-static bool same_sink(const measurement *a, const measurement *b)
-{
-    const quarkd_smearing *x = &a->sink.how, *y = &b->sink.how;
-    return a->links == b->links && x->kind == y->kind && x->width == y->width && x->steps == y->steps;
-}
-
-static quarkd_status smear_sinks(unit *u, const measurement *m, int q)
-{
-    if (!m->sink.given || (u->smeared_for[q] && same_sink(u->smeared_for[q], m)))
-        return QUARKD_OK;
-    u->smeared_for[q] = m;
-    for (int sequential = 0; sequential <= (u->item->source->through_quark >= 0); sequential++) {
-        spinor_set out;
-        TRY(take_set(u, SINK + sequential, q, family_of(u, q), &out));
-        TRY(quarkd_smear(u->loaded->links[m->links], &m->sink.how, u->counts[family_of(u, q)],
-                         u->bench->spinors[SOLUTION + sequential][q], out, u->error));
-    }
-    return QUARKD_OK;
-}
 
 static void add_result(unit *u, const measurement *m, int first, int second, json_t *values)
 {
@@ -190,33 +240,123 @@ static void add_result(unit *u, const measurement *m, int first, int second, jso
 
 static size_t count_values(const unit *u, const measurement *m, int q)
 {
-    const int momenta = m->how.momentum_count ? m->how.momentum_count : 1;
-    return 2 * (size_t)quarkd_channels(m->how.kind, u->bench->plan->quarks[q].spins) * (size_t)momenta *
+    return 2 * (size_t)quarkd_channels(m->how.kind, u->bench->plan->quarks[q].spins) * (size_t)count_momenta(&m->how) *
            (size_t)u->field->dims[3];
 }
 
-static quarkd_status contract(unit *u, const measurement *m, int first, int second, bool last_round)
+static quarkd_status measure_loops(unit *u, const measurement *m, int q, bool last_round)
 {
     const plan *p = u->bench->plan;
-    const role sink = m->sink.given ? SINK : SOLUTION;
-    const size_t count = count_values(u, m, first);
-    quarkd_contraction how = m->how;
-    how.periodic = p->quarks[second].action.boundary[3] == 1;
-    if (m->kind != LOOPS)
-        memcpy(how.origin, u->item->how.site, sizeof how.origin);
-    double *values = must_allocate(count, sizeof *values), **sums = &u->loops[m - p->measurements][first];
-    spinor_set one = m->kind == LOOPS ? u->sources[family_of(u, first)]
-                                      : u->bench->spinors[sink + (u->item->source->through_quark >= 0)][first];
+    const size_t count = count_values(u, m, q);
+    spinor_set solutions;
+    TRY(solution_at_sink(u, m, q, &solutions));
+    double *values = must_allocate(count, sizeof *values), **sums = &u->loops[m - p->measurements][q];
     const quarkd_status status =
-        quarkd_contract(&how, u->counts[family_of(u, first)], one, u->bench->spinors[sink][second], values, u->error);
-    if (m->kind == LOOPS) {
-        *sums = *sums ? *sums : must_allocate(count, sizeof *values);
-        for (size_t i = 0; i < count; i++)
-            values[i] = (*sums)[i] += values[i];
-    }
+        quarkd_contract(&m->how, u->counts[family_of(u, q)], u->sources[family_of(u, q)], solutions, values, u->error);
+    *sums = *sums ? *sums : must_allocate(count, sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        (*sums)[i] += values[i];
     if (!status && last_round)
-        add_result(u, m, first, m->kind == LOOPS ? -1 : second,
-                   json_correlators(&how, p->quarks[first].spins, u->field->dims[3], values));
+        add_result(u, m, q, -1, json_correlators(&m->how, p->quarks[q].spins, u->field->dims[3], *sums));
+    free(values);
+    return status;
+}
+
+/* A twisted quark's channels stay in the twisted basis, so its hadrons take a second contraction. */
+static int count_bases(const unit *u, const measurement *m, int first, int second)
+{
+    const quark *quarks = u->bench->plan->quarks;
+    return 1 + (m->kind == MESONS && is_two_point(m, u->item->source) &&
+                (is_twisted(&quarks[first]) || is_twisted(&quarks[second])));
+}
+
+/* Fills in the pass's rows of a pair's values, which are [basis][channel][momentum][time]. The others stay NAN. */
+static quarkd_status contract(unit *u, const measurement *m, const pass *now, int first, int second, spinor_set other,
+                              double **values)
+{
+    const size_t count = count_values(u, m, first), bases = (size_t)count_bases(u, m, first, second),
+                 row = 2 * (size_t)u->field->dims[3];
+    if (!*values) {
+        *values = must_allocate(bases * count, sizeof **values);
+        for (size_t i = 0; i < bases * count; i++)
+            (*values)[i] = NAN;
+    }
+    spinor_set own = u->bench->spinors[SEQUENTIAL][first];
+    if (u->item->source->through_quark < 0)
+        TRY(solution_at_sink(u, m, first, &own));
+
+    quarkd_contraction how = m->how;
+    memcpy(how.origin, u->item->how.site, sizeof how.origin);
+    if (now->momentum != EVERY) {
+        how.momenta = momentum_of(&m->how, now->momentum);
+        how.momentum_count = 1;
+    }
+    const size_t all = (size_t)count_momenta(&m->how), found = (size_t)count_momenta(&how),
+                 start = now->momentum == EVERY ? 0 : (size_t)now->momentum;
+    double *rows = must_allocate(count, sizeof *rows);
+    for (how.basis = 0;
+         how.basis < bases && !quarkd_contract(&how, u->counts[family_of(u, first)], own, other, rows, u->error);
+         how.basis++)
+        for (size_t channel = 0; channel < count / all / row; channel++)
+            if (now->channel == EVERY || now->channel == (int)channel)
+                memcpy(*values + how.basis * count + (channel * all + start) * row, rows + channel * found * row,
+                       found * row * sizeof *rows);
+    free(rows);
+    return u->error->status;
+}
+
+static quarkd_status run_pass(unit *u, const measurement *m, const pass *now, double *values[][MAX_QUARKS])
+{
+    const plan *p = u->bench->plan;
+    const source *s = u->item->source;
+    if (has_partner(now))
+        TRY(solve_partners(u, now));
+    for (int second = 0; second < p->quark_count; second++) {
+        spinor_set other = u->bench->spinors[has_partner(now) ? PARTNER : SOLUTION][second];
+        if (has_bit(now->seconds, second) && s->through_quark < 0)
+            TRY(has_partner(now) ? smear_sink(u, m, family_of(u, second), PARTNER_SINK, second, &other)
+                                 : solution_at_sink(u, m, second, &other));
+        for (int first = 0; first < p->quark_count; first++)
+            if (pass_takes(p, s, m, now, first, second))
+                TRY(contract(u, m, now, first, second, other, &values[first][second]));
+    }
+    return QUARKD_OK;
+}
+
+/* Adds each meson as a further channel: the mean of its gammas in the physical basis. */
+static void add_mesons(json_t *correlators, int length, size_t channel_values, const double *physical)
+{
+    double *mean = must_allocate(channel_values, sizeof *mean);
+    for (const meson *m = mesons; m < mesons + MESON_NAMES; m++) {
+        memset(mean, 0, channel_values * sizeof *mean);
+        for (unsigned left = m->gammas; left; left &= left - 1)
+            for (size_t i = 0; i < channel_values; i++)
+                mean[i] += physical[(size_t)__builtin_ctz(left) * channel_values + i] / __builtin_popcount(m->gammas);
+        json_add_channel(correlators, m->name, length, mean);
+    }
+    free(mean);
+}
+
+static quarkd_status measure_hadrons(unit *u, const measurement *m)
+{
+    const plan *p = u->bench->plan;
+    const int length = u->field->dims[3];
+    double *(*values)[MAX_QUARKS] = must_allocate(MAX_QUARKS, sizeof *values);
+    quarkd_status status = QUARKD_OK;
+    for (pass now = {0}; !status && next_pass(p, u->item, m, u->field->dims, &now);)
+        status = run_pass(u, m, &now, values);
+    for (int n = 0; n < p->quark_count * p->quark_count; n++) {
+        const int first = n / p->quark_count, second = n % p->quark_count;
+        double *own = values[first][second];
+        if (own && !status) {
+            const size_t count = count_values(u, m, first);
+            json_t *correlators = json_correlators(&m->how, p->quarks[first].spins, length, own);
+            if (count_bases(u, m, first, second) > 1)
+                add_mesons(correlators, length, count / (size_t)quarkd_channels(QUARKD_MESONS, 4), own + count);
+            add_result(u, m, first, second, correlators);
+        }
+        free(own);
+    }
     free(values);
     return status;
 }
@@ -227,33 +367,25 @@ static quarkd_status save(unit *u, const measurement *m, int q)
     const bool sequential = u->item->source->through_quark >= 0;
     char scratch[PATH_MAX], path[PATH_MAX], info[128];
     scratch_path(p, scratch);
-    propagator_path(p, u->field, u->item, m, &p->quarks[q], path);
+    propagator_name(u->field, u->item, m, &p->quarks[q], path);
     snprintf(info, sizeof info, "quarkd %s, unit %s, gauge checksum %016llx", quarkd_version(), u->key,
              (unsigned long long)u->loaded->checksum);
     TRY(quarkd_propagator_write(scratch, m->bits, info, u->counts[family_of(u, q)],
                                 sequential ? u->sequential_source : u->sources[family_of(u, q)],
-                                u->bench->spinors[SOLUTION + sequential][q], u->error));
+                                u->bench->spinors[sequential ? SEQUENTIAL : SOLUTION][q], u->error));
     add_result(u, m, q, -1, json_pack("{ss}", "file", basename(path)));
-    return settle_file(scratch, path, u->error);
-}
-
-/* The two orders of a meson's quarks differ only by charge conjugation, unless one of them is sequential. */
-static bool is_pair(const unit *u, const measurement *m, int first, int second)
-{
-    const bool ordered = m->kind == NUCLEON || u->item->source->through_quark >= 0;
-    return has_bit(m->quarks, first) && has_bit(m->quarks, second) && family_of(u, first) == family_of(u, second) &&
-           (first == second || (m->all_pairs && (first < second || ordered)));
+    return result_place(p, scratch, path, u->error);
 }
 
 static quarkd_status measure(unit *u, const measurement *m, bool last_round)
 {
-    const int quarks = u->bench->plan->quark_count;
-    for (int q = 0; q < quarks; q++)
+    if (u->item->source->through_quark >= 0)
+        TRY(solve_through(u, m));
+    if (m->kind <= NUCLEON)
+        return measure_hadrons(u, m);
+    for (int q = 0; q < u->bench->plan->quark_count; q++)
         if (has_bit(m->quarks, q))
-            TRY(m->kind == PROPAGATOR ? save(u, m, q) : smear_sinks(u, m, q));
-    for (int n = 0; m->kind != PROPAGATOR && n < quarks * quarks; n++)
-        if (is_pair(u, m, n / quarks, n % quarks))
-            TRY(contract(u, m, n / quarks, n % quarks, last_round));
+            TRY(m->kind == PROPAGATOR ? save(u, m, q) : measure_loops(u, m, q, last_round));
     return QUARKD_OK;
 }
 
@@ -273,11 +405,9 @@ static quarkd_status run_round(unit *u, int first_piece, int pieces, bool last)
         u->counts[family] = pieces * item_columns(u->item, p->quarks[q].spins);
         TRY(make_sources(u, family, first_piece, pieces));
     }
-    TRY(solve_all(u, u->solved, SOLUTION));
-    if (s->through_quark >= 0)
-        TRY(solve_through(u));
+    TRY(solve_all(u, u->solved, u->sources, false, SOLUTION));
     for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++)
-        if (has_bit(m->sources, s - p->sources))
+        if (takes(p, m, s))
             TRY(measure(u, m, last));
     return QUARKD_OK;
 }
@@ -366,18 +496,21 @@ double unit_bytes(const plan *p, const item *i, const int dims[4])
     if (!s)
         return 3.0 * GAUGE_SITE_BYTES * (double)sites_of(dims);
     const int pieces = item_pieces(i, dims) < pieces_in_round(p, i) ? item_pieces(i, dims) : pieces_in_round(p, i);
-    bool smeared = false;
-    for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++)
-        smeared |= has_bit(m->sources, s - p->sources) && m->sink.given;
+    bool smeared = false, partners = false;
+    for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++) {
+        smeared |= takes(p, m, s) && m->sink.given;
+        for (pass now = {0}; takes(p, m, s) && m->kind <= NUCLEON && next_pass(p, i, m, dims, &now);)
+            partners |= has_partner(&now);
+    }
     double site_bytes = 0, widest = 0;
     for (const quark *q = p->quarks; q < p->quarks + p->quark_count; q++) {
         const double set =
             has_bit(s->quarks, q - p->quarks) ? pieces * item_columns(i, q->spins) * q->spins * SPIN_BYTES : 0;
-        site_bytes +=
-            set * ((1 + smeared) * (1 + (s->through_quark >= 0)) + SOLVER_VECTORS * (q->action.ls ? q->action.ls : 1));
+        site_bytes += set * ((1 + smeared) * (1 + partners) + (s->through_quark >= 0) +
+                             SOLVER_VECTORS * (q->action.ls ? q->action.ls : 1));
         widest = fmax(widest, set);
     }
-    return (site_bytes +
-            widest * ((i->how.kind != QUARKD_POINT_SOURCE) + s->smearing.given + (s->through_quark >= 0))) *
+    return (site_bytes + widest * (((i->how.kind != QUARKD_POINT_SOURCE) + s->smearing.given) * (1 + partners) +
+                                   (s->through_quark >= 0) * (1 + smeared))) *
            (double)sites_of(dims);
 }

@@ -1,6 +1,7 @@
 #include "hdf5/image.h"
 
 #include <hdf5.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,7 +61,7 @@ static void put_numbers(image *h, hid_t group, const char *name, const json_t *r
         size_t stride = count;
         for (int axis = 0; axis < rank; axis++)
             value = json_array_get(value, n / parts / (stride /= shape[axis]) % shape[axis]);
-        numbers[n] = json_number_value(value);
+        numbers[n] = json_is_null(value) ? NAN : json_number_value(value);
     }
     put_data(h, group, name, im ? h->complex_type : H5T_NATIVE_DOUBLE, rank, shape, numbers);
     free(numbers);

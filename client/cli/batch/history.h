@@ -1,0 +1,40 @@
+/* What earlier runs have left in the output folder: the files that their records account for, and the fields of those.
+ * A name counts from the output folder, as in GROUP/FIELD/ITEM.tsv. Threads may use it at once. */
+#pragma once
+#include "batch/records.h"
+
+#define SUPERSEDED "superseded"
+#define SUMMARY "summary.tsv"
+#define KEPT_LINKS "links.ildg"
+
+typedef struct history history;
+
+/* It only reads. */
+history *history_read(const plan *);
+void history_destroy(history *);
+
+/* ---- Files. Each stays on the list until this run has found it to be current, or has moved it aside. ---- */
+
+/* The job that made it, or UNKNOWN_JOB. */
+void history_job_of(history *, const char *name, char job[KEY_SIZE]);
+
+/* With a key, only if the file is that unit's. */
+void history_cross_off(history *, const char *name, const char *key);
+
+/* The names that are left, for json_decref. */
+json_t *history_left(history *);
+
+/* The files that this run has moved aside. */
+void history_count_move(history *);
+long history_moves(const history *);
+
+/* ---- Fields ---- */
+
+/* Those of a group that have results, by name. Each has its "file", "dims" and "checksum". It may be NULL. */
+json_t *history_fields(const history *, const group *);
+
+/* What the field's file held when it was last read, if it has results. */
+bool history_recall(const history *, const field *, int dims[4], uint64_t *checksum);
+
+/* For later runs. */
+quarkd_status history_note(const plan *, const field *, uint64_t checksum, quarkd_error *);

@@ -1,0 +1,251 @@
+#include "batch/results.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_JOB_BYTES = 4 << 20 };
+
+void result_name(const field *f, char name[PATH_MAX], const char *format, ...)
+{
+    const int length = snprintf(name, PATH_MAX, "%s/%.300s/", f->group->entry.name, f->name);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(name + length, PATH_MAX - (size_t)length, format, arguments);
+    va_end(arguments);
+}
+
+void propagator_name(const field *f, const item *i, const measurement *m, const quark *q, char name[PATH_MAX])
+{
+    result_name(f, name, "%s.%s.%s.lime", i->name, m->entry.name, q->entry.name);
+}
+
+/* A NULL job gives the current file. */
+static const char *path_of(const plan *p, const char *job, const char *name, char path[PATH_MAX])
+{
+    snprintf(path, PATH_MAX, "%.3000s/%s%s%s%.1000s", p->output, job ? SUPERSEDED "/" : "", job ? job : "",
+             job ? "/" : "", name);
+    return path;
+}
+
+static bool have_same_contents(const char *a, const char *b)
+{
+    FILE *first = fopen(a, "rbe"), *second = fopen(b, "rbe");
+    struct stat about[2];
+    bool same = first && second && fstat(fileno(first), &about[0]) == 0 && fstat(fileno(second), &about[1]) == 0 &&
+                about[0].st_size == about[1].st_size;
+    char pieces[2][16384];
+    for (size_t size; same && (about[0].st_ino != about[1].st_ino || about[0].st_dev != about[1].st_dev) &&
+                      (size = fread(pieces[0], 1, sizeof *pieces, first));)
+        same = fread(pieces[1], 1, size, second) == size && memcmp(pieces[0], pieces[1], size) == 0;
+    same = same && !ferror(first);
+    if (first)
+        fclose(first);
+    if (second)
+        fclose(second);
+    return same;
+}
+
+/* ---- Moving aside ---- */
+
+static quarkd_status copy_job_aside(const plan *p, const char *job, quarkd_error *err)
+{
+    char kept[PATH_MAX], copy[PATH_MAX], scratch[PATH_MAX];
+    size_t size;
+    state_path(p, kept, "jobs", job);
+    if (access(path_of(p, job, "job.yaml", copy), F_OK) == 0 || access(kept, F_OK) != 0)
+        return QUARKD_OK;
+    /* The thread's own scratch file holds the replacement. */
+    scratch_path(p, scratch);
+    snprintf(scratch + strlen(scratch), sizeof scratch - strlen(scratch), ".job");
+    char *text = read_start(kept, MAX_JOB_BYTES, &size);
+    const quarkd_status status = write_scratch(scratch, copy, text, size, err);
+    free(text);
+    return status ? status : give_name(scratch, copy, err);
+}
+
+/* If the name is taken there by other contents, it gets a number. */
+static quarkd_status move_aside(const plan *p, const char *name, const char *job, quarkd_error *err)
+{
+    char path[PATH_MAX], aside[PATH_MAX];
+    struct stat about;
+    path_of(p, NULL, name, path);
+    const size_t length = strlen(path_of(p, job, name, aside));
+    for (int number = 1; lstat(aside, &about) == 0 && !have_same_contents(path, aside); number++)
+        snprintf(aside + length, sizeof aside - length, ".%d", number);
+    TRY(copy_job_aside(p, job, err));
+    TRY(give_name(path, aside, err));
+    unlink(path); /* renaming a link to its twin leaves both */
+    history_count_move(p->history);
+    return QUARKD_OK;
+}
+
+/* The new file has the mode of the old. A NULL job means that the old one is not worth keeping. */
+static quarkd_status replace(const plan *p, const char *scratch, const char *name, const char *job, quarkd_error *err)
+{
+    char path[PATH_MAX];
+    struct stat old;
+    if (lstat(path_of(p, NULL, name, path), &old) == 0) {
+        if (S_ISREG(old.st_mode))
+            chmod(scratch, old.st_mode & 0777);
+        if (job)
+            TRY(move_aside(p, name, job, err));
+    }
+    return give_name(scratch, path, err);
+}
+
+quarkd_status result_place(const plan *p, const char *scratch, const char *name, quarkd_error *err)
+{
+    char path[PATH_MAX], job[KEY_SIZE];
+    history_job_of(p->history, name, job);
+    history_cross_off(p->history, name, NULL);
+    if (!have_same_contents(scratch, path_of(p, NULL, name, path)))
+        return replace(p, scratch, name, job, err);
+    unlink(scratch);
+    return QUARKD_OK;
+}
+
+static void identify_file(const char *path, char identity[64])
+{
+    struct stat about = {0};
+    stat(path, &about);
+    snprintf(identity, 64, "%ju/%ju", (uintmax_t)about.st_dev, (uintmax_t)about.st_ino);
+}
+
+json_t *results_superseded(const plan *p)
+{
+    char identity[64], path[PATH_MAX];
+    json_t *left = history_left(p->history), *inputs = json_object(), *names = json_array(), *name;
+    for (const field *f = p->fields; json_array_size(left) && f < p->fields + p->field_count; f++) {
+        identify_file(f->path ? f->path : "", identity);
+        json_object_set_new(inputs, identity, json_true());
+    }
+    for (size_t i = 0; (name = json_array_get(left, i)); i++) {
+        identify_file(path_of(p, NULL, json_string_value(name), path), identity);
+        if (access(path, F_OK) == 0 && !json_object_get(inputs, identity))
+            json_array_append(names, name);
+    }
+    json_decref(inputs);
+    json_decref(left);
+    return names;
+}
+
+quarkd_status results_move_aside(const plan *p, const json_t *names, quarkd_error *err)
+{
+    const char *name;
+    for (size_t i = 0; (name = json_string_value(json_array_get(names, i))); i++) {
+        char job[KEY_SIZE], folder[PATH_MAX];
+        history_job_of(p->history, name, job);
+        TRY(move_aside(p, name, job, err));
+        /* The folders of the field and of the group go if that has left them empty. */
+        path_of(p, NULL, name, folder);
+        for (int level = 0; level < 2; level++) {
+            *strrchr(folder, '/') = 0;
+            rmdir(folder);
+        }
+    }
+    return QUARKD_OK;
+}
+
+/* ---- Units ---- */
+
+/* Gives the name of each of the unit's propagator files in turn, and false after the last. The cursor starts at 0. */
+static bool next_propagator(const plan *p, const field *f, const item *i, int *cursor, char name[PATH_MAX])
+{
+    while (*cursor < p->measurement_count * p->quark_count) {
+        const measurement *m = &p->measurements[*cursor / p->quark_count];
+        const int q = (*cursor)++ % p->quark_count;
+        if (m->kind == PROPAGATOR && takes(p, m, i->source) && has_bit(m->quarks, q)) {
+            propagator_name(f, i, m, &p->quarks[q], name);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_whole_propagator(const char *path, const item *i, const char *key)
+{
+    int dims[4], spins, count;
+    return propagator_is_of(path, key) && !quarkd_propagator_describe(path, dims, &spins, &count, NULL) &&
+           count == item_columns(i, spins);
+}
+
+json_t *record_find(const plan *p, const field *f, const item *i, const char *key, char job[KEY_SIZE])
+{
+    char name[PATH_MAX], path[PATH_MAX];
+    json_t *record = record_load(p, key, job);
+    bool whole = record && record_is_sound(p, f, i, record);
+    for (int cursor = 0; whole && next_propagator(p, f, i, &cursor, name);)
+        whole = is_whole_propagator(path_of(p, NULL, name, path), i, key) ||
+                is_whole_propagator(path_of(p, job, name, path), i, key);
+    if (whole)
+        return record;
+    json_decref(record);
+    return NULL;
+}
+
+static quarkd_status show_rendered(const plan *p, const char *name, const json_t *record, int format, quarkd_error *err)
+{
+    char path[PATH_MAX], scratch[PATH_MAX];
+    size_t size;
+    char *data = render(record, format, &size);
+    scratch_path(p, scratch);
+    if (!data)
+        complain(err, QUARKD_IO, "cannot make the contents of %.400s", name);
+    else if (file_holds(path_of(p, NULL, name, path), data, size))
+        history_cross_off(p->history, name, NULL);
+    else if (!write_scratch(scratch, path, data, size, err))
+        result_place(p, scratch, name, err);
+    free(data);
+    return err->status;
+}
+
+quarkd_status record_show(const plan *p, const field *f, const item *i, const char *key, const json_t *record,
+                          const char *job, quarkd_error *err)
+{
+    char name[PATH_MAX], path[PATH_MAX];
+    for (int cursor = 0; next_propagator(p, f, i, &cursor, name);) {
+        if (is_whole_propagator(path_of(p, NULL, name, path), i, key))
+            history_cross_off(p->history, name, NULL);
+        else
+            TRY(result_place(p, path_of(p, job, name, path), name, err));
+    }
+    for (int format = 0; format < FORMATS; format++) {
+        result_name(f, name, "%s.%s", i->name, format_endings[format]);
+        if (p->formats[format])
+            TRY(show_rendered(p, name, record, format, err));
+    }
+    return QUARKD_OK;
+}
+
+void record_keep(const plan *p, const field *f, const item *i, const char *key)
+{
+    char name[PATH_MAX];
+    for (int cursor = 0; next_propagator(p, f, i, &cursor, name);)
+        history_cross_off(p->history, name, key);
+    for (int format = 0; format < FORMATS; format++) {
+        result_name(f, name, "%s.%s", i->name, format_endings[format]);
+        if (p->formats[format])
+            history_cross_off(p->history, name, key);
+    }
+    result_name(f, name, KEPT_LINKS);
+    if (f->group->keeps_fields)
+        history_cross_off(p->history, name, NULL);
+}
+
+/* An earlier summary of the same job is only replaced, since the files that it was made from are all still there. */
+quarkd_status summary_show(const plan *p, const char *text, size_t size, quarkd_error *err)
+{
+    char path[PATH_MAX], scratch[PATH_MAX], note[PATH_MAX], job[KEY_SIZE];
+    size_t length;
+    job_name(p, job);
+    state_path(p, note, ".", "summary-job");
+    scratch_path(p, scratch);
+    char *earlier = read_start(note, KEY_SIZE - 1, &length);
+    if (!file_holds(path_of(p, NULL, SUMMARY, path), text, size) && !write_scratch(scratch, path, text, size, err))
+        replace(p, scratch, SUMMARY, !length ? UNKNOWN_JOB : strcmp(earlier, job) != 0 ? earlier : NULL, err);
+    free(earlier);
+    return err->status ? err->status : put_file(p, note, job, strlen(job), err);
+}

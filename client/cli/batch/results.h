@@ -1,0 +1,27 @@
+/* The files of a batch that the user sees. None is ever destroyed: one that is replaced, or that the job no longer
+ * makes, moves to OUTPUT/superseded/JOB, beside a copy of the job that made it. A name counts from the output folder.
+ */
+#pragma once
+#include "batch/history.h"
+
+__attribute__((format(printf, 3, 4))) void result_name(const field *, char name[PATH_MAX], const char *format, ...);
+void propagator_name(const field *, const item *, const measurement *, const quark *, char name[PATH_MAX]);
+
+/* Gives a complete file its name. */
+quarkd_status result_place(const plan *, const char *scratch, const char *name, quarkd_error *);
+
+/* NULL unless the unit is complete and sound, with its propagator files in place or among the superseded. */
+json_t *record_find(const plan *, const field *, const item *, const char *key, char job[KEY_SIZE]);
+
+/* Makes the unit's files those of the record, which that job made. */
+quarkd_status record_show(const plan *, const field *, const item *, const char *key, const json_t *record,
+                          const char *job, quarkd_error *);
+
+/* For a dry run: only notes which files that would leave as they are. */
+void record_keep(const plan *, const field *, const item *, const char *key);
+
+quarkd_status summary_show(const plan *, const char *text, size_t size, quarkd_error *);
+
+/* The files that this run has not found to be current, but for any that the job reads. It is for json_decref. */
+json_t *results_superseded(const plan *);
+quarkd_status results_move_aside(const plan *, const json_t *names, quarkd_error *);
