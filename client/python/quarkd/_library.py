@@ -3,7 +3,6 @@
 import ctypes
 import operator
 import os
-import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -38,6 +37,7 @@ lib.quarkd_spinor_data.restype = ctypes.c_void_p
 lib.quarkd_gauge_dims.restype = ctypes.POINTER(_structs.Dims)
 lib.quarkd_gauge_plaquette.restype = ctypes.c_double
 lib.quarkd_gauge_checksum.restype = ctypes.c_uint64
+lib.quarkd_links_have_direction_first.restype = ctypes.c_bool
 
 
 def version() -> str:
@@ -62,35 +62,12 @@ def call(name: str, *arguments: object) -> None:
         raise error_for(lib.quarkd_status_name(status).decode(), error.message.decode(errors="replace"))
 
 
-def call_patiently(session: ctypes.c_void_p, name: str, *arguments: object) -> None:
-    """For a call that may take long. Only the main thread gets signals, and not while it is in the library."""
-    if threading.current_thread() is not threading.main_thread():
-        return call(name, *arguments)
-    failures: list[BaseException] = []
-    finished = threading.Event()
-
-    def work() -> None:
-        try:
-            call(name, *arguments)
-        except BaseException as failure:
-            failures.append(failure)
-        finished.set()
-
-    threading.Thread(target=work, daemon=True).start()
-    try:
-        finished.wait()
-    finally:
-        while not finished.is_set():
-            lib.quarkd_interrupt(session)
-            finished.wait(0.05)
-    if failures:
-        raise failures.pop()
-
-
 def choice(what: str, value: str, names: Sequence[str]) -> int:
-    if not value or value not in names:
+    """Whatever its case, and with _ for -."""
+    word = str(value).strip().lower().replace("_", "-")
+    if not word or word not in names:
         raise Invalid(f"{what} is {value!r}; it must be one of {', '.join(filter(None, names))}")
-    return names.index(value)
+    return names.index(word)
 
 
 def integers(what: str, values: Iterable[int], count: int) -> "ctypes.Array[ctypes.c_int]":

@@ -30,6 +30,8 @@ class Checked(Structure):
     """ctypes would let a number that does not fit wrap around."""
 
     def __setattr__(self, name: str, value: object) -> None:
+        if isinstance(value, float) and value.is_integer() and isinstance(getattr(self, name, None), int):
+            value = int(value)  # as in max_iterations=1e4
         super().__setattr__(name, value)
         stored = getattr(self, name)
         if isinstance(stored, int) and stored != value:
@@ -84,6 +86,7 @@ class Action(Sized):
         (c_int, "ls"),
         (c_double, "m5 b5 c5"),
         (c_bool, "kappa_normalised"),
+        (c_double, "twist_angle"),
     )
 
 
@@ -115,6 +118,7 @@ class Options(Sized):
         (c_int, "fixed_iterations deflation deflation_vectors precise_link_reals"),
         (c_void_p, "shift_tolerances"),
         (c_bool, "history"),
+        (c_uint64, "slice_rule"),
     )
 
 
@@ -133,7 +137,7 @@ class Result(Sized):
         (Stage * 8, "stages"),
         (c_double, "device_seconds"),
         (c_int, "deflated"),
-        (c_double, "transfer_seconds setup_seconds solve_seconds communication_seconds"),
+        (c_double, "transfer_seconds setup_seconds solve_seconds communication_seconds slice_error"),
     )
 
 
@@ -184,6 +188,10 @@ class Transform(Sized):
     _fields_ = members(SIZE, (c_int, "kind steps"), (c_double * 4, "parameters"), (c_bool, "spatial"))
 
 
+class Label(Sized):
+    _fields_ = members(SIZE, (Dims, "origin boundary"), (c_double, "twist_angle"))
+
+
 class Source(Sized):
     _fields_ = members(
         SIZE,
@@ -195,6 +203,7 @@ class Source(Sized):
         (c_uint64, "seed"),
         (c_uint32, "hit"),
         (c_int, "gamma"),
+        (c_bool, "linked_spins"),
     )
 
 
@@ -211,6 +220,7 @@ class Contraction(Sized):
         (POINTER(c_int), "momenta"),
         (c_int, "source_gamma"),
         (c_bool, "periodic"),
+        (c_uint64, "basis"),
     )
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _structs
-from ._handle import Handle
+from ._handle import Handle, pointers
 from ._library import Complex, choice, integers, path_bytes
 from .errors import Invalid
 from .parameters import Action
-from .spinor import Spinor, as_spinor, pointers
+from .spinor import Spinor, as_spinor
 
 GaugeActionName = Literal["wilson", "symanzik", "iwasaki", "milc", "loops"]
 
@@ -61,6 +61,7 @@ class Momentum(Handle):
         self._call("momentum_create", session, integers("dims", dims, 4), ctypes.byref(self._pointer))
 
     def refresh(self, seed: int, draw: int = 0, keep: float = 0) -> None:
+        """The numbers depend on the seed and the draw alone, so give each trajectory a draw of its own."""
         if not (0 <= seed < 2**64 and 0 <= draw < 2**32):
             raise Invalid("a seed has 64 bits and a draw 32, and neither a sign")
         self._call("momentum_refresh", self, float(keep), ctypes.c_uint64(seed), ctypes.c_uint32(draw))
@@ -115,4 +116,5 @@ class Momentum(Handle):
             naik_epsilons=numbers(*epsilons),
             filter=filter,
         )
-        return self._add("fermion_force", step, gauge, action._struct(), terms)
+        with self._holding(spinors):
+            return self._add("fermion_force", step, gauge, action._struct(), terms)

@@ -11,15 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _structs
-from ._handle import Handle
-from ._library import Complex, PathName, Real, choice, integers, lib, path_bytes
+from ._handle import Handle, pointers
+from ._library import Complex, PathName, Real, choice, lib, path_bytes
 from .dynamics import GaugeAction, Momentum
 from .errors import Invalid
 from .parameters import Action, Precision, SolveOptions, Source, options_struct
 from .propagator import Propagator
 from .solving import Future
 from .space import Space
-from .spinor import Spinor, as_spinor, pointers
+from .spinor import Spinor, as_spinor
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -47,10 +47,11 @@ class Gauge(Handle):
     def __init__(self, session: Handle, maker: str, *arguments: object) -> None:
         super().__init__(session)
         self._session = session
-        self._call(maker, *arguments, ctypes.byref(self._pointer))
-        self.dims: tuple[int, ...] = tuple(lib.quarkd_gauge_dims(self._pointer).contents)
-        self.plaquette: float = lib.quarkd_gauge_plaquette(self._pointer)
-        self.checksum: int = lib.quarkd_gauge_checksum(self._pointer)
+        with self._holding([]):
+            self._call(maker, *arguments, ctypes.byref(self._pointer))
+            self.dims: tuple[int, ...] = tuple(lib.quarkd_gauge_dims(self._pointer).contents)
+            self.plaquette: float = lib.quarkd_gauge_plaquette(self._pointer)
+            self.checksum: int = lib.quarkd_gauge_checksum(self._pointer)
 
     def links(self) -> Complex:
         """A copy, of the shape (T, Z, Y, X, 4, 3, 3)."""
@@ -131,14 +132,20 @@ class Gauge(Handle):
         action: Action,
         count: int,
         *,
+        even_odd: bool | None = None,
         precision: Precision = "auto",
         max_restarts: int = 0,
         **options: Unpack[SolveOptions],
     ) -> Space:
-        """The lowest eigenpairs of the operator that CG iterates on; with schur="none", of the full M^+ M.
+        """The lowest eigenpairs of the full M^+ M, or with `even_odd` of the operator that solves deflate.
 
+        Say which, or name the system with `schur` or `sites`. Staggered quarks are always even-odd by default.
         Here `tolerance` bounds |A v - lambda v|, and by default suits the precision.
         """
+        if even_odd is False:
+            options["schur"] = "none"
+        elif even_odd is None and action.spins == 4 and not options.keys() & {"schur", "sites", "reduce_to"}:
+            raise Invalid("say which eigenpairs you want: even_odd=True to deflate solves, or False for the full M^+ M")
         how = _structs.Eigen(
             count=count,
             precision=choice("the precision", precision, get_args(Precision)),
@@ -156,17 +163,34 @@ class Gauge(Handle):
 
     # ---- Solves ----
 
-    def _spinor(self, action: Action, data: ArrayLike | Spinor) -> Spinor:
+    def _spinor(self, action: Action, data: ArrayLike | Spinor, lasting: bool) -> Spinor:
         """In five dimensions, an array of four stands for the source of the four-dimensional propagator."""
         flat = action.ls and not isinstance(data, Spinor) and np.ndim(data) == 6
-        return as_spinor(data, self._session, self.dims, action.spins, 1 if flat else action.slices)
+        return as_spinor(data, self._session, self.dims, action.spins, 1 if flat else action.slices, lasting=lasting)
 
-    def _submit(
-        self, name: str, action: Action, options: _structs.Options, outputs: list[Spinor], *operands: object
-    ) -> Future:
-        future = Future(self._session, outputs)
-        self._call(name, self, action._struct(), options, *operands, ctypes.byref(future._pointer))
+    def _submit(self, name: str, action: Action, how: _structs.Options, future: Future, *operands: object) -> Future:
+        self._call(name, self, action._struct(), how, *operands, ctypes.byref(future._pointer))
+        future._claim_outputs()
         return future
+
+    def _submit_solve(
+        self,
+        action: Action,
+        source: ArrayLike | Spinor,
+        out: Spinor | None,
+        guess: ArrayLike | Spinor | None,
+        options: SolveOptions,
+        lasting: bool,
+    ) -> Future:
+        if out is not None and (out is source or out is guess):
+            raise Invalid("the output overlaps the source or the guess; give it a spinor of its own")
+        how, b = options_struct(options), self._spinor(action, source, lasting)
+        guesses = [] if guess is None else [self._spinor(action, guess, lasting)]
+        x = out or b._like(resident=False)
+        x._check_idle()
+        with self._holding(guesses):
+            how.guess = guesses[0]._pointer.value if guesses else None
+            return self._submit("solve_submit", action, how, Future(self._session, [x], out is not None), b, x)
 
     def submit(
         self,
@@ -177,12 +201,11 @@ class Gauge(Handle):
         guess: ArrayLike | Spinor | None = None,
         **options: Unpack[SolveOptions],
     ) -> Future:
-        """Starts a solve. Those that are in the daemon together run as one batch, which is much faster."""
-        how, b = options_struct(options), self._spinor(action, source)
-        start = None if guess is None else self._spinor(action, guess)
-        how.guess = start and start._open().value
-        x = out or b._like(resident=False)
-        return self._submit("solve_submit", action, how, [x], b, x)
+        """Starts a solve. Those that are in the daemon together run as one batch, which is much faster.
+
+        It takes the source and the guess as they are now, so they may be refilled as soon as it returns.
+        """
+        return self._submit_solve(action, source, out, guess, options, lasting=True)
 
     def solve(
         self,
@@ -192,7 +215,7 @@ class Gauge(Handle):
         guess: ArrayLike | Spinor | None = None,
         **options: Unpack[SolveOptions],
     ) -> Complex:
-        with self.submit(action, source, guess=guess, **options) as future:
+        with self._submit_solve(action, source, None, guess, options, lasting=False) as future:
             return future.result()
 
     def solve_shifts(
@@ -201,7 +224,7 @@ class Gauge(Handle):
         """(M^+ M + shift) x = source for up to 32 shifts, which share one CG."""
         with self.submit_shifts(action, source, shifts, **options) as future:
             future.wait()
-        return [x.array for x in future.solutions]
+        return [x._copy() for x in future.solutions]
 
     def submit_shifts(
         self,
@@ -213,14 +236,15 @@ class Gauge(Handle):
         **options: Unpack[SolveOptions],
     ) -> Future:
         """The same without waiting. Resident `solutions` stay on the device, as for a force."""
-        how, b = options_struct({"matrix": "normal", **options}), self._spinor(action, source)
+        how, b = options_struct({"matrix": "normal", **options}), self._spinor(action, source, lasting=True)
         xs = [b._like(resident) for _ in shifts]
-        return self._submit("solve_shifts_submit", action, how, xs, len(xs), np.array(shifts, float), b, pointers(xs))
+        operands = len(xs), np.array(shifts, float), b, pointers(xs)
+        return self._submit("solve_shifts_submit", action, how, Future(self._session, xs), *operands)
 
     def apply(self, action: Action, spinor: ArrayLike | Spinor, **options: Unpack[SolveOptions]) -> Complex:
-        x = self._spinor(action, spinor)
-        y = x._like(resident=False)
-        with self._submit("apply_submit", action, options_struct(options), [y], x, y) as future:
+        x = self._spinor(action, spinor, lasting=False)
+        future = Future(self._session, [x._like(resident=False)])
+        with self._submit("apply_submit", action, options_struct(options), future, x, *future.solutions):
             return future.result()
 
     def sources(self, action: Action, source: Source) -> Propagator:
@@ -228,8 +252,9 @@ class Gauge(Handle):
         count = (1 if source.all_spins else action.spins) * (1 if source.all_colours else 3)
         slices = 1 if action.ls else action.slices
         columns = [Spinor(self._session, self.dims, action.spins, slices, resident=True) for _ in range(count)]
-        self._call("make_sources", self, source._struct(), count, None, pointers(columns))
-        return Propagator(columns, integers("the site", source.site, 4)[:])
+        how = source._struct()
+        self._call("make_sources", self, how, count, None, pointers(columns))
+        return Propagator(columns, how.site[:])
 
     def propagator(
         self, action: Action, source: Source | Propagator | None = None, **options: Unpack[SolveOptions]
@@ -246,7 +271,7 @@ class Gauge(Handle):
                 "solve_submit_all",
                 self,
                 action._struct(),
-                options_struct(options),
+                options_struct({"slice_rule": "on", **options}),
                 len(xs),
                 pointers(b.columns),
                 pointers(xs),

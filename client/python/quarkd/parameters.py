@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypedDict, get_args
 
 from . import _structs
-from ._library import choice, integers, lib
+from ._library import call, choice, integers, lib
 from .errors import Invalid
 
 GX, GY, GZ, GT, G5 = 1, 2, 4, 8, 15
@@ -30,12 +30,15 @@ def _paths(what: str, values: Sequence[float] | None, count: int) -> "ctypes.Arr
 
 @dataclass(frozen=True)
 class Action:
-    """A Dirac operator. It needs either a mass or a kappa, and an `epsilon` makes a twisted doublet."""
+    """A Dirac operator. It needs either a mass or a kappa, and each of csw, mu, ls, m5, b5 and c5 that it has.
+
+    An `epsilon` makes a twisted doublet. `twist_angle` is in radians, and by default that of maximal twist.
+    """
 
     name: ActionName
     mass: float | None = None
     kappa: float | None = None
-    csw: float = 0
+    csw: float | None = None
     csw_t: float | None = None
     anisotropy: float = 1
     boundary: Sequence[int] = (1, 1, 1, -1)
@@ -43,32 +46,34 @@ class Action:
     naik_epsilon: float = 0
     paths: Sequence[float] | None = None
     first_paths: Sequence[float] | None = None
-    mu: float = 0
+    mu: float | None = None
     epsilon: float | None = None
     ls: int = 0
-    m5: float = 0
-    b5: float = 1
-    c5: float = 0
+    m5: float | None = None
+    b5: float | None = None
+    c5: float | None = None
     kappa_normalised: bool = False
+    twist_angle: float | None = None
 
     def __post_init__(self) -> None:
         if (self.mass is None) == (self.kappa is None) or self.kappa == 0:
             raise Invalid("an action needs either a mass, or a kappa other than 0")
-        self._struct()
+        call("action_check", self._struct())
 
     def _struct(self) -> _structs.Action:
-        plain = ("csw", "anisotropy", "u0", "naik_epsilon", "mu", "ls", "m5", "b5", "c5", "kappa_normalised")
+        plain = ("anisotropy", "u0", "naik_epsilon", "ls", "kappa_normalised")
+        optional = {name: getattr(self, name) for name in ("csw", "csw_t", "mu", "m5", "b5", "c5", "twist_angle")}
         return _structs.Action(
             kind=choice("the action", self.name, get_args(ActionName)),
             mass=self.mass or 0,
             kappa=self.kappa or 0,
-            csw_t=math.nan if self.csw_t is None else self.csw_t,
             boundary=integers("the boundary", self.boundary, 4),
             paths=_paths("paths", self.paths, 6),
             first_paths=_paths("first_paths", self.first_paths, 5),
             epsilon=self.epsilon or 0,
             doublet=self.epsilon is not None,
             **{name: getattr(self, name) for name in plain},
+            **{name: math.nan if value is None else value for name, value in optional.items()},
         )
 
     @property
@@ -107,6 +112,7 @@ class SolveOptions(TypedDict, total=False):
     deadline_seconds: float
     deflation: Literal["default", "off", "cached", "auto"]
     deflation_vectors: int
+    slice_rule: Literal["default", "on", "off"]
 
 
 def options_struct(options: SolveOptions) -> _structs.Options:
@@ -123,27 +129,34 @@ def options_struct(options: SolveOptions) -> _structs.Options:
 class Source:
     """`site` is (x, y, z, t): a point, or else the time slice, the cube's corner and where the phase is 1.
 
+    Noise without a site fills the whole lattice, like `z4` in a job file. Any other source is then at 0.
     It makes one spinor for each spin and colour, unless `all_spins` or `all_colours` puts those together.
+    `linked_spins` gives each spin the same noise, which all mesons but the diagonal gammas need.
     """
 
     name: SourceName = "point"
-    site: Sequence[int] = (0, 0, 0, 0)
+    site: Sequence[int] | None = None
     momentum: Sequence[int] = (0, 0, 0)
-    time_step: int = 0
+    time_step: int | None = None
     sites: Sites = "all"
     all_spins: bool = False
     all_colours: bool = False
     seed: int = 1
     hit: int = 0
     slice: int = 0
+    linked_spins: bool = False
 
     def _struct(self) -> _structs.Source:
+        kind = choice("the source", self.name, get_args(SourceName))
+        everywhere = self.site is None and get_args(SourceName)[kind] in ("z2", "z4")
+        plain = ("all_spins", "all_colours", "seed", "hit", "slice", "linked_spins")
         return _structs.Source(
-            kind=choice("the source", self.name, get_args(SourceName)),
-            site=integers("the site", self.site, 4),
+            kind=kind,
+            site=integers("the site", (0, 0, 0, 0) if self.site is None else self.site, 4),
             momentum=integers("the momentum", self.momentum, 3),
+            time_step=int(everywhere) if self.time_step is None else self.time_step,
             sites=choice("sites", self.sites, get_args(Sites)),
-            **{name: getattr(self, name) for name in ("time_step", "all_spins", "all_colours", "seed", "hit", "slice")},
+            **{name: getattr(self, name) for name in plain},
         )
 
 
@@ -173,8 +186,7 @@ class Layout:
             "qdp-jit": replace(milc, per_direction=True, sites_fastest=True, spin_inside_colour=True),
             "cps": replace(milc, spinor_order="odd-even", transposed_links=True),
         }
-        choice("the code", code, list(layouts))
-        return layouts[code]
+        return list(layouts.values())[choice("the code", code, list(layouts))]
 
     def _struct(self, single: bool) -> _structs.Layout:
         return _structs.Layout(

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from . import _structs
-from ._library import Complex, PathName, integers, lib, path_bytes
+from ._handle import pointers
+from ._library import Complex, PathName, choice, integers, lib, path_bytes
 from .errors import Invalid
 from .solving import Report
-from .spinor import Spinor, pointers
+from .spinor import Spinor
 
 if TYPE_CHECKING:
     from .gauge import Gauge
@@ -26,7 +27,7 @@ class Propagator:
     """Up to 12 spinors by the spin and colour of their source: sources, or their solutions.
 
     Correlators count times and phases from `origin`. Their shape is (channels, T), or with `momenta`
-    (channels, momenta, T).
+    (channels, momenta, T). A channel that the source cannot make is NaN.
     """
 
     def __init__(
@@ -57,16 +58,22 @@ class Propagator:
     def wall_sink(self) -> Propagator:
         return self._derive("smear", None, _structs.Smearing(kind=1))
 
-    def sequential(self, time: int, gamma: int, momentum: Sequence[int] = (0, 0, 0)) -> Propagator:
-        """The source that is gamma exp(ipx) times this one, on the lattice's time slice `time`."""
-        site = integers("the site", (*self.origin[:3], time), 4)
+    def sequential(self, time_slice: int, gamma: int, momentum: Sequence[int] = (0, 0, 0)) -> Propagator:
+        """The source that is gamma exp(ipx) times this one, on the lattice's own slice of that number."""
+        site = integers("the site", (*self.origin[:3], time_slice), 4)
         return self._derive(
             "make_sources",
             None,
             _structs.Source(kind=SEQUENTIAL, site=site, gamma=gamma, momentum=integers("the momentum", momentum, 3)),
         )
 
-    def _contract(self, kind: int, other: Propagator, momenta: Momenta | None, source_gamma: int = -1) -> Complex:
+    def through(self, time: int, gamma: int, momentum: Sequence[int] = (0, 0, 0)) -> Propagator:
+        """The same for a time that counts from the origin's, as `through-time` does in a job file."""
+        return self.sequential((self.origin[3] + time) % self.columns[0].dims[3], gamma, momentum)
+
+    def _contract(
+        self, kind: int, other: Propagator, momenta: Momenta | None, source_gamma: int = -1, basis: int = 0
+    ) -> Complex:
         if len(other.columns) != len(self.columns):
             raise Invalid(f"the propagators have {len(self.columns)} and {len(other.columns)} columns")
         listed = [(0, 0, 0)] if momenta is None else momenta
@@ -79,7 +86,8 @@ class Propagator:
             momentum_count=len(listed),
             momenta=flat,
             source_gamma=source_gamma,
-            periodic=self.periodic,
+            periodic=other.periodic,
+            basis=basis,
         )
         first = self.columns[0]
         values = np.empty((lib.quarkd_channels(kind, first.spins), len(listed), first.dims[3]), complex)
@@ -87,13 +95,23 @@ class Propagator:
         return values[:, 0] if momenta is None else values
 
     def mesons(
-        self, antiquark: Propagator | None = None, momenta: Momenta | None = None, source_gamma: int | None = None
+        self,
+        antiquark: Propagator | None = None,
+        momenta: Momenta | None = None,
+        source_gamma: int | None = None,
+        basis: Literal["twisted", "physical"] = "twisted",
     ) -> Complex:
-        """By gamma number, so that the pion is [G5]. Staggered quarks give 8 channels, with the pion first."""
-        return self._contract(MESONS, antiquark or self, momenta, -1 if source_gamma is None else source_gamma)
+        """By gamma number, so that the pion is [G5]. Staggered quarks give 8 channels, with the pion first.
+
+        The gammas of twisted quarks are those of the twisted basis, so their rho needs basis="physical".
+        """
+        gamma = -1 if source_gamma is None else source_gamma
+        return self._contract(
+            MESONS, antiquark or self, momenta, gamma, choice("the basis", basis, ("twisted", "physical"))
+        )
 
     def nucleon(self, down: Propagator | None = None, momenta: Momenta | None = None) -> Complex:
-        """Positive and negative parity. Staggered quarks give one channel."""
+        """Positive and negative parity. Staggered quarks give one channel. Twisted quarks need a `down` with -mu."""
         return self._contract(NUCLEON, down or self, momenta)
 
     def loops(self, solutions: Propagator, momenta: Momenta | None = None) -> Complex:
@@ -104,6 +122,10 @@ class Propagator:
         """Writes a SciDAC file of pairs of a source and its solution."""
         if len(sources.columns) != len(self.columns):
             raise Invalid(f"there are {len(sources.columns)} sources for {len(self.columns)} solutions")
+        label = self.columns[0]._label()
+        label.origin = integers("the origin", self.origin, 4)
+        label.boundary[3] = 1 if self.periodic else label.boundary[3]
+        self.columns[0]._call_here("spinor_relabel", self.columns[0], label)
         self.columns[0]._call(
             "propagator_write",
             path_bytes(path),

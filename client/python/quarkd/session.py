@@ -10,21 +10,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _library, _structs
-from ._handle import Handle
+from ._handle import Handle, pointers
 from ._library import PathName, call, choice, integers, lib, path_bytes
 from .dynamics import Momentum
 from .errors import Invalid, Unavailable
-from .files import links_dims
+from .files import file_dims, links_dims, own_links
 from .gauge import Gauge
 from .parameters import Action, Layout
 from .propagator import Propagator
-from .spinor import Spinor, foreign_array, is_single, pointers
+from .spinor import Spinor, foreign_array, is_single
 
 
 class Session(Handle):
     """Made by `connect`. Closing it cancels its jobs and closes its fields; their numpy arrays stay valid.
 
-    Threads may share it. It does not survive a fork, so multiprocessing needs the "spawn" method.
+    Threads may share it, and their calls raise when it is closed. It does not survive a fork, so
+    multiprocessing needs the "spawn" method.
     """
 
     _destroyer = "quarkd_disconnect"
@@ -44,18 +45,18 @@ class Session(Handle):
         lib.quarkd_daemon_status_free(found)
         return status | counters
 
-    def load(self, path: PathName) -> Gauge:
-        """Reads a MILC, ILDG, SciDAC, NERSC, openQCD or .npy file."""
-        return Gauge(self, "gauge_load", self, path_bytes(path))
+    def load(self, path: PathName, dims: Sequence[int] | None = None) -> Gauge:
+        """Reads a MILC, ILDG, SciDAC, NERSC, openQCD or .npy file. Give `dims` if it does not state its lattice."""
+        return Gauge(self, "gauge_load_with", self, path_bytes(path), file_dims(dims))
 
     def open(self, name: str) -> Gauge:
         """A field that has been published in the daemon, as NAME or OWNER/NAME."""
         return Gauge(self, "gauge_open", self, path_bytes(name))
 
     def upload(self, links: ArrayLike, layout: Layout | None = None, dims: Sequence[int] | None = None) -> Gauge:
-        """Links of the shape (T, Z, Y, X, 4, 3, 3); or with a layout and `dims`, which is (X, Y, Z, T), of any."""
+        """Links as (T, Z, Y, X, 4, 3, 3) or (4, T, Z, Y, X, 3, 3); or with a layout and `dims` in any shape."""
         if layout is None:
-            array = np.ascontiguousarray(links, complex)
+            array = own_links(links)
             return Gauge(self, "gauge_upload", self, links_dims(array), array)
         extents = links_dims(np.asarray(links)) if dims is None else integers("dims", dims, 4)
         array = foreign_array(links, 36 * math.prod(extents))
@@ -108,14 +109,23 @@ class Session(Handle):
         return Momentum(self, dims)
 
     def load_propagator(
-        self, path: PathName, origin: Sequence[int] = (0, 0, 0, 0), periodic: bool = False
+        self, path: PathName, origin: Sequence[int] | None = None, periodic: bool | None = None
     ) -> Propagator:
-        """Reads the solutions of a SciDAC file onto the device."""
+        """Reads the solutions of a file onto the device. By default the file says where the source was, and whether
+        the quark was periodic in time. MILC's do not say the second, so their nucleon is NaN beyond the boundary.
+        """
         dims, spins, count = _structs.Dims(), ctypes.c_int(), ctypes.c_int()
         call("propagator_describe", path_bytes(path), dims, ctypes.byref(spins), ctypes.byref(count))
         columns = [Spinor(self, dims[:], spins.value, resident=True) for _ in range(count.value)]
         self._call("propagator_read", path_bytes(path), count, pointers(columns))
-        return Propagator(columns, origin, periodic)
+        label = columns[0]._label()
+        if origin is None and label.origin[3] < 0:
+            raise Invalid(
+                f"{os.fspath(path)} does not say where its source was, and that was not at 0; give the origin"
+            )
+        label.boundary[3] = label.boundary[3] if periodic is None else 1 if periodic else -1
+        self._call_here("spinor_relabel", columns[0], label)
+        return Propagator(columns, label.origin[:] if origin is None else origin, label.boundary[3] == 1)
 
 
 def connect(address: str | None = None, *, private: bool | None = None, flags: Sequence[str] = ()) -> Session:

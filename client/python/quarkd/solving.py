@@ -3,6 +3,7 @@
 import ctypes
 import math
 import time
+import weakref
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -32,6 +33,7 @@ class Report:
     setup_seconds: float
     solve_seconds: float
     communication_seconds: float
+    slice_error: float  # of a propagator: the estimated relative error of its worst time slice
 
 
 class Future(Handle):
@@ -42,21 +44,26 @@ class Future(Handle):
 
     _destroyer = "quarkd_job_destroy"
 
-    def __init__(self, session: Handle, solutions: list[Spinor]) -> None:
+    def __init__(self, session: Handle, solutions: list[Spinor], shares: bool = False) -> None:
         super().__init__(session)
-        self.solutions = solutions
+        self.solutions, self._shares = solutions, shares
         self._result = _structs.Result()
         self._finished = False
         self._failure: tuple[type[Error], str, str] | None = None
 
+    def _claim_outputs(self) -> None:
+        for spinor in self.solutions:
+            spinor._writer = None if spinor.resident else weakref.ref(self)
+
     def _poll(self, seconds: float) -> bool:
         if not self._finished:
-            try:
-                call("job_wait", self._open(), float(seconds), self._result)
-            except Error as failure:
-                if failure.status == "pending":
-                    return False
-                self._failure = type(failure), str(failure), failure.status
+            with self._holding([self]):
+                try:
+                    call("job_wait", self._pointer, float(seconds), self._result)
+                except Error as failure:
+                    if failure.status == "pending":
+                        return False
+                    self._failure = type(failure), str(failure), failure.status
             self._finished = True
         return True
 
@@ -65,7 +72,7 @@ class Future(Handle):
 
     def cancel(self) -> None:
         if not self._finished:
-            call("job_cancel", self._open())
+            self._call_here("job_cancel", self)
 
     @property
     def report(self) -> Report:
@@ -76,8 +83,9 @@ class Future(Handle):
     def history(self) -> Real:
         """The relative residual after each iteration, of a finished solve that had history=True."""
         residuals, count = ctypes.POINTER(ctypes.c_double)(), ctypes.c_int()
-        call("job_history", self._open(), ctypes.byref(residuals), ctypes.byref(count))
-        return np.array(residuals[: count.value])
+        with self._holding([self]):
+            call("job_history", self._pointer, ctypes.byref(residuals), ctypes.byref(count))
+            return np.array(residuals[: count.value])
 
     def wait(self, timeout: float | None = None) -> Report:
         """Raises the job's error, or TimeoutError if it is still running."""
@@ -94,6 +102,6 @@ class Future(Handle):
         return self.report
 
     def result(self, timeout: float | None = None) -> Complex:
-        """Waits, and gives the solution's array."""
+        """Waits, and gives the solution. The array is the caller's own, unless `out` was a shared spinor."""
         self.wait(timeout)
-        return self.solutions[0].array
+        return self.solutions[0].array if self._shares else self.solutions[0]._copy()

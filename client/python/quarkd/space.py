@@ -7,10 +7,10 @@ from typing import get_args
 import numpy as np
 
 from . import _structs
-from ._handle import Handle
+from ._handle import Handle, pointers
 from ._library import Complex, PathName, Real, path_bytes
 from .parameters import Action, Precision, Sites
-from .spinor import Spinor, pointers
+from .spinor import Spinor
 
 
 class Space(Handle):
@@ -23,24 +23,25 @@ class Space(Handle):
     ) -> None:
         super().__init__(session)
         self._session, self._gauge, self._shape = session, gauge, (dims, action.spins, action.slices)
-        self._call(maker, gauge, action._struct(), *arguments, ctypes.byref(self._pointer))
-        about = ctypes.cast(self._pointer, ctypes.POINTER(_structs.Space)).contents
-        self.values: Real = np.array(about.values[: about.count])
-        self.residuals: Real = np.array(about.residuals[: about.count])
-        self.precision: Precision = get_args(Precision)[about.precision]
-        self.sites: Sites = get_args(Sites)[about.sites]
-        self.origin: str = ("lanczos", "eigcg", "loaded")[about.origin]
-        self.applications: int = about.applications
-        self.seconds: float = about.seconds
+        with self._holding([]):
+            self._call(maker, gauge, action._struct(), *arguments, ctypes.byref(self._pointer))
+            about = ctypes.cast(self._pointer, ctypes.POINTER(_structs.Space)).contents
+            self.values: Real = np.array(about.values[: about.count])
+            self.residuals: Real = np.array(about.residuals[: about.count])
+            self.precision: Precision = get_args(Precision)[about.precision]
+            self.sites: Sites = get_args(Sites)[about.sites]
+            self.origin: str = ("lanczos", "eigcg", "loaded")[about.origin]
+            self.applications: int = about.applications
+            self.seconds: float = about.seconds
 
     def __len__(self) -> int:
         return len(self.values)
 
     def vector(self, number: int) -> Complex:
         """It has the norm 1, and is zero off its sites."""
-        spinor = Spinor(self._session, *self._shape)
-        self._call("space_download", self._gauge, self, range(len(self))[number], 1, pointers([spinor]))
-        return spinor.array
+        with Spinor(self._session, *self._shape) as spinor:
+            self._call("space_download", self._gauge, self, range(len(self))[number], 1, pointers([spinor]))
+            return spinor._copy()
 
     def save(self, path: PathName) -> None:
         self._call("space_save", self._gauge, self, path_bytes(path))

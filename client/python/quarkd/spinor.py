@@ -4,7 +4,7 @@ import ctypes
 import math
 import weakref
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,8 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 from . import _structs
 from ._handle import Handle
 from ._library import Complex, call, integers, lib
-from .errors import Invalid
+from .errors import Error, Invalid
 from .parameters import Layout
+
+if TYPE_CHECKING:
+    from .solving import Future
 
 
 def foreign_array(data: ArrayLike, count: int) -> NDArray[Any]:
@@ -39,7 +42,7 @@ class _Memory:
             "version": 3,
             "typestr": np.dtype(complex).str,
             "shape": spinor.shape,
-            "data": (lib.quarkd_spinor_data(spinor._open()), False),
+            "data": (lib.quarkd_spinor_data(spinor._pointer), False),
         }
 
 
@@ -47,12 +50,13 @@ class Spinor(Handle):
     """Made by Session.spinor. Its shape is (slices, T, Z, Y, X, spins, 3), without the axes of length 1."""
 
     _destroyer = "quarkd_spinor_destroy"
+    _memory: "weakref.ref[_Memory] | None" = None
+    _writer: "weakref.ref[Future] | None" = None
 
     def __init__(
         self, session: Handle, dims: Sequence[int], spins: int = 4, slices: int = 1, resident: bool = False
     ) -> None:
         super().__init__(session)
-        self._memory: weakref.ref[_Memory] | None = None
         self.dims, self.spins, self.slices, self.resident = tuple(dims), spins, slices, resident
         self.shape = tuple(n for n in (slices, *reversed(self.dims), spins, 3) if n > 1)
         # Any action of that shape will do.
@@ -69,13 +73,40 @@ class Spinor(Handle):
     def array(self) -> Complex:
         """A shared spinor's own memory, which stays valid after it is closed; or a copy of a resident one."""
         if self.resident:
-            copy = self._like(resident=False)
-            self._call("spinor_copy", copy, self)
-            return copy.array
-        self._open()
-        memory = (self._memory and self._memory()) or _Memory(self)
-        self._memory = weakref.ref(memory)
+            return self._copy()
+        with self._holding([self]), self._lock:
+            memory = (self._memory and self._memory()) or _Memory(self)
+            self._memory = weakref.ref(memory)
         return np.asarray(memory)
+
+    def _copy(self) -> Complex:
+        """In this process's own memory, which neither the daemon nor a forked process shares."""
+        if not self.resident:
+            with self._holding([self]):
+                return np.array(_Memory(self))
+        with self._like(resident=False) as shared:
+            self._call("spinor_copy", shared, self)
+            return shared._copy()
+
+    def _snapshot(self) -> "Spinor":
+        """For a job that outlasts the call: a copy of a shared spinor, which its owner may go on to refill."""
+        if self.resident:
+            return self
+        copy = self._like(resident=False)
+        copy.array[...] = self.array
+        self._call_here("spinor_relabel", copy, self._label())
+        return copy
+
+    def _check_idle(self) -> None:
+        """The daemon does this for a resident spinor, but cannot for a shared one."""
+        writer = self._writer and self._writer()
+        if writer and not writer._closed and not writer.done():
+            raise Error("a solve that has not finished writes to this spinor; wait for its future first", "busy")
+
+    def _label(self) -> _structs.Label:
+        label = _structs.Label()
+        self._call_here("spinor_label", self, label)
+        return label
 
     def set(self, data: ArrayLike, layout: Layout | None = None) -> None:
         if layout is not None:
@@ -86,7 +117,9 @@ class Spinor(Handle):
         elif self.resident:
             self.set(np.asarray(data, complex), Layout())
         else:
+            self._check_idle()
             self.array[...] = data
+            self._call_here("spinor_relabel", self, None)
 
     def get(self, layout: Layout, single: bool = False) -> NDArray[np.float32 | np.float64]:
         """A copy in another code's layout, as a flat array of reals."""
@@ -111,21 +144,24 @@ class Spinor(Handle):
             super()._destroy(pointer)
 
 
-def as_spinor(data: ArrayLike | Spinor, session: Handle, dims: Sequence[int], spins: int, slices: int) -> Spinor:
-    """Copies an array into shared memory, unless it is the whole of a shared spinor already."""
-    if isinstance(data, Spinor):
-        return data
+def as_spinor(
+    data: ArrayLike | Spinor, session: Handle, dims: Sequence[int], spins: int, slices: int, *, lasting: bool = False
+) -> Spinor:
+    """Copies an array into shared memory, unless it is the whole of a shared spinor already.
+
+    For a `lasting` job, which goes on after the call has returned, it copies that too.
+    """
     base: object = data
     while isinstance(base, np.ndarray):
         base = base.base
-    if isinstance(base, _Memory) and base.spinor._pointer and base.spinor._parent is session:
+    if isinstance(base, _Memory) and not base.spinor._closed and base.spinor._parent is session:
         assert isinstance(data, np.ndarray)
+        base.spinor._check_idle()
         if data.__array_interface__ == base.spinor.array.__array_interface__:
-            return base.spinor
+            data = base.spinor
+    if isinstance(data, Spinor):
+        data._check_idle()
+        return data._snapshot() if lasting else data
     spinor = Spinor(session, dims, spins, slices)
     spinor.set(data)
     return spinor
-
-
-def pointers(spinors: Sequence[Spinor]) -> "ctypes.Array[ctypes.c_void_p]":
-    return (ctypes.c_void_p * len(spinors))(*(s._open() for s in spinors))
