@@ -17,6 +17,7 @@ BIN = Path(os.environ.get("TESTED_BUILD", ROOT / "build")).resolve() / "bin"
 GRID = os.environ.get("QUDA_TEST_GRID_SIZE")
 SUB_GRIDS = os.environ.get("QUDA_TEST_GRID_PARTITION")
 HAS_MPI = b"MPI_Init" in (BIN / "quarkd").read_bytes()
+UNDER_ASAN = "libasan" in Path("/proc/self/maps").read_text()
 
 
 class Daemon:
@@ -106,6 +107,14 @@ class Case(unittest.TestCase):
             spinor.set(array)
         return quarkd.Propagator(spinors, origin)
 
+    def slow_problem(self):
+        dims = (8, 8, 8, 16)
+        return (
+            self.session.upload(naive.random_su3(self.rng, (*dims[::-1], 4), 3)),
+            quarkd.Action("wilson", mass=-3),
+            naive.gaussian(self.rng, *dims[::-1], 4, 3),
+        )
+
     def rotation(self):
         return naive.random_su3(self.rng, self.dims[::-1], 3)
 
@@ -128,3 +137,13 @@ IMPROVED = "staggered" if GRID else "hisq"
 WILSON = quarkd.Action("wilson", mass=0.3)
 STAGGERED = quarkd.Action("staggered", mass=0.3)
 DOUBLET = quarkd.Action("twisted-mass", mass=0.3, mu=0.1, epsilon=0.05)
+
+# It converges neither soon nor late, and nothing makes it give up.
+ENDLESS = {
+    "solver": "cg",
+    "tolerance": 0,
+    "heavy_quark_tolerance": 1e-300,
+    "sloppy": "double",
+    "max_iterations": 10**9,
+    "no_fallback": True,
+}

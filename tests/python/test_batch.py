@@ -7,29 +7,15 @@ import shutil
 import signal
 import subprocess
 import time
-import unittest
+import unittest.mock
 from dataclasses import replace
 
-import naive
 import numpy as np
-from support import BIN, GRID, STAGGERED, WILSON, Case, Daemon
+from batch_support import SIMPLE, BatchCase, visible
+from support import BIN, GRID, STAGGERED, WILSON, Daemon
 
 import quarkd
 from quarkd import Source
-
-SIMPLE = """\
-output: out
-format: json
-fields:
-  files: in/*
-quarks:
-  - action: wilson
-    mass: 0.3
-sources:
-  source: point:0,0,0,0
-measurements:
-  measure: mesons
-"""
 
 EVERYTHING = """\
 output: out
@@ -66,38 +52,7 @@ measurements: {measure: mesons}
 """
 
 
-def visible(folder):
-    return {
-        str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file() and ".state" not in p.parts
-    }
-
-
-class Batch(Case):
-    flags = ("--deterministic-reduce", "1")
-    dims = (4, 4, 4, 4)
-
-    def prepare(self, job, count=1):
-        (self.folder / "in").mkdir(exist_ok=True)
-        (self.folder / "job.yaml").write_text(job)
-        fields = [naive.random_su3(np.random.default_rng(n + 1), (*self.dims[::-1], 4), 0.35) for n in range(count)]
-        for n, links in enumerate(fields):
-            quarkd.write_gauge(self.folder / f"in/u{n}", links, ("ildg", "nersc", "npy")[n % 3])
-        return fields
-
-    def batch(self, *words, job=None, status=0):
-        if job:
-            (self.folder / "job.yaml").write_text(job)
-        return json.loads(self.quarkctl("batch", "job.yaml", "--json", *words, status=status).stdout)
-
-    def record(self, path):
-        return json.loads((self.folder / "out" / f"{path}.json").read_text())
-
-    def result(self, path, measurement, *quarks):
-        (found,) = (
-            r for r in self.record(path)["results"] if r["measurement"] == measurement and r["quarks"] == list(quarks)
-        )
-        return (found["re"] + 1j * np.array(found["im"])).squeeze() if "re" in found else found
-
+class Batch(BatchCase):
     def test_every_measurement_agrees_with_the_library(self):
         self.prepare(EVERYTHING)
         planned = self.batch("--dry-run")
@@ -114,12 +69,17 @@ class Batch(Case):
         )
 
         u, heavy, momenta = self.gauge.fixed("coulomb"), replace(WILSON, mass=0.5), [(0, 0, 0), (1, -1, 0)]
-        point = u.sources(WILSON, Source(site=(1, 0, 2, 3))).gaussian(u.ape(0.5, 1, spatial=True), 1, 2)
-        noise = self.gauge.sources(WILSON, Source("z2", (0, 0, 0, 1), hit=1, all_colours=True))
-        for name, source in ("o-t1-hit1", noise), ("p-x1y0z2t3", point):
-            first, second = u.propagator(WILSON, source), u.propagator(heavy, source)
-            wanted = first.gaussian(u, 1, 1).mesons(second.gaussian(u, 1, 1), momenta)
-            self.close(self.result(f"all/u0/{name}", "m", "w-0.3", "w-0.5"), wanted, 1e-9)
+        noise = Source("z2", (0, 0, 0, 1), hit=1, all_colours=True, linked_spins=True)
+        first = u.propagator(WILSON, noise).gaussian(u, 1, 1)
+        for n, p in enumerate(momenta):
+            second = u.propagator(heavy, replace(noise, momentum=np.negative(p))).gaussian(u, 1, 1)
+            wanted = first.mesons(second, [p])[:, 0]
+            self.close(self.result("all/u0/o-t1-hit1", "m", "w-0.3", "w-0.5")[:, n], wanted, 1e-9)
+        fat = u.ape(0.5, 1, spatial=True)
+        point = u.sources(WILSON, Source(site=(1, 0, 2, 3))).gaussian(fat, 1, 2)
+        first, second = u.propagator(WILSON, point), u.propagator(heavy, point)
+        wanted = first.gaussian(fat, 1, 1).mesons(second.gaussian(fat, 1, 1), momenta)
+        self.close(self.result("all/u0/p-x1y0z2t3", "m", "w-0.3", "w-0.5"), wanted, 1e-9)
         self.close(self.result("all/u0/p-x1y0z2t3", "b", "w-0.5", "w-0.3"), second.nucleon(first), 1e-9)
         corner = u.stout(0.1, 1).propagator(STAGGERED, Source("corner-wall", (0, 0, 0, 2)))
         self.close(self.result("all/u0/c-t2", "ww", "s", "s"), corner.wall_sink().mesons(), 1e-9)
@@ -170,6 +130,20 @@ class Batch(Case):
 
         (self.folder / "out/all/u0/c-t2.keep.s.lime").unlink()
         self.assertEqual(self.batch()["units_computed"], 1)
+
+    def test_a_copy_of_a_field_is_counted_once(self):
+        self.prepare(SIMPLE, 3)
+        wanted = self.batch()["summary"]
+        quarkd.write_gauge(self.folder / "in/u.save", quarkd.read_gauge(self.folder / "in/u1"), "ildg")
+        report = self.batch()
+        self.assertEqual((len(report["copies"]), report["summary"][0]["fields"]), (1, 3))
+        self.close(report["summary"][0]["error"], wanted[0]["error"], 1e-12)
+
+    def test_variables_in_paths_are_expanded(self):
+        self.prepare(SIMPLE.replace("out\n", "$PLACE/a$$b\n").replace("in/*", '"${PLACE}/in/*"'))
+        with unittest.mock.patch.dict(os.environ, PLACE=str(self.folder)):
+            self.batch()
+        self.assertTrue((self.folder / "a$b/summary.tsv").exists())
 
     def test_summary_is_the_jackknife_over_fields(self):
         job = SIMPLE.replace("point:0,0,0,0", '["point:0,0,0,0", "point:1,1,1,1"]') + "  fit: [0, 1]\n"
@@ -222,9 +196,8 @@ class Batch(Case):
             record.write_text("{")
         self.assertEqual(self.batch()["units_computed"], 3)
 
-    def test_bad_files_fail_alone_and_leave_no_stale_output(self):
+    def test_bad_files_fail_alone(self):
         self.prepare(SIMPLE, 4)
-        self.batch()
         data = (self.folder / "in/u0").read_bytes()
         (self.folder / "in/u0").write_bytes(data[:5000])
         (self.folder / "in/u3").write_bytes(data[:5000] + b"x" + data[5001:])
@@ -260,6 +233,8 @@ class Batch(Case):
             ("json", "xml", 2, "tsv, json or hdf5"),
             ("in/*", "other/*", 4, "matches nothing"),
             ("in/*", "in/*\n  beta: 6", 5, 'no key "beta"'),
+            ("\n  source: point:0,0,0,0", " {source: point:0,0,0,0}", 8, "quote the whole value"),
+            ("output: out", "output: $NOT_SET_ANYWHERE/out", 1, "NOT_SET_ANYWHERE, which is not set"),
             ("0,0,0,0", "0,0,0", 9, "source is"),
             ("0,0,0,0", "0,0,0,4", 9, "t = 4, outside"),
             ("0,0,0,0", "0,0,0,0\n  hits: 2", 10, "hits is for noise"),

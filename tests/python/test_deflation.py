@@ -68,7 +68,7 @@ class Deflation(Case):
         for action in actions:
             with self.subTest(action.name):
                 plain = self.solve(action, gauge, solver="cg")
-                gauge.eigen(action, 8, precision="half")
+                gauge.eigen(action, 8, even_odd=True, precision="half")
                 deflated = self.solve(action, gauge, solver="cg")
                 self.assertEqual((plain.deflated, deflated.deflated), (0, 8))
                 self.assertLess(deflated.iterations, 1.1 * plain.iterations)
@@ -86,10 +86,22 @@ class Deflation(Case):
         with unittest.mock.patch.dict(os.environ, QUARKD_DEFLATION="yes"):
             self.assertIn("QUARKD_DEFLATION", self.quarkctl(*solve.split(), status=2).stderr)
 
+    def test_a_loose_solve_does_not_depend_on_who_has_built_a_space(self):
+        gauge, b = self.session.upload(self.links).stout(0.01, 1), self.noise(3)
+        loose = [{"tolerance": 1e-2}, {"tolerance": 2e-6}, {"fixed_iterations": 9}]
+        before = [gauge.solve(LIGHT, b, **options) for options in loose]
+        gauge.eigen(LIGHT, 16)
+        for options, x in zip(loose, before, strict=True):
+            future = gauge.submit(LIGHT, b, **options)
+            self.close(future.result(), x, 1e-5)
+            self.assertEqual(future.report.deflated, 0)
+            self.assertEqual(gauge.submit(LIGHT, b, deflation="cached", **options).wait().deflated, 16)
+        self.assertEqual(gauge.submit(LIGHT, b, tolerance=1e-6).wait().deflated, 16)
+
     def test_a_batch_is_deflated_in_one_pass(self):
         self.gauge.eigen(LIGHT, 16)
         before = self.session.status()
-        self.gauge.propagator(LIGHT, tolerance=1e-3)
+        self.gauge.propagator(LIGHT, tolerance=1e-3, deflation="cached")
         after = self.session.status()
         self.assertEqual([after[name] - before[name] for name in ("deflations", "deflation_passes")], [3, 1])
 

@@ -61,7 +61,7 @@ class Eigen(Case):
         ]
         for action in actions:
             with self.subTest(action.name):
-                space = self.gauge.eigen(action, 6)
+                space = self.gauge.eigen(action, 6, even_odd=True)
                 self.assertEqual((len(space), space.sites, space.precision), (6, "even", "single"))
                 self.assertLess(space.residuals.max(), 2e-3)
                 self.check_pairs(space, action)
@@ -95,7 +95,7 @@ class Eigen(Case):
         sines, cosines = sum(np.sin(q) ** 2 for q in p), sum(1 - np.cos(q) for q in p)
         wilson = np.sort(np.repeat((sines + (0.3 + cosines) ** 2).ravel(), 12))
         staggered = np.sort(np.repeat((4 * sines + 0.36).ravel(), 3))[::2]
-        self.close(gauge.eigen(WILSON, 30, tolerance=1e-9, schur="none").values, wilson[:30], 1e-11)
+        self.close(gauge.eigen(WILSON, 30, even_odd=False, tolerance=1e-9).values, wilson[:30], 1e-11)
         self.close(gauge.eigen(STAGGERED, 60, tolerance=1e-9).values, staggered[:60], 1e-11)
         self.close(gauge.eigen(STAGGERED, 52).values, staggered[:52], 1e-6)
 
@@ -109,6 +109,8 @@ class Eigen(Case):
                 self.gauge.eigen(WILSON, count, schur="none")
         with self.refused("tolerance"):
             self.gauge.eigen(STAGGERED, 4, tolerance=-1)
+        with self.refused("even_odd=True to deflate"):
+            self.gauge.eigen(WILSON, 4)
 
     def test_a_missed_tolerance_is_a_failure_and_leaves_no_space(self):
         with self.refused("rounding in half precision", quarkd.NotConverged):
@@ -139,7 +141,7 @@ class Eigen(Case):
             (WILSON, "single", {"schur": "none"}),
         ):
             with self.subTest(action.name):
-                space = self.gauge.eigen(action, 5, precision=precision, **system)
+                space = self.gauge.eigen(action, 5, even_odd=True, precision=precision, **system)
                 vector = space.vector(3)
                 space.save(path)
                 space.drop()
@@ -151,9 +153,9 @@ class Eigen(Case):
 
     def test_a_space_of_another_operator_is_refused_and_the_present_one_stays(self):
         path = self.folder / "space"
-        self.gauge.eigen(CLOVER, 5).save(path)
+        self.gauge.eigen(CLOVER, 5, even_odd=True).save(path)
         heavier = quarkd.Action("clover", mass=0.101, csw=1.2)
-        own = self.gauge.eigen(heavier, 3)
+        own = self.gauge.eigen(heavier, 3, even_odd=True)
         for action, system in (
             (heavier, {}),
             (WILSON, {}),

@@ -195,6 +195,9 @@ class Forces(Case):
         ):
             with self.refused(words):
                 self.p.add_gauge_force(self.gauge, GaugeAction("loops", 1, loops={steps: 1}), 1)
+        with self.refused("needs unitary links"):
+            stretched = self.session.upload(1.01 * self.links)
+            self.p.add_fermion_force(stretched, Action("asqtad", mass=0.3), [self.noise(3)], [1], 1)
         with self.refused("no force for wilson"):
             self.p.add_fermion_force(self.gauge, WILSON, [self.noise(4, 3)], [1], 1)
         with self.refused("up to 8 different"):

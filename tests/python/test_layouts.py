@@ -110,7 +110,7 @@ class DeviceBuffer:
 
 class Layouts(Case):
     def spinor_cases(self):
-        mobius = quarkd.Action("mobius", mass=0.1, ls=2)
+        mobius = quarkd.Action("mobius", mass=0.1, ls=2, m5=1, b5=1.5, c5=0.5)
         halves = [replace(layout, sites=sites) for layout in CODES[1:] for sites in ("even", "odd")]
         for n, (layout, action) in enumerate(itertools.product(LAYOUTS + halves, (WILSON, STAGGERED, mobius))):
             psi = naive.gaussian(self.rng, action.slices, *self.dims[::-1], action.spins, 3)

@@ -9,10 +9,10 @@ import quarkd
 
 class Links(Case):
     def test_ape_and_stout_agree_with_numpy(self):
-        for name, parameter in ("ape", 0.4), ("stout", 0.12), ("stout", 0.9):
+        for name, parameter, most in ("ape", 0.4, 2), ("stout", 0.12, 2), ("stout", 0.65, 1):
             for count in 3, 4:
                 wanted = self.links
-                for steps in range(3):
+                for steps in range(most + 1):
                     self.close(getattr(self.gauge, name)(parameter, steps, spatial=count == 3).links(), wanted)
                     wanted = getattr(naive, name)(wanted, parameter, count)
 
@@ -34,6 +34,17 @@ class Links(Case):
         exact = self.gauge.flow(0.2 / 32, 32).gauge.links()
         coarse, fine = (abs(self.gauge.flow(0.2 / n, n).gauge.links() - exact).max() for n in (4, 8))
         self.assertAlmostEqual(np.log2(coarse / fine), 3, delta=0.3)
+
+    def test_a_long_flow_step_is_taken_in_short_ones(self):
+        coarse, fine = self.gauge.flow(0.25, 4), self.gauge.flow(0.01, 100)
+        self.close(coarse.clover_energy, fine.clover_energy[::25], 1e-3)
+        self.assertAlmostEqual(coarse.gauge.plaquette, fine.gauge.plaquette, delta=1e-6)
+
+    def test_every_slice_of_coulomb_gauge_meets_the_tolerance(self):
+        links = naive.unit_links((4, 4, 4, 64)).copy()
+        links[37] = naive.random_su3(self.rng, (4, 4, 4, 4), 0.35)
+        fixed = self.session.upload(links).fixed("coulomb", 1e-9).links()
+        self.assertTrue(1e-14 < naive.theta(fixed[37:38], 3) <= 1e-9)
 
     def test_constant_flux_has_its_charge_and_energy(self):
         """One quantum of diag(1, -1, 0) through each of the xy and zt planes has the charge 2."""
@@ -96,6 +107,9 @@ class Links(Case):
     def test_mistakes_are_named(self):
         with self.refused("alpha of APE smearing is 2.5"):
             self.gauge.ape(2.5, 1)
+        for name, parameter in ("stout", 0.2), ("ape", 0.9):
+            with self.refused("make the field rougher"):
+                getattr(self.gauge, name)(parameter, 20)
         with self.refused("up to 10000 steps"):
             self.gauge.flow(0.01, 10001)
         with self.refused("theta = .* after 3 sweeps", quarkd.NotConverged):

@@ -35,13 +35,14 @@ class Sources(Case):
 
     def test_noise_is_uniform_and_uncorrelated(self):
         whole = Source("z2", time_step=1, all_spins=True, all_colours=True)
+        another = self.session.upload(self.links[::-1])
         for name, values in ("z2", [-1, 1]), ("z4", [-1, -1j, 1j, 1]):
             eta = self.gauge.sources(WILSON, replace(whole, name=name)).array[0]
             others = [replace(whole, name=name, hit=1), replace(whole, name=name, seed=2)]
             others = [self.gauge.sources(WILSON, s).array[0] for s in others] + [
                 np.roll(eta, 1, axis) for axis in range(6)
             ]
-            others += [self.gauge.stout(0.1, 1).sources(WILSON, replace(whole, name=name)).array[0], np.ones_like(eta)]
+            others += [another.sources(WILSON, replace(whole, name=name)).array[0], np.ones_like(eta)]
             self.assertEqual(list(np.unique(eta)), values)
             for other in others:
                 self.assertLess(abs(np.vdot(eta, other)), 4.5 * np.sqrt(eta.size))
@@ -66,6 +67,29 @@ class Sources(Case):
             )
         by_spin = self.gauge.sources(WILSON, replace(noise, all_spins=False)).array
         self.close(by_spin, np.eye(4).reshape(4, 1, 1, 1, 1, 4, 1) * eta, 0)
+
+    def test_a_field_made_from_another_draws_its_noise(self):
+        noise = Source("z4", ORIGIN, all_spins=True, all_colours=True)
+        eta = self.gauge.sources(WILSON, noise).array
+        for made in self.gauge.twisted((1, 0, 0, 0)), self.gauge.stout(0.1, 1).hyp(), self.gauge.fixed("coulomb", 1e-3):
+            self.close(made.sources(WILSON, noise).array, eta, 0)
+
+    def test_noise_without_a_site_fills_the_lattice(self):
+        for site, slices in (None, 8), ((0, 0, 0, 0), 1):
+            eta = self.gauge.sources(STAGGERED, Source("z4", site, all_colours=True)).array[0]
+            self.assertEqual(eta.any(axis=(1, 2, 3, 4)).sum(), slices)
+
+    def test_a_time_is_a_slice_or_counts_from_the_source(self):
+        quark = self.columns(self.noise(4, 3, count=1), origin=ORIGIN)
+        self.close(quark.through(4, quarkd.G5).array, quark.sequential(time_slice=1, gamma=quarkd.G5).array, 0)
+
+    def test_gaussian_smearing_that_would_diverge_names_the_steps_it_needs(self):
+        free = self.session.upload(naive.unit_links(self.dims))
+        point = free.sources(WILSON, Source())
+        with self.refused("diverges in 30 steps; it needs at least 54"):
+            point.gaussian(free, 6, 30)
+        for width, steps in (6, 54), (2, 5):
+            self.assertLess(abs(point.gaussian(free, width, steps).array).max(), 1)
 
     def test_sequential_source_agrees_with_numpy(self):
         phase = naive.plane_wave(self.dims, MOMENTA[2], ORIGIN) * (naive.coordinates(self.dims)[3] == 2)
@@ -139,7 +163,7 @@ class Contractions(Case):
         wanted = naive.correlators(naive.nucleon(u, d), MOMENTA, ORIGIN)
         up, down = self.columns(u, origin=ORIGIN), self.columns(d)
         self.close(up.nucleon(down, MOMENTA), wanted * np.where(np.arange(8) + ORIGIN[3] < 8, 1, -1))
-        up.periodic = True
+        down.periodic = True
         self.close(up.nucleon(down, MOMENTA), wanted)
 
     def test_loops_agree_with_numpy_for_any_number_of_momenta(self):
@@ -162,7 +186,7 @@ class Contractions(Case):
         determinant = np.mean(
             [np.linalg.det(np.stack([(b if i == k else a)[i] for i in range(3)], -1)) for k in range(3)], 0
         )
-        first.periodic = True
+        second.periodic = True
         self.close(
             first.nucleon(second, MOMENTA), naive.correlators([determinant * np.mean(signs, 0)], MOMENTA, ORIGIN)
         )

@@ -14,36 +14,17 @@ import threading
 import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from unittest import mock
 
 import naive
 import numpy as np
-from support import ROOT, WILSON, Case, Daemon
+from support import ENDLESS, ROOT, UNDER_ASAN, WILSON, Case, Daemon
 
 import quarkd
 from quarkd import _structs
 
-# It converges neither soon nor late, and nothing makes it give up.
-ENDLESS = {
-    "solver": "cg",
-    "tolerance": 0,
-    "heavy_quark_tolerance": 1e-300,
-    "sloppy": "double",
-    "max_iterations": 10**9,
-    "no_fallback": True,
-}
-
 
 class Package(Case):
-    def slow_problem(self):
-        dims = (8, 8, 8, 16)
-        return (
-            self.session.upload(naive.random_su3(self.rng, (*dims[::-1], 4), 3)),
-            quarkd.Action("wilson", mass=-3),
-            naive.gaussian(self.rng, *dims[::-1], 4, 3),
-        )
-
     def await_idle(self):
         deadline = time.monotonic() + 60
         while self.session.status()["jobs_running"]:
@@ -211,7 +192,7 @@ class Package(Case):
         )
 
     @unittest.skipUnless(importlib.util.find_spec("matplotlib"), "it needs matplotlib")
-    @unittest.skipIf("libasan" in Path("/proc/self/maps").read_text(), "matplotlib does not load under ASan")
+    @unittest.skipIf(UNDER_ASAN, "matplotlib does not load under ASan")
     def test_example_plots_a_mass(self):
         env = os.environ | {"QUARKD_SERVER": self.daemon.address, "PYTHONPATH": str(ROOT / "client/python")}
         words = [sys.executable, ROOT / "examples/pion.py", "--dims", "2", "2", "4", "8", "--count", "3"]

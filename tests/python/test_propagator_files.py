@@ -2,48 +2,29 @@
 
 import json
 import re
-import struct
-import zlib
+from dataclasses import replace
 
 import naive
 import numpy as np
+from lime import checksum, field, record, records
 from support import STAGGERED, WILSON, Case
 
 import quarkd
 from quarkd import Source
 
-
-def records(data):
-    offset = 0
-    while offset < len(data):
-        magic, _, _, size, kind = struct.unpack_from(">IHHQ128s", data, offset)
-        assert magic == 0x456789AB
-        yield kind.rstrip(b"\0").decode(), data[offset + 144 : offset + 144 + size]
-        offset += 144 + (size + 7) // 8 * 8
+ORIGIN = (1, 2, 3, 5)
+MILC_ORDER = [3 * spin + colour for colour in range(3) for spin in range(4)]
 
 
-def record(kind, body):
-    return struct.pack(">IHHQ128s", 0x456789AB, 1, 0, len(body), kind.encode()) + body + bytes(-len(body) % 8)
+def as_in_milc(columns):
+    """g5 S g5, with the spin of the source running fastest."""
+    if len(columns) == 3:
+        return columns
+    return (np.repeat(np.diag(naive.G5), 3).reshape(12, 1, 1, 1, 1, 1, 1) * (naive.G5 @ columns))[MILC_ORDER]
 
 
-def checksum(body, site_bytes, first=0):
-    """A part of the lattice keeps the sites' numbers in the whole."""
-    sums = [0, 0]
-    for site, start in enumerate(range(0, len(body), site_bytes), first):
-        crc = zlib.crc32(body[start : start + site_bytes])
-        sums = [s ^ (crc << site % n | crc >> 32 - site % n) & 0xFFFFFFFF for s, n in zip(sums, (29, 31), strict=True)]
-    return "<suma>{:x}</suma><sumb>{:x}</sumb>".format(*sums).encode()
-
-
-def field(datatype, about, array):
-    body = array.astype(">c8").tobytes()
-    head = record("scidac-private-record-xml", f"<datatype>{datatype}</datatype><precision>F</precision>".encode())
-    return (
-        head
-        + record("scidac-record-xml", about)
-        + record("scidac-binary-data", body)
-        + record("scidac-checksum", checksum(body, 8 * array[0, 0, 0, 0].size))
-    )
+def file_start(about):
+    return record("scidac-private-file-xml", b"<dims>4 6 4 8 </dims>") + record("scidac-file-xml", about.encode())
 
 
 class Files(Case):
@@ -57,31 +38,89 @@ class Files(Case):
             self.assertIn(b"<type>USQCD_" + kind + b"_Source_Sink_Pairs</type><info>a &lt; b</info>", found[1][1])
             self.assertIn(b"<hyperlower>0 0 0 5 </hyperlower><hyperupper>3 5 3 5 </hyperupper>", found[2][1])
             fields, stored = [body for name, body in found if name == "scidac-binary-data"], f">c{bits // 4}"
-            self.assertEqual(fields[::2], [column[5].astype(stored).tobytes() for column in sources.array])
-            self.assertEqual(fields[1::2], [column.astype(stored).tobytes() for column in solutions.array])
+            for bodies, wanted in (
+                (fields[::2], as_in_milc(sources.array)[:, 5]),
+                (fields[1::2], as_in_milc(solutions.array)),
+            ):
+                self.close(np.frombuffer(b"".join(bodies), stored), wanted.astype(stored).ravel(), 0)
             sums = [body for name, body in found if name == "scidac-checksum"]
             for n, (body, stated) in enumerate(zip(fields, sums, strict=True)):
                 self.assertIn(checksum(body, 3 * action.spins * bits // 4, 0 if n % 2 else 5 * 96), stated)
             self.close(self.session.load_propagator(path).array, solutions.array.astype(stored), 0)
 
-    def test_other_codes_files_are_read(self):
-        path, columns = self.folder / "other", self.noise(4, 3, count=12).astype("c8")
-        start = record("scidac-private-file-xml", b"<dims>4 6 4 8 </dims>")
-        whole = np.einsum("jbtzyxia->tzyxijab", columns.reshape(4, 3, *columns.shape[1:]))
-        path.write_bytes(
-            start
-            + record("scidac-file-xml", b"<propagator/>")
-            + field("QDP_F3_DiracPropagator", b"<Propagator/>", whole)
+    def check_file(self, data, quark, *options, **named):
+        """It gives the quark's numbers, and its correlators both in Python and on the command line."""
+        (self.folder / "p").write_bytes(data)
+        stored = self.session.load_propagator(self.folder / "p", **named)
+        self.close(stored.array, quark.array, 1e-7)
+        printed = json.loads(self.quarkctl("contract", "p", "--json", *options).stdout)
+        for name in "mesons", "nucleon":
+            self.close(getattr(stored, name)(), getattr(quark, name)(), 1e-6)
+            self.close(np.array(printed[name]["re"])[:, 0], getattr(quark, name)().real, 1e-6)
+
+    def test_a_saved_propagator_gives_the_correlators_that_it_gave(self):
+        for action, source in (
+            (WILSON, Source(site=ORIGIN)),
+            (replace(WILSON, boundary=(1, 1, 1, 1)), Source("wall", ORIGIN)),
+            (STAGGERED, Source(site=ORIGIN)),
+        ):
+            sources = self.gauge.sources(action, source).gaussian(self.gauge, 1, 2)
+            quark = self.gauge.propagator(action, sources)
+            quark.save(self.folder / "own", sources)
+            self.check_file((self.folder / "own").read_bytes(), quark)
+
+    def test_milc_files_are_read_by_their_labels_and_in_their_convention(self):
+        sources = self.gauge.sources(WILSON, Source(site=ORIGIN))
+        quark = self.gauge.propagator(WILSON, sources)
+        start = file_start("<type>USQCD_DiracFermion_ScalarSource_TwelveSink</type><info>quark.description</info>")
+        sinks = [
+            field("USQCD_F3_DiracFermion", f"<usqcdPropInfo><spin>{n % 4}</spin><color>{n // 4}</color>", column)
+            for n, column in enumerate(as_in_milc(quark.array))
+        ]
+        source = field("USQCD_F3_Complex", "<usqcdSourceInfo>", sources.array[0, ..., 0, :1])
+        self.check_file(start + source + b"".join(sinks), quark, "--antiperiodic", periodic=False)
+
+        # Such a file does not give the quark's boundary, which the nucleon needs from there on.
+        nucleon = self.session.load_propagator(self.folder / "p").nucleon()
+        self.close(nucleon[:, :3], quark.nucleon()[:, :3], 1e-6)
+        self.assertTrue(np.isnan(nucleon[:, 3:]).all())
+        unknown = file_start(
+            "<type>USQCD_DiracFermion_ScalarSource_TwelveSink</type>quark.description\nsource.description = \n"
         )
-        self.close(self.session.load_propagator(path).array, columns, 0)
-        source = field("USQCD_F3_Complex", b"<usqcdSourceInfo></usqcdSourceInfo>", self.noise(1))
-        sinks = b"".join(
-            field("USQCD_F3_DiracFermion", b"<usqcdPropInfo></usqcdPropInfo>", column) for column in columns
+        (self.folder / "p").write_bytes(
+            unknown + field("USQCD_F3_Complex", "<usqcdSourceInfo>", self.noise(1)) + b"".join(sinks)
         )
-        path.write_bytes(
-            start + record("scidac-file-xml", b"USQCD_DiracFermion_ScalarSource_TwelveSink") + source + sinks
-        )
-        self.close(self.session.load_propagator(path).array, columns, 0)
+        with self.refused("does not say where its source was"):
+            self.session.load_propagator(self.folder / "p")
+        (self.folder / "p").write_bytes(start + source + b"".join(sinks[:-1] + sinks[:1]))
+        with self.refused("each spin and colour once", quarkd.BadFile):
+            self.session.load_propagator(self.folder / "p")
+
+    def test_a_milc_text_file_is_read_and_needs_its_origin(self):
+        for action, magic in (WILSON, 12781), (STAGGERED, 23209):
+            quark, lines = self.gauge.propagator(action, Source(site=ORIGIN)), [f'{magic}\n"today"\n4 6 4 8']
+            for n, column in enumerate(as_in_milc(quark.array)):
+                lines += [f"{n % 4} {n // 4}" if action is WILSON else str(n)]
+                lines += [f"{z.real:.8e}\t{z.imag:.8e}" for z in column.ravel()]
+            text = "\n".join([*lines, ""]).encode()
+            self.check_file(text, quark, "--origin", "1,2,3,5", "--antiperiodic", origin=ORIGIN, periodic=False)
+            self.assertIn("give --origin", self.quarkctl("contract", "p", status=2).stderr)
+            with self.refused("give the origin"):
+                self.session.load_propagator(self.folder / "p")
+
+    def test_chroma_files_are_read_with_their_source_and_boundary(self):
+        about = "<Propagator><t_srce>1 2 3 5</t_srce><boundary>1 1 1 1</boundary></Propagator>"
+        for action in WILSON, STAGGERED:
+            quark = self.gauge.propagator(replace(action, boundary=(1, 1, 1, 1)), Source(site=ORIGIN))
+            columns = quark.array.reshape(action.spins, 3, *self.dims[::-1], action.spins, 3)
+            whole = field("Lattice", about, np.einsum("jbtzyxia->tzyxijab", columns), action.spins)
+            self.check_file(file_start("<propagator/>") + whole, quark)
+
+    def test_a_heavy_quark_is_not_rounded_to_zero(self):
+        sources = self.gauge.sources(STAGGERED, Source())
+        tiny = self.columns(1e-42 * self.noise(3, count=3), STAGGERED)
+        with self.refused("too small for 32 bits"):
+            tiny.save(self.folder / "p", sources, 32)
 
     def test_damaged_files_are_refused_with_the_cause(self):
         path = self.folder / "prop"
@@ -108,14 +147,17 @@ class Files(Case):
         words = "--gauge u --links coulomb --action wilson --mass 0.3 --source momentum:3,1,0,-1"
         words += " --operator-links stout:0.1,2+twist:0,0.5,0,0"
         words += " --smear-source gaussian:1,2 --smear-links hyp --smear-sink wall --save p --json"
-        printed = json.loads(self.quarkctl("propagator", *words.split()).stdout)
+        self.assertIn("wall sink has no momentum", self.quarkctl("propagator", *words.split(), status=2).stdout)
+        printed = json.loads(
+            self.quarkctl("propagator", *words.replace("sink wall", "sink gaussian:1,1").split()).stdout
+        )
         fixed = self.gauge.fixed("coulomb")
         source = fixed.sources(WILSON, Source("wall", (0, 0, 0, 3), (1, 0, -1))).gaussian(fixed.hyp(), 1, 2)
         quark = fixed.stout(0.1, 2).twisted((0, 0.5, 0, 0)).propagator(WILSON, source)
-        self.close(printed["pion"], quark.wall_sink().mesons()[15].real, 1e-8)
-        printed = json.loads(self.quarkctl("contract", "p", "--origin", "0,0,0,3", "--json").stdout)
-        for name in "mesons", "nucleon":
-            self.close((printed[name]["re"] + 1j * np.array(printed[name]["im"]))[:, 0], getattr(quark, name)(), 1e-8)
+        self.close(printed["pion"], quark.gaussian(fixed.hyp(), 1, 1).mesons()[15].real, 1e-8)
+        printed = json.loads(self.quarkctl("contract", "p", "--json").stdout)
+        self.close((printed["mesons"]["re"] + 1j * np.array(printed["mesons"]["im"]))[:, 0], quark.mesons(), 1e-8)
+        self.assertIn("noise around 0", printed["left_out"])
         printed = json.loads(
             self.quarkctl(
                 "gauge", "transform", "u", "--links", "landau:1e-18+flow:0.02,2", "--out", "v.npy", "--json"
