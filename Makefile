@@ -88,7 +88,7 @@ KERNEL_OBJECTS := $(KERNEL_BUILDS:%=$(KERNELS_FROM)/objects/cpu_kernels_%.o)
 PROTO_OBJECTS := $(call objects,$(wildcard proto/*.c)) $(BUILD)/objects/quarkd.pb-c.o
 DAEMON_OBJECTS := $(KERNEL_OBJECTS) $(call objects,$(DAEMON_SOURCES))
 GENERATED := $(addprefix $(BUILD)/generated/,quarkd.pb-c.h source_list.h) $(addprefix $(BUILD)/include/,quarkd.h quarkd_codes.h quarkd_eigen.h quarkd_force.h quarkd_layout.h quarkd_measure.h quarkd_profile.h)
-GAUGE_READERS := milc lime nersc openqcd npy
+GAUGE_READERS := milc milc_text lime nersc openqcd npy
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTO_OBJECTS)
 EXAMPLES := pion chroma $(if $(filter 1,$(MPI)),parallel)
 MILC_HOME := $(addprefix milc/,lib/libquda.so include/quda.h include/quda_milc_interface.h)
@@ -120,6 +120,7 @@ check: tests ## the same, installing nothing
 bench: all ## reproduce the figures of docs/performance.md, as tables and in build/bench.json
 	@python3 bench/run.py --build $(BUILD)
 	@python3 bench/analysis.py --build $(BUILD)
+	@python3 bench/accuracy.py --build $(BUILD)
 	@python3 bench/deflation.py --build $(BUILD)
 
 soak: tests ## reproduce the figures of docs/reliability.md: fairness, latency, and 100000 solves among kills. Run it as root

@@ -77,12 +77,13 @@ def time_measurements(address: str, dims: list[int]) -> None:
     momenta = [(x, y, z) for x in (-1, 0, 1) for y in (-1, 0, 1) for z in (-1, 0, 1)]
     with quarkd.connect(address) as session:
         u = next(session.generate(dims, 6.0, therm=50))
-        quark, other = u.propagator(wilson, tune=True), u.sources(wilson, quarkd.Source("z4", time_step=1))
+        quark, noise = u.propagator(wilson, tune=True), u.sources(wilson, quarkd.Source("z4"))
+        other = quark.gaussian(u, 1, 2)
         show("a Wilson propagator at kappa 0.15", lambda: u.propagator(wilson))
         show("16 mesons", lambda: quark.mesons(other))
         show("16 mesons at 27 momenta", lambda: quark.mesons(other, momenta))
         show("the nucleon", lambda: quark.nucleon(other))
-        show("16 loops of 12 vectors", lambda: other.loops(quark))
+        show("16 loops of 12 vectors", lambda: noise.loops(quark))
         show("a Gaussian step of a propagator", lambda: quark.gaussian(u, 4, 100), 100)
         show("a wall sink", quark.wall_sink)
         show("an APE step", lambda: u.ape(0.5, 20), 20)
@@ -95,7 +96,7 @@ def time_measurements(address: str, dims: list[int]) -> None:
         show("a spinor from MILC's layout", lambda: spinor.set(data, milc))
         links = u.links()
         links[:-1, ..., 3, :, :] = np.eye(3)
-        source, out = other.columns[0], session.spinor(dims, resident=True)
+        source, out = noise.columns[0], session.spinor(dims, resident=True)
 
         def iterate(v: quarkd.Gauge) -> None:
             v.submit(wilson, source, out=out, solver="cg", tolerance=0, fixed_iterations=200, tune=True).wait()

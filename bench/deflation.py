@@ -87,9 +87,9 @@ def time_plain(p: Problem) -> list[list[Timing]]:
 
 
 def time_spaces(p: Problem, u: quarkd.Gauge, counts: list[int], plain: list[list[Timing]]) -> None:
-    u.eigen(p.action, 16, precision="half").drop()
+    u.eigen(p.action, 16, even_odd=True, precision="half").drop()
     for count in counts:
-        space = u.eigen(p.action, count, precision="half")
+        space = u.eigen(p.action, count, even_odd=True, precision="half")
         print(
             f"  {count} vectors in half: {space.seconds:.2f} s, {space.applications} applications,",
             f"values {space.values[0]:.3g} to {space.values[-1]:.3g}, residual {space.residuals.max():.1e}",
