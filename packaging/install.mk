@@ -27,7 +27,7 @@ install: all $(BUILD)/man/quarkd.1 $(BUILD)/man/quarkctl.1 ## install under PREF
 	@install -D -m 644 -t "$(ROOT)/share/man/man1" $(BUILD)/man/*.1
 	@install -D -m 644 packaging/quarkd.bash "$(ROOT)/share/bash-completion/completions/quarkctl"
 	@ln -sf quarkctl "$(ROOT)/share/bash-completion/completions/quarkd"
-	@install -m 644 -t "$(ROOT)/share/doc/quarkd" README.md LICENSE
+	@install -m 644 -t "$(ROOT)/share/doc/quarkd" README.md CHANGELOG.md LICENSE
 	@for part in docs examples; do install -D -m 644 -t "$(ROOT)/share/doc/quarkd/$$part" $$part/*.*; done
 	@install -D -m 644 -t "$(ROOT)/share/doc/quarkd/proto" proto/quarkd.proto
 	@echo "quarkd: installed in $(ROOT)"
