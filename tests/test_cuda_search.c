@@ -49,10 +49,31 @@ static shape tuned_shape(gpu_switches switches, uint64_t searches)
     return s;
 }
 
-static void search_finds_the_fastest_shape_that_is_allowed_and_keeps_it(void **state)
+static void load_idle_driver(void)
 {
     assert_int_equal(shell("printf %%s \"$(command -v idle-driver.so)\""), 0);
     REQUIRE(dlopen(shell_output, RTLD_NOW), "%s", dlerror());
+}
+
+static void a_kernel_over_items_has_a_variant_for_each_number_of_spins(void **state)
+{
+    backend *b;
+    load_idle_driver();
+    OK(cuda_backend_create(&(backend_settings){.cache_directory = ".", .switches.no_numa = true}, &b, &err));
+    for (int spins = 1; spins <= 4; spins += 3) {
+        const uint64_t before = b->counters.compiled;
+        b->launch(b, NULL,
+                  &(launch){.kernel = KERNEL_time_slice_norms,
+                            .frame = {.lattice.spins = spins, .items = 1},
+                            .args = &(slice_norm_args){.lanes = 1}});
+        assert_int_equal(b->counters.compiled, before + 1);
+    }
+    b->destroy(b);
+}
+
+static void search_finds_the_fastest_shape_that_is_allowed_and_keeps_it(void **state)
+{
+    load_idle_driver();
     assert_int_equal(tuned_shape((gpu_switches){0}, 1).shared, 20);
     assert_int_equal(tuned_shape((gpu_switches){.blocking = true}, 0).shared, 20);
     assert_int_equal(tuned_shape((gpu_switches){.no_shared_tuning = true}, 1).shared, 0);
@@ -60,6 +81,7 @@ static void search_finds_the_fastest_shape_that_is_allowed_and_keeps_it(void **s
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(search_finds_the_fastest_shape_that_is_allowed_and_keeps_it)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_kernel_over_items_has_a_variant_for_each_number_of_spins),
+                                       cmocka_unit_test(search_finds_the_fastest_shape_that_is_allowed_and_keeps_it)};
     return RUN_TESTS(tests, NULL, NULL);
 }

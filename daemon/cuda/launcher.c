@@ -21,6 +21,8 @@ static plan *find_plan(gpu *g, const launch *l)
 {
     const frame *f = &l->frame;
     struct plan_key key = {{(unsigned)f->options, (unsigned)(f->options >> 32)}, l->kernel, l->precision};
+    /* A kernel over items takes its lattice as an argument, but is still compiled for a number of spins. */
+    key.spins = runs_over_sites(l) ? f->lattice.spins : launch_spins(l);
     if (runs_over_sites(l)) {
         key.sums = f->sums;
         key.both_parities = f->parity == BOTH_PARITIES;
@@ -28,7 +30,6 @@ static plan *find_plan(gpu *g, const launch *l)
         key.sparse = l->sparse;
         key.partitioned = f->lattice.partitioned;
         memcpy(key.extent, f->lattice.extent, sizeof key.extent);
-        key.spins = f->lattice.spins;
         key.slices = f->lattice.slices;
         key.deferred = f->lattice.deferred;
         memcpy(key.global, f->lattice.global, sizeof key.global);

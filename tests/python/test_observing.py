@@ -165,5 +165,5 @@ class Observing(Case):
             with self.assertRaises(quarkd.Error):
                 session.upload(self.links).solve(quarkd.Action("wilson", mass=FAULTING_MASS), self.noise(4, 3))
             self.assertEqual(daemon.process.wait(), 1)
-        cause = "CUDA failed in solution_flush" if on_gpu else "an illegal"
+        cause = "CUDA failed in wilson_hop" if on_gpu else "an illegal"
         self.assertRegex(daemon.log(), rf"(?s)rank 0: {cause}.*request: batch for wilson on 4x6x4x8\n.*batch_queue")

@@ -84,7 +84,7 @@ static quarkd_status read_layout(const header *h, quarkd_gauge_file *file, readi
             return fail(err, QUARKD_BAD_FILE, "the header has no whole number for %s", key);
         file->dims[mu] = (int)extent;
         /* Some codes note the quarks' antiperiodic sign here, which is not in the links. */
-        char boundary[16];
+        char boundary[32];
         snprintf(boundary, sizeof boundary, "BOUNDARY_%d", mu + 1);
         if (*value_of(h, boundary, value) && !strcasestr(value, "PERIODIC"))
             return fail(err, QUARKD_BAD_FILE, "%s is \"%s\"; only periodic fields are supported", boundary, value);
