@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 struct history {
     pthread_mutex_t lock;
@@ -198,6 +199,9 @@ quarkd_status history_note(const plan *p, const field *f, uint64_t checksum, qua
 {
     char path[PATH_MAX];
     note_path(p, f->group->entry.name, f->name, path);
+    /* The records of a new field will say the same. */
+    if (!json_object_get(history_fields(p->history, f->group), f->name) && access(path, F_OK) != 0)
+        return QUARKD_OK;
     json_t *note = json_pack("{so,so,so}", "file", json_text(f->written), "dims", json_dims(f->dims), "checksum",
                              json_checksum(checksum));
     const quarkd_status status = put_json(p, path, note, err);

@@ -52,7 +52,7 @@ class Handle:
         if root._process != os.getpid():
             raise Invalid("a session does not survive a fork; use multiprocessing's spawn method, and connect there")
         try:
-            for handle in (root, *(h for given in handles for h in (given._root(), given))):
+            for handle in dict.fromkeys((root, *(h for given in handles for h in (given._root(), given)))):
                 with handle._lock:
                     handle._open()
                     held.append(handle)
