@@ -28,7 +28,8 @@ void fixing_queue(task *t)
                            count_directions(s),
                            s->request->how.parameters[1],
                            (double *)s->quality.partials.data,
-                           s->quality.lanes};
+                           s->quality.lanes,
+                           s->settled};
     if (s->finishing) {
         task_run(&s->task, KERNEL_fixing_apply, &a, BOTH_PARITIES, 0);
         share_border(&a.out, l, ALL_DIRECTIONS);
@@ -47,19 +48,23 @@ void fixing_queue(task *t)
     slice_sums_fold(&s->quality, l);
 }
 
-/* In Coulomb gauge each time slice is a problem of its own, so theta is that of the worst. */
-static void measure(const transform *s, double *theta, double *link_trace)
+/* In Coulomb gauge each time slice is a problem of its own, so theta is that of the worst. The slices need very
+ * different numbers of sweeps, and each rests once it meets the tolerance. */
+static void measure(transform *s, double *theta, double *link_trace)
 {
     const int length = s->task.lattice.global[3];
+    const bool by_slice = s->request->how.kind == QUARKD_COULOMB_GAUGE;
     const double colours = 3 * (double)count_sites(s->task.lattice.global);
     double *sums = slice_sums_collect(&s->quality, &s->task.solo.lane), all = 0, worst = 0, traces = 0;
     for (int t = 0; t < length; t++) {
         all += sums[t];
         worst = fmax(worst, sums[t]);
         traces += sums[length + t];
+        if (by_slice && length * sums[t] / colours <= s->request->how.parameters[0])
+            SLICE_SET_ADD(s->settled, t);
     }
     free(sums);
-    *theta = (s->request->how.kind == QUARKD_COULOMB_GAUGE && isfinite(all) ? length * worst : all) / colours;
+    *theta = (by_slice && isfinite(all) ? length * worst : all) / colours;
     *link_trace = traces / (2 * count_directions(s) * colours);
 }
 

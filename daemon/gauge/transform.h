@@ -28,6 +28,7 @@ typedef struct {
     gauge_field *result;
     uint64_t noise_checksum; /* for the result to inherit, or 0 */
     slice_sums quality;      /* of a gauge fixing */
+    slice_set settled;       /* its time slices that are done */
     bool finishing;          /* the next round writes the result */
 } transform;
 

@@ -112,6 +112,16 @@ typedef struct {
     divisor count[5]; /* tiles in x, in a slab's y, in a slab's z and in t; slabs in z */
 } tiling;
 
+enum { MAX_TIME_SLICES = 4096 };
+
+/* A bit for each time slice of the whole lattice. */
+typedef struct {
+    unsigned bits[MAX_TIME_SLICES / 32];
+} slice_set;
+
+#define SLICE_SET_HAS(set, t) ((set).bits[(t) / 32] >> (t) % 32 & 1)
+#define SLICE_SET_ADD(set, t) ((set).bits[(t) / 32] |= 1u << (t) % 32)
+
 /* ---- The slot table ---- */
 
 enum { ROUND_ITERATIONS = 8, MAX_WIDTH = 64, SLOT_VECTORS = 49, MAX_SUMS = 8, MAX_OPERANDS = 6 };

@@ -252,14 +252,12 @@ typedef struct {
     unsigned lanes;
 } slice_norm_args;
 
-enum { MAX_TIME_SLICES = 4096 };
-
 typedef struct {
     void *out;
     const void *in;
     double factor;
     int adds;
-    unsigned left_out[MAX_TIME_SLICES / 32]; /* a bit for each time slice of the whole lattice */
+    slice_set left_out;
 } slice_axpy_args;
 
 typedef struct {

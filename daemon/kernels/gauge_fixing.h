@@ -27,6 +27,8 @@ KERNEL(fixing_start, fixing_args)
 /* On one parity. */
 KERNEL(fixing_relax, fixing_args)
 {
+    if (SLICE_SET_HAS(a->settled, at.x[3] + f->lattice.origin[3]))
+        return;
     matrix g = link_at(&a->rotation, at.x, 0), w = leaving_links(a, at, g);
     UNROLL
     for (int subgroup = 0; subgroup < 3; subgroup++) {

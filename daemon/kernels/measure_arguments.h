@@ -135,4 +135,5 @@ typedef struct {
     double relaxation;
     double *sums; /* as in lattice/slice_sums.h */
     unsigned lanes;
+    slice_set settled; /* the sweeps leave these alone */
 } fixing_args;

@@ -21,7 +21,7 @@ KERNEL(time_slice_axpy, slice_axpy_args)
 {
     const int t = at.x[3] + f->lattice.origin[3];
     spinor v = a->adds ? spinor_load(a->out, at.entry) : spinor_zero();
-    if (!(a->left_out[t / 32] >> t % 32 & 1))
+    if (!SLICE_SET_HAS(a->left_out, t))
         v = spinor_axpy(v, a->factor, spinor_load(a->in, at.entry));
     spinor_store(a->out, at.entry, v);
 }

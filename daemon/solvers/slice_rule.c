@@ -47,7 +47,7 @@ slice_verdict judge_slices(const solve_request *r, int length, const double *res
         if (error > 0.1 * tolerance)
             v.left_norm2 += residuals[t];
         else
-            v.settled[t / 32] |= 1u << t % 32;
+            SLICE_SET_ADD(v.settled, t);
         v.underflows |= own > 0 && own < 1e-250;
         residual += residuals[t];
         size += sizes[t];

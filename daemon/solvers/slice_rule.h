@@ -15,13 +15,13 @@ double slice_tolerance(const solve_request *);
 
 /* The squared norms are those of the solve's own vectors, which are scaled. */
 typedef struct {
-    double error;                           /* estimated, and relative to the size of the worst slice */
-    int worst;                              /* that slice */
-    bool underflows;                        /* the square of some slice is near the end of the range of doubles */
-    double fall;                            /* the factor by which the residual has yet to shrink */
-    bool may_resume;                        /* rounding allows that on the whole lattice */
-    double left_norm2;                      /* of the residual on the slices that a correction would take */
-    unsigned settled[MAX_TIME_SLICES / 32]; /* a bit for each of the other slices */
+    double error;      /* estimated, and relative to the size of the worst slice */
+    int worst;         /* that slice */
+    bool underflows;   /* the square of some slice is near the end of the range of doubles */
+    double fall;       /* the factor by which the residual has yet to shrink */
+    bool may_resume;   /* rounding allows that on the whole lattice */
+    double left_norm2; /* of the residual on the slices that a correction would take */
+    slice_set settled; /* the other slices */
 } slice_verdict;
 
 /* `residuals` and `sizes` are the squared norms of each slice. `gain` is squared too, and 0 if it is not known. */

@@ -5,7 +5,6 @@
 #include "solvers/vectors.h"
 
 #include <math.h>
-#include <string.h>
 
 static size_t system_bytes(const solve_fields *f)
 {
@@ -285,7 +284,7 @@ static void queue_correction_source(solve_fields *f, double scale)
     l.sparse = true; /* as in a reliable update, whose kernels are there */
     krylov_checked_residual(&l, &f->problem);
     slice_axpy_args args = {correction_source_of(f), f->solo.slot.vector[V_WORK0], scale};
-    memcpy(args.left_out, f->verdict.settled, sizeof args.left_out);
+    args.left_out = f->verdict.settled;
     queue_slice_axpy(f, &args);
 }
 
