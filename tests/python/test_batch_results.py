@@ -90,7 +90,12 @@ class FirstRelease(BatchCase):
 
     def test_its_propagator_and_its_space_open_whole(self):
         quark = self.small.propagator(WILSON, quarkd.Source(site=(1, 0, 1, 1)))
-        stored = self.session.load_propagator(self.out / "small/small.ildg/plain-x1y0z1t1.keep.w.lime")
+        path = self.out / "small/small.ildg/plain-x1y0z1t1.keep.w.lime"
+        # The file does not say whether the quark was periodic, which decides the sign of the last slice.
+        unsigned = self.session.load_propagator(path).nucleon()
+        self.close(unsigned[:, :-1], quark.nucleon()[:, :-1], 1e-6)
+        self.assertTrue(np.isnan(unsigned[:, -1]).all())
+        stored = self.session.load_propagator(path, periodic=False)
         self.close(stored.array, quark.array, 1e-7)
         self.close(stored.nucleon(), quark.nucleon(), 1e-6)
         values = self.small.load_space(STAGGERED, self.folder / "space.lime").values

@@ -115,6 +115,8 @@ class Files(Case):
             columns = quark.array.reshape(action.spins, 3, *self.dims[::-1], action.spins, 3)
             whole = field("Lattice", about, np.einsum("jbtzyxia->tzyxijab", columns), action.spins)
             self.check_file(file_start("<propagator/>") + whole, quark)
+            (self.folder / "p").write_bytes(file_start("<propagator/>") + whole.replace(b"boundary", b"anything"))
+            self.assertTrue(np.isnan(self.session.load_propagator(self.folder / "p").nucleon()[:, 3:]).all())
 
     def test_a_heavy_quark_is_not_rounded_to_zero(self):
         sources = self.gauge.sources(STAGGERED, Source())

@@ -89,9 +89,7 @@ static void read_file_xml(contents *c, const char *xml)
     } else if (c->is_usqcd && (strstr(xml, "quark.description") || strstr(xml, "gauge.filename"))) {
         /* MILC names a boundary too, but always the same one, whichever the quark had. */
         c->of_milc = true;
-        c->label.shown.boundary[3] = 0;
-        /* For a quark that it saves after a sink operator, MILC has no source, and fills that record with any numbers.
-         */
+        /* For a quark that it saves after a sink operator, MILC has no source, and stores arbitrary numbers. */
         c->has_dummy_source = strstr(xml, "source.description = \n");
     }
 }
@@ -327,7 +325,6 @@ static quarkd_status read_text(const input *in, contents *c, int spins, quarkd_e
     quarkd_error cause;
     c->shape = (propagator_shape){.spins = spins, 3 * spins};
     c->of_milc = true;
-    c->label.shown.boundary[3] = 0;
     TRY(milc_text_header(in, c->shape.dims, &offset, err));
     if (check_dims(c->shape.dims, &cause))
         return fail(err, QUARKD_BAD_FILE, "%s", cause.message);
@@ -363,6 +360,7 @@ quarkd_status propagator_file_read(const char *path, const column_sink *sink, sp
         return fail(err, QUARKD_NO_MEMORY, "the client is out of memory");
     c->sink = sink;
     c->label = BLANK_LABEL;
+    c->label.shown.boundary[3] = 0; /* unknown, until the file gives it */
     const quarkd_status status = input_with(path, read_any, c, err);
     if (!status && !c->knows_origin && peaks_off_origin(&c->profile))
         c->label.shown.origin[3] = -1;

@@ -112,7 +112,8 @@ class Session(Handle):
         self, path: PathName, origin: Sequence[int] | None = None, periodic: bool | None = None
     ) -> Propagator:
         """Reads the solutions of a file onto the device. By default the file says where the source was, and whether
-        the quark was periodic in time. MILC's do not say the second, so their nucleon is NaN beyond the boundary.
+        the quark was periodic in time. The files of MILC and of release 0.1.0 do not give the boundary, so their
+        nucleon is NaN beyond it unless you give `periodic`.
         """
         dims, spins, count = _structs.Dims(), ctypes.c_int(), ctypes.c_int()
         call("propagator_describe", path_bytes(path), dims, ctypes.byref(spins), ctypes.byref(count))
