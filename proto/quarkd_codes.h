@@ -74,7 +74,8 @@ typedef enum {
 } quarkd_deflation;
 
 /* The slice rule makes every time slice of a propagator right to 1e-5 of its own size: see docs/conventions.md. By
- * default it holds for a point source, and for a source that the daemon has made or smeared. */
+ * default it holds for a point source, for a source that the daemon has made or smeared, and for any other at a
+ * tolerance of 1e-10 or less. */
 typedef enum { QUARKD_SLICE_RULE_DEFAULT = 0, QUARKD_SLICE_RULE_ON = 1, QUARKD_SLICE_RULE_OFF = 2 } quarkd_slice_rule;
 
 typedef enum { QUARKD_BY_LANCZOS = 0, QUARKD_BY_EIGCG = 1, QUARKD_BY_LOADING = 2 } quarkd_space_origin;

@@ -295,6 +295,7 @@ static void heavy_quark_rule_converges_the_far_time_slices(void **state)
     memset(p.b, 0, 12 * p.lattice.sites * sizeof *p.b);
     p.b[0] = 1;
     quarkd_options o = QUARKD_OPTIONS_INIT;
+    o.slice_rule = QUARKD_SLICE_RULE_OFF; /* which would converge them too */
     assert_true(solve_and_check(&p, &a, &o).heavy_quark_residual > 0.1);
 
     o.heavy_quark_tolerance = 1e-9;

@@ -422,8 +422,7 @@ typedef struct {
 
     bool history; /* for quarkd_job_history */
 
-    /* A quarkd_slice_rule. Set it to QUARKD_SLICE_RULE_ON if you have filled in a propagator's source yourself. */
-    uint64_t slice_rule;
+    uint64_t slice_rule; /* a quarkd_slice_rule */
 } quarkd_options;
 
 static inline quarkd_options quarkd_default_options(void)
@@ -495,7 +494,7 @@ typedef struct {
     }
 
 /* The options and the result may be NULL. An output must not be one of the inputs.
- * A solve returns QUARKD_OK only if every stopping rule holds. For a propagator the slice rule is one of them. */
+ * A solve returns QUARKD_OK only if every stopping rule holds. By default the slice rule is one of them. */
 quarkd_status quarkd_apply(const quarkd_gauge *, const quarkd_action *, const quarkd_options *, const quarkd_spinor *in,
                            quarkd_spinor *out, quarkd_result *, quarkd_error *);
 quarkd_status quarkd_solve(const quarkd_gauge *, const quarkd_action *, const quarkd_options *,

@@ -62,6 +62,9 @@ quarkd_status run_solve(command *c)
     if (option_text(&c->options, "guess"))
         TRY(spinor_from_file(c, p.dims, &p.action, option_text(&c->options, "guess"), &guess));
     p.options.guess = guess;
+    /* A --tol asks this command for a residual, and for nothing else. */
+    if (option_text(&c->options, "tol"))
+        p.options.slice_rule = QUARKD_SLICE_RULE_OFF;
 
     quarkd_job *job;
     quarkd_result r;

@@ -121,6 +121,7 @@ static request new_request(const char *call, host_links links, double target, do
     request r = {call, links, .action = QUARKD_ACTION_INIT, QUARKD_OPTIONS_INIT};
     r.options.tolerance = target;
     r.options.heavy_quark_tolerance = fermilab_target;
+    r.options.slice_rule = QUARKD_SLICE_RULE_OFF; /* MILC's input states the stopping rules in full */
     return r;
 }
 

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+static const double default_tolerance = 1e-10; /* in every client */
+
 enum { DEFAULT_MAX_ITERATIONS = 100000, DEFAULT_SPACE = 256, DEFAULT_GROWN_SPACE = 384 };
 
 quarkd_status decode_action(decoder *d, const Qd__Action *m, action_parameters *p)
@@ -134,8 +136,10 @@ static quarkd_status decode_solve_inputs(decoder *d, const Qd__Solve *m, solve_r
         TRY(decode_spinor(d, m->guess, "guess", false, &r->guess));
     d->shape.slices = r->on_walls ? 1 : d->shape.slices;
     TRY(decode_spinor(d, m->source, "source", false, &r->source));
+    /* A caller's own array may be a propagator's source too, so only a loosened tolerance spares it the rule. */
     const bool of_propagator = m->source->point || session_object(d->session, m->source->handle)->holds_source;
-    r->slice_rule = m->slice_rule ? m->slice_rule == QUARKD_SLICE_RULE_ON : of_propagator;
+    r->slice_rule =
+        m->slice_rule ? m->slice_rule == QUARKD_SLICE_RULE_ON : of_propagator || r->tolerance <= default_tolerance;
     return QUARKD_OK;
 }
 

@@ -71,7 +71,8 @@ class Accuracy(BatchCase):
                 wanted = self.exact(action, b)
                 self.assertLessEqual(self.worst_error(quark.array[0], wanted, action), 1e-5)
                 self.assertTrue(0 < quark.reports[0].slice_error <= 1e-5 and quark.reports[0].residual <= 1e-10)
-                self.assertGreater(self.worst_error(self.gauge.solve(action, b), wanted, action), 1e-3)
+                plain = self.gauge.solve(action, b, slice_rule="off")
+                self.assertGreater(self.worst_error(plain, wanted, action), 1e-3)
 
     def test_a_five_dimensional_quark_is_right_on_every_slice(self):
         action = Action("mobius", mass=0.9, ls=4, m5=0.7, b5=1.2, c5=0.2)
@@ -100,6 +101,21 @@ class Accuracy(BatchCase):
         own = self.gauge.solve(HEAVY, source.array[0], slice_rule="on", matrix="dagger")
         self.assertLessEqual(self.worst_error(own, self.exact(HEAVY, source.array[0], matrix="dagger"), HEAVY), 1e-5)
 
+    def test_an_own_array_is_right_on_every_slice_unless_a_residual_is_asked_for(self):
+        b = self.column(HEAVY).array[0]
+        wanted = self.exact(HEAVY, b)
+        for options in {}, {"tolerance": 1e-12}:
+            self.assertLessEqual(self.worst_error(self.gauge.solve(HEAVY, b, **options), wanted, HEAVY), 1e-5)
+        self.assertEqual(self.gauge.submit(HEAVY, b, tolerance=1e-8).wait().slice_error, 0)
+        quarkd.write_gauge(self.folder / "u", self.links, "ildg")
+        np.save(self.folder / "b.npy", b)
+        words = "solve --gauge u --action wilson --mass 1.5 --in b.npy --out x.npy --json".split()
+        by_default = json.loads(self.quarkctl(*words).stdout)
+        self.assertLessEqual(self.worst_error(np.load(self.folder / "x.npy"), wanted, HEAVY), 1e-5)
+        asked = json.loads(self.quarkctl(*words, "--tol", "1e-10").stdout)
+        self.assertLessEqual(asked["residual"], 1e-10)
+        self.assertLess(asked["iterations"], by_default["iterations"])
+
     def test_each_mass_of_a_list_is_right_on_every_slice(self):
         quarkd.write_gauge(self.folder / "u", self.links, "ildg")
         words = "propagator --gauge u --action staggered --mass 0.1,0.8,2 --source point:0,0,0,0 --json"
@@ -117,7 +133,7 @@ class Accuracy(BatchCase):
             if tolerance < 1e-5:
                 self.assertLessEqual(self.worst_error(quark.array[0], wanted, HEAVY), 1e5 * tolerance)
         self.assertTrue(iterations[0] > iterations[1] > iterations[2])
-        plain = self.gauge.submit(HEAVY, source.array[0]).wait()
+        plain = self.gauge.submit(HEAVY, source.array[0], slice_rule="off").wait()
         self.assertEqual(plain.slice_error, 0)
         with self.refused("time slice .* may still err", quarkd.NotConverged):
             self.gauge.propagator(HEAVY, source, max_iterations=plain.iterations + 3)
