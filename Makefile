@@ -60,7 +60,7 @@ LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -o $@
 
 DAEMON_LIBS := -fopenmp -lnng -luv -lprotobuf-c -lxxhash -lyaml -lsystemd -lmbedcrypto -lhwloc $(BACKTRACE_LIBS) -llapack -lblas -ldl -lm $(MPI_LIBS)
 LIBRARY_LIBS := -lnng -lprotobuf-c -lxxhash -lz -lm
-# daemon/nng_mending.c has to wrap calls within nng, which takes the static library.
+# daemon/server/nng_mending.c has to wrap calls within nng, which takes the static library.
 NNG_ARCHIVE ?= $(wildcard $(shell $(CC) -print-file-name=libnng.a))
 MENDED_NNG := -Wl,--wrap=nng_stream_recv,--wrap=nng_stream_send $(if $(NNG_ARCHIVE),$(NNG_ARCHIVE) -lmbedtls -lmbedx509)
 
@@ -68,7 +68,7 @@ MENDED_NNG := -Wl,--wrap=nng_stream_recv,--wrap=nng_stream_send $(if $(NNG_ARCHI
 
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 CUDA_SOURCES := $(filter-out %/absent.c,$(wildcard daemon/cuda/*.c))
-MAIN_SOURCES := daemon/main.c daemon/nng_mending.c
+MAIN_SOURCES := daemon/main.c daemon/server/nng_mending.c
 DAEMON_SOURCES := $(filter-out $(MAIN_SOURCES) daemon/cuda/% %/cpu_kernels.c daemon/comms/$(if $(filter 1,$(MPI)),absent,mpi).c,$(wildcard daemon/*.c daemon/*/*.c daemon/*/*/*.c)) \
                   $(if $(filter 1,$(CUDA)),$(CUDA_SOURCES),daemon/cuda/absent.c)
 KERNEL_SOURCES := $(sort $(wildcard daemon/kernels/*.h)) daemon/cuda/entry.cuh

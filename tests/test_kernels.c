@@ -21,8 +21,8 @@ enum { X, P, R, V, T, Y, WIDE, VECTORS };
 typedef struct {
     lattice shape;
     geometry lattice;
-    solo solo;
-    lane *lane;
+    single_slot single;
+    launch_context *context;
     memory vectors, array;
     int precision;
     number host[VECTORS][NUMBERS];
@@ -36,17 +36,17 @@ static int precision_of(const bench *b, int v)
 static void put(bench *b, int v, const number *values)
 {
     rig_copy(b->array.data, values, b->array.bytes);
-    vector_import(b->lane, WIDE, (double *)b->array.data, PLAIN_ARRAY, 1);
-    solo_sums(&b->solo);
+    vector_import(b->context, WIDE, (double *)b->array.data, PLAIN_ARRAY, 1);
+    single_slot_sums(&b->single);
     if (v != WIDE)
-        vector_narrow(b->lane, precision_of(b, v), v, WIDE);
+        vector_narrow(b->context, precision_of(b, v), v, WIDE);
 }
 
 static void get(bench *b, int v, number *values)
 {
     if (v != WIDE)
-        vector_widen(b->lane, precision_of(b, v), WIDE, v);
-    vector_export(b->lane, (double *)b->array.data, WIDE, PLAIN_ARRAY, 1);
+        vector_widen(b->context, precision_of(b, v), WIDE, v);
+    vector_export(b->context, (double *)b->array.data, WIDE, PLAIN_ARRAY, 1);
     rig_copy(values, b->array.data, b->array.bytes);
 }
 
@@ -73,17 +73,17 @@ static void for_each_storage(void (*test)(bench *))
         b->shape = lattice_random(dims, 1, 1);
         b->lattice = geometry_of(dims, &rig_comms);
         b->precision = n / 3;
-        OK(solo_create(&b->solo, rig, &b->lattice, &err));
-        b->lane = &b->solo.lane;
-        b->lane->parity = n % 3;
+        OK(single_slot_create(&b->single, rig, &b->lattice, &err));
+        b->context = &b->single.context;
+        b->context->parity = n % 3;
         const size_t bytes = vector_bytes(&b->lattice, BOTH_PARITIES, PRECISION_DOUBLE);
         b->vectors = rig_take(VECTORS * bytes);
         b->array = rig_take(local_sites(&b->lattice) * 4 * SPIN_BYTES);
         for (size_t v = 0; v < VECTORS; v++)
-            b->solo.slot.vector[v] = b->vectors.data + v * bytes;
-        b->solo.slot.krylov =
+            b->single.slot.vector[v] = b->vectors.data + v * bytes;
+        b->single.slot.krylov =
             (krylov){{creal(alpha), cimag(alpha)}, {creal(omega), cimag(omega)}, {creal(beta), cimag(beta)}};
-        solo_write(&b->solo);
+        single_slot_write(&b->single);
         for (int v = 0; v < VECTORS; v++) {
             spinor_fill(&b->shape, b->host[v], (uint64_t)v);
             put(b, v, b->host[v]);
@@ -93,7 +93,7 @@ static void for_each_storage(void (*test)(bench *))
         test(b);
         pool_give(&rig->memory, &b->vectors);
         pool_give(&rig->memory, &b->array);
-        solo_destroy(&b->solo);
+        single_slot_destroy(&b->single);
         lattice_free(&b->shape);
         free(b);
     }
@@ -117,7 +117,7 @@ VECTOR_TEST(vectors_survive_import_narrowing_and_export)
     for (int v = 0; v < WIDE; v++)
         check(b, v);
     put(b, WIDE, b->host[P]);
-    check_sum(b, b->solo.report->sum[0], P, P);
+    check_sum(b, b->single.report->sum[0], P, P);
 }
 
 VECTOR_TEST(each_site_has_its_own_scale)
@@ -137,29 +137,29 @@ VECTOR_TEST(scale_is_a_power_of_two_from_the_magnitudes)
     for (int i = 0; i < NUMBERS; i++)
         sum += fabs(creal(AT(P))) + fabs(cimag(AT(P)));
     rig_copy(b->array.data, b->host[P], b->array.bytes);
-    array_choose_scale(b->lane, (double *)b->array.data, PLAIN_ARRAY);
-    solo_publish(&b->solo);
+    array_choose_scale(b->context, (double *)b->array.data, PLAIN_ARRAY);
+    single_slot_publish(&b->single);
     rig->backend->finish(rig->backend, rig->setup);
-    AT_MOST(fabs(b->solo.report->sum[0] / sum - 1), 1e-13);
-    assert_true(frexp(b->solo.report->scale, &exponent) == 0.5 && ilogb(sum * b->solo.report->scale) == 30);
+    AT_MOST(fabs(b->single.report->sum[0] / sum - 1), 1e-13);
+    assert_true(frexp(b->single.report->scale, &exponent) == 0.5 && ilogb(sum * b->single.report->scale) == 30);
 }
 
 VECTOR_TEST(random_vectors_are_uniform_and_seeded)
 {
-    vector_random(b->lane, b->precision, P, 1);
-    vector_random(b->lane, b->precision, R, 1);
-    vector_random(b->lane, b->precision, V, 2);
+    vector_random(b->context, b->precision, P, 1);
+    vector_random(b->context, b->precision, R, 1);
+    vector_random(b->context, b->precision, V, 2);
     get(b, P, b->host[R]);
     check(b, R);
     get(b, V, b->host[V]);
-    const double count = NUMBERS / (b->lane->parity == BOTH_PARITIES ? 1.0 : 2.0);
+    const double count = NUMBERS / (b->context->parity == BOTH_PARITIES ? 1.0 : 2.0);
     AT_MOST(fabs(12 * creal(spinor_inner(&b->shape, b->host[R], b->host[R])) / count - 1), 0.1);
     AT_MOST(12 * cabs(spinor_inner(&b->shape, b->host[R], b->host[V])) / count, 0.15);
 }
 
 VECTOR_TEST(cg_step_updates_solution_and_direction)
 {
-    cg_step(b->lane, b->precision, X, P, R);
+    cg_step(b->context, b->precision, X, P, R);
     SET(X, AT(X) + creal(alpha) * AT(P));
     SET(P, AT(R) + creal(beta) * AT(P));
     for (int v = X; v <= R; v++)
@@ -168,10 +168,10 @@ VECTOR_TEST(cg_step_updates_solution_and_direction)
 
 VECTOR_TEST(bicgstab_steps_update_their_vectors)
 {
-    bicgstab_half_step(b->lane, b->precision, R, V);
+    bicgstab_half_step(b->context, b->precision, R, V);
     SET(R, AT(R) - alpha * AT(V));
     check(b, R);
-    bicgstab_step(b->lane, b->precision, X, P, R, V, T);
+    bicgstab_step(b->context, b->precision, X, P, R, V, T);
     SET(X, AT(X) + alpha * AT(P) + omega * AT(R));
     SET(R, AT(R) - omega * AT(T));
     SET(P, AT(R) + beta * (AT(P) - omega * AT(V)));
@@ -182,10 +182,10 @@ VECTOR_TEST(bicgstab_steps_update_their_vectors)
 VECTOR_TEST(flush_adds_or_discards_the_accumulator)
 {
     for (int discard = 0; discard < 2; discard++) {
-        b->solo.slot.krylov.discard = discard;
-        solo_write(&b->solo);
+        b->single.slot.krylov.discard = discard;
+        single_slot_write(&b->single);
         put(b, X, b->host[X]);
-        solution_flush(b->lane, b->precision, Y, X);
+        solution_flush(b->context, b->precision, Y, X);
         SET(Y, discard ? AT(Y) : AT(Y) + AT(X));
         check(b, Y);
     }
@@ -195,11 +195,11 @@ VECTOR_TEST(replacing_the_residual_moves_the_direction_with_it)
 {
     number found[NUMBERS];
     for (int restart = 0; restart < 2; restart++) {
-        b->solo.slot.krylov.restart = restart;
-        solo_write(&b->solo);
+        b->single.slot.krylov.restart = restart;
+        single_slot_write(&b->single);
         put(b, X, b->host[X]);
-        residual_replace(b->lane, b->precision, R, P, Y, X, false);
-        const double *sums = solo_sums(&b->solo);
+        residual_replace(b->context, b->precision, R, P, Y, X, false);
+        const double *sums = single_slot_sums(&b->single);
         SET(P, restart ? AT(Y) : AT(P) + AT(Y) - AT(R));
         SET(R, AT(Y));
         check_sum(b, sums[0] + I * sums[1], P, R);
@@ -214,9 +214,9 @@ VECTOR_TEST(replacing_the_residual_moves_the_direction_with_it)
 
 VECTOR_TEST(shut_gate_freezes_the_slot)
 {
-    b->lane->gate = GATE_ITERATE | GATE_STEP;
-    bicgstab_step(b->lane, b->precision, X, P, R, V, T);
-    b->lane->gate = GATE_OPEN;
+    b->context->gate = GATE_ITERATE | GATE_STEP;
+    bicgstab_step(b->context, b->precision, X, P, R, V, T);
+    b->context->gate = GATE_OPEN;
     for (int v = X; v <= T; v++)
         check(b, v);
 }
@@ -265,8 +265,8 @@ static bool arrays_differ(memory both, int precision)
 {
     const size_t bytes = both.bytes / 2;
     memory flag = rig_take(sizeof(int));
-    lane l = {.device = rig, .stream = rig->setup, .lattice = &(geometry){.half = 0}};
-    lane_run_items(&l, KERNEL_array_compare, &(compare_args){both.data, both.data + bytes, precision, (int *)flag.data},
+    launch_context l = {.device = rig, .stream = rig->setup, .lattice = &(geometry){.half = 0}};
+    launch_over_items(&l, KERNEL_array_compare, &(compare_args){both.data, both.data + bytes, precision, (int *)flag.data},
                    bytes / 8);
     int differ;
     rig_copy(&differ, flag.data, sizeof differ);
@@ -279,8 +279,8 @@ static void comparison_tells_rounding_from_error(void **state)
 {
     enum { WORDS = 1000 };
     memory both = rig_take(sizeof(word[2 * WORDS]));
-    lane l = {.device = rig, .stream = rig->setup, .lattice = &(geometry){.half = 0}};
-    lane_run_items(&l, KERNEL_array_noise, &(array_args){.array = (double *)both.data}, WORDS);
+    launch_context l = {.device = rig, .stream = rig->setup, .lattice = &(geometry){.half = 0}};
+    launch_over_items(&l, KERNEL_array_noise, &(array_args){.array = (double *)both.data}, WORDS);
     for (int precision = 0; precision < PRECISIONS; precision++) {
         word words[WORDS];
         rig_copy(words, both.data, sizeof words);

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-_Thread_local request_in_hand in_hand;
+_Thread_local request_summary current_request;
 static int rank;
 
 /* Without stdio's locks, which the crashed thread may hold. */
@@ -61,7 +61,7 @@ static void print_stack(void)
 
 void fatal_report(const char *cause)
 {
-    const request_in_hand *r = &in_hand;
+    const request_summary *r = &current_request;
     char whose[64] = "";
     if (r->number)
         snprintf(whose, sizeof whose, ", job %llu of uid %u", (unsigned long long)r->number, (unsigned)r->uid);

@@ -9,10 +9,10 @@ typedef struct {
     uint64_t number;           /* 0 for a batch, which has many users */
     uid_t uid;
     int dims[4];
-} request_in_hand;
+} request_summary;
 
 /* The calling thread's; its kind is NULL between requests. */
-extern _Thread_local request_in_hand in_hand;
+extern _Thread_local request_summary current_request;
 
 /* From then on, a crash reports itself. */
 void fatal_watch(void);

@@ -97,7 +97,7 @@ typedef struct {
     /* The constant on the diagonal of M, for an action that has a kappa normalisation. */
     double (*diagonal)(const action_parameters *);
     /* out = the five-dimensional source for the walls `in`, on both parities. Sums |out|^2. */
-    void (*complete_source)(lane *, const operator_kind *, int out, int in);
+    void (*complete_source)(launch_context *, const operator_kind *, int out, int in);
     void (*fatten)(const action_parameters *, fattening *);
     /* For an action whose M^+ M is F^+ F plus this number, with F the FORM_ROOT. CG then needs no second square. */
     double (*normal_shift)(const action_parameters *);
@@ -116,13 +116,13 @@ typedef struct {
      * each slice. */
     void (*hop_bytes)(const operator_kind *, int fields, double *shared, double *each);
 
-    void (*apply)(lane *, const operator_kind *, int fields, factor, factor_vectors, fusion);
+    void (*apply)(launch_context *, const operator_kind *, int fields, factor, factor_vectors, fusion);
     /* rhs = b_p - H A_q^-1 b_q */
-    void (*prepare)(lane *, const operator_kind *, bool dagger, const schur_vectors *);
+    void (*prepare)(launch_context *, const operator_kind *, bool dagger, const schur_vectors *);
     /* x_q = A_q^-1 (b_q - H x_p) */
-    void (*reconstruct)(lane *, const operator_kind *, bool dagger, const schur_vectors *);
+    void (*reconstruct)(launch_context *, const operator_kind *, bool dagger, const schur_vectors *);
     /* For an action that takes those three from even_odd.h. */
-    void (*run_step)(lane *, const operator_kind *, int fields, const struct hop_step *);
+    void (*run_step)(launch_context *, const operator_kind *, int fields, const struct hop_step *);
 } action;
 
 extern const action wilson_action, clover_action, staggered_action, asqtad_action, hisq_action, twisted_mass_action,

@@ -33,7 +33,7 @@ quarkd_status bind_wilson_links(dirac_operator *op, gauge_field *u, const action
     return QUARKD_OK;
 }
 
-void run_hop_step(lane *l, const operator_kind *kind, int fields, launch *k, const hop_step *s)
+void run_hop_step(launch_context *l, const operator_kind *kind, int fields, launch *k, const hop_step *s)
 {
     k->frame.parity = s->parity;
     launch_option(k, OPTION_ADDEND, s->addend);
@@ -51,7 +51,7 @@ void run_hop_step(lane *l, const operator_kind *kind, int fields, launch *k, con
     hop_run(l, k, s->out, s->fused, s->sign != 0 ? &action_of(kind->action)->ghosts : NULL);
 }
 
-static void run(lane *l, const operator_kind *kind, int fields, bool dagger, hop_step s)
+static void run(launch_context *l, const operator_kind *kind, int fields, bool dagger, hop_step s)
 {
     s.dagger = dagger;
     action_of(kind->action)->run_step(l, kind, fields, &s);
@@ -86,7 +86,7 @@ static hop_step subtracted_hop(int parity, int out, int x, int in)
 }
 
 /* Runs all but the last step, and returns that. */
-static hop_step begin_schur(lane *l, const operator_kind *kind, int fields, factor f, factor_vectors v, fusion *fused)
+static hop_step begin_schur(launch_context *l, const operator_kind *kind, int fields, factor f, factor_vectors v, fusion *fused)
 {
     const int p = kind->parity, q = 1 - p;
     /* A number commutes with the hop. */
@@ -107,7 +107,7 @@ static hop_step begin_schur(lane *l, const operator_kind *kind, int fields, fact
     return last;
 }
 
-void even_odd_apply(lane *l, const operator_kind *kind, int fields, factor f, factor_vectors v, fusion fused)
+void even_odd_apply(launch_context *l, const operator_kind *kind, int fields, factor f, factor_vectors v, fusion fused)
 {
     const int p = kind->parity;
     hop_step last = {.parity = BOTH_PARITIES, .out = v.out, .sign = 1, .in = v.in, .x = v.in};
@@ -127,13 +127,13 @@ void even_odd_apply(lane *l, const operator_kind *kind, int fields, factor f, fa
     run(l, kind, fields, f.dagger, last);
 }
 
-void even_odd_prepare(lane *l, const operator_kind *kind, bool dagger, const schur_vectors *v)
+void even_odd_prepare(launch_context *l, const operator_kind *kind, bool dagger, const schur_vectors *v)
 {
     run(l, kind, PRECISE, dagger, feeding(site_inverse(1 - kind->parity, v->temporary, v->b_q)));
     run(l, kind, PRECISE, dagger, fed(subtracted_hop(kind->parity, v->rhs, v->b_p, v->temporary), true));
 }
 
-void even_odd_reconstruct(lane *l, const operator_kind *kind, bool dagger, const schur_vectors *v)
+void even_odd_reconstruct(launch_context *l, const operator_kind *kind, bool dagger, const schur_vectors *v)
 {
     hop_step s = subtracted_hop(1 - kind->parity, v->x_q, v->b_q, v->x_p);
     s.inverse = INVERT_ALL;

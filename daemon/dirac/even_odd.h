@@ -21,11 +21,11 @@ static inline hop_term hop_term_of(const hop_step *s)
 }
 
 /* For an action's `run_step`: fills in the options and operands that its kernel shares with the others, and runs it. */
-void run_hop_step(lane *, const operator_kind *, int fields, launch *, const hop_step *);
+void run_hop_step(launch_context *, const operator_kind *, int fields, launch *, const hop_step *);
 
-void even_odd_apply(lane *, const operator_kind *, int fields, factor, factor_vectors, fusion);
-void even_odd_prepare(lane *, const operator_kind *, bool dagger, const schur_vectors *);
-void even_odd_reconstruct(lane *, const operator_kind *, bool dagger, const schur_vectors *);
+void even_odd_apply(launch_context *, const operator_kind *, int fields, factor, factor_vectors, fusion);
+void even_odd_prepare(launch_context *, const operator_kind *, bool dagger, const schur_vectors *);
+void even_odd_reconstruct(launch_context *, const operator_kind *, bool dagger, const schur_vectors *);
 
 #define EVEN_ODD_FORMS .apply = even_odd_apply, .prepare = even_odd_prepare, .reconstruct = even_odd_reconstruct
 

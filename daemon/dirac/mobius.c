@@ -53,10 +53,10 @@ static quarkd_status bind(dirac_operator *op, gauge_field *u, const action_param
     return bind_wilson_links(op, u, p, fields, s, err);
 }
 
-static void run_kernel(lane *l, const operator_kind *kind, int fields, const hop_step *s, fifth_term term)
+static void run_kernel(launch_context *l, const operator_kind *kind, int fields, const hop_step *s, fifth_term term)
 {
     hop_args args = {fields, s->sign, s->dagger};
-    launch k = lane_launch(l, KERNEL_mobius_hop, kind->precision[fields], &args);
+    launch k = launch_of(l, KERNEL_mobius_hop, kind->precision[fields], &args);
     launch_option(&k, OPTION_HOP, hop_term_of(s));
     launch_option(&k, OPTION_FIFTH, term);
     launch_option(&k, OPTION_COLUMN, s->inverse != INVERT_NOTHING || term == FIFTH_B);
@@ -64,7 +64,7 @@ static void run_kernel(lane *l, const operator_kind *kind, int fields, const hop
 }
 
 /* The kernel can apply B only after its hop. That suits the adjoint, and a result that only the next hop will read. */
-static void run_step(lane *l, const operator_kind *kind, int fields, const hop_step *given)
+static void run_step(launch_context *l, const operator_kind *kind, int fields, const hop_step *given)
 {
     hop_step s = *given;
     if (kind->action == QUARKD_DOMAIN_WALL) {
@@ -88,7 +88,7 @@ static void run_step(lane *l, const operator_kind *kind, int fields, const hop_s
 }
 
 /* 1 - c5 W is -(c5 d - 1) - c5 H. */
-static void complete_source(lane *l, const operator_kind *kind, int out, int in)
+static void complete_source(launch_context *l, const operator_kind *kind, int out, int in)
 {
     const float hop = kind->action == QUARKD_MOBIUS;
     run_kernel(l, kind, PRECISE, &(hop_step){BOTH_PARITIES, out, hop, in, ADD_X, in, .fused.kind = FUSE_NORM},

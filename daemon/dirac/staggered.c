@@ -79,10 +79,10 @@ static quarkd_status bind(dirac_operator *op, gauge_field *u, const action_param
     return QUARKD_OK;
 }
 
-static void run_step(lane *l, const operator_kind *kind, int fields, const hop_step *s)
+static void run_step(launch_context *l, const operator_kind *kind, int fields, const hop_step *s)
 {
     hop_args args = {fields, s->dagger ? -s->sign : s->sign};
-    launch k = lane_launch(l, KERNEL_staggered_hop, kind->precision[fields], &args);
+    launch k = launch_of(l, KERNEL_staggered_hop, kind->precision[fields], &args);
     launch_option(&k, OPTION_HOP, s->sign != 0 ? HOP_PLAIN : HOP_NONE);
     launch_option(&k, OPTION_LONG_LINKS, s->sign != 0 && has_long_links(kind));
     k.shared_bytes = s->sign != 0 && has_long_links(kind) ? 8 * link_bytes(k.precision, FAT_LINK) : 0;

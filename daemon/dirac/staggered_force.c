@@ -73,9 +73,9 @@ static const double *queue_hop(staggered_force *s, const force_term *term, const
     const struct hopper *h = s->hoppers;
     while (h->epsilon != term->naik_epsilon)
         h++;
-    lane l = s->force.task.solo.lane;
+    launch_context l = s->force.task.single.context;
     l.parity = EVEN;
-    lane_write_slot(&l, 0, &h->slot);
+    slot_table_write(&l, 0, &h->slot);
     vector_import(&l, SOLUTION, solution, PLAIN_ARRAY, 1);
     l.partials = 0;
     action_of(h->op.kind.action)
@@ -92,12 +92,12 @@ static void queue_bundle(staggered_force *s, const force_term *terms, int count)
         bundle_args a = {s->room.staples[0], .mu = mu};
         for (int i = 0; i < 3 && 3 * mu + i < count; i++) {
             const force_term *term = &terms[3 * mu + i];
-            a.sites[EVEN][i] = array_fetch(&t->solo.lane, &term->solution, s->staging[EVEN][i]);
+            a.sites[EVEN][i] = array_fetch(&t->single.context, &term->solution, s->staging[EVEN][i]);
             a.sites[ODD][i] =
                 s->request->complete ? a.sites[EVEN][i] : queue_hop(s, term, a.sites[EVEN][i], s->staging[ODD][i]);
         }
         task_run(t, KERNEL_bundle_gather, &a, BOTH_PARITIES, 0);
-        share_border(&a.bundle, &t->solo.lane, 1 << mu);
+        share_border(&a.bundle, &t->single.context, 1 << mu);
     }
 }
 
@@ -121,7 +121,7 @@ static void queue_products(staggered_force *s)
             any |= (a.weights[i] =
                         2 * terms[i].weight * (uses[n].constant + uses[n].of_epsilon * terms[i].naik_epsilon)) != 0;
         if (!s->part)
-            links_clear(&a.out, &s->force.task.solo.lane);
+            links_clear(&a.out, &s->force.task.single.context);
         if (any)
             task_run(&s->force.task, KERNEL_bundle_products, &a, BOTH_PARITIES, 0);
     }
@@ -132,11 +132,11 @@ static void queue_products(staggered_force *s)
 static void queue_round(task *t)
 {
     staggered_force *s = (staggered_force *)t;
-    lane *l = &t->solo.lane;
+    launch_context *l = &t->single.context;
     if (s->force.stage != FORCE_SUMMING) {
         force_queue_end(&s->force);
     } else if (s->phase == PRODUCTS) {
-        solo_write(&t->solo);
+        single_slot_write(&t->single);
         queue_products(s);
     } else if (s->phase == LONG_LINKS) {
         share_border(&s->by_fat, l, ALL_DIRECTIONS);
@@ -164,9 +164,9 @@ static quarkd_status conclude_round(task *t, quarkd_error *err)
     if (s->force.stage != FORCE_SUMMING)
         return force_conclude_end(&s->force, err);
     if (s->phase == PROJECTION) {
-        device_counters *c = &t->solo.lane.device->counters;
-        c->force_svd_links += (uint64_t)(t->values[FORCE_SVD_LINKS] = t->solo.report->sum[0]);
-        c->force_filtered_links += (uint64_t)(t->values[FORCE_FILTERED_LINKS] = t->solo.report->sum[1]);
+        device_counters *c = &t->single.context.device->counters;
+        c->force_svd_links += (uint64_t)(t->values[FORCE_SVD_LINKS] = t->single.report->sum[0]);
+        c->force_filtered_links += (uint64_t)(t->values[FORCE_FILTERED_LINKS] = t->single.report->sum[1]);
     }
     const int bundles = (s->request->count + BUNDLE_VECTORS - 1) / BUNDLE_VECTORS;
     if (++s->part < (s->phase == PRODUCTS ? bundles : s->phase == LONG_LINKS || s->phase == PROJECTION ? 1 : 4))
@@ -192,7 +192,7 @@ static quarkd_status add_hopper(staggered_force *s, gauge_field *u, double epsil
 {
     action_parameters p = s->request->action;
     struct hopper *h = &s->hoppers[s->hopper_count++];
-    *h = (struct hopper){epsilon, .slot = s->force.task.solo.slot};
+    *h = (struct hopper){epsilon, .slot = s->force.task.single.slot};
     h->slot.report.scale = 1;
     h->op.kind = (operator_kind){
         p.kind, EVEN, {PRECISION_DOUBLE}, {choose_link_reals(u->device, &s->force.task.lattice, PRECISION_DOUBLE, 0)}};
@@ -217,7 +217,7 @@ static quarkd_status take_fields(staggered_force *s, const gauge_field *u, quark
         TRY(task_take(t, local_sites(&t->lattice) * SPIN_BYTES, "a force", &s->staging[i / 3][i % 3], err));
     for (int v = SOLUTION; v <= IMAGE; v++)
         TRY(task_take(t, vector_bytes(&t->lattice, EVEN, PRECISION_DOUBLE), "a force",
-                      (double **)&t->solo.slot.vector[v], err));
+                      (double **)&t->single.slot.vector[v], err));
     return QUARKD_OK;
 }
 

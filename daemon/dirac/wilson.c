@@ -108,11 +108,11 @@ static quarkd_status bind(dirac_operator *op, gauge_field *u, const action_param
     return QUARKD_OK;
 }
 
-static void run_step(lane *l, const operator_kind *kind, int fields, const hop_step *s)
+static void run_step(launch_context *l, const operator_kind *kind, int fields, const hop_step *s)
 {
     const bool doublet = l->lattice->slices > 1;
     hop_args args = {fields, s->sign, s->dagger};
-    launch k = lane_launch(l, doublet ? KERNEL_doublet_hop : KERNEL_wilson_hop, kind->precision[fields], &args);
+    launch k = launch_of(l, doublet ? KERNEL_doublet_hop : KERNEL_wilson_hop, kind->precision[fields], &args);
     launch_option(&k, OPTION_HOP, hop_term_of(s));
     launch_option(&k, OPTION_CLOVER, kind->variant[fields]);
     launch_option(&k, OPTION_TWISTED, is_twisted(kind));

@@ -31,7 +31,7 @@ static quarkd_status admit_kernels(admission *a, job *j, double now)
     const size_t place = place_among_kernels(a, kind);
     if (place < a->kernel_count && a->kernels[place] == kind)
         return QUARKD_OK;
-    account *user = j->sponsor.account;
+    account *user = j->share.account;
     const double most = user->terms.kernels_per_hour;
     const double earned = user->kernel_credit_at ? (now - user->kernel_credit_at) / 3600 * most : most;
     user->kernel_credit = fmin(most, user->kernel_credit + earned);
@@ -53,7 +53,7 @@ static quarkd_status admit_kernels(admission *a, job *j, double now)
 
 /* ---- Memory ---- */
 
-static size_t own_need(const workshop *w, const job *j)
+static size_t own_need(const engine_context *w, const job *j)
 {
     return j->type->need ? j->type->need(w, j) : 0;
 }
@@ -71,17 +71,17 @@ static size_t operand_bytes(const job *j)
     return bytes;
 }
 
-static quarkd_status admit_need(workshop *w, job *j, const char *besides)
+static quarkd_status admit_need(engine_context *w, job *j, const char *besides)
 {
     char what[64];
     snprintf(what, sizeof what, "the %s%s", j->type->name, besides);
-    shares_set_payer(&w->shares, j->sponsor.account);
+    shares_set_payer(&w->shares, j->share.account);
     return pool_admit(&w->device->memory, j->known_need, what, &j->error);
 }
 
 quarkd_status admission_check(admission *a, job *j, double now)
 {
-    workshop *w = a->workshop;
+    engine_context *w = a->context;
     if (j->dims[0])
         TRY(lattice_check(j->dims, w->device->comms, &j->error));
     j->known_need = own_need(w, j) + operand_bytes(j);
@@ -96,14 +96,14 @@ void admission_leave(job *j)
 }
 
 /* All are marked first, so that bringing back one does not send away another. */
-static quarkd_status bring_fields(workshop *w, job *j)
+static quarkd_status bring_fields(engine_context *w, job *j)
 {
     for (int i = 0; i < j->use_count; i++)
         if (j->uses[i].object && j->uses[i].object->kind != OBJECT_BUFFER)
             j->uses[i].object->users++;
     quarkd_status status = QUARKD_OK;
     for (const struct use *u = j->uses; u < j->uses + j->use_count && !status; u++) {
-        if ((status = spill_forbid(&w->store, u->object, j->sponsor.account, &j->error)))
+        if ((status = spill_forbid(&w->store, u->object, j->share.account, &j->error)))
             break;
         spill_allow(u->object);
         if (u->array_at && u->object && u->object->kind == OBJECT_ARRAY)
@@ -112,7 +112,7 @@ static quarkd_status bring_fields(workshop *w, job *j)
     return status;
 }
 
-static shortage try_to_start(workshop *w, job *j)
+static shortage try_to_start(engine_context *w, job *j)
 {
     device *d = w->device;
     const uint64_t clock = d->use_clock;
@@ -139,7 +139,7 @@ static shortage try_to_start(workshop *w, job *j)
 }
 
 /* Nothing is evicted for a job whose own vectors would not fit beside the running ones. */
-static bool has_no_chance(const workshop *w, const job *j, int running)
+static bool has_no_chance(const engine_context *w, const job *j, int running)
 {
     const pool *p = &w->device->memory;
     const size_t after = p->used + own_need(w, j);
@@ -147,20 +147,20 @@ static bool has_no_chance(const workshop *w, const job *j, int running)
 }
 
 /* Whether fields are left on the device, other than the job's, that the host had no room for. */
-static bool others_are_stuck(const workshop *w, const job *j)
+static bool others_are_stuck(const engine_context *w, const job *j)
 {
-    return w->device->memory.used > j->sponsor.account->device.used + w->device->halo.device_memory.bytes;
+    return w->device->memory.used > j->share.account->device.used + w->device->halo.device_memory.bytes;
 }
 
 verdict admission_start(admission *a, job *j, double now, int running)
 {
-    workshop *w = a->workshop;
+    engine_context *w = a->context;
     if (has_no_chance(w, j, running))
         return JOB_STARVED;
     j->started_at = j->phase_start = clock_seconds();
     j->communicated = w->device->comms->seconds;
     j->phase = j->type->step ? PHASE_SETUP : j->type->phase;
-    shares_set_payer(&w->shares, j->sponsor.account);
+    shares_set_payer(&w->shares, j->share.account);
     shortage cause = try_to_start(w, j);
     if (w->device->memory.shortage && cause > SHORT_FOR_GOOD) {
         scheduler_drop_models(w->scheduler);
@@ -169,7 +169,7 @@ verdict admission_start(admission *a, job *j, double now, int running)
     if (cause <= SHORT_FOR_GOOD)
         return JOB_STARTED;
     const bool of_buffer = j->type == &buffer_create_job;
-    if (!of_buffer && (cause == SHORT_OF_QUOTA ? j->sponsor.account->running : running))
+    if (!of_buffer && (cause == SHORT_OF_QUOTA ? j->share.account->running : running))
         return cause == SHORT_OF_QUOTA ? JOB_BLOCKED : JOB_STARVED;
     if (cause == SHORT_OF_QUOTA || (cause == SHORT_OF_BUDGET && !others_are_stuck(w, j)))
         return JOB_STARTED;

@@ -3,7 +3,7 @@
 #include "engine/job.h"
 
 typedef struct {
-    workshop *workshop;
+    engine_context *context;
     double patience_seconds; /* with memory that no job will free */
     uint64_t *kernels;       /* the kinds that have been admitted, ascending */
     size_t kernel_count;

@@ -30,7 +30,7 @@ struct engine {
     uint64_t last_serial;
     job_list finished;
     engine_status status;
-    survey survey;
+    usage_snapshot usage;
     bool started;
     atomic_bool has_turned, sleeping;
 
@@ -38,7 +38,7 @@ struct engine {
     comms *comms;
     relay relay;
     int stops; /* the ranks that have asked for one */
-    workshop workshop;
+    engine_context context;
     job_queue jobs;
 };
 
@@ -49,7 +49,7 @@ static size_t allowed_bytes(allowance a, size_t budget)
     return a.mebibytes ? a.mebibytes << 20 : a.percent < 100 ? budget / 100 * (size_t)a.percent : SIZE_MAX;
 }
 
-static void set_terms(workshop *w, uid_t uid, const terms *t)
+static void set_terms(engine_context *w, uid_t uid, const terms *t)
 {
     account *a = account_of(&w->shares, uid);
     a->terms = *t;
@@ -67,11 +67,11 @@ static void obey(engine *e, order *o)
     else if (o->kind == ORDER_CANCEL)
         queue_cancel(&e->jobs, o->uid, o->home, o->serial);
     else if (o->kind == ORDER_TERMS)
-        set_terms(&e->workshop, o->uid, &o->terms);
+        set_terms(&e->context, o->uid, &o->terms);
     else if (o->kind == ORDER_STOP)
         e->stops++;
     else if (o->object)
-        store_release(&e->workshop.store, o->object);
+        store_release(&e->context.store, o->object);
     e->jobs.may_admit = true;
     free(o);
 }
@@ -79,7 +79,7 @@ static void obey(engine *e, order *o)
 /* The status goes out first, so that a client who has an answer finds it counted. */
 static void publish(engine *e)
 {
-    const workshop *w = &e->workshop;
+    const engine_context *w = &e->context;
     const device *d = w->device;
     engine_status *s = &e->status;
     const bool news = e->jobs.done.first || d->backend->fault.status;
@@ -107,7 +107,7 @@ static void publish(engine *e)
     s->store = w->store.counters;
     s->batches = *scheduler_counters(w->scheduler);
     s->fault = d->backend->fault;
-    survey_update(&e->survey, &w->shares, &w->store);
+    usage_update(&e->usage, &w->shares, &w->store);
     while (e->jobs.done.first)
         list_append(&e->finished, list_remove(&e->jobs.done, &e->jobs.done.first));
     pthread_mutex_unlock(&e->lock);
@@ -160,7 +160,7 @@ static void begin_turn_together(engine *e, bool busy, double quiet_for)
 
 static void serve(engine *e)
 {
-    scheduler *batches = e->workshop.scheduler;
+    scheduler *batches = e->context.scheduler;
     double last_event = 0;
     bool busy = false;
     while (e->stops < e->comms->size) {
@@ -170,7 +170,7 @@ static void serve(engine *e)
         e->has_turned = true;
         const double now = comms_clock(e->comms);
         if (!busy)
-            shares_skip_lap(&e->workshop.shares);
+            shares_skip_lap(&e->context.shares);
         bool happened = queue_step(&e->jobs, now) || e->jobs.done.first;
         happened |= scheduler_step(batches, now, !e->jobs.running.count);
         busy = e->jobs.running.count || e->jobs.queued || scheduler_busy(batches);
@@ -183,7 +183,7 @@ static void serve(engine *e)
 
 static void serve_watched(engine *e)
 {
-    workshop *w = &e->workshop;
+    engine_context *w = &e->context;
     const bool timed = e->settings.common.profile_base[0], watched = timed || profile_is_labelled();
     w->profile_directory = e->settings.cache_directory;
     w->profile_base = timed ? e->settings.common.profile_base : NULL;
@@ -199,7 +199,7 @@ static void serve_watched(engine *e)
 static void *run_engine(void *argument)
 {
     engine *e = argument;
-    workshop *w = &e->workshop;
+    engine_context *w = &e->context;
     quarkd_error err = {0};
     prctl(PR_SET_TIMERSLACK, 1000);
     const quarkd_status status = engine_open_device(&e->settings, e->comms, &w->device, &err);
@@ -234,7 +234,7 @@ static void *run_engine(void *argument)
     device_destroy(w->device);
     shares_destroy(&w->shares);
     admission_destroy(&e->jobs.admission);
-    survey_free(&e->survey);
+    usage_free(&e->usage);
     return NULL;
 }
 
@@ -270,7 +270,7 @@ quarkd_status engine_create(const engine_settings *settings, comms *c, void (*wa
     engine *e = NEW(engine);
     *e = (engine){.settings = *settings, .wake = wake, .wake_context = context, .comms = c, .orders_end = &e->orders};
     list_clear(&e->finished);
-    queue_init(&e->jobs, &e->workshop, settings->common.memory_patience);
+    queue_init(&e->jobs, &e->context, settings->common.memory_patience);
     pthread_mutex_init(&e->lock, NULL);
     pthread_cond_init(&e->changed, NULL);
     if (pthread_create(&e->thread, NULL, run_engine, e) != 0) {
@@ -349,10 +349,10 @@ engine_status engine_read_status(engine *e)
     return status;
 }
 
-survey engine_read_survey(engine *e)
+usage_snapshot engine_read_usage(engine *e)
 {
     pthread_mutex_lock(&e->lock);
-    const survey copy = survey_copy(&e->survey);
+    const usage_snapshot copy = usage_copy(&e->usage);
     pthread_mutex_unlock(&e->lock);
     return copy;
 }

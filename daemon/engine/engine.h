@@ -1,8 +1,8 @@
 /* The engine thread owns the device. Other threads hand it jobs, and never wait for the device themselves. */
 #pragma once
 #include "engine/job.h"
-#include "engine/opening.h"
-#include "engine/survey.h"
+#include "engine/open_device.h"
+#include "engine/usage.h"
 
 typedef struct engine engine;
 
@@ -41,8 +41,8 @@ job *engine_collect(engine *);
 
 engine_status engine_read_status(engine *);
 
-/* A copy, for survey_free. */
-survey engine_read_survey(engine *);
+/* A copy, for usage_free. */
+usage_snapshot engine_read_usage(engine *);
 
 /* False if it has had work to do, and has not come round its loop, since the last call. */
 bool engine_is_alive(engine *);

@@ -6,25 +6,25 @@
 #include <string.h>
 #include <xxhash.h>
 
-static quarkd_status find(workshop *w, job *j)
+static quarkd_status find(engine_context *w, job *j)
 {
     j->created = store_find_gauge(&w->store, j->uid, j->dims, j->request.hash);
     return j->created ? QUARKD_OK : fail(&j->error, QUARKD_NOT_FOUND, "the daemon does not hold this gauge field");
 }
 
-static quarkd_status give_name(workshop *w, job *j)
+static quarkd_status give_name(engine_context *w, job *j)
 {
-    return name_give(&w->store, j->sponsor.account, &j->request.naming, j->uses[0].object, &j->error);
+    return name_give(&w->store, j->share.account, &j->request.naming, j->uses[0].object, &j->error);
 }
 
-static quarkd_status open_name(workshop *w, job *j)
+static quarkd_status open_name(engine_context *w, job *j)
 {
-    return name_open(&w->store, j->sponsor.account, &j->request.naming, &j->created, &j->error);
+    return name_open(&w->store, j->share.account, &j->request.naming, &j->created, &j->error);
 }
 
-static quarkd_status remove_name(workshop *w, job *j)
+static quarkd_status remove_name(engine_context *w, job *j)
 {
-    return name_remove(&w->store, j->sponsor.account, &j->request.naming, &j->error);
+    return name_remove(&w->store, j->share.account, &j->request.naming, &j->error);
 }
 
 const job_type gauge_find_job = {"lookup", find}, name_give_job = {"naming", give_name},
@@ -41,7 +41,7 @@ typedef struct {
     XXH3_state_t *hash;
 } upload;
 
-static void upload_destroy(workshop *w, upload *u)
+static void upload_destroy(engine_context *w, upload *u)
 {
     gauge_field_destroy(u->field);
     pool_give(&w->device->memory, &u->array);
@@ -50,7 +50,7 @@ static void upload_destroy(workshop *w, upload *u)
     free(u);
 }
 
-static quarkd_status upload_set_up(workshop *w, job *j, upload *u)
+static quarkd_status upload_set_up(engine_context *w, job *j, upload *u)
 {
     TRY(gauge_field_create(w->device, j->dims, j->request.links.array.slices, &u->field, &j->error));
     if (j->request.links.array.place == ARRAY_ON_DEVICE)
@@ -68,7 +68,7 @@ static quarkd_status upload_set_up(workshop *w, job *j, upload *u)
     return QUARKD_OK;
 }
 
-static quarkd_status upload_start(workshop *w, job *j)
+static quarkd_status upload_start(engine_context *w, job *j)
 {
     j->state = NEW(upload);
     quarkd_status status = upload_set_up(w, j, j->state);
@@ -81,7 +81,7 @@ static quarkd_status upload_start(workshop *w, job *j)
  * Returns false if all has been sent. */
 static bool upload_chunk(device *d, const job *j, upload *u)
 {
-    lane l = {.device = d, .stream = d->setup, .lattice = &u->field->lattice};
+    launch_context l = {.device = d, .stream = d->setup, .lattice = &u->field->lattice};
     const transfer t = {&l, j->home, whole_lattice(l.lattice), GAUGE_SITE_BYTES, u->field->sets, u->array.data};
     const size_t row_bytes = (size_t)j->dims[0] * GAUGE_SITE_BYTES, left = transfer_rows(&t) - u->rows_done;
     const size_t rows = left < u->chunk.bytes / row_bytes ? left : u->chunk.bytes / row_bytes;
@@ -101,7 +101,7 @@ static bool upload_chunk(device *d, const job *j, upload *u)
 }
 
 /* A field that came in blocks has no hash, since nobody has seen the whole of it. */
-static void keep_upload(workshop *w, job *j, upload *u)
+static void keep_upload(engine_context *w, job *j, upload *u)
 {
     content_hash hash = {0};
     if (u->hash) {
@@ -109,7 +109,7 @@ static void keep_upload(workshop *w, job *j, upload *u)
         hash = (content_hash){digest.low64, digest.high64};
         comms_broadcast(w->device->comms, j->home, &hash, sizeof hash);
     }
-    j->created = store_add_gauge(&w->store, u->field, j->sponsor.account, u->hash ? &hash : NULL);
+    j->created = store_add_gauge(&w->store, u->field, j->share.account, u->hash ? &hash : NULL);
     u->field = NULL;
     w->store.counters.gauge_uploads++;
     w->store.counters.gauge_upload_bytes +=
@@ -119,7 +119,7 @@ static void keep_upload(workshop *w, job *j, upload *u)
 static quarkd_status import_upload(device *d, job *j, upload *u)
 {
     const field_array *links = &j->request.links.array;
-    lane l = {.device = d, .stream = d->setup, .lattice = &u->field->lattice};
+    launch_context l = {.device = d, .stream = d->setup, .lattice = &u->field->lattice};
     double *array = array_target(links, (double *)u->array.data);
     const bool ordered = is_reordered_on_host(&l, links);
     if (ordered)
@@ -127,7 +127,7 @@ static quarkd_status import_upload(device *d, job *j, upload *u)
     return gauge_field_import(u->field, array, j->request.links.phases, ordered, &j->error);
 }
 
-static job_progress upload_step(workshop *w, job *j)
+static job_progress upload_step(engine_context *w, job *j)
 {
     upload *u = j->state;
     if (j->cancelled)
@@ -140,7 +140,7 @@ static job_progress upload_step(workshop *w, job *j)
     return JOB_DONE;
 }
 
-static size_t upload_need(const workshop *w, const job *j)
+static size_t upload_need(const engine_context *w, const job *j)
 {
     const field_array *links = &j->request.links.array;
     return job_local_sites(w, j) * GAUGE_SITE_BYTES * (size_t)links->slices * (links->place == ARRAY_ON_HOST ? 2 : 1);
@@ -151,7 +151,7 @@ const job_type gauge_upload_job = {"upload", upload_start, upload_step, upload_n
 static quarkd_status send_links(device *d, job *j, const link_field *sets)
 {
     const field_array *links = &j->request.links.array;
-    lane l = {.device = d, .stream = d->setup, .lattice = &j->gauge->lattice};
+    launch_context l = {.device = d, .stream = d->setup, .lattice = &j->gauge->lattice};
     memory staging = {0};
     if (links->place == ARRAY_ON_HOST)
         TRY(pool_take(&d->memory, array_bytes(l.lattice, links), "the gauge field's download", &staging, &j->error));
@@ -166,7 +166,7 @@ static quarkd_status send_links(device *d, job *j, const link_field *sets)
 }
 
 /* For fat and long links, the one value is the number whose projection took the SVD. */
-static quarkd_status download(workshop *w, job *j)
+static quarkd_status download(engine_context *w, job *j)
 {
     link_field sets[2] = {j->gauge->links};
     fattening f = {0};
@@ -190,53 +190,53 @@ const job_type gauge_download_job = {"download", download, .phase = PHASE_TRANSF
 
 typedef struct {
     gauge_field *field;
-    solo solo;
+    single_slot single;
 } generation;
 
-static quarkd_status generate_start(workshop *w, job *j)
+static quarkd_status generate_start(engine_context *w, job *j)
 {
     generation g;
     TRY(gauge_field_create(w->device, j->dims, 1, &g.field, &j->error));
-    if (gauge_field_solo(g.field, &g.solo, &j->error)) {
+    if (gauge_field_slot(g.field, &g.single, &j->error)) {
         gauge_field_destroy(g.field);
         return j->error.status;
     }
     backend *b = w->device->backend;
     if (j->gauge)
-        b->copy(b, g.solo.lane.stream, g.field->memory.data, j->gauge->memory.data, g.field->memory.bytes);
+        b->copy(b, g.single.context.stream, g.field->memory.data, j->gauge->memory.data, g.field->memory.bytes);
     else
-        heatbath_start(g.field, &g.solo.lane, j->request.generate.heatbath.seed, j->request.generate.hot);
-    gauge_field_observe(g.field, &g.solo);
+        heatbath_start(g.field, &g.single.context, j->request.generate.heatbath.seed, j->request.generate.hot);
+    gauge_field_observe(g.field, &g.single);
     j->values = NEW_ARRAY(double, j->request.generate.sweeps);
     j->state = memcpy(NEW(generation), &g, sizeof g);
     return QUARKD_OK;
 }
 
 /* One sweep a step. The values are the plaquettes after each. */
-static job_progress generate_step(workshop *w, job *j)
+static job_progress generate_step(engine_context *w, job *j)
 {
     generation *g = j->state;
     if (j->cancelled) {
         job_set_cancelled(j);
     } else if (j->value_count < j->request.generate.sweeps) {
-        heatbath_sweep(g->field, &g->solo.lane, &j->request.generate.heatbath,
+        heatbath_sweep(g->field, &g->single.context, &j->request.generate.heatbath,
                        j->request.generate.first_sweep + (unsigned)j->value_count);
-        gauge_field_observe(g->field, &g->solo);
+        gauge_field_observe(g->field, &g->single);
         j->values[j->value_count++] = g->field->plaquette;
         j->iterations = (int)j->value_count;
         return JOB_MOVED;
     }
-    gauge_field_identify(g->field, &g->solo);
-    solo_destroy(&g->solo);
+    gauge_field_identify(g->field, &g->single);
+    single_slot_destroy(&g->single);
     if (j->error.status)
         gauge_field_destroy(g->field);
     else
-        j->created = store_add_gauge(&w->store, g->field, j->sponsor.account, NULL);
+        j->created = store_add_gauge(&w->store, g->field, j->share.account, NULL);
     free(g);
     return JOB_DONE;
 }
 
-static size_t generate_need(const workshop *w, const job *j)
+static size_t generate_need(const engine_context *w, const job *j)
 {
     return job_local_sites(w, j) * GAUGE_SITE_BYTES;
 }

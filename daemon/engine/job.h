@@ -33,20 +33,20 @@ typedef struct {
     bool observed;
     uint64_t solves, iterations;
     /* Solves that have their memory; those of them that wait for more; and those of these that wait on other users. */
-    int solves_alive, solves_crowded, solves_starved;
-} workshop;
+    int solves_alive, solves_short_of_memory, solves_starved;
+} engine_context;
 
 typedef enum { JOB_WAITS, JOB_MOVED, JOB_DONE } job_progress;
 
 typedef struct {
     const char *name;
     /* Takes what the job needs, or nothing: after QUARKD_NO_MEMORY it is called again when others have finished. */
-    quarkd_status (*start)(workshop *, job *);
+    quarkd_status (*start)(engine_context *, job *);
     /* Does a short piece of work without waiting long. Before JOB_DONE it sets the job's error and frees its state.
      * NULL if `start` does everything. */
-    job_progress (*step)(workshop *, job *);
+    job_progress (*step)(engine_context *, job *);
     /* These may be NULL. The device memory that it will take at least, besides its operands and its operator. */
-    size_t (*need)(const workshop *, const job *);
+    size_t (*need)(const engine_context *, const job *);
     /* Differs between jobs that would have different kernels compiled or tuned. */
     uint64_t (*kernels)(const job *);
     bool in_batches;  /* so its time is shared out there, and not by the queue */
@@ -168,7 +168,7 @@ struct job {
     _Atomic int iterations;
     _Atomic double residual;
     _Atomic bool started;
-    sponsor sponsor;
+    job_share share;
 
     /* Results. */
     quarkd_error error;
@@ -215,13 +215,13 @@ static inline void job_free(job *j)
     free(j);
 }
 
-static inline size_t job_local_sites(const workshop *w, const job *j)
+static inline size_t job_local_sites(const engine_context *w, const job *j)
 {
     return count_sites(j->dims) / (size_t)w->device->comms->size;
 }
 
 /* Ends the job's phase, of whose time the communication is counted apart, and begins the next. */
-void job_enter_phase(const workshop *, job *, work_phase);
+void job_enter_phase(const engine_context *, job *, work_phase);
 
 /* For a job type's `kernels`. The choices are whatever else selects a variant. */
 uint64_t kernels_of(const job *, const linear_system *, const int choices[8]);

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <xxhash.h>
 
-enum { MAX_ROWS = 1024, SCOUTS = 12, FEWEST_VECTORS = 16 };
+enum { MAX_ROWS = 1024, MEASURING_SOLVES = 12, FEWEST_VECTORS = 16 };
 
 struct ledger_row {
     ledger_row *next;
@@ -92,7 +92,7 @@ static bool has_space(const ledger_row *r, gauge_field *u)
 bool ledger_holds(const ledger_entry *e, gauge_field *u)
 {
     const ledger_row *r = e->row;
-    return r->building || (!r->measured && r->entries - r->waiting >= SCOUTS && r->planned.count && !has_space(r, u));
+    return r->building || (!r->measured && r->entries - r->waiting >= MEASURING_SOLVES && r->planned.count && !has_space(r, u));
 }
 
 bool ledger_builds(ledger_entry *e, gauge_field *u, int queued)

@@ -102,7 +102,7 @@ typedef struct {
     memory spans;
 } observation;
 
-static quarkd_status start(workshop *w, job *j)
+static quarkd_status start(engine_context *w, job *j)
 {
     device *d = w->device;
     const size_t room = j->request.observe.spans / (size_t)d->comms->size;
@@ -146,7 +146,7 @@ static void gather_spans(comms *c, job *j, trace_span *own, size_t count, size_t
     }
 }
 
-static job_progress advance(workshop *w, job *j)
+static job_progress advance(engine_context *w, job *j)
 {
     device *d = w->device;
     observation *o = j->state;

@@ -12,12 +12,12 @@ uint64_t kernels_of(const job *j, const linear_system *s, const int choices[8])
     return XXH3_64bits_withSeed(choices, sizeof(int[8]), XXH3_64bits_withSeed(system, sizeof system, lattice));
 }
 
-static quarkd_status apply_start(workshop *w, job *j)
+static quarkd_status apply_start(engine_context *w, job *j)
 {
     return apply_create(j->gauge, &j->request.apply, (apply **)&j->state, &j->error);
 }
 
-static job_progress apply_advance(workshop *w, job *j)
+static job_progress apply_advance(engine_context *w, job *j)
 {
     if (!apply_step(j->state))
         return JOB_WAITS;
@@ -27,7 +27,7 @@ static job_progress apply_advance(workshop *w, job *j)
 }
 
 /* The staging array, and the input and the output on one parity at least. */
-static size_t apply_need(const workshop *w, const job *j)
+static size_t apply_need(const engine_context *w, const job *j)
 {
     const field_array *in = &j->request.apply.in;
     return 2 * job_local_sites(w, j) * in->site_bytes * (size_t)in->slices;
@@ -42,19 +42,19 @@ static uint64_t apply_kernels(const job *j)
 const job_type apply_job = {"apply", apply_start, apply_advance, apply_need, apply_kernels};
 
 /* The server has done the checking. */
-static quarkd_status do_nothing(workshop *w, job *j)
+static quarkd_status do_nothing(engine_context *w, job *j)
 {
     return QUARKD_OK;
 }
 
 const job_type check_job = {"check", do_nothing};
 
-static quarkd_status benchmark_start(workshop *w, job *j)
+static quarkd_status benchmark_start(engine_context *w, job *j)
 {
     return benchmark_create(j->gauge, &j->request.benchmark, (benchmark **)&j->state, &j->error);
 }
 
-static job_progress benchmark_advance(workshop *w, job *j)
+static job_progress benchmark_advance(engine_context *w, job *j)
 {
     if (j->cancelled)
         job_set_cancelled(j);

@@ -55,7 +55,7 @@ static line line_of(const job *j)
     return j->alone ? LINE_SUSPECTS : j->type->in_batches ? LINE_SOLVES : LINE_OTHERS;
 }
 
-void job_enter_phase(const workshop *w, job *j, work_phase next)
+void job_enter_phase(const engine_context *w, job *j, work_phase next)
 {
     const double now = clock_seconds(), communication = w->device->comms->seconds - j->communicated;
     j->spent[PHASE_COMMUNICATION] += communication;
@@ -65,19 +65,19 @@ void job_enter_phase(const workshop *w, job *j, work_phase next)
     j->phase = next;
 }
 
-static void take_in_hand(const job_queue *q, const job *j)
+static void begin_work(const job_queue *q, const job *j)
 {
-    const comms *c = q->workshop->device->comms;
-    in_hand =
-        (request_in_hand){j->type->name, NULL, j->serial * (uint64_t)c->local_count + (uint64_t)c->local_rank, j->uid};
-    memcpy(in_hand.dims, j->dims, sizeof j->dims);
-    timer_begin(q->workshop->device->backend, j->type->name);
+    const comms *c = q->context->device->comms;
+    current_request =
+        (request_summary){j->type->name, NULL, j->serial * (uint64_t)c->local_count + (uint64_t)c->local_rank, j->uid};
+    memcpy(current_request.dims, j->dims, sizeof j->dims);
+    timer_begin(q->context->device->backend, j->type->name);
 }
 
-static void put_down(const job_queue *q)
+static void end_work(const job_queue *q)
 {
-    timer_end(q->workshop->device->backend);
-    in_hand.kind = NULL;
+    timer_end(q->context->device->backend);
+    current_request.kind = NULL;
 }
 
 /* ---- Arriving and leaving ---- */
@@ -110,54 +110,54 @@ static void finish_job(job_queue *q, job *j)
             continue;
         o->readers -= !j->uses[i].writes;
         o->being_written &= !j->uses[i].writes;
-        store_release(&q->workshop->store, o);
+        store_release(&q->context->store, o);
     }
-    if (device_health(q->workshop->device, &j->error)) {
+    if (device_health(q->context->device, &j->error)) {
         j->solve.has_solution = false;
         j->part_count = 0;
-        j->faulted_alone = j->started && j->alone && q->workshop->shares.alone == j->sponsor.account;
+        j->faulted_alone = j->started && j->alone && q->context->shares.alone == j->share.account;
     }
     if (j->started)
-        job_enter_phase(q->workshop, j, j->phase);
+        job_enter_phase(q->context, j, j->phase);
     else
         j->started_at = j->phase_start = clock_seconds();
     j->finished_at = j->phase_start;
     q->suspects -= j->alone;
     q->may_admit = true;
-    if (j->home == q->workshop->device->comms->rank) {
+    if (j->home == q->context->device->comms->rank) {
         list_append(&q->done, j);
     } else {
         job_free(j);
     }
 }
 
-void queue_init(job_queue *q, workshop *w, double patience_seconds)
+void queue_init(job_queue *q, engine_context *w, double patience_seconds)
 {
-    *q = (job_queue){.workshop = w, .admission = {w, patience_seconds}};
+    *q = (job_queue){.context = w, .admission = {w, patience_seconds}};
     list_clear(&q->running);
     list_clear(&q->done);
 }
 
 void queue_add(job_queue *q, job *j)
 {
-    workshop *w = q->workshop;
-    j->sponsor.account = account_of(&w->shares, j->uid);
-    j->sponsor.priority = j->priority;
-    j->sponsor.alone = j->alone;
-    j->sponsor.tune_first = j->tune_first;
+    engine_context *w = q->context;
+    j->share.account = account_of(&w->shares, j->uid);
+    j->share.priority = j->priority;
+    j->share.alone = j->alone;
+    j->share.tune_first = j->tune_first;
     q->suspects += j->alone;
     if (hold_objects(j) || admission_check(&q->admission, j, j->type->kernels ? comms_clock(w->device->comms) : 0)) {
         finish_job(q, j);
         return;
     }
-    insert_by_priority(&j->sponsor.account->queued[line_of(j)], j);
+    insert_by_priority(&j->share.account->queued[line_of(j)], j);
     q->queued++;
 }
 
 static job *dequeue(job_queue *q, job **link)
 {
     q->queued--;
-    return list_remove(&(*link)->sponsor.account->queued[line_of(*link)], link);
+    return list_remove(&(*link)->share.account->queued[line_of(*link)], link);
 }
 
 static job **find_job(job_list *list, int home, uint64_t serial)
@@ -175,7 +175,7 @@ void queue_cancel(job_queue *q, uid_t uid, int home, uint64_t serial)
         (*link)->cancelled = true;
         return;
     }
-    account *a = account_of(&q->workshop->shares, uid);
+    account *a = account_of(&q->context->shares, uid);
     for (int i = 0; i < LINES; i++) {
         if (*(link = find_job(&a->queued[i], home, serial))) {
             job *j = dequeue(q, link);
@@ -192,7 +192,7 @@ void queue_cancel(job_queue *q, uid_t uid, int home, uint64_t serial)
  * Finding a field takes no device time. */
 static bool must_yield(const job *j)
 {
-    account *a = j->sponsor.account;
+    account *a = j->share.account;
     if (!a->ahead || j->cancelled || j->type == &gauge_find_job ||
         (j->type->in_batches && !j->outside && (j->iterations || a->running <= MIN_RUNNING)))
         return false;
@@ -202,7 +202,7 @@ static bool must_yield(const job *j)
 /* A user's jobs of lower priority take no room from this one. */
 static bool has_room(const job_queue *q, const job *j)
 {
-    const account *a = j->sponsor.account;
+    const account *a = j->share.account;
     if (j->alone)
         return !a->suspects_running;
     if (a->running < MIN_RUNNING || !j->type->step || !j->dims[0])
@@ -210,36 +210,36 @@ static bool has_room(const job_queue *q, const job *j)
     int count = 0;
     size_t sites = count_sites(j->dims);
     for (const job *other = q->running.first; other; other = other->next) {
-        if (other->sponsor.account == a && line_of(other) == line_of(j) && other->priority >= j->priority) {
+        if (other->share.account == a && line_of(other) == line_of(j) && other->priority >= j->priority) {
             count++;
             sites += count_sites(other->dims);
         }
     }
     return count < MIN_RUNNING ||
-           (count < MAX_RUNNING && sites <= max_running_sites * (size_t)q->workshop->device->comms->size);
+           (count < MAX_RUNNING && sites <= max_running_sites * (size_t)q->context->device->comms->size);
 }
 
 static verdict start_job(job_queue *q, job **link, double now)
 {
-    workshop *w = q->workshop;
+    engine_context *w = q->context;
     job *j = *link;
     const bool healthy = !device_health(w->device, &j->error);
     shares_lap(&w->shares, NULL);
-    take_in_hand(q, j);
+    begin_work(q, j);
     timer_begin(w->device->backend, j->type->step ? "set-up" : "run");
     const verdict v = healthy ? admission_start(&q->admission, j, now, q->running.count) : JOB_STARTED;
     timer_end(w->device->backend);
-    put_down(q);
-    shares_lap(&w->shares, &j->sponsor);
+    end_work(q);
+    shares_lap(&w->shares, &j->share);
     if (v != JOB_STARTED)
         return v;
     dequeue(q, link);
     j->started = healthy;
-    j->sponsor.account->claims = true;
+    j->share.account->claims = true;
     if (!j->error.status && j->type->step) {
         job_enter_phase(w, j, j->type->phase);
-        j->sponsor.account->running++;
-        j->sponsor.account->suspects_running += j->alone;
+        j->share.account->running++;
+        j->share.account->suspects_running += j->alone;
         list_append(&q->running, j);
         return v;
     }
@@ -255,7 +255,7 @@ static void admit_line(job_queue *q, account *a, line which, double now, bool *s
     size_t too_large = SIZE_MAX; /* once one job has found no memory, none as large is tried */
     bool starves = false;
     int starts = 0, misses = 0;
-    for (job **link = &a->queued[which].first, *j; (j = *link) && shares_allow(&q->workshop->shares, &j->sponsor);) {
+    for (job **link = &a->queued[which].first, *j; (j = *link) && shares_allow(&q->context->shares, &j->share);) {
         if (starts >= STARTS_AT_A_TIME || must_yield(j)) {
             q->may_admit = true;
             break;
@@ -285,10 +285,10 @@ static void admit_line(job_queue *q, account *a, line which, double now, bool *s
 
 static void admit_jobs(job_queue *q, double now)
 {
-    bool starving = q->workshop->solves_starved;
+    bool starving = q->context->solves_starved;
     q->may_admit = false;
     q->retry_at = 0;
-    for (account *a = q->workshop->shares.accounts; a; a = a->next)
+    for (account *a = q->context->shares.accounts; a; a = a->next)
         for (int which = 0; which < LINES; which++)
             admit_line(q, a, which, now, &starving);
 }
@@ -298,7 +298,7 @@ static void admit_jobs(job_queue *q, double now)
 /* The device is left to finish first, so that a fault falls in the turn that caused it. */
 static void pass_suspects_turn(job_queue *q, double now)
 {
-    workshop *w = q->workshop;
+    engine_context *w = q->context;
     account *holder = w->shares.alone, *next = NULL;
     const bool others = q->running.count + q->queued > q->suspects;
     if (now < q->turn_end && (holder ? holder->suspects_running || holder->queued[LINE_SUSPECTS].count : others))
@@ -320,16 +320,16 @@ static void pass_suspects_turn(job_queue *q, double now)
 
 static job_progress step_job(job_queue *q, job *j)
 {
-    workshop *w = q->workshop;
-    account *a = j->sponsor.account;
-    if (!shares_allow(&w->shares, &j->sponsor) || must_yield(j))
+    engine_context *w = q->context;
+    account *a = j->share.account;
+    if (!shares_allow(&w->shares, &j->share) || must_yield(j))
         return JOB_WAITS;
     shares_set_payer(&w->shares, a);
-    take_in_hand(q, j);
+    begin_work(q, j);
     const job_progress progress = j->type->step(w, j);
-    put_down(q);
+    end_work(q);
     if (progress != JOB_WAITS || !j->type->in_batches || j->outside) {
-        shares_lap(&w->shares, &j->sponsor);
+        shares_lap(&w->shares, &j->share);
         a->claims = true;
         a->waits |= progress == JOB_WAITS;
     }
@@ -340,11 +340,11 @@ static job_progress step_job(job_queue *q, job *j)
 static bool step_jobs(job_queue *q)
 {
     bool happened = false;
-    for (account *a = q->workshop->shares.accounts; a; a = a->next)
+    for (account *a = q->context->shares.accounts; a; a = a->next)
         a->moved = 0;
-    shares_lap(&q->workshop->shares, NULL);
+    shares_lap(&q->context->shares, NULL);
     for (job **link = &q->running.first, *j; (j = *link);) {
-        account *a = j->sponsor.account;
+        account *a = j->share.account;
         const bool held_back = j->type->in_batches && a->moved == SOLVES_AT_A_TIME;
         const job_progress progress = held_back ? JOB_WAITS : step_job(q, j);
         happened |= progress != JOB_WAITS;
@@ -363,7 +363,7 @@ static bool step_jobs(job_queue *q)
 
 bool queue_step(job_queue *q, double now)
 {
-    shares *users = &q->workshop->shares;
+    shares *users = &q->context->shares;
     if (q->suspects || users->alone)
         pass_suspects_turn(q, now);
     const int queued = q->queued;

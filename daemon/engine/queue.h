@@ -11,7 +11,7 @@ void list_append(job_list *, job *);
 job *list_remove(job_list *, job **link);
 
 typedef struct {
-    workshop *workshop;
+    engine_context *context;
     admission admission;
     job_list running;
     job_list done; /* this rank's, for the caller to take */
@@ -21,7 +21,7 @@ typedef struct {
     uint64_t turns;
 } job_queue;
 
-void queue_init(job_queue *, workshop *, double patience_seconds);
+void queue_init(job_queue *, engine_context *, double patience_seconds);
 void queue_add(job_queue *, job *);
 void queue_cancel(job_queue *, uid_t, int home, uint64_t serial);
 

@@ -14,7 +14,7 @@ static const double earnest_seconds = 0.1, heavy_seconds = 1.0, quiet_seconds = 
 typedef struct entry {
     struct entry *next;
     batch *batch;
-    ticket *tickets;
+    membership *memberships;
     bool due;           /* it has members that are not paused */
     uint64_t last_turn; /* under contention */
     int solves;
@@ -98,7 +98,7 @@ static quarkd_status find_entry(scheduler *s, const krylov_problem *p, entry **f
     return QUARKD_OK;
 }
 
-quarkd_status scheduler_add(scheduler *s, solve *added, sponsor *work, ticket *t, quarkd_error *err)
+quarkd_status scheduler_add(scheduler *s, solve *added, job_share *work, membership *t, quarkd_error *err)
 {
     entry *e;
     TRY(find_entry(s, solve_problem(added), &e, err));
@@ -112,16 +112,16 @@ quarkd_status scheduler_add(scheduler *s, solve *added, sponsor *work, ticket *t
     }
     solve_member(added)->wants_tuned = work->tune_first;
     batch_add(e->batch, solve_member(added));
-    *t = (ticket){e->tickets, e, solve_member(added), work};
-    e->tickets = t;
+    *t = (membership){e->memberships, e, solve_member(added), work};
+    e->memberships = t;
     return QUARKD_OK;
 }
 
 /* Charges the members' time, and lets go of those that have ended. */
-static void collect_tickets(entry *e)
+static void charge_members(entry *e)
 {
-    for (ticket **link = &e->tickets, *t; (t = *link);) {
-        sponsor_charge(t->sponsor, t->member->seconds);
+    for (membership **link = &e->memberships, *t; (t = *link);) {
+        job_share_charge(t->share, t->member->seconds);
         t->member->seconds = 0;
         if (t->member->ended) {
             t->entry = NULL;
@@ -132,19 +132,19 @@ static void collect_tickets(entry *e)
     }
 }
 
-void scheduler_stop(ticket *t)
+void scheduler_stop(membership *t)
 {
     if (t->member->stopping)
         return;
     batch_stop(t->entry->batch, t->member);
-    collect_tickets(t->entry);
+    charge_members(t->entry);
 }
 
 /* ---- Who runs ---- */
 
-static bool could_run(const scheduler *s, const ticket *t)
+static bool could_run(const scheduler *s, const membership *t)
 {
-    return member_is_ready(t->member, t->entry->kernels) && shares_allow(s->shares, t->sponsor);
+    return member_is_ready(t->member, t->entry->kernels) && shares_allow(s->shares, t->share);
 }
 
 static void note_claims(scheduler *s)
@@ -153,14 +153,14 @@ static void note_claims(scheduler *s)
         a->top_priority = INT_MIN;
     for (entry *e = s->entries; e; e = e->next) {
         /* After a change of approach its kernels may still be compiling. */
-        if (e->tickets && e->kernels == KERNELS_COMPILING &&
+        if (e->memberships && e->kernels == KERNELS_COMPILING &&
             (!e->has_model || batch_rehearse(s->device, batch_problem(e->batch), &e->model, REHEARSE_COMPILE)))
             e->kernels = KERNELS_GENERAL;
-        for (const ticket *t = e->tickets; t; t = t->next) {
-            account *a = t->sponsor->account;
+        for (const membership *t = e->memberships; t; t = t->next) {
+            account *a = t->share->account;
             if (could_run(s, t)) {
                 a->claims = true;
-                a->top_priority = t->sponsor->priority > a->top_priority ? t->sponsor->priority : a->top_priority;
+                a->top_priority = t->share->priority > a->top_priority ? t->share->priority : a->top_priority;
             }
         }
     }
@@ -169,27 +169,27 @@ static void note_claims(scheduler *s)
 /* A user who is ahead may still ride along in spare slots, if it is charged no faster there than any who is due. */
 static void choose_members(const scheduler *s, entry *e)
 {
-    for (const ticket *t = e->tickets; t; t = t->next)
-        t->sponsor->account->seats = 0;
-    for (const ticket *t = e->tickets; t; t = t->next) {
-        account *a = t->sponsor->account;
-        t->member->paused = !could_run(s, t) || (t->sponsor->priority < a->top_priority && !t->member->stopping);
-        a->seats += !t->member->paused;
+    for (const membership *t = e->memberships; t; t = t->next)
+        t->share->account->running_slots = 0;
+    for (const membership *t = e->memberships; t; t = t->next) {
+        account *a = t->share->account;
+        t->member->paused = !could_run(s, t) || (t->share->priority < a->top_priority && !t->member->stopping);
+        a->running_slots += !t->member->paused;
     }
     double slowest = INFINITY;
     int due = 0;
-    for (const ticket *t = e->tickets; t; t = t->next) {
-        const account *a = t->sponsor->account;
+    for (const membership *t = e->memberships; t; t = t->next) {
+        const account *a = t->share->account;
         if (!t->member->paused && (!a->ahead || t->member->stopping)) {
-            slowest = fmin(slowest, a->seats / a->terms.weight);
+            slowest = fmin(slowest, a->running_slots / a->terms.weight);
             due++;
         }
     }
     int spare = due && s->shares->contended ? batch_capacity(e->batch) - due : 0;
-    for (const ticket *t = e->tickets; t; t = t->next) {
-        const account *a = t->sponsor->account;
+    for (const membership *t = e->memberships; t; t = t->next) {
+        const account *a = t->share->account;
         if (!t->member->paused && a->ahead && !t->member->stopping)
-            t->member->paused = a->seats / a->terms.weight > slowest || spare-- <= 0;
+            t->member->paused = a->running_slots / a->terms.weight > slowest || spare-- <= 0;
     }
     e->due = due;
 }
@@ -215,18 +215,18 @@ static const entry *choose_turn(scheduler *s, double now)
     return holder;
 }
 
-static void take_in_hand(const scheduler *s, const entry *e, const char *work)
+static void begin_work(const scheduler *s, const entry *e, const char *work)
 {
     const krylov_problem *p = batch_problem(e->batch);
-    in_hand = (request_in_hand){work, action_of(p->op.action)->name};
-    memcpy(in_hand.dims, p->lattice.global, sizeof in_hand.dims);
+    current_request = (request_summary){work, action_of(p->op.action)->name};
+    memcpy(current_request.dims, p->lattice.global, sizeof current_request.dims);
     timer_begin(s->device->backend, work);
 }
 
-static void put_down(const scheduler *s)
+static void end_work(const scheduler *s)
 {
     timer_end(s->device->backend);
-    in_hand.kind = NULL;
+    current_request.kind = NULL;
 }
 
 static bool read_batches(scheduler *s)
@@ -241,12 +241,12 @@ static bool read_batches(scheduler *s)
         if (!batch_in_flight(e->batch))
             continue;
         batch_bill(e->batch, each);
-        take_in_hand(s, e, "batch");
+        begin_work(s, e, "batch");
         if (batch_read(e->batch)) {
-            collect_tickets(e);
+            charge_members(e);
             happened = true;
         }
-        put_down(s);
+        end_work(s);
     }
     return happened;
 }
@@ -254,13 +254,13 @@ static bool read_batches(scheduler *s)
 static bool queue_block(scheduler *s, entry *e)
 {
     shares_lap(s->shares, NULL);
-    take_in_hand(s, e, "batch");
+    begin_work(s, e, "batch");
     const bool queued = batch_queue(e->batch, e->kernels);
-    put_down(s);
+    end_work(s);
     if (!queued)
         return false;
     shares_skip_lap(s->shares);
-    collect_tickets(e);
+    charge_members(e);
     return true;
 }
 
@@ -274,10 +274,10 @@ static bool wants_tuning(const entry *e)
 static bool tune_slice(scheduler *s, entry *e)
 {
     const double start = comms_clock(s->device->comms);
-    take_in_hand(s, e, "tuning");
+    begin_work(s, e, "tuning");
     const bool tuned = batch_rehearse(s->device, batch_problem(e->batch), &e->model, REHEARSE_TUNE);
     timer_end_wait(s->device->backend);
-    in_hand.kind = NULL;
+    current_request.kind = NULL;
     const double end = comms_clock(s->device->comms);
     s->next_slice = end + (end - start);
     if (e->tune_first)
@@ -340,7 +340,7 @@ bool scheduler_busy(const scheduler *s)
 void scheduler_drop_models(scheduler *s)
 {
     for (entry *e = s->entries; e; e = e->next)
-        if (!e->tickets || (!e->tune_first && e->kernels != KERNELS_COMPILING))
+        if (!e->memberships || (!e->tune_first && e->kernels != KERNELS_COMPILING))
             drop_model(e);
 }
 

@@ -12,21 +12,21 @@
 typedef struct scheduler scheduler;
 
 /* A solve's membership of a batch. `entry` is NULL before and after. */
-typedef struct ticket {
-    struct ticket *next;
+typedef struct membership {
+    struct membership *next;
     struct entry *entry;
     member *member;
-    sponsor *sponsor;
-} ticket;
+    job_share *share;
+} membership;
 
 scheduler *scheduler_create(shares *);
 void scheduler_destroy(scheduler *);
 
 /* Adds the solve's member to the batch for its problem. */
-quarkd_status scheduler_add(scheduler *, solve *, sponsor *, ticket *, quarkd_error *);
+quarkd_status scheduler_add(scheduler *, solve *, job_share *, membership *, quarkd_error *);
 
 /* As batch_stop. */
-void scheduler_stop(ticket *);
+void scheduler_stop(membership *);
 
 /* Returns true if anything happened. `idle` says that no job is waiting for the device. */
 bool scheduler_step(scheduler *, double now, bool idle);

@@ -39,7 +39,7 @@ void shares_set_payer(shares *s, account *a)
     s->device->pinned.payer = a ? &a->pinned : NULL;
 }
 
-bool shares_allow(const shares *s, const sponsor *work)
+bool shares_allow(const shares *s, const job_share *work)
 {
     return s->alone == (work->alone ? work->account : NULL) || s->device->backend->fault.status;
 }
@@ -52,17 +52,17 @@ void account_charge(account *a, double seconds)
     a->seconds += seconds;
 }
 
-void sponsor_charge(sponsor *work, double seconds)
+void job_share_charge(job_share *work, double seconds)
 {
     account_charge(work->account, seconds);
     atomic_store_explicit(&work->seconds, work->seconds + seconds, memory_order_relaxed);
 }
 
-void shares_lap(shares *s, sponsor *work)
+void shares_lap(shares *s, job_share *work)
 {
     const double now = clock_seconds();
     if (work)
-        sponsor_charge(work, now - s->lap_start);
+        job_share_charge(work, now - s->lap_start);
     else
         s->waited += now - s->lap_start;
     s->lap_start = now;

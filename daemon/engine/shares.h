@@ -39,14 +39,14 @@ typedef struct account {
     double kernel_credit, kernel_credit_at;
 
     job_list queued[LINES];
-    int running, suspects_running, crowded;
+    int running, suspects_running, short_of_memory;
 
     double seconds; /* of the device, in all */
     double clock, unsettled, last_claim;
     bool claims; /* set it whenever the user has work that the device could do */
     bool waits;  /* set it when the host waits for such work outside a batch */
     bool ahead;
-    int top_priority, seats; /* the scheduler's */
+    int top_priority, running_slots; /* the scheduler's */
     int moved;               /* this and the next are the queue's */
     uint64_t last_alone;
 } account;
@@ -57,7 +57,7 @@ typedef struct {
     int priority;
     bool alone, tune_first;
     _Atomic double seconds;
-} sponsor;
+} job_share;
 
 typedef struct {
     device *device;
@@ -78,13 +78,13 @@ account *account_of(shares *, uid_t);
 void shares_set_payer(shares *, account *);
 
 /* Whether work of this sponsor may use the device, as far as suspects are concerned. */
-bool shares_allow(const shares *, const sponsor *);
+bool shares_allow(const shares *, const job_share *);
 
 /* The host's time is cut into laps. Each goes to a sponsor, or with NULL into `waited`. */
-void shares_lap(shares *, sponsor *);
+void shares_lap(shares *, job_share *);
 void shares_skip_lap(shares *);
 void account_charge(account *, double seconds);
-void sponsor_charge(sponsor *, double seconds);
+void job_share_charge(job_share *, double seconds);
 
 /* Divides `waited` evenly between so many batches and the accounts that wait, and returns the part of each. */
 double shares_divide_wait(shares *, int batches);

@@ -7,56 +7,56 @@
 
 typedef struct {
     solve *solve;
-    ticket ticket;
+    membership membership;
     ledger_entry ledger;
     /* While its next stage finds no memory: why, and how much was then in use. */
     shortage shortage;
-    size_t crowded_at;
+    size_t used_at_shortage;
 } running_solve;
 
-static void join_batch(workshop *w, job *j, running_solve *running)
+static void join_batch(engine_context *w, job *j, running_solve *running)
 {
     quarkd_error err;
-    if (scheduler_add(w->scheduler, running->solve, &j->sponsor, &running->ticket, &err) == QUARKD_OK)
+    if (scheduler_add(w->scheduler, running->solve, &j->share, &running->membership, &err) == QUARKD_OK)
         return;
     solve_fail(running->solve, &err);
     *solve_member(running->solve) = (member){.ended = true};
 }
 
-static void set_shortage(workshop *w, account *a, running_solve *running, shortage cause)
+static void set_shortage(engine_context *w, account *a, running_solve *running, shortage cause)
 {
     const int change = (cause != SHORT_OF_NOTHING) - (running->shortage != SHORT_OF_NOTHING);
-    w->solves_crowded += change;
-    a->crowded += change;
+    w->solves_short_of_memory += change;
+    a->short_of_memory += change;
     w->solves_starved += (cause > SHORT_OF_QUOTA) - (running->shortage > SHORT_OF_QUOTA);
     running->shortage = cause;
-    running->crowded_at = w->device->memory.used;
+    running->used_at_shortage = w->device->memory.used;
 }
 
 /* Only a solve that goes on can free any. */
-static bool may_get_room(const workshop *w, const account *a, shortage cause)
+static bool may_get_room(const engine_context *w, const account *a, shortage cause)
 {
-    return cause != SHORT_FOR_GOOD && w->solves_crowded < w->solves_alive &&
-           (cause != SHORT_OF_QUOTA || a->crowded < a->running);
+    return cause != SHORT_FOR_GOOD && w->solves_short_of_memory < w->solves_alive &&
+           (cause != SHORT_OF_QUOTA || a->short_of_memory < a->running);
 }
 
-static job_progress drive(workshop *w, job *j, running_solve *running)
+static job_progress drive(engine_context *w, job *j, running_solve *running)
 {
     solve *s = running->solve;
     if (j->cancelled) {
         job_set_cancelled(j);
         solve_fail(s, &j->error);
-        if (running->ticket.entry)
-            scheduler_stop(&running->ticket);
-    } else if (running->shortage && running->crowded_at == w->device->memory.used) {
-        if (may_get_room(w, j->sponsor.account, running->shortage))
+        if (running->membership.entry)
+            scheduler_stop(&running->membership);
+    } else if (running->shortage && running->used_at_shortage == w->device->memory.used) {
+        if (may_get_room(w, j->share.account, running->shortage))
             return JOB_WAITS;
         solve_fail(s, solve_shortage(s));
     }
     w->device->memory.shortage = SHORT_OF_BUDGET; /* unless that pool says otherwise, since another may refuse */
     const solve_progress progress = solve_step(s);
-    set_shortage(w, j->sponsor.account, running,
-                 progress == SOLVE_CROWDED ? w->device->memory.shortage : SHORT_OF_NOTHING);
+    set_shortage(w, j->share.account, running,
+                 progress == SOLVE_NEEDS_MEMORY ? w->device->memory.shortage : SHORT_OF_NOTHING);
     j->outside = j->type == &solve_job && solve_is_outside(s);
     if (progress != SOLVE_WAITS && solve_phase(s) != j->phase)
         job_enter_phase(w, j, solve_phase(s));
@@ -74,7 +74,7 @@ static void show_progress(job *j, const solve *s)
     atomic_store_explicit(&j->residual, residual, memory_order_relaxed);
 }
 
-static quarkd_status end_solve(workshop *w, running_solve *running, solve_result *result, quarkd_error *err)
+static quarkd_status end_solve(engine_context *w, running_solve *running, solve_result *result, quarkd_error *err)
 {
     const quarkd_status status = solve_outcome(running->solve, result, err);
     w->iterations += (uint64_t)result->iterations;
@@ -92,7 +92,7 @@ static bool is_loose(double tolerance, const solve_request *r)
 }
 
 /* What is cached must not change a result that is to be reproducible, unless the request asks for just that. */
-static solve_request with_deflation(const workshop *w, solve_request r, bool loose)
+static solve_request with_deflation(const engine_context *w, solve_request r, bool loose)
 {
     if (r.deflation != QUARKD_DEFLATION_CACHED && (loose || w->device->comms->deterministic))
         r.deflation = QUARKD_DEFLATION_OFF;
@@ -107,10 +107,10 @@ static bool may_build(const solve_request *r)
            (r->solver == QUARKD_SOLVER_AUTO || r->solver == QUARKD_CG);
 }
 
-static int count_queued_alike(const workshop *w, const job *j)
+static int count_queued_alike(const engine_context *w, const job *j)
 {
     enum { LOOKED_AT = 256 };
-    const job_list *queued = &j->sponsor.account->queued[LINE_SOLVES];
+    const job_list *queued = &j->share.account->queued[LINE_SOLVES];
     const action_parameters *own = &j->request.solve.system.action;
     int seen = 0, alike = 0;
     for (const job *other = queued->first; other && seen < LOOKED_AT; other = other->next, seen++) {
@@ -122,7 +122,7 @@ static int count_queued_alike(const workshop *w, const job *j)
 }
 
 /* A failed build leaves the solve to go on without. */
-static job_progress consult_ledger(workshop *w, job *j, running_solve *running)
+static job_progress consult_ledger(engine_context *w, job *j, running_solve *running)
 {
     ledger_entry *e = &running->ledger;
     if ((j->outside = e->building)) {
@@ -140,7 +140,7 @@ static job_progress consult_ledger(workshop *w, job *j, running_solve *running)
     return JOB_MOVED;
 }
 
-static quarkd_status solve_start(workshop *w, job *j)
+static quarkd_status solve_start(engine_context *w, job *j)
 {
     const solve_request request =
         with_deflation(w, j->request.solve, is_loose(j->request.solve.tolerance, &j->request.solve));
@@ -155,7 +155,7 @@ static quarkd_status solve_start(workshop *w, job *j)
     return QUARKD_OK;
 }
 
-static job_progress solve_advance(workshop *w, job *j)
+static job_progress solve_advance(engine_context *w, job *j)
 {
     running_solve *running = j->state;
     if (running->ledger.waiting)
@@ -174,7 +174,7 @@ static job_progress solve_advance(workshop *w, job *j)
     return JOB_DONE;
 }
 
-static size_t solve_need(const workshop *w, const job *j)
+static size_t solve_need(const engine_context *w, const job *j)
 {
     return solve_bytes(j->gauge, &j->request.solve);
 }
@@ -199,10 +199,10 @@ typedef struct {
     multi_shift *shifts;
     running_solve first, each[MAX_SHIFTS];
     int started, running;
-    bool crowded; /* the next refinement has found no memory, and waits for one to end */
+    bool short_of_memory; /* the next refinement has found no memory, and waits for one to end */
 } running_shifts;
 
-static quarkd_status shifts_start(workshop *w, job *j)
+static quarkd_status shifts_start(engine_context *w, job *j)
 {
     running_shifts *r = NEW(running_shifts);
     multi_shift_request request = j->request.shifts;
@@ -223,7 +223,7 @@ static quarkd_status shifts_start(workshop *w, job *j)
 }
 
 /* If the first solve misses its tolerance, the refinements go on from there and give the verdict. */
-static job_progress advance_first(workshop *w, job *j, running_shifts *r)
+static job_progress advance_first(engine_context *w, job *j, running_shifts *r)
 {
     const job_progress progress = drive(w, j, &r->first);
     show_progress(j, r->first.solve);
@@ -240,16 +240,16 @@ static job_progress advance_first(workshop *w, job *j, running_shifts *r)
     return JOB_MOVED;
 }
 
-static bool start_refinements(workshop *w, job *j, running_shifts *r)
+static bool start_refinements(engine_context *w, job *j, running_shifts *r)
 {
     const int before = r->started;
-    while (r->started < j->part_count && !r->crowded) {
+    while (r->started < j->part_count && !r->short_of_memory) {
         quarkd_error *err = &j->parts[r->started].error;
         err->status = multi_shift_refine(r->shifts, r->started, &r->each[r->started].solve, err);
-        r->crowded = err->status == QUARKD_NO_MEMORY && r->running;
+        r->short_of_memory = err->status == QUARKD_NO_MEMORY && r->running;
         r->running += !err->status;
         w->solves_alive += !err->status;
-        r->started += !r->crowded;
+        r->started += !r->short_of_memory;
     }
     return r->started > before;
 }
@@ -275,7 +275,7 @@ static void sum_up(job *j)
     }
 }
 
-static job_progress shifts_advance(workshop *w, job *j)
+static job_progress shifts_advance(engine_context *w, job *j)
 {
     running_shifts *r = j->state;
     const job_progress first = r->first.solve ? advance_first(w, j, r) : JOB_WAITS;
@@ -292,7 +292,7 @@ static job_progress shifts_advance(workshop *w, job *j)
         part->error.status = end_solve(w, &r->each[i], &part->result, &part->error);
         multi_shift_complete(r->shifts, i, &part->result);
         r->running--;
-        r->crowded = false;
+        r->short_of_memory = false;
         w->solves++;
     }
     if (r->running || r->started < j->part_count)

@@ -110,7 +110,7 @@ static void end_work(space_work *work)
     free(work);
 }
 
-static quarkd_status start(workshop *w, job *j)
+static quarkd_status start(engine_context *w, job *j)
 {
     space_work *work = j->state = NEW(space_work);
     const quarkd_status status = start_work(j, work);
@@ -119,7 +119,7 @@ static quarkd_status start(workshop *w, job *j)
     return status;
 }
 
-static job_progress advance(workshop *w, job *j)
+static job_progress advance(engine_context *w, job *j)
 {
     space_work *work = j->state;
     const quarkd_space_task asked = j->request.space.task;
@@ -136,7 +136,7 @@ static job_progress advance(workshop *w, job *j)
     return JOB_DONE;
 }
 
-static size_t need(const workshop *w, const job *j)
+static size_t need(const engine_context *w, const job *j)
 {
     const space_request *r = &j->request.space;
     const normal_operator n = normal_operator_of(j->gauge, &r->system);

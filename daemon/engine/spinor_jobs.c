@@ -14,9 +14,9 @@ typedef struct {
     size_t left; /* to clear */
 } clearing;
 
-static quarkd_status get_buffer(workshop *w, job *j, bool *reused)
+static quarkd_status get_buffer(engine_context *w, job *j, bool *reused)
 {
-    account *a = j->sponsor.account;
+    account *a = j->share.account;
     const size_t bytes = j->request.buffer.bytes;
     TRY(buffer_admit(&w->store, a, bytes, "the buffer needs", &j->error));
     TRY(buffer_admit(&w->store, a, bytes + j->request.buffer.session_bytes, "this session's buffers would take",
@@ -29,7 +29,7 @@ static quarkd_status get_buffer(workshop *w, job *j, bool *reused)
 }
 
 /* Only the client's rank has the buffer, but all must take the same steps. */
-static quarkd_status buffer_start(workshop *w, job *j)
+static quarkd_status buffer_start(engine_context *w, job *j)
 {
     struct {
         quarkd_status status;
@@ -48,7 +48,7 @@ static quarkd_status buffer_start(workshop *w, job *j)
     return QUARKD_OK;
 }
 
-static job_progress buffer_clear(workshop *w, job *j)
+static job_progress buffer_clear(engine_context *w, job *j)
 {
     clearing *c = j->state;
     const size_t bytes = c->left < CLEARED_AT_A_TIME ? c->left : CLEARED_AT_A_TIME;
@@ -63,27 +63,27 @@ static job_progress buffer_clear(workshop *w, job *j)
 
 const job_type buffer_create_job = {"buffer", buffer_start, buffer_clear, .phase = PHASE_SETUP};
 
-static quarkd_status array_create(workshop *w, job *j)
+static quarkd_status array_create(engine_context *w, job *j)
 {
     object model = {.kind = OBJECT_ARRAY, .site_bytes = j->request.array.site_bytes, .slices = j->request.array.slices};
     memcpy(model.dims, j->dims, sizeof model.dims);
     memcpy(model.secret, j->request.array.secret, sizeof model.secret);
-    return store_create_array(&w->store, j->sponsor.account, &model, j->request.array.blank, &j->created, &j->error);
+    return store_create_array(&w->store, j->share.account, &model, j->request.array.blank, &j->created, &j->error);
 }
 
-static size_t array_need(const workshop *w, const job *j)
+static size_t array_need(const engine_context *w, const job *j)
 {
     return job_local_sites(w, j) * j->request.array.site_bytes * (size_t)j->request.array.slices;
 }
 
 const job_type array_create_job = {"field", array_create, NULL, array_need, .phase = PHASE_SETUP};
 
-static quarkd_status device_buffer_create(workshop *w, job *j)
+static quarkd_status device_buffer_create(engine_context *w, job *j)
 {
-    return store_create_device_buffer(&w->store, j->sponsor.account, j->request.buffer.bytes, &j->created, &j->error);
+    return store_create_device_buffer(&w->store, j->share.account, j->request.buffer.bytes, &j->created, &j->error);
 }
 
-static size_t device_buffer_need(const workshop *w, const job *j)
+static size_t device_buffer_need(const engine_context *w, const job *j)
 {
     return j->request.buffer.bytes;
 }
@@ -109,13 +109,13 @@ static quarkd_status check_block(const job *j, const object *o, quarkd_error *er
 }
 
 /* Only the client's rank and those that hold a part of the block take part, so many blocks move at once. */
-static quarkd_status move_block(workshop *w, job *j)
+static quarkd_status move_block(engine_context *w, job *j)
 {
     object *o = store_find_array(&w->store, j->uid, j->request.block.secret);
     TRY(check_block(j, o, &j->error));
-    TRY(spill_forbid(&w->store, o, j->sponsor.account, &j->error));
+    TRY(spill_forbid(&w->store, o, j->share.account, &j->error));
     const geometry g = geometry_of(o->dims, w->device->comms);
-    lane l = {.device = w->device, .stream = w->device->setup, .lattice = &g};
+    launch_context l = {.device = w->device, .stream = w->device->setup, .lattice = &g};
     const transfer t = {&l, j->home, j->request.block.box, o->site_bytes, o->slices, o->memory.data};
     if (j->request.block.read)
         transfer_out(&t, (char *)j->request.block.host.data);
@@ -127,12 +127,12 @@ static quarkd_status move_block(workshop *w, job *j)
 
 const job_type block_job = {"block", move_block, .phase = PHASE_TRANSFER};
 
-static quarkd_status spinor_copy(workshop *w, job *j)
+static quarkd_status spinor_copy(engine_context *w, job *j)
 {
     device *d = w->device;
     const field_array *to = &j->request.copy.to, *from = &j->request.copy.from;
     const geometry g = geometry_of(j->dims, d->comms);
-    lane l = {.device = d, .stream = d->setup, .lattice = &g};
+    launch_context l = {.device = d, .stream = d->setup, .lattice = &g};
     if (to->place == ARRAY_ON_HOST && from->place == ARRAY_ON_HOST) {
         if (j->home == d->comms->rank)
             memcpy(to->data, from->data, count_sites(j->dims) * to->site_bytes * (size_t)to->slices);
@@ -152,7 +152,7 @@ static quarkd_status spinor_copy(workshop *w, job *j)
 
 const job_type spinor_copy_job = {"copy", spinor_copy, .phase = PHASE_TRANSFER};
 
-static quarkd_status pion(workshop *w, job *j)
+static quarkd_status pion(engine_context *w, job *j)
 {
     const geometry g = geometry_of(j->dims, w->device->comms);
     double *values = NEW_ARRAY(double, (size_t)j->dims[3]);

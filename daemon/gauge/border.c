@@ -19,11 +19,11 @@ size_t border_room(const link_field *u, int depth)
     return 2 * most;
 }
 
-static void swap(const link_field *u, lane *l, int mu, int across, int depth)
+static void swap(const link_field *u, launch_context *l, int mu, int across, int depth)
 {
     halo *h = &l->device->halo;
     if (l->device->backend->rehearsing) {
-        lane_run_items(l, KERNEL_links_swap, &(border_args){0}, 0);
+        launch_over_items(l, KERNEL_links_swap, &(border_args){0}, 0);
         return;
     }
     size_t bytes[4] = {0};
@@ -36,12 +36,12 @@ static void swap(const link_field *u, lane *l, int mu, int across, int depth)
             faces_send(&h->exchanger, &e, l->stream);
             faces_receive(&h->exchanger, &e, l->stream, 1 << across);
         }
-        lane_run_items(l, KERNEL_links_swap, &args, 2 * face_sites(u, across, depth));
+        launch_over_items(l, KERNEL_links_swap, &args, 2 * face_sites(u, across, depth));
     }
 }
 
 /* One axis after another, so that the corners arrive in two or more steps. */
-void share_border(const link_field *u, lane *l, int directions)
+void share_border(const link_field *u, launch_context *l, int directions)
 {
     for (int across = 0; across < 4; across++)
         for (int mu = 0; mu < 4; mu++)
@@ -49,7 +49,7 @@ void share_border(const link_field *u, lane *l, int directions)
                 swap(u, l, mu, across, u->border[across]);
 }
 
-void share_long_border(const link_field *u, lane *l)
+void share_long_border(const link_field *u, launch_context *l)
 {
     for (int mu = 0; mu < 4; mu++)
         if (u->border[mu])

@@ -3,8 +3,8 @@
 static quarkd_status compute(gauge_field *u, const derived_key *key, const derived *from, derived **term,
                              quarkd_error *err)
 {
-    solo s;
-    TRY(gauge_field_solo(u, &s, err));
+    single_slot s;
+    TRY(gauge_field_slot(u, &s, err));
     size_t bytes = field_bytes(&u->lattice, BOTH_PARITIES, record_bytes(key->precision, CLOVER_REALS));
     quarkd_status status = derived_create(u, key, bytes, "the clover term", term, err);
     if (!status) {
@@ -19,17 +19,17 @@ static quarkd_status compute(gauge_field *u, const derived_key *key, const deriv
                             key->parameter[2],
                             key->parameter[3],
                             key->parameter[4]};
-        launch k = lane_launch(&s.lane, kernel, key->precision, &args);
+        launch k = launch_of(&s.context, kernel, key->precision, &args);
         k.frame.sums = kernel == KERNEL_clover_invert ? 3 : 0;
-        lane_run(&s.lane, &k);
-        const double *singular = k.frame.sums ? solo_sums(&s) : from ? from->singular : NULL;
+        launch_queue(&s.context, &k);
+        const double *singular = k.frame.sums ? single_slot_sums(&s) : from ? from->singular : NULL;
         for (int parity = EVEN; singular && parity <= ODD; parity++)
             (*term)->singular[parity] = singular[parity];
         (*term)->indefinite = k.frame.sums && singular ? singular[2] : 0;
         u->device->counters.clover_terms_built += !from;
     }
-    u->device->backend->finish(u->device->backend, s.lane.stream);
-    solo_destroy(&s);
+    u->device->backend->finish(u->device->backend, s.context.stream);
+    single_slot_destroy(&s);
     return status;
 }
 

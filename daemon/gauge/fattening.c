@@ -13,15 +13,15 @@ derived_key fattening_key(const fattening *f, int kind)
     return key;
 }
 
-static void run(solo *s, kernel_id kernel, const fatten_args *args)
+static void run(single_slot *s, kernel_id kernel, const fatten_args *args)
 {
-    launch k = lane_launch(&s->lane, kernel, PRECISION_DOUBLE, args);
+    launch k = launch_of(&s->context, kernel, PRECISION_DOUBLE, args);
     k.frame.sums = kernel == KERNEL_links_unitarise;
-    lane_run(&s->lane, &k);
+    launch_queue(&s->context, &k);
 }
 
 /* One level, from `links` to the first field of `made`; then the projection, or the long links in the second. */
-static void queue_level(gauge_field *u, solo *s, link_field links, const double *paths, char *work, derived *made)
+static void queue_level(gauge_field *u, single_slot *s, link_field links, const double *paths, char *work, derived *made)
 {
     const link_field inner = gauge_field_view(u, work, 0), middle = gauge_field_view(u, work, 1);
     const link_field fat = gauge_field_view(u, made->memory.data, 0);
@@ -30,11 +30,11 @@ static void queue_level(gauge_field *u, solo *s, link_field links, const double 
     for (args.mu = 0; args.mu < 4; args.mu++) {
         args.out = inner;
         run(s, KERNEL_fatten_inner, &args);
-        share_border(&inner, &s->lane, ALL_DIRECTIONS & ~(1 << args.mu));
+        share_border(&inner, &s->context, ALL_DIRECTIONS & ~(1 << args.mu));
         args.in = inner;
         args.out = middle;
         run(s, KERNEL_fatten_middle, &args);
-        share_border(&middle, &s->lane, ALL_DIRECTIONS & ~(1 << args.mu));
+        share_border(&middle, &s->context, ALL_DIRECTIONS & ~(1 << args.mu));
         args.in = middle;
         args.out = fat;
         run(s, KERNEL_fatten_outer, &args);
@@ -44,9 +44,9 @@ static void queue_level(gauge_field *u, solo *s, link_field links, const double 
     } else {
         args.out = gauge_field_view(u, made->memory.data, 1);
         run(s, KERNEL_links_lengthen, &args);
-        share_long_border(&args.out, &s->lane);
+        share_long_border(&args.out, &s->context);
     }
-    share_border(&fat, &s->lane, ALL_DIRECTIONS);
+    share_border(&fat, &s->context, ALL_DIRECTIONS);
 }
 
 static quarkd_status make_level(gauge_field *u, link_field links, const double *paths, const derived_key *key,
@@ -54,21 +54,21 @@ static quarkd_status make_level(gauge_field *u, link_field links, const double *
 {
     device *d = u->device;
     const bool first = key->kind == DERIVED_FIRST_LEVEL;
-    solo s;
+    single_slot s;
     memory work = {0};
-    TRY(gauge_field_solo(u, &s, err));
+    TRY(gauge_field_slot(u, &s, err));
     quarkd_status status = pool_take(&d->memory, 2 * u->memory.bytes, "fattening the links", &work, err);
     if (!status)
         status = derived_create(u, key, (first ? 1 : 2) * u->memory.bytes, "the fattened links", made, err);
     if (!status) {
         queue_level(u, &s, links, paths, work.data, *made);
-        (*made)->svd_links = first ? solo_sums(&s)[0] : 0;
+        (*made)->svd_links = first ? single_slot_sums(&s)[0] : 0;
         d->counters.svd_links += (uint64_t)(*made)->svd_links;
         ++*(first ? &d->counters.links_projected : &d->counters.links_fattened);
     }
-    d->backend->finish(d->backend, s.lane.stream);
+    d->backend->finish(d->backend, s.context.stream);
     pool_give(&d->memory, &work);
-    solo_destroy(&s);
+    single_slot_destroy(&s);
     return status;
 }
 

@@ -10,11 +10,11 @@ static staples_args queue_brackets(task *t, const staple_room *r, int which, lin
     staples_args a = {links, along, .out = r->staples[which], mu};
     memcpy(a.paths, paths, sizeof a.paths);
     task_run(t, KERNEL_staples_first, &a, BOTH_PARITIES, 0);
-    share_border(&a.out, &t->solo.lane, ALL_DIRECTIONS & ~(1 << mu));
+    share_border(&a.out, &t->single.context, ALL_DIRECTIONS & ~(1 << mu));
     a.in = a.out;
     a.out = r->brackets[which];
     task_run(t, KERNEL_staples_second, &a, BOTH_PARITIES, 0);
-    share_border(&a.out, &t->solo.lane, ALL_DIRECTIONS & ~(1 << mu));
+    share_border(&a.out, &t->single.context, ALL_DIRECTIONS & ~(1 << mu));
     a.in = a.out;
     return a;
 }

@@ -25,7 +25,7 @@ link_field gauge_field_view(const gauge_field *u, char *data, int set)
     return view;
 }
 
-void links_clear(const link_field *u, lane *l)
+void links_clear(const link_field *u, launch_context *l)
 {
     l->device->backend->fill(l->device->backend, l->stream, u->data, 0, (size_t)2 * u->padded * GAUGE_SITE_BYTES);
 }
@@ -60,23 +60,23 @@ void gauge_field_destroy(gauge_field *u)
     free(u);
 }
 
-quarkd_status gauge_field_solo(const gauge_field *u, solo *s, quarkd_error *err)
+quarkd_status gauge_field_slot(const gauge_field *u, single_slot *s, quarkd_error *err)
 {
-    TRY(solo_create(s, u->device, &u->lattice, err));
-    solo_write(s);
+    TRY(single_slot_create(s, u->device, &u->lattice, err));
+    single_slot_write(s);
     return QUARKD_OK;
 }
 
-static const double *run_and_sum(solo *s, kernel_id kernel, const void *args, int sums)
+static const double *run_and_sum(single_slot *s, kernel_id kernel, const void *args, int sums)
 {
-    launch k = lane_launch(&s->lane, kernel, PRECISION_DOUBLE, args);
+    launch k = launch_of(&s->context, kernel, PRECISION_DOUBLE, args);
     k.frame.parity = BOTH_PARITIES;
     k.frame.sums = sums;
-    lane_run(&s->lane, &k);
-    return solo_sums(s);
+    launch_queue(&s->context, &k);
+    return single_slot_sums(s);
 }
 
-void gauge_field_observe(gauge_field *u, solo *s)
+void gauge_field_observe(gauge_field *u, single_slot *s)
 {
     const double *sums = run_and_sum(s, KERNEL_links_observe, &(link_array_args){.links = u->links}, 2);
     double sites = (double)count_sites(u->lattice.global);
@@ -84,7 +84,7 @@ void gauge_field_observe(gauge_field *u, solo *s)
     u->link_trace = sums[1] / (12 * sites);
 }
 
-void gauge_field_identify(gauge_field *u, solo *s)
+void gauge_field_identify(gauge_field *u, single_slot *s)
 {
     const double *sums = run_and_sum(s, KERNEL_links_identify, &(link_array_args){.links = u->links}, 6);
     u->unitary = sums[5] == 0;
@@ -104,8 +104,8 @@ static link_array_args describe_set(const gauge_field *u, link_field links, int 
 quarkd_status gauge_field_import(gauge_field *u, const double *array, quarkd_phases phases, bool ordered,
                                  quarkd_error *err)
 {
-    solo s;
-    TRY(gauge_field_solo(u, &s, err));
+    single_slot s;
+    TRY(gauge_field_slot(u, &s, err));
     double bad = 0, missing = 0;
     for (int set = 0; set < u->sets; set++) {
         const link_array_args args =
@@ -114,14 +114,14 @@ quarkd_status gauge_field_import(gauge_field *u, const double *array, quarkd_pha
         bad += counts[0];
         missing = counts[1];
         if (set)
-            share_long_border(&args.links, &s.lane);
+            share_long_border(&args.links, &s.context);
         else
-            share_border(&args.links, &s.lane, ALL_DIRECTIONS);
+            share_border(&args.links, &s.context, ALL_DIRECTIONS);
     }
     if (u->sets == 1)
         gauge_field_observe(u, &s);
     gauge_field_identify(u, &s);
-    solo_destroy(&s);
+    single_slot_destroy(&s);
     TRY(device_health(u->device, err));
     if (bad > 0)
         return fail(err, QUARKD_NOT_FINITE,
@@ -137,15 +137,15 @@ quarkd_status gauge_field_import(gauge_field *u, const double *array, quarkd_pha
 quarkd_status gauge_field_export(gauge_field *u, const link_field *links, int sets, double *array, quarkd_phases phases,
                                  bool ordered, quarkd_error *err)
 {
-    solo s;
-    TRY(gauge_field_solo(u, &s, err));
+    single_slot s;
+    TRY(gauge_field_slot(u, &s, err));
     for (int set = 0; set < sets; set++) {
         const link_array_args args = describe_set(u, links[set], set, array, phases, ordered);
-        launch k = lane_launch(&s.lane, KERNEL_links_export, PRECISION_DOUBLE, &args);
-        lane_run(&s.lane, &k);
+        launch k = launch_of(&s.context, KERNEL_links_export, PRECISION_DOUBLE, &args);
+        launch_queue(&s.context, &k);
     }
-    u->device->backend->finish(u->device->backend, s.lane.stream);
-    solo_destroy(&s);
+    u->device->backend->finish(u->device->backend, s.context.stream);
+    single_slot_destroy(&s);
     return device_health(u->device, err);
 }
 
@@ -154,14 +154,14 @@ quarkd_status gauge_field_equal(gauge_field *u, gauge_field *v, bool *equal, qua
     *equal = false;
     if (!geometry_equal(&u->lattice, &v->lattice) || u->sets != v->sets)
         return QUARKD_OK;
-    solo s;
-    TRY(gauge_field_solo(u, &s, err));
+    single_slot s;
+    TRY(gauge_field_slot(u, &s, err));
     *equal = true;
     for (int set = 0; set < u->sets; set++) {
         const link_pair_args args = {gauge_field_view(u, u->memory.data, set),
                                      gauge_field_view(v, v->memory.data, set)};
         *equal &= run_and_sum(&s, KERNEL_links_differ, &args, 1)[0] == 0;
     }
-    solo_destroy(&s);
+    single_slot_destroy(&s);
     return device_health(u->device, err);
 }

@@ -2,7 +2,7 @@
  * direction. Once it has been filled it never changes, so what is derived from it cannot go stale. */
 #pragma once
 #include "gauge/border.h"
-#include "lattice/solo.h"
+#include "lattice/single_slot.h"
 
 typedef struct derived derived;
 
@@ -27,7 +27,7 @@ void gauge_field_destroy(gauge_field *);
 /* One of several link fields like this one's that lie in a row. */
 link_field gauge_field_view(const gauge_field *, char *data, int set);
 
-void links_clear(const link_field *, lane *);
+void links_clear(const link_field *, launch_context *);
 
 /* Refuses a lattice that is split too finely for long links, and makes room for their border. */
 quarkd_status reserve_long_border(const gauge_field *, quarkd_error *);
@@ -41,10 +41,10 @@ quarkd_status gauge_field_export(gauge_field *, const link_field *, int sets, do
 quarkd_status gauge_field_equal(gauge_field *, gauge_field *, bool *equal, quarkd_error *);
 
 /* A solo for kernels on the field's links, ready to launch on. */
-quarkd_status gauge_field_solo(const gauge_field *, solo *, quarkd_error *);
+quarkd_status gauge_field_slot(const gauge_field *, single_slot *, quarkd_error *);
 
 /* Sets `plaquette` and `link_trace`. */
-void gauge_field_observe(gauge_field *, solo *);
+void gauge_field_observe(gauge_field *, single_slot *);
 
 /* Sets `checksum` and `temporal_gauge`, once the links are final. */
-void gauge_field_identify(gauge_field *, solo *);
+void gauge_field_identify(gauge_field *, single_slot *);

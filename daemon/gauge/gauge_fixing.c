@@ -21,7 +21,7 @@ static int sweeps_in_round(const transform *s)
 void fixing_queue(task *t)
 {
     transform *s = (transform *)t;
-    lane *l = &t->solo.lane;
+    launch_context *l = &t->single.context;
     const fixing_args a = {s->links,
                            s->work[0],
                            s->result->links,
@@ -36,7 +36,7 @@ void fixing_queue(task *t)
         return;
     }
     if (!t->round) {
-        solo_write(&t->solo);
+        single_slot_write(&t->single);
         task_run(&s->task, KERNEL_fixing_start, &a, BOTH_PARITIES, 0);
         share_border(&a.rotation, l, 1);
     }
@@ -44,7 +44,7 @@ void fixing_queue(task *t)
         task_run(&s->task, KERNEL_fixing_relax, &a, half % 2, 0);
         share_border(&a.rotation, l, 1);
     }
-    lane_run_items(l, KERNEL_fixing_quality, &a, (size_t)t->lattice.extent[3] * a.lanes);
+    launch_over_items(l, KERNEL_fixing_quality, &a, (size_t)t->lattice.extent[3] * a.lanes);
     slice_sums_fold(&s->quality, l);
 }
 
@@ -55,7 +55,7 @@ static void measure(transform *s, double *theta, double *link_trace)
     const int length = s->task.lattice.global[3];
     const bool by_slice = s->request->how.kind == QUARKD_COULOMB_GAUGE;
     const double colours = 3 * (double)count_sites(s->task.lattice.global);
-    double *sums = slice_sums_collect(&s->quality, &s->task.solo.lane), all = 0, worst = 0, traces = 0;
+    double *sums = slice_sums_collect(&s->quality, &s->task.single.context), all = 0, worst = 0, traces = 0;
     for (int t = 0; t < length; t++) {
         all += sums[t];
         worst = fmax(worst, sums[t]);

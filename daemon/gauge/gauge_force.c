@@ -57,7 +57,7 @@ static void queue_tail(gauge_force *g, const link_path *p, paths_args *whole)
         paths_args a = {whole->links, whole->tail, g->tails, .tail_mu = whole->tail_mu, .mu = pieces % 2};
         add_piece(&a, p, starts[pieces]);
         task_run(&g->force.task, KERNEL_paths_sum, &a, BOTH_PARITIES, 0);
-        share_border(&g->tails, &g->force.task.solo.lane, 1 << a.mu);
+        share_border(&g->tails, &g->force.task.single.context, 1 << a.mu);
         whole->tail = g->tails;
         whole->tail_mu = a.mu;
     }
@@ -72,9 +72,9 @@ static void queue_round(task *t)
         return;
     }
     if (!t->round)
-        solo_write(&t->solo);
+        single_slot_write(&t->single);
     if (!t->round && of_force)
-        links_clear(&g->force.derivative, &t->solo.lane);
+        links_clear(&g->force.derivative, &t->single.context);
     paths_args a = {g->force.links, .out = g->force.derivative, .mu = g->paths[g->done].mu, true};
     queue_tail(g, &g->paths[g->done], &a);
     for (size_t i = g->done, end = round_end(g); i < end; i++)
@@ -92,7 +92,7 @@ static quarkd_status conclude_round(task *t, quarkd_error *err)
         g->force.stage = g->done == g->count ? FORCE_SUMMED : FORCE_SUMMING;
         return QUARKD_OK;
     }
-    t->values[0] += t->solo.report->sum[0];
+    t->values[0] += t->single.report->sum[0];
     t->value_count = 1;
     t->done = g->done == g->count;
     return isfinite(t->values[0]) ? QUARKD_OK : fail(err, QUARKD_NOT_FINITE, "the gauge action has overflowed");

@@ -9,7 +9,7 @@ typedef struct {
     int overrelaxations; /* after each heatbath pass */
 } heatbath_parameters;
 
-void heatbath_start(gauge_field *, lane *, uint64_t seed, bool hot);
+void heatbath_start(gauge_field *, launch_context *, uint64_t seed, bool hot);
 
 /* Sweeps are numbered from 1. */
-void heatbath_sweep(gauge_field *, lane *, const heatbath_parameters *, unsigned sweep);
+void heatbath_sweep(gauge_field *, launch_context *, const heatbath_parameters *, unsigned sweep);

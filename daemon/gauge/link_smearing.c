@@ -44,7 +44,7 @@ static void run_pass(transform *s, kernel_id kernel, const link_step_args *a, in
 {
     task_run(&s->task, kernel, a, BOTH_PARITIES, 0);
     for (int i = 0; i < outputs; i++)
-        share_border(&a->out[i], &s->task.solo.lane, ALL_DIRECTIONS);
+        share_border(&a->out[i], &s->task.single.context, ALL_DIRECTIONS);
 }
 
 /* The levels go from the innermost, with 2, 4 and 6 staples. */
@@ -81,7 +81,7 @@ static void queue_twist(transform *s)
     for (int mu = 0; mu < 4; mu++)
         sincos(M_PI * s->request->how.parameters[mu] / s->task.lattice.global[mu], &a.phase[mu][1], &a.phase[mu][0]);
     task_run(&s->task, KERNEL_links_twist, &a, BOTH_PARITIES, 0);
-    share_border(&a.out, &s->task.solo.lane, ALL_DIRECTIONS);
+    share_border(&a.out, &s->task.single.context, ALL_DIRECTIONS);
 }
 
 static void queue_step(transform *s, int step)
@@ -105,20 +105,20 @@ static void queue_step(transform *s, int step)
         const momentum_args move = {a.links, a.out[0], r->momentum.data, .step = r->how.parameters[0],
                                     .reunitarise = r->how.kind == QUARKD_REUNITARISE || r->how.parameters[1] != 0};
         task_run(&s->task, KERNEL_links_advance, &move, BOTH_PARITIES, 0);
-        share_border(&move.other, &s->task.solo.lane, ALL_DIRECTIONS);
+        share_border(&move.other, &s->task.single.context, ALL_DIRECTIONS);
     }
 }
 
 void smearing_queue(task *t)
 {
     transform *s = (transform *)t;
-    backend *b = t->solo.lane.device->backend;
+    backend *b = t->single.context.device->backend;
     if (t->round)
         queue_step(s, t->round - 1);
     else
-        solo_write(&t->solo);
+        single_slot_write(&t->single);
     if (!s->request->how.steps)
-        b->copy(b, t->solo.lane.stream, s->result->memory.data, s->links.data, s->result->memory.bytes);
+        b->copy(b, t->single.context.stream, s->result->memory.data, s->links.data, s->result->memory.bytes);
     if (measures(s))
         task_run(&s->task, KERNEL_links_energy, &(link_step_args){links_after(s, count_passes(s->request, t->round))},
                  BOTH_PARITIES, FLOW_VALUES);
@@ -128,7 +128,7 @@ quarkd_status smearing_conclude(task *t, quarkd_error *err)
 {
     transform *s = (transform *)t;
     if (measures(s)) {
-        const double *sums = t->solo.report->sum, sites = (double)count_sites(t->lattice.global);
+        const double *sums = t->single.report->sum, sites = (double)count_sites(t->lattice.global);
         t->values = t->round ? t->values : NEW_ARRAY(double, FLOW_VALUES *(size_t)(s->request->how.steps + 1));
         t->values[t->value_count++] = sums[0] / sites;
         t->values[t->value_count++] = sums[1] / sites;

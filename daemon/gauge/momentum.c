@@ -11,7 +11,7 @@ typedef struct {
 
 static void queue_change(task *t)
 {
-    solo_write(&t->solo);
+    single_slot_write(&t->single);
     task_run(t, KERNEL_momentum_change, &((change *)t)->args, BOTH_PARITIES, 1);
 }
 
@@ -19,7 +19,7 @@ static quarkd_status conclude_change(task *t, quarkd_error *err)
 {
     t->done = true;
     t->values = NEW(double);
-    t->values[t->value_count++] = t->solo.report->sum[0];
+    t->values[t->value_count++] = t->single.report->sum[0];
     return isfinite(t->values[0]) ? QUARKD_OK : fail(err, QUARKD_NOT_FINITE, "the momentum holds a NaN or an infinity");
 }
 
@@ -61,7 +61,7 @@ quarkd_status force_conclude_end(force *f, quarkd_error *err)
     if ((f->task.done = f->stage == FORCE_CHECKED))
         return QUARKD_OK;
     f->stage = FORCE_CHECKED;
-    f->task.values[FORCE_SIZE] = sqrt(f->task.solo.report->sum[0] / (4 * (double)count_sites(f->task.lattice.global)));
+    f->task.values[FORCE_SIZE] = sqrt(f->task.single.report->sum[0] / (4 * (double)count_sites(f->task.lattice.global)));
     if (!isfinite(f->task.values[FORCE_SIZE] * f->target.step))
         return fail(err, QUARKD_NOT_FINITE,
                     "the force holds a NaN or an infinity, and was not added; an input does, or a link is singular");

@@ -6,13 +6,13 @@
 static const double tolerances[PRECISIONS] = {1e-14, 10 * FLT_EPSILON, 10.0 / 32768};
 
 /* The largest real or imaginary part in the field, or the largest norm of a row. */
-static double find_largest(solo *s, const link_field *links, bool of_rows)
+static double find_largest(single_slot *s, const link_field *links, bool of_rows)
 {
     enum { LANES = 1 << 15 };
-    device *d = s->lane.device;
+    device *d = s->context.device;
     double *lanes = (double *)d->chunk.data, largest = 0;
-    lane_run_items(&s->lane, KERNEL_links_largest, &(largest_args){*links, lanes, of_rows}, LANES);
-    d->backend->finish(d->backend, s->lane.stream);
+    launch_over_items(&s->context, KERNEL_links_largest, &(largest_args){*links, lanes, of_rows}, LANES);
+    d->backend->finish(d->backend, s->context.stream);
     for (int i = 0; i < LANES; i++)
         largest = fmax(largest, lanes[i]);
     largest = comms_largest(d->comms, largest);
@@ -22,8 +22,8 @@ static double find_largest(solo *s, const link_field *links, bool of_rows)
 static quarkd_status pack(gauge_field *u, const link_field *links, const derived_key *key, derived **packed,
                           bool *faithful, quarkd_error *err)
 {
-    solo s;
-    TRY(gauge_field_solo(u, &s, err));
+    single_slot s;
+    TRY(gauge_field_slot(u, &s, err));
     const int depth = key->kind == DERIVED_LONG_LINKS ? LONG_DEPTH : 1;
     size_t bytes = 8 * (size_t)link_entries(&u->lattice, depth) * (size_t)link_bytes(key->precision, key->reals);
     quarkd_status status = derived_create(u, key, bytes, "the operator's links", packed, err);
@@ -35,14 +35,14 @@ static quarkd_status pack(gauge_field *u, const link_field *links, const derived
             scale = find_largest(&s, links, false) * (32768.0 / 32767.0);
         (*packed)->scale = scale;
         pack_args args = {*links, (*packed)->memory.data, key->reals, depth, 1 / scale, tolerances[key->precision]};
-        launch k = lane_launch(&s.lane, KERNEL_links_pack, key->precision, &args);
+        launch k = launch_of(&s.context, KERNEL_links_pack, key->precision, &args);
         k.frame.sums = 1;
-        lane_run(&s.lane, &k);
-        *faithful = solo_sums(&s)[0] == 0 || key->reals >= 18;
+        launch_queue(&s.context, &k);
+        *faithful = single_slot_sums(&s)[0] == 0 || key->reals >= 18;
         u->device->counters.links_packed++;
     }
-    u->device->backend->finish(u->device->backend, s.lane.stream);
-    solo_destroy(&s);
+    u->device->backend->finish(u->device->backend, s.context.stream);
+    single_slot_destroy(&s);
     return status;
 }
 

@@ -5,7 +5,7 @@
 static void destroy(task *t)
 {
     transform *s = (transform *)t;
-    slice_sums_destroy(&s->quality, t->solo.lane.device);
+    slice_sums_destroy(&s->quality, t->single.context.device);
     gauge_field_destroy(s->result);
 }
 
@@ -45,8 +45,8 @@ quarkd_status transform_create(const gauge_field *u, const transform_request *r,
 
 quarkd_status transform_finish(transform *s, quarkd_error *err)
 {
-    gauge_field_observe(s->result, &s->task.solo);
-    gauge_field_identify(s->result, &s->task.solo);
+    gauge_field_observe(s->result, &s->task.single);
+    gauge_field_identify(s->result, &s->task.single);
     if (s->noise_checksum)
         s->result->noise_checksum = s->noise_checksum;
     s->task.done = true;

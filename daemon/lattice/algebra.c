@@ -9,9 +9,9 @@ typedef struct {
 
 #define UPDATED true
 
-static launch describe(lane *l, kernel_id kernel, int precision, const void *args, const operand *operands, int count)
+static launch describe(launch_context *l, kernel_id kernel, int precision, const void *args, const operand *operands, int count)
 {
-    launch k = lane_launch(l, kernel, precision, args);
+    launch k = launch_of(l, kernel, precision, args);
     for (int i = 0; i < count; i++) {
         launch_operand(&k, i, operands[i].vector, operands[i].precision);
         k.slot_bytes += (1 + operands[i].updated) * (double)k.operand_bytes[i];
@@ -22,83 +22,83 @@ static launch describe(lane *l, kernel_id kernel, int precision, const void *arg
 #define DESCRIBE(l, kernel, precision, args, ...) \
     describe(l, KERNEL_##kernel, precision, args, (operand[]){__VA_ARGS__}, COUNT(((operand[]){__VA_ARGS__})))
 
-void vector_narrow(lane *l, int precision, int out, int wide)
+void vector_narrow(launch_context *l, int precision, int out, int wide)
 {
     launch k = DESCRIBE(l, vector_narrow, precision, NULL, {out, precision}, {wide, PRECISION_DOUBLE});
-    lane_run(l, &k);
+    launch_queue(l, &k);
 }
 
-void vector_widen(lane *l, int precision, int wide, int in)
+void vector_widen(launch_context *l, int precision, int wide, int in)
 {
     launch k = DESCRIBE(l, vector_widen, precision, NULL, {wide, PRECISION_DOUBLE}, {in, precision});
-    lane_run(l, &k);
+    launch_queue(l, &k);
 }
 
-void vector_random(lane *l, int precision, int out, uint64_t seed)
+void vector_random(launch_context *l, int precision, int out, uint64_t seed)
 {
     random_args args = {seed};
     launch k = DESCRIBE(l, vector_random, precision, &args, {out, precision});
-    lane_run(l, &k);
+    launch_queue(l, &k);
 }
 
-void solution_flush(lane *l, int precision, int y, int x)
+void solution_flush(launch_context *l, int precision, int y, int x)
 {
     launch k = DESCRIBE(l, solution_flush, precision, NULL, {y, PRECISION_DOUBLE, UPDATED},
                         {x, accumulator_precision(precision)});
-    lane_run(l, &k);
+    launch_queue(l, &k);
 }
 
-void residual_replace(lane *l, int precision, int r, int p, int wide, int x, bool shadow)
+void residual_replace(launch_context *l, int precision, int r, int p, int wide, int x, bool shadow)
 {
     launch k = DESCRIBE(l, residual_replace, precision, NULL, {r, precision}, {p, precision}, {wide, PRECISION_DOUBLE},
                         {x, accumulator_precision(precision), UPDATED});
     launch_option(&k, OPTION_SHADOW, shadow);
     k.frame.sums = 4;
-    lane_run(l, &k);
+    launch_queue(l, &k);
 }
 
-void cg_step(lane *l, int precision, int x, int p, int r)
+void cg_step(launch_context *l, int precision, int x, int p, int r)
 {
     launch k = DESCRIBE(l, cg_step, precision, NULL, {x, accumulator_precision(precision), UPDATED},
                         {p, precision, UPDATED}, {r, precision});
-    lane_run(l, &k);
+    launch_queue(l, &k);
 }
 
-void shifts_step(lane *l, int precision, int p, int r)
+void shifts_step(launch_context *l, int precision, int p, int r)
 {
     launch k = DESCRIBE(l, shifts_step, precision, NULL, {p, precision}, {r, precision});
     k.model = NULL;   /* a trial would write to the model's shifts */
     k.slot_bytes = 0; /* it depends on the shifts that are left */
-    lane_run(l, &k);
+    launch_queue(l, &k);
 }
 
-void window_keep(lane *l, int precision, int window, int r)
+void window_keep(launch_context *l, int precision, int window, int r)
 {
     launch k = DESCRIBE(l, window_keep, precision, NULL, {window, precision}, {r, precision});
     k.model = NULL; /* a trial has room for one vector */
-    lane_run(l, &k);
+    launch_queue(l, &k);
 }
 
-void bicgstab_half_step(lane *l, int precision, int r, int v)
+void bicgstab_half_step(launch_context *l, int precision, int r, int v)
 {
     launch k = DESCRIBE(l, bicgstab_half_step, precision, NULL, {r, precision, UPDATED}, {v, precision});
-    lane_run(l, &k);
+    launch_queue(l, &k);
 }
 
-void bicgstab_step(lane *l, int precision, int x, int p, int r, int v, int t)
+void bicgstab_step(launch_context *l, int precision, int x, int p, int r, int v, int t)
 {
     launch k = DESCRIBE(l, bicgstab_step, precision, NULL, {x, accumulator_precision(precision), UPDATED},
                         {p, precision, UPDATED}, {r, precision, UPDATED}, {v, precision}, {t, precision});
-    lane_run(l, &k);
+    launch_queue(l, &k);
 }
 
-void array_choose_scale(lane *l, const double *array, array_view view)
+void array_choose_scale(launch_context *l, const double *array, array_view view)
 {
     array_args args = {.from = array, .view = view};
-    launch k = lane_launch(l, KERNEL_spinor_magnitude, PRECISION_DOUBLE, &args);
+    launch k = launch_of(l, KERNEL_spinor_magnitude, PRECISION_DOUBLE, &args);
     k.frame.sums = 1;
-    lane_run(l, &k);
-    lane_reduce(l, KERNEL_scale_choose, NULL);
+    launch_queue(l, &k);
+    launch_reduction(l, KERNEL_scale_choose, NULL);
 }
 
 quarkd_status check_magnitude(double sum, const char *what, quarkd_error *err)
@@ -111,20 +111,20 @@ quarkd_status check_magnitude(double sum, const char *what, quarkd_error *err)
     return QUARKD_OK;
 }
 
-void vector_import(lane *l, int wide, const double *array, array_view view, double factor)
+void vector_import(launch_context *l, int wide, const double *array, array_view view, double factor)
 {
     array_args args = {.from = array, .view = view, .factor = factor};
     launch k = DESCRIBE(l, spinor_import, PRECISION_DOUBLE, &args, {wide, PRECISION_DOUBLE});
     k.frame.sums = 1;
     k.slot_bytes *= 2;
-    lane_run(l, &k);
+    launch_queue(l, &k);
 }
 
-void vector_export(lane *l, double *array, int wide, array_view view, double factor)
+void vector_export(launch_context *l, double *array, int wide, array_view view, double factor)
 {
     array_args args = {.array = array, .parity = l->parity, .view = view, .factor = factor};
     launch k = DESCRIBE(l, spinor_export, PRECISION_DOUBLE, &args, {wide, PRECISION_DOUBLE});
     k.frame.parity = BOTH_PARITIES;
     k.slot_bytes += (double)vector_bytes(l->lattice, BOTH_PARITIES, PRECISION_DOUBLE);
-    lane_run(l, &k);
+    launch_queue(l, &k);
 }

@@ -1,47 +1,47 @@
 /* Vector algebra on every open slot of a lane. Coefficients are those in the slot's `krylov`.
  * x is an accumulator; y and the vectors called `wide` are double; the others are in the given precision. */
 #pragma once
-#include "lattice/lane.h"
+#include "lattice/launch_context.h"
 
-void vector_narrow(lane *, int precision, int out, int wide);
-void vector_widen(lane *, int precision, int wide, int in);
+void vector_narrow(launch_context *, int precision, int out, int wide);
+void vector_widen(launch_context *, int precision, int wide, int in);
 
 /* Uniform in [-1/2, 1/2), and the same in every slot. */
-void vector_random(lane *, int precision, int out, uint64_t seed);
+void vector_random(launch_context *, int precision, int out, uint64_t seed);
 
 /* y += x, unless the slot discards it. */
-void solution_flush(lane *, int precision, int y, int x);
+void solution_flush(launch_context *, int precision, int y, int x);
 
 /* p += wide - r, or p = wide at a restart;  r = wide;  x = 0.  Sums (shadow, r) or (p, r), then |r|^2, and then the
  * |x|^2 that was flushed. */
-void residual_replace(lane *, int precision, int r, int p, int wide, int x, bool shadow);
+void residual_replace(launch_context *, int precision, int r, int p, int wide, int x, bool shadow);
 
 /* x += alpha p;  p = r + beta p */
-void cg_step(lane *, int precision, int x, int p, int r);
+void cg_step(launch_context *, int precision, int x, int p, int r);
 
 /* The same for the slot's further shifts, before cg_step. */
-void shifts_step(lane *, int precision, int p, int r);
+void shifts_step(launch_context *, int precision, int p, int r);
 
 /* Of the vectors that lie side by side from `window` on, the one of this iteration = r. */
-void window_keep(lane *, int precision, int window, int r);
+void window_keep(launch_context *, int precision, int window, int r);
 
 /* r -= alpha v */
-void bicgstab_half_step(lane *, int precision, int r, int v);
+void bicgstab_half_step(launch_context *, int precision, int r, int v);
 
 /* x += alpha p + omega r;  r -= omega t;  p = r + beta (p - omega v) */
-void bicgstab_step(lane *, int precision, int x, int p, int r, int v, int t);
+void bicgstab_step(launch_context *, int precision, int x, int p, int r, int v, int t);
 
 /* For an array that has every slice of the vector. */
 #define PLAIN_ARRAY ((array_view){0})
 
 /* Sets the slot's scale from an array, and reports the sum of its magnitudes in sum[0]. */
-void array_choose_scale(lane *, const double *array, array_view);
+void array_choose_scale(launch_context *, const double *array, array_view);
 
 /* Refuses an array whose sum of magnitudes shows that it cannot be scaled. `what` names it. */
 quarkd_status check_magnitude(double sum, const char *what, quarkd_error *);
 
 /* wide = factor * scale * array, on the lane's sites.  Sums |wide|^2. */
-void vector_import(lane *, int wide, const double *array, array_view, double factor);
+void vector_import(launch_context *, int wide, const double *array, array_view, double factor);
 
 /* array = factor * wide / scale on the lane's sites, and 0 on the others. */
-void vector_export(lane *, double *array, int wide, array_view, double factor);
+void vector_export(launch_context *, double *array, int wide, array_view, double factor);

@@ -15,12 +15,12 @@ static size_t point_position(const geometry *g, const field_array *array)
     return number * array->site_bytes / sizeof(double) + 2 * (size_t)array->component;
 }
 
-static transfer transfer_of(lane *l, const field_array *array, const double *staging)
+static transfer transfer_of(launch_context *l, const field_array *array, const double *staging)
 {
     return (transfer){l, array->home, whole_lattice(l->lattice), array->site_bytes, array->slices, (char *)staging};
 }
 
-const double *array_fetch(lane *l, const field_array *array, double *staging)
+const double *array_fetch(launch_context *l, const field_array *array, double *staging)
 {
     backend *b = l->device->backend;
     const size_t bytes = array_bytes(l->lattice, array);
@@ -28,7 +28,7 @@ const double *array_fetch(lane *l, const field_array *array, double *staging)
     if (array->place == ARRAY_ON_DEVICE)
         return array->data;
     if (array->place == ARRAY_POINT)
-        lane_run_items(l, KERNEL_array_point,
+        launch_over_items(l, KERNEL_array_point,
                        &(array_args){.array = staging, .position = point_position(l->lattice, array)},
                        bytes / sizeof(double));
     else if (l->device->comms->size == 1)
@@ -43,7 +43,7 @@ double *array_target(const field_array *array, double *staging)
     return array->place == ARRAY_ON_DEVICE ? array->data : staging;
 }
 
-void array_deliver(lane *l, const field_array *array, const double *staging)
+void array_deliver(launch_context *l, const field_array *array, const double *staging)
 {
     backend *b = l->device->backend;
     const transfer t = transfer_of(l, array, staging);

@@ -1,6 +1,6 @@
 /* Fields in the clients' layout, wherever they lie. On the device each rank has its own block. */
 #pragma once
-#include "lattice/lane.h"
+#include "lattice/launch_context.h"
 
 typedef struct {
     enum { ARRAY_ABSENT, ARRAY_ON_HOST, ARRAY_ON_DEVICE, ARRAY_POINT } place;
@@ -17,8 +17,8 @@ static inline size_t array_bytes(const geometry *g, const field_array *array)
 }
 
 /* Returns the array in device memory: where it is, or queued into `staging`. */
-const double *array_fetch(lane *, const field_array *, double *staging);
+const double *array_fetch(launch_context *, const field_array *, double *staging);
 
 /* Where a kernel should write the array; then array_deliver queues the copy to the host, if one is needed. */
 double *array_target(const field_array *, double *staging);
-void array_deliver(lane *, const field_array *, const double *staging);
+void array_deliver(launch_context *, const field_array *, const double *staging);

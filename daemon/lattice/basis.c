@@ -4,11 +4,11 @@
 
 enum { MAX_TERMS = MAX_OPERANDS - 1 };
 
-static void run(lane *l, kernel_id kernel, int precision, int first, const term *terms, int count, int sums,
+static void run(launch_context *l, kernel_id kernel, int precision, int first, const term *terms, int count, int sums,
                 bool accumulate)
 {
     basis_args args = {count};
-    launch k = lane_launch(l, kernel, precision, &args);
+    launch k = launch_of(l, kernel, precision, &args);
     k.model = NULL; /* its table may be gone */
     k.frame.operand[0] = first;
     k.frame.sums = sums;
@@ -17,10 +17,10 @@ static void run(lane *l, kernel_id kernel, int precision, int first, const term 
         k.frame.operand[1 + i] = terms[i].vector;
         args.coefficient[i] = terms[i].coefficient;
     }
-    lane_run(l, &k);
+    launch_queue(l, &k);
 }
 
-void basis_dots(lane *l, int precision, int v, const int *others, int count)
+void basis_dots(launch_context *l, int precision, int v, const int *others, int count)
 {
     term terms[MAX_SUMS / 2];
     for (int i = 0; i < count; i++)
@@ -28,7 +28,7 @@ void basis_dots(lane *l, int precision, int v, const int *others, int count)
     run(l, KERNEL_basis_dots, precision, v, terms, count, 2 * count, false);
 }
 
-void basis_combine(lane *l, int precision, int out, const term *terms, int count, bool sums)
+void basis_combine(launch_context *l, int precision, int out, const term *terms, int count, bool sums)
 {
     term part[MAX_TERMS] = {terms[0]};
     int done = 1;
@@ -41,7 +41,7 @@ void basis_combine(lane *l, int precision, int out, const term *terms, int count
     } while (done < count);
 }
 
-void basis_accumulate(lane *l, int precision, int x, const term *terms, int count)
+void basis_accumulate(launch_context *l, int precision, int x, const term *terms, int count)
 {
     run(l, KERNEL_basis_combine, precision, x, terms, count, 0, true);
 }

@@ -63,12 +63,12 @@ static dense_args describe(panel v, int count, plain_columns w, size_t begin, si
     return a;
 }
 
-static void run(lane *l, kernel_id kernel, panel v, const dense_args *a, int across, size_t items)
+static void run(launch_context *l, kernel_id kernel, panel v, const dense_args *a, int across, size_t items)
 {
-    launch k = lane_launch(l, kernel, v.precision, a);
+    launch k = launch_of(l, kernel, v.precision, a);
     launch_option(&k, OPTION_ACROSS, across);
     k.frame.items = items;
-    lane_run(l, &k);
+    launch_queue(l, &k);
 }
 
 static int choose_across(int width)
@@ -76,7 +76,7 @@ static int choose_across(int width)
     return width == 1 ? 1 : width <= 4 ? 4 : MAX_ACROSS;
 }
 
-void dense_overlaps(lane *l, const dense_room *r, panel v, int count, plain_columns w)
+void dense_overlaps(launch_context *l, const dense_room *r, panel v, int count, plain_columns w)
 {
     const int across = choose_across(w.count);
     dense_args a = describe(v, count, w, 0, v.pieces);
@@ -89,7 +89,7 @@ void dense_overlaps(lane *l, const dense_room *r, panel v, int count, plain_colu
     run(l, KERNEL_dense_fold, v, &a, 0, 2 * (size_t)count * (size_t)w.count);
 }
 
-scalar *dense_totals(const lane *l, const dense_room *r, int count, int width)
+scalar *dense_totals(const launch_context *l, const dense_room *r, int count, int width)
 {
     int sides[4];
     process_grid(l->lattice, sides);
@@ -111,13 +111,13 @@ void dense_set(const dense_room *r, panel v, const scalar *c, int rows, int coun
     }
 }
 
-void dense_send(lane *l, const dense_room *r, panel v, int count, int outputs)
+void dense_send(launch_context *l, const dense_room *r, panel v, int count, int outputs)
 {
     backend *b = l->device->backend;
     b->copy(b, l->stream, r->numbers.data, r->pinned.data, (size_t)count * row_length(outputs) * number_bytes(v));
 }
 
-void dense_combine(lane *l, const dense_room *r, panel v, int count, plain_columns w, size_t begin, size_t length)
+void dense_combine(launch_context *l, const dense_room *r, panel v, int count, plain_columns w, size_t begin, size_t length)
 {
     const int across = choose_across(w.count);
     dense_args a = describe(v, count, w, begin, length);
@@ -126,13 +126,13 @@ void dense_combine(lane *l, const dense_room *r, panel v, int count, plain_colum
         tiles((size_t)w.count, (size_t)across) * tiles(length, (size_t)2 * GROUP) * GROUP);
 }
 
-void dense_pack(lane *l, panel v, plain_columns w, size_t begin, size_t length)
+void dense_pack(launch_context *l, panel v, plain_columns w, size_t begin, size_t length)
 {
     const dense_args a = describe(v, w.count, w, begin, length);
     run(l, KERNEL_dense_pack, v, &a, 0, (size_t)w.count * length);
 }
 
-void dense_unpack(lane *l, panel v, plain_columns w)
+void dense_unpack(launch_context *l, panel v, plain_columns w)
 {
     const dense_args a = describe(v, w.count, w, 0, v.pieces);
     run(l, KERNEL_dense_unpack, v, &a, 0, (size_t)w.count * v.pieces);

@@ -2,7 +2,7 @@
  *
  * A panel in half precision is only stored: its plain form, which the others are in themselves, is single. */
 #pragma once
-#include "lattice/lane.h"
+#include "lattice/launch_context.h"
 
 typedef double _Complex scalar;
 
@@ -37,16 +37,16 @@ typedef struct {
 } plain_columns;
 
 /* Queues V^+ W. Once that has run, dense_totals gives it, summed over the ranks; it lasts until the room's next use. */
-void dense_overlaps(lane *, const dense_room *, panel v, int count, plain_columns w);
-scalar *dense_totals(const lane *, const dense_room *, int count, int width);
+void dense_overlaps(launch_context *, const dense_room *, panel v, int count, plain_columns w);
+scalar *dense_totals(const launch_context *, const dense_room *, int count, int width);
 
 /* Sets C, of `count` rows out of `rows`, while the device is not using the room. */
 void dense_set(const dense_room *, panel v, const scalar *c, int rows, int count, int outputs);
 
 /* Queues W = V C for so many pieces of V from `begin`, which is a multiple of GROUP. The first call must send C. */
-void dense_send(lane *, const dense_room *, panel v, int count, int outputs);
-void dense_combine(lane *, const dense_room *, panel v, int count, plain_columns w, size_t begin, size_t length);
+void dense_send(launch_context *, const dense_room *, panel v, int count, int outputs);
+void dense_combine(launch_context *, const dense_room *, panel v, int count, plain_columns w, size_t begin, size_t length);
 
 /* V = W on the same pieces; and W = V. */
-void dense_pack(lane *, panel v, plain_columns w, size_t begin, size_t length);
-void dense_unpack(lane *, panel v, plain_columns w);
+void dense_pack(launch_context *, panel v, plain_columns w, size_t begin, size_t length);
+void dense_unpack(launch_context *, panel v, plain_columns w);

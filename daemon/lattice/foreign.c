@@ -9,7 +9,7 @@ static void queue(task *t)
 {
     const size_t reals =
         local_sites(&t->lattice) * shape_bytes((spinor_shape){t->lattice.spins, t->lattice.slices}) / sizeof(double);
-    lane_run_items(&t->solo.lane, KERNEL_array_foreign, &((reordering *)t)->args, reals);
+    launch_over_items(&t->single.context, KERNEL_array_foreign, &((reordering *)t)->args, reals);
 }
 
 static quarkd_status conclude(task *t, quarkd_error *err)

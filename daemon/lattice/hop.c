@@ -7,7 +7,7 @@ int fusion_sums(fusion_kind kind)
     return sums[kind];
 }
 
-void hop_run(lane *l, launch *k, int out, fusion fused, const ghost_form *ghosts)
+void hop_run(launch_context *l, launch *k, int out, fusion fused, const ghost_form *ghosts)
 {
     k->frame.sums = fusion_sums(fused.kind);
     launch_option(k, OPTION_FUSION, fused.kind);
@@ -27,5 +27,5 @@ void hop_run(lane *l, launch *k, int out, fusion fused, const ghost_form *ghosts
     if (ghosts && l->lattice->partitioned)
         split_hop_run(l, k, *ghosts);
     else
-        lane_run(l, k);
+        launch_queue(l, k);
 }

@@ -13,4 +13,4 @@ int fusion_sums(fusion_kind);
 
 /* `k` has its own options and inputs set, and the shared bytes of one site. `ghosts` is NULL if it reads no neighbours.
  */
-void hop_run(lane *, launch *k, int out, fusion, const ghost_form *ghosts);
+void hop_run(launch_context *, launch *k, int out, fusion, const ghost_form *ghosts);

@@ -19,7 +19,7 @@ static void permute(const geometry *g, char *ordered, char *plain, size_t chunks
 }
 
 /* `client` is NULL, or takes the place of the device's array in the clients' order. */
-static void reorder(lane *l, double *array, char *client, size_t site_bytes, int slices, bool inward)
+static void reorder(launch_context *l, double *array, char *client, size_t site_bytes, int slices, bool inward)
 {
     backend *b = l->device->backend;
     if (b->rehearsing)
@@ -42,18 +42,18 @@ static void reorder(lane *l, double *array, char *client, size_t site_bytes, int
     l->device->counters.host_reorders++;
 }
 
-void reorder_on_host(lane *l, double *array, size_t site_bytes, int slices, bool inward)
+void reorder_on_host(launch_context *l, double *array, size_t site_bytes, int slices, bool inward)
 {
     reorder(l, array, NULL, site_bytes, slices, inward);
 }
 
 /* Among several ranks, each reorders its own block. */
-static char *whole_on_host(const lane *l, const field_array *array)
+static char *whole_on_host(const launch_context *l, const field_array *array)
 {
     return is_reordered_on_host(l, array) && l->device->comms->size == 1 ? (char *)array->data : NULL;
 }
 
-const double *array_fetch_for_import(lane *l, const field_array *array, double *staging)
+const double *array_fetch_for_import(launch_context *l, const field_array *array, double *staging)
 {
     const double *fetched = whole_on_host(l, array) ? staging : array_fetch(l, array, staging);
     if (is_reordered_on_host(l, array))
@@ -61,7 +61,7 @@ const double *array_fetch_for_import(lane *l, const field_array *array, double *
     return fetched;
 }
 
-void array_deliver_from_export(lane *l, const field_array *array, double *staging)
+void array_deliver_from_export(launch_context *l, const field_array *array, double *staging)
 {
     if (is_reordered_on_host(l, array))
         reorder(l, staging, whole_on_host(l, array), array->site_bytes, array->slices, false);

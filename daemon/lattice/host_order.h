@@ -3,19 +3,19 @@
 #pragma once
 #include "lattice/arrays.h"
 
-static inline bool is_reordered_on_host(const lane *l, const field_array *array)
+static inline bool is_reordered_on_host(const launch_context *l, const field_array *array)
 {
     return l->device->reorder_on_host && array->place == ARRAY_ON_HOST;
 }
 
-static inline array_view view_of(const lane *l, const field_array *array)
+static inline array_view view_of(const launch_context *l, const field_array *array)
 {
     return (array_view){.ordered = is_reordered_on_host(l, array)};
 }
 
 /* In place, for an array on the device that has so many bytes a site. */
-void reorder_on_host(lane *, double *array, size_t site_bytes, int slices, bool inward);
+void reorder_on_host(launch_context *, double *array, size_t site_bytes, int slices, bool inward);
 
 /* Like array_fetch and array_deliver. Whether the staging array is in that order is what is_reordered_on_host says. */
-const double *array_fetch_for_import(lane *, const field_array *, double *staging);
-void array_deliver_from_export(lane *, const field_array *, double *staging);
+const double *array_fetch_for_import(launch_context *, const field_array *, double *staging);
+void array_deliver_from_export(launch_context *, const field_array *, double *staging);

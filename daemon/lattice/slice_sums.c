@@ -22,20 +22,20 @@ void slice_sums_destroy(slice_sums *s, device *d)
     pool_give(&d->pinned, &s->totals);
 }
 
-void slice_sums_fold(const slice_sums *s, lane *l)
+void slice_sums_fold(const slice_sums *s, launch_context *l)
 {
     const slice_args args = {(double *)s->partials.data, (double *)s->totals.data, s->lanes, 1};
-    lane_run_items(l, KERNEL_array_slice_sums, &args, (size_t)s->rows * (size_t)l->lattice->extent[3]);
+    launch_over_items(l, KERNEL_array_slice_sums, &args, (size_t)s->rows * (size_t)l->lattice->extent[3]);
 }
 
-double *slice_sums_collect(const slice_sums *s, const lane *l)
+double *slice_sums_collect(const slice_sums *s, const launch_context *l)
 {
     double *all = NEW_ARRAY(double, (size_t)s->rows *(size_t)l->lattice->global[3]);
     sum_over_ranks(l, (const double *)s->totals.data, (size_t)s->rows, 1, 0, all);
     return all;
 }
 
-void sum_over_ranks(const lane *l, const double *local, size_t rows, size_t width, int first_time, double *all)
+void sum_over_ranks(const launch_context *l, const double *local, size_t rows, size_t width, int first_time, double *all)
 {
     const geometry *g = l->lattice;
     const size_t length = (size_t)g->global[3], shift = (size_t)(g->origin[3] + g->global[3] - first_time);

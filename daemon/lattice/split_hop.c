@@ -20,7 +20,7 @@ size_t ghost_bytes(const geometry *g, ghost_form form, int parity, int precision
 }
 
 typedef struct {
-    lane *lane;
+    launch_context *context;
     launch hop;
     ghost_form form;
     halo_policy policy;
@@ -29,10 +29,10 @@ typedef struct {
 static void pack(const split_hop *h, stream *on, const face_targets *targets)
 {
     const launch *k = &h->hop;
-    lane l = *h->lane;
+    launch_context l = *h->context;
     l.stream = on;
     l.model = NULL; /* a trial of it would write to the neighbours */
-    launch packing = lane_launch(&l, h->form.packer, k->precision, targets);
+    launch packing = launch_of(&l, h->form.packer, k->precision, targets);
     packing.frame.lattice.depth = h->form.depth;
     packing.frame.parity = k->frame.parity == BOTH_PARITIES ? BOTH_PARITIES : 1 - k->frame.parity;
     packing.frame.options = k->frame.options & (unsigned long long)OPTION_MASK << OPTION_BITS * OPTION_HOP;
@@ -41,13 +41,13 @@ static void pack(const split_hop *h, stream *on, const face_targets *targets)
     for (int face = 0; face < FACES; face++)
         packing.frame.sites += (unsigned)h->form.depth * l.lattice->layer[face / 2];
     timer_begin(l.device->backend, "pack");
-    lane_run(&l, &packing);
+    launch_queue(&l, &packing);
     timer_end(l.device->backend);
 }
 
 static void run_region(split_hop *h, hop_region region, stream *on)
 {
-    lane *l = h->lane;
+    launch_context *l = h->context;
     launch k = h->hop;
     launch_option(&k, OPTION_REGION, region);
     unsigned outer = 0;
@@ -63,7 +63,7 @@ static void run_region(split_hop *h, hop_region region, stream *on)
     stream *own = l->stream;
     l->stream = on;
     timer_begin(l->device->backend, region == REGION_BOUNDARY ? "exterior" : "interior");
-    lane_run(l, &k);
+    launch_queue(l, &k);
     timer_end(l->device->backend);
     l->stream = own;
 }
@@ -79,7 +79,7 @@ static void rehearse(split_hop *h)
 static void run(void *context)
 {
     split_hop *h = context;
-    const lane *l = h->lane;
+    const launch_context *l = h->context;
     backend *b = l->device->backend;
     exchanger *x = &l->device->halo.exchanger;
     const int late = h->hop.frame.lattice.deferred = overlapped_directions(l->lattice, h->policy.overlap);
@@ -119,15 +119,15 @@ static void run(void *context)
 
 static void run_trial(void *context)
 {
-    ((split_hop *)context)->lane->partials = 0;
+    ((split_hop *)context)->context->partials = 0;
     run(context);
 }
 
 static halo_policy fastest(split_hop *trial)
 {
-    device *d = trial->lane->device;
+    device *d = trial->context->device;
     halo_policy policies[MAX_POLICIES], best = trial->policy;
-    const int count = halo_candidates(&d->halo, trial->lane->lattice, policies);
+    const int count = halo_candidates(&d->halo, trial->context->lattice, policies);
     double least = INFINITY;
     for (int i = 0; i < count; i++) {
         trial->policy = policies[i];
@@ -145,8 +145,8 @@ static halo_policy tune(const split_hop *h, bool wide)
 {
     enum { TABLE_BYTES = MAX_WIDTH * 1024, WIDE = 4 };
     _Static_assert(sizeof(slot) <= 1024, "the table has room");
-    device *d = h->lane->device;
-    lane l = *h->lane;
+    device *d = h->context->device;
+    launch_context l = *h->context;
     l.stream = d->setup;
     l.width = wide ? WIDE : 1;
     const size_t slot_bytes = trial_slot_bytes(&h->hop), bytes = (size_t)l.width * slot_bytes;
@@ -156,14 +156,14 @@ static halo_policy tune(const split_hop *h, bool wide)
         return h->policy;
 
     split_hop trial = *h;
-    trial.lane = &l;
+    trial.context = &l;
     trial.hop.frame.slots = l.slots = (slot *)m.data;
     trial.hop.frame.width = l.width;
     d->backend->rehearsing = false;
-    lane_run_items(&l, KERNEL_array_noise, &(array_args){.array = (double *)(m.data + TABLE_BYTES)}, bytes / 4);
+    launch_over_items(&l, KERNEL_array_noise, &(array_args){.array = (double *)(m.data + TABLE_BYTES)}, bytes / 4);
     for (int i = 0; i < l.width; i++) {
         const slot s = trial_slot(&h->hop, m.data + TABLE_BYTES + (size_t)i * slot_bytes);
-        lane_write_slot(&l, i, &s);
+        slot_table_write(&l, i, &s);
     }
     const halo_policy best = fastest(&trial);
     d->backend->finish(d->backend, d->setup);
@@ -172,7 +172,7 @@ static halo_policy tune(const split_hop *h, bool wide)
     return best;
 }
 
-void split_hop_run(lane *l, const launch *k, ghost_form form)
+void split_hop_run(launch_context *l, const launch *k, ghost_form form)
 {
     device *d = l->device;
     split_hop h = {l, *k, form};

@@ -1,6 +1,6 @@
 /* A hop on a partitioned lattice: its faces are packed and swapped for all slots at once, beside the interior. */
 #pragma once
-#include "lattice/lane.h"
+#include "lattice/launch_context.h"
 
 /* What a kernel that reads its neighbours needs from the other ranks. */
 typedef struct {
@@ -12,4 +12,4 @@ typedef struct {
 size_t ghost_bytes(const geometry *, ghost_form, int parity, int precision);
 
 /* In a rehearsal for tuning, it first times the policies that are allowed and chooses one, on vectors of its own. */
-void split_hop_run(lane *, const launch *, ghost_form);
+void split_hop_run(launch_context *, const launch *, ghost_form);

@@ -8,28 +8,28 @@ quarkd_status task_create(const task_type *type, size_t size, device *d, const g
     task *t = *created = allocate(1, size);
     t->type = type;
     t->lattice = *g;
-    const quarkd_status status = solo_create(&t->solo, d, &t->lattice, err);
-    t->solo.lane.stream = device_take_stream(d);
+    const quarkd_status status = single_slot_create(&t->single, d, &t->lattice, err);
+    t->single.context.stream = device_take_stream(d);
     return status;
 }
 
 void task_destroy(task *t)
 {
-    device *d = t->solo.lane.device;
+    device *d = t->single.context.device;
     if (t->type->destroy)
         t->type->destroy(t);
     while (t->held_count)
         pool_give(&d->memory, &t->held[--t->held_count]);
     pool_give(&d->pinned, &t->pinned);
-    device_give_stream(d, t->solo.lane.stream);
-    solo_destroy(&t->solo);
+    device_give_stream(d, t->single.context.stream);
+    single_slot_destroy(&t->single);
     free(t->values);
     free(t);
 }
 
 quarkd_status task_take(task *t, size_t bytes, const char *what, double **data, quarkd_error *err)
 {
-    TRY(pool_take(&t->solo.lane.device->memory, bytes, what, &t->held[t->held_count], err));
+    TRY(pool_take(&t->single.context.device->memory, bytes, what, &t->held[t->held_count], err));
     *data = (double *)t->held[t->held_count++].data;
     return QUARKD_OK;
 }
@@ -48,12 +48,12 @@ static void queue_round(void *context)
 
 bool task_step(task *t, quarkd_error *err)
 {
-    device *d = t->solo.lane.device;
+    device *d = t->single.context.device;
     if (!t->running) {
         if (!device_rehearse(d, REHEARSE_COMPILE, queue_round, t))
             return false;
         queue_round(t);
-        t->queued = d->backend->mark(d->backend, t->solo.lane.stream);
+        t->queued = d->backend->mark(d->backend, t->single.context.stream);
         t->running = true;
     }
     if ((t->type->host_is_done && !t->type->host_is_done(t)) || !device_reached(d, t->queued))
@@ -67,19 +67,19 @@ bool task_step(task *t, quarkd_error *err)
 
 void task_run(task *t, kernel_id kernel, const void *args, int parity, int sums)
 {
-    launch k = lane_launch(&t->solo.lane, kernel, PRECISION_DOUBLE, args);
+    launch k = launch_of(&t->single.context, kernel, PRECISION_DOUBLE, args);
     k.frame.parity = parity;
     k.frame.sums = sums;
-    lane_run(&t->solo.lane, &k);
+    launch_queue(&t->single.context, &k);
     if (sums) {
-        lane_keep_sums(&t->solo.lane, 0);
-        solo_publish(&t->solo);
+        report_sums(&t->single.context, 0);
+        single_slot_publish(&t->single);
     }
 }
 
 void task_queue_totals(task *t, const double *sums, size_t count, unsigned lanes)
 {
-    lane_run_items(&t->solo.lane, KERNEL_array_slice_sums, &(slice_args){sums, (double *)t->pinned.data, lanes, 1},
+    launch_over_items(&t->single.context, KERNEL_array_slice_sums, &(slice_args){sums, (double *)t->pinned.data, lanes, 1},
                    count);
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 #include "lattice/arrays.h"
 #include "lattice/slice_sums.h"
-#include "lattice/solo.h"
+#include "lattice/single_slot.h"
 
 typedef struct task task;
 
@@ -22,7 +22,7 @@ enum { MAX_TASK_MEMORY = 2 * COLUMNS + 3 };
 struct task {
     const task_type *type;
     geometry lattice;
-    solo solo;
+    single_slot single;
     memory held[MAX_TASK_MEMORY], pinned;
     int held_count;
     event *queued;

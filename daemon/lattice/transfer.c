@@ -17,10 +17,10 @@ static int clamped(int value, int highest)
 /* The part of the box that lies on a rank. Returns false if there is none. */
 static bool find_piece(const transfer *t, int rank, box *piece)
 {
-    const geometry *g = t->lane->lattice;
+    const geometry *g = t->context->lattice;
     int sides[4], position[4];
     process_grid(g, sides);
-    grid_position(t->lane->device->comms->grid.order, sides, rank, position);
+    grid_position(t->context->device->comms->grid.order, sides, rank, position);
     for (int mu = 0; mu < 4; mu++) {
         const int corner = position[mu] * g->extent[mu], first = t->box.origin[mu] - corner;
         piece->origin[mu] = corner + clamped(first, g->extent[mu]);
@@ -58,35 +58,35 @@ static size_t row_start(const box *whole, const box *piece, size_t row)
 typedef struct {
     box piece;
     size_t first, count, row_bytes;
-} parcel;
+} row_range;
 
 /* Between the chunk and the host's rows, which start at site `skipped` of the box. */
-static void copy_on_host(const transfer *t, const parcel *p, char *rows, size_t skipped, bool inward)
+static void copy_on_host(const transfer *t, const row_range *p, char *rows, size_t skipped, bool inward)
 {
     for (size_t i = 0; i < p->count; i++) {
         char *row = rows + (row_start(&t->box, &p->piece, p->first + i) - skipped) * t->site_bytes;
-        char *packed = t->lane->device->chunk.data + i * p->row_bytes;
+        char *packed = t->context->device->chunk.data + i * p->row_bytes;
         memcpy(inward ? packed : row, inward ? row : packed, p->row_bytes);
     }
 }
 
-static void copy_on_device(const transfer *t, const parcel *p, bool inward)
+static void copy_on_device(const transfer *t, const row_range *p, bool inward)
 {
-    lane *l = t->lane;
+    launch_context *l = t->context;
     box_args args = {t->array, l->device->chunk.data, .site_chunks = (unsigned)(t->site_bytes / 16),
                      .first_row = p->first, .into_array = inward};
     for (int mu = 0; mu < 4; mu++) {
         args.origin[mu] = p->piece.origin[mu] - l->lattice->origin[mu];
         args.extent[mu] = p->piece.extent[mu];
     }
-    lane_run_items(l, KERNEL_array_box, &args, p->count * p->row_bytes / 16);
+    launch_over_items(l, KERNEL_array_box, &args, p->count * p->row_bytes / 16);
     l->device->backend->finish(l->device->backend, l->stream);
 }
 
-static void move_parcel(const transfer *t, const parcel *p, int owner, char *rows, size_t skipped, bool inward)
+static void move_rows(const transfer *t, const row_range *p, int owner, char *rows, size_t skipped, bool inward)
 {
-    const comms *c = t->lane->device->comms;
-    char *chunk = t->lane->device->chunk.data;
+    const comms *c = t->context->device->comms;
+    char *chunk = t->context->device->chunk.data;
     const int from = inward ? t->home : owner, to = inward ? owner : t->home;
     if (inward && c->rank == t->home)
         copy_on_host(t, p, rows, skipped, true);
@@ -104,16 +104,16 @@ static void move_parcel(const transfer *t, const parcel *p, int owner, char *row
 
 static void move(const transfer *t, char *rows, size_t first, size_t count, bool inward)
 {
-    const device *d = t->lane->device;
+    const device *d = t->context->device;
     for (int owner = 0; owner < d->comms->size; owner++) {
-        parcel p;
+        row_range p;
         if ((d->comms->rank != t->home && d->comms->rank != owner) || !find_piece(t, owner, &p.piece))
             continue;
         p.row_bytes = (size_t)p.piece.extent[0] * t->site_bytes;
         const size_t end = rows_before(&t->box, &p.piece, first + count), most = d->chunk.bytes / p.row_bytes;
         for (p.first = rows_before(&t->box, &p.piece, first); p.first < end; p.first += p.count) {
             p.count = end - p.first < most ? end - p.first : most;
-            move_parcel(t, &p, owner, rows, first * (size_t)t->box.extent[0], inward);
+            move_rows(t, &p, owner, rows, first * (size_t)t->box.extent[0], inward);
         }
     }
 }

@@ -1,14 +1,14 @@
 /* Moves a box of a lattice between the host memory of one rank and an array that is spread over all ranks' devices.
  * Both are in the clients' layout. A box is made of rows in x, numbered with y fastest and the slice slowest. */
 #pragma once
-#include "lattice/lane.h"
+#include "lattice/launch_context.h"
 
 typedef struct {
     int origin[4], extent[4];
 } box;
 
 typedef struct {
-    lane *lane;
+    launch_context *context;
     int home; /* the rank with the host memory */
     box box;
     size_t site_bytes;

@@ -67,19 +67,19 @@ static void choose_gammas(const contraction_request *r, density_args *a)
     }
 }
 
-static void queue_density(lane *l, const contraction_request *r, kernel_id kernel, const density_args *a, size_t items)
+static void queue_density(launch_context *l, const contraction_request *r, kernel_id kernel, const density_args *a, size_t items)
 {
-    launch k = lane_launch(l, kernel, PRECISION_DOUBLE, a);
+    launch k = launch_of(l, kernel, PRECISION_DOUBLE, a);
     k.frame.items = items;
     launch_option(&k, OPTION_ROTATED, is_rotated(r));
-    lane_run(l, &k);
+    launch_queue(l, &k);
 }
 
 static void queue(task *t)
 {
     const contraction *s = (contraction *)t;
     const contraction_request *r = s->request;
-    lane *l = &t->solo.lane;
+    launch_context *l = &t->single.context;
     density_args a = s->density;
     for (int i = 0; i < a.count; i++) {
         array_fetch(l, &r->columns.in[i], (double *)a.first[i]);
@@ -92,16 +92,16 @@ static void queue(task *t)
     }
     const size_t sites = local_sites(&t->lattice), sums = count_rows(r) * (size_t)t->lattice.extent[3];
     if (t->lattice.spins == 1) {
-        lane_run_items(l, KERNEL_staggered_density, &a, sites);
+        launch_over_items(l, KERNEL_staggered_density, &a, sites);
     } else if (r->kind == QUARKD_NUCLEON) {
         a.density = s->parts;
         queue_density(l, r, KERNEL_nucleon_density, &a, NUCLEON_PARTS * sites);
-        lane_run_items(l, KERNEL_array_slice_sums, &(slice_args){s->parts, s->density.density, NUCLEON_PARTS, 1},
+        launch_over_items(l, KERNEL_array_slice_sums, &(slice_args){s->parts, s->density.density, NUCLEON_PARTS, 1},
                        4 * sites);
     } else {
         queue_density(l, r, r->kind == QUARKD_MESONS ? KERNEL_meson_density : KERNEL_loop_density, &a, 4 * sites);
     }
-    lane_run_items(l, KERNEL_density_project, &s->projection, sums * s->projection.lanes);
+    launch_over_items(l, KERNEL_density_project, &s->projection, sums * s->projection.lanes);
     task_queue_totals(t, s->projection.sums, 2 * sums, s->projection.lanes);
 }
 
@@ -110,7 +110,7 @@ static quarkd_status conclude(task *t, quarkd_error *err)
     const contraction_request *r = ((contraction *)t)->request;
     const size_t length = (size_t)t->lattice.global[3];
     t->values = NEW_ARRAY(double, t->value_count = 2 * count_rows(r) * length);
-    sum_over_ranks(&t->solo.lane, (double *)t->pinned.data, count_rows(r), 2, r->origin[3], t->values);
+    sum_over_ranks(&t->single.context, (double *)t->pinned.data, count_rows(r), 2, r->origin[3], t->values);
     for (size_t i = 0; i < t->value_count; i++) {
         if (!isfinite(t->values[i]))
             return fail(err, QUARKD_NOT_FINITE, "a spinor holds a NaN or an infinity, or a product of them overflows");

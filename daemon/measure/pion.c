@@ -18,15 +18,15 @@ quarkd_status measure_pion(device *d, const geometry *g, const field_array *spin
     if (!status)
         status = pool_take(&d->pinned, slices * sizeof(double), "a contraction", &totals, err);
     if (!status) {
-        lane l = {.device = d, .stream = d->setup, .lattice = g};
+        launch_context l = {.device = d, .stream = d->setup, .lattice = g};
         double *sums = (double *)work.data, *total = (double *)totals.data;
         for (int i = 0; i < count; i++) {
             const double *array = array_fetch(&l, &spinors[i], (double *)(work.data + sums_bytes));
             slice_args squares = {array, sums, length, LANES, true, i > 0};
             for (int n = 0; n < spinors->slices; n++, squares.in += slices * length, squares.accumulate = true)
-                lane_run_items(&l, KERNEL_array_slice_sums, &squares, slices * LANES);
+                launch_over_items(&l, KERNEL_array_slice_sums, &squares, slices * LANES);
         }
-        lane_run_items(&l, KERNEL_array_slice_sums, &(slice_args){sums, total, LANES, 1, false, false}, slices);
+        launch_over_items(&l, KERNEL_array_slice_sums, &(slice_args){sums, total, LANES, 1, false, false}, slices);
         d->backend->finish(d->backend, d->setup);
         sum_over_ranks(&l, total, 1, 1, source_time, pion);
     }

@@ -20,16 +20,16 @@ typedef struct {
 
 static void swap_faces(gaussian *s, smear_args *a)
 {
-    lane *l = &s->task.solo.lane;
+    launch_context *l = &s->task.single.context;
     halo *h = &l->device->halo;
     if (l->device->backend->rehearsing) {
-        lane_run_items(l, KERNEL_smear_face, a, 0);
+        launch_over_items(l, KERNEL_smear_face, a, 0);
         return;
     }
     const face_exchange e = faces_begin(&h->exchanger, l->stream, l->lattice, halo_default(h).route, s->face_bytes);
     for (a->face = 0; a->face < COUNT(a->faces); a->face++) {
         a->faces[a->face] = (char *)e.targets.to[a->face] + e.face[a->face].offset;
-        lane_run_items(l, KERNEL_smear_face, a, s->face_bytes[a->face / 2] / SPIN_BYTES);
+        launch_over_items(l, KERNEL_smear_face, a, s->face_bytes[a->face / 2] / SPIN_BYTES);
         a->faces[a->face] = e.ghosts + e.face[a->face].offset;
     }
     faces_send(&h->exchanger, &e, l->stream);
@@ -41,11 +41,11 @@ static void queue_gaussian(task *t)
     gaussian *s = (gaussian *)t;
     const columns *c = &s->request->columns;
     const int steps = s->request->steps;
-    lane *l = &t->solo.lane;
+    launch_context *l = &t->single.context;
     backend *b = l->device->backend;
     smear_args a = s->args;
     const size_t threads = (size_t)(a.sites + SMEAR_GROUP - 1) / SMEAR_GROUP * SMEAR_GROUP * a.bundles.value;
-    launch k = lane_launch(l, KERNEL_smear_step, PRECISION_DOUBLE, &a);
+    launch k = launch_of(l, KERNEL_smear_step, PRECISION_DOUBLE, &a);
     k.frame.items = threads * (size_t)t->lattice.spins;
     launch_option(&k, OPTION_STRIDE, a.stride);
     launch_option(&k, OPTION_GHOSTS, (t->lattice.partitioned & 7) != 0);
@@ -62,7 +62,7 @@ static void queue_gaussian(task *t)
         if (t->lattice.partitioned & 7)
             swap_faces(s, &a);
         if (k.frame.items || b->rehearsing)
-            lane_run(l, &k);
+            launch_queue(l, &k);
     }
     for (int i = 0; i < c->count && t->progress + s->steps_in_round >= steps; i++)
         array_deliver(l, &c->out[i], s->arrays[0][i]);
@@ -133,14 +133,14 @@ static void queue_wall(task *t)
 {
     const wall_sink *s = (wall_sink *)t;
     const field_array *in = &s->columns->in[t->round / 2], *out = &s->columns->out[t->round / 2];
-    lane *l = &t->solo.lane;
+    launch_context *l = &t->single.context;
     if (t->round % 2 == 0) {
         const wall_args a = {array_fetch(l, in, s->staging), s->lanes, s->corners, count_lanes(&t->lattice)};
-        lane_run_items(l, KERNEL_wall_sums, &a, s->count * a.lanes);
+        launch_over_items(l, KERNEL_wall_sums, &a, s->count * a.lanes);
         task_queue_totals(t, s->lanes, s->count, a.lanes);
     } else {
         const wall_args a = {(double *)t->pinned.data, array_target(out, s->staging), s->corners};
-        lane_run_items(l, KERNEL_wall_spread, &a, array_bytes(&t->lattice, out) / sizeof(double));
+        launch_over_items(l, KERNEL_wall_spread, &a, array_bytes(&t->lattice, out) / sizeof(double));
         array_deliver(l, out, s->staging);
     }
 }
@@ -154,7 +154,7 @@ static quarkd_status conclude_wall(task *t, quarkd_error *err)
         return QUARKD_OK;
     const size_t slices = (size_t)g->slices, own = s->count / slices, whole = (size_t)g->global[3] * s->width;
     double *local = (double *)t->pinned.data, *all = NEW_ARRAY(double, slices *whole);
-    sum_over_ranks(&t->solo.lane, local, slices, s->width, 0, all);
+    sum_over_ranks(&t->single.context, local, slices, s->width, 0, all);
     for (size_t slice = 0; slice < slices; slice++)
         memcpy(local + slice * own, all + slice * whole + (size_t)g->origin[3] * s->width, own * sizeof *all);
     free(all);

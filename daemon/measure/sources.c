@@ -62,12 +62,12 @@ static void queue(task *t)
 {
     const sourcing *s = (sourcing *)t;
     const columns *c = &s->request->columns;
-    lane *l = &t->solo.lane;
+    launch_context *l = &t->single.context;
     for (int i = 0; i < c->count; i++) {
         source_args a = describe(&t->lattice, s->request, i);
         a.from = a.filling == FILL_FROM ? array_fetch(l, &c->in[i], s->from) : NULL;
         a.out = array_target(&c->out[i], s->to);
-        lane_run_items(l, KERNEL_source_fill, &a, array_bytes(&t->lattice, &c->out[i]) / SPIN_BYTES);
+        launch_over_items(l, KERNEL_source_fill, &a, array_bytes(&t->lattice, &c->out[i]) / SPIN_BYTES);
         array_deliver(l, &c->out[i], s->to);
     }
 }

@@ -195,7 +195,7 @@ void exchange_send(exchange *x)
     nng_ctx_send(x->context, x->aio);
 }
 
-quarkd_status endpoint_create(uv_loop_t *loop, const char *address, const doors *d, bool remote_too,
+quarkd_status endpoint_create(uv_loop_t *loop, const char *address, const listeners *d, bool remote_too,
                               endpoint_handlers handlers, endpoint **created, quarkd_error *err)
 {
     endpoint *e = NEW(endpoint);
@@ -214,9 +214,9 @@ quarkd_status endpoint_create(uv_loop_t *loop, const char *address, const doors 
     quarkd_status status =
         result ? fail(err, QUARKD_UNAVAILABLE, "cannot open a socket: %s", nng_strerror(result)) : QUARKD_OK;
     if (!status && remote_too && d->remote[0])
-        status = doors_listen_remotely(d, e->socket, err);
+        status = listen_remotely(d, e->socket, err);
     if (!status)
-        status = doors_listen_locally(d, e->socket, address, err);
+        status = listen_locally(d, e->socket, address, err);
     if (status) {
         endpoint_close(e);
         return status;

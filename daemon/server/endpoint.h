@@ -1,7 +1,7 @@
 /* The nng REP socket. Its callbacks run on nng's threads; everything here is handed to the libuv loop. */
 #pragma once
 #include "server/connections.h"
-#include "server/doors.h"
+#include "server/listeners.h"
 #include <uv.h>
 
 typedef struct endpoint endpoint;
@@ -15,7 +15,7 @@ typedef struct {
     void *context;
 } endpoint_handlers;
 
-quarkd_status endpoint_create(uv_loop_t *, const char *address, const doors *, bool remote_too, endpoint_handlers,
+quarkd_status endpoint_create(uv_loop_t *, const char *address, const listeners *, bool remote_too, endpoint_handlers,
                               endpoint **, quarkd_error *);
 
 /* A connection is kept for as long as it has a session. */

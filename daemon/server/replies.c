@@ -266,7 +266,7 @@ static void encode_job(session *s, encoded_job *e)
     e->result.setup_seconds = j->spent[PHASE_SETUP];
     e->result.solve_seconds = j->spent[PHASE_SOLVE];
     e->result.communication_seconds = j->spent[PHASE_COMMUNICATION];
-    e->result.device_seconds = j->sponsor.seconds;
+    e->result.device_seconds = j->share.seconds;
     e->result.faulted_alone = j->faulted_alone;
     e->result.n_values = j->value_count;
     e->result.values = j->values;

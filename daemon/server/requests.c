@@ -2,7 +2,7 @@
 
 #include "base/heap.h"
 #include "server/job_decoding.h"
-#include "server/oversight.h"
+#include "server/administration.h"
 #include "server/replies.h"
 
 #include <string.h>
@@ -124,17 +124,17 @@ static quarkd_status dispatch(service *v, exchange *x, peer from, const Qd__Requ
         return QUARKD_OK;
     }
     case QD__REQUEST__BODY_SURVEY:
-        oversee_survey(v, s, x);
+        serve_survey(v, s, x);
         return QUARKD_OK;
     case QD__REQUEST__BODY_DRAIN:
-        return oversee_drain(v, s, x, err);
+        return serve_drain(v, s, x, err);
     case QD__REQUEST__BODY_WRITE:
         return move_chunk(s, x, m->write, true, err);
     case QD__REQUEST__BODY_READ:
         return move_chunk(s, x, m->read, false, err);
     case QD__REQUEST__BODY_CANCEL:
         if (m->cancel->number || *m->cancel->user)
-            return oversee_cancel(v, s, x, m->cancel, err);
+            return serve_cancel(v, s, x, m->cancel, err);
         TRY(session_cancel(s, m->cancel->job, err));
         break;
     case QD__REQUEST__BODY_RELEASE:

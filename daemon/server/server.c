@@ -185,8 +185,8 @@ static quarkd_status serve(server *s, const server_settings *settings, const cha
 {
     comms *c = s->service.comms;
     TRY(engine_create(&settings->engine, c, wake_loop, &s->engine_news, &s->service.engine, err));
-    TRY(side_socket_create(&s->loop, path, &settings->doors, service_side_handlers(&s->service), &s->side, err));
-    TRY(endpoint_create(&s->loop, address, &settings->doors, !c->local_rank, service_endpoint_handlers(&s->service),
+    TRY(side_socket_create(&s->loop, path, &settings->listeners, service_side_handlers(&s->service), &s->side, err));
+    TRY(endpoint_create(&s->loop, address, &settings->listeners, !c->local_rank, service_endpoint_handlers(&s->service),
                         &s->service.endpoint, err));
 
     const engine_status status = engine_read_status(s->service.engine);
@@ -195,8 +195,8 @@ static quarkd_status serve(server *s, const server_settings *settings, const cha
         snprintf(company, sizeof company, ", as rank %d of %d", c->world->rank, c->world->size);
     log_info("version %s serving at %s on %s (%s)%s", QUARKD_VERSION_TEXT, address, status.device, status.backend,
              company);
-    if (settings->doors.remote[0] && !c->local_rank)
-        log_info("remote clients are served at %s", settings->doors.remote);
+    if (settings->listeners.remote[0] && !c->local_rank)
+        log_info("remote clients are served at %s", settings->listeners.remote);
     if (!settings->stop_with_input && (!c->world || !c->world->rank))
         supervision_begin(&s->supervision, &s->loop, s->service.engine);
     uv_run(&s->loop, UV_RUN_DEFAULT);
@@ -237,7 +237,7 @@ static quarkd_status run_at_address(server_settings *settings, comms *c, quarkd_
                 .service = {.loop = &s.loop,
                             .comms = c,
                             .node_address = settings->address,
-                            .doors = &settings->doors,
+                            .listeners = &settings->listeners,
                             .policy = &settings->policy,
                             .drain = drain}};
     const bool has_loop = uv_loop_init(&s.loop) == 0;

@@ -1,13 +1,13 @@
 /* The daemon's main loop: it claims the address, starts the engine, and serves until it is told to stop. */
 #pragma once
 #include "engine/engine.h"
-#include "server/doors.h"
+#include "server/listeners.h"
 
 #include <signal.h>
 
 typedef struct {
     char address[MAX_ADDRESS];
-    doors doors;
+    listeners listeners;
     policy policy; /* SIGHUP replaces it with what `reread` gives */
     quarkd_status (*reread)(void *context, policy *, quarkd_error *);
     void *reread_context;

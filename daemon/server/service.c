@@ -26,7 +26,7 @@ void service_close(service *v)
 static quarkd_status identify(const service *v, peer from, const char *token, uid_t *uid, quarkd_error *err)
 {
     const user_limits *holder = from.remote ? policy_find_token(v->policy, token) : NULL;
-    if (from.remote && !holder && (*token || !doors_admit_anonymous(v->doors))) {
+    if (from.remote && !holder && (*token || !listeners_admit_anonymous(v->listeners))) {
         log_info("refused a remote client with %s token", *token ? "an unknown" : "no");
         return fail(err, QUARKD_DENIED,
                     *token ? "the daemon does not know this token; ask its administrator"

@@ -1,6 +1,6 @@
 /* The service behind the sockets: its users and sessions, deadlines, and stopping. It runs on the libuv loop. */
 #pragma once
-#include "server/doors.h"
+#include "server/listeners.h"
 #include "server/session.h"
 
 typedef struct {
@@ -9,7 +9,7 @@ typedef struct {
     endpoint *endpoint;
     comms *comms;
     const char *node_address; /* of the first daemon on this node */
-    const doors *doors;
+    const listeners *listeners;
     policy *policy;
     void (*drain)(uv_loop_t *); /* when an administrator asks */
 

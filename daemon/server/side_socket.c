@@ -158,7 +158,7 @@ static void on_connection(uv_poll_t *poll, int status, int events)
     }
 }
 
-quarkd_status side_socket_create(uv_loop_t *loop, const char *path, const doors *d, side_handlers handlers,
+quarkd_status side_socket_create(uv_loop_t *loop, const char *path, const listeners *d, side_handlers handlers,
                                  side_socket **created, quarkd_error *err)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -177,7 +177,7 @@ quarkd_status side_socket_create(uv_loop_t *loop, const char *path, const doors 
     uv_poll_init(loop, &s->poll, descriptor);
     uv_poll_start(&s->poll, UV_READABLE, on_connection);
     *created = s;
-    return doors_admit_group(d, address.sun_path, err);
+    return listeners_admit_group(d, address.sun_path, err);
 }
 
 void side_socket_close(side_socket *s)

@@ -1,7 +1,7 @@
 /* The Unix socket beside the nng one. It passes descriptors, and shows at once when a client has died. */
 #pragma once
 #include "server/connections.h"
-#include "server/doors.h"
+#include "server/listeners.h"
 #include <uv.h>
 
 enum { SESSION_ID_BYTES = 16 };
@@ -16,7 +16,7 @@ typedef struct {
     void *context;
 } side_handlers;
 
-quarkd_status side_socket_create(uv_loop_t *, const char *path, const doors *, side_handlers, side_socket **,
+quarkd_status side_socket_create(uv_loop_t *, const char *path, const listeners *, side_handlers, side_socket **,
                                  quarkd_error *);
 
 /* Neither of these calls a handler. */

@@ -26,7 +26,7 @@ static const char *flag_for(const char *word)
 static void set_defaults(settings *s)
 {
     *s = (settings){
-        .server = {.doors.group = NO_GROUP, .drain_seconds = 30, .speaking_ranks = "0", .engine.device = -1}};
+        .server = {.listeners.group = NO_GROUP, .drain_seconds = 30, .speaking_ranks = "0", .engine.device = -1}};
     s->server.policy =
         (policy){.administrators = NO_GROUP, .everybody = {{1, {0, 100}, {0, 100}, {0, 100}, 5000}, 256, 4096}};
     s->limits = &s->server.policy.everybody;
@@ -156,7 +156,7 @@ static quarkd_status read_all(settings *s, int argc, char **argv, quarkd_error *
     if (common->profile_base[0] && !s->cache_directory[0])
         return fail(err, QUARKD_INVALID, "QUDA_PROFILE_OUTPUT_BASE needs a folder; set QUDA_RESOURCE_PATH");
     TRY(policy_check(&s->server.policy, err));
-    return doors_check(&s->server.doors, err);
+    return listeners_check(&s->server.listeners, err);
 }
 
 quarkd_status settings_read(settings *s, int argc, char **argv, quarkd_error *err)
@@ -169,7 +169,7 @@ quarkd_status settings_read(settings *s, int argc, char **argv, quarkd_error *er
     if (s->server.stop_with_input && s->server.engine.common.comms.mpi == MPI_IF_LAUNCHED)
         s->server.engine.common.comms.mpi = MPI_NEVER;
     if (s->server.stop_with_input)
-        s->server.doors = (doors){.group = NO_GROUP};
+        s->server.listeners = (listeners){.group = NO_GROUP};
     s->server.engine.cache_directory = s->cache_directory[0] ? s->cache_directory : NULL;
     return status;
 }

@@ -21,8 +21,8 @@ static bool read_integer(const char *text, long lowest, long highest, long *valu
     }
 
 TEXT_SETTER(set_address, server.address, "a shorter address")
-TEXT_SETTER(set_remote, server.doors.remote, "a shorter address")
-TEXT_SETTER(set_tls_file, server.doors.tls_file, "a file")
+TEXT_SETTER(set_remote, server.listeners.remote, "a shorter address")
+TEXT_SETTER(set_tls_file, server.listeners.tls_file, "a file")
 TEXT_SETTER(set_cache, cache_directory, "a directory")
 TEXT_SETTER(set_config, config, "a file")
 
@@ -194,7 +194,7 @@ static const char *read_group(const char *text, gid_t *gid)
 
 static const char *set_socket_group(settings *s, const char *value)
 {
-    return read_group(value, &s->server.doors.group);
+    return read_group(value, &s->server.listeners.group);
 }
 
 static const char *set_admin_group(settings *s, const char *value)

@@ -11,7 +11,7 @@ struct apply {
     apply_request request;
     geometry lattice;
     product matrix;
-    solo solo;
+    single_slot single;
     dirac_operator op;
     memory staging, vectors;
     bool queued;
@@ -24,17 +24,17 @@ static quarkd_status set_up(apply *a, gauge_field *u, quarkd_error *err)
     const int precision = precision_from_code(r->precision), parity = system_parity(&r->system);
     device *d = u->device;
     a->lattice = operator_lattice(u, &r->system.action);
-    TRY(solo_create(&a->solo, d, &a->lattice, err));
-    a->solo.lane.parity = parity;
-    a->solo.lane.stream = d->inbound[d->turn++ % TRANSFER_STREAMS];
-    a->solo.slot.shift = slot_shift(&r->system);
+    TRY(single_slot_create(&a->single, d, &a->lattice, err));
+    a->single.context.parity = parity;
+    a->single.context.stream = d->inbound[d->turn++ % TRANSFER_STREAMS];
+    a->single.slot.shift = slot_shift(&r->system);
     a->matrix = system_product(&r->system);
     a->op.kind = (operator_kind){r->system.action.kind,
                                  system_schur_parity(&r->system),
                                  {precision},
                                  {choose_link_reals(d, &a->lattice, precision, r->link_reals)}};
     TRY(action_of(a->op.kind.action)
-            ->bind(&a->op, u, &r->system.action, PRECISE, product_forms(&a->matrix), &a->solo.slot, err));
+            ->bind(&a->op, u, &r->system.action, PRECISE, product_forms(&a->matrix), &a->single.slot, err));
 
     TRY(operator_reserve_halo(d, &a->lattice, &a->op.kind, parity, 1, err));
 
@@ -44,7 +44,7 @@ static quarkd_status set_up(apply *a, gauge_field *u, quarkd_error *err)
     const bool spare = action_of(a->op.kind.action)->needs_spare;
     TRY(pool_take(&d->memory, (size_t)(count + spare) * bytes, "the operator's vectors", &a->vectors, err));
     for (int v = 0; v <= count; v++)
-        a->solo.slot.vector[v < count ? v : SPARE_VECTOR] = a->vectors.data + (size_t)v * bytes;
+        a->single.slot.vector[v < count ? v : SPARE_VECTOR] = a->vectors.data + (size_t)v * bytes;
     return QUARKD_OK;
 }
 
@@ -62,11 +62,11 @@ quarkd_status apply_create(gauge_field *u, const apply_request *request, apply *
 
 void apply_destroy(apply *a)
 {
-    device *d = a->solo.lane.device;
+    device *d = a->single.context.device;
     operator_release(&a->op);
     pool_give(&d->memory, &a->staging);
     pool_give(&d->memory, &a->vectors);
-    solo_destroy(&a->solo);
+    single_slot_destroy(&a->single);
     free(a);
 }
 
@@ -76,15 +76,15 @@ static void queue_apply(void *context)
     const apply_request *r = &a->request;
     const int precision = a->op.kind.precision[PRECISE];
     const bool narrow = precision != PRECISION_DOUBLE;
-    lane *l = &a->solo.lane;
+    launch_context *l = &a->single.context;
     double *staging = (double *)a->staging.data;
 
-    solo_write(&a->solo);
+    single_slot_write(&a->single);
     const double *in = array_fetch_for_import(l, &r->in, staging);
     array_choose_scale(l, in, view_of(l, &r->in));
     vector_import(l, narrow ? WIDE : IN, in, view_of(l, &r->in), 1);
-    lane_keep_sums(l, 1);
-    solo_publish(&a->solo);
+    report_sums(l, 1);
+    single_slot_publish(&a->single);
     if (narrow)
         vector_narrow(l, precision, IN, WIDE);
     product_apply(l, &a->op.kind, PRECISE, &a->matrix, (product_vectors){OUT, IN, MIDDLE, {TEMPORARY0, TEMPORARY1}},
@@ -98,12 +98,12 @@ static void queue_apply(void *context)
 
 bool apply_step(apply *a)
 {
-    device *d = a->solo.lane.device;
+    device *d = a->single.context.device;
     if (!a->queued) {
         if (!device_rehearse(d, REHEARSE_COMPILE, queue_apply, a))
             return false;
         queue_apply(a);
-        a->done = d->backend->mark(d->backend, a->solo.lane.stream);
+        a->done = d->backend->mark(d->backend, a->single.context.stream);
         a->queued = true;
     }
     return device_reached(d, a->done);
@@ -112,5 +112,5 @@ bool apply_step(apply *a)
 quarkd_status apply_outcome(const apply *a, int *link_reals, quarkd_error *err)
 {
     *link_reals = a->op.kind.link_reals[PRECISE];
-    return check_magnitude(a->solo.report->sum[0], "input", err);
+    return check_magnitude(a->single.report->sum[0], "input", err);
 }

@@ -38,20 +38,20 @@ struct batch {
 };
 
 typedef struct {
-    lane lane;
+    launch_context context;
     const krylov_problem *problem;
     int iterations;
     slot_report *reports;
 } block_plan;
 
-static void timed_iterations(lane *l, const krylov_problem *p, int count)
+static void timed_iterations(launch_context *l, const krylov_problem *p, int count)
 {
     timer_begin(l->device->backend, "iterate");
     krylov_iterate(l, p, count);
     timer_end(l->device->backend);
 }
 
-static void timed_update(lane *l, const krylov_problem *p)
+static void timed_update(launch_context *l, const krylov_problem *p)
 {
     timer_begin(l->device->backend, "update");
     krylov_update(l, p);
@@ -61,14 +61,14 @@ static void timed_update(lane *l, const krylov_problem *p)
 static void queue_block_plan(void *context)
 {
     block_plan *plan = context;
-    timed_iterations(&plan->lane, plan->problem, plan->iterations);
-    timed_update(&plan->lane, plan->problem);
-    lane_publish(&plan->lane, plan->reports);
+    timed_iterations(&plan->context, plan->problem, plan->iterations);
+    timed_update(&plan->context, plan->problem);
+    publish_reports(&plan->context, plan->reports);
 }
 
-static lane lane_of(const batch *b, int width)
+static launch_context context_of(const batch *b, int width)
 {
-    return (lane){.device = b->device,
+    return (launch_context){.device = b->device,
                   .stream = b->stream,
                   .lattice = &b->problem.lattice,
                   .slots = (slot *)b->table.data,
@@ -79,10 +79,10 @@ static lane lane_of(const batch *b, int width)
 static void queue_both_widths(void *context)
 {
     block_plan *plan = context;
-    for (plan->lane.width = 1; plan->lane.width <= 2; plan->lane.width++)
+    for (plan->context.width = 1; plan->context.width <= 2; plan->context.width++)
         queue_block_plan(plan);
-    lane_write_slot(&plan->lane, 0, plan->lane.model);
-    lane_edit_slot(&plan->lane, SLOT_MOVE, 0, 0);
+    slot_table_write(&plan->context, 0, plan->context.model);
+    slot_table_edit(&plan->context, SLOT_MOVE, 0, 0);
 }
 
 bool batch_rehearse(device *d, const krylov_problem *p, const slot *model, rehearsal level)
@@ -111,7 +111,7 @@ static graph *graph_for(batch *b, int size_class, int turn)
         return NULL;
     graph **kept = &b->graphs[size_class * IN_FLIGHT + turn];
     if (!*kept) {
-        block_plan plan = {lane_of(b, class_widths[size_class]), &b->problem, ROUND_ITERATIONS,
+        block_plan plan = {context_of(b, class_widths[size_class]), &b->problem, ROUND_ITERATIONS,
                            b->blocks[turn].reports};
         *kept = be->capture(be, b->stream, queue_block_plan, &plan);
     }
@@ -159,14 +159,14 @@ void batch_stop(batch *b, member *m)
         m->ended = true;
         return;
     }
-    lane l = lane_of(b, b->width);
-    lane_edit_slot(&l, SLOT_STOP, m->place, 0);
+    launch_context l = context_of(b, b->width);
+    slot_table_edit(&l, SLOT_STOP, m->place, 0);
 }
 
 static void move_slot(batch *b, member *m, int place)
 {
-    lane l = lane_of(b, b->width);
-    lane_edit_slot(&l, SLOT_MOVE, m->place, place);
+    launch_context l = context_of(b, b->width);
+    slot_table_edit(&l, SLOT_MOVE, m->place, place);
     b->members[m->place] = NULL;
     b->members[m->place = place] = m;
 }
@@ -193,7 +193,7 @@ static void leave(batch *b, member *m)
 }
 
 /* One that finds no room aside runs on. */
-static void set_aside_paused(batch *b)
+static void park_paused_members(batch *b)
 {
     int aside = MAX_WIDTH;
     for (int place = b->width - 1; place >= 0; place--) {
@@ -232,7 +232,7 @@ bool member_is_ready(const member *m, kernel_state kernels)
 static void admit_waiting(batch *b, kernel_state kernels, bool begun)
 {
     const int first = b->width, capacity = pace_capacity(&b->pace);
-    lane l = lane_of(b, 0);
+    launch_context l = context_of(b, 0);
     for (member **link = &b->waiting; *link && b->width < capacity;) {
         member *m = *link;
         if (m->paused || (m->place >= 0) != begun || !member_is_ready(m, kernels)) {
@@ -245,7 +245,7 @@ static void admit_waiting(batch *b, kernel_state kernels, bool begun)
         if (begun)
             move_slot(b, m, b->width);
         else
-            lane_write_slot(&l, m->place = b->width, &m->slot);
+            slot_table_write(&l, m->place = b->width, &m->slot);
         b->members[b->width++] = m;
     }
     l.slots += first;
@@ -275,7 +275,7 @@ static void queue_block(batch *b)
     backend *be = b->device->backend;
     const int turn = (b->oldest + b->in_flight++) % IN_FLIGHT;
     block *next = &b->blocks[turn];
-    block_plan plan = {lane_of(b, b->width), &b->problem, pace_block_iterations(&b->pace, b->width), next->reports};
+    block_plan plan = {context_of(b, b->width), &b->problem, pace_block_iterations(&b->pace, b->width), next->reports};
     graph *captured = graph_for(b, width_class(b->width), turn);
     if (captured)
         be->replay(be, b->stream, captured);
@@ -334,11 +334,11 @@ static void run_block(batch *b)
 {
     backend *be = b->device->backend;
     block *now = &b->blocks[0];
-    lane l = lane_of(b, b->width);
+    launch_context l = context_of(b, b->width);
     const double start = comms_clock(b->device->comms);
     note_members(b, now);
     timed_iterations(&l, &b->problem, pace_block_iterations(&b->pace, b->width));
-    lane_publish(&l, now->reports);
+    publish_reports(&l, now->reports);
     be->finish(be, b->stream);
 
     slot_report *reports = now->reports;
@@ -348,7 +348,7 @@ static void run_block(batch *b)
         l.width--;
     if (l.width) {
         timed_update(&l, &b->problem);
-        lane_publish(&l, reports);
+        publish_reports(&l, reports);
         be->finish(be, b->stream);
     }
     const double seconds = comms_clock(b->device->comms) - start;
@@ -363,7 +363,7 @@ bool batch_queue(batch *b, kernel_state kernels)
     if (b->in_flight == IN_FLIGHT)
         return false;
     const double start = clock_seconds();
-    set_aside_paused(b);
+    park_paused_members(b);
     admit_waiting(b, kernels, true);
     admit_waiting(b, kernels, false);
     if (!b->width)

@@ -9,7 +9,7 @@ enum { X, P, R, V, T, VECTORS };
 struct benchmark {
     benchmark_request request;
     geometry lattice;
-    lane lane;
+    launch_context context;
     slot model;
     dirac_operator op;
     memory table, vectors;
@@ -33,10 +33,10 @@ static void queue_kernel(void *context)
 {
     benchmark *b = context;
     if (b->request.kind == QUARKD_BENCH_BLAS)
-        bicgstab_step(&b->lane, b->op.kind.precision[PRECISE], X, P, R, V, T);
+        bicgstab_step(&b->context, b->op.kind.precision[PRECISE], X, P, R, V, T);
     else
         action_of(b->op.kind.action)
-            ->apply(&b->lane, &b->op.kind, PRECISE, (factor){timed_form(b), false}, (factor_vectors){X, P, {R}},
+            ->apply(&b->context, &b->op.kind, PRECISE, (factor){timed_form(b), false}, (factor_vectors){X, P, {R}},
                     (fusion){0});
 }
 
@@ -48,7 +48,7 @@ static quarkd_status set_up(benchmark *b, gauge_field *u, quarkd_error *err)
                                                                                                   : T;
     device *d = u->device;
     b->lattice = operator_lattice(u, &r->action);
-    b->lane = (lane){.device = d,
+    b->context = (launch_context){.device = d,
                      .stream = d->setup,
                      .lattice = &b->lattice,
                      .width = r->width,
@@ -66,16 +66,16 @@ static quarkd_status set_up(benchmark *b, gauge_field *u, quarkd_error *err)
     const size_t each = first + (size_t)(count - 1) * bytes;
     TRY(pool_take(&d->memory, MAX_WIDTH * sizeof(slot), "the benchmark", &b->table, err));
     TRY(pool_take(&d->memory, (size_t)r->width * each, "the benchmark", &b->vectors, err));
-    b->lane.slots = (slot *)b->table.data;
+    b->context.slots = (slot *)b->table.data;
     d->backend->fill(d->backend, d->setup, b->vectors.data, 0, b->vectors.bytes);
     for (int i = 0; i < r->width; i++) {
         for (int v = 0; v < count; v++)
             b->model.vector[v] = b->vectors.data + (size_t)i * each + (v ? first + (size_t)(v - 1) * bytes : 0);
         b->model.vector[SPARE_VECTOR] = b->model.vector[V];
-        lane_write_slot(&b->lane, i, &b->model);
+        slot_table_write(&b->context, i, &b->model);
     }
     for (int v = P; v < count; v++)
-        vector_random(&b->lane, precision, v, (uint64_t)v);
+        vector_random(&b->context, precision, v, (uint64_t)v);
     d->backend->finish(d->backend, d->setup);
     return QUARKD_OK;
 }
@@ -95,18 +95,18 @@ quarkd_status benchmark_create(gauge_field *u, const benchmark_request *request,
 void benchmark_destroy(benchmark *b)
 {
     operator_release(&b->op);
-    pool_give(&b->lane.device->memory, &b->table);
-    pool_give(&b->lane.device->memory, &b->vectors);
+    pool_give(&b->context.device->memory, &b->table);
+    pool_give(&b->context.device->memory, &b->vectors);
     free(b);
 }
 
 bool benchmark_tune(benchmark *b)
 {
-    return b->request.kind == QUARKD_BENCH_COPY || device_rehearse(b->lane.device, REHEARSE_TUNE, queue_kernel, b);
+    return b->request.kind == QUARKD_BENCH_COPY || device_rehearse(b->context.device, REHEARSE_TUNE, queue_kernel, b);
 }
 
 typedef struct {
-    lane *lane;
+    launch_context *context;
     memory both;
 } copy_run;
 
@@ -115,17 +115,17 @@ static void queue_copy(void *context)
     const copy_run *run = context;
     const size_t bytes = run->both.bytes / 2;
     array_args args = {.array = (double *)(run->both.data + bytes), .from = (double *)run->both.data};
-    lane_run_items(run->lane, KERNEL_array_copy, &args, bytes / 16);
+    launch_over_items(run->context, KERNEL_array_copy, &args, bytes / 16);
 }
 
 /* Bytes read and written in a second, by a kernel that copies a gigabyte of random numbers. */
 static quarkd_status time_copy(benchmark *b, double *bandwidth, quarkd_error *err)
 {
-    device *d = b->lane.device;
+    device *d = b->context.device;
     const size_t bytes = (size_t)1 << (d->backend->launch_bound ? 30 : 28);
-    copy_run run = {&b->lane, {0}};
+    copy_run run = {&b->context, {0}};
     TRY(pool_take(&d->memory, 2 * bytes, "the copy kernel", &run.both, err));
-    const size_t seed = vector_bytes(b->lane.lattice, EVEN, b->op.kind.precision[PRECISE]);
+    const size_t seed = vector_bytes(b->context.lattice, EVEN, b->op.kind.precision[PRECISE]);
     size_t filled = seed < bytes ? seed : bytes;
     d->backend->copy(d->backend, d->setup, run.both.data, b->model.vector[P], filled);
     for (; filled < bytes; filled *= 2)
@@ -138,11 +138,11 @@ static quarkd_status time_copy(benchmark *b, double *bandwidth, quarkd_error *er
 
 quarkd_status benchmark_measure(benchmark *b, benchmark_result *result, quarkd_error *err)
 {
-    device *d = b->lane.device;
+    device *d = b->context.device;
     const action *a = action_of(b->op.kind.action);
     const int precision = b->op.kind.precision[PRECISE], width = b->request.width * b->lattice.slices,
               reals = SPIN_REALS * b->lattice.spins;
-    const double sites = b->lane.lattice->half;
+    const double sites = b->context.lattice->half;
     double shared = 0,
            each = 6 * record_bytes(precision, reals) + 2 * record_bytes(accumulator_precision(precision), reals);
     double flops = 5 * 4 * reals;
@@ -154,7 +154,7 @@ quarkd_status benchmark_measure(benchmark *b, benchmark_result *result, quarkd_e
         .flops = sites * flops, .bytes = sites * (shared / width + each), .link_reals = b->op.kind.link_reals[PRECISE]};
     TRY(time_copy(b, &result->copy_bandwidth, err));
     if (b->request.kind != QUARKD_BENCH_COPY)
-        result->seconds = device_time(d, b->lane.stream, queue_kernel, b, 0.1) / width;
+        result->seconds = device_time(d, b->context.stream, queue_kernel, b, 0.1) / width;
     result->has_halo = b->request.kind == QUARKD_BENCH_HOP && d->partitioned;
     result->halo = d->halo.last;
     return QUARKD_OK;

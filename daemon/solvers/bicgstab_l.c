@@ -11,17 +11,17 @@
 _Static_assert(V_P == V_R + 1, "the two alternate");
 
 /* out = first + coefficient * second */
-static void add(lane *l, const krylov_problem *p, int out, int first, int coefficient, int second)
+static void add(launch_context *l, const krylov_problem *p, int out, int first, int coefficient, int second)
 {
     const term terms[] = {{first, UNIT_COEFFICIENT}, {second, coefficient}};
     basis_combine(l, p->op.precision[SLOPPY], out, terms, 2, false);
 }
 
-static void bicg_step(lane *l, const krylov_problem *p, int j)
+static void bicg_step(launch_context *l, const krylov_problem *p, int j)
 {
     krylov_apply(l, p, U(j + 1), U(j), (fusion){.kind = FUSE_SHADOW});
     l->gate = GATE_ITERATE | GATE_STEP;
-    lane_reduce(l, KERNEL_bicg_alpha, NULL);
+    launch_reduction(l, KERNEL_bicg_alpha, NULL);
     l->gate = GATE_ITERATE;
     basis_accumulate(l, p->op.precision[SLOPPY], V_X, (term[]){{U(0), TABLE_STEP}}, 1);
     for (int i = 0; i <= j; i++)
@@ -30,12 +30,12 @@ static void bicg_step(lane *l, const krylov_problem *p, int j)
     krylov_apply(l, p, R(j + 1), R(j), (fusion){.kind = last ? FUSE_NOTHING : FUSE_SHADOW});
     if (last)
         return;
-    lane_reduce(l, KERNEL_bicg_beta, NULL);
+    launch_reduction(l, KERNEL_bicg_beta, NULL);
     for (int i = 0; i <= j + 1; i++)
         add(l, p, U(i), R(i), TABLE_BETA + 1, U(i));
 }
 
-static void bicgstab_l_cycle(lane *l, const krylov_problem *p)
+static void bicgstab_l_cycle(launch_context *l, const krylov_problem *p)
 {
     const int precision = p->op.precision[SLOPPY], n = p->length;
     l->gate = GATE_ITERATE;
@@ -45,7 +45,7 @@ static void bicgstab_l_cycle(lane *l, const krylov_problem *p)
     term x[MAX_DEGREE], u[MAX_DEGREE + 1] = {{U(0), UNIT_COEFFICIENT}}, r[MAX_DEGREE + 1] = {{R(0), UNIT_COEFFICIENT}};
     for (int j = 0; j <= n; j++) {
         basis_dots(l, precision, R(j), (int[]){R(1), R(2), R(3), R(4)}, n);
-        lane_reduce(l, KERNEL_bicg_gram, &(place_args){j});
+        launch_reduction(l, KERNEL_bicg_gram, &(place_args){j});
     }
     for (int j = 0; j < n; j++) {
         x[j] = (term){R(j), TABLE_BASIS + 2 * j};
@@ -55,7 +55,7 @@ static void bicgstab_l_cycle(lane *l, const krylov_problem *p)
     basis_accumulate(l, precision, V_X, x, n);
     basis_combine(l, precision, U(0), u, n + 1, false);
     basis_combine(l, precision, R(0), r, n + 1, true);
-    lane_reduce(l, KERNEL_bicg_judge, &(place_args){n});
+    launch_reduction(l, KERNEL_bicg_judge, &(place_args){n});
     l->gate = GATE_STEP;
     add(l, p, U(0), R(0), TABLE_BETA + 1, U(0));
 }

@@ -3,7 +3,7 @@
 #include "solvers/krylov.h"
 #include "solvers/vectors.h"
 
-static void cg_iterate(lane *l, const krylov_problem *p)
+static void cg_iterate(launch_context *l, const krylov_problem *p)
 {
     const bool multi_shift = p->solver == QUARKD_MULTI_SHIFT_CG, keeps = p->solver == QUARKD_EIGCG;
     const action *a = action_of(p->op.action);
@@ -14,12 +14,12 @@ static void cg_iterate(lane *l, const krylov_problem *p)
     a->apply(l, &p->op, SLOPPY, p->iterated, (factor_vectors){V_V, V_P, {V_WORK0, V_WORK1}},
              (fusion){FUSE_NORM, p->iteration_shifted, .z = V_P}); /* v = F p */
     l->gate = GATE_ITERATE | GATE_STEP;
-    lane_reduce(l, keeps ? KERNEL_eigcg_alpha : KERNEL_cg_alpha, NULL);
+    launch_reduction(l, keeps ? KERNEL_eigcg_alpha : KERNEL_cg_alpha, NULL);
 
     l->gate = GATE_ITERATE;
     a->apply(l, &p->op, SLOPPY, factor_adjoint(p->iterated), (factor_vectors){V_R, V_V, {V_WORK0, V_WORK1}},
              (fusion){FUSE_DESCENT, p->iteration_shifted, .z = V_P}); /* r -= alpha (F^+ v + shift p) */
-    lane_reduce(l, multi_shift ? KERNEL_shifts_beta : KERNEL_cg_beta, NULL);
+    launch_reduction(l, multi_shift ? KERNEL_shifts_beta : KERNEL_cg_beta, NULL);
 
     l->gate = GATE_STEP;
     if (multi_shift)

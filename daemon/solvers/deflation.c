@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MAX_PASSES = 8, LONGEST_HARVEST = 20000 };
+enum { MAX_PASSES = 8, MAX_EIGCG_ITERATIONS = 20000 };
 
 /* The most that the residual falls between two deflations. */
 static const double longest_fall = 1e-4;
@@ -21,7 +21,7 @@ static device *device_of(const deflation *d)
 static void expect(deflation *d, bool expected)
 {
     if (d->space)
-        d->space->gathering.solves += expected - d->expected;
+        d->space->projection_queue.solves += expected - d->expected;
     d->expected = d->space && expected;
 }
 
@@ -33,16 +33,16 @@ static void hold(deflation *d, space *s)
     expect(d, !d->in_line);
 }
 
-static void end_harvest(deflation *d)
+static void close_window(deflation *d)
 {
-    if (d->harvest)
-        task_destroy(harvest_task(d->harvest));
-    d->harvest = NULL;
+    if (d->window)
+        task_destroy(window_task(d->window));
+    d->window = NULL;
 }
 
 static void leave_line(deflation *d)
 {
-    end_harvest(d);
+    close_window(d);
     if (!d->in_line)
         return;
     deflation **link = &d->fields->gauge->line;
@@ -67,7 +67,7 @@ quarkd_solver deflation_open(deflation *d, gauge_field *u, const solve_request *
     d->normal = normal_operator_of(u, &r->system);
     hold(d, space_find(u, &d->normal.key, r->owner));
     if (grows && !d->in_line && count_passes(&r->system) == 1 &&
-        harvest_has_room(&d->normal, d->space, r->space_limit)) {
+        space_can_grow(&d->normal, d->space, r->space_limit)) {
         deflation **end = &u->line;
         while (*end)
             end = &(*end)->next_in_line;
@@ -106,9 +106,9 @@ void deflation_close(deflation *d)
 
 /* ---- Deflating ---- */
 
-static lane lane_of(const deflation *d)
+static launch_context context_of(const deflation *d)
 {
-    lane l = d->fields->solo.lane;
+    launch_context l = d->fields->single.context;
     l.parity = d->normal.parity;
     return l;
 }
@@ -122,16 +122,16 @@ static void queue_residual(void *context)
 {
     const deflation *d = context;
     solve_fields *f = d->fields;
-    lane l = lane_of(d);
-    solo_write(&f->solo);
+    launch_context l = context_of(d);
+    single_slot_write(&f->single);
     if (d->state != DEFLATION_SENDING) {
         l.sparse = true; /* as in a reliable update, whose kernels are there */
         krylov_residual(&l, &f->problem);
-        solo_publish(&f->solo);
+        single_slot_publish(&f->single);
         l.sparse = false;
     }
     if (f->lattice.padded != f->lattice.half)
-        l.device->backend->fill(l.device->backend, l.stream, f->solo.slot.vector[V_WORK2], 0,
+        l.device->backend->fill(l.device->backend, l.stream, f->single.slot.vector[V_WORK2], 0,
                                 16 * d->space->vectors.pieces);
     vector_narrow(&l, plain_precision(d), V_WORK2, residual_place(&f->problem));
 }
@@ -139,7 +139,7 @@ static void queue_residual(void *context)
 static void queue_correction(void *context)
 {
     const deflation *d = context;
-    lane l = lane_of(d);
+    launch_context l = context_of(d);
     solution_flush(&l, plain_precision(d), V_Y, V_WORK2);
 }
 
@@ -154,7 +154,7 @@ static bool await(deflation *d, sequence *work, int state)
     backend *b = device_of(d)->backend;
     d->state = state;
     work(d);
-    d->queued = b->mark(b, d->fields->solo.lane.stream);
+    d->queued = b->mark(b, d->fields->single.context.stream);
     return false;
 }
 
@@ -197,9 +197,9 @@ bool deflation_step(deflation *d, bool stop)
         expect(d, true);
         return await(d, queue_residual, d->residual != 0 ? DEFLATION_SENDING : DEFLATION_FINDING);
     case DEFLATION_PASSING:
-        if (!pass_step(d->space, &d->normal.lattice, &d->passenger, stop))
+        if (!pass_step(d->space, &d->normal.lattice, &d->projection, stop))
             return false;
-        if (d->passenger.state != PASSENGER_SERVED) {
+        if (d->projection.state != PROJECTION_DONE) {
             d->interim = 0;
             return finish(d);
         }
@@ -212,11 +212,11 @@ bool deflation_step(deflation *d, bool stop)
         if (!device_reached(device_of(d), d->queued))
             return false;
         if (d->state == DEFLATION_FINDING)
-            d->residual = d->fields->solo.report->sum[MAX_SUMS - 2];
+            d->residual = d->fields->single.report->sum[MAX_SUMS - 2];
         if (d->state == DEFLATION_ADDING || !plan_next_stop(d))
             return finish(d);
-        d->passenger = (passenger){.vector = d->fields->solo.slot.vector[V_WORK2], d->normal.shift};
-        pass_join(d->space, &d->passenger);
+        d->projection = (projection){.vector = d->fields->single.slot.vector[V_WORK2], d->normal.shift};
+        pass_join(d->space, &d->projection);
         d->state = DEFLATION_PASSING;
         return false;
     }
@@ -233,47 +233,47 @@ static bool has_turn(const deflation *d)
     return first == d;
 }
 
-bool deflation_step_harvest(deflation *d, bool stop)
+bool deflation_step_window(deflation *d, bool stop)
 {
     const solve_request *r = d->in_line ? d->fields->request : NULL;
     if (!r)
         return true;
-    if (!d->harvest && !stop) {
+    if (!d->window && !stop) {
         gauge_field *u = d->fields->gauge;
         if (!has_turn(d))
             return false;
         hold(d, space_find(u, &d->normal.key, r->owner));
-        if (harvest_has_room(&d->normal, d->space, r->space_limit))
-            d->harvest = harvest_create(u, &d->normal, d->space, r->owner);
+        if (space_can_grow(&d->normal, d->space, r->space_limit))
+            d->window = window_create(u, &d->normal, d->space, r->owner);
         /* A harvest that was too short has left no space, and the next stop must still lie beyond the last. */
-        const double reached = d->outcome == HARVEST_IS_RIPE ? d->residual : d->source_norm2;
+        const double reached = d->outcome == WINDOW_IS_COMPLETE ? d->residual : d->source_norm2;
         deflation_ask(d, d->source_norm2, NULL);
-        d->outcome = HARVEST_GOES_ON;
+        d->outcome = WINDOW_CONTINUES;
         if (!d->space && (d->residual = reached))
             plan_next_stop(d);
     }
-    task *t = d->harvest ? harvest_task(d->harvest) : NULL;
+    task *t = d->window ? window_task(d->window) : NULL;
     quarkd_error failure = {QUARKD_OK};
     if (t && !t->done && (t->running || !stop) && (!task_step(t, &failure) || !t->done))
         return false;
-    if (!t || stop || failure.status || d->outcome == HARVEST_IS_LAST)
+    if (!t || stop || failure.status || d->outcome == WINDOW_IS_LAST)
         leave_line(d);
-    else if (d->outcome == HARVEST_IS_RIPE)
-        end_harvest(d);
+    else if (d->outcome == WINDOW_IS_COMPLETE)
+        close_window(d);
     return true;
 }
 
 bool deflation_is_working(const deflation *d)
 {
-    return d->state > DEFLATION_DUE || (d->harvest && !harvest_task(d->harvest)->done);
+    return d->state > DEFLATION_DUE || (d->window && !window_task(d->window)->done);
 }
 
 /* ---- Stages ---- */
 
 void deflation_enter(const deflation *d, slot *s)
 {
-    if (d->harvest)
-        harvest_enter(d->harvest, s);
+    if (d->window)
+        window_enter(d->window, s);
     if (d->interim != 0) {
         s->krylov.target = d->interim;
         s->krylov.heavy_target = -1;
@@ -285,14 +285,14 @@ bool deflation_end_stage(deflation *d, slot_report *r, int done, int left)
     if (d->interim != 0 && r->end == END_CONVERGED && !left)
         r->end = END_LIMIT;
     const bool halfway = d->interim != 0 && r->end == END_CONVERGED;
-    const bool goes_on = left > 0 && (halfway || (d->harvest && r->end == END_LIMIT));
-    if (d->harvest) {
+    const bool goes_on = left > 0 && (halfway || (d->window && r->end == END_LIMIT));
+    if (d->window) {
         d->residual = r->residual;
         /* A restart has broken the recurrence. */
-        d->outcome = !goes_on || r->restarts || done > LONGEST_HARVEST ? HARVEST_IS_LAST
-                     : halfway                                         ? HARVEST_IS_RIPE
-                                                                       : HARVEST_GOES_ON;
-        harvest_take(d->harvest, r->restarts ? 0 : r->iterations, d->outcome != HARVEST_GOES_ON);
+        d->outcome = !goes_on || r->restarts || done > MAX_EIGCG_ITERATIONS ? WINDOW_IS_LAST
+                     : halfway                                         ? WINDOW_IS_COMPLETE
+                                                                       : WINDOW_CONTINUES;
+        window_add_iterations(d->window, r->restarts ? 0 : r->iterations, d->outcome != WINDOW_CONTINUES);
     } else if (goes_on) {
         deflation_ask(d, d->source_norm2, r);
     }

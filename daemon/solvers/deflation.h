@@ -6,7 +6,7 @@
  * eigCG harvests at each of those stops: once the old modes are back, it would only find those again.
  * eigCG solves of one user and operator take turns, because solves side by side would all find the same vectors. */
 #pragma once
-#include "solvers/eigen/harvest.h"
+#include "solvers/eigen/eigcg_window.h"
 #include "solvers/eigen/pass.h"
 #include "solvers/solve_fields.h"
 
@@ -23,15 +23,15 @@ typedef struct deflation {
         DEFLATION_ADDING
     } state;
     event *queued;
-    passenger passenger;
+    projection projection;
     bool expected; /* the space's passes wait for it */
     int passes, vectors;
     double source_norm2, residual, interim; /* the last is the squared residual at which to stop again, or 0 */
 
     bool in_line; /* for eigCG */
     struct deflation *next_in_line;
-    harvest *harvest;
-    enum { HARVEST_GOES_ON, HARVEST_IS_RIPE, HARVEST_IS_LAST } outcome; /* of the last stage */
+    eigcg_window *window;
+    enum { WINDOW_CONTINUES, WINDOW_IS_COMPLETE, WINDOW_IS_LAST } outcome; /* of the last stage */
 } deflation;
 
 /* Holds the space that the request may use, in place of any earlier one, and returns the solver that follows from it.
@@ -51,7 +51,7 @@ void deflation_ask(deflation *, double source_norm2, const slot_report *);
 /* These do what can be done without waiting, and return true once nothing is left. With `stop` they end soon. */
 bool deflation_step(deflation *, bool stop);
 /* Waits for eigCG's turn, or works on its harvest. Afterwards there is a harvest only if eigCG is to go on. */
-bool deflation_step_harvest(deflation *, bool stop);
+bool deflation_step_window(deflation *, bool stop);
 
 /* Whether it has work on the device, outside the batches. */
 bool deflation_is_working(const deflation *);

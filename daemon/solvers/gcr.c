@@ -8,7 +8,7 @@
 #define W(k) (V_T + 2 * (k) + 1)
 
 /* z is about K^-1 r, by some steps of minimal residual. It may use V_P and V_V. */
-static void precondition(lane *l, const krylov_problem *p, int z)
+static void precondition(launch_context *l, const krylov_problem *p, int z)
 {
     const int precision = p->op.precision[SLOPPY];
     if (!p->mr_steps)
@@ -16,7 +16,7 @@ static void precondition(lane *l, const krylov_problem *p, int z)
     for (int step = 0; step < p->mr_steps; step++) {
         const int s = step ? V_P : V_R;
         krylov_apply(l, p, V_V, s, (fusion){FUSE_MINIMISE, .z = s}); /* v = K s */
-        lane_reduce(l, KERNEL_mr_step, NULL);
+        launch_reduction(l, KERNEL_mr_step, NULL);
         const term terms[] = {{z, UNIT_COEFFICIENT}, {s, TABLE_STEP}};
         basis_combine(l, precision, z, terms + !step, 2 - !step, false); /* z += a s */
         if (step + 1 < p->mr_steps)
@@ -25,7 +25,7 @@ static void precondition(lane *l, const krylov_problem *p, int z)
 }
 
 /* Makes w_k orthogonal to the earlier ones, and moves z_k with it. */
-static void orthogonalise(lane *l, int precision, int k)
+static void orthogonalise(launch_context *l, int precision, int k)
 {
     term w[MAX_RESTART] = {{W(k), UNIT_COEFFICIENT}}, z[MAX_RESTART] = {{Z(k), UNIT_COEFFICIENT}};
     for (int j = 0; j < k; j++) {
@@ -34,14 +34,14 @@ static void orthogonalise(lane *l, int precision, int k)
     }
     for (int j = 0; j < k; j += 4) {
         basis_dots(l, precision, W(k), (int[]){W(j), W(j + 1), W(j + 2), W(j + 3)}, k - j < 4 ? k - j : 4);
-        lane_reduce(l, KERNEL_gcr_overlaps, &(place_args){j});
+        launch_reduction(l, KERNEL_gcr_overlaps, &(place_args){j});
     }
     basis_combine(l, precision, W(k), w, 1 + k, false);
     basis_combine(l, precision, Z(k), z, 1 + k, false);
 }
 
 /* From one restart to the next. A slot that freezes on the way starts the next cycle afresh. */
-static void gcr_cycle(lane *l, const krylov_problem *p)
+static void gcr_cycle(launch_context *l, const krylov_problem *p)
 {
     const int precision = p->op.precision[SLOPPY];
     l->gate = GATE_ITERATE;
@@ -51,10 +51,10 @@ static void gcr_cycle(lane *l, const krylov_problem *p)
         if (k)
             orthogonalise(l, precision, k);
         basis_dots(l, precision, W(k), (int[]){W(k), V_R}, 2);
-        lane_reduce(l, KERNEL_gcr_alpha, &(place_args){k});
+        launch_reduction(l, KERNEL_gcr_alpha, &(place_args){k});
         basis_accumulate(l, precision, V_X, (term[]){{Z(k), TABLE_STEP}}, 1);
         basis_combine(l, precision, V_R, (term[]){{V_R, UNIT_COEFFICIENT}, {W(k), TABLE_STEP + 1}}, 2, true);
-        lane_reduce(l, KERNEL_gcr_judge, NULL);
+        launch_reduction(l, KERNEL_gcr_judge, NULL);
     }
 }
 

@@ -27,7 +27,7 @@ typedef struct {
     bool shadow;    /* rho is (shadow, r), not (p, r) */
     int patience;   /* iterations without a new least residual, on top of a quarter of all so far */
     /* Queues one iteration, or one cycle. It does not wait for the device, so it can be captured in a graph. */
-    void (*iterate)(lane *, const krylov_problem *);
+    void (*iterate)(launch_context *, const krylov_problem *);
 } krylov_method;
 
 extern const krylov_method cg_method, eigcg_method, multi_shift_method, bicgstab_method, bicgstab_l_method, gcr_method;
@@ -36,18 +36,18 @@ extern const krylov_method cg_method, eigcg_method, multi_shift_method, bicgstab
 const krylov_method *method_of(quarkd_solver);
 
 /* Queues a reliable update for the slots that ask for one. It is also how a slot starts. */
-void krylov_update(const lane *, const krylov_problem *);
+void krylov_update(const launch_context *, const krylov_problem *);
 
 /* Its first part: L (c - S y) in double, into the vector that residual_place gives. It uses the other temporaries, and
  * reports |c - S y|^2 and the heavy-quark sum as the last two sums. */
-void krylov_residual(lane *, const krylov_problem *);
+void krylov_residual(launch_context *, const krylov_problem *);
 int residual_place(const krylov_problem *);
 
 /* The same without L, into V_WORK0. */
-void krylov_checked_residual(lane *, const krylov_problem *);
+void krylov_checked_residual(launch_context *, const krylov_problem *);
 
 /* out = K in, for a solver that is not Hermitian. */
-void krylov_apply(lane *, const krylov_problem *, int out, int in, fusion);
+void krylov_apply(launch_context *, const krylov_problem *, int out, int in, fusion);
 
 /* Whole cycles, and at least one. */
-void krylov_iterate(const lane *, const krylov_problem *, int iterations);
+void krylov_iterate(const launch_context *, const krylov_problem *, int iterations);

@@ -22,7 +22,7 @@ struct multi_shift {
     int precision;
     int distinct, place[MAX_SHIFTS]; /* of each value among the distinct shifts; the smallest is first */
     shift_state shifts[MAX_SHIFTS];
-    solo solo;
+    single_slot single;
     memory states, vectors, arrays;
 };
 
@@ -141,12 +141,12 @@ static quarkd_status set_up(multi_shift *m, solve **first, quarkd_error *err)
     const size_t x_bytes = vector_bytes(&m->lattice, parity, accumulator_precision(m->precision));
     const size_t each = x_bytes + vector_bytes(&m->lattice, parity, m->precision);
     const size_t wide_bytes = vector_bytes(&m->lattice, parity, PRECISION_DOUBLE);
-    TRY(solo_create(&m->solo, d, &m->lattice, err));
+    TRY(single_slot_create(&m->single, d, &m->lattice, err));
     TRY(pool_take(&d->memory, sizeof m->shifts, "the shifts", &m->states, err));
     TRY(pool_take(&d->memory, wide_bytes + (size_t)(m->distinct - 1) * each, "the shifts", &m->vectors, err));
     TRY(pool_take(&d->memory, (size_t)m->distinct * array_bytes(&m->lattice, m->request.solutions), "the shifts",
                   &m->arrays, err));
-    m->solo.lane.parity = parity;
+    m->single.context.parity = parity;
     m->first.shifts = (shift_state *)m->states.data + 1;
     m->first.solution = array_of(m, 0);
     TRY(solve_create(m->gauge, &m->first, first, err));
@@ -182,7 +182,7 @@ void multi_shift_destroy(multi_shift *m)
     pool_give(p, &m->states);
     pool_give(p, &m->vectors);
     pool_give(p, &m->arrays);
-    solo_destroy(&m->solo);
+    single_slot_destroy(&m->single);
     free(m);
 }
 
@@ -191,13 +191,13 @@ void multi_shift_gather(multi_shift *m, const solve *first)
     enum { WIDE, X };
     device *d = m->gauge->device;
     solve_outcome(first, &m->first_result, NULL);
-    m->solo.slot.report.scale = solve_scale(first);
-    m->solo.slot.vector[WIDE] = m->vectors.data;
+    m->single.slot.report.scale = solve_scale(first);
+    m->single.slot.vector[WIDE] = m->vectors.data;
     for (int i = 1; i < m->distinct; i++) {
-        m->solo.slot.vector[X] = m->shifts[i].x;
-        solo_write(&m->solo);
-        vector_widen(&m->solo.lane, accumulator_precision(m->precision), WIDE, X);
-        vector_export(&m->solo.lane, array_of(m, i).data, WIDE, PLAIN_ARRAY, 1 / system_factor(&m->first.system));
+        m->single.slot.vector[X] = m->shifts[i].x;
+        single_slot_write(&m->single);
+        vector_widen(&m->single.context, accumulator_precision(m->precision), WIDE, X);
+        vector_export(&m->single.context, array_of(m, i).data, WIDE, PLAIN_ARRAY, 1 / system_factor(&m->first.system));
     }
     d->backend->copy(d->backend, d->setup, m->shifts, m->states.data, sizeof m->shifts);
     d->backend->finish(d->backend, d->setup);

@@ -134,14 +134,14 @@ static device *device_of(const solve *s)
 
 static void take_stream(solve *s, stream *const *streams)
 {
-    s->fields.solo.lane.stream = streams[device_of(s)->turn++ % TRANSFER_STREAMS];
+    s->fields.single.context.stream = streams[device_of(s)->turn++ % TRANSFER_STREAMS];
 }
 
 /* Moves to a state that waits for what has been queued. */
 static solve_progress await(solve *s, solve_state state)
 {
     backend *b = device_of(s)->backend;
-    s->queued = b->mark(b, s->fields.solo.lane.stream);
+    s->queued = b->mark(b, s->fields.single.context.stream);
     s->state = state;
     return SOLVE_MOVED;
 }
@@ -175,7 +175,7 @@ static solve_progress load(solve *s)
         return finish(s);
     /* Both, so that all the kernels compile side by side. */
     bool ready = device_rehearse(device_of(s), REHEARSE_COMPILE, queue_everything, &s->fields);
-    if (!batch_rehearse(device_of(s), &s->fields.problem, &s->fields.solo.slot, REHEARSE_COMPILE) || !ready)
+    if (!batch_rehearse(device_of(s), &s->fields.problem, &s->fields.single.slot, REHEARSE_COMPILE) || !ready)
         return SOLVE_WAITS;
     take_stream(s, device_of(s)->inbound);
     timer_begin(device_of(s)->backend, "load");
@@ -228,7 +228,7 @@ static solve_progress join(solve *s)
         delta = fmax(delta, 0.01);
 
     slot *joining = &s->member.slot;
-    *joining = f->solo.slot;
+    *joining = f->single.slot;
     joining->gates = GATE_UPDATE;
     joining->report.residual = s->member.report.residual;
     joining->shifts = r->shifts;
@@ -268,9 +268,9 @@ static solve_progress join(solve *s)
 static solve_progress prepare(solve *s)
 {
     s->state = PREPARING;
-    if (!deflation_step_harvest(&s->deflation, s->error.status))
+    if (!deflation_step_window(&s->deflation, s->error.status))
         return SOLVE_WAITS;
-    if (s->approach.solver == QUARKD_EIGCG && !s->deflation.harvest && !s->error.status) {
+    if (s->approach.solver == QUARKD_EIGCG && !s->deflation.window && !s->error.status) {
         s->next_approach = approach_for(s->fields.gauge, &s->request, QUARKD_CG);
         s->state = RESTAGING;
         return SOLVE_MOVED;
@@ -286,7 +286,7 @@ static solve_progress start_afresh(solve *s)
 
 static solve_progress begin(solve *s)
 {
-    solo *own = &s->fields.solo;
+    single_slot *own = &s->fields.single;
     if (check_inputs(own->report, &s->error))
         return finish(s);
     own->slot.report.scale = own->report->scale;
@@ -323,7 +323,7 @@ static solve_progress start_pass(solve *s, int pass)
         queue_deliver(&s->fields);
         return await(s, DELIVERING);
     }
-    solo_write(&s->fields.solo);
+    single_slot_write(&s->fields.single);
     queue_reduce(&s->fields);
     return await(s, REDUCING);
 }
@@ -336,7 +336,7 @@ static solve_progress restage(solve *s)
         return deliver(s);
     const quarkd_status status = solve_fields_stage(&s->fields, s->fields.pass, s->next_approach, &s->shortage);
     if (status == QUARKD_NO_MEMORY)
-        return SOLVE_CROWDED;
+        return SOLVE_NEEDS_MEMORY;
     if (status)
         s->error = s->shortage;
     else
@@ -347,7 +347,7 @@ static solve_progress restage(solve *s)
 static solve_progress conclude(solve *s)
 {
     const krylov_end end = s->member.report.end;
-    if (!deflation_step_harvest(&s->deflation, s->error.status))
+    if (!deflation_step_window(&s->deflation, s->error.status))
         return SOLVE_WAITS;
     if (s->paused && !s->error.status)
         return prepare(s);
@@ -409,7 +409,7 @@ static bool slices_are_right(solve *s)
     if (!f->slices.rows)
         return true;
     const int length = f->lattice.global[3];
-    double *norms = slice_sums_collect(&f->slices, &f->solo.lane);
+    double *norms = slice_sums_collect(&f->slices, &f->single.context);
     f->verdict = judge_slices(&s->request, length, norms, norms + length, s->round.gain);
     free(norms);
     s->result.slice_error = f->verdict.error;
@@ -449,7 +449,7 @@ static solve_progress start_round(solve *s)
 static solve_progress judge(solve *s)
 {
     const solve_request *r = &s->request;
-    const double *sums = s->fields.solo.report->sum;
+    const double *sums = s->fields.single.report->sum;
     solve_result *result = &s->result;
     result->has_solution = true;
     result->link_reals = s->fields.op.kind.link_reals[PRECISE];
@@ -533,7 +533,7 @@ void solve_fail(solve *s, const quarkd_error *cause)
 
 double solve_scale(const solve *s)
 {
-    return s->fields.solo.slot.report.scale;
+    return s->fields.single.slot.report.scale;
 }
 
 void solve_peek(const solve *s, int *iterations, double *residual)

@@ -29,19 +29,19 @@ quarkd_status solve_fields_create(solve_fields *f, gauge_field *u, const solve_r
 {
     const linear_system *system = &request->system;
     *f = (solve_fields){.gauge = u, .lattice = operator_lattice(u, &system->action), .request = request};
-    TRY(solo_create(&f->solo, u->device, &f->lattice, err));
+    TRY(single_slot_create(&f->single, u->device, &f->lattice, err));
     const size_t whole = system_bytes(f), owned = (size_t)(1 + count_passes(system)) * whole;
     TRY(pool_take(&u->device->memory, lasting_bytes(f), "the solve", &f->vectors, err));
 
     if (slice_tolerance(request))
         TRY(slice_sums_create(&f->slices, u->device, &f->lattice, 2, err));
-    slot *s = &f->solo.slot;
+    slot *s = &f->single.slot;
     s->shift = slot_shift(system);
     s->vector[V_SOURCE] = f->vectors.data;
     s->vector[V_SOLUTION] = f->vectors.data + whole;
     s->vector[V_MIDDLE] = f->vectors.data + 2 * whole;
     s->vector[V_RHS] = f->vectors.data + owned;
-    f->solo.lane.parity = system_parity(system);
+    f->single.context.parity = system_parity(system);
     return QUARKD_OK;
 }
 
@@ -51,7 +51,7 @@ void solve_fields_destroy(solve_fields *f)
     pool_give(&f->gauge->device->memory, &f->scratch);
     pool_give(&f->gauge->device->memory, &f->vectors);
     slice_sums_destroy(&f->slices, f->gauge->device);
-    solo_destroy(&f->solo);
+    single_slot_destroy(&f->single);
 }
 
 static quarkd_status bind_operator(solve_fields *f, krylov_problem *p, dirac_operator *op, slot *s, quarkd_error *err)
@@ -137,7 +137,7 @@ quarkd_status solve_fields_stage(solve_fields *f, int pass, approach a, quarkd_e
 {
     pool *device_memory = &f->gauge->device->memory;
     krylov_problem p = problem_for(&f->lattice, &f->request->system, pass, a);
-    slot s = f->solo.slot;
+    slot s = f->single.slot;
     dirac_operator op;
     memory scratch = f->scratch;
     const size_t bytes = lay_out_scratch(f, &p, NULL, NULL);
@@ -157,14 +157,14 @@ quarkd_status solve_fields_stage(solve_fields *f, int pass, approach a, quarkd_e
     f->op = op;
     f->problem = p;
     f->pass = pass;
-    f->solo.slot = s;
+    f->single.slot = s;
     return QUARKD_OK;
 }
 
 static void queue_zero(solve_fields *f, int vector)
 {
     backend *b = f->gauge->device->backend;
-    b->fill(b, f->solo.lane.stream, f->solo.slot.vector[vector], 0, system_bytes(f));
+    b->fill(b, f->single.context.stream, f->single.slot.vector[vector], 0, system_bytes(f));
 }
 
 void queue_zero_solution(void *fields)
@@ -177,18 +177,18 @@ void queue_load(void *fields)
     solve_fields *f = fields;
     const solve_request *r = f->request;
     const bool two_passes = count_passes(&r->system) == 2;
-    lane *l = &f->solo.lane;
-    double *staging = f->solo.slot.vector[V_WORK0];
+    launch_context *l = &f->single.context;
+    double *staging = f->single.slot.vector[V_WORK0];
 
-    solo_write(&f->solo);
+    single_slot_write(&f->single);
     const double *source = array_fetch_for_import(l, &r->source, staging);
     const array_view walls = {r->on_walls, 0, f->lattice.slices - 1, is_reordered_on_host(l, &r->source)};
     array_choose_scale(l, source, walls);
     vector_import(l, r->on_walls ? V_SOLUTION : V_SOURCE, source, walls, 1);
-    lane_keep_sums(l, SUM_SOURCE);
+    report_sums(l, SUM_SOURCE);
     if (r->on_walls) {
         action_of(f->op.kind.action)->complete_source(l, &f->op.kind, V_SOURCE, V_SOLUTION);
-        lane_keep_sums(l, SUM_SOURCE);
+        report_sums(l, SUM_SOURCE);
     }
     if (r->guess.place == ARRAY_ABSENT) {
         queue_zero(f, V_SOLUTION);
@@ -198,7 +198,7 @@ void queue_load(void *fields)
         const action *a = action_of(f->op.kind.action);
         vector_import(l, r->guess_is_of_normal ? V_WORK0 : V_SOLUTION, array_fetch_for_import(l, &r->guess, staging),
                       view_of(l, &r->guess), system_factor(&r->system));
-        lane_keep_sums(l, SUM_GUESS);
+        report_sums(l, SUM_GUESS);
         if (r->guess_is_of_normal)
             a->apply(l, &f->op.kind, PRECISE, (factor){FORM_FULL, r->system.matrix == QUARKD_M},
                      (factor_vectors){.out = V_SOLUTION, .in = V_WORK0}, (fusion){0});
@@ -206,7 +206,7 @@ void queue_load(void *fields)
             a->apply(l, &f->op.kind, PRECISE, (factor){FORM_FULL, false},
                      (factor_vectors){.out = V_MIDDLE, .in = V_SOLUTION}, (fusion){0});
     }
-    solo_publish(&f->solo);
+    single_slot_publish(&f->single);
 }
 
 static const schur_vectors halves = {V_SOURCE_P, V_SOURCE_Q, V_Y, V_SOLUTION_Q, V_RHS, V_WORK0};
@@ -216,17 +216,17 @@ void queue_reduce(void *fields)
     solve_fields *f = fields;
     const linear_system *system = &f->request->system;
     if (is_reduced(system))
-        action_of(f->op.kind.action)->prepare(&f->solo.lane, &f->op.kind, pass_is_daggered(system, f->pass), &halves);
+        action_of(f->op.kind.action)->prepare(&f->single.context, &f->op.kind, pass_is_daggered(system, f->pass), &halves);
 }
 
 void queue_reconstruct(void *fields)
 {
     solve_fields *f = fields;
     const linear_system *system = &f->request->system;
-    solo_write(&f->solo);
+    single_slot_write(&f->single);
     if (is_reduced(system))
         action_of(f->op.kind.action)
-            ->reconstruct(&f->solo.lane, &f->op.kind, pass_is_daggered(system, f->pass), &halves);
+            ->reconstruct(&f->single.context, &f->op.kind, pass_is_daggered(system, f->pass), &halves);
 }
 
 void queue_deliver(void *fields)
@@ -234,18 +234,18 @@ void queue_deliver(void *fields)
     solve_fields *f = fields;
     const solve_request *r = f->request;
     const product system = system_product(&r->system);
-    lane *l = &f->solo.lane;
-    double *staging = f->solo.slot.vector[V_WORK0];
+    launch_context *l = &f->single.context;
+    double *staging = f->single.slot.vector[V_WORK0];
 
     product_apply(l, &f->op.kind, PRECISE, &system, (product_vectors){V_WORK0, V_SOLUTION, V_WORK2, {V_WORK1, V_WORK3}},
                   (fusion){FUSE_RESIDUAL, system_is_shifted(&r->system), .y = V_SOURCE, .z = V_SOLUTION});
-    lane_keep_sums(l, SUM_RESIDUAL);
-    solo_publish(&f->solo);
+    report_sums(l, SUM_RESIDUAL);
+    single_slot_publish(&f->single);
     if (f->slices.rows) {
-        void *const *vector = f->solo.slot.vector;
+        void *const *vector = f->single.slot.vector;
         const slice_norm_args norms = {
             {vector[V_WORK0], vector[V_SOLUTION]}, (double *)f->slices.partials.data, f->slices.lanes};
-        lane_run_items(l, KERNEL_time_slice_norms, &norms, 2 * (size_t)f->lattice.extent[3] * norms.lanes);
+        launch_over_items(l, KERNEL_time_slice_norms, &norms, 2 * (size_t)f->lattice.extent[3] * norms.lanes);
         slice_sums_fold(&f->slices, l);
     }
     const int slices = f->lattice.slices;
@@ -262,28 +262,28 @@ void queue_deliver(void *fields)
 
 /* ---- Corrections ---- */
 
-static lane krylov_lane(const solve_fields *f)
+static launch_context krylov_context(const solve_fields *f)
 {
-    lane l = f->solo.lane;
+    launch_context l = f->single.context;
     l.parity = f->problem.parity;
     return l;
 }
 
 static void queue_slice_axpy(const solve_fields *f, const slice_axpy_args *args)
 {
-    lane l = krylov_lane(f);
-    launch k = lane_launch(&l, KERNEL_time_slice_axpy, PRECISION_DOUBLE, args);
-    lane_run(&l, &k);
+    launch_context l = krylov_context(f);
+    launch k = launch_of(&l, KERNEL_time_slice_axpy, PRECISION_DOUBLE, args);
+    launch_queue(&l, &k);
 }
 
 static void queue_correction_source(solve_fields *f, double scale)
 {
-    solo_write(&f->solo);
+    single_slot_write(&f->single);
     queue_reduce(f);
-    lane l = krylov_lane(f);
+    launch_context l = krylov_context(f);
     l.sparse = true; /* as in a reliable update, whose kernels are there */
     krylov_checked_residual(&l, &f->problem);
-    slice_axpy_args args = {correction_source_of(f), f->solo.slot.vector[V_WORK0], scale};
+    slice_axpy_args args = {correction_source_of(f), f->single.slot.vector[V_WORK0], scale};
     args.left_out = f->verdict.settled;
     queue_slice_axpy(f, &args);
 }
@@ -299,10 +299,10 @@ double begin_correction(solve_fields *f)
     /* A power of two, which brings the source to the size that scale_choose gives a point. */
     const double scale = ldexp(1, 30 - ilogb(sqrt(f->verdict.left_norm2)));
     queue_correction_source(f, scale);
-    b->fill(b, f->solo.lane.stream, correction_of(f, &f->solo.slot), 0,
+    b->fill(b, f->single.context.stream, correction_of(f, &f->single.slot), 0,
             vector_bytes(&f->lattice, f->problem.parity, PRECISION_DOUBLE));
     f->correction_scale = scale;
-    point_at_pass(f, 0, &f->solo.slot);
+    point_at_pass(f, 0, &f->single.slot);
     return f->verdict.left_norm2 * scale * scale;
 }
 
@@ -312,7 +312,7 @@ void end_correction(solve_fields *f)
     if (scale == 0)
         return;
     f->correction_scale = 0;
-    point_at_pass(f, 0, &f->solo.slot);
-    solo_write(&f->solo);
-    queue_slice_axpy(f, &(slice_axpy_args){f->solo.slot.vector[V_Y], correction_of(f, &f->solo.slot), 1 / scale, true});
+    point_at_pass(f, 0, &f->single.slot);
+    single_slot_write(&f->single);
+    queue_slice_axpy(f, &(slice_axpy_args){f->single.slot.vector[V_Y], correction_of(f, &f->single.slot), 1 / scale, true});
 }

@@ -11,7 +11,7 @@ typedef struct {
     gauge_field *gauge;
     geometry lattice;
     const solve_request *request;
-    solo solo;
+    single_slot single;
     memory vectors; /* for the whole solve */
     memory scratch; /* for this stage */
     dirac_operator op;

@@ -44,4 +44,4 @@ typedef struct {
 } product_vectors;
 
 /* The fusion goes on the last factor. */
-void product_apply(lane *, const operator_kind *, int fields, const product *, product_vectors, fusion);
+void product_apply(launch_context *, const operator_kind *, int fields, const product *, product_vectors, fusion);

@@ -69,7 +69,7 @@ static void start(void)
                      NULL};
     server_settings *s = &d->settings.server;
     d->comms = comms_single(0);
-    d->service = (service){&d->loop, .comms = &d->comms, .doors = &s->doors, .policy = &s->policy};
+    d->service = (service){&d->loop, .comms = &d->comms, .listeners = &s->listeners, .policy = &s->policy};
     if (settings_read(&d->settings, COUNT(flags) - 1, flags, NULL) || uv_loop_init(&d->loop) ||
         uv_async_init(&d->loop, &d->news, on_news) ||
         engine_create(&s->engine, &d->comms, wake, &d->news, &d->service.engine, NULL))

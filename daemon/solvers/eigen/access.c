@@ -22,13 +22,13 @@ typedef struct {
 static void queue_copy(task *t)
 {
     const copying *c = (copying *)t;
-    lane *l = &t->solo.lane;
+    launch_context *l = &t->single.context;
     const field_array *array = &c->arrays[t->round];
     const panel stored = panel_from(c->space->vectors, c->space->pairs[c->first + t->round].column);
-    const plain_columns plain = {1, {t->solo.slot.vector[PLAIN]}};
+    const plain_columns plain = {1, {t->single.slot.vector[PLAIN]}};
     const int precision = accumulator_precision(stored.precision);
     const double stretch = t->lattice.spins == 4 ? M_SQRT2 : 1; /* of the daemon's spin basis */
-    solo_write(&t->solo);
+    single_slot_write(&t->single);
     if (c->inward) {
         l->device->backend->fill(l->device->backend, l->stream, plain.panel.data, 0, 16 * stored.pieces);
         vector_import(l, WIDE, array_fetch(l, array, c->staging), PLAIN_ARRAY, 1 / stretch);
@@ -58,10 +58,10 @@ quarkd_status copying_create(space *s, const normal_operator *n, int first, int 
     TRY(task_create(&type, sizeof(copying), s->gauge->device, &n->lattice, created, err));
     copying *c = (copying *)*created;
     *c = (copying){c->task, s, first, count, arrays, inward};
-    c->task.solo.lane.parity = n->parity;
+    c->task.single.context.parity = n->parity;
     for (int v = PLAIN; v <= WIDE; v++)
         TRY(task_take(&c->task, vector_bytes(&n->lattice, n->parity, PRECISION_DOUBLE), "an eigenvector",
-                      (double **)&c->task.solo.slot.vector[v], err));
+                      (double **)&c->task.single.slot.vector[v], err));
     return task_take(&c->task, array_bytes(&n->lattice, arrays), "an eigenvector", &c->staging, err);
 }
 

@@ -72,9 +72,9 @@ static slot *enter_slot(const subspace *s, int fields, int table, int place, dou
     return own;
 }
 
-static lane lane_of(const subspace *s, int table, int width)
+static launch_context context_of(const subspace *s, int table, int width)
 {
-    lane l = s->task.solo.lane;
+    launch_context l = s->task.single.context;
     l.slots = (slot *)s->tables.data + (ptrdiff_t)table * BLOCK;
     l.width = width;
     return l;
@@ -83,18 +83,18 @@ static lane lane_of(const subspace *s, int table, int width)
 static void send_tables(const subspace *s)
 {
     backend *b = s->gauge->device->backend;
-    b->copy(b, s->task.solo.lane.stream, s->tables.data, s->pinned.data, sizeof host_of(s)->tables);
+    b->copy(b, s->task.single.context.stream, s->tables.data, s->pinned.data, sizeof host_of(s)->tables);
 }
 
 static void clear(const subspace *s, int fields, int which)
 {
     backend *b = s->gauge->device->backend;
     const panel p = scratch_vectors(s, fields, which);
-    b->fill(b, s->task.solo.lane.stream, p.data, 0, (size_t)block_width(s, fields) * p.stride);
+    b->fill(b, s->task.single.context.stream, p.data, 0, (size_t)block_width(s, fields) * p.stride);
 }
 
 /* Sums |F in|^2 + shift |in|^2. */
-static void apply_root(const subspace *s, lane *l, int fields, int in)
+static void apply_root(const subspace *s, launch_context *l, int fields, int in)
 {
     l->partials = 0;
     action_of(s->op.kind.action)
@@ -103,7 +103,7 @@ static void apply_root(const subspace *s, lane *l, int fields, int in)
 }
 
 /* After that, out -= alpha (A + shift) in. Sums |out|^2. */
-static void descend(const subspace *s, lane *l, int fields, int out, int in)
+static void descend(const subspace *s, launch_context *l, int fields, int out, int in)
 {
     l->partials = 0;
     action_of(s->op.kind.action)
@@ -122,7 +122,7 @@ static int round_end(const subspace *s)
 static void queue_terms(subspace *s)
 {
     backend *b = s->gauge->device->backend;
-    lane l = lane_of(s, FIRST_STEP, BLOCK);
+    launch_context l = context_of(s, FIRST_STEP, BLOCK);
     const size_t bytes = BLOCK * s->basis.stride;
     if (!s->now.done) {
         send_tables(s);
@@ -131,7 +131,7 @@ static void queue_terms(subspace *s)
         clear(s, SLOPPY, ODD_TERM);
     }
     for (int k = (int)s->now.done; k < round_end(s); k++) {
-        l.slots = lane_of(s, !k ? FIRST_STEP : k % 2 ? ODD_STEP : EVEN_STEP, BLOCK).slots;
+        l.slots = context_of(s, !k ? FIRST_STEP : k % 2 ? ODD_STEP : EVEN_STEP, BLOCK).slots;
         apply_root(s, &l, SLOPPY, k % 2);
         descend(s, &l, SLOPPY, 1 - k % 2, k % 2);
     }
@@ -172,27 +172,27 @@ static eigenpair *measured_pair(const subspace *s, int place)
 static void queue_quotients(subspace *s)
 {
     const panel stored = s->measuring.space->vectors;
-    lane l = lane_of(s, FIRST_STEP, measured_width(s));
+    launch_context l = context_of(s, FIRST_STEP, measured_width(s));
     send_tables(s);
     for (int i = 0; i < l.width; i++)
         dense_unpack(&l, panel_from(stored, measured_pair(s, i)->column),
                      (plain_columns){1, panel_from(scratch_vectors(s, PRECISE, ODD_TERM), i)});
     vector_widen(&l, accumulator_precision(stored.precision), EVEN_TERM, ODD_TERM);
     basis_dots(&l, PRECISION_DOUBLE, EVEN_TERM, (int[]){EVEN_TERM}, 1);
-    lane_keep_sums(&l, SUM_NORM);
+    report_sums(&l, SUM_NORM);
     apply_root(s, &l, PRECISE, EVEN_TERM);
-    lane_keep_sums(&l, SUM_FORM);
-    lane_publish(&l, host_of(s)->reports);
+    report_sums(&l, SUM_FORM);
+    publish_reports(&l, host_of(s)->reports);
 }
 
 static void queue_residuals(subspace *s)
 {
-    lane l = lane_of(s, FIRST_STEP, measured_width(s));
+    launch_context l = context_of(s, FIRST_STEP, measured_width(s));
     send_tables(s);
     clear(s, PRECISE, ODD_TERM);
     descend(s, &l, PRECISE, ODD_TERM, EVEN_TERM);
-    lane_keep_sums(&l, SUM_IMAGE);
-    lane_publish(&l, host_of(s)->reports);
+    report_sums(&l, SUM_IMAGE);
+    publish_reports(&l, host_of(s)->reports);
 }
 
 static quarkd_status measure_next(subspace *s, quarkd_error *err);

@@ -207,7 +207,7 @@ static quarkd_status seed_block(subspace *s, quarkd_error *err)
 static void move_next_block(subspace *s)
 {
     const lanczos *z = (lanczos *)s;
-    dense_pack(&s->task.solo.lane, panel_from(s->basis, z->size - BLOCK),
+    dense_pack(&s->task.single.context, panel_from(s->basis, z->size - BLOCK),
                (plain_columns){BLOCK, panel_from(s->basis, z->room)}, 0, s->basis.pieces);
 }
 
@@ -257,7 +257,7 @@ static quarkd_status end_step(subspace *s, quarkd_error *err)
     z->coupled_from = z->size - BLOCK;
     if ((z->size += BLOCK) <= z->room)
         return extend(s, err);
-    return subspace_think(s, find_ritz_pairs, z->t,
+    return subspace_run_on_host(s, find_ritz_pairs, z->t,
                           (size_t)z->room * ((size_t)z->room * sizeof *z->t + sizeof *z->ritz), restart);
 }
 
@@ -325,7 +325,7 @@ static quarkd_status begin(subspace *s, quarkd_error *err)
 
 static quarkd_status survey(subspace *s, quarkd_error *err)
 {
-    return spectrum_survey((spectrum *)s, ((spectrum *)s)->wanted, begin);
+    return spectrum_estimate((spectrum *)s, ((spectrum *)s)->wanted, begin);
 }
 
 /* ---- The task ---- */

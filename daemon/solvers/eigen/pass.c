@@ -13,7 +13,7 @@ typedef struct pass {
     space *space;
     dense_room room;
     int width;
-    passenger *passengers[MAX_WIDTH];
+    projection *projections[MAX_WIDTH];
     void *vectors[MAX_WIDTH];
 } pass;
 
@@ -22,12 +22,12 @@ static void queue_pass(task *t)
     pass *p = (pass *)t;
     const space *s = p->space;
     const plain_columns w = {p->width, .list = p->vectors};
-    const bool both = t->solo.lane.device->backend->rehearsing;
+    const bool both = t->single.context.device->backend->rehearsing;
     if (t->round == 0)
-        dense_overlaps(&t->solo.lane, &p->room, s->vectors, s->count, w);
+        dense_overlaps(&t->single.context, &p->room, s->vectors, s->count, w);
     if (t->round == 1 || both) {
-        dense_send(&t->solo.lane, &p->room, s->vectors, s->count, p->width);
-        dense_combine(&t->solo.lane, &p->room, s->vectors, s->count, w, 0, s->vectors.pieces);
+        dense_send(&t->single.context, &p->room, s->vectors, s->count, p->width);
+        dense_combine(&t->single.context, &p->room, s->vectors, s->count, w, 0, s->vectors.pieces);
     }
 }
 
@@ -37,13 +37,13 @@ static quarkd_status conclude_pass(task *t, quarkd_error *err)
     const space *s = p->space;
     if ((t->done = t->round == 1))
         return QUARKD_OK;
-    const scalar *overlaps = dense_totals(&t->solo.lane, &p->room, s->count, p->width);
+    const scalar *overlaps = dense_totals(&t->single.context, &p->room, s->count, p->width);
     scalar *c = NEW_ARRAY(scalar, (size_t)s->count * (size_t)p->width);
     /* A mode that is zero but for rounding is left alone. */
     const double least = 1e-13 * s->pairs[s->count - 1].value;
     for (int k = 0; k < p->width; k++) {
         for (const eigenpair *e = s->pairs; e < s->pairs + s->count; e++) {
-            const double value = e->value + p->passengers[k]->shift;
+            const double value = e->value + p->projections[k]->shift;
             c[k * s->count + e->column] = value > least ? overlaps[k * s->count + e->column] / value : 0;
         }
     }
@@ -54,13 +54,13 @@ static quarkd_status conclude_pass(task *t, quarkd_error *err)
 
 static void destroy_pass(task *t)
 {
-    dense_room_destroy(&((pass *)t)->room, t->solo.lane.device);
+    dense_room_destroy(&((pass *)t)->room, t->single.context.device);
 }
 
-static void end_pass(struct gathering *g, bool served)
+static void end_pass(struct projection_queue *g, bool served)
 {
     for (int k = 0; k < g->pass->width; k++)
-        g->pass->passengers[k]->state = served ? PASSENGER_SERVED : PASSENGER_LEFT_OUT;
+        g->pass->projections[k]->state = served ? PROJECTION_DONE : PROJECTION_SKIPPED;
     task_destroy(&g->pass->task);
     g->pass = NULL;
 }
@@ -68,15 +68,15 @@ static void end_pass(struct gathering *g, bool served)
 static void begin_pass(space *s, const geometry *lattice)
 {
     static const task_type type = {queue_pass, conclude_pass, destroy_pass};
-    struct gathering *g = &s->gathering;
+    struct projection_queue *g = &s->projection_queue;
     device *d = s->gauge->device;
     const quarkd_status status = task_create(&type, sizeof(pass), d, lattice, (task **)&g->pass, NULL);
     pass *p = g->pass;
     p->space = s;
     for (; g->waiting && p->width < MAX_WIDTH; g->waiting = g->waiting->next) {
-        g->waiting->state = PASSENGER_ABOARD;
+        g->waiting->state = PROJECTION_RUNS;
         p->vectors[p->width] = g->waiting->vector;
-        p->passengers[p->width++] = g->waiting;
+        p->projections[p->width++] = g->waiting;
     }
     const int most = p->width > NARROW ? MAX_WIDTH : NARROW;
     if (status || dense_room_create(&p->room, d, s->vectors, s->count, most, most, NULL))
@@ -84,47 +84,47 @@ static void begin_pass(space *s, const geometry *lattice)
     d->counters.deflation_passes += !!g->pass;
 }
 
-static bool is_time_to_go(space *s)
+static bool pass_is_due(space *s)
 {
-    struct gathering *g = &s->gathering;
+    struct projection_queue *g = &s->projection_queue;
     device *d = s->gauge->device;
     int count = 0;
-    for (const passenger *p = g->waiting; p; p = p->next)
+    for (const projection *p = g->waiting; p; p = p->next)
         count++;
     const double seconds = 2 * (double)s->entry->memory.bytes / d->backend->bandwidth;
     return count >= g->solves || count >= MAX_WIDTH ||
            (++g->polls > PATIENCE_TURNS * count && comms_clock(d->comms) - g->since > PATIENCE_PASSES * seconds);
 }
 
-void pass_join(space *s, passenger *p)
+void pass_join(space *s, projection *p)
 {
-    struct gathering *g = &s->gathering;
-    passenger **end = &g->waiting;
+    struct projection_queue *g = &s->projection_queue;
+    projection **end = &g->waiting;
     if (!g->waiting)
         g->since = comms_clock(s->gauge->device->comms);
     g->polls = g->waiting ? g->polls : 0;
     while (*end)
         end = &(*end)->next;
     p->next = NULL;
-    p->state = PASSENGER_WAITS;
+    p->state = PROJECTION_WAITS;
     *end = p;
 }
 
-bool pass_step(space *s, const geometry *lattice, passenger *p, bool leave)
+bool pass_step(space *s, const geometry *lattice, projection *p, bool leave)
 {
-    struct gathering *g = &s->gathering;
-    if (leave && p->state == PASSENGER_WAITS) {
-        passenger **link = &g->waiting;
+    struct projection_queue *g = &s->projection_queue;
+    if (leave && p->state == PROJECTION_WAITS) {
+        projection **link = &g->waiting;
         while (*link != p)
             link = &(*link)->next;
         *link = p->next;
-        p->state = PASSENGER_LEFT_OUT;
+        p->state = PROJECTION_SKIPPED;
     }
-    if (!g->pass && p->state == PASSENGER_WAITS && is_time_to_go(s))
+    if (!g->pass && p->state == PROJECTION_WAITS && pass_is_due(s))
         begin_pass(s, lattice);
     quarkd_error fault = {QUARKD_OK};
     while (g->pass && task_step(&g->pass->task, &fault))
         if (g->pass->task.done)
             end_pass(g, !fault.status);
-    return p->state >= PASSENGER_SERVED;
+    return p->state >= PROJECTION_DONE;
 }

@@ -3,15 +3,15 @@
 #pragma once
 #include "solvers/eigen/space.h"
 
-typedef struct passenger {
-    struct passenger *next;
+typedef struct projection {
+    struct projection *next;
     void *vector; /* a plain column of the space's panel */
     double shift;
-    enum { PASSENGER_WAITS, PASSENGER_ABOARD, PASSENGER_SERVED, PASSENGER_LEFT_OUT } state;
-} passenger;
+    enum { PROJECTION_WAITS, PROJECTION_RUNS, PROJECTION_DONE, PROJECTION_SKIPPED } state;
+} projection;
 
-void pass_join(space *, passenger *);
+void pass_join(space *, projection *);
 
 /* Does what can be done without waiting, for every passenger, and says whether this one is through. It is left out if
  * there is no memory, or if it wants to `leave` and is not aboard yet. */
-bool pass_step(space *, const geometry *, passenger *, bool leave);
+bool pass_step(space *, const geometry *, projection *, bool leave);

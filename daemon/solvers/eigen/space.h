@@ -48,12 +48,12 @@ typedef struct space {
     int count, filled;
     bool complete, measured, retired;
     bool as_good_as_usual; /* Lanczos has met its default tolerance */
-    struct gathering {
-        struct passenger *waiting;
+    struct projection_queue {
+        struct projection *waiting;
         struct pass *pass;
         int solves, polls; /* the first counts those that hold the space, and will be deflated again */
         double since;
-    } gathering;
+    } projection_queue;
     eigenpair pairs[]; /* ascending; the residuals only once they have been measured */
 } space;
 

@@ -91,15 +91,15 @@ static quarkd_status end_step(subspace *s, quarkd_error *err)
     spectrum *p = (spectrum *)s;
     if (++p->steps < FIRST_LOOK || p->steps < 2 * p->judged_at)
         return apply_operator(s, err);
-    return subspace_think(s, choose_filter, &p->found, sizeof p->found, judge);
+    return subspace_run_on_host(s, choose_filter, &p->found, sizeof p->found, judge);
 }
 
 /* Each vector of the block has its own recurrence. The current one's norm is measured, and is its beta. */
 static quarkd_status advance_recurrences(subspace *s, quarkd_error *err)
 {
     spectrum *p = (spectrum *)s;
-    const scalar(*o)[SURVEY_VECTORS] = (const scalar(*)[SURVEY_VECTORS])s->overlaps;
-    scalar c[2 * BLOCK][SURVEY_VECTORS] = {0};
+    const scalar(*o)[ESTIMATE_VECTORS] = (const scalar(*)[ESTIMATE_VECTORS])s->overlaps;
+    scalar c[2 * BLOCK][ESTIMATE_VECTORS] = {0};
     for (int i = 0; i < BLOCK; i++) {
         const double beta = sqrt(creal(o[i][CURRENT + i])), unit = beta > 1e-18 ? 1 / beta : 0;
         p->beta[i][p->steps] = beta;
@@ -108,12 +108,12 @@ static quarkd_status advance_recurrences(subspace *s, quarkd_error *err)
         c[BLOCK + i][CURRENT + i] = -unit * p->alpha[i][p->steps];
         c[BLOCK + i][PREVIOUS + i] = p->steps ? -unit * o[BLOCK + i][PREVIOUS + i] : 0;
     }
-    return subspace_transform(s, 0, SURVEY_VECTORS, c[0], s->basis, 2 * BLOCK, end_step);
+    return subspace_transform(s, 0, ESTIMATE_VECTORS, c[0], s->basis, 2 * BLOCK, end_step);
 }
 
 static quarkd_status find_overlaps(subspace *s, quarkd_error *err)
 {
-    return subspace_overlaps(s, 0, SURVEY_VECTORS, panel_from(s->basis, CURRENT), 2 * BLOCK, advance_recurrences);
+    return subspace_overlaps(s, 0, ESTIMATE_VECTORS, panel_from(s->basis, CURRENT), 2 * BLOCK, advance_recurrences);
 }
 
 static quarkd_status apply_operator(subspace *s, quarkd_error *err)
@@ -126,7 +126,7 @@ static quarkd_status begin(subspace *s, quarkd_error *err)
     return subspace_randomise(s, CURRENT, apply_operator);
 }
 
-quarkd_status spectrum_survey(spectrum *p, double wanted, step *then)
+quarkd_status spectrum_estimate(spectrum *p, double wanted, step *then)
 {
     p->wanted = wanted;
     p->steps = p->judged_at = 0;

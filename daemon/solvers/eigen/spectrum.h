@@ -5,7 +5,7 @@
 #pragma once
 #include "solvers/eigen/subspace.h"
 
-enum { MAX_SURVEY_STEPS = 256, SURVEY_VECTORS = 3 * BLOCK };
+enum { MAX_SURVEY_STEPS = 256, ESTIMATE_VECTORS = 3 * BLOCK };
 
 /* A task's own struct starts with this one. */
 typedef struct {
@@ -21,5 +21,5 @@ typedef struct {
     } found;
 } spectrum;
 
-/* It uses the first SURVEY_VECTORS of the basis. */
-quarkd_status spectrum_survey(spectrum *, double wanted, step *then);
+/* It uses the first ESTIMATE_VECTORS of the basis. */
+quarkd_status spectrum_estimate(spectrum *, double wanted, step *then);

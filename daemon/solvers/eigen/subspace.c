@@ -28,22 +28,22 @@ static quarkd_status conclude_round(task *t, quarkd_error *err)
 static bool host_is_done(task *t)
 {
     subspace *s = (subspace *)t;
-    return !s->thought.work || comms_all(t->solo.lane.device->comms, s->thought.finished);
+    return !s->host_work.work || comms_all(t->single.context.device->comms, s->host_work.finished);
 }
 
-static void end_thought(subspace *s)
+static void end_host_work(subspace *s)
 {
-    if (s->thought.started)
-        pthread_join(s->thought.thread, NULL);
-    s->thought.started = false;
-    s->thought.work = NULL;
+    if (s->host_work.started)
+        pthread_join(s->host_work.thread, NULL);
+    s->host_work.started = false;
+    s->host_work.work = NULL;
 }
 
 static void destroy(task *t)
 {
     subspace *s = (subspace *)t;
-    device *d = t->solo.lane.device;
-    end_thought(s);
+    device *d = t->single.context.device;
+    end_host_work(s);
     if (s->destroy)
         s->destroy(s);
     operator_release(&s->op);
@@ -62,7 +62,7 @@ quarkd_status subspace_create(size_t size, gauge_field *u, const normal_operator
     s->gauge = u;
     s->normal = *n;
     s->basis = panel_of(&n->lattice, n->parity, precision, NULL);
-    s->task.solo.lane.parity = n->parity;
+    s->task.single.context.parity = n->parity;
     return filter_set_up(s, err);
 }
 
@@ -94,8 +94,8 @@ double subspace_seconds(const subspace *s, double passes)
 static void *think(void *context)
 {
     subspace *s = context;
-    s->thought.succeeded = s->thought.work(s);
-    s->thought.finished = true;
+    s->host_work.succeeded = s->host_work.work(s);
+    s->host_work.finished = true;
     return NULL;
 }
 
@@ -104,37 +104,37 @@ static quarkd_status refuse_numbers(quarkd_error *err)
     return fail(err, QUARKD_BREAKDOWN, "the eigensolver broke down: the operator overflows, or is zero");
 }
 
-static quarkd_status share_thought(subspace *s, quarkd_error *err)
+static quarkd_status share_host_result(subspace *s, quarkd_error *err)
 {
     comms *c = s->gauge->device->comms;
-    end_thought(s);
-    comms_broadcast(c, 0, s->thought.result, s->thought.bytes);
-    return comms_all(c, s->thought.succeeded) ? s->then(s, err) : refuse_numbers(err);
+    end_host_work(s);
+    comms_broadcast(c, 0, s->host_work.result, s->host_work.bytes);
+    return comms_all(c, s->host_work.succeeded) ? s->then(s, err) : refuse_numbers(err);
 }
 
-quarkd_status subspace_think(subspace *s, bool (*work)(subspace *), void *result, size_t bytes, step *then)
+quarkd_status subspace_run_on_host(subspace *s, bool (*work)(subspace *), void *result, size_t bytes, step *then)
 {
-    s->thought.work = work;
-    s->thought.result = result;
-    s->thought.bytes = bytes;
-    s->thought.finished = s->thought.succeeded = s->gauge->device->comms->rank;
-    if (!s->thought.finished && !(s->thought.started = pthread_create(&s->thought.thread, NULL, think, s) == 0))
+    s->host_work.work = work;
+    s->host_work.result = result;
+    s->host_work.bytes = bytes;
+    s->host_work.finished = s->host_work.succeeded = s->gauge->device->comms->rank;
+    if (!s->host_work.finished && !(s->host_work.started = pthread_create(&s->host_work.thread, NULL, think, s) == 0))
         think(s);
     s->then = then;
-    return subspace_round(s, NULL, share_thought);
+    return subspace_round(s, NULL, share_host_result);
 }
 
 /* ---- Dense products ---- */
 
 static void queue_random(subspace *s)
 {
-    lane *l = &s->task.solo.lane;
+    launch_context *l = &s->task.single.context;
     backend *b = l->device->backend;
-    slot own = s->task.solo.slot;
+    slot own = s->task.single.slot;
     for (int i = 0; i < BLOCK; i++)
         own.vector[i] = panel_from(s->basis, s->now.first + i).data;
     b->fill(b, l->stream, own.vector[0], 0, BLOCK * s->basis.stride);
-    lane_write_slot(l, 0, &own);
+    slot_table_write(l, 0, &own);
     for (int i = 0; i < BLOCK; i++)
         vector_random(l, s->basis.precision, i, s->seed + (uint64_t)i);
 }
@@ -148,13 +148,13 @@ quarkd_status subspace_randomise(subspace *s, int at, step *then)
 
 static void queue_overlaps(subspace *s)
 {
-    dense_overlaps(&s->task.solo.lane, &s->dense, panel_from(s->basis, s->now.first), s->now.count,
+    dense_overlaps(&s->task.single.context, &s->dense, panel_from(s->basis, s->now.first), s->now.count,
                    (plain_columns){s->now.width, s->now.panel});
 }
 
 static quarkd_status take_overlaps(subspace *s, quarkd_error *err)
 {
-    s->overlaps = dense_totals(&s->task.solo.lane, &s->dense, s->now.count, s->now.width);
+    s->overlaps = dense_totals(&s->task.single.context, &s->dense, s->now.count, s->now.width);
     return s->then(s, err);
 }
 
@@ -176,7 +176,7 @@ static size_t slab_pieces(const subspace *s)
 
 static void queue_slab(subspace *s)
 {
-    lane *l = &s->task.solo.lane;
+    launch_context *l = &s->task.single.context;
     const size_t left = s->basis.pieces - s->now.done, length = slab_pieces(s) < left ? slab_pieces(s) : left;
     const plain_columns slab = {s->now.width, {s->scratch.data, 16 * length}};
     if (!s->now.done)

@@ -58,7 +58,7 @@ struct subspace {
         size_t bytes;
         bool started, succeeded;
         atomic_bool finished;
-    } thought;
+    } host_work;
 
     const scalar *overlaps; /* the last that were computed */
 };
@@ -93,7 +93,7 @@ quarkd_status subspace_orthonormalise(subspace *, int at, step *then);
 quarkd_status subspace_finish_block(subspace *, int at, step *then, quarkd_error *);
 
 /* Runs `work` on another thread of rank 0, and gives every rank its result. It returns false if LAPACK has failed. */
-quarkd_status subspace_think(subspace *, bool (*work)(subspace *), void *result, size_t bytes, step *then);
+quarkd_status subspace_run_on_host(subspace *, bool (*work)(subspace *), void *result, size_t bytes, step *then);
 
 /* ---- filter.c ---- */
 

@@ -6,21 +6,21 @@
 #pragma once
 #include "solvers/eigen/subspace.h"
 
-enum { HARVEST = 2 * BLOCK };
+enum { NEW_VECTORS = 2 * BLOCK };
 
-typedef struct harvest harvest;
+typedef struct eigcg_window eigcg_window;
 
 /* Whether a space of up to `limit` vectors has room for a harvest. `old` may be NULL. */
-bool harvest_has_room(const normal_operator *, const space *old, int limit);
+bool space_can_grow(const normal_operator *, const space *old, int limit);
 
 /* NULL if there is no memory. The caller holds `old`. */
-harvest *harvest_create(gauge_field *, const normal_operator *, const space *old, uid_t);
+eigcg_window *window_create(gauge_field *, const normal_operator *, const space *old, uid_t);
 
 /* Its work, which is done at first. */
-task *harvest_task(harvest *);
+task *window_task(eigcg_window *);
 
 /* Points a joining slot at the window, and limits its iterations to the room there. */
-void harvest_enter(const harvest *, slot *);
+void window_enter(const eigcg_window *, slot *);
 
 /* Takes so many more iterations, and starts the task: to make room, or if they were the last to publish the space. */
-void harvest_take(harvest *, int iterations, bool last);
+void window_add_iterations(eigcg_window *, int iterations, bool last);

@@ -1,4 +1,4 @@
-#include "solvers/eigen/harvest.h"
+#include "solvers/eigen/eigcg_window.h"
 
 #include "base/heap.h"
 #include "base/lapack.h"
@@ -8,9 +8,9 @@
 #include <math.h>
 #include <string.h>
 
-enum { KEPT = 2 * HARVEST, WINDOW = KEPT + 64 };
+enum { KEPT = 2 * NEW_VECTORS, WINDOW = KEPT + 64 };
 
-struct harvest {
+struct eigcg_window {
     subspace subspace;
     const space *old;
     space *grown;
@@ -31,19 +31,19 @@ struct harvest {
     double *values; /* they follow it in memory */
 };
 
-bool harvest_has_room(const normal_operator *n, const space *old, int limit)
+bool space_can_grow(const normal_operator *n, const space *old, int limit)
 {
     const int count = old ? old->count : 0;
-    return count < limit && count + HARVEST <= MAX_EIGENVECTORS && 2 * (count + WINDOW) <= operator_dimension(n) &&
+    return count < limit && count + NEW_VECTORS <= MAX_EIGENVECTORS && 2 * (count + WINDOW) <= operator_dimension(n) &&
            (!old || old->vectors.precision != PRECISION_DOUBLE);
 }
 
-task *harvest_task(harvest *h)
+task *window_task(eigcg_window *h)
 {
     return &h->subspace.task;
 }
 
-void harvest_enter(const harvest *h, slot *s)
+void window_enter(const eigcg_window *h, slot *s)
 {
     s->vector[V_T] = panel_from(h->window, h->size).data;
     s->table = (double(*)[2])h->record.data;
@@ -59,7 +59,7 @@ static quarkd_status rest(subspace *s, quarkd_error *err)
 
 /* ---- The window ---- */
 
-static void extend_t(harvest *h, double alpha, double rr)
+static void extend_t(eigcg_window *h, double alpha, double rr)
 {
     const int n = h->size++;
     double *column = h->small.t[n];
@@ -74,20 +74,20 @@ static void extend_t(harvest *h, double alpha, double rr)
 }
 
 /* The lowest eigenvectors of the leading n rows, as columns of `rows`. */
-static bool lowest_of(harvest *h, int n, int rows, double *vectors)
+static bool lowest_of(eigcg_window *h, int n, int rows, double *vectors)
 {
     double *t = NEW_ARRAY(double, (size_t)n *(size_t)n), values[WINDOW];
     for (int i = 0; i < n; i++)
         memcpy(t + (ptrdiff_t)i * n, h->small.t[i], (size_t)n * sizeof *t);
     const bool found = symmetric_eigenpairs(n, t, values);
-    for (int i = 0; i < HARVEST * rows; i++)
+    for (int i = 0; i < NEW_VECTORS * rows; i++)
         vectors[i] = i % rows < n ? t[i / rows * n + i % rows] : 0;
-    h->small.typical = values[HARVEST / 2];
+    h->small.typical = values[NEW_VECTORS / 2];
     free(t);
     return found;
 }
 
-static void set_rotation(harvest *h, const double *vectors, int count)
+static void set_rotation(eigcg_window *h, const double *vectors, int count)
 {
     for (int i = 0; i < count * h->size; i++)
         h->small.rotation[i] = vectors[i] / h->lengths[i % h->size];
@@ -95,9 +95,9 @@ static void set_rotation(harvest *h, const double *vectors, int count)
 
 static bool choose_kept(subspace *s)
 {
-    harvest *h = (harvest *)s;
+    eigcg_window *h = (eigcg_window *)s;
     double q[KEPT][WINDOW], image[KEPT][WINDOW], projected[KEPT][KEPT], values[KEPT];
-    if (!lowest_of(h, WINDOW, WINDOW, q[0]) || !lowest_of(h, WINDOW - 1, WINDOW, q[HARVEST]))
+    if (!lowest_of(h, WINDOW, WINDOW, q[0]) || !lowest_of(h, WINDOW - 1, WINDOW, q[NEW_VECTORS]))
         return false;
     orthonormalise_columns(WINDOW, KEPT, q[0]);
     multiply(WINDOW, KEPT, WINDOW, h->small.t[0], false, q[0], image[0]);
@@ -116,7 +116,7 @@ static bool choose_kept(subspace *s)
 
 static quarkd_status cut_window(subspace *s, quarkd_error *err)
 {
-    harvest *h = (harvest *)s;
+    eigcg_window *h = (eigcg_window *)s;
     h->is_cut = true;
     for (h->size = 0; h->size < KEPT; h->size++)
         h->lengths[h->size] = 1;
@@ -127,7 +127,7 @@ static quarkd_status cut_window(subspace *s, quarkd_error *err)
 
 static quarkd_status publish(subspace *s, quarkd_error *err)
 {
-    harvest *h = (harvest *)s;
+    eigcg_window *h = (eigcg_window *)s;
     for (int i = 0; i < h->grown->count; i++)
         h->grown->pairs[i].value = h->values[i];
     h->grown->retired = false;
@@ -139,7 +139,7 @@ static quarkd_status publish(subspace *s, quarkd_error *err)
 /* A vector that was nearly in the space already improves that, and leaves a high Ritz vector, which is dropped. */
 static quarkd_status rotate_space(subspace *s, quarkd_error *err)
 {
-    const harvest *h = (harvest *)s;
+    const eigcg_window *h = (eigcg_window *)s;
     const int all = h->grown->count;
     while (h->grown->count > h->old_count + 1 && h->values[h->grown->count - 1] > 3 * h->small.typical)
         h->grown->count--;
@@ -148,7 +148,7 @@ static quarkd_status rotate_space(subspace *s, quarkd_error *err)
 
 static bool find_ritz_pairs(subspace *s)
 {
-    harvest *h = (harvest *)s;
+    eigcg_window *h = (eigcg_window *)s;
     for (int i = 0; i < h->old_count; i++)
         h->h[(ptrdiff_t)h->old->pairs[i].column * (h->grown->count + 1)] = h->old->pairs[i].value;
     return hermitian_eigenpairs(h->grown->count, h->h, h->values);
@@ -158,63 +158,63 @@ static step add_block;
 
 static quarkd_status enter_block(subspace *s, quarkd_error *err)
 {
-    harvest *h = (harvest *)s;
+    eigcg_window *h = (eigcg_window *)s;
     const size_t rows = (size_t)h->block + BLOCK, count = (size_t)h->grown->count;
     for (size_t k = 0; k < BLOCK; k++)
         memcpy(h->h + ((size_t)h->block + k) * count, s->overlaps + k * rows, rows * sizeof *h->h);
     if ((h->block += BLOCK) < h->grown->count)
         return add_block(s, err);
-    return subspace_think(s, find_ritz_pairs, h->h, count * (count * sizeof *h->h + sizeof *h->values), rotate_space);
+    return subspace_run_on_host(s, find_ritz_pairs, h->h, count * (count * sizeof *h->h + sizeof *h->values), rotate_space);
 }
 
 static quarkd_status overlap_image(subspace *s, quarkd_error *err)
 {
-    const harvest *h = (harvest *)s;
+    const eigcg_window *h = (eigcg_window *)s;
     return subspace_overlaps(s, 0, h->block + BLOCK, h->window, BLOCK, enter_block);
 }
 
 static quarkd_status apply_operator(subspace *s, quarkd_error *err)
 {
-    const harvest *h = (harvest *)s;
+    const eigcg_window *h = (eigcg_window *)s;
     return subspace_filter(s, h->block, h->window, THE_OPERATOR, overlap_image);
 }
 
 static quarkd_status add_block(subspace *s, quarkd_error *err)
 {
-    return subspace_orthonormalise(s, ((harvest *)s)->block, apply_operator);
+    return subspace_orthonormalise(s, ((eigcg_window *)s)->block, apply_operator);
 }
 
 static void queue_old_vectors(subspace *s)
 {
-    const harvest *h = (harvest *)s;
+    const eigcg_window *h = (eigcg_window *)s;
     if (h->old)
-        dense_unpack(&s->task.solo.lane, h->old->vectors, (plain_columns){h->old_count, s->basis});
+        dense_unpack(&s->task.single.context, h->old->vectors, (plain_columns){h->old_count, s->basis});
 }
 
 static quarkd_status copy_old_vectors(subspace *s, quarkd_error *err)
 {
-    s->basis = ((harvest *)s)->grown->vectors;
+    s->basis = ((eigcg_window *)s)->grown->vectors;
     return subspace_round(s, queue_old_vectors, add_block);
 }
 
-static quarkd_status store_harvest(subspace *s, quarkd_error *err)
+static quarkd_status store_new_vectors(subspace *s, quarkd_error *err)
 {
-    const harvest *h = (harvest *)s;
-    return subspace_transform(s, 0, h->size, h->small.rotation, panel_from(h->grown->vectors, h->old_count), HARVEST,
+    const eigcg_window *h = (eigcg_window *)s;
+    return subspace_transform(s, 0, h->size, h->small.rotation, panel_from(h->grown->vectors, h->old_count), NEW_VECTORS,
                               copy_old_vectors);
 }
 
-static bool choose_harvest(subspace *s)
+static bool choose_new_vectors(subspace *s)
 {
-    harvest *h = (harvest *)s;
-    double vectors[HARVEST * WINDOW];
+    eigcg_window *h = (eigcg_window *)s;
+    double vectors[NEW_VECTORS * WINDOW];
     if (!lowest_of(h, h->size, h->size, vectors))
         return false;
-    set_rotation(h, vectors, HARVEST);
+    set_rotation(h, vectors, NEW_VECTORS);
     return true;
 }
 
-void harvest_take(harvest *h, int iterations, bool last)
+void window_add_iterations(eigcg_window *h, int iterations, bool last)
 {
     subspace *s = &h->subspace;
     const double(*record)[2] = (const double(*)[2])h->record.data;
@@ -222,24 +222,24 @@ void harvest_take(harvest *h, int iterations, bool last)
         extend_t(h, record[i][0], record[i][1]);
     s->task.done = h->size < (last ? KEPT : WINDOW);
     if (!s->task.done)
-        subspace_think(s, last ? choose_harvest : choose_kept, &h->small, sizeof h->small,
-                       last ? store_harvest : cut_window);
+        subspace_run_on_host(s, last ? choose_new_vectors : choose_kept, &h->small, sizeof h->small,
+                       last ? store_new_vectors : cut_window);
 }
 
 static void destroy(subspace *s)
 {
-    harvest *h = (harvest *)s;
+    eigcg_window *h = (eigcg_window *)s;
     pool_give(&s->gauge->device->memory, &h->window_memory);
     pool_give(&s->gauge->device->pinned, &h->record);
     space_release(h->grown);
     free(h->h);
 }
 
-static quarkd_status set_up(harvest *h, uid_t owner)
+static quarkd_status set_up(eigcg_window *h, uid_t owner)
 {
     subspace *s = &h->subspace;
     device *d = s->gauge->device;
-    const int count = h->old_count + HARVEST, room = (count + WINDOW) / WINDOW * WINDOW;
+    const int count = h->old_count + NEW_VECTORS, room = (count + WINDOW) / WINDOW * WINDOW;
     TRY(space_create(s->gauge, &s->normal, owner, count, PRECISION_SINGLE, &h->grown, NULL));
     space_retire(h->grown);
     h->grown->origin = QUARKD_BY_EIGCG;
@@ -257,15 +257,15 @@ static quarkd_status set_up(harvest *h, uid_t owner)
     return QUARKD_OK;
 }
 
-harvest *harvest_create(gauge_field *u, const normal_operator *n, const space *old, uid_t owner)
+eigcg_window *window_create(gauge_field *u, const normal_operator *n, const space *old, uid_t owner)
 {
-    harvest *h;
+    eigcg_window *h;
     const quarkd_status status = subspace_create(sizeof *h, u, n, PRECISION_SINGLE, (subspace **)&h, NULL);
     h->old = old;
     h->block = h->old_count = old ? old->count : 0;
     h->subspace.destroy = status ? NULL : destroy;
     if (!status && !set_up(h, owner))
         return h;
-    task_destroy(harvest_task(h));
+    task_destroy(window_task(h));
     return NULL;
 }

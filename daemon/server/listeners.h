@@ -7,16 +7,16 @@
 typedef struct {
     gid_t group; /* that may use the local sockets, or NO_GROUP */
     char remote[MAX_ADDRESS], tls_file[PATH_MAX];
-} doors;
+} listeners;
 
-quarkd_status doors_check(const doors *, quarkd_error *);
+quarkd_status listeners_check(const listeners *, quarkd_error *);
 
 /* For a socket that has been bound with mode 0600. */
-quarkd_status doors_admit_group(const doors *, const char *path, quarkd_error *);
+quarkd_status listeners_admit_group(const listeners *, const char *path, quarkd_error *);
 
 /* The caller removes the socket's file in the end. */
-quarkd_status doors_listen_locally(const doors *, nng_socket, const char *address, quarkd_error *);
-quarkd_status doors_listen_remotely(const doors *, nng_socket, quarkd_error *);
+quarkd_status listen_locally(const listeners *, nng_socket, const char *address, quarkd_error *);
+quarkd_status listen_remotely(const listeners *, nng_socket, quarkd_error *);
 
 /* Whether a remote client may come without a token. */
-bool doors_admit_anonymous(const doors *);
+bool listeners_admit_anonymous(const listeners *);

@@ -1,26 +1,26 @@
-#include "server/doors.h"
+#include "server/listeners.h"
 
 #include <nng/supplemental/tls/tls.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool doors_admit_anonymous(const doors *d)
+bool listeners_admit_anonymous(const listeners *d)
 {
     return strncmp(d->remote, "tcp://", 6) == 0;
 }
 
-quarkd_status doors_check(const doors *d, quarkd_error *err)
+quarkd_status listeners_check(const listeners *d, quarkd_error *err)
 {
     if (!d->remote[0])
         return QUARKD_OK;
     TRY(check_remote_address(d->remote, err));
-    if (!doors_admit_anonymous(d) && !d->tls_file[0])
+    if (!listeners_admit_anonymous(d) && !d->tls_file[0])
         return fail(err, QUARKD_INVALID, "listening at %s needs a certificate and its key, in --tls-file", d->remote);
     return QUARKD_OK;
 }
 
-quarkd_status doors_admit_group(const doors *d, const char *path, quarkd_error *err)
+quarkd_status listeners_admit_group(const listeners *d, const char *path, quarkd_error *err)
 {
     if (d->group != NO_GROUP && (chown(path, (uid_t)-1, d->group) != 0 || chmod(path, 0660) != 0))
         return fail(err, QUARKD_UNAVAILABLE, "cannot give %s to group %u: %m; the daemon's user must be a member", path,
@@ -34,7 +34,7 @@ static quarkd_status outcome(int result, const char *address, quarkd_error *err)
 }
 
 /* It gets its name last, so that no client takes a socket that is not ready for one that is forbidden. */
-quarkd_status doors_listen_locally(const doors *d, nng_socket socket, const char *address, quarkd_error *err)
+quarkd_status listen_locally(const listeners *d, nng_socket socket, const char *address, quarkd_error *err)
 {
     nng_listener listener;
     const char *path;
@@ -45,11 +45,11 @@ quarkd_status doors_listen_locally(const doors *d, nng_socket socket, const char
     TRY(outcome(nng_listener_create(&listener, socket, early), address, err));
     TRY(outcome(nng_listener_set_int(listener, NNG_OPT_IPC_PERMISSIONS, 0600), address, err));
     TRY(outcome(nng_listener_start(listener, 0), address, err));
-    TRY(doors_admit_group(d, early_path, err));
+    TRY(listeners_admit_group(d, early_path, err));
     return rename(early_path, path) == 0 ? QUARKD_OK : fail(err, QUARKD_UNAVAILABLE, "cannot listen at %s: %m", path);
 }
 
-static quarkd_status secure(const doors *d, nng_listener listener, quarkd_error *err)
+static quarkd_status secure(const listeners *d, nng_listener listener, quarkd_error *err)
 {
     nng_tls_config *tls;
     TRY(outcome(nng_tls_config_alloc(&tls, NNG_TLS_MODE_SERVER), d->remote, err));
@@ -65,12 +65,12 @@ static quarkd_status secure(const doors *d, nng_listener listener, quarkd_error 
     return QUARKD_OK;
 }
 
-quarkd_status doors_listen_remotely(const doors *d, nng_socket socket, quarkd_error *err)
+quarkd_status listen_remotely(const listeners *d, nng_socket socket, quarkd_error *err)
 {
     nng_listener listener;
     TRY(outcome(nng_listener_create(&listener, socket, d->remote), d->remote, err));
     TRY(outcome(nng_listener_set_bool(listener, NNG_OPT_TCP_KEEPALIVE, true), d->remote, err));
-    if (!doors_admit_anonymous(d))
+    if (!listeners_admit_anonymous(d))
         TRY(secure(d, listener, err));
     return outcome(nng_listener_start(listener, 0), d->remote, err);
 }

@@ -1,4 +1,4 @@
-#include "engine/survey.h"
+#include "engine/usage.h"
 
 #include "base/heap.h"
 #include "engine/spill.h"
@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Counts it, and writes it too once there is room. */
-static void add_field(survey *v, const object *o, uid_t uid, const naming *name)
+static void add_field(usage_snapshot *v, const object *o, uid_t uid, const naming *name)
 {
     if (v->fields) {
         field_row *row = &v->fields[v->field_count];
@@ -24,7 +24,7 @@ static bool has_name(const store *s, const object *o, uid_t uid)
     return n;
 }
 
-static void add_fields(survey *v, const store *s)
+static void add_fields(usage_snapshot *v, const store *s)
 {
     v->field_count = 0;
     for (const field_name *n = s->names; n; n = n->next)
@@ -35,7 +35,7 @@ static void add_fields(survey *v, const store *s)
                 add_field(v, o, o->owners[i], &(naming){""});
 }
 
-void survey_update(survey *v, const shares *users, const store *s)
+void usage_update(usage_snapshot *v, const shares *users, const store *s)
 {
     if (!v->accounts || v->account_count != users->count) {
         free(v->accounts);
@@ -60,13 +60,13 @@ static void *duplicate(const void *rows, int count, size_t size)
     return count ? memcpy(copy, rows, (size_t)count * size) : copy;
 }
 
-survey survey_copy(const survey *v)
+usage_snapshot usage_copy(const usage_snapshot *v)
 {
-    return (survey){duplicate(v->accounts, v->account_count, sizeof *v->accounts),
+    return (usage_snapshot){duplicate(v->accounts, v->account_count, sizeof *v->accounts),
                     duplicate(v->fields, v->field_count, sizeof *v->fields), v->account_count, v->field_count};
 }
 
-void survey_free(survey *v)
+void usage_free(usage_snapshot *v)
 {
     free(v->accounts);
     free(v->fields);

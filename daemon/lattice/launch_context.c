@@ -1,6 +1,6 @@
-#include "lattice/lane.h"
+#include "lattice/launch_context.h"
 
-launch lane_launch(const lane *l, kernel_id kernel, int precision, const void *args)
+launch launch_of(const launch_context *l, kernel_id kernel, int precision, const void *args)
 {
     return (launch){
         .kernel = kernel,
@@ -29,7 +29,7 @@ void launch_option(launch *k, int position, int value)
     k->frame.options |= (unsigned long long)value << OPTION_BITS * position;
 }
 
-void lane_run(lane *l, launch *k)
+void launch_queue(launch_context *l, launch *k)
 {
     backend *b = l->device->backend;
     k->frame.partials = l->partials;
@@ -42,18 +42,18 @@ void lane_run(lane *l, launch *k)
     }
 }
 
-void lane_run_items(lane *l, kernel_id kernel, const void *args, size_t items)
+void launch_over_items(launch_context *l, kernel_id kernel, const void *args, size_t items)
 {
-    launch k = lane_launch(l, kernel, PRECISION_DOUBLE, args);
+    launch k = launch_of(l, kernel, PRECISION_DOUBLE, args);
     k.frame.items = items;
     if (items || l->device->backend->rehearsing)
-        lane_run(l, &k);
+        launch_queue(l, &k);
 }
 
-static void run_slot_kernel(lane *l, kernel_id kernel, const void *args)
+static void run_slot_kernel(launch_context *l, kernel_id kernel, const void *args)
 {
     backend *b = l->device->backend;
-    launch k = lane_launch(l, kernel, PRECISION_DOUBLE, args);
+    launch k = launch_of(l, kernel, PRECISION_DOUBLE, args);
     k.frame.partials = l->partials;
     k.frame.sums = l->sums;
     k.frame.totals = (double *)l->device->totals.data;
@@ -61,7 +61,7 @@ static void run_slot_kernel(lane *l, kernel_id kernel, const void *args)
     l->partials = 0;
 }
 
-void lane_reduce(lane *l, kernel_id kernel, const void *args)
+void launch_reduction(launch_context *l, kernel_id kernel, const void *args)
 {
     device *d = l->device;
     if (d->comms->size > 1)
@@ -78,24 +78,24 @@ void lane_reduce(lane *l, kernel_id kernel, const void *args)
     run_slot_kernel(l, kernel, args);
 }
 
-void lane_keep_sums(lane *l, int first)
+void report_sums(launch_context *l, int first)
 {
-    lane_reduce(l, KERNEL_sums_keep, &(keep_args){first});
+    launch_reduction(l, KERNEL_sums_keep, &(keep_args){first});
 }
 
-void lane_write_slot(lane *l, int index, const slot *value)
+void slot_table_write(launch_context *l, int index, const slot *value)
 {
-    lane one = *l;
+    launch_context one = *l;
     one.slots = l->slots ? l->slots + index : NULL; /* a rehearsal has no table */
-    lane_run_items(&one, KERNEL_slot_write, &(slot_write_args){*value}, sizeof(slot) / 16);
+    launch_over_items(&one, KERNEL_slot_write, &(slot_write_args){*value}, sizeof(slot) / 16);
 }
 
-void lane_edit_slot(lane *l, slot_edit_kind kind, int from, int to)
+void slot_table_edit(launch_context *l, slot_edit_kind kind, int from, int to)
 {
-    lane_run_items(l, KERNEL_slot_edit, &(slot_edit_args){kind, from, to}, 1);
+    launch_over_items(l, KERNEL_slot_edit, &(slot_edit_args){kind, from, to}, 1);
 }
 
-void lane_publish(lane *l, slot_report *reports)
+void publish_reports(launch_context *l, slot_report *reports)
 {
-    lane_run_items(l, KERNEL_slot_publish, &(slot_publish_args){reports}, (size_t)l->width);
+    launch_over_items(l, KERNEL_slot_publish, &(slot_publish_args){reports}, (size_t)l->width);
 }

@@ -1,4 +1,4 @@
-#include "engine/opening.h"
+#include "engine/open_device.h"
 
 #include "base/heap.h"
 #include "base/log.h"

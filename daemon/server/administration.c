@@ -1,4 +1,4 @@
-#include "server/oversight.h"
+#include "server/administration.h"
 
 #include "base/heap.h"
 #include "base/log.h"
@@ -18,7 +18,7 @@ static uint64_t number_of(const service *v, const job *j)
 typedef struct {
     service *service;
     const user *viewer; /* NULL for an administrator */
-    survey engine;
+    usage_snapshot engine;
     Qd__Survey message;
     Qd__UserRow *users;
     Qd__JobRow *jobs;
@@ -102,7 +102,7 @@ static void describe_job(const report *r, const session *s, job *j, Qd__JobRow *
     m->priority = j->priority;
     m->running = j->started;
     m->age_seconds = clock_seconds() - j->submitted_at;
-    m->device_seconds = j->sponsor.seconds;
+    m->device_seconds = j->share.seconds;
     m->iterations = (uint32_t)j->iterations;
     m->residual = j->residual;
 }
@@ -143,9 +143,9 @@ static void list_fields(report *r)
     }
 }
 
-void oversee_survey(service *v, const session *s, exchange *x)
+void serve_survey(service *v, const session *s, exchange *x)
 {
-    report r = {v, service_is_administrator(v, s) ? NULL : s->user, engine_read_survey(v->engine), QD__SURVEY__INIT};
+    report r = {v, service_is_administrator(v, s) ? NULL : s->user, engine_read_usage(v->engine), QD__SURVEY__INIT};
     r.message.administrator = !r.viewer;
     r.message.draining = v->draining;
     list_users(&r);
@@ -158,12 +158,12 @@ void oversee_survey(service *v, const session *s, exchange *x)
     void *lists[] = {r.users, r.jobs, r.fields, r.message.users, r.message.jobs, r.message.fields};
     for (int i = 0; i < COUNT(lists); i++)
         free(lists[i]);
-    survey_free(&r.engine);
+    usage_free(&r.engine);
 }
 
 /* ---- Acting ---- */
 
-quarkd_status oversee_cancel(service *v, const session *caller, exchange *x, const Qd__Cancel *m, quarkd_error *err)
+quarkd_status serve_cancel(service *v, const session *caller, exchange *x, const Qd__Cancel *m, quarkd_error *err)
 {
     const bool privileged = service_is_administrator(v, caller);
     if (*m->user && !privileged && strcmp(m->user, caller->user->name) != 0)
@@ -193,7 +193,7 @@ quarkd_status oversee_cancel(service *v, const session *caller, exchange *x, con
     return QUARKD_OK;
 }
 
-quarkd_status oversee_drain(service *v, const session *s, exchange *x, quarkd_error *err)
+quarkd_status serve_drain(service *v, const session *s, exchange *x, quarkd_error *err)
 {
     if (!service_is_administrator(v, s))
         return fail(err, QUARKD_DENIED, "only an administrator on the daemon's machine may drain it");

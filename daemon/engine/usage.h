@@ -22,8 +22,8 @@ typedef struct {
     field_row *fields;
     int account_count, field_count;
     uint64_t version;
-} survey;
+} usage_snapshot;
 
-void survey_update(survey *, const shares *, const store *);
-survey survey_copy(const survey *);
-void survey_free(survey *);
+void usage_update(usage_snapshot *, const shares *, const store *);
+usage_snapshot usage_copy(const usage_snapshot *);
+void usage_free(usage_snapshot *);

@@ -17,26 +17,26 @@ typedef struct {
     /* The reduction in progress. */
     unsigned partials;
     int sums;
-} lane;
+} launch_context;
 
-launch lane_launch(const lane *, kernel_id, int precision, const void *args);
+launch launch_of(const launch_context *, kernel_id, int precision, const void *args);
 void launch_operand(launch *, int position, int vector, int precision);
 void launch_option(launch *, int position, int value);
 
 /* Queues the launch. If it has sums, they add to the reduction in progress. */
-void lane_run(lane *, launch *);
-void lane_run_items(lane *, kernel_id, const void *args, size_t items);
+void launch_queue(launch_context *, launch *);
+void launch_over_items(launch_context *, kernel_id, const void *args, size_t items);
 
 /* Finishes the reduction, over blocks and then ranks, and hands the totals to a slot kernel. With several ranks it
  * waits for the device, and one all-reduce serves every slot. */
-void lane_reduce(lane *, kernel_id, const void *args);
+void launch_reduction(launch_context *, kernel_id, const void *args);
 
 /* Finishes the reduction into each slot's report, from sum[first] on. */
-void lane_keep_sums(lane *, int first);
+void report_sums(launch_context *, int first);
 
 /* Edits of the table, in stream order. */
-void lane_write_slot(lane *, int index, const slot *);
-void lane_edit_slot(lane *, slot_edit_kind, int from, int to);
+void slot_table_write(launch_context *, int index, const slot *);
+void slot_table_edit(launch_context *, slot_edit_kind, int from, int to);
 
 /* Copies the reports of the lane's slots to pinned memory. */
-void lane_publish(lane *, slot_report *reports);
+void publish_reports(launch_context *, slot_report *reports);

@@ -1,0 +1,20 @@
+/* A slot table of one, for work outside a batch: on links, or on a solve's way in and out. */
+#pragma once
+#include "lattice/launch_context.h"
+
+typedef struct {
+    launch_context context;
+    slot slot; /* the host's copy, which single_slot_write sends */
+    const slot_report *report;
+    memory table, pinned;
+} single_slot;
+
+/* The lane covers both parities on the set-up stream. The geometry must outlive the solo. */
+quarkd_status single_slot_create(single_slot *, device *, const geometry *, quarkd_error *);
+void single_slot_destroy(single_slot *);
+
+void single_slot_write(single_slot *);
+void single_slot_publish(single_slot *);
+
+/* Finishes the reduction in progress and waits for its totals. */
+const double *single_slot_sums(single_slot *);
