@@ -5,11 +5,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define OF_VECTORS(name, file, domain, arguments) {#name, file, #arguments, domain, true, 0},
-#define OF_ARRAYS(name, file, domain, arguments) {#name, file, #arguments, domain, false, 0},
-#define OF_ONE_SPIN(name, file, domain, arguments) {#name, file, #arguments, domain, true, 1},
-#define OF_EACH_PRECISION(name, file, domain, arguments) {#name, file, #arguments, domain, true, 4},
-#define IN_DOUBLE(name, file, domain, arguments) {#name, file, #arguments, domain, false, 4},
+#define OF_VECTORS(name, file, domain, arguments) {#name, file, #arguments, domain, true, 0, sizeof(arguments)},
+#define OF_ARRAYS(name, file, domain, arguments) {#name, file, #arguments, domain, false, 0, sizeof(arguments)},
+#define OF_ONE_SPIN(name, file, domain, arguments) {#name, file, #arguments, domain, true, 1, sizeof(arguments)},
+#define OF_EACH_PRECISION(name, file, domain, arguments) {#name, file, #arguments, domain, true, 4, sizeof(arguments)},
+#define IN_DOUBLE(name, file, domain, arguments) {#name, file, #arguments, domain, false, 4, sizeof(arguments)},
 const kernel_info kernel_table[KERNEL_COUNT] = {
     KERNELS_OF_VECTORS(OF_VECTORS) KERNELS_OF_ARRAYS(OF_ARRAYS) KERNELS_OF_ONE_SPIN(OF_ONE_SPIN)
         KERNELS_OF_EACH_PRECISION(OF_EACH_PRECISION) KERNELS_IN_DOUBLE(IN_DOUBLE)};
@@ -27,6 +27,11 @@ void backend_fail(backend *b, const char *format, ...)
     b->fault.status = QUARKD_DEVICE_FAULT;
     if (b->serving)
         fatal_report(b->fault.message);
+}
+
+void run_at_once(backend *b, sequence *step, void *context)
+{
+    step(context);
 }
 
 divisor divisor_of(int value)

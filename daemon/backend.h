@@ -15,12 +15,19 @@ typedef struct {
     int domain;
     bool each_precision;
     int spins; /* 0 if it is built for both */
+    size_t argument_bytes;
 } kernel_info;
 
 extern const kernel_info kernel_table[KERNEL_COUNT];
 extern const char *const precision_names[PRECISIONS];
 
 divisor divisor_of(int value);
+
+/* What a kernel that reads its neighbours needs from the other ranks. */
+typedef struct {
+    kernel_id packer; /* It gets the hop's OPTION_HOP and OPERAND_IN. */
+    int reals, depth; /* The size of a ghost site, and the number of layers. */
+} ghost_form;
 
 typedef struct {
     kernel_id kernel;
@@ -30,6 +37,7 @@ typedef struct {
     /* For the tuner, which runs the kernel on slots and vectors of its own. */
     const slot *model;                  /* a host copy of a typical slot; NULL for a kernel not worth tuning */
     size_t operand_bytes[MAX_OPERANDS]; /* 0 if unused */
+    ghost_form ghosts;                  /* of a hop on a partitioned lattice */
     size_t ghost_bytes;                 /* of one slot */
     bool sparse;                        /* few slots have the gate open at a time */
     /* For the profile: what it must move for each open slot, and once for all. Both are 0 if that is not known. */
@@ -69,13 +77,15 @@ typedef struct event event;
 typedef struct graph graph;
 typedef struct backend backend;
 
-/* Queues launches, and does nothing else, so that it can be run, rehearsed, timed or captured. */
+typedef struct launch_list launch_list;
+
+/* A function that queues work and does nothing else, so that it can be run, timed, or recorded as a launch_list. */
 typedef void sequence(void *context);
 
 enum { SHARED_GRAIN = 2 << 20 };
 
 typedef enum { DEVICE_MEMORY, PINNED_MEMORY, PAGED_MEMORY } memory_kind;
-typedef enum { REHEARSE_COMPILE, REHEARSE_TUNE } rehearsal;
+typedef enum { PREPARE_COMPILE, PREPARE_TUNE } preparation;
 
 typedef struct {
     uint64_t launches, specialised_launches, compiled, cubins_read, tuned, graphs_built, managed_bytes, prefetches;
@@ -89,8 +99,7 @@ struct backend {
     bool launch_bound; /* small launches cost much more than their arithmetic */
     backend_counters counters;
     quarkd_error fault;
-    bool rehearsing; /* launches and copies do nothing */
-    rehearsal level;
+    launch_list *recording;  /* while launch_list_record runs */
     char place[32];          /* tells this GPU from the others on the node; empty for the host */
     uint64_t identity;       /* equal for back ends that compute alike */
     bool serving;            /* a fault is no longer a failure to start */
@@ -119,6 +128,10 @@ struct backend {
     void (*fill)(backend *, stream *, void *, unsigned char value, size_t bytes);
     /* Returns the number of blocks that store partial sums, for each slot. */
     unsigned (*launch)(backend *, stream *, const launch *);
+    /* The same number, without the launch. */
+    unsigned (*count_blocks)(backend *, const launch *);
+    /* Runs a step of a sequence in which the host takes part, such as an exchange with other ranks. */
+    void (*run_on_host)(backend *, sequence *step, void *context);
 
     /* Marks the work queued so far. Once `reached` has returned true, the event is gone. */
     event *(*mark)(backend *, stream *);
@@ -129,13 +142,14 @@ struct backend {
     bool (*read_stamps)(backend *, event *first, event *last, bool wait, double *start, double *seconds);
 
     /* NULL if this back end gains nothing from graphs. */
-    graph *(*capture)(backend *, stream *, sequence *, void *context);
+    graph *(*capture)(backend *, stream *, const launch_list *);
     void (*replay)(backend *, stream *, graph *);
     void (*graph_destroy)(backend *, graph *);
 
-    /* Goes through the sequence without running it, and starts or continues compiling or tuning its kernels. Tuning
-     * takes some milliseconds a call. Returns true once nothing is left to do. */
-    bool (*rehearse)(backend *, rehearsal, sequence *, void *context);
+    /* Starts or continues compiling or tuning the list's kernels. Tuning takes some milliseconds a call. It returns
+     * true once nothing is left to do. */
+    bool (*prepare)(backend *, preparation, const launch_list *);
+
     /* Seconds for one run of the sequence, from a long run of repeats that takes about `duration`. */
     double (*time)(backend *, stream *, sequence *, void *context, double duration);
 
@@ -145,6 +159,9 @@ struct backend {
 
     void (*destroy)(backend *);
 };
+
+/* Both back ends take this as their `run_on_host`. */
+void run_at_once(backend *, sequence *step, void *context);
 
 /* Sets the fault, unless there is one, and reports it with the request in hand. */
 __attribute__((format(printf, 2, 3))) void backend_fail(backend *, const char *format, ...);

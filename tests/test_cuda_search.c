@@ -3,6 +3,7 @@
 
 #include "cuda/tunecache.h"
 #include "lattice/hop.h"
+#include "launch_list.h"
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -33,8 +34,11 @@ static shape tuned_shape(gpu_switches switches, uint64_t searches)
     OK(cuda_backend_create(&(backend_settings){.cache_directory = ".", .tuning = TUNING_HERE, .switches = switches},
                            &h.backend, &err));
     backend *b = h.backend;
-    while (!b->rehearse(b, REHEARSE_TUNE, queue_hop, &h))
+    launch_list list;
+    launch_list_record(&list, b, queue_hop, &h);
+    while (!b->prepare(b, PREPARE_TUNE, &list))
         usleep(1000);
+    launch_list_free(&list);
     queue_hop(&h);
     assert_string_equal(b->fault.message, "");
     assert_int_equal(b->counters.tuned, searches);

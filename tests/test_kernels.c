@@ -266,8 +266,8 @@ static bool arrays_differ(memory both, int precision)
     const size_t bytes = both.bytes / 2;
     memory flag = rig_take(sizeof(int));
     launch_context l = {.device = rig, .stream = rig->setup, .lattice = &(geometry){.half = 0}};
-    launch_over_items(&l, KERNEL_array_compare, &(compare_args){both.data, both.data + bytes, precision, (int *)flag.data},
-                   bytes / 8);
+    launch_over_items(&l, KERNEL_array_compare,
+                      &(compare_args){both.data, both.data + bytes, precision, (int *)flag.data}, bytes / 8);
     int differ;
     rig_copy(&differ, flag.data, sizeof differ);
     pool_give(&rig->memory, &flag);

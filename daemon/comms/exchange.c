@@ -103,8 +103,24 @@ static char *outbox(const exchanger *x)
     return x->device + 2 * x->room;
 }
 
-face_exchange faces_begin(exchanger *x, stream *main, const geometry *g, route r, const size_t bytes[4])
+/* The arguments of the three steps of an exchange, which the host takes. */
+typedef struct {
+    exchanger *exchanger;
+    face_exchange *exchange;
+    stream *stream;
+    const geometry *lattice;
+    route route;
+    const size_t *bytes;
+    int directions;
+} exchange_step;
+
+static void begin_step(void *context)
 {
+    const exchange_step *step = context;
+    exchanger *x = step->exchanger;
+    const geometry *g = step->lattice;
+    const size_t *bytes = step->bytes;
+    const route r = step->route;
     const size_t set = x->turn++ % 2 * x->room;
     face_exchange e = {.ghosts = x->device + set};
     size_t offset = 0;
@@ -124,9 +140,16 @@ face_exchange faces_begin(exchanger *x, stream *main, const geometry *g, route r
         pattern[mu] *= bytes[mu] ? 1 : -1;
     if (x->comms->size > 1 && memcmp(pattern, x->last_pattern, sizeof pattern) != 0) {
         memcpy(x->last_pattern, pattern, sizeof pattern);
-        x->backend->finish(x->backend, main);
+        x->backend->finish(x->backend, step->stream);
         comms_all(x->comms, true);
     }
+    *step->exchange = e;
+}
+
+face_exchange faces_begin(exchanger *x, stream *main, const geometry *g, route r, const size_t bytes[4])
+{
+    face_exchange e = {.ghosts = NULL};
+    x->backend->run_on_host(x->backend, begin_step, &(exchange_step){x, &e, main, g, r, bytes});
     return e;
 }
 
@@ -152,8 +175,12 @@ static void end_exchanging(exchanger *x, double start)
     timer_end_wait(x->backend);
 }
 
-void faces_send(exchanger *x, const face_exchange *e, stream *s)
+static void send_step(void *context)
 {
+    const exchange_step *step = context;
+    exchanger *x = step->exchanger;
+    const face_exchange *e = step->exchange;
+    stream *s = step->stream;
     backend *b = x->backend;
     bool waited = false;
     timer_begin(b, "gather");
@@ -180,11 +207,19 @@ void faces_send(exchanger *x, const face_exchange *e, stream *s)
     }
 }
 
-void faces_receive(exchanger *x, const face_exchange *e, stream *s, int directions)
+void faces_send(exchanger *x, const face_exchange *e, stream *s)
 {
+    x->backend->run_on_host(x->backend, send_step, &(exchange_step){x, (face_exchange *)e, s});
+}
+
+static void receive_step(void *context)
+{
+    const exchange_step *step = context;
+    exchanger *x = step->exchanger;
+    const face_exchange *e = step->exchange;
     for (int k = 0; k < FACES; k++) {
         const struct face *f = &e->face[k];
-        if (!f->bytes || !(directions >> k / 2 & 1))
+        if (!f->bytes || !(step->directions >> k / 2 & 1))
             continue;
         if (is_remote(x, f)) {
             const double start = begin_exchanging(x);
@@ -193,8 +228,14 @@ void faces_receive(exchanger *x, const face_exchange *e, stream *s, int directio
         }
         timer_begin(x->backend, "scatter");
         if (f->in == TRANSPORT_STAGED)
-            x->backend->copy(x->backend, s, e->ghosts + f->offset,
+            x->backend->copy(x->backend, step->stream, e->ghosts + f->offset,
                              x->host + (is_remote(x, f) ? x->room : 0) + f->offset, f->bytes);
         timer_end(x->backend);
     }
+}
+
+void faces_receive(exchanger *x, const face_exchange *e, stream *s, int directions)
+{
+    x->backend->run_on_host(x->backend, receive_step,
+                            &(exchange_step){x, (face_exchange *)e, s, .directions = directions});
 }

@@ -68,6 +68,12 @@ typedef struct {
     char *ghosts;         /* where they all arrive */
 } face_exchange;
 
+/* Where one face is packed, or where it arrives. It is NULL while a sequence is being recorded. */
+static inline char *face_address(const face_exchange *e, int face, bool arriving)
+{
+    return !e->ghosts ? NULL : (arriving ? e->ghosts : (char *)e->targets.to[face]) + e->face[face].offset;
+}
+
 /* `bytes` is the size of each of a direction's two faces, and 0 if it takes no part. Exchanges must follow each other
  * on the device: all that read the last one's ghosts has been queued on `main` or has been followed by it. */
 face_exchange faces_begin(exchanger *, stream *main, const geometry *, route, const size_t bytes[4]);

@@ -88,26 +88,24 @@ static void cpu_finish_all(backend *b)
 
 static void cpu_copy(backend *b, stream *s, void *to, const void *from, size_t bytes)
 {
-    if (!b->rehearsing)
-        memcpy(to, from, bytes);
+    memcpy(to, from, bytes);
 }
 
 static void cpu_fill(backend *b, stream *s, void *memory, unsigned char value, size_t bytes)
 {
-    if (!b->rehearsing)
-        memset(memory, value, bytes);
+    memset(memory, value, bytes);
 }
 
-static size_t count_blocks(const launch *l)
+static unsigned cpu_count_blocks(backend *b, const launch *l)
 {
     const frame *f = &l->frame;
     switch (kernel_table[l->kernel].domain) {
     case OVER_SLOTS:
         return 1;
     case OVER_ITEMS:
-        return (f->items + CPU_BLOCK_ITEMS - 1) / CPU_BLOCK_ITEMS;
+        return (unsigned)((f->items + CPU_BLOCK_ITEMS - 1) / CPU_BLOCK_ITEMS);
     default:
-        return (size_t)((f->sites + CPU_BLOCK_SITES - 1) / CPU_BLOCK_SITES) * (f->parity == BOTH_PARITIES ? 2 : 1);
+        return (f->sites + CPU_BLOCK_SITES - 1) / CPU_BLOCK_SITES * (f->parity == BOTH_PARITIES ? 2 : 1);
     }
 }
 
@@ -117,10 +115,8 @@ static unsigned cpu_launch(backend *b, stream *s, const launch *l)
                                                              {cpu_kernels_0_1, cpu_kernels_1_1, cpu_kernels_2_1}};
     cpu_kernel *kernel = tables[launch_spins(l) == 1][l->precision][l->kernel];
     const frame *f = &l->frame;
-    const size_t blocks = count_blocks(l);
+    const size_t blocks = cpu_count_blocks(b, l);
     const bool gated = kernel_table[l->kernel].domain != OVER_ITEMS;
-    if (b->rehearsing)
-        return 1;
     b->counters.launches++;
 
     slot *open[MAX_WIDTH];
@@ -162,13 +158,9 @@ static bool cpu_read_stamps(backend *b, event *first, event *last, bool wait, do
     return true;
 }
 
-/* There are no kernels to prepare, but the layers above tune their halos in a rehearsal too. */
-static bool cpu_rehearse(backend *b, rehearsal level, sequence *run, void *context)
+/* The kernels were compiled with the daemon, and have nothing to tune. */
+static bool cpu_prepare(backend *b, preparation level, const launch_list *list)
 {
-    b->level = level;
-    if ((b->rehearsing = level == REHEARSE_TUNE))
-        run(context);
-    b->rehearsing = false;
     return true;
 }
 
@@ -226,7 +218,9 @@ quarkd_status cpu_backend_create(const backend_settings *settings, backend **cre
         .reached = cpu_reached,
         .stamp = cpu_stamp,
         .read_stamps = cpu_read_stamps,
-        .rehearse = cpu_rehearse,
+        .count_blocks = cpu_count_blocks,
+        .run_on_host = run_at_once,
+        .prepare = cpu_prepare,
         .time = cpu_time,
         .tuning_news = cpu_tuning_news,
         .destroy = cpu_destroy,

@@ -71,6 +71,11 @@ static void print_specialisation(FILE *out, const launch *l, const shape *s)
             s->streaming);
 }
 
+static void name_symbol(const launch *l, char symbol[MAX_SYMBOL])
+{
+    snprintf(symbol, MAX_SYMBOL, "%s_%s", kernel_table[l->kernel].name, precision_names[l->precision]);
+}
+
 static char *describe_variant(const compiler *c, const launch *l, const shape *s)
 {
     enum { ROOM = 2048 };
@@ -85,6 +90,9 @@ static char *describe_variant(const compiler *c, const launch *l, const shape *s
 #endif
     fprintf(out, "-DKERNEL_NAME=%s\n-DKERNEL_FILE=\"%s\"\n-DKERNEL_DOMAIN=%d\n-DKERNEL_ARGUMENTS=%s\n", k->name,
             k->file, k->domain, k->arguments);
+    char symbol[MAX_SYMBOL];
+    name_symbol(l, symbol);
+    fprintf(out, "-DKERNEL_SYMBOL=%s\n", symbol);
     fprintf(out, "-DPRECISION=%d\n-DOPTIONS=0x%llxull\n-DSUMS=%d\n", l->precision, l->frame.options,
             k->domain == OVER_SLOTS ? 0 : l->frame.sums);
     fprintf(out, "-DSPINS=%d\n-DSPARSE=%d\n", launch_spins(l), l->sparse && k->domain != OVER_SLOTS);
@@ -221,6 +229,7 @@ program *compiler_request(compiler *c, const launch *l, const shape *s, urgency 
     } else {
         v = NEW(variant);
         *v = (variant){.next = c->variants, .options = options, .urgency = wanted};
+        name_symbol(l, v->program.symbol);
         c->variants = v;
         pthread_cond_broadcast(&c->changed);
     }

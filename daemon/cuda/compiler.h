@@ -4,11 +4,14 @@
 
 typedef struct compiler compiler;
 
+enum { MAX_SYMBOL = 64 };
+
 /* One variant. It lives until it is dropped or the compiler is destroyed; read it only once it is finished. */
 typedef struct program {
     char *cubin; /* NULL if the compilation failed */
     size_t size;
     char *log;
+    char symbol[MAX_SYMBOL]; /* The name that profilers show, such as wilson_hop_half. */
     bool from_disk;
     void *module, *function; /* the launcher's */
 } program;

@@ -6,8 +6,6 @@
 
 #include <math.h>
 
-static const double tuning_slice_seconds = 0.01;
-
 bool gpu_check(gpu *g, CUresult result, const char *what)
 {
     if (result != CUDA_SUCCESS && !g->backend.fault.status) {
@@ -35,7 +33,7 @@ static void gpu_stream_destroy(backend *b, stream *s)
 static void gpu_follow(backend *b, stream *s, stream *leader)
 {
     gpu *g = (gpu *)b;
-    if (!b->rehearsing && CALL(g, cuEventRecord, g->link, (CUstream)leader))
+    if (CALL(g, cuEventRecord, g->link, (CUstream)leader))
         CALL(g, cuStreamWaitEvent, (CUstream)s, g->link, 0);
 }
 
@@ -53,15 +51,13 @@ static void gpu_finish_all(backend *b)
 static void gpu_copy(backend *b, stream *s, void *to, const void *from, size_t bytes)
 {
     gpu *g = (gpu *)b;
-    if (!b->rehearsing)
-        CALL(g, cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, bytes, (CUstream)s);
+    CALL(g, cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, bytes, (CUstream)s);
 }
 
 static void gpu_fill(backend *b, stream *s, void *memory, unsigned char value, size_t bytes)
 {
     gpu *g = (gpu *)b;
-    if (!b->rehearsing)
-        CALL(g, cuMemsetD8Async, (CUdeviceptr)memory, value, bytes, (CUstream)s);
+    CALL(g, cuMemsetD8Async, (CUdeviceptr)memory, value, bytes, (CUstream)s);
 }
 
 static event *gpu_mark(backend *b, stream *s)
@@ -125,7 +121,7 @@ static bool gpu_read_stamps(backend *b, event *first, event *last, bool wait, do
     return true;
 }
 
-/* ---- Graphs, rehearsal and timing ---- */
+/* ---- Graphs and timing ---- */
 
 static CUgraphExec capture_repeats(gpu *g, CUstream s, sequence *run, void *context, int repeats)
 {
@@ -142,10 +138,22 @@ static CUgraphExec capture_repeats(gpu *g, CUstream s, sequence *run, void *cont
     return executable;
 }
 
-static graph *gpu_capture(backend *b, stream *s, sequence *run, void *context)
+typedef struct {
+    const launch_list *list;
+    backend *backend;
+    stream *stream;
+} list_run;
+
+static void run_list(void *context)
+{
+    const list_run *r = context;
+    launch_list_run(r->list, r->backend, r->stream);
+}
+
+static graph *gpu_capture(backend *b, stream *s, const launch_list *list)
 {
     b->counters.graphs_built++;
-    return (graph *)capture_repeats((gpu *)b, (CUstream)s, run, context, 1);
+    return (graph *)capture_repeats((gpu *)b, (CUstream)s, run_list, &(list_run){list, b, s}, 1);
 }
 
 static void gpu_replay(backend *b, stream *s, graph *executable)
@@ -158,20 +166,6 @@ static void gpu_graph_destroy(backend *b, graph *executable)
 {
     if (executable)
         CALL((gpu *)b, cuGraphExecDestroy, (CUgraphExec)executable);
-}
-
-static bool gpu_rehearse(backend *b, rehearsal level, sequence *run, void *context)
-{
-    gpu *g = (gpu *)b;
-    b->rehearsing = true;
-    g->unfinished = false;
-    b->level = level;
-    g->slice_end = clock_seconds() + tuning_slice_seconds;
-    run(context);
-    b->rehearsing = false;
-    if (level == REHEARSE_TUNE && !g->unfinished)
-        tuner_release_memory(g);
-    return !g->unfinished || b->fault.status;
 }
 
 /* Seconds for `repeats` runs of the sequence, or replays of the graph if there is one. */
@@ -277,7 +271,6 @@ static quarkd_status set_up(gpu *g, const backend_settings *settings, quarkd_err
     if (!g->switches.no_numa)
         bind_near(b->place);
     TRY(compiler_create(architecture, settings->cache_directory, &g->compiler, err));
-    gpu_prefetch(g);
 
     size_t total = 0;
     int driver = 0;
@@ -328,7 +321,9 @@ quarkd_status cuda_backend_create(const backend_settings *settings, backend **cr
         .capture = settings->switches.blocking ? NULL : gpu_capture,
         .replay = gpu_replay,
         .graph_destroy = gpu_graph_destroy,
-        .rehearse = gpu_rehearse,
+        .count_blocks = gpu_count_blocks,
+        .run_on_host = run_at_once,
+        .prepare = gpu_prepare,
         .time = gpu_time,
         .tuning_news = gpu_tuning_news,
         .adopt_tuning = gpu_adopt_tuning,

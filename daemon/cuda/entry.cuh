@@ -1,8 +1,8 @@
 /* The entry point of one kernel on a GPU: maps threads to sites and slots, and reduces in a fixed order.
  *
- * The compiler's options give PRECISION, OPTIONS, SUMS, KERNEL_NAME, KERNEL_FILE, KERNEL_DOMAIN, KERNEL_ARGUMENTS,
- * SPINS, SPARSE, MAX_THREADS, MIN_BLOCKS and STREAM_CONSTANTS. A specialised kernel also has FIXED_LATTICE and
- * FIXED_TILES. */
+ * The compiler's options give PRECISION, OPTIONS, SUMS, KERNEL_NAME, KERNEL_SYMBOL, KERNEL_FILE, KERNEL_DOMAIN,
+ * KERNEL_ARGUMENTS, SPINS, SPARSE, MAX_THREADS, MIN_BLOCKS and STREAM_CONSTANTS. A specialised kernel also has
+ * FIXED_LATTICE and FIXED_TILES. */
 #include "faces.h"
 #include KERNEL_FILE
 
@@ -20,7 +20,7 @@ INLINE void follow_previous_kernel(void)
 /* One block per slot. It folds the partial sums. With several ranks it leaves them in `totals`, and the next launch,
  * which has no partial sums, finds there what `comms` has made of them. */
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
-    entry(const __grid_constant__ frame f, const __grid_constant__ KERNEL_ARGUMENTS a)
+    KERNEL_SYMBOL(const __grid_constant__ frame f, const __grid_constant__ KERNEL_ARGUMENTS a)
 {
     __shared__ double warp_sums[32][MAX_SUMS];
     __shared__ double totals[MAX_SUMS];
@@ -85,7 +85,7 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
 #elif KERNEL_DOMAIN == OVER_ITEMS
 
 extern "C" __global__ void __launch_bounds__(MAX_THREADS)
-    entry(const __grid_constant__ frame f, const __grid_constant__ KERNEL_ARGUMENTS a)
+    KERNEL_SYMBOL(const __grid_constant__ frame f, const __grid_constant__ KERNEL_ARGUMENTS a)
 {
     follow_previous_kernel();
     const unsigned long long item = (unsigned long long)blockIdx.x * blockDim.x + threadIdx.x;
@@ -229,7 +229,7 @@ INLINE void run_open_slots(const frame *f, const KERNEL_ARGUMENTS *a)
 /* Threads run over sites in x and over slots in y. Blocks run over slots first, then parities, then sites, so that
  * those which read the same links run together. */
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, MIN_BLOCKS)
-    entry(const __grid_constant__ frame given, const __grid_constant__ KERNEL_ARGUMENTS a)
+    KERNEL_SYMBOL(const __grid_constant__ frame given, const __grid_constant__ KERNEL_ARGUMENTS a)
 {
 #ifdef FIXED_LATTICE
     frame fixed = given;

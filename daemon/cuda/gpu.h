@@ -3,6 +3,7 @@
 #include "cuda/compiler.h"
 #include "cuda/libraries.h"
 #include "cuda/tunecache.h"
+#include "launch_list.h"
 
 typedef struct search search;
 
@@ -42,7 +43,6 @@ typedef struct {
     CUevent epoch; /* what stamps are timed from */
     double epoch_at;
 
-    bool unfinished;  /* the rehearsal has left something to do */
     double slice_end; /* when the tuner must hand the device back */
     CUstream tuning_stream;
     CUdeviceptr tuning_memory;
@@ -58,7 +58,8 @@ unsigned gpu_launch(backend *, stream *, const launch *);
 unsigned gpu_launch_shaped(gpu *, CUstream, const launch *, const shape *, program *);
 bool gpu_load(gpu *, program *, bool wait);
 void gpu_drop(gpu *, program *);
-void gpu_prefetch(gpu *);
+bool gpu_prepare(backend *, preparation, const launch_list *);
+unsigned gpu_count_blocks(backend *, const launch *);
 void gpu_forget_plans(gpu *);
 
 /* memory.c */

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 enum { ITEM_THREADS = 256 };
+static const double tuning_slice_seconds = 0.01;
 
 static bool runs_over_sites(const launch *l)
 {
@@ -66,7 +67,7 @@ bool gpu_load(gpu *g, program *p, bool wait)
     }
     CUmodule module;
     CUfunction function;
-    if (CALL(g, cuModuleLoadData, &module, p->cubin) && CALL(g, cuModuleGetFunction, &function, module, "entry")) {
+    if (CALL(g, cuModuleLoadData, &module, p->cubin) && CALL(g, cuModuleGetFunction, &function, module, p->symbol)) {
         p->module = module;
         p->function = function;
         g->backend.counters.cubins_read += p->from_disk;
@@ -126,60 +127,60 @@ unsigned gpu_launch_shaped(gpu *g, CUstream queue, const launch *l, const shape 
     return size.site_blocks;
 }
 
-/* Takes the shape that the tuning rank has chosen, once there is one and it has been compiled. */
-static void follow_tuning(gpu *g, plan *p, const launch *l)
+/* Takes the shape that the tuning rank has chosen, once there is one. It returns false while that is compiling. */
+static bool follow_tuning(gpu *g, plan *p, const launch *l)
 {
     shape chosen;
     if (!find_tuned(g, l, p->key.wide, &chosen))
-        return;
+        return true;
     if (!p->adopted)
         p->adopted = compiler_request(g->compiler, l, &chosen, WANTED_NOW);
     if ((p->tuned = gpu_load(g, p->adopted, false))) {
         p->shape = chosen;
         p->program = p->adopted;
     }
-    g->unfinished |= !p->tuned;
+    return p->tuned;
+}
+
+bool gpu_prepare(backend *b, preparation level, const launch_list *list)
+{
+    gpu *g = (gpu *)b;
+    bool finished = true;
+    g->slice_end = clock_seconds() + tuning_slice_seconds;
+    for (const struct recorded_launch *r = list->first; r; r = r->next) {
+        const launch *l = &r->launch;
+        plan *p = find_plan(g, l);
+        const bool to_tune = level == PREPARE_TUNE && l->model && runs_over_sites(l) && !p->tuned;
+        if (!gpu_load(g, p->program, false)) {
+            finished = false;
+        } else if (to_tune && g->tuning == TUNING_HERE) {
+            tuner_advance(g, p, l);
+            finished &= p->tuned;
+        } else if (to_tune && g->tuning == TUNING_ELSEWHERE) {
+            finished &= follow_tuning(g, p, l);
+        }
+    }
+    if (level == PREPARE_TUNE && finished)
+        tuner_release_memory(g);
+    return finished || b->fault.status;
+}
+
+unsigned gpu_count_blocks(backend *b, const launch *l)
+{
+    frame f = l->frame;
+    return f.sums && runs_over_sites(l) ? shape_apply(l, &find_plan((gpu *)b, l)->shape, &f).site_blocks : 0;
 }
 
 unsigned gpu_launch(backend *b, stream *queue, const launch *l)
 {
     gpu *g = (gpu *)b;
+    if (kernel_table[l->kernel].domain == OVER_ITEMS && !l->frame.items)
+        return 0;
     plan *p = find_plan(g, l);
-    if (b->rehearsing) {
-        const bool to_tune = b->level == REHEARSE_TUNE && l->model && runs_over_sites(l) && !p->tuned;
-        if (!gpu_load(g, p->program, false)) {
-            g->unfinished = true;
-        } else if (to_tune && g->tuning == TUNING_HERE) {
-            tuner_advance(g, p, l);
-            g->unfinished |= !p->tuned;
-        } else if (to_tune && g->tuning == TUNING_ELSEWHERE) {
-            follow_tuning(g, p, l);
-        }
-        return 1;
-    }
     gpu_load(g, p->program, true);
     b->counters.launches++;
     b->counters.specialised_launches += p->shape.registers != 0;
     return gpu_launch_shaped(g, (CUstream)queue, l, &p->shape, p->program);
-}
-
-/* Starts on the kernels that set fields up, and on those of trials and profiles. A job would otherwise wait for each in
- * turn. */
-void gpu_prefetch(gpu *g)
-{
-    static const struct {
-        kernel_id kernel;
-        int sums;
-    } first_needed[] = {{KERNEL_slot_write, 0},    {KERNEL_links_import, 2},     {KERNEL_sums_keep, 0},
-                        {KERNEL_slot_publish, 0},  {KERNEL_links_observe, 2},    {KERNEL_links_identify, 6},
-                        {KERNEL_links_pack, 1},    {KERNEL_clover_build, 0},     {KERNEL_clover_invert, 3},
-                        {KERNEL_clover_narrow, 0}, {KERNEL_array_slice_sums, 0}, {KERNEL_array_noise, 0},
-                        {KERNEL_array_compare, 0}, {KERNEL_slot_count, 0}};
-    for (int i = 0; i < COUNT(first_needed); i++) {
-        launch l = {.kernel = first_needed[i].kernel, .frame.sums = first_needed[i].sums};
-        for (; l.precision < (kernel_table[l.kernel].each_precision ? PRECISIONS : 1); l.precision++)
-            compiler_request(g->compiler, &l, NULL, WANTED_SOON);
-    }
 }
 
 void gpu_forget_plans(gpu *g)

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-/* The tuner works inside a rehearsal, where the usual way to launch does nothing. */
+/* A trial's launches pass by the counters and the profile. */
 static void run_items(gpu *g, kernel_id kernel, const void *args, size_t items)
 {
     const launch l = {.kernel = kernel, .frame.items = items, .args = args};

@@ -86,7 +86,8 @@ static hop_step subtracted_hop(int parity, int out, int x, int in)
 }
 
 /* Runs all but the last step, and returns that. */
-static hop_step begin_schur(launch_context *l, const operator_kind *kind, int fields, factor f, factor_vectors v, fusion *fused)
+static hop_step begin_schur(launch_context *l, const operator_kind *kind, int fields, factor f, factor_vectors v,
+                            fusion *fused)
 {
     const int p = kind->parity, q = 1 - p;
     /* A number commutes with the hop. */

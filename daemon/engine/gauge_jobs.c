@@ -94,7 +94,7 @@ static bool upload_chunk(device *d, const job *j, upload *u)
         XXH3_128bits_update(u->hash, u->chunk.data, rows * row_bytes);
     }
     if (d->comms->size > 1)
-        transfer_in(&t, u->chunk.data, u->rows_done, rows);
+        transfer_move(&t, u->chunk.data, u->rows_done, rows, true);
     d->backend->finish(d->backend, d->setup);
     u->rows_done += rows;
     return true;

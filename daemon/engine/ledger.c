@@ -92,7 +92,8 @@ static bool has_space(const ledger_row *r, gauge_field *u)
 bool ledger_holds(const ledger_entry *e, gauge_field *u)
 {
     const ledger_row *r = e->row;
-    return r->building || (!r->measured && r->entries - r->waiting >= MEASURING_SOLVES && r->planned.count && !has_space(r, u));
+    return r->building ||
+           (!r->measured && r->entries - r->waiting >= MEASURING_SOLVES && r->planned.count && !has_space(r, u));
 }
 
 bool ledger_builds(ledger_entry *e, gauge_field *u, int queued)

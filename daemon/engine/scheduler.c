@@ -154,7 +154,7 @@ static void note_claims(scheduler *s)
     for (entry *e = s->entries; e; e = e->next) {
         /* After a change of approach its kernels may still be compiling. */
         if (e->memberships && e->kernels == KERNELS_COMPILING &&
-            (!e->has_model || batch_rehearse(s->device, batch_problem(e->batch), &e->model, REHEARSE_COMPILE)))
+            (!e->has_model || batch_prepare(s->device, batch_problem(e->batch), &e->model, PREPARE_COMPILE)))
             e->kernels = KERNELS_GENERAL;
         for (const membership *t = e->memberships; t; t = t->next) {
             account *a = t->share->account;
@@ -275,7 +275,7 @@ static bool tune_slice(scheduler *s, entry *e)
 {
     const double start = comms_clock(s->device->comms);
     begin_work(s, e, "tuning");
-    const bool tuned = batch_rehearse(s->device, batch_problem(e->batch), &e->model, REHEARSE_TUNE);
+    const bool tuned = batch_prepare(s->device, batch_problem(e->batch), &e->model, PREPARE_TUNE);
     timer_end_wait(s->device->backend);
     current_request.kind = NULL;
     const double end = comms_clock(s->device->comms);

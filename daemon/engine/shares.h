@@ -47,7 +47,7 @@ typedef struct account {
     bool waits;  /* set it when the host waits for such work outside a batch */
     bool ahead;
     int top_priority, running_slots; /* the scheduler's */
-    int moved;               /* this and the next are the queue's */
+    int moved;                       /* this and the next are the queue's */
     uint64_t last_alone;
 } account;
 

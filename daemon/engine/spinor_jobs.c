@@ -117,10 +117,7 @@ static quarkd_status move_block(engine_context *w, job *j)
     const geometry g = geometry_of(o->dims, w->device->comms);
     launch_context l = {.device = w->device, .stream = w->device->setup, .lattice = &g};
     const transfer t = {&l, j->home, j->request.block.box, o->site_bytes, o->slices, o->memory.data};
-    if (j->request.block.read)
-        transfer_out(&t, (char *)j->request.block.host.data);
-    else
-        transfer_in(&t, (const char *)j->request.block.host.data, 0, transfer_rows(&t));
+    transfer_move(&t, (char *)j->request.block.host.data, 0, transfer_rows(&t), !j->request.block.read);
     spill_allow(o);
     return QUARKD_OK;
 }

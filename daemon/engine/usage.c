@@ -63,7 +63,7 @@ static void *duplicate(const void *rows, int count, size_t size)
 usage_snapshot usage_copy(const usage_snapshot *v)
 {
     return (usage_snapshot){duplicate(v->accounts, v->account_count, sizeof *v->accounts),
-                    duplicate(v->fields, v->field_count, sizeof *v->fields), v->account_count, v->field_count};
+                            duplicate(v->fields, v->field_count, sizeof *v->fields), v->account_count, v->field_count};
 }
 
 void usage_free(usage_snapshot *v)

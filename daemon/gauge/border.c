@@ -22,16 +22,12 @@ size_t border_room(const link_field *u, int depth)
 static void swap(const link_field *u, launch_context *l, int mu, int across, int depth)
 {
     halo *h = &l->device->halo;
-    if (l->device->backend->rehearsing) {
-        launch_over_items(l, KERNEL_links_swap, &(border_args){0}, 0);
-        return;
-    }
     size_t bytes[4] = {0};
     bytes[across] = face_bytes(u, across, depth);
     const face_exchange e = faces_begin(&h->exchanger, l->stream, l->lattice, halo_default(h).route, bytes);
     for (border_args args = {*u, mu, across, depth}; args.arriving <= 1; args.arriving++) {
         for (int k = 2 * across; k < 2 * across + 2; k++)
-            args.face[k % 2] = (args.arriving ? e.ghosts : (char *)e.targets.to[k]) + e.face[k].offset;
+            args.face[k % 2] = face_address(&e, k, args.arriving);
         if (args.arriving) {
             faces_send(&h->exchanger, &e, l->stream);
             faces_receive(&h->exchanger, &e, l->stream, 1 << across);

@@ -21,7 +21,8 @@ static void run(single_slot *s, kernel_id kernel, const fatten_args *args)
 }
 
 /* One level, from `links` to the first field of `made`; then the projection, or the long links in the second. */
-static void queue_level(gauge_field *u, single_slot *s, link_field links, const double *paths, char *work, derived *made)
+static void queue_level(gauge_field *u, single_slot *s, link_field links, const double *paths, char *work,
+                        derived *made)
 {
     const link_field inner = gauge_field_view(u, work, 0), middle = gauge_field_view(u, work, 1);
     const link_field fat = gauge_field_view(u, made->memory.data, 0);

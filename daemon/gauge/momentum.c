@@ -61,7 +61,8 @@ quarkd_status force_conclude_end(force *f, quarkd_error *err)
     if ((f->task.done = f->stage == FORCE_CHECKED))
         return QUARKD_OK;
     f->stage = FORCE_CHECKED;
-    f->task.values[FORCE_SIZE] = sqrt(f->task.single.report->sum[0] / (4 * (double)count_sites(f->task.lattice.global)));
+    f->task.values[FORCE_SIZE] =
+        sqrt(f->task.single.report->sum[0] / (4 * (double)count_sites(f->task.lattice.global)));
     if (!isfinite(f->task.values[FORCE_SIZE] * f->target.step))
         return fail(err, QUARKD_NOT_FINITE,
                     "the force holds a NaN or an infinity, and was not added; an input does, or a link is singular");

@@ -9,7 +9,8 @@ typedef struct {
 
 #define UPDATED true
 
-static launch describe(launch_context *l, kernel_id kernel, int precision, const void *args, const operand *operands, int count)
+static launch describe(launch_context *l, kernel_id kernel, int precision, const void *args, const operand *operands,
+                       int count)
 {
     launch k = launch_of(l, kernel, precision, args);
     for (int i = 0; i < count; i++) {

@@ -29,12 +29,12 @@ const double *array_fetch(launch_context *l, const field_array *array, double *s
         return array->data;
     if (array->place == ARRAY_POINT)
         launch_over_items(l, KERNEL_array_point,
-                       &(array_args){.array = staging, .position = point_position(l->lattice, array)},
-                       bytes / sizeof(double));
+                          &(array_args){.array = staging, .position = point_position(l->lattice, array)},
+                          bytes / sizeof(double));
     else if (l->device->comms->size == 1)
         b->copy(b, l->stream, staging, array->data, bytes);
-    else if (!b->rehearsing)
-        transfer_in(&t, (const char *)array->data, 0, transfer_rows(&t));
+    else
+        transfer_move(&t, (char *)array->data, 0, transfer_rows(&t), true);
     return staging;
 }
 
@@ -51,6 +51,6 @@ void array_deliver(launch_context *l, const field_array *array, const double *st
         return;
     if (l->device->comms->size == 1)
         b->copy(b, l->stream, array->data, staging, array_bytes(l->lattice, array));
-    else if (!b->rehearsing)
-        transfer_out(&t, (char *)array->data);
+    else
+        transfer_move(&t, (char *)array->data, 0, transfer_rows(&t), false);
 }

@@ -117,7 +117,8 @@ void dense_send(launch_context *l, const dense_room *r, panel v, int count, int 
     b->copy(b, l->stream, r->numbers.data, r->pinned.data, (size_t)count * row_length(outputs) * number_bytes(v));
 }
 
-void dense_combine(launch_context *l, const dense_room *r, panel v, int count, plain_columns w, size_t begin, size_t length)
+void dense_combine(launch_context *l, const dense_room *r, panel v, int count, plain_columns w, size_t begin,
+                   size_t length)
 {
     const int across = choose_across(w.count);
     dense_args a = describe(v, count, w, begin, length);

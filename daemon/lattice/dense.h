@@ -45,7 +45,8 @@ void dense_set(const dense_room *, panel v, const scalar *c, int rows, int count
 
 /* Queues W = V C for so many pieces of V from `begin`, which is a multiple of GROUP. The first call must send C. */
 void dense_send(launch_context *, const dense_room *, panel v, int count, int outputs);
-void dense_combine(launch_context *, const dense_room *, panel v, int count, plain_columns w, size_t begin, size_t length);
+void dense_combine(launch_context *, const dense_room *, panel v, int count, plain_columns w, size_t begin,
+                   size_t length);
 
 /* V = W on the same pieces; and W = V. */
 void dense_pack(launch_context *, panel v, plain_columns w, size_t begin, size_t length);

@@ -1,6 +1,8 @@
 #include "lattice/device.h"
 
 #include "base/heap.h"
+#include "lattice/split_hop.h"
+#include "launch_list.h"
 
 #include <string.h>
 
@@ -102,10 +104,16 @@ bool device_reached(device *d, event *e)
     return true;
 }
 
-bool device_rehearse(device *d, rehearsal level, sequence *run, void *context)
+bool device_prepare(device *d, preparation level, sequence *run, void *context)
 {
-    const bool done = d->backend->rehearse(d->backend, level, run, context);
-    const bool news = level == REHEARSE_TUNE && share_tuning(d);
+    launch_list list;
+    launch_list_record(&list, d->backend, run, context);
+    bool changed = false;
+    for (const struct recorded_launch *r = list.first; r && level == PREPARE_TUNE; r = r->next)
+        changed |= split_hop_tune(d, &r->launch);
+    const bool done = !changed && d->backend->prepare(d->backend, level, &list);
+    launch_list_free(&list);
+    const bool news = level == PREPARE_TUNE && share_tuning(d);
     return comms_all(d->comms, done && !news);
 }
 

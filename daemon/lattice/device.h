@@ -39,6 +39,7 @@ typedef struct {
     unsigned turn;
     bool partitioned, tuning, reorder_on_host;
     int tuning_rank;
+    unsigned compiled_setup_kernels; /* see gauge/setup_kernels.h */
     halo halo;
     memory totals;      /* see `frame` */
     memory chunk;       /* pinned, for fields on their way from or to a client */
@@ -56,7 +57,8 @@ quarkd_status device_health(const device *, quarkd_error *);
 stream *device_take_stream(device *);
 void device_give_stream(device *, stream *);
 
-/* Like the back end's functions, with the same answer on every rank. Several ranks wait for the event. */
+/* Like the back end's functions, with the same answer on every rank. Several ranks wait for the event.
+ * device_prepare records the sequence, and in tuning also chooses the halo policies of its hops. */
 bool device_reached(device *, event *);
-bool device_rehearse(device *, rehearsal, sequence *, void *context);
+bool device_prepare(device *, preparation, sequence *, void *context);
 double device_time(device *, stream *, sequence *, void *context, double duration);

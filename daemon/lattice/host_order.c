@@ -18,28 +18,42 @@ static void permute(const geometry *g, char *ordered, char *plain, size_t chunks
     }
 }
 
-/* `client` is NULL, or takes the place of the device's array in the clients' order. */
-static void reorder(launch_context *l, double *array, char *client, size_t site_bytes, int slices, bool inward)
+typedef struct {
+    launch_context *context;
+    double *array;
+    char *client; /* If it is not NULL, it takes the place of the device's array in the clients' order. */
+    size_t site_bytes;
+    int slices;
+    bool inward;
+} reordering;
+
+static void reorder_step(void *context)
 {
+    const reordering *r = context;
+    const launch_context *l = r->context;
     backend *b = l->device->backend;
-    if (b->rehearsing)
-        return;
-    const size_t bytes = local_sites(l->lattice) * site_bytes * (size_t)slices;
-    char *ordered = malloc(client ? bytes : 2 * bytes);
+    const size_t bytes = local_sites(l->lattice) * r->site_bytes * (size_t)r->slices;
+    char *ordered = malloc(r->client ? bytes : 2 * bytes);
     if (!ordered) {
         backend_fail(b, "the host has no room to reorder %zu bytes; unset QUDA_REORDER_LOCATION", bytes);
         return;
     }
-    char *plain = client ? client : ordered + bytes;
-    if (!inward || !client)
-        b->copy(b, l->stream, inward ? plain : ordered, array, bytes);
+    char *plain = r->client ? r->client : ordered + bytes;
+    if (!r->inward || !r->client)
+        b->copy(b, l->stream, r->inward ? plain : ordered, r->array, bytes);
     b->finish(b, l->stream);
-    permute(l->lattice, ordered, plain, site_bytes / CHUNK, slices, inward);
-    if (inward || !client)
-        b->copy(b, l->stream, array, inward ? ordered : plain, bytes);
+    permute(l->lattice, ordered, plain, r->site_bytes / CHUNK, r->slices, r->inward);
+    if (r->inward || !r->client)
+        b->copy(b, l->stream, r->array, r->inward ? ordered : plain, bytes);
     b->finish(b, l->stream);
     free(ordered);
     l->device->counters.host_reorders++;
+}
+
+static void reorder(launch_context *l, double *array, char *client, size_t site_bytes, int slices, bool inward)
+{
+    backend *b = l->device->backend;
+    b->run_on_host(b, reorder_step, &(reordering){l, array, client, site_bytes, slices, inward});
 }
 
 void reorder_on_host(launch_context *l, double *array, size_t site_bytes, int slices, bool inward)

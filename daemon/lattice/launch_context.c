@@ -46,8 +46,7 @@ void launch_over_items(launch_context *l, kernel_id kernel, const void *args, si
 {
     launch k = launch_of(l, kernel, PRECISION_DOUBLE, args);
     k.frame.items = items;
-    if (items || l->device->backend->rehearsing)
-        launch_queue(l, &k);
+    launch_queue(l, &k);
 }
 
 static void run_slot_kernel(launch_context *l, kernel_id kernel, const void *args)
@@ -61,19 +60,25 @@ static void run_slot_kernel(launch_context *l, kernel_id kernel, const void *arg
     l->partials = 0;
 }
 
+static void sum_totals_over_ranks(void *context)
+{
+    const launch_context *l = context;
+    device *d = l->device;
+    int sides[4];
+    process_grid(l->lattice, sides);
+    d->backend->finish(d->backend, l->stream);
+    timer_begin(d->backend, "all-reduce");
+    comms_sum(d->comms, sides, (double *)d->totals.data, l->width * l->sums);
+    timer_end_wait(d->backend);
+    d->counters.all_reduces++;
+}
+
 void launch_reduction(launch_context *l, kernel_id kernel, const void *args)
 {
     device *d = l->device;
-    if (d->comms->size > 1)
+    if (d->comms->size > 1) {
         run_slot_kernel(l, KERNEL_sums_offer, NULL);
-    if (d->comms->size > 1 && !d->backend->rehearsing) {
-        int sides[4];
-        process_grid(l->lattice, sides);
-        d->backend->finish(d->backend, l->stream);
-        timer_begin(d->backend, "all-reduce");
-        comms_sum(d->comms, sides, (double *)d->totals.data, l->width * l->sums);
-        timer_end_wait(d->backend);
-        d->counters.all_reduces++;
+        d->backend->run_on_host(d->backend, sum_totals_over_ranks, l);
     }
     run_slot_kernel(l, kernel, args);
 }
@@ -86,7 +91,7 @@ void report_sums(launch_context *l, int first)
 void slot_table_write(launch_context *l, int index, const slot *value)
 {
     launch_context one = *l;
-    one.slots = l->slots ? l->slots + index : NULL; /* a rehearsal has no table */
+    one.slots = l->slots ? l->slots + index : NULL; /* a context that is only recorded has no table */
     launch_over_items(&one, KERNEL_slot_write, &(slot_write_args){*value}, sizeof(slot) / 16);
 }
 

@@ -35,7 +35,8 @@ double *slice_sums_collect(const slice_sums *s, const launch_context *l)
     return all;
 }
 
-void sum_over_ranks(const launch_context *l, const double *local, size_t rows, size_t width, int first_time, double *all)
+void sum_over_ranks(const launch_context *l, const double *local, size_t rows, size_t width, int first_time,
+                    double *all)
 {
     const geometry *g = l->lattice;
     const size_t length = (size_t)g->global[3], shift = (size_t)(g->origin[3] + g->global[3] - first_time);

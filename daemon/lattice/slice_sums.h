@@ -21,4 +21,5 @@ double *slice_sums_collect(const slice_sums *, const launch_context *);
 
 /* Of these rows, each rank has `width` numbers for each of its time slices. Gives them for all slices, summed over the
  * ranks, and starting from `first_time`. */
-void sum_over_ranks(const launch_context *, const double *local, size_t rows, size_t width, int first_time, double *all);
+void sum_over_ranks(const launch_context *, const double *local, size_t rows, size_t width, int first_time,
+                    double *all);

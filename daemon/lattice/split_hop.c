@@ -22,7 +22,6 @@ size_t ghost_bytes(const geometry *g, ghost_form form, int parity, int precision
 typedef struct {
     launch_context *context;
     launch hop;
-    ghost_form form;
     halo_policy policy;
 } split_hop;
 
@@ -32,14 +31,14 @@ static void pack(const split_hop *h, stream *on, const face_targets *targets)
     launch_context l = *h->context;
     l.stream = on;
     l.model = NULL; /* a trial of it would write to the neighbours */
-    launch packing = launch_of(&l, h->form.packer, k->precision, targets);
-    packing.frame.lattice.depth = h->form.depth;
+    launch packing = launch_of(&l, h->hop.ghosts.packer, k->precision, targets);
+    packing.frame.lattice.depth = h->hop.ghosts.depth;
     packing.frame.parity = k->frame.parity == BOTH_PARITIES ? BOTH_PARITIES : 1 - k->frame.parity;
     packing.frame.options = k->frame.options & (unsigned long long)OPTION_MASK << OPTION_BITS * OPTION_HOP;
     packing.frame.operand[OPERAND_IN] = k->frame.operand[OPERAND_IN];
     packing.frame.sites = 0;
     for (int face = 0; face < FACES; face++)
-        packing.frame.sites += (unsigned)h->form.depth * l.lattice->layer[face / 2];
+        packing.frame.sites += (unsigned)h->hop.ghosts.depth * l.lattice->layer[face / 2];
     timer_begin(l.device->backend, "pack");
     launch_queue(&l, &packing);
     timer_end(l.device->backend);
@@ -68,14 +67,6 @@ static void run_region(split_hop *h, hop_region region, stream *on)
     l->stream = own;
 }
 
-static void rehearse(split_hop *h)
-{
-    pack(h, NULL, &(face_targets){0});
-    run_region(h, REGION_INTERIOR, NULL);
-    if (h->hop.frame.lattice.deferred)
-        run_region(h, REGION_BOUNDARY, NULL);
-}
-
 static void run(void *context)
 {
     split_hop *h = context;
@@ -84,13 +75,9 @@ static void run(void *context)
     exchanger *x = &l->device->halo.exchanger;
     const int late = h->hop.frame.lattice.deferred = overlapped_directions(l->lattice, h->policy.overlap);
     const int early = l->lattice->partitioned & ~late;
-    if (b->rehearsing) {
-        rehearse(h);
-        return;
-    }
     size_t bytes[4];
     for (int mu = 0; mu < 4; mu++)
-        bytes[mu] = (size_t)l->width * face_bytes(l->lattice, mu, h->form, h->hop.frame.parity, h->hop.precision);
+        bytes[mu] = (size_t)l->width * face_bytes(l->lattice, mu, h->hop.ghosts, h->hop.frame.parity, h->hop.precision);
     stream *main = l->stream, *side = late ? l->device->halo.side : main;
     const face_exchange e = faces_begin(x, main, l->lattice, h->policy.route, bytes);
     h->hop.frame.ghosts = e.ghosts;
@@ -159,7 +146,6 @@ static halo_policy tune(const split_hop *h, bool wide)
     trial.context = &l;
     trial.hop.frame.slots = l.slots = (slot *)m.data;
     trial.hop.frame.width = l.width;
-    d->backend->rehearsing = false;
     launch_over_items(&l, KERNEL_array_noise, &(array_args){.array = (double *)(m.data + TABLE_BYTES)}, bytes / 4);
     for (int i = 0; i < l.width; i++) {
         const slot s = trial_slot(&h->hop, m.data + TABLE_BYTES + (size_t)i * slot_bytes);
@@ -167,29 +153,45 @@ static halo_policy tune(const split_hop *h, bool wide)
     }
     const halo_policy best = fastest(&trial);
     d->backend->finish(d->backend, d->setup);
-    d->backend->rehearsing = true;
     pool_give(&d->memory, &m);
     return best;
+}
+
+static halo_kind kind_of(const launch_context *l, const launch *k)
+{
+    return (halo_kind){*l->lattice, k->ghosts.depth * record_bytes(k->precision, k->ghosts.reals), l->width > 1};
+}
+
+bool split_hop_tune(device *d, const launch *k)
+{
+    if (!d->tuning || launch_region(k) != REGION_INTERIOR || !k->model || k->sparse)
+        return false;
+    geometry lattice = k->frame.lattice;
+    lattice.depth = lattice.deferred = 0;
+    launch_context l = {d, .lattice = &lattice, .width = k->frame.width, k->frame.gate, k->frame.parity, k->model};
+    split_hop h = {&l, *k};
+    const halo_kind kind = kind_of(&l, k);
+    if (halo_policy_for(&d->halo, &kind, &h.policy))
+        return false;
+    halo_choose(&d->halo, &kind, h.policy = tune(&h, kind.wide));
+    const int *n = lattice.global;
+    if (!d->comms->rank)
+        log_info("halos of %d bytes a site on %dx%dx%dx%d, for %s: %s to peers, %s to others, overlap %s",
+                 kind.site_bytes, n[0], n[1], n[2], n[3], kind.wide ? "a batch" : "one solve",
+                 transport_names[h.policy.route.near], transport_names[h.policy.route.far],
+                 overlap_names[h.policy.overlap]);
+    return true;
 }
 
 void split_hop_run(launch_context *l, const launch *k, ghost_form form)
 {
     device *d = l->device;
-    split_hop h = {l, *k, form};
+    split_hop h = {l, *k};
+    h.hop.ghosts = form;
     h.hop.frame.lattice.depth = form.depth;
     h.hop.ghost_bytes = ghost_bytes(l->lattice, form, k->frame.parity, k->precision);
-    const halo_kind kind = {*l->lattice, form.depth * record_bytes(k->precision, form.reals), l->width > 1};
-    const bool tunable = d->tuning && l->model && !l->sparse;
-    if (!halo_policy_for(&d->halo, &kind, &h.policy) && tunable && d->backend->rehearsing &&
-        d->backend->level == REHEARSE_TUNE) {
-        halo_choose(&d->halo, &kind, h.policy = tune(&h, kind.wide));
-        const int *n = l->lattice->global;
-        if (!d->comms->rank)
-            log_info("halos of %d bytes a site on %dx%dx%dx%d, for %s: %s to peers, %s to others, overlap %s",
-                     kind.site_bytes, n[0], n[1], n[2], n[3], kind.wide ? "a batch" : "one solve",
-                     transport_names[h.policy.route.near], transport_names[h.policy.route.far],
-                     overlap_names[h.policy.overlap]);
-    }
+    const halo_kind kind = kind_of(l, &h.hop);
+    halo_policy_for(&d->halo, &kind, &h.policy);
     event *start;
     timer_begin(d->backend, "hop");
     const bool timed = profile_begin_policy(d->backend, l->stream, &start);

@@ -50,7 +50,7 @@ bool task_step(task *t, quarkd_error *err)
 {
     device *d = t->single.context.device;
     if (!t->running) {
-        if (!device_rehearse(d, REHEARSE_COMPILE, queue_round, t))
+        if (!device_prepare(d, PREPARE_COMPILE, queue_round, t))
             return false;
         queue_round(t);
         t->queued = d->backend->mark(d->backend, t->single.context.stream);
@@ -79,8 +79,8 @@ void task_run(task *t, kernel_id kernel, const void *args, int parity, int sums)
 
 void task_queue_totals(task *t, const double *sums, size_t count, unsigned lanes)
 {
-    launch_over_items(&t->single.context, KERNEL_array_slice_sums, &(slice_args){sums, (double *)t->pinned.data, lanes, 1},
-                   count);
+    launch_over_items(&t->single.context, KERNEL_array_slice_sums,
+                      &(slice_args){sums, (double *)t->pinned.data, lanes, 1}, count);
 }
 
 unsigned count_lanes(const geometry *g)

@@ -2,13 +2,13 @@
  * neither for its kernels to compile nor for them to run. A task's own struct starts with this one. */
 #pragma once
 #include "lattice/arrays.h"
-#include "lattice/slice_sums.h"
 #include "lattice/single_slot.h"
+#include "lattice/slice_sums.h"
 
 typedef struct task task;
 
 typedef struct {
-    /* Queues the launches of this round. It changes nothing, so that it can be rehearsed. */
+    /* Queues the launches of this round. It changes nothing, so that it can be recorded. */
     void (*queue)(task *);
     /* Once the device has finished the round. It sets `done` after the last. NULL if there is only one round. */
     quarkd_status (*conclude)(task *, quarkd_error *);

@@ -102,28 +102,33 @@ static void move_rows(const transfer *t, const row_range *p, int owner, char *ro
         copy_on_host(t, p, rows, skipped, false);
 }
 
-static void move(const transfer *t, char *rows, size_t first, size_t count, bool inward)
+typedef struct {
+    const transfer *transfer;
+    char *rows;
+    size_t first, count;
+    bool inward;
+} movement;
+
+static void move(void *context)
 {
+    const movement *m = context;
+    const transfer *t = m->transfer;
     const device *d = t->context->device;
     for (int owner = 0; owner < d->comms->size; owner++) {
         row_range p;
         if ((d->comms->rank != t->home && d->comms->rank != owner) || !find_piece(t, owner, &p.piece))
             continue;
         p.row_bytes = (size_t)p.piece.extent[0] * t->site_bytes;
-        const size_t end = rows_before(&t->box, &p.piece, first + count), most = d->chunk.bytes / p.row_bytes;
-        for (p.first = rows_before(&t->box, &p.piece, first); p.first < end; p.first += p.count) {
+        const size_t end = rows_before(&t->box, &p.piece, m->first + m->count), most = d->chunk.bytes / p.row_bytes;
+        for (p.first = rows_before(&t->box, &p.piece, m->first); p.first < end; p.first += p.count) {
             p.count = end - p.first < most ? end - p.first : most;
-            move_rows(t, &p, owner, rows, first * (size_t)t->box.extent[0], inward);
+            move_rows(t, &p, owner, m->rows, m->first * (size_t)t->box.extent[0], m->inward);
         }
     }
 }
 
-void transfer_in(const transfer *t, const char *rows, size_t first, size_t count)
+void transfer_move(const transfer *t, char *rows, size_t first, size_t count, bool inward)
 {
-    move(t, (char *)rows, first, count, true);
-}
-
-void transfer_out(const transfer *t, char *rows)
-{
-    move(t, rows, 0, transfer_rows(t), false);
+    backend *b = t->context->device->backend;
+    b->run_on_host(b, move, &(movement){t, rows, first, count, inward});
 }

@@ -23,6 +23,6 @@ static inline size_t transfer_rows(const transfer *t)
     return count_sites(t->box.extent) / (size_t)t->box.extent[0] * (size_t)t->slices;
 }
 
-/* Every rank calls these, and they wait for the device. `rows` is used at home only, and starts at row `first`. */
-void transfer_in(const transfer *, const char *rows, size_t first, size_t count);
-void transfer_out(const transfer *, char *rows);
+/* Moves `count` rows from row `first` on, into the array or out of it. Every rank calls it, and it waits for the
+ * device. `rows` is used on the home rank only, and points at the first of those rows. */
+void transfer_move(const transfer *, char *rows, size_t first, size_t count, bool inward);

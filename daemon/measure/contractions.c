@@ -67,7 +67,8 @@ static void choose_gammas(const contraction_request *r, density_args *a)
     }
 }
 
-static void queue_density(launch_context *l, const contraction_request *r, kernel_id kernel, const density_args *a, size_t items)
+static void queue_density(launch_context *l, const contraction_request *r, kernel_id kernel, const density_args *a,
+                          size_t items)
 {
     launch k = launch_of(l, kernel, PRECISION_DOUBLE, a);
     k.frame.items = items;
@@ -97,7 +98,7 @@ static void queue(task *t)
         a.density = s->parts;
         queue_density(l, r, KERNEL_nucleon_density, &a, NUCLEON_PARTS * sites);
         launch_over_items(l, KERNEL_array_slice_sums, &(slice_args){s->parts, s->density.density, NUCLEON_PARTS, 1},
-                       4 * sites);
+                          4 * sites);
     } else {
         queue_density(l, r, r->kind == QUARKD_MESONS ? KERNEL_meson_density : KERNEL_loop_density, &a, 4 * sites);
     }

@@ -22,15 +22,11 @@ static void swap_faces(gaussian *s, smear_args *a)
 {
     launch_context *l = &s->task.single.context;
     halo *h = &l->device->halo;
-    if (l->device->backend->rehearsing) {
-        launch_over_items(l, KERNEL_smear_face, a, 0);
-        return;
-    }
     const face_exchange e = faces_begin(&h->exchanger, l->stream, l->lattice, halo_default(h).route, s->face_bytes);
     for (a->face = 0; a->face < COUNT(a->faces); a->face++) {
-        a->faces[a->face] = (char *)e.targets.to[a->face] + e.face[a->face].offset;
+        a->faces[a->face] = face_address(&e, a->face, false);
         launch_over_items(l, KERNEL_smear_face, a, s->face_bytes[a->face / 2] / SPIN_BYTES);
-        a->faces[a->face] = e.ghosts + e.face[a->face].offset;
+        a->faces[a->face] = face_address(&e, a->face, true);
     }
     faces_send(&h->exchanger, &e, l->stream);
     faces_receive(&h->exchanger, &e, l->stream, l->lattice->partitioned & 7);
@@ -61,8 +57,7 @@ static void queue_gaussian(task *t)
         }
         if (t->lattice.partitioned & 7)
             swap_faces(s, &a);
-        if (k.frame.items || b->rehearsing)
-            launch_queue(l, &k);
+        launch_queue(l, &k);
     }
     for (int i = 0; i < c->count && t->progress + s->steps_in_round >= steps; i++)
         array_deliver(l, &c->out[i], s->arrays[0][i]);

@@ -137,7 +137,7 @@ static bool retire(profile *p, bool wait)
 /* Also makes room for one more. */
 static bool is_timed(profile *p)
 {
-    if (!p->timers || p->suspended || p->backend->rehearsing)
+    if (!p->timers || p->suspended)
         return false;
     while (retire(p, p->queued - p->retired >= MAX_PENDING - 1))
         continue;
@@ -186,7 +186,7 @@ static void count_open_slots(profile *p, stream *s, const launch *l)
 static unsigned watch_launch(backend *b, stream *s, const launch *l)
 {
     profile *p = b->profile;
-    const int timer = b->rehearsing ? NO_ROW : activate(p);
+    const int timer = activate(p);
     if (!is_timed(p))
         return p->real.launch(b, s, l);
     pending w = {.row = row_of_launch(p, QUARKD_KERNEL_ROW, kernel_table[l->kernel].name, l), timer};
@@ -204,7 +204,7 @@ static unsigned watch_launch(backend *b, stream *s, const launch *l)
 static void watch_copy(backend *b, stream *s, void *to, const void *from, size_t bytes)
 {
     profile *p = b->profile;
-    const int timer = b->rehearsing ? NO_ROW : activate(p);
+    const int timer = activate(p);
     const bool timed = is_timed(p);
     event *start = timed ? b->stamp(b, s) : NULL;
     p->real.copy(b, s, to, from, bytes);

@@ -1,8 +1,8 @@
 #include "server/requests.h"
 
 #include "base/heap.h"
-#include "server/job_decoding.h"
 #include "server/administration.h"
+#include "server/job_decoding.h"
 #include "server/replies.h"
 
 #include <string.h>

@@ -100,7 +100,7 @@ bool apply_step(apply *a)
 {
     device *d = a->single.context.device;
     if (!a->queued) {
-        if (!device_rehearse(d, REHEARSE_COMPILE, queue_apply, a))
+        if (!device_prepare(d, PREPARE_COMPILE, queue_apply, a))
             return false;
         queue_apply(a);
         a->done = d->backend->mark(d->backend, a->single.context.stream);

@@ -1,6 +1,7 @@
 #include "solvers/batch.h"
 
 #include "base/heap.h"
+#include "launch_list.h"
 #include "solvers/pace.h"
 
 /* The slots of paused members lie in the table too, beyond those that any launch reaches. */
@@ -69,11 +70,11 @@ static void queue_block_plan(void *context)
 static launch_context context_of(const batch *b, int width)
 {
     return (launch_context){.device = b->device,
-                  .stream = b->stream,
-                  .lattice = &b->problem.lattice,
-                  .slots = (slot *)b->table.data,
-                  .width = width,
-                  .parity = b->problem.parity};
+                            .stream = b->stream,
+                            .lattice = &b->problem.lattice,
+                            .slots = (slot *)b->table.data,
+                            .width = width,
+                            .parity = b->problem.parity};
 }
 
 static void queue_both_widths(void *context)
@@ -85,10 +86,10 @@ static void queue_both_widths(void *context)
     slot_table_edit(&plan->context, SLOT_MOVE, 0, 0);
 }
 
-bool batch_rehearse(device *d, const krylov_problem *p, const slot *model, rehearsal level)
+bool batch_prepare(device *d, const krylov_problem *p, const slot *model, preparation level)
 {
     block_plan plan = {{.device = d, .lattice = &p->lattice, .parity = p->parity, .model = model}, p, 1};
-    return device_rehearse(d, level, queue_both_widths, &plan);
+    return device_prepare(d, level, queue_both_widths, &plan);
 }
 
 /* ---- Graphs ---- */
@@ -113,7 +114,10 @@ static graph *graph_for(batch *b, int size_class, int turn)
     if (!*kept) {
         block_plan plan = {context_of(b, class_widths[size_class]), &b->problem, ROUND_ITERATIONS,
                            b->blocks[turn].reports};
-        *kept = be->capture(be, b->stream, queue_block_plan, &plan);
+        launch_list list;
+        launch_list_record(&list, be, queue_block_plan, &plan);
+        *kept = be->capture(be, b->stream, &list);
+        launch_list_free(&list);
     }
     return *kept;
 }

@@ -54,8 +54,8 @@ bool batch_in_flight(const batch *);
 /* It has members, or blocks in flight. */
 bool batch_busy(const batch *);
 
-/* Prepares the kernels of a problem at every width: see `rehearse` in backend.h. `model` is a typical slot. */
-bool batch_rehearse(device *, const krylov_problem *, const slot *model, rehearsal);
+/* Prepares the kernels of a problem at every width: see `prepare` in backend.h. `model` is a typical slot. */
+bool batch_prepare(device *, const krylov_problem *, const slot *model, preparation);
 
 /* Call it when the kernels have been tuned. It builds the graphs of every width, so that none is built later. */
 void batch_adopt_tuning(batch *);

@@ -49,11 +49,11 @@ static quarkd_status set_up(benchmark *b, gauge_field *u, quarkd_error *err)
     device *d = u->device;
     b->lattice = operator_lattice(u, &r->action);
     b->context = (launch_context){.device = d,
-                     .stream = d->setup,
-                     .lattice = &b->lattice,
-                     .width = r->width,
-                     .gate = GATE_OPEN,
-                     .model = &b->model};
+                                  .stream = d->setup,
+                                  .lattice = &b->lattice,
+                                  .width = r->width,
+                                  .gate = GATE_OPEN,
+                                  .model = &b->model};
     b->model = (slot){.gates = GATE_OPEN, .krylov = {.alpha = {0.1}, .omega = {1e-6}, .beta = {0.1}}};
     b->op.kind = (operator_kind){
         r->action.kind, EVEN, {precision}, {choose_link_reals(d, &b->lattice, precision, r->link_reals)}};
@@ -102,7 +102,7 @@ void benchmark_destroy(benchmark *b)
 
 bool benchmark_tune(benchmark *b)
 {
-    return b->request.kind == QUARKD_BENCH_COPY || device_rehearse(b->context.device, REHEARSE_TUNE, queue_kernel, b);
+    return b->request.kind == QUARKD_BENCH_COPY || device_prepare(b->context.device, PREPARE_TUNE, queue_kernel, b);
 }
 
 typedef struct {

@@ -66,8 +66,7 @@ quarkd_solver deflation_open(deflation *d, gauge_field *u, const solve_request *
     fields->gauge = u;
     d->normal = normal_operator_of(u, &r->system);
     hold(d, space_find(u, &d->normal.key, r->owner));
-    if (grows && !d->in_line && count_passes(&r->system) == 1 &&
-        space_can_grow(&d->normal, d->space, r->space_limit)) {
+    if (grows && !d->in_line && count_passes(&r->system) == 1 && space_can_grow(&d->normal, d->space, r->space_limit)) {
         deflation **end = &u->line;
         while (*end)
             end = &(*end)->next_in_line;
@@ -192,7 +191,7 @@ bool deflation_step(deflation *d, bool stop)
     case DEFLATION_DUE:
         if (stop)
             return finish(d);
-        if (!d->passes && !device_rehearse(device_of(d), REHEARSE_COMPILE, queue_both, d))
+        if (!d->passes && !device_prepare(device_of(d), PREPARE_COMPILE, queue_both, d))
             return false;
         expect(d, true);
         return await(d, queue_residual, d->residual != 0 ? DEFLATION_SENDING : DEFLATION_FINDING);
@@ -290,8 +289,8 @@ bool deflation_end_stage(deflation *d, slot_report *r, int done, int left)
         d->residual = r->residual;
         /* A restart has broken the recurrence. */
         d->outcome = !goes_on || r->restarts || done > MAX_EIGCG_ITERATIONS ? WINDOW_IS_LAST
-                     : halfway                                         ? WINDOW_IS_COMPLETE
-                                                                       : WINDOW_CONTINUES;
+                     : halfway                                              ? WINDOW_IS_COMPLETE
+                                                                            : WINDOW_CONTINUES;
         window_add_iterations(d->window, r->restarts ? 0 : r->iterations, d->outcome != WINDOW_CONTINUES);
     } else if (goes_on) {
         deflation_ask(d, d->source_norm2, r);

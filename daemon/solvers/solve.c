@@ -174,8 +174,8 @@ static solve_progress load(solve *s)
     if (s->error.status)
         return finish(s);
     /* Both, so that all the kernels compile side by side. */
-    bool ready = device_rehearse(device_of(s), REHEARSE_COMPILE, queue_everything, &s->fields);
-    if (!batch_rehearse(device_of(s), &s->fields.problem, &s->fields.single.slot, REHEARSE_COMPILE) || !ready)
+    bool ready = device_prepare(device_of(s), PREPARE_COMPILE, queue_everything, &s->fields);
+    if (!batch_prepare(device_of(s), &s->fields.problem, &s->fields.single.slot, PREPARE_COMPILE) || !ready)
         return SOLVE_WAITS;
     take_stream(s, device_of(s)->inbound);
     timer_begin(device_of(s)->backend, "load");

@@ -42,8 +42,8 @@ bool solve_is_outside(const solve *);
 typedef enum {
     SOLVE_WAITS,
     SOLVE_MOVED,
-    SOLVE_WANTS_BATCH, /* add its member to a batch for its problem, or call solve_fail */
-    SOLVE_NEEDS_MEMORY,     /* its next stage has found no memory: step it once there may be some, or call solve_fail */
+    SOLVE_WANTS_BATCH,  /* add its member to a batch for its problem, or call solve_fail */
+    SOLVE_NEEDS_MEMORY, /* its next stage has found no memory: step it once there may be some, or call solve_fail */
     SOLVE_DONE
 } solve_progress;
 

@@ -216,7 +216,8 @@ void queue_reduce(void *fields)
     solve_fields *f = fields;
     const linear_system *system = &f->request->system;
     if (is_reduced(system))
-        action_of(f->op.kind.action)->prepare(&f->single.context, &f->op.kind, pass_is_daggered(system, f->pass), &halves);
+        action_of(f->op.kind.action)
+            ->prepare(&f->single.context, &f->op.kind, pass_is_daggered(system, f->pass), &halves);
 }
 
 void queue_reconstruct(void *fields)
@@ -314,5 +315,6 @@ void end_correction(solve_fields *f)
     f->correction_scale = 0;
     point_at_pass(f, 0, &f->single.slot);
     single_slot_write(&f->single);
-    queue_slice_axpy(f, &(slice_axpy_args){f->single.slot.vector[V_Y], correction_of(f, &f->single.slot), 1 / scale, true});
+    queue_slice_axpy(
+        f, &(slice_axpy_args){f->single.slot.vector[V_Y], correction_of(f, &f->single.slot), 1 / scale, true});
 }

@@ -44,5 +44,5 @@ double begin_correction(solve_fields *);
 /* If there is a correction, adds it to the solution and makes the Krylov problem the solve's own again. */
 void end_correction(solve_fields *);
 
-/* The launches of those two, for a rehearsal. */
+/* The launches of those two, so that they can be compiled beforehand. */
 void queue_correction_kernels(void *fields);

@@ -70,7 +70,8 @@ unsigned product_forms(const product *p)
     return forms;
 }
 
-void product_apply(launch_context *l, const operator_kind *kind, int fields, const product *p, product_vectors v, fusion fused)
+void product_apply(launch_context *l, const operator_kind *kind, int fields, const product *p, product_vectors v,
+                   fusion fused)
 {
     const action *a = action_of(kind->action);
     for (int i = 0; i < p->count; i++) {

@@ -17,7 +17,7 @@ static unsigned faulty_launch(backend *b, stream *s, const launch *l)
         altered.args = &wrong;
         return real_launch(b, s, &altered);
     }
-    const slot_write_args *given = l->kernel == KERNEL_slot_write && !b->rehearsing ? l->args : NULL;
+    const slot_write_args *given = l->kernel == KERNEL_slot_write ? l->args : NULL;
     if (!given || given->value.gates != GATE_UPDATE)
         return real_launch(b, s, l);
     const double mass = given->value.diagonal - 4;

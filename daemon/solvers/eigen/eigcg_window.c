@@ -164,7 +164,8 @@ static quarkd_status enter_block(subspace *s, quarkd_error *err)
         memcpy(h->h + ((size_t)h->block + k) * count, s->overlaps + k * rows, rows * sizeof *h->h);
     if ((h->block += BLOCK) < h->grown->count)
         return add_block(s, err);
-    return subspace_run_on_host(s, find_ritz_pairs, h->h, count * (count * sizeof *h->h + sizeof *h->values), rotate_space);
+    return subspace_run_on_host(s, find_ritz_pairs, h->h, count * (count * sizeof *h->h + sizeof *h->values),
+                                rotate_space);
 }
 
 static quarkd_status overlap_image(subspace *s, quarkd_error *err)
@@ -200,8 +201,8 @@ static quarkd_status copy_old_vectors(subspace *s, quarkd_error *err)
 static quarkd_status store_new_vectors(subspace *s, quarkd_error *err)
 {
     const eigcg_window *h = (eigcg_window *)s;
-    return subspace_transform(s, 0, h->size, h->small.rotation, panel_from(h->grown->vectors, h->old_count), NEW_VECTORS,
-                              copy_old_vectors);
+    return subspace_transform(s, 0, h->size, h->small.rotation, panel_from(h->grown->vectors, h->old_count),
+                              NEW_VECTORS, copy_old_vectors);
 }
 
 static bool choose_new_vectors(subspace *s)
@@ -223,7 +224,7 @@ void window_add_iterations(eigcg_window *h, int iterations, bool last)
     s->task.done = h->size < (last ? KEPT : WINDOW);
     if (!s->task.done)
         subspace_run_on_host(s, last ? choose_new_vectors : choose_kept, &h->small, sizeof h->small,
-                       last ? store_new_vectors : cut_window);
+                             last ? store_new_vectors : cut_window);
 }
 
 static void destroy(subspace *s)

@@ -258,7 +258,7 @@ static quarkd_status end_step(subspace *s, quarkd_error *err)
     if ((z->size += BLOCK) <= z->room)
         return extend(s, err);
     return subspace_run_on_host(s, find_ritz_pairs, z->t,
-                          (size_t)z->room * ((size_t)z->room * sizeof *z->t + sizeof *z->ritz), restart);
+                                (size_t)z->room * ((size_t)z->room * sizeof *z->t + sizeof *z->ritz), restart);
 }
 
 static void enter_overlaps(lanczos *z, int first)

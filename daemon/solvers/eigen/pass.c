@@ -22,10 +22,9 @@ static void queue_pass(task *t)
     pass *p = (pass *)t;
     const space *s = p->space;
     const plain_columns w = {p->width, .list = p->vectors};
-    const bool both = t->single.context.device->backend->rehearsing;
     if (t->round == 0)
         dense_overlaps(&t->single.context, &p->room, s->vectors, s->count, w);
-    if (t->round == 1 || both) {
+    if (t->round == 1) {
         dense_send(&t->single.context, &p->room, s->vectors, s->count, p->width);
         dense_combine(&t->single.context, &p->room, s->vectors, s->count, w, 0, s->vectors.pieces);
     }
