@@ -9,9 +9,10 @@ ROOT = $(DESTDIR)$(PREFIX)
 install: all $(BUILD)/man/quarkd.1 $(BUILD)/man/quarkctl.1 ## install under PREFIX (/usr/local), within DESTDIR if that is set
 	@umask 022; mkdir -p "$(ROOT)"/lib/pkgconfig "$(ROOT)"/lib/systemd/system "$(ROOT)"/share/doc/quarkd
 	@install -D -m 755 -t "$(ROOT)/bin" $(BUILD)/bin/quarkd $(BUILD)/bin/quarkctl
-	@install -D -m 644 -t "$(ROOT)/include" $(BUILD)/include/quarkd*.h client/fortran/quarkd.f90
+	@install -D -m 644 -t "$(ROOT)/include" $(BUILD)/include/quarkd*.h $(BUILD)/include/quarkd.f90
 	@install -m 644 -t "$(ROOT)/lib" $(BUILD)/lib/libquarkd.so.$(VERSION) $(BUILD)/lib/libquarkd.a
 	@ln -sf libquarkd.so.$(VERSION) "$(ROOT)/lib/libquarkd.so.0"; ln -sf libquarkd.so.0 "$(ROOT)/lib/libquarkd.so"
+	@install -D -m 644 -t "$(ROOT)/lib/quarkd/python" $(BUILD)/lib/quarkd/python/_structs.py
 	@install -D -m 644 -t "$(ROOT)/lib/quarkd/milc/include" $(BUILD)/milc/include/*.h
 	@install -D -m 644 -t "$(ROOT)/lib/quarkd/milc/lib" $(BUILD)/milc/lib/libquarkd-milc.so.0
 	@ln -sf libquarkd-milc.so.0 "$(ROOT)/lib/quarkd/milc/lib/libquda.so"

@@ -1,4 +1,7 @@
-/* The codes that clients and the daemon share. quarkd.proto carries the same numbers; none is ever reused. */
+/* The codes that clients and the daemon share. quarkd.proto carries the same numbers; none is ever reused.
+ *
+ * In Python and in quarkctl a code has a name, which is its own words without those of its type. A comment that starts
+ * with a word in quotes gives another, and "" gives none. */
 #ifndef QUARKD_CODES_H
 #define QUARKD_CODES_H
 
@@ -13,7 +16,7 @@ typedef enum {
     QUARKD_STALLED = 7,
     QUARKD_BREAKDOWN = 8,
     QUARKD_CANCELLED = 9,
-    QUARKD_BUSY = 10,        /* a field is in use by another job, or a limit of the user is reached */
+    QUARKD_BUSY = 10,        /* a limit of the user is reached */
     QUARKD_UNAVAILABLE = 11, /* the daemon cannot be reached, or has gone */
     QUARKD_DEVICE_FAULT = 12,
     QUARKD_IO = 13,        /* a file cannot be read or written */
@@ -50,7 +53,7 @@ typedef enum { QUARKD_CSW = 1, QUARKD_CSW_T = 2, QUARKD_MU = 4, QUARKD_C5 = 8 } 
 
 /* The signs that a client's fat and long links carry: none, the staggered phases, or those and the sign of an
  * antiperiodic boundary in time, as in MILC. */
-typedef enum { QUARKD_NO_PHASES = 0, QUARKD_STAGGERED_PHASES = 1, QUARKD_MILC_PHASES = 2 } quarkd_phases;
+typedef enum { QUARKD_NO_PHASES = 0 /* "none" */, QUARKD_STAGGERED_PHASES = 1, QUARKD_MILC_PHASES = 2 } quarkd_phases;
 
 /* Half is 16-bit fixed point with one scale per site. */
 typedef enum { QUARKD_PRECISION_AUTO = 0, QUARKD_DOUBLE = 1, QUARKD_SINGLE = 2, QUARKD_HALF = 3 } quarkd_precision;
@@ -78,7 +81,11 @@ typedef enum {
  * tolerance of 1e-10 or less. */
 typedef enum { QUARKD_SLICE_RULE_DEFAULT = 0, QUARKD_SLICE_RULE_ON = 1, QUARKD_SLICE_RULE_OFF = 2 } quarkd_slice_rule;
 
-typedef enum { QUARKD_BY_LANCZOS = 0, QUARKD_BY_EIGCG = 1, QUARKD_BY_LOADING = 2 } quarkd_space_origin;
+typedef enum {
+    QUARKD_BY_LANCZOS = 0 /* "lanczos" */,
+    QUARKD_BY_EIGCG = 1 /* "eigcg" */,
+    QUARKD_BY_LOADING = 2 /* "loaded" */
+} quarkd_space_origin;
 
 /* See Space in quarkd.proto. */
 typedef enum {
@@ -92,13 +99,13 @@ typedef enum {
 } quarkd_space_task;
 
 /* M, M^+, or M^+ M + shift. */
-typedef enum { QUARKD_M = 0, QUARKD_M_DAGGER = 1, QUARKD_NORMAL = 2 } quarkd_matrix;
+typedef enum { QUARKD_M = 0, QUARKD_M_DAGGER = 1 /* "dagger" */, QUARKD_NORMAL = 2 } quarkd_matrix;
 
 /* On one parity, M stands for the even-odd Schur complement. But the staggered M^+ M keeps parities apart, so
  * there it means that block. */
 typedef enum { QUARKD_ALL_SITES = 0, QUARKD_EVEN_SITES = 1, QUARKD_ODD_SITES = 2 } quarkd_sites;
 
-typedef enum { QUARKD_SYMMETRIC = 0, QUARKD_ASYMMETRIC = 1, QUARKD_NO_SCHUR = 2 } quarkd_schur;
+typedef enum { QUARKD_SYMMETRIC = 0, QUARKD_ASYMMETRIC = 1, QUARKD_NO_SCHUR = 2 /* "none" */ } quarkd_schur;
 
 typedef enum { QUARKD_COLD_START = 0, QUARKD_HOT_START = 1 } quarkd_start;
 
@@ -106,9 +113,9 @@ typedef enum {
     QUARKD_POINT_SOURCE = 0,
     QUARKD_WALL_SOURCE = 1,
     QUARKD_CORNER_WALL_SOURCE = 2,
-    QUARKD_Z2_NOISE = 3,
-    QUARKD_Z4_NOISE = 4,
-    QUARKD_SEQUENTIAL_SOURCE = 5
+    QUARKD_Z2_NOISE = 3 /* "z2" */,
+    QUARKD_Z4_NOISE = 4 /* "z4" */,
+    QUARKD_SEQUENTIAL_SOURCE = 5 /* "" */
 } quarkd_source_kind;
 
 typedef enum { QUARKD_GAUSSIAN = 0, QUARKD_WALL_SINK = 1 } quarkd_smearing_kind;

@@ -15,28 +15,6 @@ static int start_small(void **state)
     return 0;
 }
 
-/* A job is waited for. */
-static quarkd_status send_request(bare_client *c, const Qd__Request *m)
-{
-    TRY(bare_call(c, m->body_case, m->hello));
-    if (m->body_case != QD__REQUEST__BODY_SUBMIT)
-        return QUARKD_OK;
-    const quarkd_status status = next_result(c);
-    int descriptor;
-    if (c->reply->news->finished[0]->has_descriptor &&
-        receive_with_descriptor(c->side, &(char){0}, 1, &descriptor) == 1)
-        close(descriptor);
-    return status;
-}
-
-static quarkd_status send_sample(bare_client *c, int which)
-{
-    Qd__Request *m = sample_request(which);
-    const quarkd_status status = send_request(c, m);
-    qd__request__free_unpacked(m, NULL);
-    return status;
-}
-
 /* As another user if that can be done, since the daemon's own may drain it. */
 static bare_client open_as(uid_t uid, bool with_handles)
 {

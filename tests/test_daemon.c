@@ -92,7 +92,6 @@ static void status_and_cancel_answer_during_a_solve(void **state)
     OK(quarkd_spinor_resident(p.session, p.lattice.dims, &out, &err));
     quarkd_job *job = submit_slow_solve(&p, out);
     assert_int_equal(counter(p.session, "jobs_running"), 1);
-    FAILS(quarkd_spinor_copy(p.out, out, &err), QUARKD_BUSY, "in use");
     OK(quarkd_job_cancel(job, &err));
     quarkd_result r = QUARKD_RESULT_INIT;
     FAILS(quarkd_job_wait(job, QUARKD_FOREVER, &r, &err), QUARKD_CANCELLED, "cancelled");

@@ -145,8 +145,7 @@ static void solve_waits_for_the_memory_of_running_ones(void **state)
     problem p = slow_problem(d.session);
     const quarkd_action a = plain_action(QUARKD_WILSON, 0.5);
     quarkd_job *slow[6] = {submit_slow_solve(&p, p.other)}, *last;
-    for (int i = 1; i < COUNT(slow); i++)
-        OK(try_slow_solve(&p, QUARKD_OPTIONS_INIT, p.other, &slow[i]));
+    submit_slow_solves(&p, QUARKD_OPTIONS_INIT, COUNT(slow) - 1, slow + 1);
     quarkd_options as_large = QUARKD_OPTIONS_INIT;
     as_large.solver = QUARKD_CG;
     OK(quarkd_solve_submit(p.gauge, &a, &as_large, p.in, p.out, &last, &err));

@@ -203,6 +203,8 @@ static void oversized_message_costs_its_sender_the_session(void **state)
     bare_client c = open_client();
     nng_msg *answer;
     assert_int_equal(nng_socket_set_ms(c.socket, NNG_OPT_REQ_RESENDTIME, NNG_DURATION_INFINITE), 0);
+    /* nng does not report a connection that is lost while it still sends. */
+    assert_int_equal(nng_socket_set_ms(c.socket, NNG_OPT_RECVTIMEO, 5000), 0);
     assert_int_equal(nng_send(c.socket, huge, sizeof huge, 0), 0);
     assert_int_not_equal(nng_recvmsg(c.socket, &answer, 0), 0);
     await_counter(shared.session, "sessions", 1);

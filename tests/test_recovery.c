@@ -69,6 +69,34 @@ static void solves_in_flight_survive_a_kill(void **state)
     daemon_stop(&d);
 }
 
+/* The last job may have written to the first one's source already, so that one cannot be sent again. */
+static void jobs_that_wait_for_each_other_survive_a_kill_or_say_what_is_lost(void **state)
+{
+    test_daemon d = start_resilient("--quiet");
+    problem p = slow_problem(d.session);
+    const quarkd_action a = plain_action(QUARKD_WILSON, 1);
+    quarkd_options later = QUARKD_OPTIONS_INIT;
+    quarkd_spinor *resident, *overwritten = new_spinor(&p, &(number *){NULL}),
+                             *unused = new_spinor(&p, &(number *){NULL});
+    quarkd_job *jobs[4], *blocker = submit_slow_solve(&p, p.out);
+    later.priority = -1;
+    OK(quarkd_spinor_resident(p.session, p.lattice.dims, &resident, &err));
+    OK(quarkd_spinor_copy(resident, p.in, &err));
+    OK(quarkd_spinor_copy(overwritten, p.in, &err));
+    OK(quarkd_solve_submit(p.gauge, &a, &later, overwritten, unused, &jobs[0], &err));
+    OK(quarkd_solve_submit(p.gauge, &a, &later, p.in, resident, &jobs[1], &err));
+    OK(quarkd_apply_submit(p.gauge, &a, NULL, resident, p.other, &jobs[2], &err));
+    OK(quarkd_apply_submit(p.gauge, &a, NULL, p.in, overwritten, &jobs[3], &err));
+    restart(&d);
+    quarkd_job_destroy(blocker);
+    FAILS(quarkd_job_wait(jobs[0], QUARKD_FOREVER, NULL, &err), QUARKD_LOST, "may have overwritten an input");
+    for (int i = 1; i < COUNT(jobs); i++)
+        OK(quarkd_job_wait(jobs[i], QUARKD_FOREVER, NULL, &err));
+    AT_MOST(cabs(p.y[5] - p.b[5]), 1e-7);
+    problem_destroy(&p);
+    daemon_stop(&d);
+}
+
 static void gauge_field_comes_back_from_a_copy_or_an_unchanged_file(void **state)
 {
     test_daemon d = start_resilient("--quiet");
@@ -446,6 +474,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(solves_in_flight_survive_a_kill),
+        cmocka_unit_test(jobs_that_wait_for_each_other_survive_a_kill_or_say_what_is_lost),
         cmocka_unit_test(gauge_field_comes_back_from_a_copy_or_an_unchanged_file),
         cmocka_unit_test(what_existed_only_in_the_daemon_is_reported_lost),
         cmocka_unit_test(daemon_that_stays_away_gives_an_error_and_may_still_return),

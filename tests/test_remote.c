@@ -66,6 +66,14 @@ static void solve_of_a_remote_client_is_right_and_survives_a_restart(void **stat
     spinor_fill(&p.lattice, p.b, 8);
     solve_and_check(&p, &a, &o);
 
+    /* The second job reads what the first leaves in the daemon, and not this process's stale copy. */
+    quarkd_job *solving;
+    memset(p.x, 0, spinor_numbers(&p.lattice) * sizeof *p.x);
+    OK(quarkd_solve_submit(p.gauge, &a, &o, p.in, p.out, &solving, &err));
+    OK(quarkd_apply(p.gauge, &a, NULL, p.out, p.other, NULL, &err));
+    collect_and_check(solving, &p, &a, p.x);
+    AT_MOST(cabs(p.y[5] - p.b[5]), 1e-7);
+
     quarkd_job *blocker = submit_slow_solve(&p, p.other), *job;
     o.priority = -1;
     memset(p.x, 0xff, spinor_numbers(&p.lattice) * sizeof *p.x);

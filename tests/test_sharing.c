@@ -18,7 +18,7 @@ static void submit_many(const problem *p, const quarkd_action *a, int count, qua
     quarkd_spinor *in[1000], *out[1000];
     for (int i = 0; i < count; i++) {
         in[i] = p->in;
-        out[i] = p->out;
+        out[i] = i < SEPARATE_OUTPUTS ? new_spinor(p, &(number *){NULL}) : out[i - SEPARATE_OUTPUTS];
     }
     OK(quarkd_solve_submit_all(p->gauge, a, NULL, count, in, out, jobs, &err));
 }
@@ -79,10 +79,8 @@ static void await_ratio_of_charges(const test_daemon *d, double wanted)
 static void keep_busy(const problem *p, int solves, quarkd_precision sloppy)
 {
     quarkd_options o = QUARKD_OPTIONS_INIT;
-    quarkd_job *job;
     o.sloppy = sloppy;
-    for (int i = 0; i < solves; i++)
-        OK(try_slow_solve(p, o, p->out, &job));
+    submit_slow_solves(p, o, solves, NULL);
 }
 
 static void time_goes_by_weight_and_not_by_the_number_of_solves(void **state)
@@ -121,6 +119,38 @@ static void heatbath_and_solve_of_two_users_both_go_on(void **state)
     check_service(bob);
     await_charge(&d, ALICE);
     quarkd_disconnect(bob);
+    daemon_stop(&d);
+}
+
+/* Alice's queue would keep the device full until its end. Bob's smearing needs most of the device, so she must drain.
+ */
+static void stream_of_multi_shift_solves_does_not_starve_a_large_job(void **state)
+{
+    enum { STREAM = 600, OUTPUTS = 40 };
+    need_other_users();
+    test_daemon d = ranks_start(1, FOR_MEMBERS "--device-memory 12 --user-device-memory 100%%");
+    problem few = problem_create(connect_as(&d, BOB), lattice_random((int[]){8, 8, 8, 4}, 1, 1));
+    problem many = problem_create(connect_as(&d, ALICE), lattice_random(small, 2, 1));
+    const quarkd_action a = plain_action(QUARKD_WILSON, 0.5);
+    const quarkd_transform hyp = quarkd_transform_of(QUARKD_HYP);
+    quarkd_options o = QUARKD_OPTIONS_INIT;
+    quarkd_spinor *out[OUTPUTS][2];
+    quarkd_job *last;
+    quarkd_gauge *smeared;
+    o.matrix = QUARKD_NORMAL;
+    OK(quarkd_gauge_transform(few.gauge, &hyp, NULL, &smeared, &err)); /* so that its kernels are there */
+    quarkd_gauge_destroy(smeared);
+    for (int i = 0; i < 2 * OUTPUTS; i++)
+        out[i / 2][i % 2] = new_spinor(&many, &(number *){NULL});
+    for (int i = 0; i < STREAM; i++) {
+        o.tolerance = pow(10, -4 - i % 7); /* They end at different times. */
+        OK(quarkd_solve_shifts_submit(many.gauge, &a, &o, 2, (double[]){0.1, 1}, many.in, out[i % OUTPUTS], &last,
+                                      &err));
+    }
+    OK(quarkd_gauge_transform(few.gauge, &hyp, NULL, &smeared, &err));
+    assert_true(counter(d.session, "jobs_queued") > OUTPUTS);
+    leave(&few);
+    leave(&many);
     daemon_stop(&d);
 }
 
@@ -179,10 +209,10 @@ static void deadlines_and_cancelling_end_running_paused_and_queued_solves(void *
         continue;
     keep_busy(&p, 8, QUARKD_SINGLE);
     soon.deadline_seconds = 0.01;
-    OK(try_slow_solve(&p, soon, p.other, &queued));
+    submit_slow_solves(&p, soon, 1, &queued);
     FAILS(quarkd_job_wait(queued, QUARKD_FOREVER, &r, &err), QUARKD_DEADLINE, "while the job was queued");
     assert_false(r.has_solution);
-    OK(try_slow_solve(&p, QUARKD_OPTIONS_INIT, p.other, &queued));
+    submit_slow_solves(&p, QUARKD_OPTIONS_INIT, 1, &queued);
     OK(quarkd_job_cancel(queued, &err));
     FAILS(quarkd_job_wait(queued, QUARKD_FOREVER, NULL, &err), QUARKD_CANCELLED, "cancelled");
     OK(quarkd_job_cancel(paused, &err));
@@ -234,6 +264,7 @@ int main(void)
         cmocka_unit_test(ten_solves_overtake_another_users_thousand),
         cmocka_unit_test(time_goes_by_weight_and_not_by_the_number_of_solves),
         cmocka_unit_test(heatbath_and_solve_of_two_users_both_go_on),
+        cmocka_unit_test(stream_of_multi_shift_solves_does_not_starve_a_large_job),
         cmocka_unit_test(higher_priority_pauses_a_running_solve_without_changing_it),
         cmocka_unit_test(higher_priority_passes_the_users_own_queue),
         cmocka_unit_test(deadlines_and_cancelling_end_running_paused_and_queued_solves),

@@ -239,9 +239,7 @@ static void solve_that_outgrows_its_limit_ends_though_others_run(void **state)
     const quarkd_action a = plain_action(QUARKD_WILSON, 0.5);
     quarkd_options o = QUARKD_OPTIONS_INIT;
     quarkd_result r = QUARKD_RESULT_INIT;
-    quarkd_job *job;
-    for (int i = 0; i < 500; i++)
-        OK(try_slow_solve(&q, o, q.out, &job));
+    submit_slow_solves(&q, o, 500, NULL);
     o.sloppy = QUARKD_HALF;
     o.tolerance = 1e-18;
     o.solver = QUARKD_GCR;

@@ -20,6 +20,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -309,7 +310,7 @@ quarkd_status quarkd_gauge_generate(quarkd_session *, const quarkd_chain *, cons
 /* Zeros, in memory that the daemon shares and has pinned. With a remote daemon, each job copies it there or back. */
 quarkd_status quarkd_spinor_shared(quarkd_session *, const int dims[4], quarkd_spinor **, quarkd_error *);
 
-/* Zeros, on the device. One job may write it, or any number read it, at a time. */
+/* Zeros, on the device. */
 quarkd_status quarkd_spinor_resident(quarkd_session *, const int dims[4], quarkd_spinor **, quarkd_error *);
 
 quarkd_status quarkd_spinor_shared_for(quarkd_session *, const int dims[4], const quarkd_action *, quarkd_spinor **,
@@ -427,35 +428,10 @@ typedef struct {
 
 static inline quarkd_options quarkd_default_options(void)
 {
-    quarkd_options options = {sizeof(quarkd_options),
-                              QUARKD_M,
-                              QUARKD_ALL_SITES,
-                              QUARKD_SYMMETRIC,
-                              QUARKD_ALL_SITES,
-                              0,
-                              1e-10,
-                              0,
-                              0,
-                              NULL,
-                              QUARKD_SOLVER_AUTO,
-                              QUARKD_PRECISION_AUTO,
-                              0,
-                              0,
-                              false,
-                              false,
-                              QUARKD_PRECISION_AUTO,
-                              0,
-                              0,
-                              NULL,
-                              0,
-                              0,
-                              0,
-                              QUARKD_DEFLATION_DEFAULT,
-                              0,
-                              0,
-                              NULL,
-                              false,
-                              QUARKD_SLICE_RULE_DEFAULT};
+    quarkd_options options;
+    memset(&options, 0, sizeof options);
+    options.size = sizeof options;
+    options.tolerance = 1e-10;
     return options;
 }
 
@@ -500,7 +476,9 @@ quarkd_status quarkd_apply(const quarkd_gauge *, const quarkd_action *, const qu
 quarkd_status quarkd_solve(const quarkd_gauge *, const quarkd_action *, const quarkd_options *,
                            const quarkd_spinor *source, quarkd_spinor *solution, quarkd_result *, quarkd_error *);
 
-/* The same without waiting. Solves that are in the daemon together run as one batch, which is much faster. */
+/* The same without waiting. Solves that are in the daemon together run as one batch, which is much faster.
+ * A job waits for the earlier ones that write its spinors or read its output. If one that was to write its input fails,
+ * it ends as QUARKD_CANCELLED. */
 quarkd_status quarkd_apply_submit(const quarkd_gauge *, const quarkd_action *, const quarkd_options *,
                                   const quarkd_spinor *in, quarkd_spinor *out, quarkd_job **, quarkd_error *);
 quarkd_status quarkd_solve_submit(const quarkd_gauge *, const quarkd_action *, const quarkd_options *,

@@ -55,7 +55,7 @@ typedef enum {
     QUARKD_SYMANZIK_GAUGE = 1,
     QUARKD_IWASAKI_GAUGE = 2,
     QUARKD_MILC_GAUGE = 3, /* one-loop Symanzik, with HISQ sea quarks */
-    QUARKD_OWN_LOOPS = 4
+    QUARKD_OWN_LOOPS = 4   /* "loops" */
 } quarkd_gauge_action_kind;
 
 /* beta sum c (1 - Re tr W / 3), over the sites and the loops. */

@@ -30,20 +30,11 @@ typedef enum { QUARKD_NUMPY, QUARKD_MILC, QUARKD_QDP, QUARKD_QDP_JIT, QUARKD_CPS
 /* The code's layout, with no signs in the links. That of numpy is quarkd's own. */
 static inline quarkd_layout quarkd_layout_of(quarkd_code code, quarkd_precision precision)
 {
-    quarkd_layout l = {sizeof(quarkd_layout),
-                       QUARKD_EVEN_ODD,
-                       QUARKD_EVEN_ODD,
-                       QUARKD_ALL_SITES,
-                       precision,
-                       0,
-                       false,
-                       false,
-                       false,
-                       false,
-                       {1, 1, 1, 1},
-                       false,
-                       false,
-                       false};
+    quarkd_layout l;
+    memset(&l, 0, sizeof l);
+    l.size = sizeof l;
+    l.precision = precision;
+    l.boundary[0] = l.boundary[1] = l.boundary[2] = l.boundary[3] = 1;
     l.link_order = code == QUARKD_NUMPY ? QUARKD_LEXICOGRAPHIC : QUARKD_EVEN_ODD;
     l.spinor_order = code == QUARKD_CPS ? QUARKD_ODD_EVEN : l.link_order;
     l.per_direction = code == QUARKD_QDP || code == QUARKD_QDP_JIT;
@@ -51,6 +42,8 @@ static inline quarkd_layout quarkd_layout_of(quarkd_code code, quarkd_precision 
     l.transposed_links = code == QUARKD_CPS;
     return l;
 }
+
+#define QUARKD_LAYOUT_INIT quarkd_layout_of(QUARKD_NUMPY, QUARKD_DOUBLE)
 
 /* ---- On the host ---- */
 

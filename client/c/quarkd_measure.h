@@ -38,6 +38,8 @@ static inline quarkd_transform quarkd_transform_of(quarkd_transform_kind kind)
     return t;
 }
 
+#define QUARKD_TRANSFORM_INIT quarkd_transform_of(QUARKD_APE)
+
 /* Refuses parameters that are out of range, as the daemon would. It needs no daemon. */
 quarkd_status quarkd_transform_check(const quarkd_transform *, quarkd_error *);
 

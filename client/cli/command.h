@@ -1,5 +1,6 @@
 /* What the commands share. */
 #pragma once
+#include "enum_names.h"
 #include "options.h"
 #include <jansson.h>
 #include <limits.h>

@@ -28,8 +28,7 @@ static quarkd_status write_arrays(command *c, const quarkd_gauge *u, const quark
 
 static void show_space(command *c, const quarkd_space *space)
 {
-    static const char *const origins[] = {"lanczos", "eigcg", "loaded", NULL}, *const sites[] = {"all", "even", "odd",
-                                                                                                 NULL};
+    static const char *const origins[] = NAMES_OF(quarkd_space_origin), *const sites[] = NAMES_OF(quarkd_sites);
     say(c, "# %d vectors on %s sites in %s precision (%s); %d applications of the operator in %.3g s\n", space->count,
         name_in(sites, space->sites), name_in(precision_names, space->precision), name_in(origins, space->origin),
         space->applications, space->seconds);

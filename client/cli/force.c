@@ -6,7 +6,7 @@
 
 enum { MOST_LOOPS = 96, MOST_SHIFTS = 32 };
 
-static const char *const gauge_action_names[] = {"wilson", "symanzik", "iwasaki", "milc", "loops", NULL};
+static const char *const gauge_action_names[] = NAMES_OF(quarkd_gauge_action_kind);
 
 typedef struct {
     quarkd_gauge_action action;

@@ -114,7 +114,7 @@ static quarkd_status write_fattened(command *c, const quarkd_gauge *u, const qua
 
 quarkd_status run_gauge_fatten(command *c)
 {
-    static const char *const phase_names[] = {"none", "staggered", "milc", NULL};
+    static const char *const phase_names[] = NAMES_OF(quarkd_phases);
     options *o = &c->options;
     if (!o->operand)
         return complain(c->error, QUARKD_INVALID, "gauge fatten needs a file");

@@ -3,10 +3,9 @@
 
 #include <string.h>
 
-const char *const action_names[] = {"wilson",       "clover",         "staggered",   "asqtad", "hisq",
-                                    "twisted-mass", "twisted-clover", "domain-wall", "mobius", NULL};
-const char *const precision_names[] = {"auto", "double", "single", "half", NULL};
-const char *const solver_names[] = {"auto", "cg", "bicgstab", "multi-shift-cg", "gcr", "bicgstab-l", "eigcg", NULL};
+const char *const action_names[] = NAMES_OF(quarkd_action_kind);
+const char *const precision_names[] = NAMES_OF(quarkd_precision);
+const char *const solver_names[] = NAMES_OF(quarkd_solver);
 
 const char *name_in(const char *const *names, unsigned code)
 {
@@ -102,8 +101,8 @@ int read_actions(options *o, quarkd_action *a, int room)
 
 void read_solver(options *o, quarkd_options *s)
 {
-    static const char *const parities[] = {"all", "even", "odd", NULL};
-    static const char *const schur_forms[] = {"symmetric", "asymmetric", "none", NULL};
+    static const char *const parities[] = NAMES_OF(quarkd_sites);
+    static const char *const schur_forms[] = NAMES_OF(quarkd_schur);
     if (option_text(o, "dagger") && option_text(o, "normal"))
         complain(&o->error, QUARKD_INVALID, "give --dagger or --normal, not both");
     s->matrix = option_text(o, "normal") ? QUARKD_NORMAL : option_text(o, "dagger") ? QUARKD_M_DAGGER : s->matrix;
@@ -124,7 +123,7 @@ void read_solver(options *o, quarkd_options *s)
     s->mr_steps = (int)option_integer(o, "mr-steps", 0, 16, s->mr_steps);
     if (option_text(o, "mr-steps") && !s->mr_steps)
         s->mr_steps = -1;
-    static const char *const deflations[] = {"default", "off", "cached", "auto", NULL};
+    static const char *const deflations[] = NAMES_OF(quarkd_deflation);
     s->deflation = option_choice(o, "deflation", deflations, s->deflation);
     s->deflation_vectors = (int)option_integer(o, "deflation-vectors", 1, 2048, s->deflation_vectors);
     s->sloppy = option_choice(o, "sloppy", precision_names, s->sloppy);
@@ -141,7 +140,7 @@ void read_solver(options *o, quarkd_options *s)
 ensemble read_ensemble(options *o)
 {
     enum { MAX_CHAIN = 10000000 };
-    static const char *const starts[] = {"cold", "hot", NULL};
+    static const char *const starts[] = NAMES_OF(quarkd_start);
     ensemble e = {.chain = QUARKD_CHAIN_INIT};
     option_dims(o, e.chain.dims);
     option_required(o, "beta");

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from setuptools import Distribution, setup
@@ -14,7 +15,7 @@ from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).resolve().parents[2]
-PARTS = {"lib/libquarkd.so": "lib", "bin/quarkd": "bin"}
+PARTS = {"lib/libquarkd.so": "lib", "bin/quarkd": "bin", "lib/quarkd/python/_structs.py": "."}
 
 
 class BuildWithLibrary(build_py):
@@ -23,7 +24,15 @@ class BuildWithLibrary(build_py):
         build = Path(os.environ.get("QUARKD_BUILD", "build-wheel"))
         if "QUARKD_BUILD" not in os.environ:
             made = subprocess.run(
-                ["make", f"BUILD={build}", "MPI=0", "CFLAGS=-O2", *(str(build / p) for p in PARTS)], cwd=ROOT
+                [
+                    "make",
+                    f"BUILD={build}",
+                    "MPI=0",
+                    "CFLAGS=-O2",
+                    f"PYTHON={sys.executable}",
+                    *(str(build / p) for p in list(PARTS)[:2]),
+                ],
+                cwd=ROOT,
             )
             if made.returncode:
                 raise SystemExit("quarkd did not build; scripts/install-packages lists the packages that it needs")

@@ -27,6 +27,7 @@
 #include "kernels/contractions.h"
 #include "kernels/fattening.h"
 #include "kernels/foreign.h"
+#include "kernels/fusion.h"
 #include "kernels/gauge_fixing.h"
 #include "kernels/heatbath.h"
 #include "kernels/link_smearing.h"

@@ -105,19 +105,3 @@ quarkd_status operator_reserve_halo(device *d, const geometry *g, const operator
     const size_t bytes = ghost_bytes(g, action_of(kind->action)->ghosts, parity, kind->precision[PRECISE]);
     return halo_reserve(&d->halo, d->setup, (size_t)width * bytes, err);
 }
-
-dirac_operator operator_share(const dirac_operator *op)
-{
-    for (int i = 0; i < 2 * MAX_HELD; i++)
-        if (op->held[i % 2][i / 2])
-            op->held[i % 2][i / 2]->holders++;
-    return *op;
-}
-
-void operator_release(dirac_operator *op)
-{
-    for (int i = 0; i < 2 * MAX_HELD; i++) {
-        derived_release(op->held[i % 2][i / 2]);
-        op->held[i % 2][i / 2] = NULL;
-    }
-}

@@ -62,18 +62,11 @@ typedef struct {
     int temporal_gauge;
 } operator_kind;
 
-enum { MAX_HELD = 3 };
-
 /* An operator on one gauge field. It holds the derived state that it reads. */
 typedef struct {
     operator_kind kind;
-    derived *held[2][MAX_HELD]; /* PRECISE and SLOPPY */
+    derived_holds holds;
 } dirac_operator;
-
-typedef struct {
-    int out, in;
-    int temporary[2]; /* the second is needed only by FORM_SCHUR_RIGHT and in CG */
-} factor_vectors;
 
 /* The halves of the full vectors of M x = b, and the right-hand side of S x_p = rhs. */
 typedef struct {
@@ -146,7 +139,3 @@ geometry operator_lattice(const gauge_field *, const action_parameters *);
 /* Makes room for the halos of so many slots. */
 quarkd_status operator_reserve_halo(device *, const geometry *, const operator_kind *, int parity, int width,
                                     quarkd_error *);
-
-/* Another hold on the same state. */
-dirac_operator operator_share(const dirac_operator *);
-void operator_release(dirac_operator *);

@@ -23,7 +23,7 @@ quarkd_status bind_diagonal(double diagonal, double mass, unsigned forms, slot *
 quarkd_status bind_wilson_links(dirac_operator *op, gauge_field *u, const action_parameters *p, int fields, slot *s,
                                 quarkd_error *err)
 {
-    derived **links = &op->held[fields][HELD_LINKS];
+    derived **links = &op->holds.held[fields][HELD_LINKS];
     TRY(packed_links_get(u, op->kind.precision[fields], op->kind.link_reals[fields], links, err));
     op->kind.link_reals[fields] = (*links)->key.reals;
     s->fields[fields] = (operator_fields){.links = (*links)->memory.data};

@@ -58,7 +58,7 @@ static void hop_bytes(const operator_kind *kind, int fields, double *shared, dou
 static quarkd_status bind(dirac_operator *op, gauge_field *u, const action_parameters *p, int fields, unsigned forms,
                           slot *s, quarkd_error *err)
 {
-    derived **held = op->held[fields];
+    derived **held = op->holds.held[fields];
     const int precision = op->kind.precision[fields], reals = op->kind.link_reals[fields];
     s->flips = p->flips;
     TRY(bind_diagonal(2 * p->mass, p->mass, forms, s, err));

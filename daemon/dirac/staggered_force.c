@@ -184,7 +184,7 @@ static void destroy(task *t)
     staggered_force *s = (staggered_force *)t;
     derived_release(s->first_level);
     while (s->hopper_count)
-        operator_release(&s->hoppers[--s->hopper_count].op);
+        holds_release(&s->hoppers[--s->hopper_count].op.holds);
 }
 
 /* It finds the links that the solves have used. */

@@ -63,7 +63,7 @@ static quarkd_status bind_inverse(dirac_operator *op, gauge_field *u, const acti
                                   clover_parameters clover, int fields, slot *s, quarkd_error *err)
 {
     operator_kind *kind = &op->kind;
-    derived **inverse = &op->held[fields][HELD_INVERSE];
+    derived **inverse = &op->holds.held[fields][HELD_INVERSE];
     if (is_twisted(kind) && !p->doublet && kind->precision[fields] != PRECISION_DOUBLE) {
         TRY(clover_term_get(u, clover, true, PRECISION_DOUBLE, inverse, err));
         if ((*inverse)->indefinite == 0) {
@@ -82,7 +82,7 @@ static quarkd_status bind(dirac_operator *op, gauge_field *u, const action_param
                           slot *s, quarkd_error *err)
 {
     operator_kind *kind = &op->kind;
-    derived **held = op->held[fields];
+    derived **held = op->holds.held[fields];
     const double diagonal = diagonal_of(p), twist = p->mu * p->mu - p->epsilon * p->epsilon;
     TRY(bind_diagonal(is_twisted(kind) ? diagonal * diagonal + twist : diagonal, p->mass, has_clover(kind) ? 0 : forms,
                       s, err));

@@ -25,14 +25,14 @@ static size_t place_among_kernels(const admission *a, uint64_t kind)
 }
 
 /* The user's credit refills evenly, and holds an hour's worth at most. */
-static quarkd_status admit_kernels(admission *a, job *j, double now)
+static quarkd_status admit_kernels(admission *a, job *j)
 {
-    const uint64_t kind = j->type->kernels(j);
+    const uint64_t kind = j->summary.kernel_kind;
     const size_t place = place_among_kernels(a, kind);
     if (place < a->kernel_count && a->kernels[place] == kind)
         return QUARKD_OK;
     account *user = j->share.account;
-    const double most = user->terms.kernels_per_hour;
+    const double now = comms_clock(a->context->device->comms), most = user->terms.kernels_per_hour;
     const double earned = user->kernel_credit_at ? (now - user->kernel_credit_at) / 3600 * most : most;
     user->kernel_credit = fmin(most, user->kernel_credit + earned);
     user->kernel_credit_at = now;
@@ -53,16 +53,11 @@ static quarkd_status admit_kernels(admission *a, job *j, double now)
 
 /* ---- Memory ---- */
 
-static size_t own_need(const engine_context *w, const job *j)
-{
-    return j->type->need ? j->type->need(w, j) : 0;
-}
-
 /* A field may be named twice. */
 static size_t operand_bytes(const job *j)
 {
     size_t bytes = 0;
-    for (int i = 0; i < j->use_count; i++) {
+    for (int i = 0; i < j->summary.operand_count; i++) {
         int first = 0;
         while (j->uses[first].object != j->uses[i].object)
             first++;
@@ -74,42 +69,61 @@ static size_t operand_bytes(const job *j)
 static quarkd_status admit_need(engine_context *w, job *j, const char *besides)
 {
     char what[64];
-    snprintf(what, sizeof what, "the %s%s", j->type->name, besides);
+    snprintf(what, sizeof what, "the %s%s", j->operation->name, besides);
     shares_set_payer(&w->shares, j->share.account);
     return pool_admit(&w->device->memory, j->known_need, what, &j->error);
 }
 
-quarkd_status admission_check(admission *a, job *j, double now)
+quarkd_status admission_check(admission *a, job *j)
 {
     engine_context *w = a->context;
-    if (j->dims[0])
-        TRY(lattice_check(j->dims, w->device->comms, &j->error));
-    j->known_need = own_need(w, j) + operand_bytes(j);
-    TRY(admit_need(w, j, j->use_count ? " with its fields" : ""));
-    return j->type->kernels ? admit_kernels(a, j, now) : QUARKD_OK;
+    if (j->summary.dims[0])
+        TRY(lattice_check(j->summary.dims, w->device->comms, &j->error));
+    j->known_need = j->operation->need(j) + operand_bytes(j);
+    TRY(admit_need(w, j, j->summary.operand_count ? " with its fields" : ""));
+    return j->summary.kernel_kind ? admit_kernels(a, j) : QUARKD_OK;
 }
 
 void admission_leave(job *j)
 {
-    for (int i = 0; i < j->use_count; i++)
+    for (int i = 0; i < j->summary.operand_count; i++)
         spill_allow(j->uses[i].object);
 }
 
 /* All are marked first, so that bringing back one does not send away another. */
 static quarkd_status bring_fields(engine_context *w, job *j)
 {
-    for (int i = 0; i < j->use_count; i++)
+    for (int i = 0; i < j->summary.operand_count; i++)
         if (j->uses[i].object && j->uses[i].object->kind != OBJECT_BUFFER)
             j->uses[i].object->users++;
     quarkd_status status = QUARKD_OK;
-    for (const struct use *u = j->uses; u < j->uses + j->use_count && !status; u++) {
-        if ((status = spill_forbid(&w->store, u->object, j->share.account, &j->error)))
+    for (int i = 0; i < j->summary.operand_count && !status; i++) {
+        const operand *part = &j->summary.operands[i];
+        object *o = j->uses[i].object;
+        if ((status = spill_forbid(&w->store, o, j->share.account, &j->error)))
             break;
-        spill_allow(u->object);
-        if (u->array_at && u->object && u->object->kind == OBJECT_ARRAY)
-            ((field_array *)((char *)j + u->array_at))->data = (double *)u->object->memory.data;
+        spill_allow(o);
+        if (o && part->address_at >= 0)
+            *(char **)((char *)j->request + part->address_at) = o->memory.data + part->offset;
     }
     return status;
+}
+
+/* The task that the last attempt has asked for holds its result until this attempt has found that. */
+static void start_operation(job *j)
+{
+    device *d = j->context->device;
+    task *finished = j->prerequisite;
+    j->prerequisite = NULL;
+    d->prerequisite = &j->prerequisite;
+    j->error.status = j->operation->start(j);
+    d->prerequisite = NULL;
+    if (j->error.status)
+        job_end_operation(j);
+    if (finished)
+        task_destroy(finished);
+    if (j->prerequisite)
+        j->error.status = QUARKD_OK;
 }
 
 static shortage try_to_start(engine_context *w, job *j)
@@ -119,7 +133,7 @@ static shortage try_to_start(engine_context *w, job *j)
     d->memory.shortage = d->pinned.shortage = SHORT_OF_NOTHING;
     const bool has_fields = !(j->error.status = bring_fields(w, j));
     if (has_fields)
-        j->error.status = j->type->start(w, j);
+        start_operation(j);
     if (j->error.status)
         admission_leave(j);
     if (j->error.status != QUARKD_NO_MEMORY)
@@ -129,10 +143,10 @@ static shortage try_to_start(engine_context *w, job *j)
 
     /* The attempt shows more of what it needs: what it has given back or was refused, and the derived state that it had
      * touched and that was not evicted. */
-    const size_t own = own_need(w, j), asked = has_fields ? d->memory.refused_total - d->memory.used : 0;
+    const size_t own = j->operation->need(j), asked = has_fields ? d->memory.refused_total - d->memory.used : 0;
     size_t need = (asked > own ? asked : own) + operand_bytes(j);
     for (const derived *held = j->gauge ? j->gauge->derived : NULL; held; held = held->next)
-        need += held->last_use > clock && !held->space ? held->memory.bytes : 0;
+        need += held->last_use > clock && !held->kept ? held->memory.bytes : 0;
     j->known_need = need > j->known_need ? need : j->known_need;
     const shortage cause = d->memory.shortage;
     return admit_need(w, j, " with its fields and its operator") ? SHORT_FOR_GOOD : cause;
@@ -142,7 +156,7 @@ static shortage try_to_start(engine_context *w, job *j)
 static bool has_no_chance(const engine_context *w, const job *j, int running)
 {
     const pool *p = &w->device->memory;
-    const size_t after = p->used + own_need(w, j);
+    const size_t after = p->used + j->operation->need(j);
     return running && after > p->least_budget && after - spill_reclaimable(&w->store) > p->least_budget;
 }
 
@@ -155,21 +169,24 @@ static bool others_are_stuck(const engine_context *w, const job *j)
 verdict admission_start(admission *a, job *j, double now, int running)
 {
     engine_context *w = a->context;
-    if (has_no_chance(w, j, running))
+    if (!j->prerequisite && has_no_chance(w, j, running))
         return JOB_STARVED;
-    j->started_at = j->phase_start = clock_seconds();
-    j->communicated = w->device->comms->seconds;
-    j->phase = j->type->step ? PHASE_SETUP : j->type->phase;
+    if (!j->started) {
+        j->started_at = j->phase_start = clock_seconds();
+        j->communicated = w->device->comms->seconds;
+    }
+    j->phase = PHASE_SETUP;
     shares_set_payer(&w->shares, j->share.account);
     shortage cause = try_to_start(w, j);
     if (w->device->memory.shortage && cause > SHORT_FOR_GOOD) {
         scheduler_drop_models(w->scheduler);
         cause = try_to_start(w, j);
     }
+    if (j->error.status == QUARKD_PENDING)
+        return JOB_BLOCKED;
     if (cause <= SHORT_FOR_GOOD)
         return JOB_STARTED;
-    const bool of_buffer = j->type == &buffer_create_job;
-    if (!of_buffer && (cause == SHORT_OF_QUOTA ? j->share.account->running : running))
+    if (!j->operation->in_host_memory && (cause == SHORT_OF_QUOTA ? j->share.account->running : running))
         return cause == SHORT_OF_QUOTA ? JOB_BLOCKED : JOB_STARVED;
     if (cause == SHORT_OF_QUOTA || (cause == SHORT_OF_BUDGET && !others_are_stuck(w, j)))
         return JOB_STARTED;

@@ -12,7 +12,7 @@ typedef struct {
 void admission_destroy(admission *);
 
 /* Refuses a job that could never start, as it arrives. The cause is left in the job. */
-quarkd_status admission_check(admission *, job *, double now);
+quarkd_status admission_check(admission *, job *);
 
 typedef enum {
     JOB_STARTED, /* or failed */

@@ -1,8 +1,10 @@
 #include "engine/engine.h"
 
 #include "base/heap.h"
+#include "engine/profiles.h"
 #include "engine/queue.h"
 #include "engine/relay.h"
+#include "gauge/setup_kernels.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -18,6 +20,7 @@ static const double longest_nap_seconds = 0.02;
 
 struct engine {
     engine_settings settings;
+    const operation *const *operations;
     void (*wake)(void *);
     void *wake_context;
     pthread_t thread;
@@ -212,7 +215,7 @@ static void *run_engine(void *argument)
         const size_t shared = e->settings.shared_mebibytes << 20, spill = e->settings.spill_mebibytes << 20;
         store_init(&w->store, w->device, shared ? shared : host_memory / 3, spill ? spill : host_memory / 4);
         w->shares.device = w->device;
-        w->deflation = e->settings.common.deflation;
+        w->policy.default_mode = e->settings.common.deflation;
         w->scheduler = scheduler_create(&w->shares);
         snprintf(e->status.backend, sizeof e->status.backend, "%s", b->name);
         snprintf(e->status.device, sizeof e->status.device, "%s", b->device_name);
@@ -225,11 +228,13 @@ static void *run_engine(void *argument)
     if (status)
         return NULL;
 
-    relay_init(&e->relay, e->comms, &w->store);
+    setup_kernels_are_ready(w->device,
+                            SETUP_FIELDS | SETUP_OPERATOR); /* The first job will not wait for each in turn. */
+    relay_init(&e->relay, e->comms, &w->store, e->operations);
     serve_watched(e);
     relay_destroy(&e->relay);
     scheduler_destroy(w->scheduler);
-    ledger_destroy(&w->ledger);
+    policy_destroy(&w->policy);
     store_destroy(&w->store);
     device_destroy(w->device);
     shares_destroy(&w->shares);
@@ -264,11 +269,16 @@ static void tell(engine *e, order value)
     unlock_and_wake(e);
 }
 
-quarkd_status engine_create(const engine_settings *settings, comms *c, void (*wake)(void *), void *context,
-                            engine **created, quarkd_error *err)
+quarkd_status engine_create(const engine_settings *settings, const operation *const *operations, comms *c,
+                            void (*wake)(void *), void *context, engine **created, quarkd_error *err)
 {
     engine *e = NEW(engine);
-    *e = (engine){.settings = *settings, .wake = wake, .wake_context = context, .comms = c, .orders_end = &e->orders};
+    *e = (engine){.settings = *settings,
+                  .operations = operations,
+                  .wake = wake,
+                  .wake_context = context,
+                  .comms = c,
+                  .orders_end = &e->orders};
     list_clear(&e->finished);
     queue_init(&e->jobs, &e->context, settings->common.memory_patience);
     pthread_mutex_init(&e->lock, NULL);
@@ -306,7 +316,7 @@ void engine_submit(engine *e, job *const *jobs, size_t count)
     pthread_mutex_lock(&e->lock);
     for (size_t i = 0; i < count; i++) {
         jobs[i]->submitted_at = jobs[i]->started_at = now;
-        jobs[i]->serial = ++e->last_serial;
+        jobs[i]->summary.serial = ++e->last_serial;
         add_order(e, (order){.kind = ORDER_SUBMIT, .job = jobs[i]});
     }
     unlock_and_wake(e);
@@ -324,7 +334,7 @@ void engine_discard(engine *e, object *o)
 
 void engine_cancel(engine *e, const job *j)
 {
-    tell(e, (order){.kind = ORDER_CANCEL, .serial = j->serial, .uid = j->uid});
+    tell(e, (order){.kind = ORDER_CANCEL, .serial = j->summary.serial, .uid = j->summary.uid});
 }
 
 void engine_set_terms(engine *e, uid_t uid, const terms *t)

@@ -22,8 +22,8 @@ typedef struct {
 } engine_status;
 
 /* `wake` is called on the engine thread when engine_collect has something new. */
-quarkd_status engine_create(const engine_settings *, comms *, void (*wake)(void *), void *context, engine **,
-                            quarkd_error *);
+quarkd_status engine_create(const engine_settings *, const operation *const *table, comms *, void (*wake)(void *),
+                            void *context, engine **, quarkd_error *);
 
 /* Every job must have been collected. It waits until the engines of the other ranks are being destroyed too. */
 void engine_destroy(engine *);

@@ -1,6 +1,7 @@
 #include "engine/queue.h"
 
 #include "base/fatal.h"
+#include "gauge/setup_kernels.h"
 
 #include <string.h>
 
@@ -36,14 +37,15 @@ job *list_remove(job_list *list, job **link)
     return j;
 }
 
-static void insert_by_priority(job_list *list, job *j)
+/* It goes behind the jobs that have at least this priority. */
+static void insert_behind(job_list *list, job *j, int priority)
 {
-    if (!list->first || ((job *)((char *)list->end - offsetof(job, next)))->priority >= j->priority) {
+    if (!list->first || ((job *)((char *)list->end - offsetof(job, next)))->summary.priority >= priority) {
         list_append(list, j);
         return;
     }
     job **link = &list->first;
-    while ((*link)->priority >= j->priority)
+    while ((*link)->summary.priority >= priority)
         link = &(*link)->next;
     j->next = *link;
     *link = j;
@@ -52,26 +54,17 @@ static void insert_by_priority(job_list *list, job *j)
 
 static line line_of(const job *j)
 {
-    return j->alone ? LINE_SUSPECTS : j->type->in_batches ? LINE_SOLVES : LINE_OTHERS;
-}
-
-void job_enter_phase(const engine_context *w, job *j, work_phase next)
-{
-    const double now = clock_seconds(), communication = w->device->comms->seconds - j->communicated;
-    j->spent[PHASE_COMMUNICATION] += communication;
-    j->spent[j->phase] += now - j->phase_start - communication;
-    j->communicated = w->device->comms->seconds;
-    j->phase_start = now;
-    j->phase = next;
+    return j->summary.alone ? LINE_SUSPECTS : j->operation->in_batches ? LINE_SOLVES : LINE_OTHERS;
 }
 
 static void begin_work(const job_queue *q, const job *j)
 {
     const comms *c = q->context->device->comms;
     current_request =
-        (request_summary){j->type->name, NULL, j->serial * (uint64_t)c->local_count + (uint64_t)c->local_rank, j->uid};
-    memcpy(current_request.dims, j->dims, sizeof j->dims);
-    timer_begin(q->context->device->backend, j->type->name);
+        (request_summary){j->operation->name, NULL,
+                          j->summary.serial * (uint64_t)c->local_count + (uint64_t)c->local_rank, j->summary.uid};
+    memcpy(current_request.dims, j->summary.dims, sizeof j->summary.dims);
+    timer_begin(q->context->device->backend, j->operation->name);
 }
 
 static void end_work(const job_queue *q)
@@ -82,49 +75,24 @@ static void end_work(const job_queue *q)
 
 /* ---- Arriving and leaving ---- */
 
-static quarkd_status hold_objects(job *j)
-{
-    for (int i = 0; i < j->use_count; i++) {
-        const object *o = j->uses[i].object;
-        if (o && o->kind == OBJECT_ARRAY && (o->being_written || (j->uses[i].writes && o->readers))) {
-            j->use_count = 0;
-            return fail(&j->error, QUARKD_BUSY, "a spinor is in use by another job; wait for that one first");
-        }
-    }
-    for (int i = 0; i < j->use_count; i++) {
-        object *o = j->uses[i].object;
-        if (!o)
-            continue;
-        o->holders++;
-        o->readers += !j->uses[i].writes;
-        o->being_written |= j->uses[i].writes;
-    }
-    return QUARKD_OK;
-}
-
 static void finish_job(job_queue *q, job *j)
 {
-    for (int i = 0; i < j->use_count; i++) {
-        object *o = j->uses[i].object;
-        if (!o)
-            continue;
-        o->readers -= !j->uses[i].writes;
-        o->being_written &= !j->uses[i].writes;
-        store_release(&q->context->store, o);
-    }
-    if (device_health(q->context->device, &j->error)) {
-        j->solve.has_solution = false;
-        j->part_count = 0;
-        j->faulted_alone = j->started && j->alone && q->context->shares.alone == j->share.account;
-    }
+    if (j->prerequisite)
+        task_destroy(j->prerequisite);
+    if ((j->device_failed = device_health(q->context->device, &j->error)))
+        j->faulted_alone = j->started && j->summary.alone && q->context->shares.alone == j->share.account;
+    dependencies_remove(&q->dependencies, j);
+    for (int i = 0; i < j->summary.operand_count; i++)
+        if (j->uses[i].object)
+            store_release(&q->context->store, j->uses[i].object);
     if (j->started)
-        job_enter_phase(q->context, j, j->phase);
+        job_enter_phase(j, j->phase);
     else
         j->started_at = j->phase_start = clock_seconds();
     j->finished_at = j->phase_start;
-    q->suspects -= j->alone;
+    q->suspects -= j->summary.alone;
     q->may_admit = true;
-    if (j->home == q->context->device->comms->rank) {
+    if (j->summary.home == q->context->device->comms->rank) {
         list_append(&q->done, j);
     } else {
         job_free(j);
@@ -141,16 +109,22 @@ void queue_init(job_queue *q, engine_context *w, double patience_seconds)
 void queue_add(job_queue *q, job *j)
 {
     engine_context *w = q->context;
-    j->share.account = account_of(&w->shares, j->uid);
-    j->share.priority = j->priority;
-    j->share.alone = j->alone;
-    j->share.tune_first = j->tune_first;
-    q->suspects += j->alone;
-    if (hold_objects(j) || admission_check(&q->admission, j, j->type->kernels ? comms_clock(w->device->comms) : 0)) {
+    j->share.account = account_of(&w->shares, j->summary.uid);
+    j->share.priority = j->summary.priority;
+    j->share.alone = j->summary.alone;
+    j->share.tune_first = j->summary.tune_first;
+    q->suspects += j->summary.alone;
+    j->context = w;
+    j->error.status = j->operation->arrive ? j->operation->arrive(j) : QUARKD_OK;
+    for (int i = 0; i < j->summary.operand_count; i++)
+        if (j->uses[i].object)
+            j->uses[i].object->holders++;
+    dependencies_add(&q->dependencies, j);
+    if (j->error.status || admission_check(&q->admission, j)) {
         finish_job(q, j);
         return;
     }
-    insert_by_priority(&j->share.account->queued[line_of(j)], j);
+    insert_behind(&j->share.account->queued[line_of(j)], j, j->summary.priority);
     q->queued++;
 }
 
@@ -163,7 +137,7 @@ static job *dequeue(job_queue *q, job **link)
 static job **find_job(job_list *list, int home, uint64_t serial)
 {
     job **link = &list->first;
-    while (*link && ((*link)->home != home || (*link)->serial != serial))
+    while (*link && ((*link)->summary.home != home || (*link)->summary.serial != serial))
         link = &(*link)->next;
     return link;
 }
@@ -179,7 +153,7 @@ void queue_cancel(job_queue *q, uid_t uid, int home, uint64_t serial)
     for (int i = 0; i < LINES; i++) {
         if (*(link = find_job(&a->queued[i], home, serial))) {
             job *j = dequeue(q, link);
-            job_set_cancelled(j);
+            describe_error(&j->error, QUARKD_CANCELLED, "the job was cancelled");
             finish_job(q, j);
             return;
         }
@@ -188,13 +162,17 @@ void queue_cancel(job_queue *q, uid_t uid, int home, uint64_t serial)
 
 /* ---- Starting ---- */
 
-/* Work outside the batches waits here while its user is ahead, and so do further solves of a user who has several.
- * Finding a field takes no device time. */
+static bool is_in_batches(const job *j)
+{
+    return j->operation->in_batches && !j->outside && !j->prerequisite;
+}
+
+/* Work outside the batches waits here while its user is ahead, and so do further solves of a user who has several. */
 static bool must_yield(const job *j)
 {
     account *a = j->share.account;
-    if (!a->ahead || j->cancelled || j->type == &gauge_find_job ||
-        (j->type->in_batches && !j->outside && (j->iterations || a->running <= MIN_RUNNING)))
+    if (!a->ahead || j->cancelled || j->operation->is_free ||
+        (is_in_batches(j) && (j->iterations || a->running <= MIN_RUNNING)))
         return false;
     return a->claims = true;
 }
@@ -203,30 +181,40 @@ static bool must_yield(const job *j)
 static bool has_room(const job_queue *q, const job *j)
 {
     const account *a = j->share.account;
-    if (j->alone)
+    if (j->summary.alone)
         return !a->suspects_running;
-    if (a->running < MIN_RUNNING || !j->type->step || !j->dims[0])
+    if (a->running < MIN_RUNNING || j->operation->is_immediate || !j->summary.dims[0])
         return true;
     int count = 0;
-    size_t sites = count_sites(j->dims);
+    size_t sites = count_sites(j->summary.dims);
     for (const job *other = q->running.first; other; other = other->next) {
-        if (other->share.account == a && line_of(other) == line_of(j) && other->priority >= j->priority) {
+        if (other->share.account == a && line_of(other) == line_of(j) &&
+            other->summary.priority >= j->summary.priority) {
             count++;
-            sites += count_sites(other->dims);
+            sites += count_sites(other->summary.dims);
         }
     }
     return count < MIN_RUNNING ||
            (count < MAX_RUNNING && sites <= max_running_sites * (size_t)q->context->device->comms->size);
 }
 
+static bool has_setup_kernels(const job *j)
+{
+    const bool on_fields = !j->operation->is_immediate && (j->summary.dims[0] || j->summary.operand_count);
+    return !on_fields ||
+           setup_kernels_are_ready(j->context->device, SETUP_FIELDS | (*j->summary.action ? SETUP_OPERATOR : 0));
+}
+
 static verdict start_job(job_queue *q, job **link, double now)
 {
     engine_context *w = q->context;
     job *j = *link;
-    const bool healthy = !device_health(w->device, &j->error);
+    if (j->input_failed)
+        describe_error(&j->error, QUARKD_CANCELLED, "the job that was to write one of its inputs has failed");
+    const bool healthy = !device_health(w->device, &j->error) && !j->input_failed;
     shares_lap(&w->shares, NULL);
     begin_work(q, j);
-    timer_begin(w->device->backend, j->type->step ? "set-up" : "run");
+    timer_begin(w->device->backend, j->operation->is_immediate ? "run" : "set-up");
     const verdict v = healthy ? admission_start(&q->admission, j, now, q->running.count) : JOB_STARTED;
     timer_end(w->device->backend);
     end_work(q);
@@ -236,15 +224,17 @@ static verdict start_job(job_queue *q, job **link, double now)
     dequeue(q, link);
     j->started = healthy;
     j->share.account->claims = true;
-    if (!j->error.status && j->type->step) {
-        job_enter_phase(w, j, j->type->phase);
+    if (!j->error.status && (j->task || j->prerequisite || j->operation->step)) {
+        job_enter_phase(j, j->prerequisite ? PHASE_SETUP : j->operation->phase);
         j->share.account->running++;
-        j->share.account->suspects_running += j->alone;
+        j->share.account->suspects_running += j->summary.alone;
         list_append(&q->running, j);
         return v;
     }
-    if (!j->error.status)
+    if (!j->error.status) {
+        job_end_operation(j);
         admission_leave(j);
+    }
     finish_job(q, j);
     return v;
 }
@@ -256,11 +246,15 @@ static void admit_line(job_queue *q, account *a, line which, double now, bool *s
     bool starves = false;
     int starts = 0, misses = 0;
     for (job **link = &a->queued[which].first, *j; (j = *link) && shares_allow(&q->context->shares, &j->share);) {
-        if (starts >= STARTS_AT_A_TIME || must_yield(j)) {
+        if (j->blockers) {
+            link = &j->next;
+            continue;
+        }
+        if (starts >= STARTS_AT_A_TIME || must_yield(j) || !has_setup_kernels(j)) {
             q->may_admit = true;
             break;
         }
-        const bool room = has_room(q, j) && !(*starving && a->running && j->type->need);
+        const bool room = has_room(q, j) && !(*starving && a->running && j->operation->need(j));
         if (!room && which != LINE_OTHERS)
             break;
         if (!room || j->known_need >= too_large || misses == STARTS_AT_A_TIME) {
@@ -268,7 +262,7 @@ static void admit_line(job_queue *q, account *a, line which, double now, bool *s
             link = &j->next;
             continue;
         }
-        const bool heavy = !j->type->step && j->type != &gauge_find_job;
+        const bool heavy = j->operation->is_immediate && !j->operation->is_free;
         const verdict v = start_job(q, link, now);
         if (v == JOB_STARTED) {
             starts += heavy ? STARTS_AT_A_TIME / 2 : 1;
@@ -318,20 +312,34 @@ static void pass_suspects_turn(job_queue *q, double now)
     q->may_admit = true;
 }
 
-static job_progress step_job(job_queue *q, job *j)
+static step_outcome advance(job *j)
+{
+    if (j->prerequisite)
+        return task_advance(j->prerequisite, j->cancelled, &j->error);
+    if (j->operation->step)
+        return j->operation->step(j);
+    const step_outcome outcome = task_advance(j->task, j->cancelled, &j->error);
+    j->iterations = j->task->progress;
+    j->residual = j->task->residual;
+    return outcome;
+}
+
+static step_outcome step_job(job_queue *q, job *j)
 {
     engine_context *w = q->context;
     account *a = j->share.account;
     if (!shares_allow(&w->shares, &j->share) || must_yield(j))
-        return JOB_WAITS;
+        return STEP_WAITS;
     shares_set_payer(&w->shares, a);
     begin_work(q, j);
-    const job_progress progress = j->type->step(w, j);
+    const step_outcome progress = advance(j);
+    if (progress == STEP_DONE && !j->prerequisite)
+        job_end_operation(j);
     end_work(q);
-    if (progress != JOB_WAITS || !j->type->in_batches || j->outside) {
+    if (progress != STEP_WAITS || !(is_in_batches(j) || j->operation->is_free)) {
         shares_lap(&w->shares, &j->share);
         a->claims = true;
-        a->waits |= progress == JOB_WAITS;
+        a->waits |= progress == STEP_WAITS;
     }
     return progress;
 }
@@ -345,18 +353,27 @@ static bool step_jobs(job_queue *q)
     shares_lap(&q->context->shares, NULL);
     for (job **link = &q->running.first, *j; (j = *link);) {
         account *a = j->share.account;
-        const bool held_back = j->type->in_batches && a->moved == SOLVES_AT_A_TIME;
-        const job_progress progress = held_back ? JOB_WAITS : step_job(q, j);
-        happened |= progress != JOB_WAITS;
-        a->moved += j->type->in_batches && progress != JOB_WAITS;
-        if (progress != JOB_DONE) {
+        const bool held_back = j->operation->in_batches && a->moved == SOLVES_AT_A_TIME;
+        const step_outcome progress = held_back ? STEP_WAITS : step_job(q, j);
+        happened |= progress != STEP_WAITS;
+        a->moved += j->operation->in_batches && progress != STEP_WAITS;
+        if (progress != STEP_DONE) {
             link = &j->next;
             continue;
         }
         a->running--;
-        a->suspects_running -= j->alone;
+        a->suspects_running -= j->summary.alone;
         admission_leave(j);
-        finish_job(q, list_remove(&q->running, link));
+        list_remove(&q->running, link);
+        if (j->prerequisite && j->cancelled)
+            describe_error(&j->error, QUARKD_CANCELLED, "the job was cancelled");
+        if (!j->prerequisite || j->error.status) {
+            finish_job(q, j);
+            continue;
+        }
+        insert_behind(&a->queued[line_of(j)], j, j->summary.priority + 1);
+        q->queued++;
+        q->may_admit = true;
     }
     return happened;
 }

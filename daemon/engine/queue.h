@@ -5,6 +5,7 @@
  * themselves in turns, so that another failure shows whose it is. */
 #pragma once
 #include "engine/admission.h"
+#include "engine/dependencies.h"
 
 void list_clear(job_list *);
 void list_append(job_list *, job *);
@@ -13,6 +14,7 @@ job *list_remove(job_list *, job **link);
 typedef struct {
     engine_context *context;
     admission admission;
+    dependencies dependencies;
     job_list running;
     job_list done; /* this rank's, for the caller to take */
     int queued, suspects;

@@ -4,25 +4,18 @@
 
 #include <string.h>
 
-static const job_type *const job_types[] = {
-    &buffer_create_job, &array_create_job,    &block_job,          &spinor_copy_job,   &pion_job,    &gauge_find_job,
-    &gauge_upload_job,  &gauge_download_job,  &gauge_generate_job, &apply_job,         &solve_job,   &benchmark_job,
-    &multi_shift_job,   &name_give_job,       &name_open_job,      &name_remove_job,   &check_job,   &source_job,
-    &smear_job,         &contraction_job,     &transform_job,      &device_buffer_job, &reorder_job, &space_job,
-    &gauge_force_job,   &staggered_force_job, &momentum_job,       &observe_job};
-
-/* Every rank runs the same program, so structs travel as they are. A job follows its header. */
+/* Every rank runs the same program, so structs travel as they are. A job's summary and request follow its header. */
 typedef struct {
     order_kind kind;
-    int home, job_type;
+    int home;
     uint64_t number; /* of the object to release, or the serial of the job to cancel */
     uid_t uid;
     terms terms;
 } header;
 
-void relay_init(relay *r, comms *c, const store *s)
+void relay_init(relay *r, comms *c, const store *s, const operation *const *operations)
 {
-    *r = (relay){.comms = c, .store = s, .sent_end = &r->sent};
+    *r = (relay){.comms = c, .operations = operations, .store = s, .sent_end = &r->sent};
 }
 
 void relay_destroy(relay *r)
@@ -47,11 +40,12 @@ static char *extend(byte_string *s, size_t bytes)
 static void encode(const order *o, byte_string *out)
 {
     header h = {o->kind, o->home, .number = o->object ? o->object->number : o->serial, o->uid, o->terms};
-    while (o->job && h.job_type < COUNT(job_types) - 1 && job_types[h.job_type] != o->job->type)
-        h.job_type++;
     memcpy(extend(out, sizeof h), &h, sizeof h);
-    if (o->job)
-        memcpy(extend(out, JOB_REQUEST_BYTES), o->job, JOB_REQUEST_BYTES);
+    if (o->job) {
+        const size_t bytes = o->job->operation->request_bytes;
+        memcpy(extend(out, sizeof(job_summary)), &o->job->summary, sizeof(job_summary));
+        memcpy(extend(out, bytes), o->job->request, bytes);
+    }
 }
 
 void relay_send(relay *r, order *orders)
@@ -92,16 +86,14 @@ bool relay_begin_turn(relay *r, bool busy)
     return true;
 }
 
-static job *replica_of(const relay *r, const header *h, const char *bytes)
+static job *replica_of(const relay *r, const job_summary *summary, const char *request)
 {
-    job *j = memcpy(NEW(job), bytes, JOB_REQUEST_BYTES);
-    j->type = job_types[h->job_type];
-    for (struct use *u = j->uses; u < j->uses + j->use_count; u++) {
-        u->object = store_numbered(r->store, u->number);
-        if (u->array_at)
-            ((field_array *)((char *)j + u->array_at))->data = NULL;
-        else if (u->object)
-            j->gauge = u->object->gauge;
+    job *j = job_create(r->operations[summary->operation], sizeof *j);
+    j->summary = *summary;
+    memcpy(j->request, request, j->operation->request_bytes);
+    for (int i = 0; i < summary->operand_count; i++) {
+        const object *o = j->uses[i].object = store_numbered(r->store, summary->operands[i].number);
+        j->gauge = o && o->gauge ? o->gauge : j->gauge;
     }
     return j;
 }
@@ -113,7 +105,12 @@ order *relay_next(relay *r)
     header h;
     const char *bytes = r->turn.data + r->read;
     memcpy(&h, bytes, sizeof h);
-    r->read += sizeof h + (h.kind == ORDER_SUBMIT ? JOB_REQUEST_BYTES : 0);
+    r->read += sizeof h;
+    job_summary summary;
+    if (h.kind == ORDER_SUBMIT) {
+        memcpy(&summary, bytes + sizeof h, sizeof summary);
+        r->read += sizeof summary + r->operations[summary.operation]->request_bytes;
+    }
     if (h.home == r->comms->rank) {
         order *own = r->sent;
         if (!(r->sent = own->next))
@@ -123,7 +120,7 @@ order *relay_next(relay *r)
     order *o = NEW(order);
     *o = (order){.kind = h.kind,
                  .home = h.home,
-                 .job = h.kind == ORDER_SUBMIT ? replica_of(r, &h, bytes + sizeof h) : NULL,
+                 .job = h.kind == ORDER_SUBMIT ? replica_of(r, &summary, bytes + sizeof h + sizeof summary) : NULL,
                  .object =
                      h.kind == ORDER_RELEASE || h.kind == ORDER_DISCARD ? store_numbered(r->store, h.number) : NULL,
                  .serial = h.number,

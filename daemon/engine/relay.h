@@ -13,13 +13,14 @@ typedef struct {
 typedef struct {
     comms *comms;
     const store *store;
+    const operation *const *operations;
     order *sent, **sent_end; /* this rank's, until their turn comes */
     byte_string gathered, turn;
     size_t read;
     uint64_t announced;
 } relay;
 
-void relay_init(relay *, comms *, const store *);
+void relay_init(relay *, comms *, const store *, const operation *const *);
 void relay_destroy(relay *);
 
 /* Takes over a list of this rank's orders. */

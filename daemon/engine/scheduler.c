@@ -24,7 +24,7 @@ typedef struct entry {
     /* The tuner needs real links, so the latest operator is held until then. */
     bool has_model;
     slot model;
-    dirac_operator op;
+    derived_holds holds;
 } entry;
 
 struct scheduler {
@@ -46,7 +46,7 @@ scheduler *scheduler_create(shares *users)
 
 static void drop_model(entry *e)
 {
-    operator_release(&e->op);
+    holds_release(&e->holds);
     e->has_model = false;
     e->tune_first = NULL;
 }
@@ -98,21 +98,22 @@ static quarkd_status find_entry(scheduler *s, const krylov_problem *p, entry **f
     return QUARKD_OK;
 }
 
-quarkd_status scheduler_add(scheduler *s, solve *added, job_share *work, membership *t, quarkd_error *err)
+quarkd_status scheduler_add(scheduler *s, const krylov_problem *problem, member *added, const derived_holds *holds,
+                            job_share *work, membership *t, quarkd_error *err)
 {
     entry *e;
-    TRY(find_entry(s, solve_problem(added), &e, err));
+    TRY(find_entry(s, problem, &e, err));
     e->solves++;
     if (e->kernels != KERNELS_TUNED) {
-        operator_release(&e->op);
-        e->op = operator_share(solve_operator(added));
-        e->model = solve_member(added)->slot;
+        holds_release(&e->holds);
+        e->holds = holds_share(holds);
+        e->model = added->slot;
         e->has_model = true;
         e->tune_first = work->tune_first ? work->account : e->tune_first;
     }
-    solve_member(added)->wants_tuned = work->tune_first;
-    batch_add(e->batch, solve_member(added));
-    *t = (membership){e->memberships, e, solve_member(added), work};
+    added->wants_tuned = work->tune_first;
+    batch_add(e->batch, added);
+    *t = (membership){e->memberships, e, added, work};
     e->memberships = t;
     return QUARKD_OK;
 }
@@ -218,8 +219,8 @@ static const entry *choose_turn(scheduler *s, double now)
 static void begin_work(const scheduler *s, const entry *e, const char *work)
 {
     const krylov_problem *p = batch_problem(e->batch);
-    current_request = (request_summary){work, action_of(p->op.action)->name};
-    memcpy(current_request.dims, p->lattice.global, sizeof current_request.dims);
+    current_request = (request_summary){work, p->op.name};
+    memcpy(current_request.dims, p->op.lattice.global, sizeof current_request.dims);
     timer_begin(s->device->backend, work);
 }
 

@@ -7,7 +7,7 @@
  * idle, or, if it never is, in slices that take at most half of the time. */
 #pragma once
 #include "engine/shares.h"
-#include "solvers/solve.h"
+#include "solvers/batch.h"
 
 typedef struct scheduler scheduler;
 
@@ -22,8 +22,9 @@ typedef struct membership {
 scheduler *scheduler_create(shares *);
 void scheduler_destroy(scheduler *);
 
-/* Adds the solve's member to the batch for its problem. */
-quarkd_status scheduler_add(scheduler *, solve *, job_share *, membership *, quarkd_error *);
+/* Adds the member to the batch for its problem. The holds are those of the fields in its slot. */
+quarkd_status scheduler_add(scheduler *, const krylov_problem *, member *, const derived_holds *, job_share *,
+                            membership *, quarkd_error *);
 
 /* As batch_stop. */
 void scheduler_stop(membership *);

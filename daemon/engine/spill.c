@@ -106,7 +106,7 @@ quarkd_status spill_forbid(store *s, object *o, account *a, quarkd_error *err)
     if (o->payer != a) {
         memory_charge(device_part(o), &a->device);
         for (derived *d = o->gauge ? o->gauge->derived : NULL; d; d = d->next)
-            memory_charge(&d->memory, d->space ? d->memory.payer : &a->device);
+            memory_charge(&d->memory, d->kept ? d->memory.payer : &a->device);
     }
     o->payer = a;
     o->users++;

@@ -12,7 +12,8 @@ object *store_add(store *s, account *a, object model)
 {
     object *o = NEW(object);
     *o = model;
-    o->number = o->kind == OBJECT_BUFFER ? 0 : ++s->last_number;
+    o->number =
+        o->kind == OBJECT_BUFFER ? (uint64_t)(1 + s->device->comms->rank) << 40 | ++s->last_buffer : ++s->last_number;
     o->last_use = o->kind == OBJECT_BUFFER ? 0 : ++s->device->use_clock;
     o->creator = a->uid;
     o->payer = a;

@@ -14,7 +14,7 @@ enum { MAX_OWNERS = 32 };
 typedef struct object {
     /* Fixed. */
     object_kind kind;
-    uint64_t number; /* the same on every rank; 0 for a buffer */
+    uint64_t number; /* It names the object on every rank. A buffer's includes its own rank. */
     int dims[4];     /* of a gauge field or an array */
     memory memory;   /* of a buffer; or of an array, which is not fixed because it may be spilled */
     int descriptor;  /* of a buffer that the daemon made; -1 for one that a client offered */
@@ -34,8 +34,7 @@ typedef struct object {
     memory spilled; /* its contents, while they are on the host */
     int holders;    /* handles, names and jobs */
     int users;      /* jobs that have started, and so keep it on the device */
-    int readers;    /* jobs, on an array */
-    bool being_written, pinned;
+    bool pinned;
     uint64_t last_use;
     /* Who may find it again once nobody holds it: those who uploaded a gauge field, or the user of a buffer. */
     uid_t owners[MAX_OWNERS];
@@ -52,7 +51,7 @@ typedef struct {
     object *objects[OBJECT_KINDS];
     int counts[OBJECT_KINDS];
     struct field_name *names;
-    uint64_t last_number;
+    uint64_t last_number, last_buffer;
     uint64_t version; /* changes with the gauge fields, their names and their places */
     size_t shared_budget, shared_bytes;
     pool spill;

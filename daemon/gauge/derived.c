@@ -45,7 +45,22 @@ void derived_evict(gauge_field *u, derived *d)
     while (*link != d)
         link = &(*link)->next;
     *link = d->next;
-    (d->space ? pool_discard : pool_give)(&u->device->memory, &d->memory);
-    free(d->space);
+    (d->kept ? pool_discard : pool_give)(&u->device->memory, &d->memory);
+    free(d->kept);
     free(d);
+}
+
+derived_holds holds_share(const derived_holds *h)
+{
+    for (int i = 0; i < 2 * MAX_HELD; i++)
+        if (h->held[i % 2][i / 2])
+            h->held[i % 2][i / 2]->holders++;
+    return *h;
+}
+
+void holds_release(derived_holds *h)
+{
+    for (int i = 0; i < 2 * MAX_HELD; i++)
+        derived_release(h->held[i % 2][i / 2]);
+    *h = (derived_holds){0};
 }

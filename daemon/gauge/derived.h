@@ -12,7 +12,7 @@ typedef struct {
         DERIVED_FATTENED,
         DERIVED_FAT_LINKS,
         DERIVED_LONG_LINKS,
-        DERIVED_SPACE
+        DERIVED_KEPT
     } kind;
     int precision, reals;
     double parameter[13];
@@ -24,12 +24,13 @@ struct derived {
     memory memory;
     int holders;
     uint64_t last_use;
-    double singular[2];  /* of an inverse: the sites of each parity that have none */
-    double indefinite;   /* of a twisted inverse in double: the blocks that need pivoting */
-    double svd_links;    /* of HISQ links: those whose projection took the SVD */
-    double scale;        /* of packed links */
-    struct space *space; /* for free(): the rest of a deflation space, by which it is found */
-    int fewest_asked;    /* of packed links: the fewest reals that they stand in for */
+    double singular[2];   /* of an inverse: the sites of each parity that have none */
+    double indefinite;    /* of a twisted inverse in double: the blocks that need pivoting */
+    double svd_links;     /* of HISQ links: those whose projection took the SVD */
+    double scale;         /* of packed links */
+    void *kept;           /* for free(): the kept_state that this is the memory of. It keeps its own payer. */
+    struct task *builder; /* while the contents are still being computed */
+    int fewest_asked;     /* of packed links: the fewest reals that they stand in for */
 };
 
 /* Each of these returns it held. */
@@ -40,3 +41,14 @@ quarkd_status derived_create(gauge_field *, const derived_key *, size_t bytes, c
 /* NULL is ignored. */
 void derived_release(derived *);
 void derived_evict(gauge_field *, derived *);
+
+enum { MAX_HELD = 3 };
+
+/* The derived state that an operator reads. */
+typedef struct {
+    derived *held[2][MAX_HELD]; /* PRECISE and SLOPPY */
+} derived_holds;
+
+/* Another hold on the same state. */
+derived_holds holds_share(const derived_holds *);
+void holds_release(derived_holds *);

@@ -1,4 +1,8 @@
-/* The fat and long links of the improved staggered actions, in double precision and without phases. */
+/* The fat and long links of the improved staggered actions, in double precision and without phases.
+ *
+ * Making one level of them is a task. While a job is starting, these functions leave that task in the device's
+ * `prerequisite` and return QUARKD_PENDING, as they do if another job is running it. The engine runs the task and then
+ * starts the job again. At other times, as when a solve changes its precision, they run it to its end. */
 #pragma once
 #include "gauge/derived.h"
 

@@ -134,19 +134,14 @@ quarkd_status gauge_field_import(gauge_field *u, const double *array, quarkd_pha
     return QUARKD_OK;
 }
 
-quarkd_status gauge_field_export(gauge_field *u, const link_field *links, int sets, double *array, quarkd_phases phases,
-                                 bool ordered, quarkd_error *err)
+void gauge_field_export(const gauge_field *u, launch_context *l, const link_field *links, int sets, double *array,
+                        quarkd_phases phases, bool ordered)
 {
-    single_slot s;
-    TRY(gauge_field_slot(u, &s, err));
     for (int set = 0; set < sets; set++) {
         const link_array_args args = describe_set(u, links[set], set, array, phases, ordered);
-        launch k = launch_of(&s.context, KERNEL_links_export, PRECISION_DOUBLE, &args);
-        launch_queue(&s.context, &k);
+        launch k = launch_of(l, KERNEL_links_export, PRECISION_DOUBLE, &args);
+        launch_queue(l, &k);
     }
-    u->device->backend->finish(u->device->backend, s.context.stream);
-    single_slot_destroy(&s);
-    return device_health(u->device, err);
 }
 
 quarkd_status gauge_field_equal(gauge_field *u, gauge_field *v, bool *equal, quarkd_error *err)

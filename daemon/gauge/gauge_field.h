@@ -13,7 +13,6 @@ typedef struct {
     link_field links;
     memory memory;
     derived *derived;
-    struct deflation *line; /* the eigCG solves that take turns on its spaces */
     double plaquette, link_trace;
     uint64_t checksum;       /* the same on any grid */
     uint64_t noise_checksum; /* the key of its noise: that checksum, or that of the field it was transformed from */
@@ -32,12 +31,11 @@ void links_clear(const link_field *, launch_context *);
 /* Refuses a lattice that is split too finely for long links, and makes room for their border. */
 quarkd_status reserve_long_border(const gauge_field *, quarkd_error *);
 
-/* These wait for the device. An array is in the clients' layout, in device memory. The phases are those in the array,
- * and `ordered` is as in array_view.
- */
+/* An array is in the clients' layout, in device memory. The phases are those in the array, and `ordered` is as in
+ * array_view. The export is only queued; the other two wait for the device. */
+void gauge_field_export(const gauge_field *, launch_context *, const link_field *, int sets, double *array,
+                        quarkd_phases, bool ordered);
 quarkd_status gauge_field_import(gauge_field *, const double *array, quarkd_phases, bool ordered, quarkd_error *);
-quarkd_status gauge_field_export(gauge_field *, const link_field *, int sets, double *array, quarkd_phases,
-                                 bool ordered, quarkd_error *);
 quarkd_status gauge_field_equal(gauge_field *, gauge_field *, bool *equal, quarkd_error *);
 
 /* A solo for kernels on the field's links, ready to launch on. */

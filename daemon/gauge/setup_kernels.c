@@ -15,10 +15,7 @@ static const struct {
     {SETUP_FIELDS, KERNEL_slot_count},        {SETUP_OPERATOR, KERNEL_links_pack, 1},
     {SETUP_OPERATOR, KERNEL_clover_build},    {SETUP_OPERATOR, KERNEL_clover_invert, 3},
     {SETUP_OPERATOR, KERNEL_clover_narrow},   {SETUP_OPERATOR, KERNEL_array_noise},
-    {SETUP_OPERATOR, KERNEL_array_compare},   {SETUP_FATTENING, KERNEL_links_largest},
-    {SETUP_FATTENING, KERNEL_fatten_inner},   {SETUP_FATTENING, KERNEL_fatten_middle},
-    {SETUP_FATTENING, KERNEL_fatten_outer},   {SETUP_FATTENING, KERNEL_links_unitarise, 1},
-    {SETUP_FATTENING, KERNEL_links_lengthen},
+    {SETUP_OPERATOR, KERNEL_array_compare},   {SETUP_OPERATOR, KERNEL_links_largest},
 };
 
 typedef struct {

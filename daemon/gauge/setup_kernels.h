@@ -3,7 +3,7 @@
 #pragma once
 #include "lattice/device.h"
 
-enum { SETUP_FIELDS = 1, SETUP_OPERATOR = 2, SETUP_FATTENING = 4 };
+enum { SETUP_FIELDS = 1, SETUP_OPERATOR = 2 };
 
 /* Starts compiling these groups, and says whether they are all there. It is collective until they are. */
 bool setup_kernels_are_ready(device *, unsigned groups);

@@ -21,6 +21,7 @@
     X(residual_replace, "vector_algebra.h", OVER_SITES, no_args)   \
     X(basis_dots, "basis.h", OVER_SITES, basis_args)               \
     X(basis_combine, "basis.h", OVER_SITES, basis_args)            \
+    X(fused_ending, "fusion.h", OVER_SITES, no_args)               \
     X(cg_step, "vector_algebra.h", OVER_SITES, no_args)            \
     X(window_keep, "vector_algebra.h", OVER_SITES, no_args)        \
     X(shifts_step, "multi_shift.h", OVER_SITES, no_args)           \

@@ -36,3 +36,8 @@ LARGE void finish_fused(const frame *f, const slot *s, site at, spinor w, real *
     }
     spinor_store(OPERAND(OPERAND_OUT), at.entry, w);
 }
+
+KERNEL(fused_ending, no_args)
+{
+    finish_fused(f, s, at, spinor_load(OPERAND(OPERAND_IN), at.entry), sums);
+}

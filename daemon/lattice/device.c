@@ -73,6 +73,8 @@ void device_destroy(device *d)
         device_give_stream(d, d->inbound[i]);
         device_give_stream(d, d->outbound[i]);
     }
+    while (d->idle_stream_count)
+        b->stream_destroy(b, d->idle_streams[--d->idle_stream_count]);
     b->stream_destroy(b, d->setup);
     d->comms->fault = NULL;
     b->destroy(b);
@@ -87,12 +89,16 @@ quarkd_status device_health(const device *d, quarkd_error *err)
 
 stream *device_take_stream(device *d)
 {
+    if (d->idle_stream_count)
+        return d->idle_streams[--d->idle_stream_count];
     return d->partitioned ? d->setup : d->backend->stream_create(d->backend, false);
 }
 
 void device_give_stream(device *d, stream *s)
 {
-    if (!d->partitioned)
+    if (!d->partitioned && d->idle_stream_count < IDLE_STREAMS)
+        d->idle_streams[d->idle_stream_count++] = s;
+    else if (!d->partitioned)
         d->backend->stream_destroy(d->backend, s);
 }
 

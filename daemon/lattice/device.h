@@ -6,7 +6,7 @@
 #include "lattice/halo.h"
 #include "profile/profile.h"
 
-enum { TRANSFER_STREAMS = 2 };
+enum { TRANSFER_STREAMS = 2, IDLE_STREAMS = 16 };
 
 typedef struct {
     uint64_t links_packed, clover_terms_built, links_fattened, links_projected, svd_links, all_reduces;
@@ -37,6 +37,10 @@ typedef struct {
      * kernels. */
     stream *inbound[TRANSFER_STREAMS], *outbound[TRANSFER_STREAMS];
     unsigned turn;
+    stream *idle_streams[IDLE_STREAMS]; /* They are kept for the next tasks. */
+    int idle_stream_count;
+    /* While a job starts, this is the place for a task that must finish before it can: see gauge/fattening.h. */
+    struct task **prerequisite;
     bool partitioned, tuning, reorder_on_host;
     int tuning_rank;
     unsigned compiled_setup_kernels; /* see gauge/setup_kernels.h */

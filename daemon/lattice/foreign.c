@@ -20,7 +20,7 @@ static quarkd_status conclude(task *t, quarkd_error *err)
 
 quarkd_status reorder_create(device *d, const geometry *g, const reorder_request *r, task **created, quarkd_error *err)
 {
-    static const task_type type = {queue, conclude};
+    static const task_type type = {queue, conclude, .without_slot = true};
     const geometry shaped = with_shape(*g, r->shape);
     const field_layout *l = &r->layout;
     TRY(task_create(&type, sizeof(reordering), d, &shaped, created, err));
@@ -28,7 +28,7 @@ quarkd_status reorder_create(device *d, const geometry *g, const reorder_request
     int *refused = (int *)(*created)->pinned.data;
     *refused = 0;
     ((reordering *)*created)->args = (foreign_args){r->own.data,
-                                                    (char *)r->buffer.data + r->offset,
+                                                    (char *)r->buffer.data,
                                                     refused,
                                                     r->outward,
                                                     l->real_bytes == sizeof(float),

@@ -25,6 +25,13 @@ static inline geometry with_shape(geometry g, spinor_shape s)
     return g;
 }
 
+/* For vectors of any number of complex components at a site. They are stored in slices of 12 or of 3, and an operator
+ * leaves zeros in the rest of the last slice. */
+static inline geometry with_components(geometry g, int count)
+{
+    return with_shape(g, count % 12 ? (spinor_shape){1, (count + 2) / 3} : (spinor_shape){4, count / 12});
+}
+
 bool geometry_equal(const geometry *, const geometry *);
 
 static inline size_t local_sites(const geometry *g)

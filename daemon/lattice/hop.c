@@ -29,3 +29,10 @@ void hop_run(launch_context *l, launch *k, int out, fusion fused, const ghost_fo
     else
         launch_queue(l, k);
 }
+
+void fusion_run(launch_context *l, int precision, int out, int w, fusion fused)
+{
+    launch k = launch_of(l, KERNEL_fused_ending, precision, NULL);
+    launch_operand(&k, OPERAND_IN, w, precision);
+    hop_run(l, &k, out, fused, NULL);
+}

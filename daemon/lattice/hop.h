@@ -9,6 +9,15 @@ typedef struct {
     int y, z;
 } fusion;
 
+/* The vectors of one application of an operator. */
+typedef struct {
+    int out, in;
+    int temporary[2]; /* The second is there only in CG, and for the symmetric Schur complement's adjoint. */
+} factor_vectors;
+
+/* The ending by itself, for an operator whose own kernels do not fuse it. `w` holds the operator's result. */
+void fusion_run(launch_context *, int precision, int out, int w, fusion);
+
 int fusion_sums(fusion_kind);
 
 /* `k` has its own options and inputs set, and the shared bytes of one site. `ghosts` is NULL if it reads no neighbours.

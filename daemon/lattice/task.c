@@ -7,8 +7,9 @@ quarkd_status task_create(const task_type *type, size_t size, device *d, const g
 {
     task *t = *created = allocate(1, size);
     t->type = type;
-    t->lattice = *g;
-    const quarkd_status status = single_slot_create(&t->single, d, &t->lattice, err);
+    t->lattice = g ? *g : t->lattice;
+    t->single.context = (launch_context){d, .lattice = &t->lattice};
+    const quarkd_status status = type->without_slot ? QUARKD_OK : single_slot_create(&t->single, d, &t->lattice, err);
     t->single.context.stream = device_take_stream(d);
     return status;
 }
@@ -49,20 +50,31 @@ static void queue_round(void *context)
 bool task_step(task *t, quarkd_error *err)
 {
     device *d = t->single.context.device;
-    if (!t->running) {
+    if (!t->running && t->type->queue) {
         if (!device_prepare(d, PREPARE_COMPILE, queue_round, t))
             return false;
         queue_round(t);
         t->queued = d->backend->mark(d->backend, t->single.context.stream);
         t->running = true;
     }
-    if ((t->type->host_is_done && !t->type->host_is_done(t)) || !device_reached(d, t->queued))
+    if ((t->type->host_is_done && !t->type->host_is_done(t)) || (t->running && !device_reached(d, t->queued)))
         return false;
     t->running = false;
     if (device_health(d, err) || !t->type->conclude || t->type->conclude(t, err))
         t->done = true;
     t->round++;
     return true;
+}
+
+step_outcome task_advance(task *t, bool stop, quarkd_error *err)
+{
+    if (t->done)
+        return STEP_DONE;
+    if (stop && !t->running) {
+        describe_error(err, QUARKD_CANCELLED, "the job was cancelled");
+        return STEP_DONE;
+    }
+    return !task_step(t, err) ? STEP_WAITS : t->done ? STEP_DONE : STEP_MOVED;
 }
 
 void task_run(task *t, kernel_id kernel, const void *args, int parity, int sums)

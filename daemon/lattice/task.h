@@ -1,4 +1,4 @@
-/* Work on fields beside the batches, in rounds that are each short. It has a stream of its own, and the engine waits
+/* All work outside the batches is a task, which runs in short rounds. It has a stream of its own, and the engine waits
  * neither for its kernels to compile nor for them to run. A task's own struct starts with this one. */
 #pragma once
 #include "lattice/arrays.h"
@@ -7,14 +7,19 @@
 
 typedef struct task task;
 
+/* What some time that a job has spent counts as. */
+typedef enum { PHASE_SOLVE, PHASE_SETUP, PHASE_TRANSFER, PHASE_COMMUNICATION, WORK_PHASES } work_phase;
+
 typedef struct {
-    /* Queues the launches of this round. It changes nothing, so that it can be recorded. */
+    /* Queues the launches of this round. It changes nothing, so that it can be recorded. It is NULL for a task whose
+     * rounds are all the host's work, in `conclude`. */
     void (*queue)(task *);
-    /* Once the device has finished the round. It sets `done` after the last. NULL if there is only one round. */
+    /* Runs once the device has finished the round, and sets `done` after the last. It is NULL if there is one round. */
     quarkd_status (*conclude)(task *, quarkd_error *);
-    /* These may be NULL. The second tells whether the round's work on the host has finished too. */
+    /* These may be NULL. The second tells whether the round's work on another thread has finished too. */
     void (*destroy)(task *);
     bool (*host_is_done)(task *);
+    bool without_slot; /* Its launches are all over items, so it needs no slot table. Its lattice may then be NULL. */
 } task_type;
 
 enum { MAX_TASK_MEMORY = 2 * COLUMNS + 3 };
@@ -47,6 +52,11 @@ quarkd_status task_stage(task *, const field_array *, const char *what, double *
 
 /* Does what can be done without waiting, and says whether that was anything. A failure sets `done` too. */
 bool task_step(task *, quarkd_error *);
+
+typedef enum { STEP_WAITS, STEP_MOVED, STEP_DONE } step_outcome;
+
+/* Like task_step. With `stop` the task ends after the round that is running, as cancelled. */
+step_outcome task_advance(task *, bool stop, quarkd_error *);
 
 /* Queues a kernel over sites, in double. Its sums are in the report once the round has ended. */
 void task_run(task *, kernel_id, const void *args, int parity, int sums);

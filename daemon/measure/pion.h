@@ -1,7 +1,13 @@
-/* The pion correlator. */
+/* The sums of |x|^2 over some spinors, for each time slice from `source_time` on. They are the task's values. */
 #pragma once
-#include "lattice/arrays.h"
+#include "lattice/task.h"
 
-/* pion[t] is the sum of |x|^2 over all the spinors, on the time slice t after `source_time`. Waits for the device. */
-quarkd_status measure_pion(device *, const geometry *, const field_array *spinors, int count, int source_time,
-                           double *pion, quarkd_error *);
+typedef struct {
+    field_array spinors[MAX_CONTRACTED];
+    int count, source_time;
+} pion_request;
+
+/* The device memory that it takes. */
+size_t pion_bytes(const geometry *, const pion_request *);
+
+quarkd_status pion_create(device *, const geometry *, const pion_request *, task **, quarkd_error *);

@@ -1,6 +1,5 @@
 #include "server/administration.h"
 
-#include "base/heap.h"
 #include "base/log.h"
 #include "server/replies.h"
 
@@ -8,9 +7,9 @@
 
 enum { MAX_ROWS = 4096 };
 
-static uint64_t number_of(const service *v, const job *j)
+static uint64_t number_of(const service *v, const client_job *j)
 {
-    return j->serial * (uint64_t)v->comms->local_count + (uint64_t)v->comms->local_rank;
+    return j->job.summary.serial * (uint64_t)v->comms->local_count + (uint64_t)v->comms->local_rank;
 }
 
 /* ---- The survey ---- */
@@ -20,9 +19,7 @@ typedef struct {
     const user *viewer; /* NULL for an administrator */
     usage_snapshot engine;
     Qd__Survey message;
-    Qd__UserRow *users;
-    Qd__JobRow *jobs;
-    Qd__FieldRow *fields;
+    arena arena;
 } report;
 
 static bool may_see(const report *r, const user *u)
@@ -40,8 +37,8 @@ static void add_usage(const report *r, const user *u, Qd__UserRow *m)
 {
     uint32_t running = 0, unfinished = 0;
     for (const session *s = r->service->sessions; s; s = s->next)
-        for (const job *j = s->user == u ? s->unfinished : NULL; j; j = j->next_in_session, unfinished++)
-            running += j->started;
+        for (const client_job *j = s->user == u ? s->unfinished : NULL; j; j = j->next, unfinished++)
+            running += j->job.started;
     m->sessions += (uint32_t)u->sessions;
     m->running += running;
     m->queued += unfinished - running;
@@ -63,16 +60,12 @@ static void list_users(report *r)
         user_by_uid(r, r->engine.accounts[i].uid);
     for (const user *u = r->service->users; u; u = u->next)
         count++;
-    r->users = NEW_ARRAY(Qd__UserRow, count);
-    r->message.users = NEW_ARRAY(Qd__UserRow *, count);
+    r->message.users = MESSAGE_LIST(&r->arena, count);
     Qd__UserRow *others = NULL;
     for (user *u = r->service->users; u; u = u->next) {
         Qd__UserRow *m = may_see(r, u) ? NULL : others;
-        if (!m) {
-            m = r->message.users[r->message.n_users] = &r->users[r->message.n_users];
-            r->message.n_users++;
-            qd__user_row__init(m);
-        }
+        if (!m)
+            m = r->message.users[r->message.n_users++] = MESSAGE(&r->arena, user_row);
         if (may_see(r, u)) {
             m->name = u->name;
             m->weight = u->limits.terms.weight;
@@ -83,56 +76,43 @@ static void list_users(report *r)
     }
 }
 
-static void describe_job(const report *r, const session *s, job *j, Qd__JobRow *m)
+static void describe_job(const report *r, const session *s, client_job *j, Qd__JobRow *m)
 {
-    const action_parameters *a = j->type == &solve_job         ? &j->request.solve.system.action
-                                 : j->type == &multi_shift_job ? &j->request.shifts.common.system.action
-                                 : j->type == &space_job       ? &j->request.space.system.action
-                                 : j->type == &apply_job       ? &j->request.apply.system.action
-                                 : j->type == &benchmark_job   ? &j->request.benchmark.action
-                                                               : NULL;
-    qd__job_row__init(m);
     m->number = number_of(r->service, j);
     m->user = s->user->name;
     m->pid = (uint32_t)s->peer.pid;
-    m->kind = (char *)j->type->name;
-    m->action = a ? (char *)action_of(a->kind)->name : m->action;
+    m->kind = (char *)j->job.operation->name;
+    m->action = j->job.summary.action;
     m->n_dims = 4;
-    m->dims = j->dims;
-    m->priority = j->priority;
-    m->running = j->started;
-    m->age_seconds = clock_seconds() - j->submitted_at;
-    m->device_seconds = j->share.seconds;
-    m->iterations = (uint32_t)j->iterations;
-    m->residual = j->residual;
+    m->dims = j->job.summary.dims;
+    m->priority = j->job.summary.priority;
+    m->running = j->job.started;
+    m->age_seconds = clock_seconds() - j->job.submitted_at;
+    m->device_seconds = j->job.share.seconds;
+    m->iterations = (uint32_t)j->job.iterations;
+    m->residual = j->job.residual;
 }
 
 static void list_jobs(report *r)
 {
     Qd__Survey *m = &r->message;
-    r->jobs = NEW_ARRAY(Qd__JobRow, MAX_ROWS);
-    m->jobs = NEW_ARRAY(Qd__JobRow *, MAX_ROWS);
+    m->jobs = MESSAGE_LIST(&r->arena, MAX_ROWS);
     for (int running = 1; running >= 0; running--)
         for (const session *s = r->service->sessions; s; s = s->next)
-            for (job *j = may_see(r, s->user) ? s->unfinished : NULL; j && m->n_jobs < MAX_ROWS; j = j->next_in_session)
-                if (j->started == running) {
-                    describe_job(r, s, j, m->jobs[m->n_jobs] = &r->jobs[m->n_jobs]);
-                    m->n_jobs++;
-                }
+            for (client_job *j = may_see(r, s->user) ? s->unfinished : NULL; j && m->n_jobs < MAX_ROWS; j = j->next)
+                if (j->job.started == running)
+                    describe_job(r, s, j, m->jobs[m->n_jobs++] = MESSAGE(&r->arena, job_row));
 }
 
 static void list_fields(report *r)
 {
     Qd__Survey *m = &r->message;
-    r->fields = NEW_ARRAY(Qd__FieldRow, (size_t)r->engine.field_count);
-    m->fields = NEW_ARRAY(Qd__FieldRow *, (size_t)r->engine.field_count);
+    m->fields = MESSAGE_LIST(&r->arena, r->engine.field_count);
     for (field_row *f = r->engine.fields; f < r->engine.fields + r->engine.field_count && m->n_fields < MAX_ROWS; f++) {
         user *owner = user_by_uid(r, f->uid);
         if (!may_see(r, owner) && !f->naming.published)
             continue;
-        Qd__FieldRow *row = m->fields[m->n_fields] = &r->fields[m->n_fields];
-        m->n_fields++;
-        qd__field_row__init(row);
+        Qd__FieldRow *row = m->fields[m->n_fields++] = MESSAGE(&r->arena, field_row);
         row->owner = owner->name;
         row->name = f->naming.name;
         row->published = f->naming.published;
@@ -151,13 +131,8 @@ void serve_survey(service *v, const session *s, exchange *x)
     list_users(&r);
     list_jobs(&r);
     list_fields(&r);
-    Qd__Reply reply = QD__REPLY__INIT;
-    reply.body_case = QD__REPLY__BODY_SURVEY;
-    reply.survey = &r.message;
-    reply_send(x, &reply);
-    void *lists[] = {r.users, r.jobs, r.fields, r.message.users, r.message.jobs, r.message.fields};
-    for (int i = 0; i < COUNT(lists); i++)
-        free(lists[i]);
+    reply_send(x, REPLY(survey, SURVEY, &r.message));
+    arena_free(&r.arena);
     usage_free(&r.engine);
 }
 
@@ -174,7 +149,7 @@ quarkd_status serve_cancel(service *v, const session *caller, exchange *x, const
         const uint32_t before = done.count;
         if ((!own && !privileged) || (*m->user && strcmp(m->user, s->user->name) != 0))
             continue;
-        for (job *j = s->unfinished; j; j = j->next_in_session) {
+        for (client_job *j = s->unfinished; j; j = j->next) {
             if (!m->number || number_of(v, j) == m->number) {
                 session_stop_job(s, j, own ? QUARKD_CANCELLED : QUARKD_DENIED);
                 done.count++;
@@ -186,10 +161,7 @@ quarkd_status serve_cancel(service *v, const session *caller, exchange *x, const
     if (m->number && !done.count)
         return fail(err, QUARKD_NOT_FOUND, "there is no unfinished job %llu%s; see quarkctl jobs",
                     (unsigned long long)m->number, privileged ? "" : " of yours");
-    Qd__Reply reply = QD__REPLY__INIT;
-    reply.body_case = QD__REPLY__BODY_CANCELLED;
-    reply.cancelled = &done;
-    reply_send(x, &reply);
+    reply_send(x, REPLY(cancelled, CANCELLED, &done));
     return QUARKD_OK;
 }
 

@@ -1,8 +1,7 @@
 #include "server/replies.h"
 
-#include "base/heap.h"
-
-enum { MAX_RESULTS = 256, MAX_PROGRESS = 256 };
+/* A reply takes no further result once it has so many bytes, so that the largest one still fits. */
+enum { FULL_REPLY_BYTES = 128 << 10, MAX_RESULTS = 256, MAX_PROGRESS = 256 };
 
 void reply_send(exchange *x, const Qd__Reply *reply)
 {
@@ -12,21 +11,10 @@ void reply_send(exchange *x, const Qd__Reply *reply)
     exchange_send(x);
 }
 
-static Qd__Error *encode_error(Qd__Error *m, quarkd_status status, const quarkd_error *err)
-{
-    qd__error__init(m);
-    m->status = status;
-    m->message = (char *)err->message;
-    return status ? m : NULL;
-}
-
 static void reply_error(exchange *x, quarkd_status status, const quarkd_error *err, bool session_ended)
 {
-    Qd__Reply reply = QD__REPLY__INIT;
-    Qd__Error error;
-    reply.error = encode_error(&error, status, err);
-    reply.session_ended = session_ended;
-    reply_send(x, &reply);
+    Qd__Error error = {PROTOBUF_C_MESSAGE_INIT(&qd__error__descriptor), status, (char *)err->message};
+    reply_send(x, &(Qd__Reply){PROTOBUF_C_MESSAGE_INIT(&qd__reply__descriptor), status ? &error : NULL, session_ended});
 }
 
 void reply_outcome(exchange *x, quarkd_status status, const quarkd_error *err)
@@ -42,288 +30,149 @@ void reply_session_ended(exchange *x, quarkd_status status, const quarkd_error *
 void reply_welcome(exchange *x, const session *s, const char *node_address, unsigned turn)
 {
     const comms *c = s->comms;
-    const size_t count = c->local_rank || s->peer.remote ? 1 : (size_t)c->local_count;
-    struct entry {
-        Qd__Daemon daemon;
-        char address[MAX_ADDRESS];
-    } *entries = NEW_ARRAY(struct entry, count);
-    Qd__Welcome welcome = QD__WELCOME__INIT;
-    welcome.version = PROTOCOL_VERSION;
-    welcome.session = (ProtobufCBinaryData){sizeof s->id, (uint8_t *)s->id};
-    welcome.n_daemons = count;
-    welcome.daemons = NEW_ARRAY(Qd__Daemon *, count);
-    welcome.suggested = turn % (unsigned)count;
-    for (size_t i = 0; i < count; i++) {
-        Qd__Daemon *m = welcome.daemons[i] = &entries[i].daemon;
+    const int count = c->local_rank || s->peer.remote ? 1 : c->local_count;
+    arena parts = NULL;
+    Qd__Welcome *m = MESSAGE(&parts, welcome);
+    m->version = PROTOCOL_VERSION;
+    m->session = (ProtobufCBinaryData){sizeof s->id, (uint8_t *)s->id};
+    m->daemons = MESSAGE_LIST(&parts, count);
+    m->suggested = turn % (unsigned)count;
+    for (int i = 0; i < count; i++) {
+        Qd__Daemon *daemon = m->daemons[m->n_daemons++] = MESSAGE(&parts, daemon);
         const daemon_place place = i ? c->locals[i] : (daemon_place){c->sub_grid, c->rank};
-        qd__daemon__init(m);
         if (i)
-            local_address(node_address, (int)i, m->address = entries[i].address);
-        m->sub_grid = (uint32_t)place.sub_grid;
-        m->rank = (uint32_t)place.rank;
+            local_address(node_address, i, daemon->address = arena_take(&parts, MAX_ADDRESS));
+        daemon->sub_grid = (uint32_t)place.sub_grid;
+        daemon->rank = (uint32_t)place.rank;
     }
-    Qd__Reply reply = QD__REPLY__INIT;
-    reply.body_case = QD__REPLY__BODY_WELCOME;
-    reply.welcome = &welcome;
-    reply_send(x, &reply);
-    free(welcome.daemons);
-    free(entries);
+    reply_send(x, REPLY(welcome, WELCOME, m));
+    arena_free(&parts);
 }
 
-typedef struct {
-    Qd__SolveResult solve;
-    Qd__Stage stages[MAX_STAGES], *stage_list[MAX_STAGES];
-} encoded_solve;
+/* ---- Results ---- */
 
-typedef struct {
-    Qd__Part part;
-    Qd__Error error;
-    encoded_solve solve;
-} encoded_part;
-
-typedef struct {
-    Qd__Profile profile;
-    Qd__ProfileRow rows[MAX_PROFILE_ROWS], *list[MAX_PROFILE_ROWS];
-    double seconds[MAX_PROFILE_ROWS][2][3];
-} encoded_profile;
-
-/* A Result with room for all that it points to. */
-typedef struct {
-    job *job;
-    Qd__Result result;
-    Qd__Error error;
-    Qd__GaugeResult gauge;
-    encoded_solve solve;
-    encoded_part *parts; /* for free() */
-    Qd__Part *part_list[MAX_SHIFTS];
-    encoded_profile *profile; /* likewise */
-    Qd__BenchmarkResult benchmark;
-    Qd__SpaceResult space;
-    char halo[32];
-    Qd__Token token;
-    Qd__Export export;
-    int local_dims[4], rank_strides[4];
-} encoded_job;
-
-static Qd__SolveResult *encode_solve(encoded_solve *e, const solve_result *r)
+static void explain_stop(const client_job *j, quarkd_error *err)
 {
-    Qd__SolveResult *m = &e->solve;
-    qd__solve_result__init(m);
-    m->has_solution = r->has_solution;
-    m->residual = r->residual;
-    m->heavy_quark_residual = r->heavy_quark_residual;
-    m->slice_error = r->slice_error;
-    m->iterations = (uint32_t)r->iterations;
-    m->link_reals = (uint32_t)r->link_reals;
-    m->deflated = (uint32_t)r->deflated;
-    m->batch_width = (uint32_t)r->widest;
-    m->n_stages = (size_t)r->stage_count;
-    m->stages = e->stage_list;
-    for (int i = 0; i < r->stage_count; i++) {
-        Qd__Stage *stage = e->stage_list[i] = &e->stages[i];
-        qd__stage__init(stage);
-        stage->solver = r->stages[i].solver;
-        stage->precision = r->stages[i].precision;
-        stage->link_reals = (uint32_t)r->stages[i].link_reals;
-        stage->iterations = (uint32_t)r->stages[i].iterations;
-        stage->updates = (uint32_t)r->stages[i].updates;
-    }
+    if (err->status == QUARKD_DEVICE_FAULT && !j->job.started)
+        describe_error(err, QUARKD_UNAVAILABLE, "the daemon is stopping after a fault of its device");
+    if (err->status != QUARKD_CANCELLED)
+        return;
+    if (j->stopped_as == QUARKD_UNAVAILABLE)
+        describe_error(err, QUARKD_UNAVAILABLE, "the daemon is shutting down");
+    else if (j->stopped_as == QUARKD_DEADLINE)
+        describe_error(err, QUARKD_DEADLINE, "the deadline passed while the job was %s",
+                       j->job.started ? "running" : "queued");
+    else if (j->stopped_as == QUARKD_DENIED)
+        describe_error(err, QUARKD_CANCELLED, "the job was cancelled by an administrator");
+}
+
+static Qd__Error *encode_error(const encoder *e, const quarkd_error *given)
+{
+    if (!given->status)
+        return NULL;
+    quarkd_error *err = memcpy(arena_take(e->arena, sizeof *given), given, sizeof *given);
+    explain_stop((client_job *)e->job, err);
+    Qd__Error *m = MESSAGE(e->arena, error);
+    m->status = err->status;
+    m->message = err->message;
     return m;
 }
 
-static void encode_parts(encoded_job *e)
+static void encode_token(encoder *e, object *o)
 {
-    e->parts = NEW_ARRAY(encoded_part, e->result.n_parts = (size_t)e->job->part_count);
-    e->result.parts = e->part_list;
-    for (int i = 0; i < e->job->part_count; i++) {
-        const solve_part *part = &e->job->parts[i];
-        Qd__Part *m = e->part_list[i] = &e->parts[i].part;
-        qd__part__init(m);
-        m->error = encode_error(&e->parts[i].error, part->error.status, &part->error);
-        m->solve = encode_solve(&e->parts[i].solve, &part->result);
-    }
-}
-
-static void encode_space(encoded_job *e, const space_result *r)
-{
-    Qd__SpaceResult *m = e->result.space = &e->space;
-    qd__space_result__init(m);
-    m->id = r->id;
-    m->precision = r->precision;
-    m->origin = r->origin;
-    m->sites = r->parity == BOTH_PARITIES ? QUARKD_ALL_SITES : r->parity == EVEN ? QUARKD_EVEN_SITES : QUARKD_ODD_SITES;
-    m->shift = r->shift;
-    m->scale = r->scale;
-    m->applications = (uint32_t)r->applications;
-}
-
-static void encode_benchmark(encoded_job *e, const benchmark_result *r)
-{
-    Qd__BenchmarkResult *m = e->result.benchmark = &e->benchmark;
-    qd__benchmark_result__init(m);
-    m->seconds = r->seconds;
-    m->flops = r->flops;
-    m->bytes = r->bytes;
-    m->copy_bytes_per_second = r->copy_bandwidth;
-    m->link_reals = (uint32_t)r->link_reals;
-    if (r->has_halo)
-        snprintf(m->halo = e->halo, sizeof e->halo, "%s,%s,%s", transport_names[r->halo.route.near],
-                 transport_names[r->halo.route.far], overlap_names[r->halo.overlap]);
-}
-
-static void encode_profile(encoded_job *e, const profile_summary *s, int ranks)
-{
-    encoded_profile *p = e->profile = NEW(encoded_profile);
-    p->profile = (Qd__Profile){PROTOBUF_C_MESSAGE_INIT(&qd__profile__descriptor),
-                               s->seconds,
-                               (uint32_t)ranks,
-                               (size_t)s->count,
-                               p->list,
-                               (uint32_t)s->spans,
-                               s->dropped_spans};
-    e->result.profile = &p->profile;
-    for (int i = 0; i < s->count; i++) {
-        const summary_row *r = &s->rows[i];
-        const tally *over_ranks[] = {&r->least, &r->mean.tally, &r->most};
-        for (int n = 0; n < COUNT(over_ranks); n++) {
-            p->seconds[i][0][n] = over_ranks[n]->host_seconds;
-            p->seconds[i][1][n] = over_ranks[n]->device_seconds;
-        }
-        *(p->list[i] = &p->rows[i]) = (Qd__ProfileRow){PROTOBUF_C_MESSAGE_INIT(&qd__profile_row__descriptor),
-                                                       (char *)r->mean.name,
-                                                       r->mean.kind,
-                                                       r->mean.tally.calls,
-                                                       r->mean.tally.bytes,
-                                                       3,
-                                                       p->seconds[i][0],
-                                                       3,
-                                                       p->seconds[i][1]};
-    }
-}
-
-static void encode_token(encoded_job *e, const comms *c, const object *o)
-{
-    const geometry g = geometry_of(o->dims, c);
-    int sides[4];
+    const geometry g = geometry_of(o->dims, e->comms);
+    int sides[4], *numbers = arena_take(e->arena, sizeof(int[8]));
     process_grid(&g, sides);
     for (int mu = 0; mu < 4; mu++) {
-        e->local_dims[mu] = g.extent[mu];
-        e->rank_strides[mu] = grid_rank(c->grid.order, sides, (int[]){mu == 0, mu == 1, mu == 2, mu == 3});
+        numbers[mu] = g.extent[mu];
+        numbers[4 + mu] = grid_rank(e->comms->grid.order, sides, (int[]){mu == 0, mu == 1, mu == 2, mu == 3});
     }
-    Qd__Token *m = e->result.token = &e->token;
-    qd__token__init(m);
-    m->secret = (ProtobufCBinaryData){SECRET_BYTES, (uint8_t *)o->secret};
-    m->sub_grid = (uint32_t)c->sub_grid;
-    m->site_bytes = (uint32_t)o->site_bytes * (uint32_t)o->slices;
-    m->n_local_dims = m->n_rank_strides = 4;
-    m->local_dims = e->local_dims;
-    m->rank_strides = e->rank_strides;
+    Qd__Token *m = e->result->token = MESSAGE(e->arena, token);
+    *m = (Qd__Token){m->base,
+                     {SECRET_BYTES, o->secret},
+                     (uint32_t)e->comms->sub_grid,
+                     (uint32_t)o->site_bytes * (uint32_t)o->slices,
+                     4,
+                     numbers,
+                     4,
+                     numbers + 4};
 }
 
-/* Gives a handle to what the job created. */
-static void hand_out(session *s, encoded_job *e)
+/* Gives a handle to what the job has created. */
+static void hand_out(session *s, client_job *j, encoder *e)
 {
-    job *j = e->job;
-    object *o = j->created;
+    object *o = j->job.created;
     if (session_object(s, j->wanted_handle)) {
-        describe_error(&j->error, QUARKD_INVALID, "the handle that was asked for is in use");
+        describe_error(&j->job.error, QUARKD_INVALID, "the handle that was asked for is in use");
         return;
     }
     if (o->kind == OBJECT_BUFFER && o->descriptor >= 0 && !s->peer.remote &&
-        !(e->result.has_descriptor = s->side && side_send_descriptor(s->side, o->descriptor))) {
-        describe_error(&j->error, QUARKD_INVALID, "a buffer needs the side socket, connected and read from");
+        !(e->result->has_descriptor = s->side && side_send_descriptor(s->side, o->descriptor))) {
+        describe_error(&j->job.error, QUARKD_INVALID, "a buffer needs the side socket, connected and read from");
         return;
     }
     if (o->kind == OBJECT_GAUGE) {
-        qd__gauge_result__init(e->result.gauge = &e->gauge);
-        e->gauge.plaquette = o->gauge->plaquette;
-        e->gauge.link_trace = o->gauge->link_trace;
-        e->gauge.n_dims = 4;
-        e->gauge.dims = o->dims;
-        e->gauge.fat_and_long = o->gauge->sets > 1;
-        e->gauge.checksum = o->gauge->checksum;
-        e->gauge.noise_checksum = o->gauge->noise_checksum;
-        e->gauge.temporal_gauge = o->gauge->temporal_gauge;
+        const gauge_field *u = o->gauge;
+        Qd__GaugeResult *m = e->result->gauge = MESSAGE(e->arena, gauge_result);
+        *m = (Qd__GaugeResult){m->base,     u->plaquette,      u->link_trace,    4, o->dims, u->sets > 1,
+                               u->checksum, u->temporal_gauge, u->noise_checksum};
     } else if (o->exported.valid) {
-        qd__export__init(e->result.exported = &e->export);
-        e->export.ipc_handle = (ProtobufCBinaryData){sizeof o->exported.memory, (uint8_t *)o->exported.memory};
-        e->export.pci_bus_id = o->exported.device;
+        Qd__Export *m = e->result->exported = MESSAGE(e->arena, export);
+        *m = (Qd__Export){m->base, {sizeof o->exported.memory, (uint8_t *)o->exported.memory}, o->exported.device};
     } else if (o->kind == OBJECT_ARRAY) {
-        encode_token(e, s->comms, o);
+        encode_token(e, o);
     }
-    e->result.handle = session_add_handle(s, o, j->wanted_handle);
-    j->created = NULL;
+    e->result->handle = session_add_handle(s, o, j->wanted_handle);
+    j->job.created = NULL;
 }
 
-static void encode_job(session *s, encoded_job *e)
+static Qd__Result *encode_result(session *s, client_job *finished, arena *parts)
 {
-    job *j = e->job;
-    qd__result__init(&e->result);
-    e->result.job = j->id;
-    e->result.queue_seconds = j->started_at - j->submitted_at;
-    e->result.seconds = j->finished_at - j->started_at;
-    e->result.transfer_seconds = j->spent[PHASE_TRANSFER];
-    e->result.setup_seconds = j->spent[PHASE_SETUP];
-    e->result.solve_seconds = j->spent[PHASE_SOLVE];
-    e->result.communication_seconds = j->spent[PHASE_COMMUNICATION];
-    e->result.device_seconds = j->share.seconds;
-    e->result.faulted_alone = j->faulted_alone;
-    e->result.n_values = j->value_count;
-    e->result.values = j->values;
+    job *j = &finished->job;
+    Qd__Result *m = MESSAGE(parts, result);
+    encoder e = {j, m, parts, s->comms, encode_error};
+    m->job = finished->id;
+    m->queue_seconds = j->started_at - j->submitted_at;
+    m->seconds = j->finished_at - j->started_at;
+    m->transfer_seconds = j->spent[PHASE_TRANSFER];
+    m->setup_seconds = j->spent[PHASE_SETUP];
+    m->solve_seconds = j->spent[PHASE_SOLVE];
+    m->communication_seconds = j->spent[PHASE_COMMUNICATION];
+    m->device_seconds = j->share.seconds;
+    m->faulted_alone = j->faulted_alone;
+    m->n_values = j->value_count;
+    m->values = j->values;
     if (j->created && !j->error.status)
-        hand_out(s, e);
-    if (j->type == &solve_job || j->type == &apply_job || j->type == &multi_shift_job)
-        e->result.solve = encode_solve(&e->solve, &j->solve);
-    if (j->part_count)
-        encode_parts(e);
-    if (j->space.count)
-        encode_space(e, &j->space);
-    if (j->profile)
-        encode_profile(e, j->profile, s->comms->size);
-    if (j->type == &benchmark_job)
-        encode_benchmark(e, &j->benchmark);
-    e->result.error = encode_error(&e->error, j->error.status, &j->error);
+        hand_out(s, finished, &e);
+    if (j->result && !j->device_failed)
+        j->operation->encode(&e);
+    m->error = encode_error(&e, &j->error);
+    return m;
 }
 
 void reply_news(session *s)
 {
+    client_job *finished[MAX_RESULTS];
     Qd__Result *results[MAX_RESULTS];
-    Qd__Progress progress[MAX_PROGRESS], *progress_list[MAX_PROGRESS];
-    Qd__News news = QD__NEWS__INIT;
-    news.finished = results;
-    news.running = progress_list;
-
-    size_t values = 0;
-    for (const job *j = s->finished; j && news.n_finished < MAX_RESULTS; j = j->next_in_session, news.n_finished++)
-        if ((values += j->profile ? MAX_VALUES : j->value_count) > MAX_VALUES && news.n_finished)
-            break;
-    encoded_job *encoded = NEW_ARRAY(encoded_job, news.n_finished);
-    for (size_t i = 0; i < news.n_finished; i++) {
-        encoded[i].job = session_take_finished(s);
-        encode_job(s, &encoded[i]);
-        results[i] = &encoded[i].result;
+    Qd__Progress *progress[MAX_PROGRESS];
+    Qd__News news = {PROTOBUF_C_MESSAGE_INIT(&qd__news__descriptor), 0, results, 0, progress};
+    arena parts = NULL;
+    for (size_t bytes = 0; s->finished && news.n_finished < MAX_RESULTS && bytes < FULL_REPLY_BYTES;
+         news.n_finished++) {
+        finished[news.n_finished] = session_take_finished(s);
+        bytes +=
+            qd__result__get_packed_size(results[news.n_finished] = encode_result(s, finished[news.n_finished], &parts));
     }
-    for (const job *j = s->unfinished; j && news.n_running < MAX_PROGRESS; j = j->next_in_session) {
-        if (!j->started)
-            continue;
-        Qd__Progress *m = progress_list[news.n_running] = &progress[news.n_running];
-        news.n_running++;
-        qd__progress__init(m);
-        m->job = j->id;
-        m->iterations = (uint32_t)j->iterations;
-        m->residual = j->residual;
+    for (const client_job *j = s->unfinished; j && news.n_running < MAX_PROGRESS; j = j->next) {
+        if (j->job.started) {
+            Qd__Progress *m = progress[news.n_running++] = MESSAGE(&parts, progress);
+            *m = (Qd__Progress){m->base, j->id, (uint32_t)j->job.iterations, j->job.residual};
+        }
     }
-
-    Qd__Reply reply = QD__REPLY__INIT;
-    reply.body_case = QD__REPLY__BODY_NEWS;
-    reply.news = &news;
-    reply_send(s->waiting, &reply);
+    reply_send(s->waiting, REPLY(news, NEWS, &news));
     s->waiting = NULL;
     uv_timer_stop(&s->timer);
-    for (size_t i = 0; i < news.n_finished; i++) {
-        job_destroy(s->engine, encoded[i].job);
-        free(encoded[i].parts);
-        free(encoded[i].profile);
-    }
-    free(encoded);
+    for (size_t i = 0; i < news.n_finished; i++)
+        job_destroy(s->engine, finished[i]);
+    arena_free(&parts);
 }

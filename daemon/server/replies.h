@@ -1,9 +1,13 @@
 /* Encodes and sends replies. */
 #pragma once
-#include "quarkd.pb-c.h"
+#include "ops/common/operation.h"
 #include "server/session.h"
 
 void reply_send(exchange *, const Qd__Reply *);
+
+#define REPLY(member, KIND, message)                                                                    \
+    (&(Qd__Reply){PROTOBUF_C_MESSAGE_INIT(&qd__reply__descriptor), .body_case = QD__REPLY__BODY_##KIND, \
+                  .member = (message)})
 
 /* An empty reply if the status is QUARKD_OK. */
 void reply_outcome(exchange *, quarkd_status, const quarkd_error *);

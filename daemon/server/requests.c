@@ -2,7 +2,6 @@
 
 #include "base/heap.h"
 #include "server/administration.h"
-#include "server/job_decoding.h"
 #include "server/replies.h"
 
 #include <string.h>
@@ -23,6 +22,50 @@ static quarkd_status hello(service *v, exchange *x, peer from, const Qd__Hello *
     return QUARKD_OK;
 }
 
+typedef struct {
+    requester requester;
+    const service *service;
+    session *session;
+} session_requester;
+
+static object *find_handle(const requester *from, uint64_t handle)
+{
+    return session_object(((const session_requester *)from)->session, handle);
+}
+
+static bool is_administrator(const requester *from)
+{
+    return service_is_administrator(((const session_requester *)from)->service,
+                                    ((const session_requester *)from)->session);
+}
+
+static int take_descriptor(const requester *from, job *taker)
+{
+    side_connection *side = ((const session_requester *)from)->session->side;
+    client_job *j = (client_job *)taker;
+    j->has_descriptor = side && side_take_descriptor(side, &j->descriptor);
+    return j->has_descriptor ? j->descriptor : -1;
+}
+
+/* If it gives a job, that is the caller's, after a failure too. */
+static quarkd_status decode(const service *v, session *s, const Qd__Job *m, job **created, quarkd_error *err)
+{
+    const session_requester from = {{s->comms, s->user->uid, s->user->name, s->peer.remote, s->buffer_bytes,
+                                     find_handle, is_administrator, take_descriptor},
+                                    v,
+                                    s};
+    if (!(m->deadline_seconds >= 0 && m->deadline_seconds <= 1e9))
+        return fail(err, QUARKD_INVALID, "the deadline is %g; it must be 0 for none, or up to 10^9 seconds",
+                    m->deadline_seconds);
+    if (m->handle > s->last_restored_handle)
+        return fail(err, QUARKD_INVALID, "only a handle up to Hello's last_handle can be chosen");
+    TRY(job_decode(m, &from.requester, sizeof(client_job), created, err));
+    client_job *j = (client_job *)*created;
+    j->wanted_handle = m->handle;
+    j->expires_at = m->deadline_seconds ? clock_seconds() + m->deadline_seconds : 0;
+    return QUARKD_OK;
+}
+
 static quarkd_status submit(service *v, session *s, exchange *x, const Qd__Submit *m, quarkd_error *err)
 {
     if (!m->n_jobs)
@@ -33,32 +76,25 @@ static quarkd_status submit(service *v, session *s, exchange *x, const Qd__Submi
     job **jobs = NEW_ARRAY(job *, m->n_jobs);
     quarkd_status status = QUARKD_OK;
     size_t count = 0;
-    for (; count < m->n_jobs && !status; count++) {
-        /* Only these kinds of job ask, and the answer takes system calls. */
-        const Qd__Job__KindCase kind = m->jobs[count]->kind_case;
-        const bool privileged =
-            (kind == QD__JOB__KIND_REMOVE_NAME || kind == QD__JOB__KIND_OBSERVE) && service_is_administrator(v, s);
-        status = job_decode(s, privileged, m->jobs[count], jobs[count] = NEW(job), err);
-    }
+    for (; count < m->n_jobs && !status; count++)
+        status = decode(v, s, m->jobs[count], &jobs[count], err);
     Qd__Submitted submitted = QD__SUBMITTED__INIT;
     submitted.first_job = s->last_job + 1;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && jobs[i]; i++) {
+        client_job *j = (client_job *)jobs[i];
         if (status)
-            job_destroy(v->engine, jobs[i]);
+            job_destroy(v->engine, j);
         else
-            session_add_job(s, jobs[i]);
-        if (!status && jobs[i]->expires_at)
-            service_watch_deadline(v, jobs[i]->expires_at);
+            session_add_job(s, j);
+        if (!status && j->expires_at)
+            service_watch_deadline(v, j->expires_at);
     }
     if (!status)
         engine_submit(v->engine, jobs, count);
     free(jobs);
     TRY(status);
     v->jobs_in_engine += (int)count;
-    Qd__Reply reply = QD__REPLY__INIT;
-    reply.body_case = QD__REPLY__BODY_SUBMITTED;
-    reply.submitted = &submitted;
-    reply_send(x, &reply);
+    reply_send(x, REPLY(submitted, SUBMITTED, &submitted));
     return QUARKD_OK;
 }
 

@@ -3,6 +3,7 @@
 #include "base/fatal.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "ops/common/operation.h"
 #include "server/requests.h"
 #include "server/supervision.h"
 
@@ -184,7 +185,7 @@ static quarkd_status serve(server *s, const server_settings *settings, const cha
                            quarkd_error *err)
 {
     comms *c = s->service.comms;
-    TRY(engine_create(&settings->engine, c, wake_loop, &s->engine_news, &s->service.engine, err));
+    TRY(engine_create(&settings->engine, operation_table, c, wake_loop, &s->engine_news, &s->service.engine, err));
     TRY(side_socket_create(&s->loop, path, &settings->listeners, service_side_handlers(&s->service), &s->side, err));
     TRY(endpoint_create(&s->loop, address, &settings->listeners, !c->local_rank, service_endpoint_handlers(&s->service),
                         &s->service.endpoint, err));

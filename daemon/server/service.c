@@ -117,7 +117,7 @@ static void on_deadline(uv_timer_t *timer)
     const double now = clock_seconds();
     v->next_deadline = 0;
     for (session *s = v->sessions; s; s = s->next) {
-        for (job *j = s->unfinished; j; j = j->next_in_session) {
+        for (client_job *j = s->unfinished; j; j = j->next) {
             if (j->expires_at > now)
                 service_watch_deadline(v, j->expires_at);
             else if (j->expires_at)
@@ -134,31 +134,14 @@ void service_watch_deadline(service *v, double expires_at)
     uv_timer_start(&v->deadline_timer, on_deadline, (uint64_t)fmax(1, ceil(1e3 * (expires_at - clock_seconds()))), 0);
 }
 
-static void explain_stop(const job *j, quarkd_error *err)
-{
-    if (err->status == QUARKD_DEVICE_FAULT && !j->started)
-        describe_error(err, QUARKD_UNAVAILABLE, "the daemon is stopping after a fault of its device");
-    if (err->status != QUARKD_CANCELLED)
-        return;
-    if (j->stopped_as == QUARKD_UNAVAILABLE)
-        describe_error(err, QUARKD_UNAVAILABLE, "the daemon is shutting down");
-    else if (j->stopped_as == QUARKD_DEADLINE)
-        describe_error(err, QUARKD_DEADLINE, "the deadline passed while the job was %s",
-                       j->started ? "running" : "queued");
-    else if (j->stopped_as == QUARKD_DENIED)
-        describe_error(err, QUARKD_CANCELLED, "the job was cancelled by an administrator");
-}
-
 void service_collect(service *v)
 {
-    for (job *j = engine_collect(v->engine), *next; j; j = next) {
-        next = j->next;
+    for (job *done = engine_collect(v->engine), *next; done; done = next) {
+        client_job *j = (client_job *)done;
+        next = done->next;
         v->jobs_in_engine--;
-        explain_stop(j, &j->error);
-        for (int i = 0; i < j->part_count; i++)
-            explain_stop(j, &j->parts[i].error);
-        if (j->faulted_alone)
-            log_warning("a job of %s had the device to itself when that failed", ((session *)j->session)->user->name);
+        if (done->faulted_alone)
+            log_warning("a job of %s had the device to itself when that failed", j->session->user->name);
         session_job_finished(j->session, j);
     }
     for (session *s = v->sessions; s; s = s->next)

@@ -48,7 +48,7 @@ void session_end(session *s)
     uv_timer_stop(&s->timer);
     const bool client_has_gone = !s->side || side_connection_mute(s->side);
     session_stop_all(s, QUARKD_CANCELLED);
-    for (job *j; (j = session_take_finished(s));)
+    for (client_job *j; (j = session_take_finished(s));)
         job_destroy(s->engine, j);
     for (size_t i = 0; i < s->handle_count; i++)
         (client_has_gone ? engine_release : engine_discard)(s->engine, s->handles[i].object);
@@ -124,31 +124,30 @@ quarkd_status session_check_room(const session *s, size_t jobs, quarkd_error *er
     return QUARKD_OK;
 }
 
-void session_add_job(session *s, job *j)
+void session_add_job(session *s, client_job *j)
 {
     j->id = ++s->last_job;
-    j->uid = s->user->uid;
     j->session = s;
-    *(j->link_in_session = s->unfinished_end) = j;
-    s->unfinished_end = &j->next_in_session;
+    *(j->link = s->unfinished_end) = j;
+    s->unfinished_end = &j->next;
     s->job_count++;
     s->user->unfinished++;
     s->user->uncollected++;
 }
 
-void session_stop_job(session *s, job *j, quarkd_status cause)
+void session_stop_job(session *s, client_job *j, quarkd_status cause)
 {
     if (j->stopped_as)
         return;
     j->stopped_as = cause;
-    engine_cancel(s->engine, j);
+    engine_cancel(s->engine, &j->job);
 }
 
 quarkd_status session_cancel(session *s, uint64_t id, quarkd_error *err)
 {
     if (id == 0 || id > s->last_job)
         return fail(err, QUARKD_NOT_FOUND, "this session has no job %llu", (unsigned long long)id);
-    for (job *j = s->unfinished; j && j->id <= id; j = j->next_in_session)
+    for (client_job *j = s->unfinished; j && j->id <= id; j = j->next)
         if (j->id == id)
             session_stop_job(s, j, QUARKD_CANCELLED);
     return QUARKD_OK;
@@ -156,46 +155,46 @@ quarkd_status session_cancel(session *s, uint64_t id, quarkd_error *err)
 
 void session_stop_all(session *s, quarkd_status cause)
 {
-    for (job *j = s->unfinished; j; j = j->next_in_session)
+    for (client_job *j = s->unfinished; j; j = j->next)
         session_stop_job(s, j, cause);
 }
 
-void session_job_finished(session *s, job *j)
+void session_job_finished(session *s, client_job *j)
 {
-    if ((*j->link_in_session = j->next_in_session))
-        j->next_in_session->link_in_session = j->link_in_session;
+    if ((*j->link = j->next))
+        j->next->link = j->link;
     else
-        s->unfinished_end = j->link_in_session;
+        s->unfinished_end = j->link;
     s->user->unfinished--;
-    s->user->solves += !j->type->in_batches || !j->solve.has_solution ? 0 : j->part_count ? (uint64_t)j->part_count : 1;
+    s->user->solves += j->job.device_failed ? 0 : (uint64_t)j->job.solves;
     if (s->ended) {
         s->user->uncollected--;
         job_destroy(s->engine, j);
         free_when_drained(s);
         return;
     }
-    j->next_in_session = NULL;
+    j->next = NULL;
     *s->finished_end = j;
-    s->finished_end = &j->next_in_session;
+    s->finished_end = &j->next;
 }
 
-job *session_take_finished(session *s)
+client_job *session_take_finished(session *s)
 {
-    job *j = s->finished;
+    client_job *j = s->finished;
     if (!j)
         return NULL;
-    if (!(s->finished = j->next_in_session))
+    if (!(s->finished = j->next))
         s->finished_end = &s->finished;
     s->job_count--;
     s->user->uncollected--;
     return j;
 }
 
-void job_destroy(engine *e, job *j)
+void job_destroy(engine *e, client_job *j)
 {
-    if (j->created)
-        engine_release(e, j->created);
+    if (j->job.created)
+        engine_release(e, j->job.created);
     if (j->has_descriptor)
         close(j->descriptor);
-    job_free(j);
+    job_free(&j->job);
 }

@@ -4,6 +4,19 @@
 #include "server/side_socket.h"
 #include "server/users.h"
 
+/* A job, with what the server knows of it. */
+typedef struct client_job {
+    job job;
+    uint64_t id;
+    struct session *session;
+    struct client_job *next, **link; /* in its session */
+    int descriptor;                  /* of a buffer that the client has offered, if `has_descriptor` */
+    bool has_descriptor;
+    uint64_t wanted_handle;
+    double expires_at;
+    quarkd_status stopped_as; /* Why the server has cancelled it. QUARKD_DENIED stands for an administrator. */
+} client_job;
+
 enum { MAX_SESSION_JOBS = 4096, MAX_SESSION_HANDLES = 16384 };
 
 typedef struct session {
@@ -26,7 +39,7 @@ typedef struct session {
     size_t buffer_bytes; /* that its handles name */
     uint64_t last_handle, last_job, last_restored_handle;
 
-    job *unfinished, **unfinished_end, *finished, **finished_end; /* linked by next_in_session */
+    client_job *unfinished, **unfinished_end, *finished, **finished_end;
     int job_count;
 
     exchange *waiting;
@@ -45,18 +58,18 @@ uint64_t session_add_handle(session *, object *, uint64_t wanted);
 quarkd_status session_release(session *, uint64_t number, quarkd_error *);
 
 quarkd_status session_check_room(const session *, size_t jobs, quarkd_error *);
-void session_add_job(session *, job *);
+void session_add_job(session *, client_job *);
 quarkd_status session_cancel(session *, uint64_t id, quarkd_error *);
 
 /* `cause` is the job's `stopped_as`. */
-void session_stop_job(session *, job *, quarkd_status cause);
+void session_stop_job(session *, client_job *, quarkd_status cause);
 void session_stop_all(session *, quarkd_status cause);
 
 /* Takes back a job that the engine has finished. */
-void session_job_finished(session *, job *);
+void session_job_finished(session *, client_job *);
 
 /* The oldest finished job, for job_destroy; or NULL. */
-job *session_take_finished(session *);
+client_job *session_take_finished(session *);
 
 /* Releases what the job created, unless that has been given a handle. */
-void job_destroy(engine *, job *);
+void job_destroy(engine *, client_job *);

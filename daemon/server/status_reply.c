@@ -77,8 +77,5 @@ void reply_status(exchange *x, const engine_status *s, const comms *c, int sessi
     status.uptime_seconds = uptime_seconds;
     status.n_counters = COUNT(rows);
     status.counters = list;
-    Qd__Reply reply = QD__REPLY__INIT;
-    reply.body_case = QD__REPLY__BODY_STATUS;
-    reply.status = &status;
-    reply_send(x, &reply);
+    reply_send(x, REPLY(status, STATUS, &status));
 }

@@ -1,5 +1,6 @@
 #include "server/supervision.h"
 
+#include <stdlib.h>
 #include <systemd/sd-daemon.h>
 
 static void feed_watchdog(uv_timer_t *timer)

@@ -3,6 +3,7 @@
 #include "settings/table.h"
 
 #include <pwd.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>

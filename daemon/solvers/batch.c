@@ -71,10 +71,10 @@ static launch_context context_of(const batch *b, int width)
 {
     return (launch_context){.device = b->device,
                             .stream = b->stream,
-                            .lattice = &b->problem.lattice,
+                            .lattice = &b->problem.op.lattice,
                             .slots = (slot *)b->table.data,
                             .width = width,
-                            .parity = b->problem.parity};
+                            .parity = b->problem.op.parity};
 }
 
 static void queue_both_widths(void *context)
@@ -88,7 +88,7 @@ static void queue_both_widths(void *context)
 
 bool batch_prepare(device *d, const krylov_problem *p, const slot *model, preparation level)
 {
-    block_plan plan = {{.device = d, .lattice = &p->lattice, .parity = p->parity, .model = model}, p, 1};
+    block_plan plan = {{.device = d, .lattice = &p->op.lattice, .parity = p->op.parity, .model = model}, p, 1};
     return device_prepare(d, level, queue_both_widths, &plan);
 }
 
@@ -221,8 +221,8 @@ static bool has_halo_room(batch *b)
     const krylov_problem *p = &b->problem;
     if (!b->width)
         b->halo_limit = MAX_WIDTH;
-    else if (b->width < b->halo_limit && operator_reserve_halo(b->device, &p->lattice, &p->op, p->parity,
-                                                               class_widths[width_class(b->width + 1)], NULL))
+    else if (b->width < b->halo_limit && p->op.methods->reserve_halo &&
+             p->op.methods->reserve_halo(b->device, &p->op, class_widths[width_class(b->width + 1)], NULL))
         b->halo_limit = b->width;
     return b->width < b->halo_limit;
 }
@@ -429,8 +429,8 @@ quarkd_status batch_create(device *d, const krylov_problem *p, batch_counters *c
         b->blocks[i].reports = (slot_report *)reports.data + (ptrdiff_t)i * MAX_WIDTH;
     be->fill(be, b->stream, table.data, 0, table.bytes);
 
-    b->pace.estimate = action_of(p->op.action)->iteration_passes *
-                       (double)vector_bytes(&p->lattice, p->parity, p->op.precision[SLOPPY]) / be->bandwidth;
+    b->pace.estimate =
+        (double)p->op.passes * (double)vector_bytes(&p->op.lattice, p->op.parity, p->op.precision) / be->bandwidth;
     *created = b;
     return QUARKD_OK;
 }

@@ -5,7 +5,7 @@
 
 static void bicgstab_iterate(launch_context *l, const krylov_problem *p)
 {
-    const int precision = p->op.precision[SLOPPY];
+    const int precision = p->op.precision;
 
     l->gate = GATE_ITERATE;
     krylov_apply(l, p, V_V, V_P, (fusion){.kind = FUSE_SHADOW}); /* v = K p */

@@ -14,7 +14,7 @@ _Static_assert(V_P == V_R + 1, "the two alternate");
 static void add(launch_context *l, const krylov_problem *p, int out, int first, int coefficient, int second)
 {
     const term terms[] = {{first, UNIT_COEFFICIENT}, {second, coefficient}};
-    basis_combine(l, p->op.precision[SLOPPY], out, terms, 2, false);
+    basis_combine(l, p->op.precision, out, terms, 2, false);
 }
 
 static void bicg_step(launch_context *l, const krylov_problem *p, int j)
@@ -23,7 +23,7 @@ static void bicg_step(launch_context *l, const krylov_problem *p, int j)
     l->gate = GATE_ITERATE | GATE_STEP;
     launch_reduction(l, KERNEL_bicg_alpha, NULL);
     l->gate = GATE_ITERATE;
-    basis_accumulate(l, p->op.precision[SLOPPY], V_X, (term[]){{U(0), TABLE_STEP}}, 1);
+    basis_accumulate(l, p->op.precision, V_X, (term[]){{U(0), TABLE_STEP}}, 1);
     for (int i = 0; i <= j; i++)
         add(l, p, R(i), R(i), TABLE_STEP + 1, U(i + 1));
     const bool last = j + 1 == p->length;
@@ -37,7 +37,7 @@ static void bicg_step(launch_context *l, const krylov_problem *p, int j)
 
 static void bicgstab_l_cycle(launch_context *l, const krylov_problem *p)
 {
-    const int precision = p->op.precision[SLOPPY], n = p->length;
+    const int precision = p->op.precision, n = (int)p->length;
     l->gate = GATE_ITERATE;
     for (int j = 0; j < n; j++)
         bicg_step(l, p, j);

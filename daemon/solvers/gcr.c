@@ -7,23 +7,6 @@
 #define Z(k) (V_T + 2 * (k))
 #define W(k) (V_T + 2 * (k) + 1)
 
-/* z is about K^-1 r, by some steps of minimal residual. It may use V_P and V_V. */
-static void precondition(launch_context *l, const krylov_problem *p, int z)
-{
-    const int precision = p->op.precision[SLOPPY];
-    if (!p->mr_steps)
-        basis_combine(l, precision, z, (term[]){{V_R, UNIT_COEFFICIENT}}, 1, false);
-    for (int step = 0; step < p->mr_steps; step++) {
-        const int s = step ? V_P : V_R;
-        krylov_apply(l, p, V_V, s, (fusion){FUSE_MINIMISE, .z = s}); /* v = K s */
-        launch_reduction(l, KERNEL_mr_step, NULL);
-        const term terms[] = {{z, UNIT_COEFFICIENT}, {s, TABLE_STEP}};
-        basis_combine(l, precision, z, terms + !step, 2 - !step, false); /* z += a s */
-        if (step + 1 < p->mr_steps)
-            basis_combine(l, precision, V_P, (term[]){{s, UNIT_COEFFICIENT}, {V_V, TABLE_STEP + 1}}, 2, false);
-    }
-}
-
 /* Makes w_k orthogonal to the earlier ones, and moves z_k with it. */
 static void orthogonalise(launch_context *l, int precision, int k)
 {
@@ -43,10 +26,13 @@ static void orthogonalise(launch_context *l, int precision, int k)
 /* From one restart to the next. A slot that freezes on the way starts the next cycle afresh. */
 static void gcr_cycle(launch_context *l, const krylov_problem *p)
 {
-    const int precision = p->op.precision[SLOPPY];
+    const int precision = p->op.precision;
     l->gate = GATE_ITERATE;
     for (int k = 0; k < p->length; k++) {
-        precondition(l, p, Z(k));
+        if (p->preconditioner.apply)
+            p->preconditioner.apply(l, p, Z(k), V_R);
+        else
+            basis_combine(l, precision, Z(k), (term[]){{V_R, UNIT_COEFFICIENT}}, 1, false);
         krylov_apply(l, p, W(k), Z(k), (fusion){0});
         if (k)
             orthogonalise(l, precision, k);
@@ -58,5 +44,10 @@ static void gcr_cycle(launch_context *l, const krylov_problem *p)
     }
 }
 
-const krylov_method gcr_method = {
-    .name = "gcr", .vectors = 3, .default_length = 8, .max_length = MAX_RESTART, .patience = 50, .iterate = gcr_cycle};
+const krylov_method gcr_method = {.name = "gcr",
+                                  .vectors = 3,
+                                  .default_length = 8,
+                                  .max_length = MAX_RESTART,
+                                  .flexible = true,
+                                  .patience = 50,
+                                  .iterate = gcr_cycle};

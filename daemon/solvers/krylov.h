@@ -1,53 +1,56 @@
-/* Mixed-precision Krylov solvers, on every slot of a lane at once. Each slot is its own recurrence.
+/* Mixed-precision Krylov solvers, on every slot of a launch context at once. Each slot is its own recurrence.
  *
- * A solver is asked for S y = c, and iterates in the sloppy precision on K = L S. A reliable update adds what the
- * iterations found to y, computes c - S y in double, tests the stopping rules on that, and hands L (c - S y) back to
- * the iterations. The rules thus hold for S, whatever L makes the iterations converge. */
+ * A solver iterates on the K of its operator. A reliable update adds what the iterations have found to y, computes
+ * c - S y in double, tests the stopping rules on that, and hands L (c - S y) back to the iterations. The rules
+ * therefore hold for S, whatever L is. */
 #pragma once
-#include "solvers/system.h"
+#include "solvers/operator.h"
 
-/* Everything that the launches depend on: solves with equal problems can share a batch. It is compared as bytes. */
-typedef struct {
-    geometry lattice;
-    operator_kind op;
-    quarkd_solver solver;
-    int length, mr_steps; /* of a cycle, and of GCR's preconditioner; 0 for the solvers without */
-    int parity;
-    int shifted, iteration_shifted; /* S, and K */
-    product checked;                /* S, without its shift */
-    product left;                   /* L */
-    factor iterated;                /* K for BiCGStab; F for CG, with K = F^+ F + shift */
-} krylov_problem;
+typedef struct krylov_method krylov_method;
+typedef struct krylov_problem krylov_problem;
 
+/* The part of a preconditioner that works inside the iterations of a flexible solver. */
 typedef struct {
+    /* Queues z = K^-1 r, approximately. It may use V_P and V_V. It is NULL for no preconditioner. */
+    void (*apply)(launch_context *, const krylov_problem *, int z, int r);
+    const void *state; /* What it reads besides the slots. Solves with different states do not share a batch. */
+    int64_t steps;
+} approximate_inverse;
+
+/* Everything that the launches depend on. Solves whose problems are equal as bytes can share a batch. */
+struct krylov_problem {
+    const krylov_method *method;
+    int64_t length; /* The length of a cycle, or 0 for a method that has none. */
+    linear_operator op;
+    approximate_inverse preconditioner;
+};
+
+struct krylov_method {
     const char *name;
-    int vectors; /* from V_R on, and two more for each step of a cycle */
+    int vectors; /* It takes so many from V_R on, and two more for each step of a cycle. */
     int default_length, max_length;
-    bool hermitian; /* K is F^+ F + shift */
-    bool shadow;    /* rho is (shadow, r), not (p, r) */
-    int patience;   /* iterations without a new least residual, on top of a quarter of all so far */
+    bool hermitian; /* K is F^+ F + shift. */
+    bool flexible;  /* It takes a preconditioner. */
+    bool shadow;    /* rho is (shadow, r), and not (p, r). */
+    int patience;   /* It stalls after so many iterations without a new least residual, plus a quarter of all so far. */
     /* Queues one iteration, or one cycle. It does not wait for the device, so it can be captured in a graph. */
     void (*iterate)(launch_context *, const krylov_problem *);
-} krylov_method;
+};
 
 extern const krylov_method cg_method, eigcg_method, multi_shift_method, bicgstab_method, bicgstab_l_method, gcr_method;
 
-/* NULL for an unknown solver. */
-const krylov_method *method_of(quarkd_solver);
-
-/* Queues a reliable update for the slots that ask for one. It is also how a slot starts. */
+/* Queues a reliable update for the slots that ask for one. A slot also starts with one. */
 void krylov_update(const launch_context *, const krylov_problem *);
 
-/* Its first part: L (c - S y) in double, into the vector that residual_place gives. It uses the other temporaries, and
- * reports |c - S y|^2 and the heavy-quark sum as the last two sums. */
-void krylov_residual(launch_context *, const krylov_problem *);
-int residual_place(const krylov_problem *);
-
-/* The same without L, into V_WORK0. */
+/* Queues V_WORK0 = c - S y in double. It reports |c - S y|^2 and the heavy-quark sum as the last two sums. */
 void krylov_checked_residual(launch_context *, const krylov_problem *);
 
-/* out = K in, for a solver that is not Hermitian. */
-void krylov_apply(launch_context *, const krylov_problem *, int out, int in, fusion);
+/* Queues L times that residual, and returns the vector that gets it. */
+int krylov_iterated_residual(launch_context *, const krylov_problem *);
 
-/* Whole cycles, and at least one. */
+/* Queues out = K in, or for a Hermitian method out = F in or F^+ in. */
+void krylov_apply(launch_context *, const krylov_problem *, int out, int in, fusion);
+void krylov_apply_adjoint(launch_context *, const krylov_problem *, int out, int in, fusion);
+
+/* Queues about so many iterations, in whole cycles and at least one. */
 void krylov_iterate(const launch_context *, const krylov_problem *, int iterations);

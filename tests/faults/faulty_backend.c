@@ -1,15 +1,52 @@
 /* Wraps the back ends of faulty-quarkd, which is otherwise the real daemon. */
-#include "backend.h"
 #include "faults/masses.h"
+#include "launch_list.h"
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static unsigned (*real_launch)(backend *, stream *, const launch *);
 
+static bool (*real_prepare)(backend *, preparation, const launch_list *);
+
+/* With SLOW_COMPILER, a kernel variant is there only from the second time that it is prepared. Launching it before
+ * that is a fault, where a GPU would make the engine wait. */
+static bool is_compiled(const launch *l, bool start)
+{
+    static struct variant {
+        uint64_t kernel, precision, options, sums, spins, sparse;
+    } known[4096];
+    static int count;
+    const bool over_slots = kernel_table[l->kernel].domain == OVER_SLOTS;
+    const struct variant v = {l->kernel,
+                              (uint64_t)l->precision,
+                              l->frame.options,
+                              over_slots ? 0 : (uint64_t)l->frame.sums,
+                              (uint64_t)launch_spins(l),
+                              l->sparse && !over_slots};
+    for (int i = 0; i < count; i++)
+        if (memcmp(&known[i], &v, sizeof v) == 0)
+            return true;
+    if (start && count < COUNT(known))
+        known[count++] = v;
+    return !getenv("SLOW_COMPILER");
+}
+
+static bool slow_prepare(backend *b, preparation level, const launch_list *list)
+{
+    bool compiled = true;
+    for (const struct recorded_launch *r = list->first; r; r = r->next)
+        compiled &= is_compiled(&r->launch, true);
+    return real_prepare(b, level, list) && compiled;
+}
+
 static unsigned faulty_launch(backend *b, stream *s, const launch *l)
 {
+    if (!is_compiled(l, false))
+        backend_fail(b, "%s in %s precision was launched before it had been compiled", kernel_table[l->kernel].name,
+                     precision_names[l->precision]);
     if (l->precision == PRECISION_HALF && is_hop(l) && getenv("WRONG_HALF_HOPS")) {
         hop_args wrong = *(const hop_args *)l->args;
         launch altered = *l;
@@ -43,6 +80,8 @@ static unsigned faulty_launch(backend *b, stream *s, const launch *l)
     {                                                                                               \
         TRY(__real_##create(settings, b, err));                                                     \
         real_launch = (*b)->launch;                                                                 \
+        real_prepare = (*b)->prepare;                                                               \
+        (*b)->prepare = slow_prepare;                                                               \
         (*b)->launch = faulty_launch;                                                               \
         return QUARKD_OK;                                                                           \
     }

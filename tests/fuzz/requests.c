@@ -4,6 +4,7 @@
  * handles, and whose id is filled in. Their jobs get a few milliseconds before the session ends. */
 #include "server/requests.h"
 #include "fuzz/fuzz.h"
+#include "ops/common/operation.h"
 #include "settings/settings.h"
 #include "support/sample_requests.h"
 
@@ -72,7 +73,7 @@ static void start(void)
     d->service = (service){&d->loop, .comms = &d->comms, .listeners = &s->listeners, .policy = &s->policy};
     if (settings_read(&d->settings, COUNT(flags) - 1, flags, NULL) || uv_loop_init(&d->loop) ||
         uv_async_init(&d->loop, &d->news, on_news) ||
-        engine_create(&s->engine, &d->comms, wake, &d->news, &d->service.engine, NULL))
+        engine_create(&s->engine, operation_table, &d->comms, wake, &d->news, &d->service.engine, NULL))
         abort();
     service_init(&d->service);
 }

@@ -50,6 +50,16 @@ class Outputs(Case):
         self.assertIn("write-protected", self.quarkctl("trace", "--out", "old", status=1).stderr)
         self.assertEqual(self.contents(), before)
 
+    def test_neither_a_force_nor_a_spinor_replaces_a_gauge_file_even_a_truncated_one(self):
+        for name in "ildg", "milc", "nersc":
+            quarkd.write_gauge(self.folder / "whole", self.links, name)
+            (self.folder / "part").write_bytes((self.folder / "whole").read_bytes()[:-2000])
+            before = self.contents()
+            for command in COMMANDS[0], "gauge force --gauge u --gauge-action wilson --beta 6 --out":
+                for out in "whole", "part":
+                    self.assertIn("holds a gauge field", self.quarkctl(*command.split(), out, status=1).stderr)
+            self.assertEqual(self.contents(), before)
+
     def test_the_library_writes_nothing_else_over_a_gauge_file(self):
         before, sources = self.contents(), self.gauge.sources(STAGGERED, quarkd.Source())
         for attempt in (lambda path: sources.save(path, sources), self.gauge.eigen(STAGGERED, 1).save):

@@ -1,4 +1,5 @@
 #include "support/bare_client.h"
+#include "support/sample_requests.h"
 
 #include <nng/protocol/reqrep0/req.h>
 #include <stdio.h>
@@ -99,4 +100,25 @@ void attach_side(bare_client *c)
     REQUIRE(c->side >= 0 && connect(c->side, (struct sockaddr *)&address, sizeof address) == 0 &&
                 send(c->side, c->id, sizeof c->id, 0) == sizeof c->id && recv(c->side, &(char){0}, 1, 0) == 1,
             "cannot attach");
+}
+
+quarkd_status send_request(bare_client *c, const Qd__Request *m)
+{
+    TRY(bare_call(c, m->body_case, m->hello));
+    if (m->body_case != QD__REQUEST__BODY_SUBMIT)
+        return QUARKD_OK;
+    const quarkd_status status = next_result(c);
+    int descriptor;
+    if (c->reply->news->finished[0]->has_descriptor &&
+        receive_with_descriptor(c->side, &(char){0}, 1, &descriptor) == 1)
+        close(descriptor);
+    return status;
+}
+
+quarkd_status send_sample(bare_client *c, int which)
+{
+    Qd__Request *m = sample_request(which);
+    const quarkd_status status = send_request(c, m);
+    qd__request__free_unpacked(m, NULL);
+    return status;
 }

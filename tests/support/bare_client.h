@@ -27,3 +27,7 @@ Qd__Submit *one_job(Qd__Job__KindCase, void *body);
 /* These return the job's status, and leave its Result in the reply. */
 quarkd_status bare_run(bare_client *, Qd__Job__KindCase, void *body);
 quarkd_status next_result(bare_client *);
+
+/* These send a request, or one of sample_requests.h, and wait for its job if it has one. */
+quarkd_status send_request(bare_client *, const Qd__Request *);
+quarkd_status send_sample(bare_client *, int which);

@@ -121,6 +121,11 @@ quarkd_action plain_action(quarkd_action_kind, double mass);
 problem slow_problem(quarkd_session *);
 quarkd_job *submit_slow_solve(const problem *, quarkd_spinor *out);
 
+/* Jobs with one output run one after another, so these get more outputs than a user can have jobs running. `jobs` may
+ * be NULL. */
+enum { SEPARATE_OUTPUTS = 170 };
+void submit_slow_solves(const problem *, quarkd_options, int count, quarkd_job **jobs);
+
 /* Such a solve without the wait. The solver and the iteration limit are set here. */
 quarkd_status try_slow_solve(const problem *, quarkd_options, quarkd_spinor *out, quarkd_job **);
 int iterations_so_far(quarkd_job *);

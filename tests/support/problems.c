@@ -144,3 +144,14 @@ void check_service(quarkd_session *s)
     solve_and_check(&p, &a, &o);
     problem_destroy(&p);
 }
+
+void submit_slow_solves(const problem *p, quarkd_options o, int count, quarkd_job **jobs)
+{
+    quarkd_spinor *out[SEPARATE_OUTPUTS];
+    for (int i = 0; i < count; i++) {
+        quarkd_job *job;
+        if (i < SEPARATE_OUTPUTS)
+            out[i] = new_spinor(p, &(number *){NULL});
+        OK(try_slow_solve(p, o, out[i % SEPARATE_OUTPUTS], jobs ? &jobs[i] : &job));
+    }
+}

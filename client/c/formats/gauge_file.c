@@ -122,6 +122,15 @@ quarkd_status quarkd_gauge_file_dims(const char *path, int dims[4], quarkd_error
     return sound ? QUARKD_OK : fail(err, status, "%s", cause.message);
 }
 
+const char *gauge_file_format(const char *path)
+{
+    quarkd_gauge_file file = {0};
+    bool sound = false;
+    gauge_file_read(path, NULL, note_header, &sound, &file, NULL);
+    /* Propagators and spaces are SciDAC files too. */
+    return sound || (file.format && strcmp(file.format, "scidac") != 0) ? file.format : NULL;
+}
+
 void quarkd_gauge_file_free(quarkd_gauge_file *file)
 {
     if (file)

@@ -30,3 +30,9 @@ quarkd_status gauge_file_allocate(const input *, quarkd_gauge_file *, uint64_t o
 /* Compares with the values in a header. A NAN is not compared. */
 quarkd_status gauge_file_verify(const quarkd_gauge_file *, double plaquette, double link_trace, double tolerance,
                                 quarkd_error *);
+
+/* The format of a file that holds a gauge field, even one that is truncated or does not state its lattice; or NULL. */
+const char *gauge_file_format(const char *path);
+
+/* Like quarkd_array_write, but an array in the shape of links may replace a gauge file of any format. */
+quarkd_status npy_write(const char *path, int rank, const int *shape, const double *data, quarkd_error *);

@@ -133,5 +133,5 @@ quarkd_status quarkd_gauge_file_write(const char *path, const char *format, int 
                         f.bits);
     if (writers[row].write)
         return output_with(path, true, writers[row].write, &f, err);
-    return quarkd_array_write(path, 7, (int[]){dims[3], dims[2], dims[1], dims[0], 4, 3, 3}, links, err);
+    return npy_write(path, 7, (int[]){dims[3], dims[2], dims[1], dims[0], 4, 3, 3}, links, err);
 }

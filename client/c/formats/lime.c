@@ -42,13 +42,14 @@ static void read_xml(contents *c, const char *type, const char *xml)
 static quarkd_status scan(const input *in, contents *c, quarkd_error *err)
 {
     for (uint64_t offset = 0; offset < in->size && !c->has_checksum;) {
-        lime_record r;
-        TRY(lime_next(in, &offset, &r, err));
+        lime_record r = {0};
+        const quarkd_status status = lime_next(in, &offset, &r, err);
         const bool ildg = strcmp(r.type, "ildg-binary-data") == 0;
+        c->ildg |= ildg && !c->has_data; /* A truncated file is still known by it. */
+        TRY(status);
         if (ildg || strcmp(r.type, "scidac-binary-data") == 0) {
             if (c->has_data)
                 break;
-            c->ildg = ildg;
             c->has_data = true;
             c->data_offset = r.offset;
             c->data_bytes = r.bytes;
@@ -98,7 +99,9 @@ static void read_site(void *context, uint64_t site, const unsigned char *record)
 static quarkd_status read_lime(const input *in, quarkd_gauge_file *file, quarkd_error *err)
 {
     contents c = {0};
-    TRY(scan(in, &c, err));
+    const quarkd_status scanned = scan(in, &c, err);
+    file->format = c.ildg ? "ildg" : NULL;
+    TRY(scanned);
     if (!c.dims[0] && !c.bits)
         TRY(take_expected_dims(in, &c, err));
     if (c.bits != 32 && c.bits != 64)

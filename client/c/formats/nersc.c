@@ -114,6 +114,7 @@ static void read_link(void *context, uint64_t number, const unsigned char *recor
 
 static quarkd_status read_nersc(const input *in, quarkd_gauge_file *file, quarkd_error *err)
 {
+    file->format = "nersc";
     header h = {first_word(in), strstr(first_word(in), "END_HEADER")};
     const char *newline = h.end ? strchr(h.end, '\n') : NULL;
     if (!newline)
@@ -138,7 +139,6 @@ static quarkd_status read_nersc(const input *in, quarkd_gauge_file *file, quarkd
     TRY(input_records(in, offset, link_bytes, 4 * count_sites(file->dims), read_link, &r, err));
 
     char checksum[MAX_VALUE], *end;
-    file->format = "nersc";
     file->bits = r.reals.bits;
     file->has_checksum = *value_of(&h, "CHECKSUM", checksum);
     if (file->has_checksum && (strtoull(checksum, &end, 16) != r.sum || *end))

@@ -191,11 +191,20 @@ static bool write_array(FILE *out, const void *context)
     return fwrite(a->data, 2 * sizeof *a->data, count, out) == count;
 }
 
-quarkd_status quarkd_array_write(const char *path, int rank, const int *shape, const double *data, quarkd_error *err)
+quarkd_status npy_write(const char *path, int rank, const int *shape, const double *data, quarkd_error *err)
 {
     TRY(check_arguments(path, rank, shape, data, err));
     array a = {rank, .data = (double *)data};
     memcpy(a.shape, shape, (size_t)rank * sizeof *shape);
     const bool of_links = rank == 7 && shape[4] == 4 && shape[5] == 3 && shape[6] == 3;
     return output_with(path, of_links, write_array, &a, err);
+}
+
+quarkd_status quarkd_array_write(const char *path, int rank, const int *shape, const double *data, quarkd_error *err)
+{
+    TRY(check_arguments(path, rank, shape, data, err));
+    const char *held = gauge_file_format(path);
+    if (held && strcmp(held, "npy") != 0)
+        TRY(quarkd_output_check(path, false, err));
+    return npy_write(path, rank, shape, data, err);
 }

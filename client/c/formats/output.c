@@ -1,5 +1,7 @@
 #include "formats/output.h"
 
+#include "formats/gauge_file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -53,7 +55,6 @@ quarkd_status quarkd_output_check(const char *path, bool of_links, quarkd_error 
 {
     struct stat about;
     char target[PATH_MAX];
-    int dims[4];
     if (!path)
         return fail(err, QUARKD_INVALID, "%s was given a NULL argument", __func__);
     if (stat(path, &about) == 0 && S_ISDIR(about.st_mode))
@@ -63,7 +64,7 @@ quarkd_status quarkd_output_check(const char *path, bool of_links, quarkd_error 
     if (exists && (!(about.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) || access(path, W_OK) != 0))
         return fail(err, QUARKD_IO, "cannot write %s: it is write-protected; choose another name, or remove it first",
                     path);
-    if (exists && !of_links && quarkd_gauge_file_dims(path, dims, NULL) == QUARKD_OK)
+    if (exists && !of_links && gauge_file_format(path))
         return fail(err, QUARKD_IO, "cannot write %s: it holds a gauge field; choose another name, or remove it first",
                     path);
     follow_links(path, target);

@@ -1,7 +1,7 @@
 /* SciDAC propagator files, a column at a time: docs/formats.md describes them. */
 #pragma once
 #include "formats/input.h"
-#include "labels.h"
+#include "formats/spinor_label.h"
 
 typedef struct {
     int dims[4], spins, count;

@@ -1,15 +1,16 @@
-"""Finds libquarkd and calls it."""
+"""Calls libquarkd."""
 
 import ctypes
 import operator
 import os
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _structs
+from ._location import lib as lib
 from .errors import Invalid, error_for
 
 Complex = NDArray[np.complex128]
@@ -17,27 +18,8 @@ Real = NDArray[np.float64]
 PathName = str | os.PathLike[str]
 
 
-def _find() -> tuple[ctypes.CDLL, bytes | None]:
-    """The library and the daemon beside it: in the package, in the source tree's build, or on the system's paths."""
-    package = Path(__file__).resolve().parent
-    named = os.environ.get("QUARKD_BUILD")
-    for root in [Path(named).resolve()] if named else [package, package / "../../../build"]:
-        if named or (root / "lib/libquarkd.so").exists():
-            return ctypes.CDLL(str(root / "lib/libquarkd.so")), os.fsencode(root / "bin/quarkd")
-    return ctypes.CDLL("libquarkd.so.0"), None
-
-
-try:
-    lib, daemon = _find()
-except OSError as cause:
-    raise ImportError(f"quarkd cannot load its library: {cause}") from cause
-
-lib.quarkd_version.restype = lib.quarkd_status_name.restype = ctypes.c_char_p
-lib.quarkd_spinor_data.restype = ctypes.c_void_p
-lib.quarkd_gauge_dims.restype = ctypes.POINTER(_structs.Dims)
-lib.quarkd_gauge_plaquette.restype = ctypes.c_double
-lib.quarkd_gauge_checksum.restype = ctypes.c_uint64
-lib.quarkd_links_have_direction_first.restype = ctypes.c_bool
+for _name, _kind in _structs.RESULT_TYPES.items():
+    getattr(lib, _name).restype = _kind
 
 
 def version() -> str:
@@ -62,12 +44,16 @@ def call(name: str, *arguments: object) -> None:
         raise error_for(lib.quarkd_status_name(status).decode(), error.message.decode(errors="replace"))
 
 
-def choice(what: str, value: str, names: Sequence[str]) -> int:
+def choice(what: str, value: str, names: Mapping[str, int]) -> int:
     """Whatever its case, and with _ for -."""
     word = str(value).strip().lower().replace("_", "-")
-    if not word or word not in names:
-        raise Invalid(f"{what} is {value!r}; it must be one of {', '.join(filter(None, names))}")
-    return names.index(word)
+    if word not in names:
+        raise Invalid(f"{what} is {value!r}; it must be one of {', '.join(names)}")
+    return names[word]
+
+
+def name_of(code: int, names: Mapping[str, int]) -> Any:
+    return next(name for name in names if names[name] == code)
 
 
 def integers(what: str, values: Iterable[int], count: int) -> "ctypes.Array[ctypes.c_int]":

@@ -3,7 +3,6 @@
 import ctypes
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,14 +14,12 @@ from .errors import Invalid
 from .parameters import Action
 from .spinor import Spinor, as_spinor
 
-GaugeActionName = Literal["wilson", "symanzik", "iwasaki", "milc", "loops"]
-
 
 @dataclass(frozen=True)
 class GaugeAction:
     """`u0` and `flavours` are for "milc". "loops" takes a table such as {"+x+y-x-y": 1}."""
 
-    name: GaugeActionName
+    name: _structs.GaugeActionKindName
     beta: float
     u0: float = 1
     flavours: int = 0
@@ -32,7 +29,7 @@ class GaugeAction:
     def _struct(self) -> _structs.GaugeAction:
         loops = [_structs.Loop(path_bytes(steps), weight) for steps, weight in (self.loops or {}).items()]
         return _structs.GaugeAction(
-            kind=choice("the gauge action", self.name, get_args(GaugeActionName)),
+            kind=choice("the gauge action", self.name, _structs.GAUGE_ACTION_KIND_CODES),
             loop_count=len(loops),
             loops=(_structs.Loop * len(loops))(*loops),
             **{name: getattr(self, name) for name in ("beta", "u0", "flavours", "symmetrised")},

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 from . import _structs
 from ._handle import Handle, pointers
 from ._library import Complex, PathName, Real, choice, lib, path_bytes
+from ._structs import SolveOptions
 from .dynamics import GaugeAction, Momentum
 from .errors import Invalid
-from .parameters import Action, Precision, SolveOptions, Source, options_struct
+from .parameters import Action, Source, options_struct
 from .propagator import Propagator
 from .solving import Future
 from .space import Space
@@ -24,7 +25,6 @@ from .spinor import Spinor, as_spinor
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-APE, STOUT, HYP, FLOW, COULOMB, LANDAU, TWIST, REUNITARISE = range(8)
 MAX_STEPS = 10000
 
 
@@ -49,14 +49,14 @@ class Gauge(Handle):
         self._session = session
         with self._holding([]):
             self._call(maker, *arguments, ctypes.byref(self._pointer))
-            self.dims: tuple[int, ...] = tuple(lib.quarkd_gauge_dims(self._pointer).contents)
+            self.dims: tuple[int, ...] = tuple(lib.quarkd_gauge_dims(self._pointer)[:4])
             self.plaquette: float = lib.quarkd_gauge_plaquette(self._pointer)
             self.checksum: int = lib.quarkd_gauge_checksum(self._pointer)
 
     def links(self) -> Complex:
         """A copy, of the shape (T, Z, Y, X, 4, 3, 3)."""
         links = np.empty((*reversed(self.dims), 4, 3, 3), complex)
-        self._call("gauge_download_to", self, _structs.Layout(boundary=(1, 1, 1, 1)), links)
+        self._call("gauge_download_to", self, _structs.Layout(), links)
         return links
 
     def fatten(self, action: Action) -> Complex:
@@ -86,24 +86,24 @@ class Gauge(Handle):
         return Gauge(self._session, "gauge_transform", self, how, values)
 
     def ape(self, alpha: float, steps: int, spatial: bool = False) -> Gauge:
-        return self._transform(APE, steps, [alpha], spatial)
+        return self._transform(_structs.APE, steps, [alpha], spatial)
 
     def stout(self, rho: float, steps: int, spatial: bool = False) -> Gauge:
-        return self._transform(STOUT, steps, [rho], spatial)
+        return self._transform(_structs.STOUT, steps, [rho], spatial)
 
     def hyp(self, alphas: tuple[float, float, float] = (0.75, 0.6, 0.3), steps: int = 1) -> Gauge:
         if len(alphas) != 3:
             raise Invalid("HYP smearing has three alphas")
-        return self._transform(HYP, steps, alphas)
+        return self._transform(_structs.HYP, steps, alphas)
 
     def twisted(self, angles: Sequence[float]) -> Gauge:
         """For quarks that pick up the phase exp(i pi angle) around each of the four directions."""
         if len(angles) != 4:
             raise Invalid("a twist has four angles")
-        return self._transform(TWIST, 1, angles)
+        return self._transform(_structs.TWIST, 1, angles)
 
     def reunitarised(self) -> Gauge:
-        return self._transform(REUNITARISE, 1, [])
+        return self._transform(_structs.REUNITARISE, 1, [])
 
     def updated(self, momentum: Momentum, step: float, reunitarise: bool = False) -> Gauge:
         """exp(step P) U"""
@@ -117,12 +117,14 @@ class Gauge(Handle):
         overrelaxation: float = 1.7,
     ) -> Gauge:
         return self._transform(
-            COULOMB + choice("the gauge", gauge, ("coulomb", "landau")), max_sweeps, [tolerance, overrelaxation]
+            choice("the gauge", gauge, {"coulomb": _structs.COULOMB_GAUGE, "landau": _structs.LANDAU_GAUGE}),
+            max_sweeps,
+            [tolerance, overrelaxation],
         )
 
     def flow(self, step: float, steps: int) -> Flow:
         values = np.empty((min(max(steps, 0), MAX_STEPS) + 1, 3))
-        gauge = self._transform(FLOW, steps, [step], values=values)
+        gauge = self._transform(_structs.WILSON_FLOW, steps, [step], values=values)
         return Flow(gauge, step * np.arange(steps + 1.0), *values.T)
 
     # ---- Eigenvectors. The options say which system's solves they are for. ----
@@ -133,7 +135,7 @@ class Gauge(Handle):
         count: int,
         *,
         even_odd: bool | None = None,
-        precision: Precision = "auto",
+        precision: _structs.PrecisionName = "auto",
         max_restarts: int = 0,
         **options: Unpack[SolveOptions],
     ) -> Space:
@@ -148,7 +150,7 @@ class Gauge(Handle):
             raise Invalid("say which eigenpairs you want: even_odd=True to deflate solves, or False for the full M^+ M")
         how = _structs.Eigen(
             count=count,
-            precision=choice("the precision", precision, get_args(Precision)),
+            precision=choice("the precision", precision, _structs.PRECISION_CODES),
             tolerance=options.get("tolerance", 0),
             max_restarts=max_restarts,
         )

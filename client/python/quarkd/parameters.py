@@ -3,23 +3,12 @@
 import ctypes
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, TypedDict, get_args
+from dataclasses import dataclass, fields
 
 from . import _structs
-from ._library import call, choice, integers, lib
+from ._library import call, choice, integers, lib, name_of
+from ._structs import ActionKindName, SiteOrderName, SitesName, SolveOptions, SourceKindName
 from .errors import Invalid
-
-GX, GY, GZ, GT, G5 = 1, 2, 4, 8, 15
-
-ActionName = Literal[
-    "wilson", "clover", "staggered", "asqtad", "hisq", "twisted-mass", "twisted-clover", "domain-wall", "mobius"
-]
-Sites = Literal["all", "even", "odd"]
-Precision = Literal["auto", "double", "single", "half"]
-SiteOrder = Literal["lexicographic", "even-odd", "odd-even"]
-SourceName = Literal["point", "wall", "corner-wall", "z2", "z4"]
-SOLVERS = ("auto", "cg", "bicgstab", "", "gcr", "bicgstab-l", "eigcg")
 
 
 def _paths(what: str, values: Sequence[float] | None, count: int) -> "ctypes.Array[ctypes.c_double] | None":
@@ -35,7 +24,7 @@ class Action:
     An `epsilon` makes a twisted doublet. `twist_angle` is in radians, and by default that of maximal twist.
     """
 
-    name: ActionName
+    name: ActionKindName
     mass: float | None = None
     kappa: float | None = None
     csw: float | None = None
@@ -64,7 +53,7 @@ class Action:
         plain = ("anisotropy", "u0", "naik_epsilon", "ls", "kappa_normalised")
         optional = {name: getattr(self, name) for name in ("csw", "csw_t", "mu", "m5", "b5", "c5", "twist_angle")}
         return _structs.Action(
-            kind=choice("the action", self.name, get_args(ActionName)),
+            kind=choice("the action", self.name, _structs.ACTION_KIND_CODES),
             mass=self.mass or 0,
             kappa=self.kappa or 0,
             boundary=integers("the boundary", self.boundary, 4),
@@ -85,42 +74,12 @@ class Action:
         return int(lib.quarkd_action_slices(ctypes.byref(self._struct())))
 
 
-class SolveOptions(TypedDict, total=False):
-    """The keywords of a solve, as in quarkd_options. The tolerance is 1e-10 by default."""
-
-    matrix: Literal["m", "dagger", "normal"]
-    sites: Sites
-    schur: Literal["symmetric", "asymmetric", "none"]
-    reduce_to: Sites
-    shift: float
-    tolerance: float
-    heavy_quark_tolerance: float
-    max_iterations: int
-    fixed_iterations: int
-    solver: Literal["auto", "cg", "bicgstab", "gcr", "bicgstab-l", "eigcg"]
-    sloppy: Precision
-    link_reals: int
-    precise_link_reals: int
-    reliable_delta: float
-    no_fallback: bool
-    tune: bool
-    history: bool
-    apply_precision: Precision
-    cycle_length: int
-    mr_steps: int
-    priority: int
-    deadline_seconds: float
-    deflation: Literal["default", "off", "cached", "auto"]
-    deflation_vectors: int
-    slice_rule: Literal["default", "on", "off"]
-
-
 def options_struct(options: SolveOptions) -> _structs.Options:
-    struct = _structs.Options(tolerance=1e-10)
+    struct = _structs.Options()
     for name, value in options.items():
         if name not in SolveOptions.__annotations__:
             raise Invalid(f"a solve has no option {name!r}; it has {', '.join(SolveOptions.__annotations__)}")
-        names = SOLVERS if name == "solver" else get_args(SolveOptions.__annotations__[name])
+        names = _structs.OPTION_CODES.get(name)
         setattr(struct, name, choice(name, str(value), names) if names else value)
     return struct
 
@@ -134,11 +93,11 @@ class Source:
     `linked_spins` gives each spin the same noise, which all mesons but the diagonal gammas need.
     """
 
-    name: SourceName = "point"
+    name: SourceKindName = "point"
     site: Sequence[int] | None = None
     momentum: Sequence[int] = (0, 0, 0)
     time_step: int | None = None
-    sites: Sites = "all"
+    sites: SitesName = "all"
     all_spins: bool = False
     all_colours: bool = False
     seed: int = 1
@@ -147,15 +106,15 @@ class Source:
     linked_spins: bool = False
 
     def _struct(self) -> _structs.Source:
-        kind = choice("the source", self.name, get_args(SourceName))
-        everywhere = self.site is None and get_args(SourceName)[kind] in ("z2", "z4")
+        kind = choice("the source", self.name, _structs.SOURCE_KIND_CODES)
+        everywhere = self.site is None and kind in (_structs.Z2_NOISE, _structs.Z4_NOISE)
         plain = ("all_spins", "all_colours", "seed", "hit", "slice", "linked_spins")
         return _structs.Source(
             kind=kind,
             site=integers("the site", (0, 0, 0, 0) if self.site is None else self.site, 4),
             momentum=integers("the momentum", self.momentum, 3),
             time_step=int(everywhere) if self.time_step is None else self.time_step,
-            sites=choice("sites", self.sites, get_args(Sites)),
+            sites=choice("sites", self.sites, _structs.SITES_CODES),
             **{name: getattr(self, name) for name in plain},
         )
 
@@ -164,9 +123,9 @@ class Source:
 class Layout:
     """Another code's order of the numbers in a field, as in quarkd_layout. An array's own type gives the precision."""
 
-    link_order: SiteOrder = "lexicographic"
-    spinor_order: SiteOrder = "lexicographic"
-    sites: Sites = "all"
+    link_order: SiteOrderName = "lexicographic"
+    spinor_order: SiteOrderName = "lexicographic"
+    sites: SitesName = "all"
     per_direction: bool = False
     transposed_links: bool = False
     spin_inside_colour: bool = False
@@ -177,23 +136,19 @@ class Layout:
     temporal_gauge: bool = False
 
     @staticmethod
-    def of(code: Literal["numpy", "milc", "qdp", "qdp-jit", "cps"]) -> "Layout":
-        milc = Layout(link_order="even-odd", spinor_order="even-odd")
-        layouts = {
-            "numpy": Layout(),
-            "milc": milc,
-            "qdp": replace(milc, per_direction=True),
-            "qdp-jit": replace(milc, per_direction=True, sites_fastest=True, spin_inside_colour=True),
-            "cps": replace(milc, spinor_order="odd-even", transposed_links=True),
+    def of(code: _structs.CodeName) -> "Layout":
+        made = _structs.LAYOUTS[choice("the code", code, _structs.CODE_CODES)]
+        orders = {
+            name: name_of(getattr(made, name), _structs.SITE_ORDER_CODES) for name in ("link_order", "spinor_order")
         }
-        return list(layouts.values())[choice("the code", code, list(layouts))]
+        return Layout(**orders, **{f.name: getattr(made, f.name) for f in fields(Layout) if f.type is bool})
 
     def _struct(self, single: bool) -> _structs.Layout:
         return _structs.Layout(
-            link_order=choice("link_order", self.link_order, get_args(SiteOrder)),
-            spinor_order=choice("spinor_order", self.spinor_order, get_args(SiteOrder)),
-            sites=choice("sites", self.sites, get_args(Sites)),
-            precision=2 if single else 1,
+            link_order=choice("link_order", self.link_order, _structs.SITE_ORDER_CODES),
+            spinor_order=choice("spinor_order", self.spinor_order, _structs.SITE_ORDER_CODES),
+            sites=choice("sites", self.sites, _structs.SITES_CODES),
+            precision=_structs.SINGLE if single else _structs.DOUBLE,
             boundary=integers("the boundary", self.boundary, 4),
             **{name: value for name, value in vars(self).items() if isinstance(value, bool)},
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from .gauge import Gauge
 
 Momenta = Sequence[Sequence[int]]
-MESONS, NUCLEON, LOOPS = range(3)
-SEQUENTIAL = 5
 
 
 class Propagator:
@@ -53,10 +51,10 @@ class Propagator:
 
     def gaussian(self, gauge: Gauge, width: float, steps: int, stride: int = 0) -> Propagator:
         """Smears with the links of `gauge`. Staggered spinors hop two links by default, and the others one."""
-        return self._derive("smear", gauge, _structs.Smearing(kind=0, width=width, steps=steps, stride=stride))
+        return self._derive("smear", gauge, _structs.Smearing(width=width, steps=steps, stride=stride))
 
     def wall_sink(self) -> Propagator:
-        return self._derive("smear", None, _structs.Smearing(kind=1))
+        return self._derive("smear", None, _structs.Smearing(kind=_structs.WALL_SINK))
 
     def sequential(self, time_slice: int, gamma: int, momentum: Sequence[int] = (0, 0, 0)) -> Propagator:
         """The source that is gamma exp(ipx) times this one, on the lattice's own slice of that number."""
@@ -64,7 +62,9 @@ class Propagator:
         return self._derive(
             "make_sources",
             None,
-            _structs.Source(kind=SEQUENTIAL, site=site, gamma=gamma, momentum=integers("the momentum", momentum, 3)),
+            _structs.Source(
+                kind=_structs.SEQUENTIAL_SOURCE, site=site, gamma=gamma, momentum=integers("the momentum", momentum, 3)
+            ),
         )
 
     def through(self, time: int, gamma: int, momentum: Sequence[int] = (0, 0, 0)) -> Propagator:
@@ -99,7 +99,7 @@ class Propagator:
         antiquark: Propagator | None = None,
         momenta: Momenta | None = None,
         source_gamma: int | None = None,
-        basis: Literal["twisted", "physical"] = "twisted",
+        basis: _structs.BasisName = "twisted",
     ) -> Complex:
         """By gamma number, so that the pion is [G5]. Staggered quarks give 8 channels, with the pion first.
 
@@ -107,16 +107,16 @@ class Propagator:
         """
         gamma = -1 if source_gamma is None else source_gamma
         return self._contract(
-            MESONS, antiquark or self, momenta, gamma, choice("the basis", basis, ("twisted", "physical"))
+            _structs.MESONS, antiquark or self, momenta, gamma, choice("the basis", basis, _structs.BASIS_CODES)
         )
 
     def nucleon(self, down: Propagator | None = None, momenta: Momenta | None = None) -> Complex:
         """Positive and negative parity. Staggered quarks give one channel. Twisted quarks need a `down` with -mu."""
-        return self._contract(NUCLEON, down or self, momenta)
+        return self._contract(_structs.NUCLEON, down or self, momenta)
 
     def loops(self, solutions: Propagator, momenta: Momenta | None = None) -> Complex:
         """Of this noise and its solutions, summed over the columns."""
-        return self._contract(LOOPS, solutions, momenta)
+        return self._contract(_structs.LOOPS, solutions, momenta)
 
     def save(self, path: PathName, sources: Propagator, bits: int = 64, info: str = "") -> None:
         """Writes a SciDAC file of pairs of a source and its solution."""

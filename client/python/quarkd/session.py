@@ -4,12 +4,11 @@ import ctypes
 import math
 import os
 from collections.abc import Iterator, Sequence
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _library, _structs
+from . import _location, _structs
 from ._handle import Handle, pointers
 from ._library import PathName, call, choice, integers, lib, path_bytes
 from .dynamics import Momentum
@@ -79,15 +78,14 @@ class Session(Handle):
         seed: int = 1,
         therm: int = 200,
         skip: int = 50,
-        start: Literal["cold", "hot"] = "cold",
+        start: _structs.StartName = "cold",
     ) -> Iterator[Gauge]:
         """Quenched fields of the Wilson gauge action: the first after `therm` sweeps, and then one every `skip`."""
         chain = _structs.Chain(
             dims=integers("dims", dims, 4),
             beta=beta,
             seed=seed,
-            start=choice("start", start, ("cold", "hot")),
-            overrelaxations=4,
+            start=choice("start", start, _structs.START_CODES),
         )
         if not 0 <= min(therm, skip) <= max(therm, skip) <= 100000:
             raise Invalid("therm and skip must be from 0 to 100000")
@@ -115,7 +113,7 @@ class Session(Handle):
         the quark was periodic in time. The files of MILC and of release 0.1.0 do not give the boundary, so their
         nucleon is NaN beyond it unless you give `periodic`.
         """
-        dims, spins, count = _structs.Dims(), ctypes.c_int(), ctypes.c_int()
+        dims, spins, count = (ctypes.c_int * 4)(), ctypes.c_int(), ctypes.c_int()
         call("propagator_describe", path_bytes(path), dims, ctypes.byref(spins), ctypes.byref(count))
         columns = [Spinor(self, dims[:], spins.value, resident=True) for _ in range(count.value)]
         self._call("propagator_read", path_bytes(path), count, pointers(columns))
@@ -147,4 +145,4 @@ def connect(address: str | None = None, *, private: bool | None = None, flags: S
         except Unavailable:
             if insist:
                 raise
-    return Session("connect_private", _library.daemon, (ctypes.c_char_p * (len(flags) + 1))(*map(path_bytes, flags)))
+    return Session("connect_private", _location.daemon, (ctypes.c_char_p * (len(flags) + 1))(*map(path_bytes, flags)))

@@ -2,14 +2,13 @@
 
 import ctypes
 from collections.abc import Sequence
-from typing import get_args
 
 import numpy as np
 
 from . import _structs
 from ._handle import Handle, pointers
-from ._library import Complex, PathName, Real, path_bytes
-from .parameters import Action, Precision, Sites
+from ._library import Complex, PathName, Real, name_of, path_bytes
+from .parameters import Action
 from .spinor import Spinor
 
 
@@ -28,8 +27,8 @@ class Space(Handle):
             about = ctypes.cast(self._pointer, ctypes.POINTER(_structs.Space)).contents
             self.values: Real = np.array(about.values[: about.count])
             self.residuals: Real = np.array(about.residuals[: about.count])
-            self.precision: Precision = get_args(Precision)[about.precision]
-            self.sites: Sites = get_args(Sites)[about.sites]
+            self.precision: _structs.PrecisionName = name_of(about.precision, _structs.PRECISION_CODES)
+            self.sites: _structs.SitesName = name_of(about.sites, _structs.SITES_CODES)
             self.origin: str = ("lanczos", "eigcg", "loaded")[about.origin]
             self.applications: int = about.applications
             self.seconds: float = about.seconds

@@ -42,7 +42,7 @@ class _Memory:
             "version": 3,
             "typestr": np.dtype(complex).str,
             "shape": spinor.shape,
-            "data": (lib.quarkd_spinor_data(spinor._pointer), False),
+            "data": (ctypes.addressof(lib.quarkd_spinor_data(spinor._pointer).contents), False),
         }
 
 
@@ -60,7 +60,10 @@ class Spinor(Handle):
         self.dims, self.spins, self.slices, self.resident = tuple(dims), spins, slices, resident
         self.shape = tuple(n for n in (slices, *reversed(self.dims), spins, 3) if n > 1)
         # Any action of that shape will do.
-        action = _structs.Action(kind=2 if spins == 1 else 7 if slices > 1 else 0, ls=slices)
+        action = _structs.Action(
+            kind=_structs.STAGGERED if spins == 1 else _structs.DOMAIN_WALL if slices > 1 else _structs.WILSON,
+            ls=slices,
+        )
         session._call(
             "spinor_resident_for" if resident else "spinor_shared_for",
             session,

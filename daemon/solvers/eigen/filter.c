@@ -5,7 +5,6 @@
 #include "lattice/algebra.h"
 #include "lattice/basis.h"
 #include "solvers/eigen/subspace.h"
-#include "solvers/strategy.h"
 
 #include <math.h>
 
@@ -18,24 +17,18 @@ typedef struct {
     slot_report reports[BLOCK];
 } host_side;
 
-size_t filter_bytes(const normal_operator *n, int precision)
+size_t filter_bytes(const linear_operator *n, int precision)
 {
-    return BLOCK * (size_t)(VECTORS + action_of(n->action.kind)->needs_spare) *
-           vector_bytes(&n->lattice, n->parity, precision);
+    return BLOCK * (size_t)(VECTORS + n->needs_spare) * vector_bytes(&n->lattice, n->parity, precision);
 }
 
 quarkd_status filter_set_up(subspace *s, quarkd_error *err)
 {
-    const normal_operator *n = &s->normal;
-    device *d = s->gauge->device;
-    s->op.kind = (operator_kind){n->action.kind, n->schur_parity, {PRECISION_DOUBLE, s->basis.precision}};
-    for (int fields = PRECISE; fields <= SLOPPY; fields++) {
-        s->op.kind.link_reals[fields] = choose_link_reals(d, &n->lattice, s->op.kind.precision[fields], 0);
-        TRY(action_of(n->action.kind)
-                ->bind(&s->op, s->gauge, &n->action, fields, FORM_BIT(n->root.form), &s->model, err));
-    }
-    s->model.gates = GATE_OPEN;
-    TRY(operator_reserve_halo(d, &n->lattice, &s->op.kind, n->parity, BLOCK, err));
+    const linear_operator *n = &s->bound.op;
+    device *d = s->device;
+    s->bound.model.gates = GATE_OPEN;
+    if (n->methods->reserve_halo)
+        TRY(n->methods->reserve_halo(d, n, BLOCK, err));
     TRY(pool_take(&d->memory, filter_bytes(n, s->basis.precision), "the eigensolver's block", &s->scratch, err));
     TRY(pool_take(&d->memory, aligned(sizeof(host_side)) + BLOCK * partials_bytes(&n->lattice),
                   "the eigensolver's block", &s->tables, err));
@@ -47,26 +40,31 @@ static host_side *host_of(const subspace *s)
     return (host_side *)s->pinned.data;
 }
 
+static int precision_of(const subspace *s, int fields)
+{
+    return fields == PRECISE ? PRECISION_DOUBLE : s->bound.op.precision;
+}
+
 /* The scratch holds a whole block in the basis' precision, and so half of one in double if that is single. */
 static int block_width(const subspace *s, int fields)
 {
-    return s->op.kind.precision[fields] == s->basis.precision ? BLOCK : BLOCK / 2;
+    return precision_of(s, fields) == s->basis.precision ? BLOCK : BLOCK / 2;
 }
 
 static panel scratch_vectors(const subspace *s, int fields, int which)
 {
-    const panel all = panel_of(&s->normal.lattice, s->normal.parity, s->op.kind.precision[fields], s->scratch.data);
+    const panel all = panel_of(&s->bound.op.lattice, s->bound.op.parity, precision_of(s, fields), s->scratch.data);
     return panel_from(all, which * block_width(s, fields));
 }
 
 static slot *enter_slot(const subspace *s, int fields, int table, int place, double alpha, double shift)
 {
     slot *own = &host_of(s)->tables[table][place];
-    *own = s->model;
+    *own = s->bound.model;
     own->krylov.alpha[0] = alpha;
     own->shift = shift;
     own->partials =
-        (double *)(s->tables.data + aligned(sizeof(host_side)) + (size_t)place * partials_bytes(&s->normal.lattice));
+        (double *)(s->tables.data + aligned(sizeof(host_side)) + (size_t)place * partials_bytes(&s->bound.op.lattice));
     for (int v = 0; v <= VECTORS; v++)
         own->vector[v < VECTORS ? v : SPARE_VECTOR] = panel_from(scratch_vectors(s, fields, v), place).data;
     return own;
@@ -82,13 +80,13 @@ static launch_context context_of(const subspace *s, int table, int width)
 
 static void send_tables(const subspace *s)
 {
-    backend *b = s->gauge->device->backend;
+    backend *b = s->device->backend;
     b->copy(b, s->task.single.context.stream, s->tables.data, s->pinned.data, sizeof host_of(s)->tables);
 }
 
 static void clear(const subspace *s, int fields, int which)
 {
-    backend *b = s->gauge->device->backend;
+    backend *b = s->device->backend;
     const panel p = scratch_vectors(s, fields, which);
     b->fill(b, s->task.single.context.stream, p.data, 0, (size_t)block_width(s, fields) * p.stride);
 }
@@ -97,31 +95,29 @@ static void clear(const subspace *s, int fields, int which)
 static void apply_root(const subspace *s, launch_context *l, int fields, int in)
 {
     l->partials = 0;
-    action_of(s->op.kind.action)
-        ->apply(l, &s->op.kind, fields, s->normal.root, (factor_vectors){MIDDLE, in, {TEMPORARY0, TEMPORARY1}},
-                (fusion){FUSE_NORM, true, .z = in});
+    s->bound.op.methods->apply(l, &s->bound.op, fields, false, (factor_vectors){MIDDLE, in, {TEMPORARY0, TEMPORARY1}},
+                               (fusion){FUSE_NORM, true, .z = in});
 }
 
 /* After that, out -= alpha (A + shift) in. Sums |out|^2. */
 static void descend(const subspace *s, launch_context *l, int fields, int out, int in)
 {
     l->partials = 0;
-    action_of(s->op.kind.action)
-        ->apply(l, &s->op.kind, fields, factor_adjoint(s->normal.root),
-                (factor_vectors){out, MIDDLE, {TEMPORARY0, TEMPORARY1}}, (fusion){FUSE_DESCENT, true, .z = in});
+    s->bound.op.methods->apply(l, &s->bound.op, fields, true, (factor_vectors){out, MIDDLE, {TEMPORARY0, TEMPORARY1}},
+                               (fusion){FUSE_DESCENT, true, .z = in});
 }
 
 /* ---- Polynomials ---- */
 
 static int round_end(const subspace *s)
 {
-    const double step_seconds = subspace_seconds(s, BLOCK * action_of(s->op.kind.action)->iteration_passes / 2.0);
+    const double step_seconds = subspace_seconds(s, BLOCK * (double)s->bound.op.passes / 2.0);
     return (int)fmin(s->now.polynomial.degree, (double)s->now.done + fmin(fmax(round_seconds / step_seconds, 1), 64));
 }
 
 static void queue_terms(subspace *s)
 {
-    backend *b = s->gauge->device->backend;
+    backend *b = s->device->backend;
     launch_context l = context_of(s, FIRST_STEP, BLOCK);
     const size_t bytes = BLOCK * s->basis.stride;
     if (!s->now.done) {
@@ -166,12 +162,12 @@ static int measured_width(const subspace *s)
 
 static eigenpair *measured_pair(const subspace *s, int place)
 {
-    return &s->measuring.space->pairs[s->measuring.done + place];
+    return &s->measuring.pairs[s->measuring.done + place];
 }
 
 static void queue_quotients(subspace *s)
 {
-    const panel stored = s->measuring.space->vectors;
+    const panel stored = s->measuring.vectors;
     launch_context l = context_of(s, FIRST_STEP, measured_width(s));
     send_tables(s);
     for (int i = 0; i < l.width; i++)
@@ -229,8 +225,8 @@ static quarkd_status measure_next(subspace *s, quarkd_error *err)
     return subspace_round(s, queue_quotients, take_quotients);
 }
 
-quarkd_status subspace_measure(subspace *s, space *measured, int first, int count, step *then)
+quarkd_status subspace_measure(subspace *s, panel vectors, eigenpair *pairs, int count, step *then)
 {
-    s->measuring = (__typeof__(s->measuring)){measured, first, first + count, then};
+    s->measuring = (__typeof__(s->measuring)){vectors, pairs, 0, count, then};
     return measure_next(s, NULL);
 }

@@ -20,7 +20,7 @@ static const double usual_residual[2] = {1e-12, 2e-5}, least_residual[2] = {3e-1
 typedef struct {
     spectrum spectrum;
     lanczos_request request;
-    space *space;
+    lanczos_output output;
     memory vectors;
     int wanted;       /* the count, in whole blocks */
     int room;         /* of the basis, without the next block */
@@ -40,24 +40,24 @@ static int whole_blocks(double count)
     return (int)ceil(count / BLOCK) * BLOCK;
 }
 
-static int choose_room(const normal_operator *n, int count, bool thrifty)
+static int choose_room(const linear_operator *n, int count, bool thrifty)
 {
     return (int)fmin(operator_dimension(n), whole_blocks(thrifty ? 1.25 * count + 40 : count + fmax(count, 80)));
 }
 
-static size_t bytes_with(const normal_operator *n, const lanczos_request *r, int room)
+static size_t bytes_with(const linear_operator *n, const lanczos_request *r, int room)
 {
     const int plain = accumulator_precision(r->precision);
     return (size_t)(room + BLOCK) * vector_bytes(&n->lattice, n->parity, plain) + filter_bytes(n, plain) +
            (size_t)r->count * panel_of(&n->lattice, n->parity, r->precision, NULL).stride;
 }
 
-size_t lanczos_bytes(const normal_operator *n, const lanczos_request *r)
+size_t lanczos_bytes(const linear_operator *n, const lanczos_request *r)
 {
     return bytes_with(n, r, choose_room(n, r->count, true));
 }
 
-quarkd_status lanczos_check(const normal_operator *n, const lanczos_request *r, quarkd_error *err)
+quarkd_status lanczos_check(const linear_operator *n, const lanczos_request *r, quarkd_error *err)
 {
     if (r->count > operator_dimension(n))
         return fail(err, QUARKD_INVALID, "%d eigenvectors are asked for, but this operator has only %.0f", r->count,
@@ -77,11 +77,11 @@ static scalar *t_column(const lanczos *z, int column)
 static double goal_of(const lanczos *z)
 {
     const subspace *s = &z->spectrum.subspace;
-    const double asked = z->request.tolerance / s->normal.scale;
+    const double asked = z->request.tolerance / z->request.scale;
     return asked ? asked / 2 : z->spectrum.found.top * usual_residual[s->basis.precision];
 }
 
-static step extend, survey;
+static step extend, estimate_spectrum;
 
 /* ---- The end ---- */
 
@@ -89,17 +89,15 @@ static quarkd_status give_verdict(subspace *s, quarkd_error *err)
 {
     lanczos *z = (lanczos *)s;
     double worst = 0;
-    for (int i = 0; i < z->space->count; i++)
-        worst = fmax(worst, s->normal.scale * z->space->pairs[i].residual);
-    z->space->measured = s->task.done = true;
+    for (int i = 0; i < z->request.count; i++)
+        worst = fmax(worst, z->request.scale * z->output.pairs[i].residual);
+    s->task.done = true;
     s->task.residual = worst;
-    if (z->request.tolerance ? worst <= z->request.tolerance : z->converged) {
-        z->space->retired = false;
-        z->space->as_good_as_usual = goal_of(z) <= z->spectrum.found.top * usual_residual[s->basis.precision];
-        s->gauge->device->counters.spaces_built++;
-        space_publish(z->space);
+    const bool met = z->request.tolerance ? worst <= z->request.tolerance : z->converged;
+    const bool usual = goal_of(z) <= z->spectrum.found.top * usual_residual[s->basis.precision];
+    z->output.tell(z->output.owner, !met ? LANCZOS_MISSED : usual ? LANCZOS_MET_USUAL : LANCZOS_MET_LOOSE);
+    if (met)
         return QUARKD_OK;
-    }
     if (!z->converged)
         return fail(err, QUARKD_ITERATION_LIMIT,
                     "the eigensolver has not converged after %d restarts, at a residual of %.3g", z->restarts, worst);
@@ -112,7 +110,7 @@ static quarkd_status give_verdict(subspace *s, quarkd_error *err)
 static quarkd_status measure(subspace *s, quarkd_error *err)
 {
     lanczos *z = (lanczos *)s;
-    return subspace_measure(s, z->space, 0, z->space->count, give_verdict);
+    return subspace_measure(s, z->output.vectors, z->output.pairs, z->request.count, give_verdict);
 }
 
 /* ---- Restarts ---- */
@@ -147,7 +145,7 @@ static double ritz_residual(const lanczos *z, int n)
 
 /* A Krylov space holds no more copies of an eigenvalue than it has vectors in a block. Returns the last Ritz value
  * that has so many, and whose further copies would displace a wanted pair; or -1. */
-static int find_crowded(const lanczos *z, double resolution)
+static int find_cluster(const lanczos *z, double resolution)
 {
     int i = z->wanted - BLOCK;
     while (i >= 0 &&
@@ -173,7 +171,7 @@ static next_move judge(lanczos *z)
         sum += z->ritz[i];
         z->residual = fmax(z->residual, ritz_residual(z, i) * sensitivity(z, i));
     }
-    s->task.residual = fmin(z->residual, z->spectrum.found.top) * s->normal.scale;
+    s->task.residual = fmin(z->residual, z->spectrum.found.top) * z->request.scale;
     if (z->inside < z->wanted)
         return z->inside > inside_before ? GO_ON : WIDEN_FILTER;
     const bool at_floor = z->residual < floor || (z->residual < 100 * floor && z->residual > 0.7 * residual_before);
@@ -181,8 +179,8 @@ static next_move judge(lanczos *z)
         return GO_ON;
     const double resolution =
         fmax(z->ritz[0] * 20 * least_residual[s->basis.precision], 4 * goal_of(z) / sensitivity(z, z->wanted - 1));
-    const int crowded = find_crowded(z, resolution);
-    if (crowded < 0)
+    const int clustered = find_cluster(z, resolution);
+    if (clustered < 0)
         return CONVERGED;
     if (z->residual > goal_of(z) / 16 && !at_floor)
         return GO_ON;
@@ -191,7 +189,7 @@ static next_move judge(lanczos *z)
         z->residual = INFINITY;
         return SEED_AFRESH;
     }
-    return 100 * ritz_residual(z, z->wanted) < z->ritz[crowded] - z->ritz[z->wanted] ? CONVERGED : GO_ON;
+    return 100 * ritz_residual(z, z->wanted) < z->ritz[clustered] - z->ritz[z->wanted] ? CONVERGED : GO_ON;
 }
 
 static quarkd_status orthonormalise_seed(subspace *s, quarkd_error *err)
@@ -236,13 +234,13 @@ static quarkd_status keep_ritz_vectors(lanczos *z, int kept, step *then)
 static quarkd_status restart(subspace *s, quarkd_error *err)
 {
     lanczos *z = (lanczos *)s;
-    const next_move move = z->room == operator_dimension(&s->normal) ? CONVERGED : judge(z);
+    const next_move move = z->room == operator_dimension(&s->bound.op) ? CONVERGED : judge(z);
     if ((z->converged = move == CONVERGED) || z->restarts == z->request.max_restarts)
-        return subspace_transform(s, 0, z->room, z->t, z->space->vectors, z->space->count, measure);
+        return subspace_transform(s, 0, z->room, z->t, z->output.vectors, z->request.count, measure);
     z->restarts++;
     if (move == WIDEN_FILTER) {
         z->spectrum.wanted *= 2;
-        return survey(s, err);
+        return estimate_spectrum(s, err);
     }
     if (move == SEED_AFRESH)
         return keep_ritz_vectors(z, z->wanted, seed_block);
@@ -275,8 +273,8 @@ static quarkd_status orthonormalise_image(subspace *s, quarkd_error *err)
     enter_overlaps(z, 0);
     for (int k = 0; k < BLOCK; k++)
         memcpy(z->remainder[k], s->overlaps + (ptrdiff_t)(k + 1) * (z->size + BLOCK) - BLOCK, sizeof z->remainder[k]);
-    return z->size == operator_dimension(&s->normal) ? end_step(s, err)
-                                                     : subspace_finish_block(s, z->size, end_step, err);
+    return z->size == operator_dimension(&s->bound.op) ? end_step(s, err)
+                                                       : subspace_finish_block(s, z->size, end_step, err);
 }
 
 static quarkd_status overlap_all(subspace *s, quarkd_error *err)
@@ -323,7 +321,7 @@ static quarkd_status begin(subspace *s, quarkd_error *err)
     return seed_block(s, err);
 }
 
-static quarkd_status survey(subspace *s, quarkd_error *err)
+static quarkd_status estimate_spectrum(subspace *s, quarkd_error *err)
 {
     return spectrum_estimate((spectrum *)s, ((spectrum *)s)->wanted, begin);
 }
@@ -333,38 +331,33 @@ static quarkd_status survey(subspace *s, quarkd_error *err)
 static void destroy(subspace *s)
 {
     lanczos *z = (lanczos *)s;
-    pool_give(&s->gauge->device->memory, &z->vectors);
-    space_release(z->space);
+    pool_give(&s->device->memory, &z->vectors);
+    z->output.tell(z->output.owner, LANCZOS_ENDS);
     free(z->t);
 }
 
-quarkd_status lanczos_create(gauge_field *u, const normal_operator *n, const lanczos_request *r, uid_t owner,
+quarkd_status lanczos_create(device *d, const bound_operator *bound, const lanczos_request *r, lanczos_output output,
                              task **created, quarkd_error *err)
 {
-    pool *memory_pool = &u->device->memory;
-    TRY(subspace_create(sizeof(lanczos), u, n, accumulator_precision(r->precision), (subspace **)created, err));
+    const linear_operator *n = &bound->op;
+    pool *memory_pool = &d->memory;
+    const quarkd_status status = subspace_create(sizeof(lanczos), d, bound, (subspace **)created, err);
     lanczos *z = (lanczos *)*created;
     subspace *s = &z->spectrum.subspace;
     s->destroy = destroy;
     z->request = *r;
+    z->output = output;
+    TRY(status);
     z->wanted = whole_blocks(r->count);
     z->room =
         choose_room(n, r->count, 2 * bytes_with(n, r, choose_room(n, r->count, false)) > pool_allowance(memory_pool));
-    TRY(space_create(u, n, owner, r->count, r->precision, &z->space, err));
-    space_retire(z->space);
     TRY(pool_take(memory_pool, (size_t)(z->room + BLOCK) * s->basis.stride, "the eigensolver's basis", &z->vectors,
                   err));
     TRY(subspace_reserve(s, z->room + BLOCK, z->room, err));
-    if (!comms_all(u->device->comms, (z->t = calloc((size_t)z->room * (size_t)(z->room + 1), sizeof *z->t))))
+    if (!comms_all(d->comms, (z->t = calloc((size_t)z->room * (size_t)(z->room + 1), sizeof *z->t))))
         return fail(err, QUARKD_NO_MEMORY, "out of host memory for the eigensolver's matrix of %d rows", z->room);
     z->ritz = (double *)t_column(z, z->room);
     s->basis.data = z->vectors.data;
     z->spectrum.wanted = z->room == operator_dimension(n) ? z->room : 1.3 * z->wanted + 2 * BLOCK;
-    return survey(s, err);
-}
-
-const space *lanczos_result(const task *t)
-{
-    const space *built = ((const lanczos *)t)->space;
-    return built->measured ? built : NULL;
+    return estimate_spectrum(s, err);
 }

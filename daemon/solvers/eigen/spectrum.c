@@ -51,7 +51,7 @@ static double part_below(const quadrature *q, double x)
 static bool choose_filter(subspace *s)
 {
     spectrum *p = (spectrum *)s;
-    const double part = p->wanted / operator_dimension(&s->normal);
+    const double part = p->wanted / operator_dimension(&s->bound.op);
     quadrature *q = NEW(quadrature);
     const bool found = find_quadrature(p, q);
     double bottom = INFINITY, top = 0;

@@ -46,35 +46,36 @@ static void destroy(task *t)
     end_host_work(s);
     if (s->destroy)
         s->destroy(s);
-    operator_release(&s->op);
+    holds_release(&s->bound.holds);
     dense_room_destroy(&s->dense, d);
     pool_give(&d->memory, &s->scratch);
     pool_give(&d->memory, &s->tables);
     pool_give(&d->pinned, &s->pinned);
 }
 
-quarkd_status subspace_create(size_t size, gauge_field *u, const normal_operator *n, int precision, subspace **created,
+quarkd_status subspace_create(size_t size, device *d, const bound_operator *bound, subspace **created,
                               quarkd_error *err)
 {
     static const task_type type = {queue_round, conclude_round, destroy, host_is_done};
-    TRY(task_create(&type, size, u->device, &n->lattice, (task **)created, err));
+    const linear_operator *op = &bound->op;
+    const quarkd_status status = task_create(&type, size, d, &op->lattice, (task **)created, err);
     subspace *s = *created;
-    s->gauge = u;
-    s->normal = *n;
-    s->basis = panel_of(&n->lattice, n->parity, precision, NULL);
-    s->task.single.context.parity = n->parity;
-    return filter_set_up(s, err);
+    s->device = d;
+    s->bound = *bound;
+    s->basis = panel_of(&op->lattice, op->parity, op->precision, NULL);
+    s->task.single.context.parity = op->parity;
+    return status ? status : filter_set_up(s, err);
 }
 
 quarkd_status subspace_reserve(subspace *s, int count, int outputs, quarkd_error *err)
 {
     /* The scratch must hold a slab of one group. */
-    pool *p = &s->gauge->device->memory;
+    pool *p = &s->device->memory;
     if (s->scratch.bytes < (size_t)outputs * GROUP * 16) {
         pool_give(p, &s->scratch);
         TRY(pool_take(p, (size_t)outputs * GROUP * 16, "the eigensolver's block", &s->scratch, err));
     }
-    return dense_room_create(&s->dense, s->gauge->device, s->basis, count, 2 * BLOCK, outputs, err);
+    return dense_room_create(&s->dense, s->device, s->basis, count, 2 * BLOCK, outputs, err);
 }
 
 quarkd_status subspace_round(subspace *s, void (*queue)(subspace *), step *then)
@@ -86,7 +87,7 @@ quarkd_status subspace_round(subspace *s, void (*queue)(subspace *), step *then)
 
 double subspace_seconds(const subspace *s, double passes)
 {
-    return passes * (double)s->basis.stride / s->gauge->device->backend->bandwidth;
+    return passes * (double)s->basis.stride / s->device->backend->bandwidth;
 }
 
 /* ---- On the host ---- */
@@ -106,7 +107,7 @@ static quarkd_status refuse_numbers(quarkd_error *err)
 
 static quarkd_status share_host_result(subspace *s, quarkd_error *err)
 {
-    comms *c = s->gauge->device->comms;
+    comms *c = s->device->comms;
     end_host_work(s);
     comms_broadcast(c, 0, s->host_work.result, s->host_work.bytes);
     return comms_all(c, s->host_work.succeeded) ? s->then(s, err) : refuse_numbers(err);
@@ -117,7 +118,7 @@ quarkd_status subspace_run_on_host(subspace *s, bool (*work)(subspace *), void *
     s->host_work.work = work;
     s->host_work.result = result;
     s->host_work.bytes = bytes;
-    s->host_work.finished = s->host_work.succeeded = s->gauge->device->comms->rank;
+    s->host_work.finished = s->host_work.succeeded = s->device->comms->rank;
     if (!s->host_work.finished && !(s->host_work.started = pthread_create(&s->host_work.thread, NULL, think, s) == 0))
         think(s);
     s->then = then;
@@ -234,7 +235,7 @@ static quarkd_status correct_block(subspace *s, quarkd_error *err)
         }
     }
     gram.found = hermitian_eigenpairs(BLOCK, gram.u[0], gram.values);
-    comms_broadcast(s->gauge->device->comms, 0, &gram, sizeof gram);
+    comms_broadcast(s->device->comms, 0, &gram, sizeof gram);
     if (!gram.found || ++s->orthonormal.passes > MAX_PASSES)
         return refuse_numbers(err);
     if (largest == 0 || s->orthonormal.passes == PASSES_TO_RANDOM)

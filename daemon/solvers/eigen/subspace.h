@@ -3,12 +3,18 @@
  * Its operations take rounds of the task. Each is given the step that follows it, so an algorithm is a chain of steps
  * which ends by setting the task's `done`. The task's own struct starts with this one. */
 #pragma once
+#include "lattice/dense.h"
 #include "lattice/task.h"
-#include "solvers/eigen/space.h"
+#include "solvers/operator.h"
 #include <pthread.h>
 #include <stdatomic.h>
 
 enum { BLOCK = 8 };
+
+typedef struct {
+    double value, residual;
+    int column; /* of its vector, in a panel */
+} eigenpair;
 
 typedef struct subspace subspace;
 typedef quarkd_status step(subspace *, quarkd_error *);
@@ -23,10 +29,8 @@ typedef struct {
 
 struct subspace {
     task task;
-    gauge_field *gauge;
-    normal_operator normal;
-    dirac_operator op;
-    slot model;
+    device *device;
+    bound_operator bound;
     panel basis;
     memory scratch, tables, pinned; /* for the operator's slots; the first also for whatever else needs room */
     dense_room dense;
@@ -47,7 +51,8 @@ struct subspace {
         step *then;
     } orthonormal;
     struct {
-        space *space;
+        panel vectors;
+        eigenpair *pairs;
         int done, end;
         step *then;
     } measuring;
@@ -63,10 +68,10 @@ struct subspace {
     const scalar *overlaps; /* the last that were computed */
 };
 
-/* Zeroes `size` bytes, and sets up the operator for a basis in single or double precision. The caller then enters the
- * basis' data, and starts an operation. If it gives a task, that must be destroyed, after a failure too. */
-quarkd_status subspace_create(size_t size, gauge_field *, const normal_operator *, int precision, subspace **,
-                              quarkd_error *);
+/* Zeroes `size` bytes, and takes over the operator's holds. The basis has the operator's precision, which is single or
+ * double. The caller then enters the basis' data, and starts an operation. The task must be destroyed, after a failure
+ * too. */
+quarkd_status subspace_create(size_t size, device *, const bound_operator *, subspace **, quarkd_error *);
 
 /* For products of up to so many vectors, with two blocks or to `outputs` others. */
 quarkd_status subspace_reserve(subspace *, int count, int outputs, quarkd_error *);
@@ -100,9 +105,9 @@ quarkd_status subspace_run_on_host(subspace *, bool (*work)(subspace *), void *r
 /* A block of `out` = the polynomial times the basis' block at `from`. */
 quarkd_status subspace_filter(subspace *, int from, panel out, polynomial, step *then);
 
-/* Sets the value and the true residual of some of the pairs, from the vectors as they are stored, in double. */
-quarkd_status subspace_measure(subspace *, space *, int first, int count, step *then);
+/* Sets the value and the true residual of the pairs, from the vectors as they are stored, in double. */
+quarkd_status subspace_measure(subspace *, panel, eigenpair *, int count, step *then);
 
 /* For subspace_create. */
 quarkd_status filter_set_up(subspace *, quarkd_error *);
-size_t filter_bytes(const normal_operator *, int precision);
+size_t filter_bytes(const linear_operator *, int precision);

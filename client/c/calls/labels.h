@@ -1,0 +1,23 @@
+/* How labels pass from sources to solutions, and what they mean for a contraction. */
+#pragma once
+#include "formats/spinor_label.h"
+
+/* `from` is the label of a sequential source's propagator. */
+spinor_label label_of_source(const quarkd_source *, const spinor_label *from, uint64_t noise_checksum,
+                             const int dims[4], int spins);
+spinor_label label_of_solution(const spinor_label *source, const quarkd_action *);
+
+quarkd_status check_wall_sink(const spinor_label *, const int dims[4], int spins, quarkd_error *);
+
+typedef struct {
+    const quarkd_contraction *how;
+    const spinor_label *first, *second;
+    const int *dims;
+    int spins;
+} labelled_contraction;
+
+/* Refuses a contraction whose result would not be the correlator that it names. */
+quarkd_status check_contraction(const labelled_contraction *, quarkd_error *);
+
+/* Writes NAN over the values that mean nothing. */
+void blank_out_unknown(const labelled_contraction *, double *values);

@@ -1,0 +1,16 @@
+/* Decoding for the operations that name a Dirac operator. */
+#pragma once
+#include "ops/common/operation.h"
+#include "systems/strategy.h"
+
+/* It also sets the shape of the spinors that follow. */
+quarkd_status decode_action(decoder *, const Qd__Action *, action_parameters *);
+
+/* The first takes no gauge field. */
+quarkd_status decode_system_alone(decoder *, const Qd__System *, linear_system *);
+quarkd_status decode_system(decoder *, const Qd__System *, linear_system *);
+
+quarkd_status check_storage(decoder *, uint32_t precision, uint32_t link_reals);
+
+/* Sets the job's `kernel_kind`. The choices are whatever selects a variant, besides the operation and the system. */
+void note_kernels(decoder *, const linear_system *, const int choices[8]);

@@ -1,0 +1,26 @@
+/* Incremental eigCG (Stathopoulos and Orginos, SIAM J. Sci. Comput. 32, 439).
+ *
+ * CG's residuals are Lanczos vectors, and its scalars give their matrix. A solve keeps them in a window. Each time that
+ * is full it leaves its batch, and the window is cut down to the lowest Ritz vectors of the last two steps. At the end
+ * the lowest of those join the space. */
+#pragma once
+#include "precond/deflation/space.h"
+
+enum { NEW_VECTORS = 2 * BLOCK };
+
+typedef struct eigcg_window eigcg_window;
+
+/* Whether a space of up to `limit` vectors has room for a harvest. `old` may be NULL. */
+bool space_can_grow(const normal_operator *, const space *old, int limit);
+
+/* NULL if there is no memory. The caller holds `old`. */
+eigcg_window *window_create(gauge_field *, const normal_operator *, const space *old, uid_t);
+
+/* Its work, which is done at first. */
+task *window_task(eigcg_window *);
+
+/* Points a joining slot at the window, and limits its iterations to the room there. */
+void window_enter(const eigcg_window *, slot *);
+
+/* Takes so many more iterations, and starts the task: to make room, or if they were the last to publish the space. */
+void window_add_iterations(eigcg_window *, int iterations, bool last);

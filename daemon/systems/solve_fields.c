@@ -1,0 +1,314 @@
+#include "systems/solve_fields.h"
+
+#include "lattice/algebra.h"
+#include "lattice/host_order.h"
+#include "solvers/vectors.h"
+
+#include <math.h>
+
+static size_t system_bytes(const solve_fields *f)
+{
+    return vector_bytes(&f->lattice, system_parity(&f->request->system), PRECISION_DOUBLE);
+}
+
+static size_t half_bytes(const solve_fields *f)
+{
+    return vector_bytes(&f->lattice, EVEN, PRECISION_DOUBLE);
+}
+
+/* A reduced system has room for a correction already: its right-hand side can be made again, and the other parity of
+ * its solution is idle during the iterations. Any other needs two more vectors. */
+static size_t lasting_bytes(const solve_fields *f)
+{
+    const linear_system *system = &f->request->system;
+    const size_t further = is_reduced(system) ? half_bytes(f) : slice_tolerance(f->request) ? 2 * system_bytes(f) : 0;
+    return (size_t)(1 + count_passes(system)) * system_bytes(f) + further;
+}
+
+quarkd_status solve_fields_create(solve_fields *f, gauge_field *u, const solve_request *request, quarkd_error *err)
+{
+    const linear_system *system = &request->system;
+    *f = (solve_fields){.gauge = u, .lattice = operator_lattice(u, &system->action), .request = request};
+    TRY(single_slot_create(&f->single, u->device, &f->lattice, err));
+    const size_t whole = system_bytes(f), owned = (size_t)(1 + count_passes(system)) * whole;
+    TRY(pool_take(&u->device->memory, lasting_bytes(f), "the solve", &f->vectors, err));
+
+    if (slice_tolerance(request))
+        TRY(slice_sums_create(&f->slices, u->device, &f->lattice, 2, err));
+    slot *s = &f->single.slot;
+    s->shift = slot_shift(system);
+    s->vector[V_SOURCE] = f->vectors.data;
+    s->vector[V_SOLUTION] = f->vectors.data + whole;
+    s->vector[V_MIDDLE] = f->vectors.data + 2 * whole;
+    s->vector[V_RHS] = f->vectors.data + owned;
+    f->single.context.parity = system_parity(system);
+    return QUARKD_OK;
+}
+
+void solve_fields_destroy(solve_fields *f)
+{
+    holds_release(&f->holds);
+    pool_give(&f->gauge->device->memory, &f->scratch);
+    pool_give(&f->gauge->device->memory, &f->vectors);
+    slice_sums_destroy(&f->slices, f->gauge->device);
+    single_slot_destroy(&f->single);
+}
+
+static quarkd_status bind_operator(solve_fields *f, bound_operator *b, quarkd_error *err)
+{
+    const solve_request *r = f->request;
+    const dirac_matrices *m = matrices_of(&b->op);
+    const product system = system_product(&r->system);
+    const unsigned precise = product_forms(&system) | product_forms(&m->checked) | product_forms(&m->left);
+    TRY(operator_bind(b, f->gauge, &r->system.action, precise, (int[]){r->precise_link_reals, r->link_reals}, err));
+    return operator_reserve_halo(f->gauge->device, &f->lattice, &m->kind, system_parity(&r->system), 1, err);
+}
+
+/* Two temporaries do for one factor at a time. They also stage a client's array. */
+static int count_temporaries(const solve_fields *f, const krylov_problem *p)
+{
+    bool simple = f->request->system.matrix != QUARKD_NORMAL && !p->method->hermitian &&
+                  matrices_of(&p->op)->iterated.form != FORM_SCHUR_RIGHT;
+    return simple ? 2 : 4;
+}
+
+/* Returns the bytes that the scratch vectors take, and enters them in the slot if `data` is not NULL. */
+static size_t lay_out_scratch(const solve_fields *f, const krylov_problem *p, char *data, slot *s)
+{
+    const int sloppy = p->op.precision;
+    size_t offset = 0;
+    for (int v = V_WORK0; v < V_R + p->method->vectors + 2 * p->length; v++) {
+        if (data)
+            s->vector[v] = data + offset;
+        if (v >= V_X)
+            offset += vector_bytes(&p->op.lattice, p->op.parity, v == V_X ? accumulator_precision(sloppy) : sloppy);
+        else if (v < V_WORK0 + count_temporaries(f, p))
+            offset += vector_bytes(&p->op.lattice, p->op.parity, PRECISION_DOUBLE);
+    }
+    if (data)
+        s->vector[SPARE_VECTOR] = data + offset;
+    offset += p->op.needs_spare ? system_bytes(f) : 0;
+    if (data)
+        s->table = (double(*)[2])(data + offset);
+    return offset + (p->length ? sizeof(double[TABLE_PLACES][2]) : 0);
+}
+
+size_t solve_fields_bytes(const gauge_field *u, const solve_request *request, approach a)
+{
+    const solve_fields f = {.lattice = operator_lattice(u, &request->system.action), .request = request};
+    const krylov_problem p = problem_for(&f.lattice, &request->system, 0, a);
+    return lasting_bytes(&f) + lay_out_scratch(&f, &p, NULL, NULL);
+}
+
+static char *correction_of(const solve_fields *f, const slot *s)
+{
+    return is_reduced(&f->request->system) ? s->vector[V_SOLUTION_Q] : f->vectors.data + 3 * system_bytes(f);
+}
+
+static char *correction_source_of(const solve_fields *f)
+{
+    return f->vectors.data + 2 * system_bytes(f);
+}
+
+static void point_at_pass(const solve_fields *f, int pass, slot *s)
+{
+    const linear_system *system = &f->request->system;
+    if (!is_reduced(system)) {
+        s->vector[V_RHS] = f->correction_scale ? correction_source_of(f) : s->vector[V_SOURCE];
+        s->vector[V_Y] = f->correction_scale ? correction_of(f, s) : s->vector[V_SOLUTION];
+        return;
+    }
+    char *from = s->vector[pass == 0 ? V_SOURCE : V_MIDDLE];
+    char *to = s->vector[pass == count_passes(system) - 1 ? V_SOLUTION : V_MIDDLE];
+    const size_t p = system_schur_parity(system) == ODD ? half_bytes(f) : 0, q = half_bytes(f) - p;
+    s->vector[V_SOURCE_P] = from + p;
+    s->vector[V_SOURCE_Q] = from + q;
+    s->vector[V_SOLUTION_Q] = to + q;
+    s->vector[V_Y] = f->correction_scale ? correction_of(f, s) : to + p;
+}
+
+quarkd_status solve_fields_stage(solve_fields *f, int pass, approach a, quarkd_error *err)
+{
+    pool *device_memory = &f->gauge->device->memory;
+    krylov_problem p = problem_for(&f->lattice, &f->request->system, pass, a);
+    bound_operator bound = {p.op, f->single.slot};
+    memory scratch = f->scratch;
+    const size_t bytes = lay_out_scratch(f, &p, NULL, NULL);
+    quarkd_status status = bind_operator(f, &bound, err);
+    if (!status && bytes != scratch.bytes)
+        status = pool_take(device_memory, bytes, "the solver's vectors", &scratch, err);
+    if (status) {
+        holds_release(&bound.holds);
+        return status;
+    }
+    if (scratch.data != f->scratch.data)
+        pool_give(device_memory, &f->scratch);
+    holds_release(&f->holds);
+    lay_out_scratch(f, &p, scratch.data, &bound.model);
+    point_at_pass(f, pass, &bound.model);
+    f->scratch = scratch;
+    f->holds = bound.holds;
+    f->problem = p;
+    f->problem.op = bound.op;
+    f->pass = pass;
+    f->single.slot = bound.model;
+    return QUARKD_OK;
+}
+
+static void queue_zero(solve_fields *f, int vector)
+{
+    backend *b = f->gauge->device->backend;
+    b->fill(b, f->single.context.stream, f->single.slot.vector[vector], 0, system_bytes(f));
+}
+
+void queue_zero_solution(void *fields)
+{
+    queue_zero(fields, V_SOLUTION);
+}
+
+void queue_load(void *fields)
+{
+    solve_fields *f = fields;
+    const solve_request *r = f->request;
+    const bool two_passes = count_passes(&r->system) == 2;
+    launch_context *l = &f->single.context;
+    double *staging = f->single.slot.vector[V_WORK0];
+
+    single_slot_write(&f->single);
+    const double *source = array_fetch_for_import(l, &r->source, staging);
+    const array_view walls = {r->on_walls, 0, f->lattice.slices - 1, is_reordered_on_host(l, &r->source)};
+    array_choose_scale(l, source, walls);
+    vector_import(l, r->on_walls ? V_SOLUTION : V_SOURCE, source, walls, 1);
+    report_sums(l, SUM_SOURCE);
+    if (r->on_walls) {
+        action_of(kind_of(f)->action)->complete_source(l, kind_of(f), V_SOURCE, V_SOLUTION);
+        report_sums(l, SUM_SOURCE);
+    }
+    if (r->guess.place == ARRAY_ABSENT) {
+        queue_zero(f, V_SOLUTION);
+        if (two_passes)
+            queue_zero(f, V_MIDDLE);
+    } else {
+        const action *a = action_of(kind_of(f)->action);
+        vector_import(l, r->guess_is_of_normal ? V_WORK0 : V_SOLUTION, array_fetch_for_import(l, &r->guess, staging),
+                      view_of(l, &r->guess), system_factor(&r->system));
+        report_sums(l, SUM_GUESS);
+        if (r->guess_is_of_normal)
+            a->apply(l, kind_of(f), PRECISE, (factor){FORM_FULL, r->system.matrix == QUARKD_M},
+                     (factor_vectors){.out = V_SOLUTION, .in = V_WORK0}, (fusion){0});
+        if (two_passes)
+            a->apply(l, kind_of(f), PRECISE, (factor){FORM_FULL, false},
+                     (factor_vectors){.out = V_MIDDLE, .in = V_SOLUTION}, (fusion){0});
+    }
+    single_slot_publish(&f->single);
+}
+
+static const schur_vectors halves = {V_SOURCE_P, V_SOURCE_Q, V_Y, V_SOLUTION_Q, V_RHS, V_WORK0};
+
+void queue_reduce(void *fields)
+{
+    solve_fields *f = fields;
+    const linear_system *system = &f->request->system;
+    if (is_reduced(system))
+        action_of(kind_of(f)->action)
+            ->prepare(&f->single.context, kind_of(f), pass_is_daggered(system, f->pass), &halves);
+}
+
+void queue_reconstruct(void *fields)
+{
+    solve_fields *f = fields;
+    const linear_system *system = &f->request->system;
+    single_slot_write(&f->single);
+    if (is_reduced(system))
+        action_of(kind_of(f)->action)
+            ->reconstruct(&f->single.context, kind_of(f), pass_is_daggered(system, f->pass), &halves);
+}
+
+void queue_deliver(void *fields)
+{
+    solve_fields *f = fields;
+    const solve_request *r = f->request;
+    const product system = system_product(&r->system);
+    launch_context *l = &f->single.context;
+    double *staging = f->single.slot.vector[V_WORK0];
+
+    product_apply(l, kind_of(f), PRECISE, &system, (product_vectors){V_WORK0, V_SOLUTION, V_WORK2, {V_WORK1, V_WORK3}},
+                  (fusion){FUSE_RESIDUAL, system_is_shifted(&r->system), .y = V_SOURCE, .z = V_SOLUTION});
+    report_sums(l, SUM_RESIDUAL);
+    single_slot_publish(&f->single);
+    if (f->slices.rows) {
+        void *const *vector = f->single.slot.vector;
+        const slice_norm_args norms = {
+            {vector[V_WORK0], vector[V_SOLUTION]}, (double *)f->slices.partials.data, f->slices.lanes};
+        launch_over_items(l, KERNEL_time_slice_norms, &norms, 2 * (size_t)f->lattice.extent[3] * norms.lanes);
+        slice_sums_fold(&f->slices, l);
+    }
+    const int slices = f->lattice.slices;
+    const double back = 1 / system_factor(&r->system);
+    vector_export(l, array_target(&r->solution, staging), V_SOLUTION,
+                  (array_view){r->on_walls, slices - 1, 0, is_reordered_on_host(l, &r->solution)}, back);
+    array_deliver_from_export(l, &r->solution, staging);
+    if (r->midpoint.place != ARRAY_ABSENT) {
+        vector_export(l, array_target(&r->midpoint, staging), V_SOLUTION,
+                      (array_view){true, slices / 2 - 1, slices / 2, is_reordered_on_host(l, &r->midpoint)}, back);
+        array_deliver_from_export(l, &r->midpoint, staging);
+    }
+}
+
+/* ---- Corrections ---- */
+
+static launch_context krylov_context(const solve_fields *f)
+{
+    launch_context l = f->single.context;
+    l.parity = f->problem.op.parity;
+    return l;
+}
+
+static void queue_slice_axpy(const solve_fields *f, const slice_axpy_args *args)
+{
+    launch_context l = krylov_context(f);
+    launch k = launch_of(&l, KERNEL_time_slice_axpy, PRECISION_DOUBLE, args);
+    launch_queue(&l, &k);
+}
+
+static void queue_correction_source(solve_fields *f, double scale)
+{
+    single_slot_write(&f->single);
+    queue_reduce(f);
+    launch_context l = krylov_context(f);
+    l.sparse = true; /* as in a reliable update, whose kernels are there */
+    krylov_checked_residual(&l, &f->problem);
+    slice_axpy_args args = {correction_source_of(f), f->single.slot.vector[V_WORK0], scale};
+    args.left_out = f->verdict.settled;
+    queue_slice_axpy(f, &args);
+}
+
+void queue_correction_kernels(void *fields)
+{
+    queue_correction_source(fields, 1);
+}
+
+double begin_correction(solve_fields *f)
+{
+    backend *b = f->gauge->device->backend;
+    /* A power of two, which brings the source to the size that scale_choose gives a point. */
+    const double scale = ldexp(1, 30 - ilogb(sqrt(f->verdict.left_norm2)));
+    queue_correction_source(f, scale);
+    b->fill(b, f->single.context.stream, correction_of(f, &f->single.slot), 0,
+            vector_bytes(&f->lattice, f->problem.op.parity, PRECISION_DOUBLE));
+    f->correction_scale = scale;
+    point_at_pass(f, 0, &f->single.slot);
+    return f->verdict.left_norm2 * scale * scale;
+}
+
+void end_correction(solve_fields *f)
+{
+    const double scale = f->correction_scale;
+    if (scale == 0)
+        return;
+    f->correction_scale = 0;
+    point_at_pass(f, 0, &f->single.slot);
+    single_slot_write(&f->single);
+    queue_slice_axpy(
+        f, &(slice_axpy_args){f->single.slot.vector[V_Y], correction_of(f, &f->single.slot), 1 / scale, true});
+}

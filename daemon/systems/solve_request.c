@@ -1,0 +1,56 @@
+#include "systems/solve_request.h"
+
+#include "systems/strategy.h"
+
+static quarkd_status check_solver(const solve_request *r, quarkd_error *err)
+{
+    const action *a = action_of(r->system.action.kind);
+    const krylov_method *m = method_of(r->solver);
+    if (r->solver != QUARKD_SOLVER_AUTO && (!m || r->solver == QUARKD_MULTI_SHIFT_CG))
+        return fail(err, QUARKD_INVALID, "this daemon has no solver number %d", (int)r->solver);
+    if (m && !m->hermitian && r->system.matrix == QUARKD_NORMAL && count_passes(&r->system) == 1)
+        return fail(err, QUARKD_INVALID, "this normal system is solved by cg, not by %s", m->name);
+    if (m && !m->hermitian && a->needs_cg)
+        return fail(err, QUARKD_INVALID, "%s does not converge for %s, whose spectrum surrounds the origin; use cg",
+                    m->name, a->name);
+    if (r->solver == QUARKD_EIGCG && r->sloppy != QUARKD_PRECISION_AUTO && r->sloppy != QUARKD_SINGLE)
+        return fail(err, QUARKD_INVALID, "eigcg iterates in single precision; leave the precision out");
+    if ((unsigned)r->deflation > QUARKD_DEFLATION_AUTO)
+        return fail(err, QUARKD_INVALID, "deflation is off, cached or auto, not number %d", (int)r->deflation);
+    if (r->space_limit < 1 || r->space_limit > MAX_EIGENVECTORS)
+        return fail(err, QUARKD_INVALID, "a space has 1 to %d eigenvectors, not %d", MAX_EIGENVECTORS, r->space_limit);
+    if (r->length && (!m || !m->max_length))
+        return fail(err, QUARKD_INVALID, "only gcr and bicgstab-l have a cycle length");
+    if (m && (r->length < 0 || r->length > m->max_length))
+        return fail(err, QUARKD_INVALID, "the cycle length is %d; for %s it must be from 1 to %d", r->length, m->name,
+                    m->max_length);
+    if (r->mr_steps && (r->solver != QUARKD_GCR || r->mr_steps < -1 || r->mr_steps > 16))
+        return fail(err, QUARKD_INVALID, "only gcr has a preconditioner, of up to 16 MR steps");
+    return QUARKD_OK;
+}
+
+quarkd_status solve_check(const solve_request *r, quarkd_error *err)
+{
+    TRY(system_check(&r->system, err));
+    if (!(r->tolerance >= 0 && r->tolerance < 1))
+        return fail(err, QUARKD_INVALID, "the tolerance is %g; it must be between 0 and 1", r->tolerance);
+    if (!(r->heavy_quark_tolerance >= 0 && r->heavy_quark_tolerance < 1))
+        return fail(err, QUARKD_INVALID, "the heavy-quark tolerance is %g; it must be between 0 and 1",
+                    r->heavy_quark_tolerance);
+    if (r->truncated && count_passes(&r->system) > 1)
+        return fail(err, QUARKD_INVALID,
+                    "M^+ M on all sites takes two solves, and so no fixed number of iterations; solve it on one "
+                    "parity, or without even-odd preconditioning");
+    if (r->tolerance == 0 && r->heavy_quark_tolerance == 0 && !r->truncated)
+        return fail(err, QUARKD_INVALID, "a solve needs a tolerance above 0");
+    if (r->max_iterations < 1 || r->max_iterations > 1000000000)
+        return fail(err, QUARKD_INVALID, "the iteration limit is %d; it must be between 1 and 10^9", r->max_iterations);
+    if (!(r->delta >= 0 && r->delta < 1))
+        return fail(err, QUARKD_INVALID, "the reliable-update delta is %g; it must be between 0 and 1", r->delta);
+    const bool plain = r->system.matrix == QUARKD_M && r->system.sites == QUARKD_ALL_SITES;
+    if (r->on_walls && (!action_of(r->system.action.kind)->complete_source || !plain))
+        return fail(err, QUARKD_INVALID, "a four-dimensional source is for domain-wall or mobius, with M on all sites");
+    if (r->midpoint.place != ARRAY_ABSENT && !r->on_walls)
+        return fail(err, QUARKD_INVALID, "only a five-dimensional action's four-dimensional solve has a midpoint");
+    return check_solver(r, err);
+}
