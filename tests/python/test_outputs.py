@@ -55,7 +55,7 @@ class Outputs(Case):
             quarkd.write_gauge(self.folder / "whole", self.links, name)
             (self.folder / "part").write_bytes((self.folder / "whole").read_bytes()[:-2000])
             before = self.contents()
-            for command in COMMANDS[0], "gauge force --gauge u --gauge-action wilson --beta 6 --out":
+            for command in COMMANDS[0], "gauge force u --gauge-action wilson --beta 6 --out":
                 for out in "whole", "part":
                     self.assertIn("holds a gauge field", self.quarkctl(*command.split(), out, status=1).stderr)
             self.assertEqual(self.contents(), before)
