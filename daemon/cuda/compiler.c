@@ -134,7 +134,9 @@ static bool read_cubin(const compiler *c, variant *v)
         free(data);
         return false;
     }
-    v->program = (program){.cubin = data, .size = size - sizeof stored, .from_disk = true};
+    v->program.cubin = data;
+    v->program.size = size - sizeof stored;
+    v->program.from_disk = true;
     return true;
 }
 

@@ -1,35 +1,22 @@
 #include "engine/admission.h"
 
-#include "base/heap.h"
 #include "engine/spill.h"
 #include "gauge/derived.h"
 
 #include <math.h>
-#include <string.h>
+#include <stdio.h>
 
 void admission_destroy(admission *a)
 {
-    free(a->kernels);
+    key_set_free(&a->kernels);
 }
 
 /* ---- New kernels ---- */
 
-static size_t place_among_kernels(const admission *a, uint64_t kind)
-{
-    size_t low = 0, high = a->kernel_count;
-    while (low < high) {
-        const size_t middle = (low + high) / 2;
-        *(a->kernels[middle] < kind ? &low : &high) = middle + (a->kernels[middle] < kind);
-    }
-    return low;
-}
-
 /* The user's credit refills evenly, and holds an hour's worth at most. */
 static quarkd_status admit_kernels(admission *a, job *j)
 {
-    const uint64_t kind = j->summary.kernel_kind;
-    const size_t place = place_among_kernels(a, kind);
-    if (place < a->kernel_count && a->kernels[place] == kind)
+    if (key_set_has(&a->kernels, j->summary.kernel_kind))
         return QUARKD_OK;
     account *user = j->share.account;
     const double now = comms_clock(a->context->device->comms), most = user->terms.kernels_per_hour;
@@ -42,12 +29,7 @@ static quarkd_status admit_kernels(admission *a, job *j)
                     "combinations an hour; those that the daemon has run before still work",
                     user->terms.kernels_per_hour);
     user->kernel_credit--;
-    uint64_t *grown = NEW_ARRAY(uint64_t, a->kernel_count + 1);
-    for (size_t i = 0; i <= a->kernel_count; i++)
-        grown[i] = i == place ? kind : a->kernels[i - (i > place)];
-    free(a->kernels);
-    a->kernels = grown;
-    a->kernel_count++;
+    key_set_add(&a->kernels, j->summary.kernel_kind);
     return QUARKD_OK;
 }
 

@@ -5,8 +5,7 @@
 typedef struct {
     engine_context *context;
     double patience_seconds; /* with memory that no job will free */
-    uint64_t *kernels;       /* the kinds that have been admitted, ascending */
-    size_t kernel_count;
+    key_set kernels;         /* the kinds that have been admitted */
 } admission;
 
 void admission_destroy(admission *);

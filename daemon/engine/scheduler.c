@@ -141,6 +141,12 @@ void scheduler_stop(membership *t)
     charge_members(t->entry);
 }
 
+static bool prepare_kernels(const scheduler *s, const entry *e, preparation level)
+{
+    return device_prepare(s->device, level, batch_queue_every_kernel,
+                          &(batch_sample){s->device, batch_problem(e->batch), &e->model});
+}
+
 /* ---- Who runs ---- */
 
 static bool could_run(const scheduler *s, const membership *t)
@@ -155,7 +161,7 @@ static void note_claims(scheduler *s)
     for (entry *e = s->entries; e; e = e->next) {
         /* After a change of approach its kernels may still be compiling. */
         if (e->memberships && e->kernels == KERNELS_COMPILING &&
-            (!e->has_model || batch_prepare(s->device, batch_problem(e->batch), &e->model, PREPARE_COMPILE)))
+            (!e->has_model || prepare_kernels(s, e, PREPARE_COMPILE)))
             e->kernels = KERNELS_GENERAL;
         for (const membership *t = e->memberships; t; t = t->next) {
             account *a = t->share->account;
@@ -276,7 +282,7 @@ static bool tune_slice(scheduler *s, entry *e)
 {
     const double start = comms_clock(s->device->comms);
     begin_work(s, e, "tuning");
-    const bool tuned = batch_prepare(s->device, batch_problem(e->batch), &e->model, PREPARE_TUNE);
+    const bool tuned = prepare_kernels(s, e, PREPARE_TUNE);
     timer_end_wait(s->device->backend);
     current_request.kind = NULL;
     const double end = comms_clock(s->device->comms);

@@ -40,9 +40,5 @@ static void queue_each(void *context)
 
 bool setup_kernels_are_ready(device *d, unsigned groups)
 {
-    wanted_kernels wanted = {d, groups & ~d->compiled_setup_kernels};
-    if (wanted.groups && !device_prepare(d, PREPARE_COMPILE, queue_each, &wanted))
-        return false;
-    d->compiled_setup_kernels |= groups;
-    return true;
+    return device_compile_once(d, groups, queue_each, &(wanted_kernels){d, groups});
 }

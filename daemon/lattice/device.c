@@ -64,6 +64,7 @@ void device_destroy(device *d)
 {
     backend *b = d->backend;
     halo_destroy(&d->halo);
+    key_set_free(&d->compiled);
     pool_give(&d->pinned, &d->chunk);
     pool_give(&d->pinned, &d->totals);
     pool_trim(&d->memory);
@@ -121,6 +122,16 @@ bool device_prepare(device *d, preparation level, sequence *run, void *context)
     launch_list_free(&list);
     const bool news = level == PREPARE_TUNE && share_tuning(d);
     return comms_all(d->comms, done && !news);
+}
+
+bool device_compile_once(device *d, uint64_t key, sequence *run, void *context)
+{
+    if (key_set_has(&d->compiled, key))
+        return true;
+    const bool done = device_prepare(d, PREPARE_COMPILE, run, context);
+    if (done)
+        key_set_add(&d->compiled, key);
+    return done;
 }
 
 /* The host takes part in an exchange, so it is the host's clock that counts. */

@@ -2,6 +2,7 @@
  *
  * A daemon whose lattices are partitioned has one stream, which keeps its halo exchanges in one order. */
 #pragma once
+#include "base/key_set.h"
 #include "lattice/geometry.h"
 #include "lattice/halo.h"
 #include "profile/profile.h"
@@ -43,7 +44,7 @@ typedef struct {
     struct task **prerequisite;
     bool partitioned, tuning, reorder_on_host;
     int tuning_rank;
-    unsigned compiled_setup_kernels; /* see gauge/setup_kernels.h */
+    key_set compiled; /* see device_compile_once */
     halo halo;
     memory totals;      /* see `frame` */
     memory chunk;       /* pinned, for fields on their way from or to a client */
@@ -66,3 +67,6 @@ void device_give_stream(device *, stream *);
 bool device_reached(device *, event *);
 bool device_prepare(device *, preparation, sequence *, void *context);
 double device_time(device *, stream *, sequence *, void *context, double duration);
+
+/* Compiles like device_prepare, but returns at once if a sequence with this key has been compiled before. */
+bool device_compile_once(device *, uint64_t key, sequence *, void *context);

@@ -77,19 +77,15 @@ static launch_context context_of(const batch *b, int width)
                             .parity = b->problem.op.parity};
 }
 
-static void queue_both_widths(void *context)
+void batch_queue_every_kernel(void *sample)
 {
-    block_plan *plan = context;
-    for (plan->context.width = 1; plan->context.width <= 2; plan->context.width++)
-        queue_block_plan(plan);
-    slot_table_write(&plan->context, 0, plan->context.model);
-    slot_table_edit(&plan->context, SLOT_MOVE, 0, 0);
-}
-
-bool batch_prepare(device *d, const krylov_problem *p, const slot *model, preparation level)
-{
-    block_plan plan = {{.device = d, .lattice = &p->op.lattice, .parity = p->op.parity, .model = model}, p, 1};
-    return device_prepare(d, level, queue_both_widths, &plan);
+    const batch_sample *s = sample;
+    const linear_operator *op = &s->problem->op;
+    block_plan plan = {{s->device, .lattice = &op->lattice, .parity = op->parity, s->model}, s->problem, 1};
+    for (plan.context.width = 1; plan.context.width <= 2; plan.context.width++)
+        queue_block_plan(&plan);
+    slot_table_write(&plan.context, 0, s->model);
+    slot_table_edit(&plan.context, SLOT_MOVE, 0, 0);
 }
 
 /* ---- Graphs ---- */

@@ -54,8 +54,15 @@ bool batch_in_flight(const batch *);
 /* It has members, or blocks in flight. */
 bool batch_busy(const batch *);
 
-/* Prepares the kernels of a problem at every width: see `prepare` in backend.h. `model` is a typical slot. */
-bool batch_prepare(device *, const krylov_problem *, const slot *model, preparation);
+/* A problem with a typical slot. The sequence on it is only for recording: it launches every kernel that a batch of
+ * that problem does, for one slot and for many. */
+typedef struct {
+    device *device;
+    const krylov_problem *problem;
+    const slot *model;
+} batch_sample;
+
+void batch_queue_every_kernel(void *sample);
 
 /* Call it when the kernels have been tuned. It builds the graphs of every width, so that none is built later. */
 void batch_adopt_tuning(batch *);

@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <xxhash.h>
 
 /* The Krylov problem's residual is the system's only up to rounding. If that decides, it runs again for less. */
 enum { MAX_ATTEMPTS = 3 };
@@ -165,21 +166,33 @@ static double count_solved_sites(const solve *s, int parity)
 
 static void queue_everything(void *fields)
 {
-    queue_load(fields);
-    queue_reduce(fields);
-    queue_reconstruct(fields);
-    queue_deliver(fields);
-    if (((solve_fields *)fields)->slices.rows)
-        queue_correction_kernels(fields);
+    solve_fields *f = fields;
+    queue_load(f);
+    queue_reduce(f);
+    queue_reconstruct(f);
+    queue_deliver(f);
+    if (f->slices.rows)
+        queue_correction_kernels(f);
+    batch_queue_every_kernel(&(batch_sample){f->gauge->device, &f->problem, &f->single.slot});
+}
+
+/* All of a pass's kernels compile side by side. Most solves are like an earlier one, and need not be recorded. */
+static bool kernels_are_compiled(solve *s)
+{
+    const solve_request *r = &s->request;
+    const int form[] = {r->system.matrix,      r->system.sites,       r->system.schur,   r->source.place,
+                        r->guess.place,        r->solution.place,     r->midpoint.place, r->on_walls,
+                        r->guess_is_of_normal, s->fields.slices.rows, s->fields.pass};
+    const uint64_t key =
+        XXH3_64bits_withSeed(form, sizeof form, XXH3_64bits(&s->fields.problem, sizeof s->fields.problem));
+    return device_compile_once(device_of(s), key, queue_everything, &s->fields);
 }
 
 static solve_progress load(solve *s)
 {
     if (s->error.status)
         return finish(s);
-    /* Both, so that all the kernels compile side by side. */
-    bool ready = device_prepare(device_of(s), PREPARE_COMPILE, queue_everything, &s->fields);
-    if (!batch_prepare(device_of(s), &s->fields.problem, &s->fields.single.slot, PREPARE_COMPILE) || !ready)
+    if (!kernels_are_compiled(s))
         return SOLVE_WAITS;
     take_stream(s, device_of(s)->inbound);
     timer_begin(device_of(s)->backend, "load");
@@ -335,7 +348,7 @@ static void record_stage(solve *s)
 static solve_progress reduce(solve *s)
 {
     s->state = COMPILING_PASS;
-    if (!device_prepare(device_of(s), PREPARE_COMPILE, queue_everything, &s->fields))
+    if (!kernels_are_compiled(s))
         return SOLVE_WAITS;
     single_slot_write(&s->fields.single);
     queue_reduce(&s->fields);

@@ -24,7 +24,7 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
     *hfunc = (CUfunction)hmod;
-    return CUDA_SUCCESS;
+    return strstr(name, "_double") || strstr(name, "_single") ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
 /* Few are in use at a time. */
