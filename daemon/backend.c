@@ -81,7 +81,7 @@ slot trial_slot(const launch *l, char *memory)
     s.krylov = (krylov){.alpha = {0.1}, .beta = {0.1}, .omega = {0.1}};
     s.partials = (double *)memory;
     memory += partials_bytes(&l->frame.lattice);
-    /* Operands that name one vector still do. */
+    /* Operands that name the same vector still do so in the trial. */
     for (int i = 0; i < MAX_OPERANDS; memory += aligned(l->operand_bytes[i++]))
         if (l->operand_bytes[i] && (i == OPERAND_OUT || operand[i] != operand[OPERAND_OUT]))
             s.vector[operand[i]] = memory;

@@ -1,4 +1,5 @@
-/* The device, as everything above it sees it. cuda/ and cpu/ implement it, and only the engine thread calls it.
+/* The interface between the device and everything above it. cuda/ and cpu/ implement it, and only the engine thread
+ * calls it.
  *
  * Work is queued on streams and returns no status. The first failure sets `fault`, after which every event reads as
  * done and no result may be trusted. */
@@ -34,20 +35,21 @@ typedef struct {
     int precision;
     frame frame;
     const void *args;
-    /* For the tuner, which runs the kernel on slots and vectors of its own. */
+    /* These are for the tuner, which runs the kernel on slots and vectors of its own. */
     const slot *model;                  /* a host copy of a typical slot; NULL for a kernel not worth tuning */
     size_t operand_bytes[MAX_OPERANDS]; /* 0 if unused */
     ghost_form ghosts;                  /* of a hop on a partitioned lattice */
     size_t ghost_bytes;                 /* of one slot */
     bool sparse;                        /* few slots have the gate open at a time */
-    /* For the profile: what it must move for each open slot, and once for all. Both are 0 if that is not known. */
+    /* The profile reads these: the bytes that the kernel must move for each open slot, and once for all slots. Both are
+     * 0 if that is not known. */
     double slot_bytes, shared_bytes;
 } launch;
 
 /* No launch stores partial sums for fewer sites than this at a time. */
 enum { MIN_BLOCK_SITES = 8 };
 
-/* So that what follows in an allocation starts on a whole group of chunks. */
+/* Rounds a size up, so that what follows in an allocation starts on a whole group of chunks. */
 static inline size_t aligned(size_t bytes)
 {
     return (bytes + 511) / 512 * 512;
@@ -59,7 +61,7 @@ size_t partials_bytes(const geometry *);
 bool is_hop(const launch *);
 int launch_spins(const launch *);
 
-/* REGION_ALL for a kernel that has no regions. */
+/* Gives the launch's region, which is REGION_ALL for a kernel that has no regions. */
 hop_region launch_region(const launch *);
 
 /* The memory of one slot of a trial: its partial sums, and then its vectors, of which the output is the first. */
@@ -110,14 +112,14 @@ struct backend {
     bool (*pin)(backend *, void *, size_t bytes);
     void (*unpin)(backend *, void *);
 
-    /* For a whole allocation, of a multiple of SHARED_GRAIN. `attach` gives NULL if the two devices have no link, or
-     * only one of a worse performance rank than that given. */
+    /* These share a whole allocation, whose size is a multiple of SHARED_GRAIN. `attach` gives NULL if the two devices
+     * have no link, or only one with a worse performance rank than that given. */
     peer_handle (*share)(backend *, void *, size_t bytes);
     void (*unshare)(backend *, void *, size_t bytes, const peer_handle *);
     void *(*attach)(backend *, const peer_handle *, size_t bytes, int worst_link);
     void (*detach)(backend *, void *, size_t bytes);
 
-    /* The blocks of an urgent stream run before those of others. */
+    /* The thread blocks of an urgent stream run before those of other streams. */
     stream *(*stream_create)(backend *, bool urgent);
     /* What is queued on the first stream from now on waits for what the second has now. */
     void (*follow)(backend *, stream *, stream *leader);
@@ -126,9 +128,9 @@ struct backend {
     void (*finish_all)(backend *);
     void (*copy)(backend *, stream *, void *to, const void *from, size_t bytes);
     void (*fill)(backend *, stream *, void *, unsigned char value, size_t bytes);
-    /* Returns the number of blocks that store partial sums, for each slot. */
+    /* Queues a kernel. It returns the number of thread blocks that store partial sums, for each slot. */
     unsigned (*launch)(backend *, stream *, const launch *);
-    /* The same number, without the launch. */
+    /* Returns the same number without launching. */
     unsigned (*count_blocks)(backend *, const launch *);
     /* Runs a step of a sequence in which the host takes part, such as an exchange with other ranks. */
     void (*run_on_host)(backend *, sequence *step, void *context);
@@ -137,11 +139,12 @@ struct backend {
     event *(*mark)(backend *, stream *);
     bool (*reached)(backend *, event *);
 
-    /* Marks that can be timed. Once `read_stamps` has returned true both are gone, and `start` is a clock_seconds. */
+    /* A stamp is an event with a time. `read_stamps` frees both stamps when it returns true, and gives `start` on the
+     * scale of clock_seconds. */
     event *(*stamp)(backend *, stream *);
     bool (*read_stamps)(backend *, event *first, event *last, bool wait, double *start, double *seconds);
 
-    /* NULL if this back end gains nothing from graphs. */
+    /* Captures a sequence as a graph. It is NULL if this back end gains nothing from graphs. */
     graph *(*capture)(backend *, stream *, const launch_list *);
     void (*replay)(backend *, stream *, graph *);
     void (*graph_destroy)(backend *, graph *);
@@ -150,10 +153,11 @@ struct backend {
      * true once nothing is left to do. */
     bool (*prepare)(backend *, preparation, const launch_list *);
 
-    /* Seconds for one run of the sequence, from a long run of repeats that takes about `duration`. */
+    /* Gives the seconds for one run of the sequence, from repeats that take about `duration` in all. */
     double (*time)(backend *, stream *, sequence *, void *context, double duration);
 
-    /* The tuner's choices since the last call, as text for free(), or NULL; and their adoption on another rank. */
+    /* The first gives the tuner's choices since the last call, as text that the caller frees, or NULL. The second
+     * adopts them on another rank. */
     char *(*tuning_news)(backend *);
     void (*adopt_tuning)(backend *, const char *news);
 
@@ -163,7 +167,7 @@ struct backend {
 /* Both back ends take this as their `run_on_host`. */
 void run_at_once(backend *, sequence *step, void *context);
 
-/* Sets the fault, unless there is one, and reports it with the request in hand. */
+/* Sets the fault unless there is one already, and logs it with the current request. */
 __attribute__((format(printf, 2, 3))) void backend_fail(backend *, const char *format, ...);
 
 /* QUDA's switches for the GPU: see docs/quda.md. Zeros are the defaults. */
@@ -183,7 +187,7 @@ typedef struct {
 } backend_settings;
 
 quarkd_status cuda_backend_create(const backend_settings *, backend **, quarkd_error *);
-/* After a success too, the message describes what they have found. */
+/* These check the driver and the compiler. The message describes what they have found, after a success too. */
 quarkd_status cuda_probe_driver(quarkd_error *);
 quarkd_status cuda_probe_compiler(quarkd_error *);
 

@@ -94,7 +94,8 @@ static inline uint64_t links_seed(int sets, quarkd_phases phases)
     return sets > 1 ? 1 + (uint64_t)phases : 0;
 }
 
-/* A socket in the user's runtime directory; `for_job` gives the Slurm job's own, if this process is in one. */
+/* Gives a socket in the user's runtime directory. With `for_job` it is the Slurm job's own, if this process is in
+ * one. */
 void default_address(bool for_job, char address[MAX_ADDRESS]);
 
 /* Under MPI the first daemon on a node listens at the address, and the others at ADDRESS.1 and so on. */
@@ -106,13 +107,13 @@ void runtime_directory(char path[MAX_ADDRESS]);
 /* The socket's path, or an error unless the address is ipc:// with a path that leaves room for the side socket's. */
 quarkd_status address_path(const char *address, const char **path, quarkd_error *err);
 
-/* Whether it is tcp:// or tls+tcp://. */
+/* Says whether the address is tcp:// or tls+tcp://. */
 bool address_is_remote(const char *address);
 
 /* Insists on a host and a port, and on TLS unless the host is this machine's loopback address. */
 quarkd_status check_remote_address(const char *address, quarkd_error *err);
 
-/* Appended to that path for the side socket, which carries descriptors. */
+/* The side socket, which carries descriptors, has the socket's path with this suffix. */
 #define SIDE_SOCKET_SUFFIX ".fd"
 
 /* A descriptor travels on the side socket with one byte. Receiving gives the message's size like recv, and sets the
@@ -120,7 +121,7 @@ quarkd_status check_remote_address(const char *address, quarkd_error *err);
 bool send_descriptor(int socket, int descriptor);
 long receive_with_descriptor(int socket, void *data, size_t room, int *descriptor);
 
-/* A memfd whose size nobody can change; or -1, with errno set. */
+/* Creates a memfd whose size nobody can change. It returns -1 with errno set if it fails. */
 int create_sealed_memfd(size_t bytes);
 
 double clock_seconds(void);

@@ -118,7 +118,7 @@ double transform_default(quarkd_transform_kind kind, int parameter)
     return (unsigned)kind < (unsigned)COUNT(transforms) ? transforms[kind].parameters[parameter].usual : 0;
 }
 
-/* The x above, for a first parameter of 1. */
+/* Gives the x above, for a first parameter of 1. */
 static double stiffness(const link_transform *t)
 {
     const double laplacian = t->spatial ? 12 : 16, staples = t->spatial ? 4 : 6;

@@ -16,7 +16,7 @@ typedef struct {
 
 quarkd_status check_transform(const link_transform *, quarkd_error *);
 
-/* Of a known kind, such as "stout smearing". */
+/* Gives the name of a known kind, such as "stout smearing". */
 const char *transform_name(quarkd_transform_kind);
 double transform_default(quarkd_transform_kind, int parameter);
 

@@ -154,9 +154,9 @@ static void plain_tcp_is_for_loopback_and_off_by_default(void **state)
 
 static struct sockaddr_un local_door(const test_daemon *d)
 {
-    struct sockaddr_un door = {AF_UNIX};
-    snprintf(door.sun_path, sizeof door.sun_path, "%.100s", d->address + strlen("ipc://"));
-    return door;
+    struct sockaddr_un path = {AF_UNIX};
+    snprintf(path.sun_path, sizeof path.sun_path, "%.100s", d->address + strlen("ipc://"));
+    return path;
 }
 
 static struct sockaddr_in remote_door(void)

@@ -33,7 +33,7 @@ typedef struct quarkd_job quarkd_job;
 
 const char *quarkd_version(void);
 
-/* Such as "iteration_limit". */
+/* Gives the name of a status, such as "iteration_limit". */
 const char *quarkd_status_name(quarkd_status);
 
 /* ---- Sessions ---- */
@@ -74,7 +74,7 @@ void quarkd_interrupt(quarkd_session *);
 /* The same for the blocking call of one thread alone. */
 void quarkd_interrupt_thread(quarkd_session *, pthread_t);
 
-/* One empty round trip. */
+/* Makes one empty round trip to the daemon. */
 quarkd_status quarkd_ping(quarkd_session *, quarkd_error *);
 
 typedef struct {
@@ -137,7 +137,8 @@ typedef struct {
 quarkd_status quarkd_survey_get(quarkd_session *, quarkd_survey **, quarkd_error *);
 void quarkd_survey_free(quarkd_survey *);
 
-/* A job of the survey, or all of a user's. Only an administrator may cancel another user's. */
+/* These cancel a job by its number in a quarkd_survey, or all of a user's jobs. Only an administrator may cancel
+ * another user's. */
 quarkd_status quarkd_cancel_number(quarkd_session *, uint64_t number, quarkd_error *);
 quarkd_status quarkd_cancel_user(quarkd_session *, const char *user, int *count, quarkd_error *);
 
@@ -179,7 +180,7 @@ quarkd_status quarkd_output_check(const char *path, bool of_links, quarkd_error 
 /* Writes any bytes in that way. */
 quarkd_status quarkd_output_write(const char *path, const void *data, size_t size, quarkd_error *);
 
-/* The means of Re tr / 3, computed on the host. */
+/* Computes the means of Re tr / 3 of the plaquettes and of the links, on the host. */
 void quarkd_links_observe(const int dims[4], const double *links, double *plaquette, double *link_trace);
 
 /* Whether an array with these seven extents holds links as (4, T, Z, Y, X, 3, 3), as PyQUDA keeps them. If the extents
@@ -220,7 +221,8 @@ typedef struct {
     /* The operator is 2 kappa M, with 1 on its diagonal, in place of M. It is not for staggered quarks. */
     bool kappa_normalised;
 
-    /* Of a twisted action, in radians from 0 to pi, for the hadrons in the physical basis. NAN is maximal twist. */
+    /* A twisted action's angle gives its hadrons in the physical basis. It is from 0 to pi, and NAN is maximal twist.
+     */
     double twist_angle;
 } quarkd_action;
 
@@ -275,11 +277,11 @@ quarkd_status quarkd_gauge_name(const quarkd_gauge *, const char *name, bool pub
 quarkd_status quarkd_gauge_open(quarkd_session *, const char *name, quarkd_gauge **, quarkd_error *);
 quarkd_status quarkd_gauge_remove(quarkd_session *, const char *name, quarkd_error *);
 
-/* The links as they were uploaded or generated. */
+/* Gets the links as they were uploaded or generated. */
 quarkd_status quarkd_gauge_download(const quarkd_gauge *, double *links, quarkd_error *);
 const int *quarkd_gauge_dims(const quarkd_gauge *);
 double quarkd_gauge_plaquette(const quarkd_gauge *);
-/* Of the links as doubles. It does not depend on their file format, their layout or the process grid. */
+/* The checksum is that of the links as doubles. It does not depend on their file, their layout or the process grid. */
 uint64_t quarkd_gauge_checksum(const quarkd_gauge *);
 void quarkd_gauge_destroy(quarkd_gauge *);
 
@@ -307,10 +309,11 @@ quarkd_status quarkd_gauge_generate(quarkd_session *, const quarkd_chain *, cons
 
 /* ---- Spinors: (T, Z, Y, X, 4 spins, 3 colours), unless they are made for an action ---- */
 
-/* Zeros, in memory that the daemon shares and has pinned. With a remote daemon, each job copies it there or back. */
+/* Makes a spinor of zeros, in memory that the daemon shares and has pinned. With a remote daemon, each job copies it
+ * there or back. */
 quarkd_status quarkd_spinor_shared(quarkd_session *, const int dims[4], quarkd_spinor **, quarkd_error *);
 
-/* Zeros, on the device. */
+/* Makes a spinor of zeros on the device. */
 quarkd_status quarkd_spinor_resident(quarkd_session *, const int dims[4], quarkd_spinor **, quarkd_error *);
 
 quarkd_status quarkd_spinor_shared_for(quarkd_session *, const int dims[4], const quarkd_action *, quarkd_spinor **,
@@ -346,12 +349,13 @@ quarkd_status quarkd_pion(quarkd_spinor *const *spinors, int count, int source_t
  * One process creates the fields and asks for the solves. It passes their tokens on, and every process writes and reads
  * its own blocks through a session with the daemons of its own node. */
 
-/* Plain bytes. They are good for the same user's sessions, for as long as the field lives. */
+/* A token is plain bytes that name a field. It works in any session of the same user, for as long as the field lives.
+ */
 typedef struct {
     unsigned char bytes[96];
 } quarkd_token;
 
-/* Of a resident spinor. */
+/* Gives the token of a resident spinor. */
 quarkd_status quarkd_spinor_token(quarkd_spinor *, quarkd_token *, quarkd_error *);
 
 /* A gauge field that is to be written in blocks. It can be used once every site has been written and it has been
@@ -484,7 +488,7 @@ quarkd_status quarkd_apply_submit(const quarkd_gauge *, const quarkd_action *, c
 quarkd_status quarkd_solve_submit(const quarkd_gauge *, const quarkd_action *, const quarkd_options *,
                                   const quarkd_spinor *source, quarkd_spinor *solution, quarkd_job **, quarkd_error *);
 
-/* Up to 1024 solves in one round trip. Each is a job of its own. */
+/* Submits up to 1024 solves in one round trip. Each is a job of its own. */
 quarkd_status quarkd_solve_submit_all(const quarkd_gauge *, const quarkd_action *, const quarkd_options *, int count,
                                       quarkd_spinor *const *sources, quarkd_spinor *const *solutions, quarkd_job **jobs,
                                       quarkd_error *);

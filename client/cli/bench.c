@@ -81,7 +81,7 @@ static quarkd_status time_kernel(command *c, quarkd_bench_kind kind)
     run.link_reals = b.options.link_reals;
     run.width = b.width;
     show_progress("tuning");
-    /* Unless told, the hop runs with both compressions, and the faster counts. */
+    /* Unless the options choose one, the hop runs with both compressions, and the faster counts. */
     quarkd_benchmark other = run;
     const bool both = kind == QUARKD_BENCH_HOP && !run.link_reals;
     run.link_reals = both ? 12 : run.link_reals;
@@ -149,7 +149,8 @@ static int compare_seconds(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-/* The median of the warm runs in a second, of which there are at least three unless one takes longer than that. */
+/* Gives the median time of the warm runs in one second. There are at least three, unless one takes longer than a
+ * second. */
 static quarkd_status time_warm(command *c, bench *b, timing *median)
 {
     timing runs[MAX_REPEATS];

@@ -76,7 +76,7 @@ static bool start_client(const command *c, crowd *w)
     return started;
 }
 
-/* Solves a second over all clients, or 0 if one failed. */
+/* Gives the solves a second over all clients, or 0 if a client failed. */
 static double run_clients(const command *c, crowd *w)
 {
     if (pipe2(w->go, O_CLOEXEC) != 0 || pipe2(w->ready, O_CLOEXEC) != 0 || pipe2(w->tallies, O_CLOEXEC) != 0)

@@ -30,10 +30,11 @@ command_function run_bench_dslash, run_bench_blas, run_bench_solve, run_bench_it
 /* Returns any failure in reading the options. Otherwise it connects, or starts the private daemon. */
 quarkd_status command_connect(command *);
 
-/* For checking alone: the daemon named or one that is running, and otherwise a private one on the CPU. */
+/* Connects only to have parameters checked. It takes the daemon that is named or one that is running, and otherwise
+ * starts a private one on the CPU. */
 quarkd_status command_connect_to_check(command *);
 
-/* A file of the installation that this program is in, such as "quarkd"; or NULL. */
+/* Gives the path of a file, such as "quarkd", in the installation that this program belongs to, or NULL. */
 const char *find_beside(const char *name, char path[PATH_MAX]);
 
 /* ---- From options to the library's structs ---- */
@@ -62,10 +63,10 @@ ensemble read_ensemble(options *);
 /* Prints unless --json was given. */
 __attribute__((format(printf, 2, 3))) void say(command *, const char *format, ...);
 
-/* One line on standard error, whatever the message holds. */
+/* Prints the message as one line on standard error, whatever characters it holds. */
 void print_error(const char *message);
 
-/* One line on standard error that the next overwrites, if that is a terminal. A NULL format clears it. */
+/* Prints a line that the next one overwrites, if standard error is a terminal. A NULL format clears it. */
 __attribute__((format(printf, 1, 2))) void show_progress(const char *format, ...);
 
 /* A NaN becomes null, and bytes that are not UTF-8 become question marks. */

@@ -10,7 +10,7 @@ typedef struct {
     quarkd_label label;
 } stored_propagator;
 
-/* The options have the last word on what the file says. */
+/* The options override what the file says. */
 static quarkd_status load(command *c, const char *path, const int *origin, stored_propagator *p)
 {
     quarkd_action shape = QUARKD_ACTION_INIT;
@@ -63,7 +63,7 @@ static void say_left_out(command *c, const char *why)
     report(c, "left_out", json_text(why));
 }
 
-/* Unless a d quark was given for it, a nucleon that cannot be had is only left out. */
+/* A nucleon that cannot be computed is left out without an error, unless a d quark was given for it. */
 static quarkd_status contract_nucleon(command *c, const stored_propagator *up, const stored_propagator *down)
 {
     quarkd_error cause = {QUARKD_OK};

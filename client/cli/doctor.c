@@ -1,4 +1,4 @@
-/* quarkctl doctor. Only the daemon's program knows what it was built with, so that makes some of the checks. */
+/* quarkctl doctor. Only the daemon's program knows what it was built with, so it is run to make some of the checks. */
 #include "command.h"
 
 #include <fcntl.h>

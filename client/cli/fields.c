@@ -13,7 +13,7 @@ size_t spinor_reals(const int dims[4], const quarkd_action *a)
     return 6 * (size_t)(quarkd_action_spins(a) * quarkd_action_slices(a)) * sites_of(dims);
 }
 
-/* A field too large for this process is only less safe. */
+/* A field that is too large to keep in this process still works, but it does not survive a restart of the daemon. */
 static quarkd_status keep_if_possible(command *c, quarkd_gauge *u)
 {
     quarkd_error cause;
@@ -101,7 +101,7 @@ quarkd_status spinor_to_file(command *c, const int dims[4], const quarkd_action 
     return quarkd_array_write(path, array_shape(dims, a, shape), shape, quarkd_spinor_data(v), c->error);
 }
 
-/* Sweeps on from `from` for some seconds at most, and keeps the field that it comes to. */
+/* Sweeps on from `from` for a few seconds at most, and keeps a copy of the resulting field. */
 static quarkd_status advance_stretch(command *c, const quarkd_chain *chain, int sweeps, double *plaquettes,
                                      const quarkd_gauge *from, int *done, quarkd_gauge **u)
 {

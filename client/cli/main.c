@@ -88,7 +88,7 @@ static void print_overview(FILE *out, const char *family)
         out);
 }
 
-/* The number of words that name the command, or 0. */
+/* Returns the number of words that name the command, or 0. */
 static int match(const char *name, int count, char **words)
 {
     const size_t first = strcspn(name, " ");

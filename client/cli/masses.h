@@ -8,7 +8,7 @@ static inline double log_mass(double here, double next, int step)
     return isfinite(mass) ? mass : NAN;
 }
 
-/* For C(t) = cosh(m (length / 2 - t)). */
+/* Solves for m in C(t) = cosh(m (length / 2 - t)). */
 static inline double cosh_mass(double here, double next, int t, int step, int length)
 {
     const double first = fabs(length / 2.0 - t), second = fabs(length / 2.0 - t - step);

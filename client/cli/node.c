@@ -26,7 +26,7 @@ const char *format_bytes(uint64_t bytes, char text[16])
 
 enum { NAME_ROOM = 80 };
 
-/* So that no name can move the cursor or start a line. */
+/* Replaces control characters, so that no name can move the cursor or start a line. */
 static const char *plain(const char *name, const char *if_empty, char text[NAME_ROOM])
 {
     snprintf(text, NAME_ROOM, "%s", *name ? name : if_empty);

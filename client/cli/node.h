@@ -8,5 +8,5 @@ void show_jobs(command *, const quarkd_survey *, size_t most);
 
 uint64_t counter_named(const quarkd_daemon_status *, const char *name);
 
-/* Such as "1.5G". */
+/* Formats a size, for example as "1.5G". */
 const char *format_bytes(uint64_t bytes, char text[16]);

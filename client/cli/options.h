@@ -56,7 +56,7 @@ typedef struct {
 } options;
 
 void options_parse(options *, option_groups groups, bool takes_operand, int count, char **words);
-/* For options that come from a file. A switch takes true or false. */
+/* Sets an option that comes from a file. A switch takes true or false. */
 void options_set(options *, option_groups groups, const char *name, const char *value);
 bool is_option(const char *name, size_t length);
 
@@ -65,18 +65,18 @@ void options_print_help(option_groups groups, FILE *);
 /* Writes the words that gave the options of these groups: at most two for each. */
 void options_repeat(const options *, option_groups groups, const char **words);
 
-/* Keeps an earlier failure. Returns the status that stands. */
+/* Records a failure unless there is an earlier one, and returns the status that is recorded. */
 __attribute__((format(printf, 3, 4))) quarkd_status complain(quarkd_error *, quarkd_status, const char *format, ...);
 
-/* NULL if the option is absent, as it always is for a command that does not take it. */
+/* Gives NULL if the option is absent, as it always is for a command that does not take it. */
 const char *option_text(const options *, const char *name);
 const char *option_required(options *, const char *name);
 double option_real(options *, const char *name, double fallback);
-/* Up to `room` numbers with commas between them. Returns how many. */
+/* Reads up to `room` numbers with commas between them, and returns how many. */
 int option_reals(options *, const char *name, double *values, int room);
 long long option_integer(options *, const char *name, long long lowest, long long highest, long long fallback);
 
-/* The place of the value in `names`, which ends in NULL. */
+/* Gives the index of the value in `names`, which ends in NULL. */
 int option_choice(options *, const char *name, const char *const *names, int fallback);
 
 /* Reads integers with commas, blanks or x between them, where 4^3 stands for 4,4,4. Returns how many, or -1 if the text
@@ -87,14 +87,14 @@ int parse_integers(const char *text, int values[4]);
  * last. */
 int parse_reals(const char **text, double *values, int room);
 
-/* --dims as X,Y,Z,T, or one extent for all four. */
+/* Reads --dims as X,Y,Z,T, or as one extent for all four. */
 void option_dims(options *, int dims[4]);
 
-/* The same for a gauge file, which gives NULL if it is absent. */
+/* Reads --dims for a gauge file, and gives NULL if the option is absent. */
 const int *option_file_dims(options *, int dims[4]);
 
-/* Whether this much of the text is the word, whatever its case and the blanks around it, with _ for - and -ize for
- * -ise. */
+/* Says whether this much of the text is the word. It ignores case and surrounding blanks, and takes _ for - and -ize
+ * for -ise. */
 bool is_word(const char *text, size_t length, const char *word);
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))

@@ -18,7 +18,7 @@ static const char *find_ending(const char *path)
     return dot && dot != name ? dot : name + strlen(name);
 }
 
-/* NULL unless it is one of those. */
+/* Gives the path's ending if it promises a format, and otherwise NULL. */
 static const char *known_ending(const char *path)
 {
     const char *ending = find_ending(path);

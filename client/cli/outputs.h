@@ -12,10 +12,11 @@ typedef struct {
     int bits; /* 0 unless they were asked for */
 } gauge_output;
 
-/* From --format and --bits, and the ending of the path. Without either it is .npy, unless `needs_format`. */
+/* Chooses the format from --format, --bits and the ending of the path. If they name none it is .npy, unless
+ * `needs_format` is set. */
 gauge_output check_gauge_output(command *, const char *path, bool needs_format);
 
-/* `field_bits` are those that the links have. It gives the bits that were written. */
+/* Writes a gauge file whose links have the precision `field_bits`, and gives the precision that was written. */
 quarkd_status write_gauge_file(command *, gauge_output, const char *path, const int dims[4], const double *links,
                                int field_bits, int *bits);
 quarkd_status gauge_to_file(command *, const quarkd_gauge *, gauge_output, const char *path);

@@ -21,7 +21,7 @@ static quarkd_status take(command *c, double usual_seconds, size_t spans, quarkd
 
 /* ---- profile ---- */
 
-/* Timers come by their paths, so that each follows its parent, and the others by their time. */
+/* Timers are sorted by their paths, so that each follows its parent. Other rows are sorted by their time. */
 static int compare_rows(const void *first, const void *second)
 {
     const quarkd_profile_row *a = *(quarkd_profile_row *const *)first, *b = *(quarkd_profile_row *const *)second;

@@ -38,7 +38,7 @@ static double residual_mass(const double *pion, const double *midpoint, int leng
     return above / below;
 }
 
-/* Of a doublet, one flavour of the source at a time. */
+/* A doublet is smeared one flavour at a time. */
 static quarkd_status smear_all(command *c, const propagators *p, const smearing *how, const quarkd_action *shape,
                                quarkd_spinor **spinors)
 {

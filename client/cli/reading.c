@@ -48,8 +48,8 @@ static int spread_masses(options *o, quarkd_action *a, int room)
     return count;
 }
 
-/* A benchmark brings its own couplings, of which the action keeps those that it has. One that the action lacks is
- * passed on if it is given, for the daemon to refuse. */
+/* A benchmark has default couplings, of which the action keeps those that it has. If the user gives one that the action
+ * lacks, it is passed on so that the daemon refuses it. */
 static void read_couplings(options *o, quarkd_action *a)
 {
     const bool five = a->kind == QUARKD_DOMAIN_WALL || a->kind == QUARKD_MOBIUS, mobius = a->kind == QUARKD_MOBIUS;

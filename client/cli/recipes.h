@@ -10,7 +10,7 @@ typedef struct {
     quarkd_transform steps[MAX_RECIPE];
 } recipe;
 
-/* Empty if the option is absent. */
+/* Reads a recipe for links, which is empty if the option is absent. */
 recipe read_recipe(options *, const char *name);
 
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
 
 smearing read_smearing(options *, const char *name);
 
-/* Refuses one that would diverge on quarks of so many spins. */
+/* Refuses a smearing that would diverge on quarks of so many spins. */
 void check_smearing(options *, const char *name, const smearing *, int spins);
 
 static inline bool is_gaussian(const smearing *s)
@@ -28,7 +28,7 @@ static inline bool is_gaussian(const smearing *s)
     return s->given && s->how.kind == QUARKD_GAUSSIAN;
 }
 
-/* Noise comes without dilution. */
+/* Parses a source. Noise is given without dilution. */
 quarkd_source parse_source(options *, const char *text);
 
 static inline bool is_noise(quarkd_source_kind kind)
@@ -36,7 +36,7 @@ static inline bool is_noise(quarkd_source_kind kind)
     return kind == QUARKD_Z2_NOISE || kind == QUARKD_Z4_NOISE;
 }
 
-/* By channel, and ending in NULL. */
+/* Gives the name of each channel, in a list that ends in NULL. */
 const char *const *channel_names(quarkd_contraction_kind, int spins);
 
 /* A meson is the mean of some channels, which are bits. They are gammas in the physical basis, or staggered signs. */
@@ -48,11 +48,12 @@ typedef struct {
 enum { MESON_NAMES = 5 };
 extern const meson mesons[MESON_NAMES];
 
-/* For a list with commas: the meson that it starts with, and the rest after its first name. Either may be NULL. */
+/* Gives the meson whose name starts a list with commas, or NULL. `rest`, which may be NULL, gets the list after that
+ * name. */
 const meson *meson_named(const char *list);
 const char *next_name(const char *list);
 
-/* The channels that a name such as gx or rho stands for, as bits. It ends at a comma. */
+/* Gives, as bits, the channels that a name such as gx or rho stands for. The name ends at a comma. */
 unsigned channels_named(const char *name, quarkd_contraction_kind, int spins);
 
 static inline int count_momenta(const quarkd_contraction *how)
@@ -66,7 +67,7 @@ static inline const int *momentum_of(const quarkd_contraction *how, int number)
     return how->momentum_count ? how->momenta + 3 * number : zero;
 }
 
-/* The values of quarkd_contract as {channels, momenta, re, im}, and those of a flow by name. */
+/* These turn the values of quarkd_contract into {channels, momenta, re, im}, and those of a flow into named lists. */
 json_t *json_correlators(const quarkd_contraction *, int spins, int length, const double *values);
 void json_add_channel(json_t *correlators, const char *name, int length, const double *values);
 json_t *json_flow(const quarkd_transform *, const double *values);

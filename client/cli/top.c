@@ -1,4 +1,4 @@
-/* quarkctl top: the node, again and again. */
+/* quarkctl top, which shows the node's state and refreshes it. */
 #include "node.h"
 
 #include <inttypes.h>

@@ -5,7 +5,7 @@
 
 enum { PACKED_REALS = 10 };
 
-/* Unless MILC has made it resident, it lasts for one call. */
+/* The momentum lasts for one call, unless MILC has made it resident. */
 static struct {
     quarkd_momentum *own;
     quarkd_token token;

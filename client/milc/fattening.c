@@ -20,7 +20,7 @@ void fattening_forget(void)
     memset(&first_level, 0, sizeof first_level);
 }
 
-/* `first` is NULL for one level. */
+/* `first` is NULL if there is only one level of fattening. */
 static quarkd_status fatten(const quarkd_gauge *u, const double *first, const double *paths, const host_links *out)
 {
     quarkd_action action = QUARKD_ACTION_INIT;

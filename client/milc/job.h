@@ -32,12 +32,12 @@ extern milc_job milc;
 __attribute__((noreturn)) void die(const char *call);
 __attribute__((format(printf, 1, 2))) void tell(const char *format, ...);
 
-/* Zeros. */
+/* Allocates zeros, or ends the job. */
 void *allocate(size_t bytes);
 
 void check_call(const char *call, int precision);
 
-/* After a restart of the daemon, forgets what that held and returns true; after any other failure it ends the job. */
+/* If the daemon has restarted, this forgets what it held and returns true. After any other failure it ends the job. */
 bool must_repeat(const char *call, quarkd_status, int attempts);
 
 /* `work` must write to MILC's inputs only once it cannot fail. */
@@ -76,24 +76,24 @@ quarkd_status ranks_join(void *communicator);
 void ranks_leave(void);
 void ranks_abort(void);
 
-/* This rank's place in the grid if MILC runs under QMP, whose rank maps decide it; and otherwise NULL. */
+/* Gives this rank's place in the grid if MILC runs under QMP, whose rank maps decide it. Otherwise it gives NULL. */
 quarkd_status qmp_coordinates(const int **);
 
-/* Once every rank knows its origin. It also checks that no two have the same. */
+/* Finds the neighbours once every rank knows its origin. It also checks that no two ranks have the same origin. */
 quarkd_status ranks_find_neighbours(void);
 
-/* The failure of the first rank that has one. */
+/* Gives every rank the failure of the first rank that has one. */
 quarkd_status agree(quarkd_status);
 #define ON_FIRST(call) agree(milc.rank ? QUARKD_OK : (call))
 
-/* From the first rank. */
+/* Broadcasts from the first rank. */
 void ranks_broadcast(void *data, size_t bytes);
 void ranks_sum(double *values, int count);
 void ranks_sum_hash(content_hash *);
 void ranks_send(const double *values, size_t count, int to);
 void ranks_receive(double *values, size_t count, int from);
 
-/* The first rank's token serves for all. */
+/* These move each rank's block. All ranks use the first rank's token. */
 quarkd_status write_blocks(quarkd_token *, const double *block);
 quarkd_status read_blocks(quarkd_token *, double *block);
 
@@ -101,14 +101,14 @@ quarkd_status read_blocks(quarkd_token *, double *block);
 
 enum { POOLED_SPINORS = 64 };
 
-/* NULL on other ranks than the first. */
+/* Gives a spinor from the pool on the first rank, and NULL on the others. */
 quarkd_status spinor_get(int spins, int number, quarkd_spinor **);
 
 /* These touch only the sites named. */
 quarkd_status spinor_send(int spins, int number, int precision, const void *from, quarkd_sites, quarkd_spinor **);
 quarkd_status spinor_fetch(int spins, int number, int precision, void *to, quarkd_sites);
 
-/* Whether it is finite and not zero. */
+/* Says whether the guess is finite and not zero. */
 bool is_guess(int precision, const void *staggered, quarkd_sites);
 void spinors_forget(void);
 
@@ -133,29 +133,31 @@ static inline bool same_hash(content_hash a, content_hash b)
     return a.low == b.low && a.high == b.high;
 }
 
-/* This rank's part in quarkd's layout, for free(). */
+/* Gives this rank's block of the links in quarkd's layout. The caller frees it. */
 double *links_block(const host_links *);
 
-/* The daemon's field, without the phases; it is sent unless it is there. It lasts while three others come. */
+/* Gives the daemon's field for these links, without the phases, and uploads it if it is not there. It stays valid while
+ * up to three other fields are used. */
 quarkd_status links_get(const host_links *, quarkd_gauge **);
 
-/* The plain links of this hash, if they are still kept. */
+/* Gives the plain links with this hash, if they are still kept. */
 bool links_find(content_hash, quarkd_gauge **);
 
-/* The field that was used last, if these are its arrays and a line of sites along each axis is as it was. That sees
- * every change to a whole plane, such as MILC's boundary twist, which it does not signal. links_confirm then compares
- * everything. */
+/* Gives the field that was used last, if these are its arrays and a line of sites along each axis is unchanged. That
+ * test sees every change to a whole plane, such as MILC's boundary twist, which MILC does not signal. links_confirm
+ * then compares everything. */
 bool links_guess(const host_links *, quarkd_gauge **);
 bool links_confirm(const host_links *);
 
-/* Writes a new field to MILC's arrays. It keeps it if they then hold it exactly, and otherwise destroys it. */
+/* Writes a new field to MILC's arrays. The field is kept if the arrays then hold it exactly, and is destroyed
+ * otherwise. */
 quarkd_status links_deliver(quarkd_gauge *, const host_links *);
 
 void links_forget(void);
 
 /* ---- fattening.c ---- */
 
-/* MILC's six coefficients as those of quarkd_action, for links without phases. */
+/* Converts MILC's six coefficients to those of quarkd_action, for links without phases. */
 void convert_paths(const double coefficients[6], double paths[6]);
 void fattening_forget(void);
 

@@ -1,4 +1,4 @@
-/* MILC's links on their way to the daemon and back. */
+/* Moves MILC's links to the daemon and back, and remembers which the daemon has. */
 #include "job.h"
 
 #include <stdlib.h>
@@ -8,7 +8,7 @@
 
 enum { KEPT = 4, LINK_REALS = 18, SITE_REALS = 4 * LINK_REALS };
 
-/* The last used come first, apart for plain links and for fat and long ones. */
+/* The fields that were used last come first. There is one list for plain links, and one for fat and long links. */
 static struct kept {
     content_hash hash, probe; /* zeros in an empty place; only the first probe counts */
     quarkd_gauge *gauge;
@@ -19,7 +19,7 @@ host_links plain_links(int precision, const void *links, bool phased)
     return (host_links){precision, 1, {(char *)links}, 0, phased};
 }
 
-/* The daemon takes their phases out. */
+/* The daemon takes the phases out of fat and long links. */
 host_links fat_and_long(int precision, const void *fat, const void *lng)
 {
     return (host_links){precision, 2, {(char *)fat, (char *)lng}, 0, false};
@@ -82,7 +82,7 @@ static content_hash probe(const host_links *h)
 
 /* ---- What is kept ---- */
 
-/* Its place, or else that of the one to give up. */
+/* Gives the field's index, or else that of the field to give up. */
 static int find(const struct kept *list, content_hash hash)
 {
     int which = 0;

@@ -37,7 +37,7 @@ static void multiply_by(matrix a, matrix b)
     memcpy(a, product, sizeof product);
 }
 
-/* On the host. The products are passed on from rank to rank along t. */
+/* The loop is computed on the host. The products are passed from rank to rank along t. */
 static quarkd_status find_loop(const host_links *h, int direction, double loop[2])
 {
     if (direction != 3)

@@ -29,12 +29,13 @@ typedef struct {
     QudaLayout_t layout;
 } QudaInitArgs_t;
 
-/* Before qudaInit: a pointer to the job's MPI_Comm, or NULL in a serial job. */
+/* Call this before qudaInit, with a pointer to the job's MPI_Comm, or with NULL in a serial job. */
 void qudaSetMPICommHandle(void *handle);
 void qudaInit(QudaInitArgs_t);
 void qudaFinalize(void);
 
-/* Zeros, in ordinary memory: fields are converted on their way into buffers that the daemon has pinned. */
+/* Allocates zeros in ordinary memory. It need not be pinned, because fields are converted into buffers that the daemon
+ * has pinned. */
 void *qudaAllocatePinned(size_t bytes);
 void qudaFreePinned(void *);
 void *qudaAllocateManaged(size_t bytes);

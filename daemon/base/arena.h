@@ -7,7 +7,7 @@ typedef struct arena_piece {
     _Alignas(16) char data[];
 } * arena;
 
-/* Zeroed. */
+/* Gives zeroed memory. */
 static inline void *arena_take(arena *a, size_t bytes)
 {
     struct arena_piece *piece = allocate(1, sizeof *piece + bytes);

@@ -10,7 +10,7 @@
 _Thread_local request_summary current_request;
 static int rank;
 
-/* Without stdio's locks, which the crashed thread may hold. */
+/* This avoids stdio's locks, which the crashed thread may hold. */
 __attribute__((format(printf, 1, 2))) static void print(const char *format, ...)
 {
     char line[1024];
@@ -81,7 +81,7 @@ static void on_crash(int signal)
     raise(signal);
 }
 
-/* A sanitizer's handlers stay. */
+/* A sanitizer's signal handlers are left in place. */
 void fatal_watch(void)
 {
     static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};

@@ -1,9 +1,9 @@
-/* What the daemon says when it cannot go on: its rank, the request in hand, and the stack. */
+/* Reports why the daemon cannot go on, with its rank, the current request and the stack. */
 #pragma once
 #include <stdint.h>
 #include <sys/types.h>
 
-/* The strings last for good. */
+/* The strings must never be freed. */
 typedef struct {
     const char *kind, *action; /* the second may be NULL */
     uint64_t number;           /* 0 for a batch, which has many users */
@@ -11,10 +11,10 @@ typedef struct {
     int dims[4];
 } request_summary;
 
-/* The calling thread's; its kind is NULL between requests. */
+/* The calling thread's current request. Its kind is NULL between requests. */
 extern _Thread_local request_summary current_request;
 
-/* From then on, a crash reports itself. */
+/* Installs the handlers that report a crash. */
 void fatal_watch(void);
 void fatal_set_rank(int);
 

@@ -6,7 +6,8 @@
 /* Like mkdir -p. */
 bool make_directories(const char *path, unsigned mode);
 
-/* The contents with a NUL after them, for free(); or NULL if the file cannot be read or is over 64 MiB. */
+/* Gives the contents with a NUL after them, which the caller frees. It gives NULL if the file cannot be read or is over
+ * 64 MiB. */
 char *read_whole_file(const char *path, size_t *size);
 
 /* Readers see the old contents or the new, never a part. */

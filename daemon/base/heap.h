@@ -1,9 +1,10 @@
-/* Small objects on the host. Fields and anything else whose size a request sets come from pools, which can say no. */
+/* Allocates small objects on the host. Fields, and anything else whose size a request sets, come from pools, which can
+ * refuse. */
 #pragma once
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Zeroed. A process that cannot have a few kilobytes cannot send an error either, so it ends. */
+/* Gives zeroed memory. A process that cannot have a few kilobytes cannot send an error either, so it ends. */
 __attribute__((returns_nonnull)) static inline void *allocate(size_t count, size_t size)
 {
     void *block = calloc(count ? count : 1, size);

@@ -18,7 +18,7 @@ void dgemm_(const char *transa, const char *transb, const int *m, const int *n, 
             const double *a, const int *lda, const double *b, const int *ldb, const double *beta, double *c,
             const int *ldc, size_t, size_t);
 
-/* For each column of a matrix, so that the routines can work in blocks. */
+/* The workspace for each column of a matrix, which lets LAPACK use its blocked algorithms. */
 enum { BLOCK_ROOM = 128 };
 
 /* LAPACK may end the process over a NaN. */

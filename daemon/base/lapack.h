@@ -2,8 +2,8 @@
 #pragma once
 #include <stdbool.h>
 
-/* From the upper triangle. The eigenvectors replace the matrix, and the values ascend. False if it does not converge.
- */
+/* Diagonalises a matrix that is given by its upper triangle. The eigenvectors replace the matrix, and the values
+ * ascend. It returns false if LAPACK does not converge. */
 bool hermitian_eigenpairs(int n, double _Complex *matrix, double *values);
 bool symmetric_eigenpairs(int n, double *matrix, double *values);
 

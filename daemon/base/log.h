@@ -7,7 +7,7 @@ __attribute__((format(printf, 1, 2))) void log_fatal(const char *format, ...);
 __attribute__((format(printf, 1, 2))) void log_warning(const char *format, ...);
 __attribute__((format(printf, 1, 2))) void log_info(const char *format, ...);
 
-/* Sessions and the like, which only a verbose log has. */
+/* Logs sessions and similar details, which only a verbose log has. */
 __attribute__((format(printf, 1, 2))) void log_detail(const char *format, ...);
 
 typedef enum { LOG_FATAL, LOG_WARNINGS, LOG_EVENTS, LOG_DETAILS } log_level;

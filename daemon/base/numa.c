@@ -4,7 +4,7 @@
 
 #include <hwloc.h>
 
-/* A launcher's binding stands if it has no core near the device. */
+/* A launcher's binding is kept if it includes no core near the device. */
 static bool bind_to(hwloc_topology_t topology, hwloc_obj_t near, hwloc_cpuset_t cores)
 {
     if (hwloc_get_cpubind(topology, cores, HWLOC_CPUBIND_PROCESS) != 0 ||
@@ -20,7 +20,7 @@ bool bind_near(const char *pci_bus_id)
     hwloc_topology_t topology;
     if (hwloc_topology_init(&topology) != 0)
         return false;
-    /* These would start CUDA and the like, or move this thread from core to core. */
+    /* These plugins of hwloc would start CUDA and the like, or move this thread from core to core. */
     static const char *const unwanted[] = {"cuda", "nvml", "opencl", "gl", "rsmi", "levelzero", "x86"};
     for (size_t i = 0; i < sizeof unwanted / sizeof *unwanted; i++)
         hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, unwanted[i]);

@@ -38,11 +38,12 @@ typedef struct {
     int core_sharers;     /* those of them that may run on this one's cores, itself included */
     bool failed_together; /* every daemon has the same error */
     double seconds;       /* that the host has spent on halos' messages and on sums */
-    /* The device's. A rank that has one cannot keep in step, so its next collective call ends the service. */
+    /* This points at the device's fault. A rank that has one cannot keep in step, so its next collective call ends the
+     * service. */
     const quarkd_error *fault;
 } comms;
 
-/* One process, which is its own neighbour. It needs no comms_close. */
+/* Describes a single process, which is its own neighbour. It needs no comms_close. */
 comms comms_single(int partition);
 
 /* `same` is compared between the ranks, which must have been given the same. Call comms_close after a failure too. */
@@ -52,7 +53,7 @@ void comms_close(comms *);
 /* Stops the daemons of every sub-grid. Any thread may call it. */
 void comms_ask_to_stop(comms *);
 
-/* Every daemon gets the failure of the first that has one. For start-up. */
+/* Gives every daemon of every sub-grid the failure of the first that has one. It is for start-up. */
 quarkd_status comms_agree_everywhere(comms *, quarkd_status, quarkd_error *);
 
 /* ---- Collective within the sub-grid ---- */
@@ -63,7 +64,7 @@ int comms_least(comms *, int);
 double comms_largest(comms *, double);
 void comms_broadcast(comms *, int root, void *data, size_t bytes);
 
-/* Rank 0's clock_seconds. */
+/* Gives rank 0's clock_seconds. */
 double comms_clock(comms *);
 
 /* Every rank gets the same sums. If they are to be deterministic, they are added in the order of this grid. */

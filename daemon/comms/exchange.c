@@ -133,7 +133,8 @@ static void begin_step(void *context)
     }
     x->counters.exchanges++;
 
-    /* A peer's message says that it has finished with its other ghosts. New neighbours have not sent one. */
+    /* A peer's message says that it has finished reading its other set of ghosts. New neighbours have not sent one
+     * yet. */
     int pattern[4];
     process_grid(g, pattern);
     for (int mu = 0; mu < 4; mu++)

@@ -20,7 +20,7 @@ typedef enum {
 
 extern const char *const transport_names[TRANSPORTS];
 
-/* For a neighbour that is a peer, and for one that is not. A rank is its own peer. */
+/* The transport to a neighbour that is a peer, and to one that is not. A rank is its own peer. */
 typedef struct {
     transport near, far;
 } route;
@@ -44,11 +44,11 @@ typedef struct {
 
 enum { DEVICE_ROOMS = 3, HOST_ROOMS = 2 };
 
-/* Collective. It lets go of the memory that it had, and takes this, if `room` is not 0. Peers are the ranks that it can
- * then write to and that can write to it, over links of this performance rank or a better one; -1 allows none. */
+/* Replaces the exchanger's memory by this memory, or by none if `room` is 0. It is collective. Peers are the ranks that
+ * can then write to each other over links of this performance rank or a better one; -1 allows none. */
 void exchanger_move(exchanger *, size_t room, char *device_memory, char *host_memory, int worst_link);
 
-/* The ranks in each direction. */
+/* Gives the number of ranks in each direction. */
 static inline void process_grid(const geometry *g, int sides[4])
 {
     for (int mu = 0; mu < 4; mu++)
@@ -78,7 +78,8 @@ static inline char *face_address(const face_exchange *e, int face, bool arriving
  * on the device: all that read the last one's ghosts has been queued on `main` or has been followed by it. */
 face_exchange faces_begin(exchanger *, stream *main, const geometry *, route, const size_t bytes[4]);
 
-/* Once the packing has been queued on the stream. It waits for that if there is another rank to tell. */
+/* Sends the faces whose packing has been queued on the stream. It waits for the packing if another rank must be
+ * told. */
 void faces_send(exchanger *, const face_exchange *, stream *);
 
 /* Waits for the faces of the directions in the mask. Kernels queued on the stream after this may read them. */

@@ -16,7 +16,7 @@ static bool divides(int extent, int ranks)
     return extent % (2 * ranks) == 0;
 }
 
-/* Of equal grids, the first to be entered stays ahead. */
+/* Among equally good grids, the first to be entered stays ahead. */
 static void enter(shortlist *list, const int dims[4], const int sides[4])
 {
     double surface = 0; /* per site */

@@ -8,8 +8,8 @@ typedef struct {
     int order[4]; /* the axes, from the fastest to the slowest in rank number */
 } grid_rule;
 
-/* The fixed grid, or the one with the least surface. Local extents must be even. The error lists grids that would do.
- */
+/* Gives the fixed grid, or else the one with the least surface. Local extents must be even. The error lists grids that
+ * would work. */
 quarkd_status grid_choose(const grid_rule *, const int dims[4], int sides[4], quarkd_error *);
 
 /* A position outside the grid wraps around. */

@@ -1,4 +1,4 @@
-/* network.h on MPI. */
+/* Implements network.h on MPI. */
 #include "base/heap.h"
 #include "comms/network.h"
 
@@ -139,7 +139,7 @@ static void *collect(network *n, size_t *bytes)
     return data;
 }
 
-/* MPI_Abort asks the launcher, which may be what has gone. */
+/* MPI_Abort needs the launcher, which may be the process that has died. */
 __attribute__((noreturn)) static void abort_all(network *n)
 {
     alarm(2);

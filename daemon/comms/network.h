@@ -10,7 +10,7 @@ enum { NETWORK_CHANNELS = 8 };
 struct network {
     int rank, size;
 
-    /* Collective. `split` orders the ranks of each colour by key. */
+    /* These are collective. `split` orders the ranks of each colour by key. */
     network *(*split)(network *, int colour, int key);
     network *(*split_by_node)(network *);
     void (*broadcast)(network *, int root, void *data, size_t bytes);
@@ -21,7 +21,7 @@ struct network {
     /* A broadcast from rank 0 that does not wait: call it with the same place until it returns true. */
     bool (*announce)(network *, uint64_t *value);
 
-    /* These wait. */
+    /* These block until they are done. */
     void (*send)(network *, int to, const void *data, size_t bytes);
     void (*receive)(network *, int from, void *data, size_t bytes);
 
@@ -30,7 +30,8 @@ struct network {
                        size_t in_bytes);
     void (*finish_swap)(network *, int channel);
 
-    /* Letters arrive in the order of posting, and neither call waits. `collect` returns one for free(), or NULL. */
+    /* Messages arrive in the order of posting, and neither call waits. `collect` returns one that the caller frees, or
+     * NULL. */
     void (*post)(network *, int to, const void *data, size_t bytes);
     void *(*collect)(network *, size_t *bytes);
 
@@ -43,7 +44,7 @@ struct network {
 /* Joins the processes that were launched with this one. Signals must have been blocked, since MPI starts threads. */
 quarkd_status network_open(network **world, quarkd_error *);
 
-/* False in a build without MPI. */
+/* Gives MPI's version. It returns false in a build without MPI. */
 bool network_version(char *text, size_t room);
 
 /* Whether this MPI takes pointers to a GPU's memory. */

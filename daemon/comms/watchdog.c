@@ -16,7 +16,8 @@ struct watchdog {
     int patience_seconds;
     pthread_t thread;
     atomic_bool stopping, leaving;
-    /* The thread's. Silence is counted in looks, so that a job which was suspended as a whole goes on. */
+    /* Only the watchdog's thread uses these. Silence is counted in checks and not in seconds, so that a job which was
+     * suspended as a whole can go on. */
     int silent_looks;
     bool stop_sent, stop_heard, goodbye_sent, goodbye_heard;
 };

@@ -7,11 +7,11 @@
 
 typedef struct watchdog watchdog;
 
-/* Collective. NULL if the thread cannot be started. */
+/* Starts the watchdog, and is collective. It gives NULL if the thread cannot be started. */
 watchdog *watchdog_create(network *world, int patience_seconds);
 
-/* Every other rank then gets a SIGTERM. */
+/* Makes every other rank get a SIGTERM. */
 void watchdog_ask_to_stop(watchdog *);
 
-/* Keeps watch until the rank before this one has got here too. */
+/* Keeps watching until the previous rank has reached this call too. */
 void watchdog_destroy(watchdog *);

@@ -145,7 +145,7 @@ static bool cpu_reached(backend *b, event *e)
     return true;
 }
 
-/* The pointer is the time, in nanoseconds. */
+/* The event's pointer holds the time, in nanoseconds. */
 static event *cpu_stamp(backend *b, stream *s)
 {
     return (event *)(uintptr_t)(1e9 * clock_seconds());

@@ -179,7 +179,7 @@ static void compile(const compiler *c, variant *v)
     n->nvrtcDestroyProgram(&unit);
 }
 
-/* The oldest of the most urgent. */
+/* Gives the oldest of the most urgent programs. */
 static variant *next_queued(const compiler *c)
 {
     variant *best = NULL;
@@ -192,7 +192,7 @@ static variant *next_queued(const compiler *c)
 static void *work(void *argument)
 {
     compiler *c = argument;
-    /* The engine thread and the clients come first. */
+    /* Compiling runs at a low priority, so that the engine thread and the clients come first. */
     setpriority(PRIO_PROCESS, (id_t)gettid(), 5);
     pthread_mutex_lock(&c->lock);
     while (!c->stopping) {

@@ -6,7 +6,8 @@ typedef struct compiler compiler;
 
 enum { MAX_SYMBOL = 64 };
 
-/* One variant. It lives until it is dropped or the compiler is destroyed; read it only once it is finished. */
+/* One compiled variant of a kernel. It lives until it is dropped or the compiler is destroyed. Read it only once it is
+ * finished. */
 typedef struct program {
     char *cubin; /* NULL if the compilation failed */
     size_t size;
@@ -20,7 +21,7 @@ typedef struct program {
 quarkd_status compiler_create(int architecture, const char *directory, compiler **, quarkd_error *);
 void compiler_destroy(compiler *);
 
-/* Changes with the kernels' source, NVRTC's version and the architecture. */
+/* Gives a hash that changes with the kernels' source, NVRTC's version and the architecture. */
 uint64_t compiler_identity(const compiler *);
 
 typedef enum {
@@ -29,7 +30,8 @@ typedef enum {
     WANTED_TO_TRY, /* a tuner's candidate, which is saved only by compiler_save */
 } urgency;
 
-/* The general variant for the launch if `s` is NULL or has no register cap, or else the specialised one. */
+/* Requests the general variant for the launch if `s` is NULL or has no register cap, and otherwise the specialised
+ * one. */
 program *compiler_request(compiler *, const launch *, const shape *s, urgency);
 bool compiler_finished(compiler *, program *);
 void compiler_wait(compiler *, program *);

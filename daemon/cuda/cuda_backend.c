@@ -168,13 +168,13 @@ static void gpu_graph_destroy(backend *b, graph *executable)
         CALL((gpu *)b, cuGraphExecDestroy, (CUgraphExec)executable);
 }
 
-/* Seconds for `repeats` runs of the sequence, or replays of the graph if there is one. */
+/* Gives the seconds for `repeats` runs of the sequence, or for as many replays of the graph if there is one. */
 static double time_repeats(gpu *g, CUstream s, sequence *run, void *context, CUgraphExec executable, int repeats)
 {
     CUevent ends[2] = {NULL, NULL};
     float milliseconds = INFINITY;
     if (CALL(g, cuEventCreate, &ends[0], 0) && CALL(g, cuEventCreate, &ends[1], 0)) {
-        /* One run ahead of the clock warms the caches and keeps the queue fed. */
+        /* One run before the clock starts warms the caches and keeps the queue full. */
         for (int i = -1; i < repeats; i++) {
             if (i == 0)
                 CALL(g, cuEventRecord, ends[0], s);

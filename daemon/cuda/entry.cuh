@@ -17,8 +17,8 @@ INLINE void follow_previous_kernel(void)
 
 #if KERNEL_DOMAIN == OVER_SLOTS
 
-/* One block per slot. It folds the partial sums. With several ranks it leaves them in `totals`, and the next launch,
- * which has no partial sums, finds there what `comms` has made of them. */
+/* There is one thread block for each slot, which adds up its partial sums. With several ranks it leaves them in
+ * `totals`. The next launch has no partial sums, and finds there the sums over all ranks. */
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
     KERNEL_SYMBOL(const __grid_constant__ frame f, const __grid_constant__ KERNEL_ARGUMENTS a)
 {
@@ -116,7 +116,7 @@ INLINE void store_partials(real *sums, const slot *s, bool live, unsigned block)
     if (lane % (32 / PADDED_SUMS) == 0)
         warp_sums[first + threadIdx.x / 32][lane / (32 / PADDED_SUMS)] = sums[0];
     __syncthreads();
-    /* Whole sectors of 32 bytes, which the cache need not fetch first. */
+    /* This writes whole sectors of 32 bytes, which the cache need not fetch first. */
     if (live && threadIdx.x < (SUMS > 4 ? 8 : 4)) {
         double total = 0;
         ROLLED

@@ -127,7 +127,8 @@ unsigned gpu_launch_shaped(gpu *g, CUstream queue, const launch *l, const shape 
     return size.site_blocks;
 }
 
-/* Takes the shape that the tuning rank has chosen, once there is one. It returns false while that is compiling. */
+/* Adopts the shape that the tuning rank has chosen, once there is one. It returns false while that variant is
+ * compiling. */
 static bool follow_tuning(gpu *g, plan *p, const launch *l)
 {
     shape chosen;

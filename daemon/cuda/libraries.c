@@ -46,7 +46,8 @@ quarkd_status nvrtc_open(nvrtc_library *library, quarkd_error *err)
     NVRTC_FUNCTIONS(LOOK_UP)
     if (missing)
         return fail(err, QUARKD_UNAVAILABLE, "libnvrtc lacks %s; install a whole CUDA toolkit", missing);
-    /* NVRTC opens its other half by name alone, which fails for a toolkit off the library path unless it is loaded. */
+    /* NVRTC opens its builtins library by name alone. That fails for a toolkit outside the library path, unless the
+     * library is loaded already. */
     if (place > 1) {
         int major = 0, minor = 0;
         library->nvrtcVersion(&major, &minor);

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-/* Other processes come and go, so the driver is asked each time. Some is left for modules and graphs. The driver does
- * not count managed memory until it is touched, and more of that than the card holds can hang it. */
+/* Other processes come and go, so the driver is asked each time. Some memory is left for modules and graphs. The driver
+ * does not count managed memory until it is touched, and more of that than the card holds can hang it. */
 static bool has_room(gpu *g, size_t bytes)
 {
     size_t free_bytes, total;

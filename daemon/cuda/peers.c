@@ -6,7 +6,7 @@
 
 _Static_assert(sizeof(CUipcMemHandle) == sizeof(((peer_handle *)0)->memory), "a handle has room for CUDA's");
 
-/* Where IPC is not to be had, as in some containers, the halos go another way. So no failure here is a fault. */
+/* Where IPC is unavailable, as in some containers, the halos take another transport. So no failure here is a fault. */
 peer_handle gpu_share(backend *b, void *memory, size_t bytes)
 {
     CUipcMemHandle shared = {0};

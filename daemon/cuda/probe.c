@@ -1,4 +1,4 @@
-/* Whether the driver and the compiler work, without taking a context. */
+/* Checks whether the driver and the compiler work, without creating a context. */
 #include "cuda/compiler.h"
 #include "cuda/libraries.h"
 

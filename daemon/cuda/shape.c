@@ -1,9 +1,9 @@
 #include "cuda/shape.h"
 
-/* Of one parity: the links and vectors of an iteration on so many stay in the L2 cache. */
+/* Up to so many sites of one parity, the links and vectors of an iteration stay in the L2 cache. */
 enum { CACHED_SITES = 1 << 15 };
 
-/* With a reduction's own, it fits the 48 KiB that every GPU has. */
+/* This much shared memory, with that of a reduction, fits the 48 KiB that every GPU has. */
 enum { MAX_SHARED_KIB = 40 };
 
 static bool has_columns(const launch *l)
@@ -17,7 +17,7 @@ static int block_slices(const launch *l)
     return has_columns(l) ? l->frame.lattice.slices : 1;
 }
 
-/* The boundary is too thin for tiles. */
+/* The boundary region is too thin for tiles. */
 static bool is_tiled(const launch *l)
 {
     return is_hop(l) && launch_region(l) != REGION_BOUNDARY;
@@ -40,7 +40,7 @@ static int parity_extent(const geometry *g, int mu)
 
 int general_threads(const launch *l)
 {
-    /* Their columns fit the 48 KiB of shared memory that every GPU has. */
+    /* The columns of these threads fit the 48 KiB of shared memory that every GPU has. */
     if (has_columns(l))
         return l->precision == PRECISION_DOUBLE ? 192 : 384;
     return l->precision == PRECISION_DOUBLE || !is_hop(l) ? 256 : 512;
@@ -51,7 +51,7 @@ int shape_threads(const launch *l, const shape *s)
     return row_threads(l, s) * s->slots;
 }
 
-/* The largest divisor of n that is a multiple of `step` and at most `limit`; or `step`. */
+/* Gives the largest divisor of n that is a multiple of `step` and at most `limit`, or else `step`. */
 static int largest_divisor(int n, int step, int limit)
 {
     int best = step;
@@ -136,7 +136,7 @@ grid shape_apply(const launch *l, const shape *s, frame *f)
     f->slot_groups = divisor_of(groups);
     f->slices = divisor_of(f->lattice.slices);
     f->site_blocks = g.site_blocks;
-    /* What fits the cache is best read by the same multiprocessors each time. */
+    /* Data that fit the cache are best read by the same multiprocessors each time, so the sweep keeps its direction. */
     f->backwards &= (size_t)f->lattice.half * (size_t)(f->width * f->lattice.slices) > CACHED_SITES;
     f->tiles = shape_tiling(l, s);
     return g;
@@ -152,7 +152,7 @@ static int add_candidate(const launch *l, shape s, shape *candidates, int count)
 static int add_slot_counts(const launch *l, bool wide, shape s, shape *candidates, int count)
 {
     static const int slot_counts[] = {1, 2, 4, 6, 12};
-    /* Idle lanes are pure loss. */
+    /* Idle lanes of a warp are wasted, so a tile fills whole warps. */
     if (8 * tile_sites(&s) * block_slices(l) < 7 * row_threads(l, &s) || (!has_columns(l) && tile_sites(&s) % 32))
         return count;
     choose_slabs(l, wide, &s);
@@ -177,7 +177,8 @@ int shape_tile_candidates(const launch *l, bool wide, shape *candidates)
                 count = add_candidate(l, (shape){{sites, 1, 1, 1}, {1, 1}, slots}, candidates, count);
         return count;
     }
-    /* Whole rows in x, or runs of eight sites, which are one cache line of a chunk. Columns may need half of that. */
+    /* A tile has whole rows in x, or runs of eight sites, which are one cache line of a chunk. Columns may need half of
+     * that. */
     for (int x = row; x; x = x > 8 && row % 8 == 0 ? 8 : x > 4 && row % 4 == 0 && has_columns(l) ? 4 : 0)
         for (int y = 0; y < COUNT(sides); y++)
             for (int z = 0; z <= y && z < 3; z++)

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-/* A trial's launches pass by the counters and the profile. */
+/* A trial's launches bypass the counters and the profile. */
 static void run_items(gpu *g, kernel_id kernel, const void *args, size_t items)
 {
     const launch l = {.kernel = kernel, .frame.items = items, .args = args};
@@ -89,7 +89,7 @@ double trial_time(trial *t, const shape *s, program *p, double duration)
     return t->gpu->backend.time(&t->gpu->backend, (stream *)t->gpu->tuning_stream, run, t, duration);
 }
 
-/* Runs one slot on fresh vectors, and returns its partial sums for free(). */
+/* Runs one slot on fresh vectors, and returns its partial sums, which the caller frees. */
 static double *run_once(trial *t, const shape *s, program *p, size_t *count)
 {
     launch l = t->launch;

@@ -3,7 +3,7 @@
 #pragma once
 #include "cuda/gpu.h"
 
-/* Good until the engine does something else. */
+/* A trial is valid until the engine does something else. */
 typedef struct {
     gpu *gpu;
     launch launch;

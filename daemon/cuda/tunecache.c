@@ -219,7 +219,7 @@ void tunecache_add(tunecache *c, const launch *l, bool wide, const shape *s, dou
 
     char lock_path[PATH_MAX];
     snprintf(lock_path, sizeof lock_path, "%s.lock", c->path);
-    /* If the lock cannot be had, the row goes out with the next one. */
+    /* If the lock cannot be had, this row is written together with the next one. */
     int lock = lock_file(lock_path, 0.5);
     if (lock >= 0)
         merge_file(c);

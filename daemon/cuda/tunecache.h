@@ -16,7 +16,7 @@ void tunecache_close(tunecache *);
 bool tunecache_find(const tunecache *, const launch *, bool wide, shape *);
 void tunecache_add(tunecache *, const launch *, bool wide, const shape *, double seconds);
 
-/* The rows of this card and build that no earlier call has given, as text for free(); or NULL. Another rank adopts them
- * as its own. */
+/* Gives the rows of this card and build that no earlier call has given, as text that the caller frees, or NULL. Another
+ * rank adopts them as its own. */
 char *tunecache_news(tunecache *);
 void tunecache_adopt(tunecache *, const char *news);

@@ -1,7 +1,8 @@
-/* Searches for a kernel's fastest shape, a slice of time at a call.
+/* Searches for a kernel's fastest shape, for a few milliseconds in each call.
  *
  * Tiles and slabs are run-time arguments of the general variant, and are searched without compiling. The best are then
- * compiled for the lattice in hand, with several register caps. Last comes unused shared memory. */
+ * compiled for this lattice, with several register caps. The last step tries amounts of unused shared memory, which
+ * limit the occupancy. */
 #include "base/heap.h"
 #include "base/log.h"
 #include "cuda/trial.h"

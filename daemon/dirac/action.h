@@ -121,7 +121,7 @@ typedef struct {
 extern const action wilson_action, clover_action, staggered_action, asqtad_action, hisq_action, twisted_mass_action,
     twisted_clover_action, domain_wall_action, mobius_action;
 
-/* NULL for an unknown kind. */
+/* Gives the action's row, or NULL for an unknown kind. */
 const action *action_of(quarkd_action_kind);
 
 quarkd_status action_check(const action_parameters *, quarkd_error *);

@@ -85,7 +85,7 @@ static hop_step subtracted_hop(int parity, int out, int x, int in)
     return (hop_step){.parity = parity, .out = out, .sign = -1, .in = in, .addend = ADD_X, .x = x};
 }
 
-/* Runs all but the last step, and returns that. */
+/* Runs all steps of the Schur complement but the last, and returns the last. */
 static hop_step begin_schur(launch_context *l, const operator_kind *kind, int fields, factor f, factor_vectors v,
                             fusion *fused)
 {

@@ -32,7 +32,7 @@ void even_odd_reconstruct(launch_context *, const operator_kind *, bool dagger, 
 /* Enters a site term that is a number, and refuses it if these forms need an inverse that it does not have. */
 quarkd_status bind_diagonal(double diagonal, double mass, unsigned forms, slot *, quarkd_error *);
 
-/* For the actions with Wilson's hop. */
+/* These serve the actions that have Wilson's hop. */
 enum { HELD_LINKS };
 quarkd_status bind_wilson_links(dirac_operator *, gauge_field *, const action_parameters *, int fields, slot *,
                                 quarkd_error *);

@@ -31,7 +31,8 @@ static double norm_bound(const action_parameters *p)
     return fabs(p->b5) * wilson + 1 + (fabs(p->c5) * wilson + 1) * fmax(1, fabs(p->mass));
 }
 
-/* For the whole even-odd operator, whose two hops each read and write a vector, and which reads its input again. */
+/* This counts the whole even-odd operator, whose two hops each read and write a vector, and which reads its input
+ * again. */
 static void hop_bytes(const operator_kind *kind, int fields, double *shared, double *each)
 {
     *shared = 2 * 8 * link_bytes(kind->precision[fields], kind->link_reals[fields]);

@@ -7,7 +7,7 @@
 
 enum { MAX_EPSILONS = 8, SOLUTION = 0, IMAGE };
 
-/* The first takes a round for each bundle, and those that name a level one for each direction. */
+/* PRODUCTS takes a round for each bundle. The stages that name a level of fattening take a round for each direction. */
 typedef enum { PRODUCTS, LONG_LINKS, LAST_LEVEL, REMAKE_FIRST_LEVEL, PROJECTION, FIRST_LEVEL } phase;
 
 typedef struct {
@@ -19,12 +19,12 @@ typedef struct {
     link_field inner; /* what the last level is made of */
     link_field by_fat, by_long, by_inner;
     staple_room room;
-    struct hopper {
+    struct naik_operator {
         double epsilon;
         dirac_operator op;
         slot slot;
-    } hoppers[MAX_EPSILONS];
-    int hopper_count;
+    } operators[MAX_EPSILONS];
+    int operator_count;
     double *staging[2][3];
     phase phase;
     int part;
@@ -70,7 +70,7 @@ int staggered_force_fields(const staggered_force_request *r)
 
 static const double *queue_hop(staggered_force *s, const force_term *term, const double *solution, double *image)
 {
-    const struct hopper *h = s->hoppers;
+    const struct naik_operator *h = s->operators;
     while (h->epsilon != term->naik_epsilon)
         h++;
     launch_context l = s->force.task.single.context;
@@ -183,16 +183,16 @@ static void destroy(task *t)
 {
     staggered_force *s = (staggered_force *)t;
     derived_release(s->first_level);
-    while (s->hopper_count)
-        holds_release(&s->hoppers[--s->hopper_count].op.holds);
+    while (s->operator_count)
+        holds_release(&s->operators[--s->operator_count].op.holds);
 }
 
-/* It finds the links that the solves have used. */
-static quarkd_status add_hopper(staggered_force *s, gauge_field *u, double epsilon, quarkd_error *err)
+/* Binding the operator finds the links that the solves have used. */
+static quarkd_status add_operator(staggered_force *s, gauge_field *u, double epsilon, quarkd_error *err)
 {
     action_parameters p = s->request->action;
-    struct hopper *h = &s->hoppers[s->hopper_count++];
-    *h = (struct hopper){epsilon, .slot = s->force.task.single.slot};
+    struct naik_operator *h = &s->operators[s->operator_count++];
+    *h = (struct naik_operator){epsilon, .slot = s->force.task.single.slot};
     h->slot.report.scale = 1;
     h->op.kind = (operator_kind){
         p.kind, EVEN, {PRECISION_DOUBLE}, {choose_link_reals(u->device, &s->force.task.lattice, PRECISION_DOUBLE, 0)}};
@@ -243,6 +243,6 @@ quarkd_status staggered_force_create(gauge_field *u, const staggered_force_reque
     TRY(take_fields(s, u, err));
     for (int i = 0; i < r->count && !r->complete; i++)
         if (is_first_with_its_epsilon(r, i))
-            TRY(add_hopper(s, u, r->terms[i].naik_epsilon, err));
+            TRY(add_operator(s, u, r->terms[i].naik_epsilon, err));
     return QUARKD_OK;
 }

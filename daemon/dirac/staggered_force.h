@@ -21,7 +21,7 @@ typedef struct {
 
 quarkd_status staggered_force_check(const staggered_force_request *, quarkd_error *);
 
-/* Of links, that it takes. */
+/* Gives the number of fields of links that the force takes. */
 int staggered_force_fields(const staggered_force_request *);
 
 /* If it gives a task, that must be destroyed, after a failure too. */

@@ -72,7 +72,7 @@ void admission_leave(job *j)
         spill_allow(j->uses[i].object);
 }
 
-/* All are marked first, so that bringing back one does not send away another. */
+/* All fields are marked first, so that bringing one back to the device does not spill another. */
 static quarkd_status bring_fields(engine_context *w, job *j)
 {
     for (int i = 0; i < j->summary.operand_count; i++)
@@ -91,7 +91,7 @@ static quarkd_status bring_fields(engine_context *w, job *j)
     return status;
 }
 
-/* The task that the last attempt has asked for holds its result until this attempt has found that. */
+/* The prerequisite task of the last attempt holds its result until this attempt has found it in the cache. */
 static void start_operation(job *j)
 {
     device *d = j->context->device;
@@ -123,8 +123,8 @@ static shortage try_to_start(engine_context *w, job *j)
     if (!d->memory.shortage || d->memory.shortage == SHORT_FOR_GOOD)
         return d->memory.shortage ? SHORT_FOR_GOOD : d->pinned.shortage;
 
-    /* The attempt shows more of what it needs: what it has given back or was refused, and the derived state that it had
-     * touched and that was not evicted. */
+    /* A failed attempt gives a better bound on the job's need. It counts the memory that the attempt gave back or was
+     * refused, and the derived state that it touched and that was not evicted. */
     const size_t own = j->operation->need(j), asked = has_fields ? d->memory.refused_total - d->memory.used : 0;
     size_t need = (asked > own ? asked : own) + operand_bytes(j);
     for (const derived *held = j->gauge ? j->gauge->derived : NULL; held; held = held->next)
@@ -142,7 +142,7 @@ static bool has_no_chance(const engine_context *w, const job *j, int running)
     return running && after > p->least_budget && after - spill_reclaimable(&w->store) > p->least_budget;
 }
 
-/* Whether fields are left on the device, other than the job's, that the host had no room for. */
+/* Says whether other jobs' fields are still on the device because the host had no room for them. */
 static bool others_are_stuck(const engine_context *w, const job *j)
 {
     return w->device->memory.used > j->share.account->device.used + w->device->halo.device_memory.bytes;

@@ -61,7 +61,8 @@ quarkd_status buffer_admit(const store *s, const account *a, size_t bytes, const
                 mebibytes(bytes), own ? "your" : "the daemon's", mebibytes(own ? a->shared.limit : s->shared_budget));
 }
 
-/* Each takes a descriptor and a mapping, of which Linux allows 65530 by default. One user may have half. */
+/* Each buffer takes a descriptor and a mapping. Linux allows 65530 mappings by default, and one user may have half of
+ * the buffers. */
 static int most_buffers(void)
 {
     struct rlimit descriptors = {1024};
@@ -71,7 +72,7 @@ static int most_buffers(void)
 
 enum { MAX_IDLE_BUFFERS = 512 };
 
-/* The oldest of this account's, or of any. It does nothing unless there are more than `kept`. */
+/* Frees the oldest idle buffer of this account, or of any. It does nothing unless there are more than `kept`. */
 static bool drop_idle(store *s, const account *a, int kept)
 {
     object *oldest = NULL;
@@ -115,7 +116,7 @@ static quarkd_status make_room(store *s, account *a, size_t bytes, quarkd_error 
 
 static object *add_buffer(store *s, account *a, object buffer)
 {
-    /* Unpinned, it is only slower. */
+    /* A buffer that cannot be pinned still works, but more slowly. */
     buffer.pinned = s->device->backend->pin(s->device->backend, buffer.memory.data, buffer.memory.bytes);
     memory_charge(&buffer.memory, &a->shared);
     a->buffers++;

@@ -6,14 +6,14 @@
 /* Refuses so many bytes if they are more than the budget or the user's limit. */
 quarkd_status buffer_admit(const store *, const account *, size_t bytes, const char *what, quarkd_error *);
 
-/* `reused` says that it holds what the user last left in it, not zeros. */
+/* Creates a buffer. `reused` says that it holds what the user last left in it, and not zeros. */
 quarkd_status buffer_create(store *, account *, size_t bytes, object **, bool *reused, quarkd_error *);
 
-/* Maps one that a client brings, if it is sealed likewise. The descriptor stays the caller's. */
+/* Maps a buffer that a client offers, if it is sealed in the same way. The caller keeps the descriptor. */
 quarkd_status buffer_adopt(store *, account *, int descriptor, size_t bytes, object **, quarkd_error *);
 
-/* Call it when one has become idle. */
+/* Frees idle buffers beyond the limit. Call it when a buffer has become idle. */
 void buffers_trim(store *);
 
-/* For store_remove. */
+/* Only store_remove calls this. */
 void buffer_unmap(store *, object *);

@@ -12,10 +12,10 @@
 #include <unistd.h>
 
 /* The engine polls the device, because a wake-up costs as much as an iteration on a small lattice. It spins for this
- * long after the last thing happened, and then naps between looks. */
+ * long after the last event, and then sleeps between polls. */
 static const double spin_seconds = 2e-3, nap_seconds = 5e-5;
 
-/* MPI cannot wake a thread, so an idle rank naps too: for longer, the longer it has been idle. */
+/* MPI cannot wake a thread, so an idle rank polls too. It sleeps for longer, the longer it has been idle. */
 static const double longest_nap_seconds = 0.02;
 
 struct engine {
@@ -25,7 +25,7 @@ struct engine {
     void *wake_context;
     pthread_t thread;
 
-    /* Shared between threads. */
+    /* All threads use these. */
     pthread_mutex_t lock;
     pthread_cond_t changed;
     atomic_bool has_news;
@@ -37,7 +37,7 @@ struct engine {
     bool started;
     atomic_bool has_turned, sleeping;
 
-    /* The engine thread's. */
+    /* Only the engine thread uses these. */
     comms *comms;
     relay relay;
     int stops; /* the ranks that have asked for one */
@@ -118,7 +118,7 @@ static void publish(engine *e)
         e->wake(e->wake_context);
 }
 
-/* Waits for this rank's orders for up to so long, or for good if that is negative, and takes them. */
+/* Takes this rank's orders. It waits for some for up to so long, or without a limit if that is negative. */
 static order *take_orders(engine *e, double seconds)
 {
     if (!e->has_news && seconds == 0)
@@ -245,7 +245,7 @@ static void *run_engine(void *argument)
 
 /* ---- Other threads ---- */
 
-/* With the lock held. */
+/* The caller holds the lock. */
 static void add_order(engine *e, order value)
 {
     order *o = NEW(order);

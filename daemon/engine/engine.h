@@ -22,7 +22,7 @@ typedef struct {
 } engine_status;
 
 /* `wake` is called on the engine thread when engine_collect has something new. */
-quarkd_status engine_create(const engine_settings *, const operation *const *table, comms *, void (*wake)(void *),
+quarkd_status engine_create(const engine_settings *, const operation *const *operations, comms *, void (*wake)(void *),
                             void *context, engine **, quarkd_error *);
 
 /* Every job must have been collected. It waits until the engines of the other ranks are being destroyed too. */
@@ -31,18 +31,18 @@ void engine_destroy(engine *);
 /* These take effect in the order of the calls. */
 void engine_submit(engine *, job *const *jobs, size_t count);
 void engine_release(engine *, object *);
-/* The same for a buffer whose client may still write to it, and which therefore is not used again. */
+/* Releases a buffer whose client may still write to it, and which therefore is not used again. */
 void engine_discard(engine *, object *);
 void engine_cancel(engine *, const job *);
 void engine_set_terms(engine *, uid_t, const terms *);
 
-/* The finished jobs, oldest first, linked by `next`. */
+/* Takes the finished jobs, oldest first, linked by `next`. */
 job *engine_collect(engine *);
 
 engine_status engine_read_status(engine *);
 
-/* A copy, for usage_free. */
+/* Gives a copy of the usage. Free it with usage_free. */
 usage_snapshot engine_read_usage(engine *);
 
-/* False if it has had work to do, and has not come round its loop, since the last call. */
+/* Returns false if the engine has had work since the last call, and has not completed a turn of its loop. */
 bool engine_is_alive(engine *);

@@ -7,7 +7,7 @@
 
 typedef struct operation operation;
 
-/* What jobs work with. */
+/* The parts of the engine that an operation may use. */
 typedef struct {
     device *device;
     store store;
@@ -17,8 +17,8 @@ typedef struct {
     const char *profile_directory, *profile_base; /* They are NULL unless the profile's files are wanted. */
     bool observed;                                /* A job is taking a profile. */
     uint64_t solves, iterations;
-    /* The solves that have their memory, those of them that wait for more, and those of these that wait for other
-     * users. */
+    /* These count the solves that have their memory, those of them that wait for more, and those of these that wait for
+     * other users. */
     int solves_alive, solves_short_of_memory, solves_starved;
 } engine_context;
 
@@ -32,10 +32,10 @@ struct operation {
     size_t request_bytes;
     /* On the server's thread: checks the message, and fills in the request and the operands. */
     quarkd_status (*decode)(struct decoder *);
-    /* The device memory that it takes at least, besides its operands and its operator. */
+    /* Gives the least device memory that the job takes, besides its operands and its operator. */
     size_t (*need)(const job *);
-    /* Takes its memory and leaves a task in the job, or does a trifle at once. After QUARKD_NO_MEMORY it is called
-     * again when other jobs have ended. */
+    /* Takes the job's memory and leaves a task in the job, or does trivial work at once. After QUARKD_NO_MEMORY it is
+     * called again when other jobs have ended. */
     quarkd_status (*start)(job *);
 
     /* The rest may be left out. */

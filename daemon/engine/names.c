@@ -23,7 +23,7 @@ static void unlink_name(store *s, field_name **link)
     s->version++;
 }
 
-/* The same words whether it is absent or private. */
+/* The message is the same whether the name is absent or private. */
 static quarkd_status not_found(const naming *wanted, quarkd_error *err)
 {
     return fail(err, QUARKD_NOT_FOUND, "%s has no gauge field named %s that you may use; see quarkctl fields",

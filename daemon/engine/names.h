@@ -4,7 +4,7 @@
 
 enum { MAX_USER_NAMES = 256 };
 
-/* A request's. The owner's name is never empty. */
+/* A name as a request gives it. The owner's name is never empty. */
 typedef struct {
     char name[MAX_NAME], owner[MAX_NAME];
     bool published;  /* every user may open it */
@@ -18,7 +18,7 @@ typedef struct field_name {
     object *object;
 } field_name;
 
-/* It replaces the account's field of that name. */
+/* Names a field. It replaces the account's field of that name. */
 quarkd_status name_give(store *, account *, const naming *, object *, quarkd_error *);
 quarkd_status name_open(store *, account *, const naming *, object **, quarkd_error *);
 quarkd_status name_remove(store *, account *, const naming *, quarkd_error *);

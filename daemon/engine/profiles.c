@@ -10,7 +10,7 @@
 
 enum { TALLIES = sizeof(tally) / sizeof(double) };
 
-/* Returns its place. A rank that lacks a row counts as 0 there. */
+/* Returns the row's index. A rank that lacks a row counts as 0 there. */
 static int merge_row(profile_summary *s, const profile_row *row, int ranks, int *seen)
 {
     int place = 0;

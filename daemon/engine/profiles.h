@@ -1,4 +1,4 @@
-/* The profiles of a sub-grid's ranks, put together: for a job that watches, and for the files. */
+/* Merges the profiles of a sub-grid's ranks, for an Observe job and for the profile files. */
 #pragma once
 #include "lattice/device.h"
 #include "profile/profile.h"
@@ -15,9 +15,9 @@ typedef struct {
     summary_row rows[MAX_PROFILE_ROWS];
 } profile_summary;
 
-/* It is collective, and gives a summary for free(). `before` is NULL, or is taken off the tallies. `places` gets the
- * place in the summary of each of this rank's rows. */
+/* Gives a summary that the caller frees, and is collective. `before` is NULL, or is subtracted from the tallies.
+ * `places` gets the index in the summary of each of this rank's rows. */
 profile_summary *profile_summarise(device *, const tally *before, int places[MAX_PROFILE_ROWS]);
 
-/* Collective. The first rank writes BASE.tsv and BASE_async.tsv, with all since the profile started. */
+/* The first rank writes BASE.tsv and BASE_async.tsv, with everything since the profile started. It is collective. */
 void write_profile_files(device *, const char *directory, const char *base);

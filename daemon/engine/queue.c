@@ -5,12 +5,12 @@
 
 #include <string.h>
 
-/* For each user, enough solves to fill the widest batch while as many come and go. Large lattices stop sooner, at a
- * number of sites on each rank. */
+/* Each user may run enough solves to fill the widest batch, while as many again start and finish. On large lattices a
+ * limit on the sites of each rank is reached first. */
 enum { MAX_RUNNING = 160, MIN_RUNNING = 6 };
 static const size_t max_running_sites = (size_t)20 << 20;
 
-/* Then the engine looks at its orders and its batches again. */
+/* After so many starts, the engine attends to its orders and its batches again. */
 enum { STARTS_AT_A_TIME = 12, SOLVES_AT_A_TIME = 6 };
 
 static const double retry_seconds = 0.05, suspect_turn_seconds = 0.02;
@@ -37,7 +37,7 @@ job *list_remove(job_list *list, job **link)
     return j;
 }
 
-/* It goes behind the jobs that have at least this priority. */
+/* Inserts the job behind those that have at least this priority. */
 static void insert_behind(job_list *list, job *j, int priority)
 {
     if (!list->first || ((job *)((char *)list->end - offsetof(job, next)))->summary.priority >= priority) {
@@ -167,7 +167,8 @@ static bool is_in_batches(const job *j)
     return j->operation->in_batches && !j->outside && !j->prerequisite;
 }
 
-/* Work outside the batches waits here while its user is ahead, and so do further solves of a user who has several. */
+/* While a user is ahead of its share, its work outside the batches waits here. So do its further solves, if it has
+ * several. */
 static bool must_yield(const job *j)
 {
     account *a = j->share.account;
@@ -177,7 +178,7 @@ static bool must_yield(const job *j)
     return a->claims = true;
 }
 
-/* A user's jobs of lower priority take no room from this one. */
+/* A user's jobs of lower priority do not count against the limit for this job. */
 static bool has_room(const job_queue *q, const job *j)
 {
     const account *a = j->share.account;
@@ -239,7 +240,8 @@ static verdict start_job(job_queue *q, job **link, double now)
     return v;
 }
 
-/* Once a user starves, the users after it get no more device memory than one job each, so that room comes free. */
+/* Once one user's job is waiting for memory, the users after it may run only one job each, so that memory comes
+ * free. */
 static void admit_line(job_queue *q, account *a, line which, double now, bool *starving)
 {
     size_t too_large = SIZE_MAX; /* once one job has found no memory, none as large is tried */
@@ -289,7 +291,7 @@ static void admit_jobs(job_queue *q, double now)
 
 /* ---- Running ---- */
 
-/* The device is left to finish first, so that a fault falls in the turn that caused it. */
+/* The device finishes its work first, so that a fault is seen in the turn that caused it. */
 static void pass_suspects_turn(job_queue *q, double now)
 {
     engine_context *w = q->context;
@@ -344,7 +346,8 @@ static step_outcome step_job(job_queue *q, job *j)
     return progress;
 }
 
-/* After a few of a user's solves have moved the rest wait, so that their batch starts, or is fed, meanwhile. */
+/* After a few of a user's solves have advanced, the rest wait for the next step, so that their batch can start or go on
+ * meanwhile. */
 static bool step_jobs(job_queue *q)
 {
     bool happened = false;

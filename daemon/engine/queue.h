@@ -1,8 +1,8 @@
-/* Jobs on the engine thread, from their arrival to their end.
+/* Manages jobs on the engine thread, from their arrival to their end.
  *
- * Each user has lines of its own, in order of priority and then of arrival, and its own limit on running jobs. Users
- * are served in the order of their clocks. Suspects, which were running when a device failed, have the device to
- * themselves in turns, so that another failure shows whose it is. */
+ * Each user has queues of its own, called lines, in order of priority and then of arrival, and its own limit on running
+ * jobs. Users are served in the order of their clocks. Suspects, which were running when a device failed, take turns to
+ * have the device to themselves, so that another failure shows which one causes it. */
 #pragma once
 #include "engine/admission.h"
 #include "engine/dependencies.h"

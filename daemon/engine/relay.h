@@ -23,12 +23,12 @@ typedef struct {
 void relay_init(relay *, comms *, const store *, const operation *const *);
 void relay_destroy(relay *);
 
-/* Takes over a list of this rank's orders. */
+/* Sends a list of this rank's orders, and takes ownership of it. */
 void relay_send(relay *, order *);
 
 /* Returns true once the next turn has begun; it does not wait for that. Rank 0 begins one if the engines are busy or
  * there are orders. */
 bool relay_begin_turn(relay *, bool busy);
 
-/* The turn's next order, for free(); or NULL. Obey each before asking for the next. */
+/* Gives the turn's next order, which the caller frees, or NULL. Carry out each order before asking for the next. */
 order *relay_next(relay *);

@@ -173,7 +173,7 @@ static void note_claims(scheduler *s)
     }
 }
 
-/* A user who is ahead may still ride along in spare slots, if it is charged no faster there than any who is due. */
+/* A user who is ahead may still use spare slots, if that charges it no faster than any user whose turn it is. */
 static void choose_members(const scheduler *s, entry *e)
 {
     for (const membership *t = e->memberships; t; t = t->next)
@@ -201,7 +201,7 @@ static void choose_members(const scheduler *s, entry *e)
     e->due = due;
 }
 
-/* The one batch that may queue blocks, or NULL while the last one's are still running. */
+/* Chooses the one batch that may queue iterations. It gives NULL while those of the last batch are still running. */
 static const entry *choose_turn(scheduler *s, double now)
 {
     entry *holder = NULL, *next = NULL;

@@ -3,8 +3,8 @@
  * One user's batches run side by side. While several users claim the device, batches take turns, so that the time of
  * each is known, and the members of a user who is ahead are paused.
  *
- * A new problem runs at once on the general kernels. It is tuned once it has been used in earnest: when the daemon is
- * idle, or, if it never is, in slices that take at most half of the time. */
+ * A new problem runs at once on the general kernels. It is tuned once it has had real use. That happens when the daemon
+ * is idle or, if it never is, in short steps that take at most half of the time. */
 #pragma once
 #include "engine/shares.h"
 #include "solvers/batch.h"
@@ -26,13 +26,13 @@ void scheduler_destroy(scheduler *);
 quarkd_status scheduler_add(scheduler *, const krylov_problem *, member *, const derived_holds *, job_share *,
                             membership *, quarkd_error *);
 
-/* As batch_stop. */
+/* Stops the member, as batch_stop does. */
 void scheduler_stop(membership *);
 
 /* Returns true if anything happened. `idle` says that no job is waiting for the device. */
 bool scheduler_step(scheduler *, double now, bool idle);
 
-/* False once it needs no more steps. */
+/* Returns false once the scheduler needs no more steps. */
 bool scheduler_busy(const scheduler *);
 bool scheduler_tuning(const scheduler *);
 

@@ -6,7 +6,8 @@
 
 const double quantum_seconds = 0.008;
 
-/* A claim outlasts the work, so that a client who asks for one solve at a time does not lose its turn between them. */
+/* A user's claim lasts a little longer than its work, so that a client who asks for one solve at a time does not lose
+ * its turn between them. */
 static const double credit_seconds = 0.1, claim_seconds = 0.003;
 
 void shares_destroy(shares *s)
@@ -73,7 +74,7 @@ void shares_skip_lap(shares *s)
     s->lap_start = clock_seconds();
 }
 
-/* If the device has nothing to do, those pay for whom it is being kept. */
+/* If the device has nothing to do, the waiting time is charged to the users for whom it is being kept free. */
 double shares_divide_wait(shares *s, int batches)
 {
     int parties = batches;
@@ -104,7 +105,7 @@ static void agree_on_charges(shares *s)
     free(charges);
 }
 
-/* They are nearly in order, and one pass a turn keeps them so. */
+/* The accounts are nearly in order, and one pass of bubble sort in each turn keeps them so. */
 static void sort_accounts(shares *s)
 {
     for (account **link = &s->accounts; *link && (*link)->next; link = &(*link)->next) {

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
-/* A size, or else a part of the daemon's budget. */
+/* A limit is a size in bytes, or else a fraction of the daemon's budget. */
 typedef struct {
     size_t mebibytes;
     int percent;
@@ -27,7 +27,8 @@ typedef struct {
     int count;
 } job_list;
 
-/* Solves wait for a place in a batch, suspects to have the device to themselves, and the rest for little. */
+/* A user has three queues. Solves wait for a place in a batch, and suspects to have the device to themselves. Other
+ * jobs seldom wait. */
 typedef enum { LINE_OTHERS, LINE_SOLVES, LINE_SUSPECTS, LINES } line;
 
 typedef struct account {
@@ -51,7 +52,7 @@ typedef struct account {
     uint64_t last_alone;
 } account;
 
-/* On whose behalf, and how, some work is done. */
+/* Says whose account some work is charged to, and how it is scheduled. */
 typedef struct {
     account *account;
     int priority;
@@ -71,16 +72,16 @@ typedef struct {
 
 void shares_destroy(shares *);
 
-/* A new one has no limits until it gets its terms. */
+/* Finds or creates a user's account. A new one has no limits until it gets its terms. */
 account *account_of(shares *, uid_t);
 
 /* Memory that is taken from now on is this account's, or the daemon's if that is NULL. */
 void shares_set_payer(shares *, account *);
 
-/* Whether work of this sponsor may use the device, as far as suspects are concerned. */
+/* Says whether this work may use the device now, which it may not during another job's turn as a suspect. */
 bool shares_allow(const shares *, const job_share *);
 
-/* The host's time is cut into laps. Each goes to a sponsor, or with NULL into `waited`. */
+/* Charges the host's time since the last call to this work, or with NULL adds it to `waited`. */
 void shares_lap(shares *, job_share *);
 void shares_skip_lap(shares *);
 void account_charge(account *, double seconds);

@@ -6,7 +6,7 @@
 /* The device pool's `reclaim`, with the store as its context. */
 bool spill_reclaim(void *store, const quota *payer);
 
-/* Keeps a field on the device until spill_allow, at the account's expense. Buffers and NULL are ignored. */
+/* Keeps a field on the device until spill_allow, and charges it to the account. Buffers and NULL are ignored. */
 quarkd_status spill_forbid(store *, object *, account *, quarkd_error *);
 void spill_allow(object *);
 

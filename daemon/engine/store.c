@@ -152,7 +152,7 @@ quarkd_status store_create_array(store *s, account *a, const object *model, bool
 quarkd_status store_create_device_buffer(store *s, account *a, size_t bytes, object **created, quarkd_error *err)
 {
     device *d = s->device;
-    /* It counts as in use, so that it is never spilled. */
+    /* The buffer counts as in use, so that it is never spilled. */
     object buffer = {.kind = OBJECT_ARRAY, .users = 1};
     bytes = (bytes + SHARED_GRAIN - 1) / SHARED_GRAIN * SHARED_GRAIN;
     TRY(pool_take(&d->memory, bytes, "the device buffer", &buffer.memory, err));

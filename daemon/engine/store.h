@@ -12,14 +12,14 @@ typedef enum { OBJECT_GAUGE, OBJECT_ARRAY, OBJECT_BUFFER, OBJECT_KINDS } object_
 enum { MAX_OWNERS = 32 };
 
 typedef struct object {
-    /* Fixed. */
+    /* These are fixed at creation. */
     object_kind kind;
     uint64_t number; /* It names the object on every rank. A buffer's includes its own rank. */
     int dims[4];     /* of a gauge field or an array */
     memory memory;   /* of a buffer; or of an array, which is not fixed because it may be spilled */
     int descriptor;  /* of a buffer that the daemon made; -1 for one that a client offered */
     uid_t creator;
-    /* Of an array. Its creator's other processes name it by the secret. */
+    /* These describe an array. Other processes of its creator name it by the secret. */
     size_t site_bytes;
     int slices;
     uint8_t secret[SECRET_BYTES];
@@ -64,14 +64,15 @@ void store_destroy(store *);
 /* Each of these returns the object held once more. */
 object *store_add(store *, account *, object model);
 object *store_find_gauge(store *, uid_t, const int dims[4], content_hash);
-/* Takes the field over. With a hash it is cached by content, and gives way to an equal one that is already there. */
+/* Takes ownership of the field. With a hash it is cached by content, and an equal field that is already there replaces
+ * it. */
 object *store_add_gauge(store *, gauge_field *, account *, const content_hash *);
-/* `model` has the fixed fields but for the memory. */
+/* `model` supplies the members that are fixed at creation, except for the memory. */
 quarkd_status store_create_array(store *, account *, const object *model, bool blank, object **, quarkd_error *);
 
 quarkd_status store_create_device_buffer(store *, account *, size_t bytes, object **, quarkd_error *);
 
-/* These do not hold it, and give NULL if there is none. */
+/* These find an object without holding it, and give NULL if there is none. */
 object *store_numbered(const store *, uint64_t number);
 object *store_find_array(const store *, uid_t, const uint8_t secret[SECRET_BYTES]);
 

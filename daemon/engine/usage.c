@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* Counts it, and writes it too once there is room. */
+/* Counts the field, and also writes its row if the rows have been allocated. */
 static void add_field(usage_snapshot *v, const object *o, uid_t uid, const naming *name)
 {
     if (v->fields) {

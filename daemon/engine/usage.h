@@ -8,7 +8,7 @@ typedef struct {
     quota device, shared, spilled;
 } account_row;
 
-/* One for each name, and for each user who has a field without one. */
+/* There is a row for each name, and for each user who holds a field without a name. */
 typedef struct {
     uid_t uid;
     naming naming;

@@ -5,7 +5,7 @@ static size_t face_sites(const link_field *u, int across, int depth)
     return u->border[across] ? count_sites(u->extent) / (size_t)u->extent[across] * (size_t)depth : 0;
 }
 
-/* Of the links of one direction. */
+/* Gives the bytes of a face of the links in one direction. */
 static size_t face_bytes(const link_field *u, int across, int depth)
 {
     return whole_groups(face_sites(u, across, depth)) * GAUGE_SITE_BYTES / 4;
@@ -36,7 +36,7 @@ static void swap(const link_field *u, launch_context *l, int mu, int across, int
     }
 }
 
-/* One axis after another, so that the corners arrive in two or more steps. */
+/* The axes are exchanged one after another, so that the corners arrive in two or more steps. */
 void share_border(const link_field *u, launch_context *l, int directions)
 {
     for (int across = 0; across < 4; across++)

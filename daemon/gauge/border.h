@@ -5,7 +5,7 @@
 /* The room that halo_reserve must have made, to swap so many layers. */
 size_t border_room(const link_field *, int depth);
 
-/* After the links of these directions have been written. */
+/* Call these after the links of these directions have been written. */
 enum { ALL_DIRECTIONS = 15 };
 void share_border(const link_field *, launch_context *, int directions);
 

@@ -33,8 +33,8 @@ static quarkd_status compute(gauge_field *u, const derived_key *key, const deriv
     return status;
 }
 
-/* Follows the chain from the links: the term, perhaps its inverse, perhaps rounded. It starts at the last that is
- * cached. */
+/* The term is made from the links, then perhaps inverted, then perhaps rounded. This starts from the last of those
+ * steps that is cached. */
 quarkd_status clover_term_get(gauge_field *u, clover_parameters p, bool inverse, int precision, derived **term,
                               quarkd_error *err)
 {

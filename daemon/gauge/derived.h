@@ -33,7 +33,7 @@ struct derived {
     int fewest_asked;     /* of packed links: the fewest reals that they stand in for */
 };
 
-/* Each of these returns it held. */
+/* Each of these returns the state with a hold on it. */
 derived *derived_find(gauge_field *, const derived_key *);
 quarkd_status derived_create(gauge_field *, const derived_key *, size_t bytes, const char *what, derived **,
                              quarkd_error *);
@@ -49,6 +49,6 @@ typedef struct {
     derived *held[2][MAX_HELD]; /* PRECISE and SLOPPY */
 } derived_holds;
 
-/* Another hold on the same state. */
+/* Takes another hold on the same state. */
 derived_holds holds_share(const derived_holds *);
 void holds_release(derived_holds *);

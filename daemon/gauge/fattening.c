@@ -102,7 +102,7 @@ static quarkd_status level_create(gauge_field *u, derived *first_level, const do
     return QUARKD_OK;
 }
 
-/* Gives NULL if the level has not been begun. */
+/* Gives the task that is making this level, or NULL if there is none. */
 static quarkd_status find_level(gauge_field *u, const derived_key *key, derived **made, quarkd_error *err)
 {
     derived *d = derived_find(u, key);

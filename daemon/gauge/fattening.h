@@ -11,7 +11,7 @@ typedef struct {
     double first[PATH_CLASSES], last[PATH_CLASSES];
 } fattening;
 
-/* What tells the derived state of one fattening from another's. */
+/* Gives the key that tells the derived state of one fattening from that of another. */
 derived_key fattening_key(const fattening *, int kind);
 
 /* Holds the first of two levels, after its projection. */

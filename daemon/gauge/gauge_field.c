@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-/* Two, so that a site has the same parity with and without it. */
+/* The border is two sites wide, so that a site has the same parity with and without it. */
 enum { BORDER = 2 };
 
 quarkd_status reserve_long_border(const gauge_field *u, quarkd_error *err)

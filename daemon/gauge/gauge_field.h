@@ -23,7 +23,7 @@ typedef struct {
 quarkd_status gauge_field_create(device *, const int dims[4], int sets, gauge_field **, quarkd_error *);
 void gauge_field_destroy(gauge_field *);
 
-/* One of several link fields like this one's that lie in a row. */
+/* Gives a view of one of several link fields that have this field's shape and lie one after another. */
 link_field gauge_field_view(const gauge_field *, char *data, int set);
 
 void links_clear(const link_field *, launch_context *);
@@ -38,7 +38,7 @@ void gauge_field_export(const gauge_field *, launch_context *, const link_field 
 quarkd_status gauge_field_import(gauge_field *, const double *array, quarkd_phases, bool ordered, quarkd_error *);
 quarkd_status gauge_field_equal(gauge_field *, gauge_field *, bool *equal, quarkd_error *);
 
-/* A solo for kernels on the field's links, ready to launch on. */
+/* Creates a single slot for kernels on the field's links, ready to launch on. */
 quarkd_status gauge_field_slot(const gauge_field *, single_slot *, quarkd_error *);
 
 /* Sets `plaquette` and `link_trace`. */

@@ -49,7 +49,7 @@ void fixing_queue(task *t)
 }
 
 /* In Coulomb gauge each time slice is a problem of its own, so theta is that of the worst. The slices need very
- * different numbers of sweeps, and each rests once it meets the tolerance. */
+ * different numbers of sweeps, and a slice is left alone once it meets the tolerance. */
 static void measure(transform *s, double *theta, double *link_trace)
 {
     const int length = s->task.lattice.global[3];

@@ -47,7 +47,7 @@ static size_t round_end(const gauge_force *g)
     return end;
 }
 
-/* Leaves all but the first piece as the tail. */
+/* Multiplies up all pieces but the first, and leaves the product as the tail. */
 static void queue_tail(gauge_force *g, const link_path *p, paths_args *whole)
 {
     int starts[MAX_LOOP_STEPS], pieces = 0;
@@ -103,7 +103,7 @@ static void destroy(task *t)
     free(((gauge_force *)t)->paths);
 }
 
-/* Down to the steps, so that every rank finds the same order. */
+/* The comparison goes down to the steps, so that every rank finds the same order. */
 static int compare_paths(const void *a, const void *b)
 {
     const link_path *p = a, *q = b;

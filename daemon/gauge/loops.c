@@ -28,7 +28,7 @@ quarkd_status loop_parse(const char *text, double coefficient, link_path *p, qua
     return QUARKD_OK;
 }
 
-/* The same loop from before step `first`, or the other way round from after it. */
+/* Gives the same loop starting at step `first`, or the reversed loop starting after it. */
 static link_path turned(const link_path *p, int first, bool reversed)
 {
     link_path q = *p;
@@ -92,7 +92,7 @@ link_path *loops_open(const link_path *loops, size_t count, size_t *opened)
     *opened = 0;
     for (const link_path *p = loops; p < loops + count; p++) {
         for (int k = 0; k < p->length; k++) {
-            /* It goes round so that step k comes last, and backwards. */
+            /* The loop is turned so that step k comes last and goes backwards. */
             const bool reversed = !(p->steps[k] & BACKWARDS);
             link_path *q = &all[(*opened)++];
             *q = turned(p, (k + p->length + (reversed ? -1 : 1)) % p->length, reversed);

@@ -13,11 +13,12 @@ typedef struct {
     link_path loops[MAX_LOOPS];
 } loop_table;
 
-/* From text such as +x+y-x-y. */
+/* Parses a loop from text such as +x+y-x-y. */
 quarkd_status loop_parse(const char *text, double coefficient, link_path *, quarkd_error *);
 
-/* Every loop of the table, for free(). */
+/* Lists every loop that the table stands for. The caller frees the list. */
 link_path *loops_expand(const loop_table *, size_t *count);
 
-/* For free(): the paths from x to x + mu whose sum is the derivative of sum c (1 - Re tr W / 3) by the link there. */
+/* Lists the paths from x to x + mu whose sum is the derivative of sum c (1 - Re tr W / 3) by the link there. The caller
+ * frees the list. */
 link_path *loops_open(const link_path *loops, size_t count, size_t *opened);

@@ -35,9 +35,9 @@ typedef struct {
 quarkd_status force_create(const task_type *, size_t size, const gauge_field *, const geometry *, force_target, task **,
                            quarkd_error *);
 
-/* Memory for a field like the links, until the task ends. */
+/* Takes memory for a field like the links, until the task ends. */
 quarkd_status force_take_field(force *, const gauge_field *, link_field *, quarkd_error *);
 
-/* For the rounds after FORCE_SUMMING. */
+/* Queues the rounds that follow FORCE_SUMMING. */
 void force_queue_end(force *);
 quarkd_status force_conclude_end(force *, quarkd_error *);

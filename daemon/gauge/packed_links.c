@@ -51,7 +51,7 @@ static int next_form(int reals)
     return reals < 12 ? reals + 4 : 18;
 }
 
-/* One that was asked for with more reals says nothing of whether fewer would do. */
+/* Links that were packed on a request for more reals do not show whether fewer would do. */
 static derived *find_packed(gauge_field *u, derived_key key)
 {
     for (const int asked = key.reals;; key.reals = next_form(key.reals)) {

@@ -9,12 +9,12 @@ typedef struct {
     field_array momentum;
 } transform_request;
 
-/* How many fields of links it takes, with the result. */
+/* Gives the number of fields of links that the transformation takes, including the result. */
 int transform_fields(const transform_request *);
 
 quarkd_status transform_create(const gauge_field *, const transform_request *, task **, quarkd_error *);
 
-/* Of a task that is done. The caller takes the field over. */
+/* Gives the field of a task that is done. The caller takes ownership of it. */
 gauge_field *transform_result(task *);
 
 /* ---- For gauge_fixing.c and link_smearing.c ---- */
@@ -32,7 +32,7 @@ typedef struct {
     bool finishing;          /* the next round writes the result */
 } transform;
 
-/* Once the result's links are written, with their border. */
+/* Call this once the result's links have been written, with their border. */
 quarkd_status transform_finish(transform *, quarkd_error *);
 
 void smearing_queue(task *);

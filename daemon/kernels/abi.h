@@ -68,7 +68,7 @@ typedef struct {
     int partitioned;   /* bit mu is set if hops in direction mu read ghosts */
     unsigned layer[4]; /* sites of one parity in a layer across each such direction, in whole groups; otherwise 0 */
     int spins, slices;
-    /* Set for the launches of one hop. */
+    /* These are set for the launches of one hop. */
     int depth;    /* of its ghosts */
     int deferred; /* the directions whose ghosts only the boundary region reads */
 } geometry;

@@ -28,7 +28,7 @@
     X(bicgstab_half_step, "vector_algebra.h", OVER_SITES, no_args) \
     X(bicgstab_step, "vector_algebra.h", OVER_SITES, no_args)
 
-/* In double precision, for both kinds of vector. */
+/* These are built in double precision, for both kinds of vector. */
 #define KERNELS_OF_ARRAYS(X)                                          \
     X(spinor_magnitude, "reorder.h", OVER_SITES, array_args)          \
     X(spinor_import, "reorder.h", OVER_SITES, array_args)             \
@@ -36,12 +36,12 @@
     X(time_slice_axpy, "time_slices.h", OVER_SITES, slice_axpy_args)  \
     X(spinor_export, "reorder.h", OVER_SITES, array_args)
 
-/* In each precision, for one spin. */
+/* These are built in each precision, for one spin. */
 #define KERNELS_OF_ONE_SPIN(X)                                \
     X(staggered_hop, "staggered_hop.h", OVER_TILES, hop_args) \
     X(staggered_faces, "staggered_hop.h", OVER_SITES, face_targets)
 
-/* In each precision, for four spins or for no vector at all. */
+/* These are built in each precision, for four spins or for no vector at all. */
 #define KERNELS_OF_EACH_PRECISION(X)                           \
     X(wilson_hop, "wilson_hop.h", OVER_TILES, hop_args)        \
     X(wilson_faces, "wilson_hop.h", OVER_SITES, face_targets)  \

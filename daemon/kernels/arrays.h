@@ -31,7 +31,7 @@ KERNEL(array_copy, array_args)
     ((chunk *)a->array)[at.item] = ((const chunk *)a->from)[at.item];
 }
 
-/* Bits that are ordinary numbers in every precision. An item is a word. */
+/* Fills memory with bits that are ordinary numbers in every precision. An item is a word. */
 KERNEL(array_noise, array_args)
 {
     word bits = (word)at.item * 0x9e3779b1u;
@@ -39,7 +39,8 @@ KERNEL(array_noise, array_args)
     ((word *)a->array)[at.item] = 0x3e000000 | ((bits ^ bits >> 13) & 0x81ffffff);
 }
 
-/* For vectors with numbers of order one. An item is 8 bytes. In half precision a scale is compared like two numbers. */
+/* Compares two vectors whose numbers are of order one. An item is 8 bytes. In half precision a scale is compared like
+ * two numbers. */
 KERNEL(array_compare, compare_args)
 {
     union {

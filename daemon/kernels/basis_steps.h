@@ -18,7 +18,7 @@ SLOT_KERNEL(mr_step, no_args)
     keep_coefficient(s, TABLE_STEP, sums[6] == 0 ? c_make(0, 0) : c_scale(1 / sums[6], c_from(sums + 4)));
 }
 
-/* From (w_j, w) for some of the earlier w_j. */
+/* This step takes the sums (w_j, w) for some of the earlier w_j. */
 SLOT_KERNEL(gcr_overlaps, place_args)
 {
     for (int i = 0; i < f->sums / 2; i++)
@@ -26,7 +26,7 @@ SLOT_KERNEL(gcr_overlaps, place_args)
                c_scale(-1 / s->table[TABLE_NORMS + a->place + i][0], c_from(sums + 2 * i)));
 }
 
-/* From (w, w) and (r, w). */
+/* This step takes the sums (w, w) and (r, w). */
 SLOT_KERNEL(gcr_alpha, place_args)
 {
     s->table[TABLE_NORMS + a->place][0] = sums[0];
@@ -38,7 +38,7 @@ SLOT_KERNEL(gcr_judge, no_args)
     s->gates = judge(s, sums[0]);
 }
 
-/* From (shadow, u_j+1). */
+/* This step takes the sum (shadow, u_j+1). */
 SLOT_KERNEL(bicg_alpha, no_args)
 {
     if (!begin_iteration(s))
@@ -54,14 +54,14 @@ INLINE cplx next_beta(krylov *k, cplx rho, cplx factor)
     return beta;
 }
 
-/* From (shadow, r_j). */
+/* This step takes the sum (shadow, r_j). */
 SLOT_KERNEL(bicg_beta, no_args)
 {
     keep_coefficient(s, TABLE_BETA, next_beta(&s->krylov, c_from(sums), c_make(1, 0)));
 }
 
-/* From (r_i, r_place) for i = 1 to l. After the last column it finds the gamma that minimise |r_0 - sum gamma_i r_i|.
- */
+/* This step takes the sums (r_i, r_place) for i = 1 to l. After the last column it finds the gamma that minimise |r_0 -
+ * sum gamma_i r_i|. */
 SLOT_KERNEL(bicg_gram, place_args)
 {
     const int length = f->sums / 2;
@@ -79,7 +79,7 @@ SLOT_KERNEL(bicg_gram, place_args)
         keep_coefficient(s, TABLE_BASIS + 2 * i, c_scale(1 / column[1 + i][i][0], c_from(gamma[i])));
 }
 
-/* From |r|^2 and (shadow, r), after `place` steps of BiCG. */
+/* This step takes |r|^2 and (shadow, r), after `place` steps of BiCG. */
 SLOT_KERNEL(bicg_judge, place_args)
 {
     const cplx beta = next_beta(&s->krylov, c_from(sums + 1), c_from(s->table[TABLE_BASIS + 2 * a->place - 1]));

@@ -85,9 +85,9 @@ KERNEL(loop_density, density_args)
     }
 }
 
-/* With `first` the u quark and `second` the d quark. C g5 swaps spins 0 and 1, and 2 and 3, with a sign for the odd
- * ones; g_t swaps the upper spins with the lower. An item is a site and a part of its colours: with a thread for
- * each site, the propagators of a block would not fit the cache. */
+/* `first` is the u quark and `second` the d quark. C g5 swaps spins 0 and 1, and 2 and 3, with a sign for the odd ones;
+ * g_t swaps the upper spins with the lower. An item is a site and a part of its colours: with a thread for each site,
+ * the propagators of a thread block would not fit the cache. */
 KERNEL(nucleon_density, density_args)
 {
     const size_t number = at.item / NUCLEON_PARTS, part = at.item % NUCLEON_PARTS;

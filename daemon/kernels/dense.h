@@ -25,7 +25,7 @@ INLINE void piece_store(void *column, size_t i, piece p)
     ((chunk *)column)[i] = c;
 }
 
-/* Beyond the last column these give the last, so that a tile's loads need no test. */
+/* Beyond the last column, these functions give the last column, so that a tile's loads need no test. */
 INLINE char *plain_column(const dense_args *a, int k)
 {
     k = k < a->plain_count ? k : a->plain_count - 1;
@@ -90,7 +90,7 @@ KERNEL(dense_unpack, dense_args)
     piece_store(plain_column(a, k), i, stored_load(a, stored_column(a, k), a->begin + i));
 }
 
-/* With the roundings spelt out, so that a column's result does not depend on the shape of its tile. */
+/* The roundings are written out, so that a column's result does not depend on the shape of its tile. */
 INLINE cplx c_fused(cplx sum, cplx x, cplx y)
 {
     return c_make(multiply_add(-x.im, y.im, multiply_add(x.re, y.re, sum.re)),

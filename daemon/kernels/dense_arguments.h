@@ -22,7 +22,8 @@ typedef struct {
     /* Columns in the kernel's precision, of which the pieces from `begin` on count. */
     char *stored;
     unsigned long long stored_stride, pieces, begin, length;
-    /* Columns as they are computed with, which start at that piece. They are listed if `plain` is NULL. */
+    /* The columns in the precision of the arithmetic, which start at that piece. They are in `list` if `plain` is
+     * NULL. */
     char *plain, *list[MAX_WIDTH];
     unsigned long long plain_stride;
     int stored_count, plain_count;

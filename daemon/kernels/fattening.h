@@ -74,7 +74,7 @@ KERNEL(links_lengthen, fatten_args)
     }
 }
 
-/* In place. Sums the number of links that took the SVD. */
+/* Projects the links in place, and sums the number that took the SVD. */
 KERNEL(links_unitarise, fatten_args)
 {
     ROLLED

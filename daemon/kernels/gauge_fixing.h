@@ -24,7 +24,7 @@ KERNEL(fixing_start, fixing_args)
     link_put(&a->rotation, at.x, 0, m_diagonal(1));
 }
 
-/* On one parity. */
+/* Updates the sites of one parity. */
 KERNEL(fixing_relax, fixing_args)
 {
     if (SLICE_SET_HAS(a->settled, at.x[3] + f->lattice.origin[3]))

@@ -51,7 +51,7 @@ KERNEL(links_start, heatbath_args)
             random_pair(&r, &u, &v);
             m.e[i / 3][i % 3] = c_scale(sqrt(-log(u)), c_make(cos(TWO_PI * v), sin(TWO_PI * v)));
         }
-        /* Twice, because one pass leaves nearly parallel rows short of orthogonal. */
+        /* The link is reunitarised twice, because one pass leaves nearly parallel rows short of orthogonal. */
         link_put(&a->links, at.x, mu, reunitarised(reunitarised(m)));
     }
 }

@@ -29,8 +29,8 @@ INLINE int break_down(slot *s)
     return GATE_UPDATE;
 }
 
-/* A frozen slot idles until its block ends, so an update that is not urgent waits for the end of a round. Rounds are
- * counted from the slot's own last update, and blocks only tend to coincide with them. */
+/* A frozen slot idles until the host's block of iterations ends, so an update that is not urgent waits for the end of a
+ * round. Rounds are counted from the slot's own last update, and blocks only tend to coincide with them. */
 INLINE bool wants_update(const krylov *k, int iterations)
 {
     const double urgent = 0.01, fall = (iterations - k->updated_at) % ROUND_ITERATIONS ? urgent * k->delta : k->delta;
@@ -93,7 +93,7 @@ SLOT_KERNEL(cg_alpha, no_args)
     begin_cg_iteration(s, sums);
 }
 
-/* It also records what gives the Lanczos matrix. */
+/* This step also records the coefficients that give the Lanczos matrix. */
 SLOT_KERNEL(eigcg_alpha, no_args)
 {
     begin_cg_iteration(s, sums);
@@ -117,8 +117,8 @@ SLOT_KERNEL(cg_beta, no_args)
     end_cg_iteration(s, sums);
 }
 
-/* cg_beta, and the coefficients of multi_shift.h. A restart ends their recurrence, and leaves the rest to refinement.
- */
+/* Does the work of cg_beta, and finds the coefficients of multi_shift.h. A restart ends their recurrence, and leaves
+ * the rest to refinement. */
 SLOT_KERNEL(shifts_beta, no_args)
 {
     krylov *k = &s->krylov;

@@ -5,7 +5,7 @@
 #include "records.h"
 #include "sites.h"
 
-/* x is relative to this rank's block, and at most two steps outside it. */
+/* x is relative to this rank's block of the lattice, and at most two steps outside it. */
 INLINE void *link_place(const link_field *u, const int *x, int mu, unsigned *index)
 {
     int y[4];
@@ -109,7 +109,7 @@ KERNEL(links_swap, border_args)
     }
 }
 
-/* An item is a lane, which takes every so many links. A NaN counts for nothing. */
+/* An item is one partial result, which covers every so many links. A NaN is ignored. */
 KERNEL(links_largest, largest_args)
 {
     double largest = 0;

@@ -43,7 +43,7 @@ INLINE matrix staple_around(const link_field *u, const int *x, int along, int as
     return m_mul(first, walk(u, y, BACK(aside)));
 }
 
-/* The direction that none of three distinct ones is. */
+/* Gives the direction that differs from three distinct ones. */
 INLINE int fourth_direction(int mu, int nu, int rho)
 {
     return 6 - mu - nu - rho;

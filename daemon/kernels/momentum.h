@@ -20,7 +20,7 @@ INLINE matrix momentum_at(const momentum_args *a, site at, int mu)
     return algebra_part(m);
 }
 
-/* In place. Sums |G|^2. */
+/* Turns the derivative into the force G in place, and sums |G|^2. */
 KERNEL(force_from_derivative, momentum_args)
 {
     ROLLED
@@ -31,7 +31,7 @@ KERNEL(force_from_derivative, momentum_args)
     }
 }
 
-/* With the weight exp(-|P|^2 / 2). */
+/* Draws a momentum with the weight exp(-|P|^2 / 2). */
 LARGE matrix random_momentum(random_stream *r)
 {
     cplx z[4];
@@ -54,7 +54,7 @@ LARGE matrix random_momentum(random_stream *r)
 /* P = keep P + noise random + step G, unless that would change nothing. Sums the kinetic energy. */
 KERNEL(momentum_change, momentum_args)
 {
-    /* The heatbath's draws never come to this half of the numbers. */
+    /* The heatbath never draws from this half of the counter's range. */
     random_stream r = {a->seed, global_number(&f->lattice, at), a->draw, 1u << 31};
     ROLLED
     for (int mu = 0; mu < 4; mu++) {

@@ -13,8 +13,8 @@ KERNEL(bundle_gather, bundle_args)
     link_put(&a->bundle, at.x, a->mu, m);
 }
 
-/* Of the link that starts so many steps behind the site: its phase, its boundary sign, and -1 if it starts on an odd
- * site. */
+/* Gives the sign of the link that starts so many steps behind the site: its phase, its boundary sign, and -1 if it
+ * starts on an odd site. */
 INLINE double product_sign(const geometry *g, const products_args *a, site at, int mu)
 {
     bool negative = eta_is_negative(at, mu) != ((at.parity + a->behind) & 1);

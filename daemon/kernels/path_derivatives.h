@@ -127,7 +127,7 @@ KERNEL(long_derivative, staples_args)
     }
 }
 
-/* In place. Sums the links that took the SVD, and those that were filtered. */
+/* Works in place. It sums the links that took the SVD, and those that were filtered. */
 KERNEL(unitary_derivative, projection_args)
 {
     ROLLED

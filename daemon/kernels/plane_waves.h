@@ -3,7 +3,7 @@
 #include "colour.h"
 #include "sites.h"
 
-/* From 0 to the extent less one. */
+/* Gives the distance, from 0 to the extent less one. */
 INLINE int distance_from(const geometry *g, site at, const int *origin, int mu)
 {
     const int distance = at.x[mu] + g->origin[mu] - origin[mu];

@@ -31,7 +31,8 @@ typedef struct ALIGNED(8) {
 #define OPTION(i) ((int)((OPTIONS >> (OPTION_BITS * (i))) & OPTION_MASK))
 #define IN_DEVICE_MEMORY(p) __builtin_assume(__isGlobal(p))
 
-/* For data that no kernel in flight writes. A tuned kernel may mark it as read once, to leave the caches to vectors. */
+/* Loads data that no kernel in flight writes. A tuned kernel may mark them as read once, to leave the caches to
+ * vectors. */
 INLINE chunk load_constant_chunk(const chunk *p)
 {
 #if STREAM_CONSTANTS
@@ -56,7 +57,7 @@ INLINE word join_halves(word low, word high)
     return __byte_perm(low, high, 0x5410);
 }
 
-/* For x of order one. */
+/* x must be of order one. */
 INLINE real reciprocal(real x)
 {
 #if PRECISION == PRECISION_DOUBLE
@@ -153,7 +154,7 @@ enum { COLUMN_FILL, COLUMN_SWEEP, COLUMN_FINISH };
 
 #define OPERAND(i) (s->vector[f->operand[i]])
 
-/* False for NaN too. */
+/* This is false for a NaN too. */
 INLINE bool is_finite(double x)
 {
     return fabs(x) <= 1.7976931348623157e308;

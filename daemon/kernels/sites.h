@@ -11,7 +11,8 @@ INLINE unsigned site_index(const int *extent, const int *x)
 INLINE site site_at(const frame *f, int part, const int *x, unsigned index)
 {
     site at;
-    /* Not a choice between the two: CUDA 13.0's assembler has recomputed that one later, from a stale predicate. */
+    /* This is arithmetic and not a conditional, because CUDA 13.0's assembler has recomputed the conditional later from
+     * a stale predicate. */
     at.parity = (f->parity & ODD) | part;
     at.x[0] = 2 * x[0] + ((x[1] + x[2] + x[3] + at.parity) & 1);
     at.x[1] = x[1];
@@ -60,7 +61,7 @@ INLINE size_t lexicographic(site at)
     return 2 * (size_t)at.index + (size_t)(at.x[0] & 1);
 }
 
-/* Among the chunks of one slice of an array, which has so many for each site. */
+/* Gives a chunk's index in one slice of an array that has so many chunks for each site. */
 INLINE size_t chunk_place(const geometry *g, site at, int chunks, int which, bool ordered)
 {
     return ordered ? (size_t)(at.parity * chunks + which) * g->half + at.index

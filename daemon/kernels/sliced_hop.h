@@ -22,7 +22,7 @@ LARGE spinor slice_of_x(const frame *f, const slot *s, site at, int slice)
     return spinor_load(OPERAND(OPERAND_X), at.entry + (unsigned)(slice - at.slice) * f->lattice.padded);
 }
 
-/* What goes through the column: the hop, and x too if that is to be inverted or stands alone. */
+/* Gives what is written to the column: the hop, and x too if that is to be inverted or stands alone. */
 INLINE spinor column_input(const frame *f, const hop_args *a, const slot *s, site at, real factor)
 {
     spinor w = hop_if_any(f, s, s->fields[a->fields].links, at, factor);

@@ -2,7 +2,7 @@
 #pragma once
 #include "spinor.h"
 
-/* For vectors on both parities. An item is one lane of one time slice of one vector. */
+/* The vectors lie on both parities. An item is one partial sum of one time slice of one vector. */
 KERNEL(time_slice_norms, slice_norm_args)
 {
     const geometry *g = &f->lattice;

@@ -2,7 +2,7 @@
 
 #include "lattice/transfer.h"
 
-/* Among this rank's doubles; beyond them if the point is on another. */
+/* Gives the point's index among this rank's doubles. It lies beyond them if the point is on another rank. */
 static size_t point_position(const geometry *g, const field_array *array)
 {
     size_t number = (size_t)array->slice;

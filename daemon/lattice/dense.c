@@ -3,7 +3,7 @@
 #include <complex.h>
 #include <string.h>
 
-/* Enough warps to fill a GPU, and few enough that their sums are little beside the panel. */
+/* These give enough warps to fill a GPU, and few enough that their sums are small beside the panel. */
 enum { LEAST_RUN = 1024, MOST_RUNS = 384 };
 
 static size_t tiles(size_t count, size_t side)

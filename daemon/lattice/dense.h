@@ -1,6 +1,7 @@
 /* Dense algebra on many vectors at once. A panel is vectors side by side, and the host's matrices lie by columns.
  *
- * A panel in half precision is only stored: its plain form, which the others are in themselves, is single. */
+ * Half precision is only for storing a panel. Arithmetic uses its plain form, which is single precision. A panel in
+ * another precision is its own plain form. */
 #pragma once
 #include "lattice/launch_context.h"
 
@@ -20,12 +21,13 @@ static inline panel panel_from(panel p, int first)
     return p;
 }
 
-/* Where the sums and the coefficients pass through. */
+/* The memory through which the sums and the coefficients pass. */
 typedef struct {
     memory numbers, pinned;
 } dense_room;
 
-/* For overlaps of up to `count` columns of such a panel with `width` others, and combinations of them to `outputs`. */
+/* Makes room for overlaps of up to `count` columns of such a panel with `width` others, and for combining them into
+ * `outputs` columns. */
 quarkd_status dense_room_create(dense_room *, device *, panel, int count, int width, int outputs, quarkd_error *);
 void dense_room_destroy(dense_room *, device *);
 

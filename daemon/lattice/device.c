@@ -8,7 +8,7 @@
 
 enum { CHUNK_BYTES = 4 << 20 };
 
-/* Returns true if there was any. */
+/* Passes the tuner's new choices to the other ranks, and returns true if there were any. */
 static bool share_tuning(device *d)
 {
     backend *b = d->backend;

@@ -34,8 +34,8 @@ typedef struct {
     pool memory, pinned;
     pool tables;   /* for batches' slot tables, which a full device must still have room for */
     stream *setup; /* for work on links, which the host waits for */
-    /* Fields come and go beside the running batches. Jobs take these in turn, so that one's copy overlaps another's
-     * kernels. */
+    /* Fields are copied in and out beside the running batches. Jobs take these streams in turn, so that one job's copy
+     * overlaps another's kernels. */
     stream *inbound[TRANSFER_STREAMS], *outbound[TRANSFER_STREAMS];
     unsigned turn;
     stream *idle_streams[IDLE_STREAMS]; /* They are kept for the next tasks. */
@@ -52,7 +52,8 @@ typedef struct {
     device_counters counters;
 } device;
 
-/* Takes the back end over, after a failure too. Like all that follows but device_health, it is collective. */
+/* Takes ownership of the back end, after a failure too. This and the functions below are collective, except for
+ * device_health. */
 quarkd_status device_create(backend *, comms *, const device_settings *, device **, quarkd_error *);
 void device_destroy(device *);
 

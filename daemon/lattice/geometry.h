@@ -6,10 +6,10 @@
 /* No field then exceeds 64 GiB on a rank, within which the kernels address its chunks with 32 bits. */
 #define MAX_LOCAL_SITES 100000000
 
-/* Whether the ranks can share a lattice that has passed check_dims. */
+/* Checks that the ranks can share a lattice that has passed check_dims. */
 quarkd_status lattice_check(const int dims[4], const comms *, quarkd_error *);
 
-/* This rank's block of a lattice that has passed both. */
+/* Gives this rank's block of a lattice that has passed both checks. */
 geometry geometry_of(const int dims[4], const comms *);
 
 static inline size_t whole_groups(size_t sites)
@@ -17,7 +17,7 @@ static inline size_t whole_groups(size_t sites)
     return (sites + GROUP - 1) / GROUP * GROUP;
 }
 
-/* geometry_of gives that of Wilson vectors. */
+/* Sets the shape of the vectors, which geometry_of leaves as that of Wilson vectors. */
 static inline geometry with_shape(geometry g, spinor_shape s)
 {
     g.spins = s.spins;
@@ -25,8 +25,8 @@ static inline geometry with_shape(geometry g, spinor_shape s)
     return g;
 }
 
-/* For vectors of any number of complex components at a site. They are stored in slices of 12 or of 3, and an operator
- * leaves zeros in the rest of the last slice. */
+/* Sets the shape for vectors of any number of complex components at a site. They are stored in slices of 12 or of 3,
+ * and an operator leaves zeros in the rest of the last slice. */
 static inline geometry with_components(geometry g, int count)
 {
     return with_shape(g, count % 12 ? (spinor_shape){1, (count + 2) / 3} : (spinor_shape){4, count / 12});
@@ -44,7 +44,7 @@ static inline bool fills_a_gpu(const geometry *g)
     return (size_t)g->half * (size_t)g->slices >= 1 << 14;
 }
 
-/* Of a field with one record for each site of one parity, or of both. */
+/* Gives the bytes of a field with one record for each site of one parity, or of both. */
 static inline size_t field_bytes(const geometry *g, int parity, int bytes_per_site)
 {
     return (size_t)g->padded * (size_t)bytes_per_site * (parity == BOTH_PARITIES ? 2 : 1);

@@ -42,13 +42,13 @@ typedef struct {
 void halo_init(halo *, const halo_settings *, comms *, pool *device_pool, pool *pinned_pool);
 void halo_destroy(halo *);
 
-/* Collective. Makes room for exchanges of so many bytes in all. The room never shrinks. */
+/* Makes room for exchanges of so many bytes in all. It is collective, and the room never shrinks. */
 quarkd_status halo_reserve(halo *, stream *main, size_t bytes, quarkd_error *);
 
 /* The directions whose faces are overlapped. */
 int overlapped_directions(const geometry *, overlap);
 
-/* Collective. The policies that are allowed and differ on this lattice. Returns how many. */
+/* Lists the policies that are allowed and that differ on this lattice, and returns how many. It is collective. */
 enum { MAX_POLICIES = 18 };
 int halo_candidates(halo *, const geometry *, halo_policy *);
 

@@ -15,7 +15,8 @@ typedef struct {
     int temporary[2]; /* The second is there only in CG, and for the symmetric Schur complement's adjoint. */
 } factor_vectors;
 
-/* The ending by itself, for an operator whose own kernels do not fuse it. `w` holds the operator's result. */
+/* Runs the fused ending as a kernel of its own, for an operator whose kernels do not include it. `w` holds the
+ * operator's result. */
 void fusion_run(launch_context *, int precision, int out, int w, fusion);
 
 int fusion_sums(fusion_kind);

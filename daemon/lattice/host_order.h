@@ -13,9 +13,10 @@ static inline array_view view_of(const launch_context *l, const field_array *arr
     return (array_view){.ordered = is_reordered_on_host(l, array)};
 }
 
-/* In place, for an array on the device that has so many bytes a site. */
+/* Reorders an array on the device in place. The array has so many bytes for each site. */
 void reorder_on_host(launch_context *, double *array, size_t site_bytes, int slices, bool inward);
 
-/* Like array_fetch and array_deliver. Whether the staging array is in that order is what is_reordered_on_host says. */
+/* These work like array_fetch and array_deliver. is_reordered_on_host says whether the staging array is in the order
+ * above. */
 const double *array_fetch_for_import(launch_context *, const field_array *, double *staging);
 void array_deliver_from_export(launch_context *, const field_array *, double *staging);

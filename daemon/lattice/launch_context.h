@@ -1,5 +1,5 @@
-/* A lane is where launches go: a stream, a lattice, and the slots of a table that have a gate open.
- * Vectors are named by their place in a slot's `vector` array, so one launch serves every slot. */
+/* A launch context says where launches go: a stream, a lattice, and the slots of a table that have a gate open. Vectors
+ * are named by their place in a slot's `vector` array, so one launch serves every slot. */
 #pragma once
 #include "lattice/device.h"
 
@@ -38,5 +38,5 @@ void report_sums(launch_context *, int first);
 void slot_table_write(launch_context *, int index, const slot *);
 void slot_table_edit(launch_context *, slot_edit_kind, int from, int to);
 
-/* Copies the reports of the lane's slots to pinned memory. */
+/* Copies the reports of the context's slots to pinned memory. */
 void publish_reports(launch_context *, slot_report *reports);

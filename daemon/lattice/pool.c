@@ -30,7 +30,7 @@ static bool release_oldest(pool *p)
     return true;
 }
 
-/* The payer's own if there is one, since that need not be cleared. */
+/* Prefers an idle allocation of the payer's own, since that need not be cleared. */
 static idle_block **find_idle(pool *p, size_t bytes)
 {
     idle_block **found = NULL;

@@ -1,5 +1,5 @@
-/* A pool of device, pinned or plain host memory. Blocks that come back are kept and reused by size, so warm work
- * allocates nothing. Give a block back only once the device has finished with it.
+/* A pool of device, pinned or plain host memory. Allocations that come back are kept and reused by size, so warm work
+ * allocates nothing. Give memory back only once the device has finished with it.
  *
  * Taking is collective: if one rank has no room, none has, so the pools of all ranks stay alike. */
 #pragma once
@@ -35,14 +35,14 @@ typedef struct pool {
     size_t used, idle;
     bool bypassed;        /* it keeps no block that comes back */
     uint64_t allocations; /* asked of the back end */
-    /* Who is charged for what is taken. A block that was not last theirs is cleared first. */
+    /* This user is charged for what is taken. Memory that was last another user's is cleared first. */
     quota *payer;
-    /* Of the last refusal. */
+    /* These describe the last refusal. */
     shortage shortage;
     size_t refused_total; /* what would have been in use */
     struct idle_block *blocks;
-    /* Asked to give something back when there is no room: this payer's, or anybody's if that is NULL. Returns false if
-     * it has nothing. May be NULL. */
+    /* The pool calls this when it has no room. It frees something of this payer's, or of anybody's if the payer is
+     * NULL, and returns false if there is nothing. It may be NULL. */
     bool (*reclaim)(void *context, const quota *payer);
     void *reclaim_context;
 } pool;
@@ -55,20 +55,20 @@ quarkd_status pool_admit(pool *, size_t bytes, const char *what, quarkd_error *)
 
 quarkd_status pool_take(pool *, size_t bytes, const char *what, memory *, quarkd_error *);
 
-/* For memory that outlasts the job and serves everybody. */
+/* Takes memory that outlasts the job and serves everybody, and charges nobody. */
 quarkd_status pool_take_unpaid(pool *, size_t bytes, const char *what, memory *, quarkd_error *);
 
-/* Leaves *m empty. An empty one is ignored. */
+/* Gives memory back and leaves *m empty. Empty memory is ignored. */
 void pool_give(pool *, memory *m);
 
-/* The same for a block that must not be used again, because another process may still have it mapped; or whose size is
+/* Frees memory instead of keeping it. Use it if another process may still have the memory mapped, or if its size is
  * unlikely to be asked for again. */
 void pool_discard(pool *, memory *m);
 
 /* The most that the payer could have. */
 size_t pool_allowance(const pool *);
 
-/* Returns the idle blocks to the back end. */
+/* Returns the idle allocations to the back end. */
 void pool_trim(pool *);
 
 /* Moves the charge to another payer, even beyond the limit. */

@@ -1,4 +1,4 @@
-/* A slot table of one, for work outside a batch: on links, or on a solve's way in and out. */
+/* A slot table with one slot, for work outside a batch: on links, or before and after a solve's iterations. */
 #pragma once
 #include "lattice/launch_context.h"
 
@@ -9,7 +9,7 @@ typedef struct {
     memory table, pinned;
 } single_slot;
 
-/* The lane covers both parities on the set-up stream. The geometry must outlive the solo. */
+/* The launch context covers both parities on the set-up stream. The geometry must outlive the slot. */
 quarkd_status single_slot_create(single_slot *, device *, const geometry *, quarkd_error *);
 void single_slot_destroy(single_slot *);
 

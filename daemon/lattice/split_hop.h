@@ -2,7 +2,7 @@
 #pragma once
 #include "lattice/launch_context.h"
 
-/* For one slot: the room that halo_reserve must have made, times the width. */
+/* Gives the bytes of one slot's ghosts. halo_reserve must have made room for this times the width. */
 size_t ghost_bytes(const geometry *, ghost_form, int parity, int precision);
 
 void split_hop_run(launch_context *, const launch *, ghost_form);

@@ -7,7 +7,7 @@
 
 typedef struct task task;
 
-/* What some time that a job has spent counts as. */
+/* The phases into which a job's time is divided. */
 typedef enum { PHASE_SOLVE, PHASE_SETUP, PHASE_TRANSFER, PHASE_COMMUNICATION, WORK_PHASES } work_phase;
 
 typedef struct {
@@ -33,21 +33,21 @@ struct task {
     event *queued;
     bool running, done;
     int round;
-    /* For the client. */
+    /* The client is shown this progress. */
     int progress;
     double residual;
     double *values; /* for free() */
     size_t value_count;
 };
 
-/* Zeroes `size` bytes. If it gives a task, that must be destroyed, after a failure too. */
+/* Allocates `size` zeroed bytes. If it gives a task, that must be destroyed, after a failure too. */
 quarkd_status task_create(const task_type *, size_t size, device *, const geometry *, task **, quarkd_error *);
 void task_destroy(task *);
 
-/* Device memory until the task ends. `what` names the use. */
+/* Takes device memory until the task ends. `what` names the use. */
 quarkd_status task_take(task *, size_t bytes, const char *what, double **, quarkd_error *);
 
-/* Where the array lies on the device, or else room to stage it there. */
+/* Gives the array's address on the device, or else takes room to stage it there. */
 quarkd_status task_stage(task *, const field_array *, const char *what, double **, quarkd_error *);
 
 /* Does what can be done without waiting, and says whether that was anything. A failure sets `done` too. */

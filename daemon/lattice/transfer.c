@@ -29,7 +29,7 @@ static bool find_piece(const transfer *t, int rank, box *piece)
     return count_sites(piece->extent) > 0;
 }
 
-/* How many of the piece's rows come before this row of the whole. */
+/* Counts the piece's rows that come before this row of the whole box. */
 static size_t rows_before(const box *whole, const box *piece, size_t row)
 {
     size_t before = 0, stride = 1;
@@ -60,7 +60,7 @@ typedef struct {
     size_t first, count, row_bytes;
 } row_range;
 
-/* Between the chunk and the host's rows, which start at site `skipped` of the box. */
+/* Copies between the chunk and the host's rows, which start at site `skipped` of the box. */
 static void copy_on_host(const transfer *t, const row_range *p, char *rows, size_t skipped, bool inward)
 {
     for (size_t i = 0; i < p->count; i++) {

@@ -86,7 +86,7 @@ static void queue(task *t)
         array_fetch(l, &r->columns.in[i], (double *)a.first[i]);
         array_fetch(l, &r->columns.other[i], (double *)a.second[i]);
     }
-    /* A loop has its noise first, and that kernel conjugates the second. */
+    /* A loop has its noise first, but the kernel conjugates the second vector, so the two are swapped. */
     if (t->lattice.spins == 1 && r->kind == QUARKD_LOOPS) {
         memcpy(a.first, s->density.second, sizeof a.first);
         memcpy(a.second, s->density.first, sizeof a.second);
@@ -115,7 +115,7 @@ static quarkd_status conclude(task *t, quarkd_error *err)
     for (size_t i = 0; i < t->value_count; i++) {
         if (!isfinite(t->values[i]))
             return fail(err, QUARKD_NOT_FINITE, "a spinor holds a NaN or an infinity, or a product of them overflows");
-        /* Three quarks cross the boundary. */
+        /* Three quarks cross the boundary, so the nucleon changes sign there. */
         if (r->kind == QUARKD_NUCLEON && !r->periodic && i / 2 % length + (size_t)r->origin[3] >= length)
             t->values[i] = -t->values[i];
     }

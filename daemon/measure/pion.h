@@ -7,7 +7,7 @@ typedef struct {
     int count, source_time;
 } pion_request;
 
-/* The device memory that it takes. */
+/* Gives the device memory that the task takes. */
 size_t pion_bytes(const geometry *, const pion_request *);
 
 quarkd_status pion_create(device *, const geometry *, const pion_request *, task **, quarkd_error *);

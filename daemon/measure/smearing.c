@@ -70,7 +70,7 @@ static quarkd_status conclude_gaussian(task *t, quarkd_error *err)
     return QUARKD_OK;
 }
 
-/* Points on one time slice stay on it, so the rest need no work. */
+/* Smearing keeps points on their time slice, so if all lie on one, the other slices need no work. */
 static bool lies_on_one_time(const columns *c)
 {
     bool together = true;

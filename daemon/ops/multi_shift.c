@@ -116,7 +116,8 @@ static step_outcome step_shifts(job *j)
     const step_outcome first = r->first.solve ? step_first(j, r, results, count) : STEP_WAITS;
     if (r->first.solve)
         return first;
-    /* They start in the same step, before another job is admitted to the memory that the first solve has freed. */
+    /* The refinements start in the same step, before another job is admitted to the memory that the first solve has
+     * freed. */
     bool moved = start_refinements(j, r, results, count) || first == STEP_MOVED;
     for (int i = 0; i < r->started; i++) {
         const step_outcome outcome = r->each[i].solve ? running_solve_step(j, &r->each[i]) : STEP_WAITS;

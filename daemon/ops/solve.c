@@ -26,7 +26,7 @@ static size_t need(const job *j)
     return solve_bytes(j->gauge, j->request);
 }
 
-/* It estimates them from the first in the queue. */
+/* Estimates the number of similar solves from those at the head of the queue. */
 static int count_similar_solves(const void *context)
 {
     enum { LOOKED_AT = 256 };

@@ -20,14 +20,15 @@ typedef struct {
     bool retired; /* Nobody finds it, and it goes once nobody holds it. */
 } kept_state;
 
-/* Each of these three gives it held. A new one has `size` zeroed bytes on the host, and is found only by its id until
- * it is published. The other two give NULL if the user may use none. */
+/* Each of these three gives the state with a hold on it. New state has `size` zeroed bytes on the host, and is found
+ * only by its id until it is published. The other two give NULL if the user may use none. */
 quarkd_status kept_create(gauge_field *, content_hash key, uid_t, size_t size, size_t device_bytes, const char *what,
                           kept_state **, quarkd_error *);
 kept_state *kept_find(gauge_field *, content_hash key, uid_t);
 kept_state *kept_numbered(gauge_field *, content_hash key, uid_t, uint64_t id);
 
-/* It takes the place of its owner's earlier ones. But a poor one never displaces a better one that is not poor. */
+/* Publishes the state in place of its owner's earlier states. But poor state never displaces better state that is not
+ * poor. */
 void kept_publish(kept_state *);
 
 /* NULL is ignored. */

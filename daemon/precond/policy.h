@@ -15,7 +15,8 @@ bool solve_is_loose(const solve_request *, double tolerance);
 /* Replaces the request's default mode of deflation by the one that applies. */
 void policy_resolve(const precond_policy *, const device *, solve_request *, bool loose);
 
-/* For a resolved request. With `queued`, the solve may build kept state for itself and for those. */
+/* Chooses the preconditioner for a resolved request. With `queued`, the solve may build kept state for itself and for
+ * the queued solves. */
 preconditioner *policy_choose(precond_policy *, gauge_field *, const solve_request *, const queued_solves *queued);
 
 /* Whether the shifts of a multi-shift solve had better be solved apart. The request is that of the smallest. */

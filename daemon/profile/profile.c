@@ -134,7 +134,7 @@ static bool retire(profile *p, bool wait)
     return true;
 }
 
-/* Also makes room for one more. */
+/* Says whether work is being timed, and if so makes room to record one more piece. */
 static bool is_timed(profile *p)
 {
     if (!p->timers || p->suspended)
@@ -220,7 +220,7 @@ static void watch_replay(backend *b, stream *s, graph *g)
     b->profile->real.replay(b, s, g);
 }
 
-/* It has its own clock, and may capture the sequence. */
+/* The back end's `time` has its own clock and may capture the sequence, so the profile stands aside. */
 static double watch_time(backend *b, stream *s, sequence *run, void *context, double duration)
 {
     profile *p = b->profile;

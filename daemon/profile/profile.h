@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct profile profile;
 
-/* These nest. Timing turns graphs off; labels alone do not. */
+/* Starts and stops may nest. Timing turns graphs off, but labels alone do not. */
 void profile_start(backend *, bool timing);
 void profile_stop(backend *, bool timing);
 
@@ -49,13 +49,13 @@ static inline void timer_end(backend *b)
         profile_leave(b->profile, false);
 }
 
-/* For time in which the host waits. */
+/* Ends a timer whose time the host has spent waiting. */
 static inline void timer_end_wait(backend *b)
 {
     if (b->profile)
         profile_leave(b->profile, true);
 }
 
-/* The time of a whole hop on its stream. The first gives false unless the second is to be called. */
+/* These time a whole hop on its stream. Call the second only if the first returns true. */
 bool profile_begin_policy(backend *, stream *, event **start);
 void profile_end_policy(backend *, stream *, event *start, const char *policy, const launch *);

@@ -12,7 +12,7 @@ static uint64_t number_of(const service *v, const client_job *j)
     return j->job.summary.serial * (uint64_t)v->comms->local_count + (uint64_t)v->comms->local_rank;
 }
 
-/* ---- The survey ---- */
+/* ---- Usage ---- */
 
 typedef struct {
     service *service;
@@ -27,7 +27,7 @@ static bool may_see(const report *r, const user *u)
     return !r->viewer || r->viewer == u;
 }
 
-/* Under MPI, some have come through other ranks. */
+/* Under MPI, some users have come through other ranks and are not known here. */
 static user *user_by_uid(const report *r, uid_t uid)
 {
     return user_of(&r->service->users, uid, r->service->policy, r->service->engine);

@@ -89,7 +89,7 @@ void connections_count_reply(connections *all, uint32_t id, long bytes)
         nng_pipe_close(pipe);
 }
 
-/* nng is never called with the lock held, because its callbacks take that. */
+/* nng is never called with the lock held, because its callbacks take the lock. */
 bool connections_sweep(connections *all)
 {
     nng_pipe stale[MAX_STRANGERS];

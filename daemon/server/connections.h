@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <sys/types.h>
 
-/* Without a session, for each local user and for all remote clients together. */
+/* The most connections without a session, for each local user and for all remote clients together. */
 enum { MAX_STRANGERS = 256, STRANGER_SECONDS = 10 };
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
 void connections_add(connections *, nng_pipe);
 void connections_remove(connections *, uint32_t id);
 
-/* False if it has gone. */
+/* Returns false if the connection has closed. */
 bool connections_find(connections *, uint32_t id, peer *);
 
 void connections_count_session(connections *, uint32_t id, int change);
@@ -33,5 +33,5 @@ void connections_count_session(connections *, uint32_t id, int change);
 /* Closes a connection whose replies pile up unread. */
 void connections_count_reply(connections *, uint32_t id, long bytes);
 
-/* Closes those that have been without a session for too long. Returns true if any are still without. */
+/* Closes the connections that have had no session for too long. Returns true if any without a session are left. */
 bool connections_sweep(connections *);

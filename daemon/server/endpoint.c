@@ -250,7 +250,7 @@ void endpoint_close(endpoint *e)
     for (exchange *x = e->made; x; x = x->next_made)
         nng_aio_stop(x->aio);
     on_wake(&e->wake);
-    /* Otherwise nng still refers to the endpoint, so its memory stays. */
+    /* If the socket did not close, nng still refers to the endpoint, so its memory is not freed. */
     const uv_close_cb then = released ? on_closed : NULL;
     for (exchange *x = e->made, *next; x && released; x = next) {
         next = x->next_made;

@@ -33,7 +33,7 @@ static quarkd_status outcome(int result, const char *address, quarkd_error *err)
     return result ? fail(err, QUARKD_UNAVAILABLE, "cannot listen at %s: %s", address, nng_strerror(result)) : QUARKD_OK;
 }
 
-/* It gets its name last, so that no client takes a socket that is not ready for one that is forbidden. */
+/* The socket gets its name last, so that no client mistakes a socket that is not ready for one that it may not use. */
 quarkd_status listen_locally(const listeners *d, nng_socket socket, const char *address, quarkd_error *err)
 {
     nng_listener listener;

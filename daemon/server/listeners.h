@@ -11,7 +11,7 @@ typedef struct {
 
 quarkd_status listeners_check(const listeners *, quarkd_error *);
 
-/* For a socket that has been bound with mode 0600. */
+/* Opens a socket that has been bound with mode 0600 to the group. */
 quarkd_status listeners_admit_group(const listeners *, const char *path, quarkd_error *);
 
 /* The caller removes the socket's file in the end. */

@@ -5,7 +5,7 @@
 
 enum { MAX_SESSIONS = 1024, MAX_USER_JOBS = 65536, DIGEST_BYTES = 32, MIN_TOKEN = 16 };
 
-/* Whoever comes over plain TCP without a token. */
+/* The user of a client that comes over plain TCP without a token. */
 #define ANONYMOUS ((uid_t)-2)
 #define ANONYMOUS_NAME "anonymous"
 #define NO_GROUP ((gid_t)-1)
@@ -24,7 +24,7 @@ typedef struct {
     user_limits everybody, *exceptions;
 } policy;
 
-/* It starts with everybody's limits. NULL if the user is there already. */
+/* Adds a user with the default limits. It gives NULL if the user is there already. */
 user_limits *policy_add_user(policy *, uid_t);
 void policy_free(policy *);
 
@@ -33,8 +33,8 @@ void policy_print(const policy *, FILE *);
 
 const user_limits *policy_limits(const policy *, uid_t);
 
-/* NULL unless the token is somebody's. */
+/* Gives the user whose token this is, or NULL. */
 const user_limits *policy_find_token(const policy *, const char *token);
 
-/* The login name, or else the number. */
+/* Gives the login name, or else the number. */
 void user_name(uid_t, char name[MAX_NAME]);

@@ -9,7 +9,7 @@ void reply_send(exchange *, const Qd__Reply *);
     (&(Qd__Reply){PROTOBUF_C_MESSAGE_INIT(&qd__reply__descriptor), .body_case = QD__REPLY__BODY_##KIND, \
                   .member = (message)})
 
-/* An empty reply if the status is QUARKD_OK. */
+/* Replies with the error, or with an empty reply if the status is QUARKD_OK. */
 void reply_outcome(exchange *, quarkd_status, const quarkd_error *);
 
 void reply_session_ended(exchange *, quarkd_status, const quarkd_error *);

@@ -2,6 +2,6 @@
 #pragma once
 #include "server/service.h"
 
-/* The handlers of the two sockets, whose context is the service. */
+/* These give the handlers of the two sockets, whose context is the service. */
 endpoint_handlers service_endpoint_handlers(service *);
 side_handlers service_side_handlers(service *);

@@ -292,7 +292,7 @@ quarkd_status server_run(server_settings *settings, quarkd_error *err)
     take_rank(settings, c.world ? c.world->rank : 0);
     if (!status)
         status = run_at_address(settings, &c, err);
-    /* Before leaving MPI, since the launcher kills the rest once one rank has failed. */
+    /* The failure is printed before leaving MPI, since the launcher kills the other ranks once one has failed. */
     if (status && (!c.failed_together || !c.world || !c.world->rank))
         log_fatal("%s", err->message);
     comms_close(&c);

@@ -22,5 +22,5 @@ typedef struct {
  * that end the process while it compiles, so no thread may take them. The server reads them from a descriptor. */
 sigset_t server_block_signals(void);
 
-/* QUARKD_OK after a clean stop by SIGTERM or SIGINT, to this rank or another. It prints a failure. */
+/* Returns QUARKD_OK after a clean stop by SIGTERM or SIGINT, to this rank or another. It prints any failure. */
 quarkd_status server_run(server_settings *, quarkd_error *);

@@ -43,7 +43,7 @@ quarkd_status service_begin_session(service *v, peer from, const char *token, se
     user *u = user_of(&v->users, uid, v->policy, v->engine);
     if (u->sessions >= u->limits.sessions)
         return fail(err, QUARKD_BUSY, "you have your limit of %d sessions", u->limits.sessions);
-    /* The daemon's own user and root can always come and look. */
+    /* The daemon's own user and root may always connect, so that they can inspect it. */
     if (v->session_count >= MAX_SESSIONS && (from.remote || (uid && uid != geteuid())))
         return fail(err, QUARKD_BUSY, "the daemon has its limit of %d sessions", MAX_SESSIONS);
     TRY(session_create(v->loop, v->engine, v->comms, from, u, created, err));

@@ -24,21 +24,21 @@ typedef struct {
     double next_deadline; /* 0 if there is none */
 } service;
 
-/* Once the fields up to `drain` are set. */
+/* Call this once the members up to `drain` are set. */
 void service_init(service *);
 
-/* It ends the sessions. */
+/* Ends all sessions. */
 void service_close(service *);
 
 quarkd_status service_begin_session(service *, peer, const char *token, session **, quarkd_error *);
 void service_end_session(service *, session *, const char *cause);
 
-/* NULL unless the id is that of a session of this peer. */
+/* Gives the session with this id if it belongs to this peer, and otherwise NULL. */
 session *service_find_session(const service *, const uint8_t *id, size_t size, peer);
 
 bool service_is_administrator(const service *, const session *);
 
-/* Takes the new policy over, and ends the sessions whose tokens are no longer good. */
+/* Takes ownership of the new policy, and ends the sessions whose tokens are no longer valid. */
 void service_set_policy(service *, policy);
 
 void service_watch_deadline(service *, double expires_at);
@@ -49,5 +49,5 @@ void service_collect(service *);
 /* Whether a client may still come for a result. */
 bool service_has_uncollected(const service *);
 
-/* Their clients are told to ask the next daemon. */
+/* Cancels all jobs, and tells their clients to send them to the next daemon. */
 void service_cancel_all(service *);

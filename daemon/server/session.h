@@ -48,10 +48,10 @@ typedef struct session {
 
 quarkd_status session_create(uv_loop_t *, engine *, const comms *, peer, user *, session **, quarkd_error *);
 
-/* Cancels its jobs and releases what it holds. The caller has answered its Wait. */
+/* Cancels the session's jobs and releases what it holds. The caller has answered its Wait. */
 void session_end(session *);
 
-/* NULL unless the handle is live. */
+/* Gives the handle's object, or NULL if the handle is not live. */
 object *session_object(const session *, uint64_t number);
 /* Returns the number, which is a new one if 0 is wanted. */
 uint64_t session_add_handle(session *, object *, uint64_t wanted);
@@ -68,7 +68,7 @@ void session_stop_all(session *, quarkd_status cause);
 /* Takes back a job that the engine has finished. */
 void session_job_finished(session *, client_job *);
 
-/* The oldest finished job, for job_destroy; or NULL. */
+/* Takes the oldest finished job, or gives NULL. Free the job with job_destroy. */
 client_job *session_take_finished(session *);
 
 /* Releases what the job created, unless that has been given a handle. */

@@ -23,10 +23,10 @@ quarkd_status side_socket_create(uv_loop_t *, const char *path, const listeners 
 void side_socket_close(side_socket *);
 void side_connection_close(side_connection *);
 
-/* It stays open, and calls no more handlers. Returns true if the client has closed its end. */
+/* Stops calling handlers for the connection, but leaves it open. Returns true if the client has closed its end. */
 bool side_connection_mute(side_connection *);
 
-/* By the groups that the client's process had when it connected. */
+/* Checks the groups that the client's process had when it connected. */
 bool side_is_in_group(const side_connection *, gid_t);
 
 bool side_send_descriptor(side_connection *, int descriptor);

@@ -11,5 +11,5 @@ typedef struct {
 /* Says that the daemon is ready, and feeds the watchdog for as long as the loop and the engine both move. */
 void supervision_begin(supervision *, uv_loop_t *, engine *);
 
-/* Such as "STOPPING=1". Before supervision_begin it does nothing. */
+/* Sends a state such as "STOPPING=1". Before supervision_begin it does nothing. */
 void supervision_tell(const supervision *, const char *state);

@@ -15,7 +15,7 @@ typedef struct user {
     uint64_t solves;
 } user;
 
-/* The engine is given a new one's terms. */
+/* Finds or creates a user. The engine is given the terms of a new one. */
 user *user_of(user **all, uid_t, const policy *, engine *);
 void users_apply(user *all, const policy *, engine *);
 void users_free(user *all);

@@ -18,7 +18,7 @@ static const yaml_node_t *node_at(walk *w, int index)
     return node;
 }
 
-/* NULL unless it is a scalar that a C string can hold. */
+/* Gives the node's text, or NULL unless it is a scalar that a C string can hold. */
 static const char *text_of(const yaml_node_t *node)
 {
     const char *text = node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;

@@ -175,7 +175,7 @@ quarkd_status settings_read(settings *s, int argc, char **argv, quarkd_error *er
     return status;
 }
 
-/* Those of the library for MILC and of the tests are read elsewhere. */
+/* The variables of the library for MILC and of the tests are read elsewhere. */
 static bool is_known_variable(const char *name, size_t length)
 {
     static const char *const elsewhere[] = {"QUDA_MILC_HISQ_RECONSTRUCT", "QUDA_MILC_HISQ_RECONSTRUCT_SLOPPY",

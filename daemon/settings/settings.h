@@ -15,7 +15,7 @@ typedef struct {
  * caller frees the policy. */
 quarkd_status settings_read(settings *, int argc, char **argv, quarkd_error *);
 
-/* One line for each QUDA_ variable that has no effect. */
+/* Logs a line for each QUDA_ variable that has no effect. */
 void settings_note_unused(void);
 
 void settings_print_help(FILE *);

@@ -225,7 +225,7 @@ static bool read_four(const char *text, long lowest, long highest, int values[4]
     return true;
 }
 
-/* Each has several spellings, which must not disagree. */
+/* Each of these settings has several spellings, which must not disagree. */
 static const char *set_four(int *field, bool *given, const int values[4])
 {
     if (*given && memcmp(field, values, sizeof(int[4])) != 0)

@@ -100,7 +100,7 @@ static void forget_graphs(batch *b)
     }
 }
 
-/* NULL if blocks of this class are launched directly. */
+/* Gives the graph for this class of width, or NULL if its iterations are launched directly. */
 static graph *graph_for(batch *b, int size_class, int turn)
 {
     backend *be = b->device->backend;
@@ -192,7 +192,8 @@ static void leave(batch *b, member *m)
     m->ended = true;
 }
 
-/* One that finds no room aside runs on. */
+/* Moves the slots of paused members out of the launches' reach. A member keeps running if the table has no free place
+ * for it. */
 static void park_paused_members(batch *b)
 {
     int aside = MAX_WIDTH;
@@ -228,7 +229,7 @@ bool member_is_ready(const member *m, kernel_state kernels)
     return kernels == KERNELS_TUNED || (kernels == KERNELS_GENERAL && !m->wants_tuned);
 }
 
-/* Either those that have been set aside, or those that have yet to begin. */
+/* Admits either the members that were paused, or those that have not yet begun. */
 static void admit_waiting(batch *b, kernel_state kernels, bool begun)
 {
     const int first = b->width, capacity = pace_capacity(&b->pace);
@@ -285,7 +286,7 @@ static void queue_block(batch *b)
     note_members(b, next);
 }
 
-/* Returns the iterations that it did. */
+/* Reads the reports of a finished block of iterations, and returns the iterations that it did. */
 static int read_block(batch *b, block *finished)
 {
     int iterations = 0, sharers = 0;
@@ -311,7 +312,8 @@ bool batch_read(batch *b)
 {
     backend *be = b->device->backend;
     const int queued = b->in_flight;
-    /* Read before the poll, or a pause of this thread after it would pass for time in which the block still ran. */
+    /* The clock is read before the poll. Otherwise a pause of this thread after the poll would count as time in which
+     * the block still ran. */
     const double polled = clock_seconds();
     while (b->in_flight && be->reached(be, b->blocks[b->oldest].done)) {
         block *finished = &b->blocks[b->oldest];

@@ -24,7 +24,7 @@ typedef struct {
 } batch_counters;
 
 quarkd_status batch_create(device *, const krylov_problem *, batch_counters *, batch **, quarkd_error *);
-/* It must have no members. */
+/* The batch must have no members. */
 void batch_destroy(batch *);
 
 const krylov_problem *batch_problem(const batch *);
@@ -37,21 +37,21 @@ void batch_stop(batch *, member *);
 
 typedef enum { KERNELS_COMPILING, KERNELS_GENERAL, KERNELS_TUNED } kernel_state;
 
-/* Whether the member's kernels are there. */
+/* Says whether the member's kernels have been compiled. */
 bool member_is_ready(const member *, kernel_state);
 
 /* Neither waits, and each returns true if anything happened. The first reads the blocks that have finished. */
 bool batch_read(batch *);
 bool batch_queue(batch *, kernel_state);
 
-/* Time that the host has spent waiting for its blocks; it bills the queueing itself. A block's time is divided evenly
- * between its members. */
+/* Charges the time that the host has spent waiting for the batch, which accounts for the queueing itself. The time of a
+ * block of iterations is divided evenly between its members. */
 void batch_bill(batch *, double seconds);
 
 int batch_capacity(const batch *);
 bool batch_in_flight(const batch *);
 
-/* It has members, or blocks in flight. */
+/* Says whether the batch has members, or iterations in flight. */
 bool batch_busy(const batch *);
 
 /* A problem with a typical slot. The sequence on it is only for recording: it launches every kernel that a batch of
@@ -64,5 +64,5 @@ typedef struct {
 
 void batch_queue_every_kernel(void *sample);
 
-/* Call it when the kernels have been tuned. It builds the graphs of every width, so that none is built later. */
+/* Call this when the kernels have been tuned. It builds the graphs of every width, so that none is built later. */
 void batch_adopt_tuning(batch *);

@@ -24,7 +24,7 @@ static void cg_iterate(launch_context *l, const krylov_problem *p)
     cg_step(l, p->op.precision, V_X, V_P, V_R);
 }
 
-/* It also keeps each residual, from V_T on, and the coefficients, in the slot's table. */
+/* This iteration also keeps each residual, from V_T on, and the coefficients, in the slot's table. */
 static void eigcg_iterate(launch_context *l, const krylov_problem *p)
 {
     l->gate = GATE_ITERATE;
@@ -33,7 +33,7 @@ static void eigcg_iterate(launch_context *l, const krylov_problem *p)
     cg_step(l, p->op.precision, V_X, V_P, V_R);
 }
 
-/* It carries the slot's further shifts along. */
+/* This iteration also updates the slot's further shifts. */
 static void multi_shift_iterate(launch_context *l, const krylov_problem *p)
 {
     descend(l, p, KERNEL_cg_alpha, KERNEL_shifts_beta);

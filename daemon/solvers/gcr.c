@@ -23,7 +23,7 @@ static void orthogonalise(launch_context *l, int precision, int k)
     basis_combine(l, precision, Z(k), z, 1 + k, false);
 }
 
-/* From one restart to the next. A slot that freezes on the way starts the next cycle afresh. */
+/* Runs from one restart to the next. A slot that freezes on the way starts the next cycle afresh. */
 static void gcr_cycle(launch_context *l, const krylov_problem *p)
 {
     const int precision = p->op.precision;

@@ -39,7 +39,7 @@ typedef struct {
     derived_holds holds;
 } bound_operator;
 
-/* The number of its eigenvalues. */
+/* Gives the number of the operator's eigenvalues. */
 static inline double operator_dimension(const linear_operator *op)
 {
     const geometry *g = &op->lattice;

@@ -15,7 +15,7 @@ int width_class(int width)
     return i;
 }
 
-/* From the widest class up to this one that has been measured. */
+/* Takes the time from the widest measured class that is no wider than this one. */
 static double slot_seconds(const pace *p, int widest)
 {
     for (int i = widest; i >= 0; i--)

@@ -1,7 +1,7 @@
-/* How wide a batch gets and how long its blocks are, from the time that its blocks have taken.
+/* Chooses how wide a batch gets and how many iterations it queues at once, from the times that it has measured.
  *
- * A block must stay short, because the host acts only between blocks. Within that, a batch is as wide as it can be
- * without losing throughput. Free memory bounds it too: a solve gets its vectors before it asks to join. */
+ * A block of iterations must stay short, because the host acts only between blocks. Within that, a batch is as wide as
+ * it can be without losing throughput. Free memory bounds it too: a solve gets its vectors before it asks to join. */
 #pragma once
 #include "kernels/abi.h"
 

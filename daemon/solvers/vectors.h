@@ -3,11 +3,12 @@
 #include "kernels/arguments.h"
 
 enum {
-    /* Double precision, on the sites of the requested system. */
+    /* These are in double precision, on the sites of the requested system. */
     V_SOURCE,
     V_SOLUTION,
     V_MIDDLE, /* M x, when M^+ M is solved in two passes */
-    /* Double precision, on the sites of the Krylov problem. All but V_RHS are parts of the vectors above. */
+    /* These are in double precision, on the sites of the Krylov problem. All but V_RHS are parts of the vectors
+     * above. */
     V_SOURCE_P,
     V_SOURCE_Q,
     V_SOLUTION_Q,
@@ -18,7 +19,7 @@ enum {
     V_WORK1,
     V_WORK2,
     V_WORK3,
-    /* Sloppy. */
+    /* These are in the sloppy precision. */
     V_X, /* what the iterations have added to y since the last reliable update */
     V_R,
     V_P,

@@ -7,10 +7,10 @@
 #include <math.h>
 #include <string.h>
 
-/* The relative residual below which a further shift would gain nothing, since no update corrects it. */
+/* Below this relative residual a further shift gains nothing, since no reliable update corrects it. */
 static const double attainable[PRECISIONS] = {1e-15, 1e-7, 1e-4};
 
-/* A shift without a tolerance of its own is asked for no less. */
+/* A shift without a tolerance of its own is never asked for a smaller residual than this. */
 static const double least_carried = 1e-12;
 
 struct multi_shift {

@@ -18,7 +18,7 @@ typedef struct multi_shift multi_shift;
 
 quarkd_status multi_shift_check(const multi_shift_request *, quarkd_error *);
 
-/* The system of one value's own solve; and which value has the smallest shift. */
+/* These give the system of one value's own solve, and the index of the value with the smallest shift. */
 linear_system system_of_shift(const multi_shift_request *, int which);
 int smallest_shift(const multi_shift_request *);
 
@@ -36,5 +36,5 @@ bool multi_shift_gather(multi_shift *, const solve *first);
 
 solve_request multi_shift_refinement(const multi_shift *, int which);
 
-/* Puts the shared iterations, as far as this one took part in them, ahead of those of its refinement. */
+/* Adds the shared iterations that this shift took part in to the result of its refinement. */
 void multi_shift_complete(const multi_shift *, int which, solve_result *);

@@ -4,7 +4,8 @@
 
 _Static_assert((int)MAX_TIME_SLICES == (int)MAX_EXTENT, "the kernel takes as many slices as a lattice has");
 
-/* At the default tolerance of 1e-10 and below. A looser tolerance loosens it in proportion. */
+/* This is the error allowed at a tolerance of 1e-10, the default, and below. A looser tolerance loosens it in
+ * proportion. */
 static const double tightest = 1e-5, per_tolerance = 1e5;
 
 /* A slice can vanish by symmetry, as on a free field. It counts as at least this fraction of its smaller neighbour. */

@@ -7,7 +7,8 @@
 #include <string.h>
 #include <xxhash.h>
 
-/* The Krylov problem's residual is the system's only up to rounding. If that decides, it runs again for less. */
+/* The Krylov problem's residual equals the system's only up to rounding. If that makes the solve miss, it runs again to
+ * a smaller residual, up to so many times. */
 enum { MAX_ATTEMPTS = 3 };
 
 /* Rounds for the slice rule that may gain nothing before it is given up. */
@@ -97,7 +98,8 @@ quarkd_status solve_create(gauge_field *u, const solve_request *request, precond
     s->request = *request;
     s->preconditioner = given;
     quarkd_status status = take_memory(s, u, err);
-    /* Kept state gives way only to a solve that could not run otherwise. One more solve in a batch is worth less. */
+    /* Kept state is released only for a solve that could not run otherwise, because it is worth more than one more
+     * solve in a batch. */
     if (status == QUARKD_NO_MEMORY && ASK(s, is_sole_holder, false)) {
         ASK(s, release, (void)0);
         solve_fields_destroy(&s->fields);
@@ -162,7 +164,7 @@ static double count_solved_sites(const solve *s, int parity)
     return (double)count_sites(s->fields.lattice.global) * s->fields.lattice.slices / (parity == BOTH_PARITIES ? 1 : 2);
 }
 
-/* ---- The way in ---- */
+/* ---- Loading the source ---- */
 
 static void queue_everything(void *fields)
 {
@@ -458,7 +460,8 @@ static bool slices_are_right(solve *s)
     return f->verdict.error <= slice_tolerance(&s->request) && !f->verdict.underflows;
 }
 
-/* Goes on towards the slice rule. A preconditioner is of no use for the little that a light quark has left to do. */
+/* Starts another round for the slice rule. A preconditioner is of no use for the few iterations that a light quark has
+ * left. */
 static solve_progress start_round(solve *s)
 {
     solve_fields *f = &s->fields;

@@ -22,18 +22,18 @@ typedef struct {
 
 typedef struct solve solve;
 
-/* The device memory of its vectors at the start. */
+/* Gives the device memory of the solve's vectors at the start. */
 size_t solve_bytes(const gauge_field *, const solve_request *);
 
-/* Takes the memory and builds the operator, but queues nothing. It takes the preconditioner over, after a failure too.
- */
+/* Takes the memory and builds the operator, but queues nothing. It takes ownership of the preconditioner, after a
+ * failure too. */
 quarkd_status solve_create(gauge_field *, const solve_request *, preconditioner *, solve **, quarkd_error *);
 void solve_destroy(solve *);
 
-/* What its time now counts as. */
+/* Gives the phase that the solve's time is now charged to. */
 work_phase solve_phase(const solve *);
 
-/* Whether its preconditioner is at work, which is outside the batches. */
+/* Says whether the solve's preconditioner is at work, which is outside the batches. */
 bool solve_is_outside(const solve *);
 
 typedef enum {
@@ -51,19 +51,21 @@ const krylov_problem *solve_problem(const solve *);
 const derived_holds *solve_holds(const solve *);
 member *solve_member(solve *);
 
-/* Why it is crowded. */
+/* Says why the solve is waiting for memory. */
 const quarkd_error *solve_shortage(const solve *);
 
-/* Makes it finish early with this error, and with the best solution if it has begun. The caller stops its member. */
+/* Makes the solve finish early with this error, and with the best solution if it has begun. The caller stops its
+ * member. */
 void solve_fail(solve *, const quarkd_error *);
 
-/* The power of two by which its vectors are multiplied, and so the further shifts' too. */
+/* Gives the power of two by which the solve's vectors are multiplied, including those of further shifts. */
 double solve_scale(const solve *);
 
-/* So far; the residual is an estimate. */
+/* Gives the result so far, in which the residual is an estimate. */
 void solve_peek(const solve *, int *iterations, double *residual);
 
-/* NULL unless it was asked for; or the relative residual after each iteration, for free(). */
+/* Gives the relative residual after each iteration, which the caller frees. It gives NULL unless the request asked for
+ * it. */
 double *solve_history(const solve *, size_t *count);
 
 quarkd_status solve_outcome(const solve *, solve_result *, quarkd_error *);

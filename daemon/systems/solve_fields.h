@@ -18,7 +18,7 @@ typedef struct {
     derived_holds holds;
     int pass;
 
-    /* For the slice rule. */
+    /* The slice rule uses these. */
     slice_sums slices;       /* of the residual and the solution; without rows if the rule does not apply */
     slice_verdict verdict;   /* the last */
     double correction_scale; /* not 0 while the Krylov problem is that of a correction, which it multiplies */
@@ -36,7 +36,7 @@ void solve_fields_destroy(solve_fields *);
 /* Sets up the operator and the vectors for a stage. If that fails, the last stage's are still there. */
 quarkd_status solve_fields_stage(solve_fields *, int pass, approach, quarkd_error *);
 
-/* Sequences on a solve_fields. */
+/* These sequences take a solve_fields as their context. */
 void queue_load(void *fields);        /* brings in the source and the guess, and reports their norms */
 void queue_reduce(void *fields);      /* makes the right-hand side of this pass */
 void queue_reconstruct(void *fields); /* completes the solution of this pass */

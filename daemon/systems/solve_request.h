@@ -26,7 +26,7 @@ typedef struct {
     /* For five dimensions: the source and the solution are those of the four-dimensional propagator. */
     bool on_walls;
     field_array midpoint; /* and this, if present, gets the like from the two middle slices */
-    /* For multi_shift.h. */
+    /* Only multi_shift.c sets these. */
     bool guess_is_of_normal; /* it solves M^+ M, and lies on the device */
     shift_state *shifts;     /* on the device, for the first stage to carry along */
     int shift_count;

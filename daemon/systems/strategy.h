@@ -10,7 +10,7 @@ typedef struct {
     approximate_inverse preconditioner;
 } approach;
 
-/* It returns NULL for an unknown solver. */
+/* Gives the solver's row, or NULL for an unknown solver. */
 const krylov_method *method_of(quarkd_solver);
 
 int precision_from_code(quarkd_precision);
@@ -20,7 +20,7 @@ quarkd_precision precision_to_code(int precision);
 approach first_approach(const device *, const geometry *, const linear_system *, quarkd_solver, quarkd_precision);
 double default_delta(approach);
 
-/* Moves on to something more robust than what ended this way. Returns false if there is nothing. */
+/* Moves on to a more robust approach after one that ended in this way. Returns false if there is none. */
 bool next_approach(approach *, krylov_end);
 
 /* The problem of one pass. Its operator has yet to be bound. */

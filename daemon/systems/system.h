@@ -11,7 +11,7 @@ typedef struct {
     double shift;
 } linear_system;
 
-/* Applied first to last. */
+/* The factors are applied first to last. */
 typedef struct {
     int count;
     factor factor[2];
@@ -19,10 +19,10 @@ typedef struct {
 
 quarkd_status system_check(const linear_system *, quarkd_error *);
 
-/* The client's matrix is this multiple of the one that is applied: 1 but in the kappa normalisation. */
+/* The client's matrix is this multiple of the one that is applied. It is 1, except in the kappa normalisation. */
 double system_factor(const linear_system *);
 
-/* EVEN, ODD or BOTH_PARITIES. */
+/* Gives EVEN, ODD or BOTH_PARITIES. */
 int system_parity(const linear_system *);
 
 /* The parity of its Schur complement. */
@@ -43,7 +43,7 @@ bool pass_is_daggered(const linear_system *, int pass);
 
 product system_product(const linear_system *);
 
-/* The FORM_BITs in it. */
+/* Gives the FORM_BITs of the product's factors. */
 unsigned product_forms(const product *);
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* A quarkd_action on its way to the daemon. */
+/* Encodes a quarkd_action, and the system that it names, for the daemon. */
 #include "calls/fields.h"
 #include "rules.h"
 

@@ -1,4 +1,4 @@
-/* Surveys, cancelling by number or user, and draining: of all the daemons on the node. */
+/* Lists users and jobs, cancels by number or by user, and drains. Each call covers all daemons on the node. */
 #include "calls/fields.h"
 
 #include <stdlib.h>
@@ -63,7 +63,7 @@ static void add_rows(survey_block *b, const Qd__Survey *m, bool with_fields)
     }
 }
 
-/* Returns the list that it makes at *next, and moves that on. */
+/* Makes a list of pointers at *next, returns it, and advances *next past it. */
 static const void *point_at(const void ***next, const void *rows, size_t count, size_t size)
 {
     const void **list = *next;
@@ -158,7 +158,7 @@ quarkd_status quarkd_cancel_user(quarkd_session *s, const char *user, int *count
     return QUARKD_OK;
 }
 
-/* One daemon tells the others, so all are reached before any can go. */
+/* One daemon tells the others to drain, so this connects to all of them before any can exit. */
 quarkd_status quarkd_drain(quarkd_session *s, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(s, err);

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-/* The daemon that holds the block's first site if it is on this node, so that a block which matches the daemons' grid
- * goes straight to its GPU. */
+/* Chooses the daemon that holds the block's first site, if that is on this node. A block that matches the daemons' grid
+ * then goes straight to its GPU. */
 static quarkd_status choose_link(quarkd_session *s, const token_contents *t, const int origin[4], quarkd_session **link,
                                  quarkd_error *err)
 {

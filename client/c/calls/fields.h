@@ -17,7 +17,7 @@ struct quarkd_gauge {
     int sweeps; /* of its chain, if it was generated */
 };
 
-/* A shared one is a buffer, with its region in `object`. */
+/* A shared spinor is a buffer, whose region is in `object`. */
 struct quarkd_spinor {
     field field;
     enum { SPINOR_SHARED, SPINOR_RESIDENT, SPINOR_POINT } kind;
@@ -33,7 +33,7 @@ struct quarkd_momentum {
 
 /* ---- momentum.c ---- */
 
-/* That a job can take both. */
+/* Checks that one job can take both the momentum and the gauge field. */
 quarkd_status check_momentum(const quarkd_momentum *, const quarkd_gauge *, quarkd_error *);
 
 /* ---- action.c ---- */
@@ -46,16 +46,16 @@ typedef struct {
 
 quarkd_status encode_action(const quarkd_action *, action_message *, quarkd_error *);
 
-/* Also copies the options, which may be NULL. It leaves the gauge field to the caller. */
+/* Encodes the system, and copies the options, which may be NULL. The caller encodes the gauge field. */
 quarkd_status encode_system(const quarkd_action *, const quarkd_options *given, quarkd_options *own, action_message *,
                             Qd__System *, quarkd_error *);
 
-/* A NULL action gives that of Wilson spinors. */
+/* Gives the shape of the action's spinors. A NULL action gives that of Wilson spinors. */
 quarkd_status action_shape(const quarkd_action *, spinor_shape *, quarkd_error *);
 
 /* ---- spinor.c ---- */
 
-/* A buffer of any size that this daemon makes, for quarkd_spinor_destroy. It is not cleared. */
+/* Has this daemon make a buffer of any size, which is not cleared. Free it with quarkd_spinor_destroy. */
 quarkd_status buffer_create(quarkd_session *link, size_t bytes, quarkd_spinor **, quarkd_error *);
 
 quarkd_status create_shared(quarkd_session *, const int dims[4], spinor_shape, quarkd_spinor **, quarkd_error *);
@@ -70,21 +70,21 @@ typedef struct {
 quarkd_status check_spinor(const quarkd_spinor *, const quarkd_session *, const int dims[4], spinor_shape,
                            const char *role, quarkd_error *);
 
-/* The link that a job with these spinors must or had best take, or NULL. `guess` may be NULL. */
+/* Chooses the link that a job with these spinors must or should take, or gives NULL. `guess` may be NULL. */
 quarkd_session *link_of_spinors(const quarkd_spinor *out, const quarkd_spinor *in, const quarkd_spinor *guess);
 
 /* Makes the spinor known on the link. */
 quarkd_status encode_spinor(const quarkd_spinor *, quarkd_session *link, bool written, operand_message *,
                             quarkd_error *);
 
-/* For an output other than the one that chose the link. */
+/* Encodes an output other than the one that chose the link. */
 quarkd_status encode_further_output(const quarkd_spinor *, quarkd_session *link, operand_message *, quarkd_error *);
 
 /* ---- gauge.c ---- */
 
 quarkd_status gauge_create(quarkd_session *, const int dims[4], quarkd_gauge **, quarkd_error *);
 
-/* On the same lattice and the same link. */
+/* Creates a field on the same lattice and the same link as `from`. */
 quarkd_status gauge_create_beside(const quarkd_gauge *, quarkd_gauge **, quarkd_error *);
 
 /* Runs a job that gives the field its handle. It copies up to `room` of the job's values. */
@@ -93,7 +93,7 @@ quarkd_status gauge_run_creation(quarkd_gauge *, Qd__Job *, double *values, size
 /* Gives the field to the caller, or after a failure destroys it. */
 quarkd_status gauge_hand_over(quarkd_gauge *, quarkd_status, quarkd_gauge **);
 
-/* `momentum` may be NULL. */
+/* Transforms a field. `momentum` is NULL unless the transformation is a momentum step. */
 quarkd_status gauge_transform(const quarkd_gauge *, const quarkd_transform *, Qd__Operand *momentum, double *values,
                               quarkd_gauge **, quarkd_error *);
 
@@ -114,7 +114,7 @@ quarkd_status gauge_handle_on(const quarkd_gauge *, quarkd_session *link, uint64
 
 /* ---- gauge_download.c ---- */
 
-/* With an action, its fat and long links. `svd_links` may be NULL. */
+/* Downloads the links, or with an action its fat and long links. `svd_links` may be NULL. */
 quarkd_status gauge_download_to(const quarkd_gauge *, uint64_t links, Qd__Action *, quarkd_phases, uint64_t *svd_links,
                                 quarkd_error *);
 
@@ -123,7 +123,7 @@ quarkd_status gauge_download(const quarkd_gauge *, quarkd_spinor **buffer, quark
 
 /* ---- gauge_blocks.c ---- */
 
-/* An array on the device of the shape of links, where the field lies. */
+/* Makes an array in the shape of links, on the device that holds the field. */
 quarkd_status create_link_array(const field *, holding model, uint64_t *handle, quarkd_error *);
 
 /* ---- layouts.c ---- */

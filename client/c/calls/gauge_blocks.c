@@ -54,7 +54,7 @@ quarkd_status quarkd_gauge_token(quarkd_gauge *u, quarkd_token *token, quarkd_er
         TRY(status);
     }
     const quarkd_status status = holding_token(u->field.link, u->links, token, err);
-    /* A finished field can make another copy, if it is asked again. */
+    /* If a restart has lost the array, a finished field can make another when it is asked again. */
     if (status == QUARKD_LOST && u->field.handle)
         gauge_drop_links(u);
     return status;

@@ -1,4 +1,4 @@
-/* Whole gauge fields on their way from the daemon. */
+/* Downloads whole gauge fields from the daemon. */
 #include "calls/fields.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* Whole gauge fields on their way to a daemon, which may have them already. */
+/* Uploads whole gauge fields to a daemon, unless it has them already. */
 #include "calls/fields.h"
 #include "formats/gauge_file.h"
 
@@ -9,7 +9,7 @@ static content_hash hash_of(const quarkd_gauge *u, const double *links)
     return hash_links(links, gauge_links_bytes(u), u->fat_and_long, u->phases);
 }
 
-/* For the next daemon. */
+/* Keeps a copy of the links, from which a restarted daemon can get the field again. */
 static quarkd_status copy_links(quarkd_gauge *u, const double *links, content_hash hash, quarkd_error *err)
 {
     region *copy;
@@ -83,7 +83,7 @@ static quarkd_status upload(quarkd_session *s, const int dims[4], const double *
     u->fat_and_long = fat_and_long;
     u->phases = phases;
     const content_hash hash = hash_of(u, links);
-    /* Without the memory for it, the field is only less safe. */
+    /* If there is no memory for the copy, the field still works, but it does not survive a restart. */
     if (s->patience_seconds)
         copy_links(u, links, hash, NULL);
     return gauge_hand_over(u, find_or_upload(u, links, hash, NULL, err), gauge);

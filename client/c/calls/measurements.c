@@ -145,7 +145,7 @@ int quarkd_channels(quarkd_contraction_kind kind, int spins)
     return count_channels(kind, spins);
 }
 
-/* As many momenta at a time as one reply has room for. */
+/* Contracts in several jobs, each with as many momenta as one reply has room for. */
 quarkd_status quarkd_contract(const quarkd_contraction *given, int count, quarkd_spinor *const *first,
                               quarkd_spinor *const *second, double *values, quarkd_error *err)
 {

@@ -17,7 +17,7 @@ static void encode_name(const char *text, name_message *m)
     snprintf(m->message.owner = m->owner, sizeof m->owner, "%.*s", slash ? (int)(slash - text) : 0, text);
 }
 
-/* From every sub-grid but that of the link spared. */
+/* Removes the name from every sub-grid except that of the link `spared`. */
 static quarkd_status remove_name(quarkd_session *s, const char *name, const quarkd_session *spared, quarkd_error *err)
 {
     name_message m;

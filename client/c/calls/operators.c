@@ -118,7 +118,7 @@ quarkd_status quarkd_solve_check(quarkd_session *s, const quarkd_action *action,
     return job_run(s, &j.job, NULL, err);
 }
 
-/* One Submit for each link. If one is refused, the jobs that the others took are cancelled. */
+/* Sends one Submit on each link. If one is refused, the jobs that the other links took are cancelled. */
 static quarkd_status submit_by_link(operator_job *all, int count, quarkd_job **jobs, quarkd_error *err)
 {
     Qd__Job *list[MAX_AT_ONCE];

@@ -20,7 +20,7 @@ static void read_row(const Qd__ProfileRow *m, quarkd_profile_row *row)
     }
 }
 
-/* The rows, their pointers and the spans lie in one block. */
+/* The rows, their pointers and the spans lie in one allocation. */
 static quarkd_status read_profile(job_reply *done, const quarkd_span *spans, size_t room, quarkd_profile **profile,
                                   quarkd_error *err)
 {

@@ -1,4 +1,4 @@
-/* Between propagator files and spinors. One that is not shared passes through a single shared one. */
+/* Moves spinors to and from propagator files. A spinor that is not shared passes through a shared one. */
 #include "calls/fields.h"
 #include "formats/propagator_file.h"
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
-/* What names a space to the daemon. It points into itself. */
+/* The message that names a space to the daemon. It points into itself, so it must not be copied. */
 typedef struct {
     quarkd_options options;
     action_message action;

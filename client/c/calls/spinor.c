@@ -44,7 +44,7 @@ quarkd_status buffer_create(quarkd_session *link, size_t bytes, quarkd_spinor **
     return hand_over(v, map_buffer(&v->field, bytes, false, err), created);
 }
 
-/* The first daemon is offered it at once, so that a lack of room shows here. */
+/* The buffer is offered to the first daemon at once, so that a lack of room is reported here. */
 static quarkd_status share_with_many(field *f, size_t bytes, quarkd_error *err)
 {
     quarkd_session *s = f->object.session, *home;
@@ -83,7 +83,7 @@ quarkd_status quarkd_spinor_shared(quarkd_session *s, const int dims[4], quarkd_
     return quarkd_spinor_shared_for(s, dims, NULL, spinor, err);
 }
 
-/* Gives it new zeros on the link. */
+/* Gives the spinor a new array of zeros on this link. */
 static quarkd_status place_on(quarkd_spinor *v, quarkd_session *link, quarkd_error *err)
 {
     field *f = &v->field;
@@ -210,7 +210,7 @@ quarkd_session *link_of_spinors(const quarkd_spinor *out, const quarkd_spinor *i
     return NULL;
 }
 
-/* The copy runs on the link where the spinor lies, so it never comes back here for another. */
+/* The copy runs on the link where the spinor lies, so the recursion is only one level deep. */
 /* NOLINTBEGIN(misc-no-recursion) */
 quarkd_status encode_spinor(const quarkd_spinor *given, quarkd_session *link, bool written, operand_message *m,
                             quarkd_error *err)
@@ -281,7 +281,8 @@ quarkd_status encode_further_output(const quarkd_spinor *out, quarkd_session *li
     return encode_spinor(out, link, true, m, err);
 }
 
-/* Adds the share of the spinors that lie with the first one left, and crosses those out. */
+/* Finds the first spinor that is left, adds the correlator of all those on the same link, and takes them off the
+ * list. */
 static quarkd_status add_to_pion(quarkd_session *home, quarkd_spinor **left, int count, spinor_shape shape,
                                  int source_time, double *pion, quarkd_error *err)
 {

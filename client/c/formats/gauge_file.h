@@ -17,17 +17,18 @@ typedef quarkd_status links_allocator(void *context, size_t bytes, double **link
 quarkd_status gauge_file_read(const char *path, const int *dims, links_allocator *, void *context, quarkd_gauge_file *,
                               quarkd_error *);
 
-/* The extents that the caller of that gave, or NULL. */
+/* Gives the extents that the reader's caller has supplied, or NULL. */
 const int *gauge_file_expected_dims(const input *);
 
-/* How far a stored link's first row is from the norm 1, as |log norm^2|. It is vast if the format is not the link's. */
+/* Measures how far a stored link's first row is from the norm 1, as |log norm^2|. The result is huge if the link is
+ * read in the wrong format. */
 double unit_row_misfit(const unsigned char *link, real_format);
 
 /* Checks the extents, and that the file holds the sites from `offset` on. Only then does it allocate the links. */
 quarkd_status gauge_file_allocate(const input *, quarkd_gauge_file *, uint64_t offset, size_t site_bytes,
                                   quarkd_error *);
 
-/* Compares with the values in a header. A NAN is not compared. */
+/* Compares the links with the values in a header. A value that is NAN is not compared. */
 quarkd_status gauge_file_verify(const quarkd_gauge_file *, double plaquette, double link_trace, double tolerance,
                                 quarkd_error *);
 

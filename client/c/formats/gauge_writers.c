@@ -19,7 +19,8 @@ static size_t site_bytes(const field_to_write *f)
     return (size_t)(SITE_REALS * f->bits / 8);
 }
 
-/* Either may be NULL. A header's sum thus comes from a pass of its own, and the file can be a pipe. */
+/* The stream or the checksum may be NULL. A header's checksum comes from a pass of its own, so that the file can be a
+ * pipe. */
 static bool pass_over_sites(const field_to_write *f, FILE *out, all_sums *sums)
 {
     unsigned char record[GAUGE_SITE_BYTES];
@@ -72,7 +73,7 @@ static bool write_nersc(FILE *out, const void *context)
     return pass_over_sites(f, out, NULL);
 }
 
-/* With SciDAC's records too, which carry the checksum. */
+/* Writes an ILDG file. It includes SciDAC's records, which carry the checksum. */
 static bool write_ildg(FILE *out, const void *context)
 {
     const field_to_write *f = context;

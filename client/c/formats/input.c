@@ -35,7 +35,7 @@ quarkd_status input_with(const char *path, quarkd_status (*read)(const input *, 
     if (in->descriptor >= 0)
         close(in->descriptor);
     free(in);
-    /* The end of a long path says the most, and must leave room for the cause. */
+    /* The end of a long path is its most useful part, and the message must leave room for the cause. */
     const size_t length = strlen(path), cut = length > 200 ? length - 200 : 0;
     return status ? fail(err, status, "%s%s: %s", cut ? "..." : "", path + cut, cause.message) : QUARKD_OK;
 }

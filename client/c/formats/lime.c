@@ -66,7 +66,7 @@ static quarkd_status scan(const input *in, contents *c, quarkd_error *err)
     return QUARKD_OK;
 }
 
-/* For a file that holds nothing but the links. Their size gives the precision, and the first link confirms it. */
+/* Reads a file that holds nothing but the links. Their size gives the precision, and the first link confirms it. */
 static quarkd_status take_expected_dims(const input *in, contents *c, quarkd_error *err)
 {
     const int *n = gauge_file_expected_dims(in);

@@ -5,11 +5,11 @@
 
 enum { SHORTEST_NUMBER = 2 }; /* bytes, with the blank after it */
 
-/* 0 if the file does not start like one. */
+/* Gives the magic number, or 0 if the file does not start like a text file of MILC's. */
 int milc_text_magic(const input *);
 
 /* Gives the offset of what follows the header. */
 quarkd_status milc_text_header(const input *, int dims[4], uint64_t *offset, quarkd_error *);
 
-/* Reads from *offset, and moves that on. */
+/* Reads numbers from *offset, and advances *offset past them. */
 quarkd_status milc_text_numbers(const input *, uint64_t *offset, double *to, size_t count, quarkd_error *);

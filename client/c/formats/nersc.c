@@ -49,7 +49,7 @@ static const char *value_of(const header *h, const char *key, char value[MAX_VAL
     return value;
 }
 
-/* NAN if the key is absent. The caller's locale may have a decimal comma. */
+/* Gives NAN if the key is absent. It does not use the caller's locale, which may have a decimal comma. */
 static quarkd_status number_of(const header *h, const char *key, double *number, quarkd_error *err)
 {
     char value[MAX_VALUE], *end;

@@ -103,7 +103,7 @@ static quarkd_status read_data(const input *in, array *a, quarkd_error *err)
                          read_run, a, err);
 }
 
-/* The data are in memory already, since it takes them to tell the order. */
+/* The data have been read already, because the order of the axes is found from the numbers. */
 static quarkd_status arrange_links(const input *in, const array *a, quarkd_gauge_file *file, quarkd_error *err)
 {
     const bool first = quarkd_links_have_direction_first(a->shape, a->data);

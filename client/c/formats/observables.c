@@ -51,8 +51,8 @@ void quarkd_links_observe(const int dims[4], const double *links, double *plaque
     observe(dims, links, false, plaquette, link_trace);
 }
 
-/* In the wrong order the links of a loop have nothing to do with each other. If they have not in the right order
- * either, as in a hot field, the two plaquettes differ by far less than is asked for here. */
+/* In the wrong order, the links of a loop are unrelated, so the plaquette is near 0. In a hot field they are unrelated
+ * in the right order too, but then the two plaquettes differ by far less than this test asks. */
 bool quarkd_links_have_direction_first(const int shape[7], const double *links)
 {
     const int ours[] = {shape[3], shape[2], shape[1], shape[0]}, theirs[] = {shape[4], shape[3], shape[2], shape[1]};

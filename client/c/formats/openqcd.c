@@ -35,7 +35,8 @@ static double *link_at(const quarkd_gauge_file *file, const int x[4], int mu)
     return file->links + (4 * site + (size_t)mu) * LINK_REALS;
 }
 
-/* Odd sites only, with z fastest, then y, x and t. Each has the links that leave it and those that arrive. */
+/* The file holds the odd sites only, with z fastest, then y, x and t. Each has the links that leave it and those that
+ * arrive. */
 static void read_site(void *context, uint64_t number, const unsigned char *record)
 {
     const quarkd_gauge_file *file = context;

@@ -60,7 +60,7 @@ quarkd_status quarkd_output_check(const char *path, bool of_links, quarkd_error 
     if (stat(path, &about) == 0 && S_ISDIR(about.st_mode))
         return fail(err, QUARKD_IO, "cannot write %s: it is a directory", path);
     const bool exists = access(path, F_OK) == 0;
-    /* The mode counts for root too. */
+    /* A file without write permission is protected from root too. */
     if (exists && (!(about.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) || access(path, W_OK) != 0))
         return fail(err, QUARKD_IO, "cannot write %s: it is write-protected; choose another name, or remove it first",
                     path);
@@ -76,7 +76,8 @@ quarkd_status quarkd_output_check(const char *path, bool of_links, quarkd_error 
     return QUARKD_OK;
 }
 
-/* It gets the owner, the group and the mode of the file that it is to replace, before it holds anything. */
+/* The partial file gets the owner, the group and the mode of the file that it will replace, before anything is written
+ * to it. */
 static FILE *open_partial(const char *partial, const struct stat *old)
 {
     unlink(partial);

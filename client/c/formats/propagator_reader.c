@@ -30,7 +30,7 @@ typedef struct {
     bool has_dummy_source;
     weight_profile profile;
 
-    /* While its records are scanned. */
+    /* This is the field whose records are being scanned. */
     stored_field next;
     int promised; /* solutions; few files say */
     bool is_usqcd, next_is_source, awaits_sums;
@@ -83,7 +83,7 @@ static void read_file_xml(contents *c, const char *xml)
                   : strstr(xml, "_ThreeSink") ? 3
                                               : tag_number(tag_text(xml, "columns"), NULL);
     if (*tag_text(xml, "columns")) {
-        /* Ours. Those of release 0.1.0 have no label, and are in our own convention. */
+        /* quarkd wrote this file. Files of release 0.1.0 have no label, and are in quarkd's own convention. */
         if ((c->of_milc = strstr(xml, "<convention>milc</convention>")))
             read_own_label(c, xml);
     } else if (c->is_usqcd && (strstr(xml, "quark.description") || strstr(xml, "gauge.filename"))) {
@@ -120,7 +120,7 @@ static void read_record_xml(contents *c, const char *xml)
         read_integers(xml, "color", &c->next.colour, 1);
         return;
     }
-    /* Chroma's description of the source and the quark. */
+    /* Reads Chroma's description of the source and the quark. */
     int *origin = c->label.shown.origin;
     c->knows_origin |= read_integers(xml, "t_srce", origin, 4) || read_integers(xml, "t_source", origin + 3, 1);
     read_integers(xml, "boundary", c->label.shown.boundary, 4);
@@ -264,7 +264,7 @@ static void weigh_source_site(void *context, uint64_t number, const unsigned cha
     profile_add(&c->profile, site, reals, (size_t)f->reals);
 }
 
-/* From the first source that the file holds, unless that is zero, a dummy, or unlike its record. */
+/* Finds the origin from the first source in the file, unless that source is zero, a dummy, or unlike its record. */
 static quarkd_status find_origin(const input *in, contents *c, quarkd_error *err)
 {
     const stored_field *f = &c->source;

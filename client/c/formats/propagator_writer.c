@@ -16,7 +16,7 @@ typedef struct {
     quarkd_error *cause; /* of a failure that is not the stream's */
 } writing;
 
-/* The time slices from the first to the last that hold anything, so that a source takes little room. */
+/* Finds the range of time slices that are not zero, so that a source takes little room in the file. */
 static void find_support(const double *data, size_t slice_reals, int times[2])
 {
     const int length = times[1] + 1;

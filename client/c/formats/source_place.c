@@ -11,7 +11,8 @@ void profile_add(weight_profile *p, uint64_t site, const double *reals, size_t c
         p->weights[mu][site % (uint64_t)p->dims[mu]] += weight;
 }
 
-/* The mean on a circle. If the weight is even all around, it is the first place that has any. */
+/* Finds the mean position on a circle. If the weight is even all around, it gives the first place that has any
+ * weight. */
 static int find_centre(const double *weights, int length)
 {
     double re = 0, im = 0, total = 0;

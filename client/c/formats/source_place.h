@@ -9,9 +9,9 @@ typedef struct {
 
 void profile_add(weight_profile *, uint64_t site, const double *reals, size_t count);
 
-/* Of a source: its time slice, and in space its centre, or the first site of a wall. A source on several time slices
- * has the origin 0. Returns false if the field is zero. */
+/* Finds a source's time slice, and its centre in space or the first site of a wall. A source on several time slices has
+ * the origin 0. Returns false if the field is zero. */
 bool locate_source(const weight_profile *, int origin[4]);
 
-/* Of a solution: whether its source was clearly somewhere else than at 0. */
+/* Says whether a solution shows clearly that its source was not at 0. */
 bool peaks_off_origin(const weight_profile *);

@@ -144,7 +144,7 @@ static void read_item(void *context, uint64_t item, const unsigned char *bytes)
     decode_reals(r->to + place_of(&r->shape, item), bytes, r->shape.reals, r->shape.format);
 }
 
-/* With no array it only checks that the records are there. */
+/* With a NULL array this only checks that the records are there. */
 static quarkd_status read_numbers(const input *in, uint64_t *offset, reading r, quarkd_error *err)
 {
     lime_record data, sums;

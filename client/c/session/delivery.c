@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Faults under a job that were not shown to be its own. */
+/* A job is given up after so many device faults, even if none was shown to be its own. */
 enum { MAX_FAULTS = 5 };
 
 void job_reply_free(job_reply *a)
@@ -57,7 +57,7 @@ quarkd_status job_outcome(const quarkd_job *j, quarkd_error *err)
 
 /* ---- Sending ---- */
 
-/* It may deliver jobs of its own, which have no operands to restore. */
+/* Restoring an operand delivers jobs too. Those have no operands to restore, so the recursion ends. */
 /* NOLINTBEGIN(misc-no-recursion) */
 static quarkd_status prepare(quarkd_session *s, connection *c, quarkd_job *j, quarkd_error *err)
 {
@@ -87,7 +87,8 @@ static quarkd_status prepare(quarkd_session *s, connection *c, quarkd_job *j, qu
     return QUARKD_OK;
 }
 
-/* The daemon numbers jobs in order, so they can be entered before it answers. Another thread may get a result first. */
+/* The daemon numbers jobs in order, so they are entered as pending before it answers. Another thread may receive a
+ * result before this one returns. */
 static quarkd_status submit(quarkd_session *s, connection *c, quarkd_job *const *jobs, Qd__Submit *m, quarkd_error *err)
 {
     const bool again = jobs[0]->epoch;
@@ -102,7 +103,8 @@ static quarkd_status submit(quarkd_session *s, connection *c, quarkd_job *const 
     }
     pthread_mutex_unlock(&s->lock);
     const quarkd_status status = connection_call(c, REQUEST(submit, SUBMIT, m), 0, 0, NULL, err);
-    /* Without an answer they may have been taken, and so they go the way of the others. */
+    /* If no answer came, the daemon may have taken the jobs, so they stay pending and are sent again like the
+     * others. */
     if (!status || (status == QUARKD_UNAVAILABLE && c->broken)) {
         c->last_job += m->n_jobs;
         return QUARKD_OK;
@@ -140,7 +142,7 @@ quarkd_status deliver_once(quarkd_session *s, connection *c, const Qd__Job *m, c
     quarkd_job *j;
     TRY(job_create(s, m, (job_extras){offered}, &j, err));
     j->once = true;
-    /* Its operands are the caller's to look after. */
+    /* The caller keeps this job's operands alive. */
     pthread_mutex_lock(&s->lock);
     job_drop_operands(j, NULL);
     pthread_mutex_unlock(&s->lock);
@@ -166,7 +168,8 @@ quarkd_status deliver_once(quarkd_session *s, connection *c, const Qd__Job *m, c
 
 /* ---- Results ---- */
 
-/* The daemon is stopping. After a fault the job is a suspect, unless it has been shown to be the cause. */
+/* The daemon is stopping. After a device fault the job is sent again as a suspect, unless it has been shown to be the
+ * cause. */
 static bool deferred(quarkd_session *s, quarkd_job *j, const Qd__Result *r)
 {
     const quarkd_status status = error_from_message(r->error, NULL);
@@ -188,7 +191,7 @@ static quarkd_status pull_outputs(quarkd_session *s, connection *c, const quarkd
     return status;
 }
 
-/* Takes the result over. */
+/* Records a job's result, and takes ownership of it. */
 static void file_result(quarkd_session *s, connection *c, Qd__Result *r)
 {
     job_reply taken = {r, -1, c->epoch}, *a = NULL;

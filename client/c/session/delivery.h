@@ -20,7 +20,7 @@ struct quarkd_job {
     double expires_at; /* or 0 */
     bool once;         /* it is not sent again */
 
-    /* Under the session's lock. */
+    /* The session's lock guards these. */
     quarkd_job *next, **link; /* while it is pending */
     uint64_t id, epoch;       /* as last sent */
     bool deferred;            /* until the next daemon */
@@ -35,37 +35,37 @@ struct quarkd_job {
 
 /* ---- operands.c ---- */
 
-/* The message is copied. */
+/* Creates a job with its own copy of the message. */
 quarkd_status job_create(quarkd_session *, const Qd__Job *, job_extras, quarkd_job **, quarkd_error *);
 
-/* It must not be pending. */
+/* The job must not be pending. */
 void job_free(quarkd_job *);
 
-/* With the session's lock held. `done` is the daemon's result, or NULL. */
+/* Releases the job's operands. The caller holds the session's lock. `done` is the daemon's result, or NULL. */
 void job_drop_operands(quarkd_job *, const Qd__Result *done);
 
 bool result_has_outputs(const Qd__Result *);
 
 /* ---- delivery.c ---- */
 
-/* With the send lock held. On success the jobs are pending, or have finished already. */
+/* Sends the jobs. The caller holds the send lock. On success the jobs are pending, or have finished already. */
 quarkd_status deliver(quarkd_session *, connection *, quarkd_job *const *, int count, quarkd_error *);
 
-/* The same for one job without operands of the session's, which it waits for. */
+/* Sends one job that has no operands of the session's, and waits for it. The caller holds the send lock. */
 quarkd_status deliver_once(quarkd_session *, connection *, const Qd__Job *, const region *offered, job_reply **,
                            quarkd_error *);
 
-/* With the lock held, which it lets go of meanwhile. Waits up to so long for results, and files them. */
+/* Waits up to so long for results, and records them. The caller holds the lock, which is released during the wait. */
 void take_news(quarkd_session *, connection *, double seconds);
 
-/* With the lock held. Ends a pending job without the daemon. */
+/* Ends a pending job without asking the daemon. The caller holds the lock. */
 void job_fail(quarkd_job *, const quarkd_error *);
 
-/* Of a job that has finished. */
+/* Gives the status and the error of a job that has finished. */
 quarkd_status job_outcome(const quarkd_job *, quarkd_error *);
 
 /* ---- recovery.c ---- */
 
-/* Does what the session needs, for about so long at most: it reconnects, sends jobs again, or takes news. It fails
- * once the daemon has been away for too long, and so do the pending jobs. `until` is NULL, or ends the wait early. */
+/* Reconnects, sends jobs again or receives results, as the session needs, for about so long at most. Once the daemon
+ * has been away for too long, it fails and so do the pending jobs. `until` is NULL, or ends the wait early. */
 quarkd_status session_pump(quarkd_session *, double seconds, const quarkd_job *until, quarkd_error *);

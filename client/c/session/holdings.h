@@ -24,19 +24,21 @@ typedef struct holding {
     struct holding *next_unheld;
 } holding;
 
-/* Enters what a job has created, holds its region, and gives the handle. After a failure the handle is released. */
+/* Records the object that a job has created, holds its region, and gives the handle. After a failure the handle is
+ * released. */
 quarkd_status holding_add(quarkd_session *, const job_reply *, holding model, uint64_t *handle, quarkd_error *);
 
-/* With the session's lock held. */
+/* The caller holds the session's lock. */
 holding *holding_find(quarkd_session *, uint64_t handle);
 void holding_drop(quarkd_session *, holding *);
 
-/* Without the lock. The daemon is told only now of those that have been dropped for the last time: a buffer that a job
- * might yet be sent again with must not pass to another of the user's processes. */
+/* Tells the daemon of the handles that nothing holds any more. Call it without the lock. They are not released sooner,
+ * because a job may yet be sent again with a buffer, which must not pass to another of the user's processes
+ * meanwhile. */
 void holdings_flush(quarkd_session *);
 void holdings_destroy(quarkd_session *);
 
-/* The field's own hold. 0 is ignored. */
+/* Drops a field's own hold on its handle. The handle 0 is ignored. */
 void session_release_handle(quarkd_session *, uint64_t handle);
 
 void holding_set_links(quarkd_session *, uint64_t handle, region *);
@@ -54,7 +56,7 @@ void decode_token(const Qd__Token *, quarkd_token *);
 
 /* ---- restore.c ---- */
 
-/* With the session's send lock held. Makes it known on the connection; for reading, with its contents. */
+/* Makes the object known on the connection, with its contents if the job reads it. The caller holds the send lock. */
 quarkd_status holding_restore(quarkd_session *, connection *, holding *, bool for_reading, quarkd_error *);
 
 content_hash hash_links(const double *links, size_t bytes, bool fat_and_long, quarkd_phases);

@@ -185,7 +185,7 @@ quarkd_status quarkd_job_history(quarkd_job *j, const double **residuals, int *c
     return QUARKD_OK;
 }
 
-/* With the session's send lock and its lock held, of which it gives up the second for the call. If the daemon is away,
+/* The caller holds the send lock and the session's lock; the second is released during the call. If the daemon is away,
  * the job is ended when that is noticed. */
 static void cancel(quarkd_session *s, quarkd_job *j)
 {
@@ -228,7 +228,7 @@ static void interrupt_link(quarkd_session *s, const pthread_t *waiter)
     pthread_mutex_unlock(&s->send_lock);
 }
 
-/* A NULL thread stands for all. */
+/* A NULL thread stands for all threads. */
 static void interrupt(quarkd_session *s, const pthread_t *waiter)
 {
     if (!s || check_process(s, NULL))

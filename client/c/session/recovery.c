@@ -3,7 +3,8 @@
 
 #include <unistd.h>
 
-/* With no job finished in between: the deaths of the daemon under one job, and the connections of one session. */
+/* A job is given up after so many deaths of the daemon, and a session after so many connections, if no job has finished
+ * in between. */
 enum { MAX_DEATHS = 5, MAX_FRUITLESS_CONNECTIONS = 25 };
 
 static const double retry_seconds = 0.02;
@@ -47,7 +48,7 @@ static void adopt_connection(quarkd_session *s, connection *fresh)
         j->finished_before = s->finished_jobs;
         if (j->deaths == MAX_DEATHS)
             job_fail(j, &(quarkd_error){QUARKD_UNAVAILABLE,
-                                        "the daemon has died 5 times with this job in hand, so it is not sent again"});
+                                        "the daemon has died 5 times while it had this job, so it is not sent again"});
     }
     fresh->epoch = s->connection->epoch + 1;
     s->connection->holders--; /* the caller has another hold */
@@ -67,7 +68,8 @@ static quarkd_status open_again(quarkd_session *s, uint64_t last_handle, connect
     return connection_open(&s->destination, last_handle, fresh, NULL, err);
 }
 
-/* One attempt. The old daemon must be done with the buffers first, or it could overwrite the new one's answers. */
+/* Makes one attempt to reconnect. The old daemon must have finished with the buffers first, or it could overwrite the
+ * new one's answers. */
 static quarkd_status reconnect(quarkd_session *s, connection *old, quarkd_error *err)
 {
     const bool silent = connection_abandon(old);
@@ -108,7 +110,7 @@ static quarkd_status reconnect(quarkd_session *s, connection *old, quarkd_error 
     return give_up ? fail(err, lost.status, "%s", lost.message) : QUARKD_OK;
 }
 
-/* In their order, until the daemon takes no more for now. */
+/* Sends the pending jobs again in their order, until the daemon takes no more for now. */
 static void send_again(quarkd_session *s, connection *c)
 {
     for (quarkd_status status = QUARKD_OK; status != QUARKD_UNAVAILABLE && status != QUARKD_QUEUE_FULL;) {

@@ -11,7 +11,7 @@ content_hash hash_links(const double *links, size_t bytes, bool fat_and_long, qu
     return (content_hash){hash.low64, hash.high64};
 }
 
-/* `handle` is the number wanted, or 0 for any; and then the one given. */
+/* `handle` holds the number that is wanted, or 0 for any. It receives the number that was given. */
 static quarkd_status create(quarkd_session *s, connection *c, Qd__Job *job, const region *offered, uint64_t *handle,
                             quarkd_token *token, quarkd_error *err)
 {

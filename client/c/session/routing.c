@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* In a forked child it may be held for good. */
+/* In a forked child the lock may never be released, so it is not taken there. */
 void routing_lock(quarkd_session *s)
 {
     if (s->is_split && !check_process(s, NULL))

@@ -9,7 +9,8 @@
 
 static const double startup_seconds = 5, private_startup_seconds = 60, default_patience_seconds = 120;
 
-/* nng aborts in a forked child once the parent has used it. This is the one fact that outlives a session. */
+/* nng aborts in a forked child once the parent has used it. This is the library's only state that outlives a
+ * session. */
 static _Atomic pid_t nng_user;
 
 quarkd_status check_process(const quarkd_session *s, quarkd_error *err)
@@ -45,7 +46,8 @@ static quarkd_status note_daemons(quarkd_session *s, const Qd__Welcome *m, quark
     return QUARKD_OK;
 }
 
-/* The first that answers. Another's refusal is the better error, but the first address may yet get a daemon. */
+/* Connects to the first address that answers. A refusal from another address is the more useful error, but a daemon may
+ * yet start at the first. */
 static quarkd_status try_addresses(quarkd_session *s, const char *const *addresses, Qd__Reply **welcome,
                                    quarkd_error *err)
 {
@@ -63,7 +65,7 @@ static quarkd_status try_addresses(quarkd_session *s, const char *const *address
     return of_first;
 }
 
-/* The list ends in NULL. */
+/* The list of addresses ends in NULL. */
 static quarkd_status open_first(quarkd_session *s, const char *const *addresses, double seconds, quarkd_error *err)
 {
     const double start = clock_seconds();
@@ -232,7 +234,7 @@ static void session_destroy(quarkd_session *s)
 
 void quarkd_disconnect(quarkd_session *s)
 {
-    /* In a forked child the connection is the parent's, and its locks may be held for good. */
+    /* In a forked child the connection is the parent's, and its locks may never be released. */
     if (!s || check_process(s, NULL))
         return;
     for (int i = 1; i < s->daemon_count; i++)

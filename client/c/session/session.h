@@ -1,4 +1,4 @@
-/* A session's insides: its connection, the objects that belong to it, and its pending jobs. */
+/* The private parts of a session: its connection, the objects that belong to it, and its pending jobs. */
 #pragma once
 #include "quarkd.h"
 #include "transport/connection.h"
@@ -49,7 +49,7 @@ struct quarkd_session {
     pthread_mutex_t routing_lock;
     _Atomic int load; /* jobs whose results have not arrived */
 
-    /* Held to submit, to restore and to reconnect. It comes before `lock`. */
+    /* Hold this lock to submit, to restore and to reconnect. Take it before `lock`. */
     pthread_mutex_t send_lock;
     double broken_at; /* 0 unless the daemon is known to be away */
 
@@ -69,15 +69,15 @@ struct quarkd_session {
 
 quarkd_status check_process(const quarkd_session *, quarkd_error *);
 
-/* Another session like this one, with a daemon at this address. */
+/* Opens another session with the settings of this one, to the daemon at this address. */
 quarkd_status session_connect_like(const quarkd_session *, const char *address, quarkd_session **, quarkd_error *);
 
-/* A zeroed object that starts with a `object`. */
+/* Creates a zeroed object that starts with a session_object. */
 quarkd_status object_create(quarkd_session *, size_t size, void *created, quarkd_error *);
 void object_destroy(session_object *);
 
-/* For take_struct: the name of a public struct, and its size in the first release that had it, up to its last member.
- */
+/* Gives take_struct the size of a public struct in the first release that had it, and its name. `last` was its last
+ * member then. */
 #define AS_RELEASED(type, last) offsetof(type, last) + sizeof(((type *)0)->last), #type
 
 /* Copies a caller's struct over `own`, which holds the defaults. Both start with their size. */
@@ -91,14 +91,14 @@ quarkd_status take_struct(void *own, const void *given, size_t first_size, const
 
 /* recovery.c */
 
-/* The present one, for connection_drop. It may be broken. */
+/* Gives the current connection, which may be broken. Release it with connection_drop. */
 connection *session_connection(quarkd_session *);
 
 /* Repeats the attempt for as long as the queue is full, or the daemon is away and may come back. */
 typedef quarkd_status attempt(quarkd_session *, connection *, void *context, quarkd_error *);
 quarkd_status session_persist(quarkd_session *, attempt *, void *context, quarkd_error *);
 
-/* connection_call, persisted in. */
+/* Makes a connection_call, and repeats it like session_persist. */
 quarkd_status session_call(quarkd_session *, Qd__Request *, Qd__Reply__BodyCase, Qd__Reply **reply, quarkd_error *);
 
 /* jobs.c */
@@ -116,7 +116,7 @@ void job_mark_awaited(quarkd_job *);
 quarkd_status job_collect(quarkd_job *, job_reply **, quarkd_error *);
 /* Submits and waits. On success the caller frees the reply, unless it has asked for none. */
 quarkd_status job_run(quarkd_session *, Qd__Job *, job_reply **, quarkd_error *);
-/* The same for a job that has more to it than its message shows. */
+/* job_run_with is job_run for a job that needs more than its message shows. */
 typedef struct {
     const region *offered; /* It is sent on the side socket first. */
     uint64_t written;      /* A handle that the job writes, and that the message does not give as an Operand. */

@@ -41,7 +41,7 @@ static bool side_has_hung_up(const connection *c)
 
 /* ---- Requests ---- */
 
-/* Without a daemon a send would wait for the next one. */
+/* Without a daemon, a send would block until the next daemon starts. */
 static int send_message(connection *c, nng_ctx context, nng_aio *aio, nng_msg *message)
 {
     int result = NNG_ETIMEDOUT;
@@ -52,7 +52,7 @@ static int send_message(connection *c, nng_ctx context, nng_aio *aio, nng_msg *m
         nng_ctx_send(context, aio);
         nng_aio_wait(aio);
         result = nng_aio_result(aio);
-        /* An nng that is stuck no longer calls on_disconnect. */
+        /* The side socket is checked too, because an nng that is stuck no longer calls on_disconnect. */
         if (result == NNG_ETIMEDOUT && side_has_hung_up(c))
             result = NNG_ECONNRESET;
     }
@@ -183,7 +183,7 @@ static quarkd_status trust(nng_dialer dialer, const char *ca_file, quarkd_error 
 static quarkd_status dial(connection *c, const destination *to, const char *path, quarkd_error *err)
 {
     int result = nng_req0_open(&c->socket);
-    /* A resent Submit would run twice. */
+    /* nng must not resend requests, because a Submit would then run twice. */
     if (!result)
         result = nng_socket_set_ms(c->socket, NNG_OPT_REQ_RESENDTIME, NNG_DURATION_INFINITE);
     if (!result)
@@ -243,7 +243,7 @@ static quarkd_status greet(connection *c, const destination *to, uint64_t last_h
     return path ? attach_side_socket(c, path, err) : QUARKD_OK;
 }
 
-/* The side socket first, which tells the daemon that it may use the buffers again. */
+/* The side socket is closed first, which tells the daemon that it may use the buffers again. */
 static void connection_free(connection *c)
 {
     if (c->side >= 0)

@@ -23,7 +23,8 @@ typedef struct {
     uint64_t last_job;
 } connection;
 
-/* One attempt. QUARKD_UNAVAILABLE and QUARKD_BUSY are worth another. `welcome` may be NULL. */
+/* Makes one attempt to connect. After QUARKD_UNAVAILABLE or QUARKD_BUSY another is worth making. `welcome` may be
+ * NULL. */
 quarkd_status connection_open(const destination *, uint64_t last_handle, connection **, Qd__Reply **welcome,
                               quarkd_error *);
 void connection_drop(connection *);
@@ -33,10 +34,10 @@ void connection_drop(connection *);
 quarkd_status connection_call(connection *, Qd__Request *, int wait_ms, Qd__Reply__BodyCase, Qd__Reply **reply,
                               quarkd_error *);
 
-/* QUARKD_UNAVAILABLE if it is broken. */
+/* Returns QUARKD_UNAVAILABLE if the connection is broken. */
 quarkd_status connection_check(const connection *, quarkd_error *);
 
-/* Closes it, and returns true once the daemon can no longer touch its buffers. */
+/* Closes the connection, and returns true once the daemon can no longer touch its buffers. */
 bool connection_abandon(connection *);
 
 /* For a remote daemon, these fill and read a whole buffer. */

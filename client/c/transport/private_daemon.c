@@ -14,7 +14,7 @@
 
 enum { MAX_FLAGS = 64, MAX_RESTARTS = 3 };
 
-/* In a session of its own, so that a Ctrl-C for this process does not reach it. */
+/* The daemon runs in a process session of its own, so that a Ctrl-C for this process does not reach it. */
 static int spawn(pid_t *pid, char *const *arguments, int input)
 {
     posix_spawn_file_actions_t actions;
@@ -95,7 +95,7 @@ quarkd_status private_daemon_revive(private_daemon *d, quarkd_error *err)
     if (++d->restarts > MAX_RESTARTS)
         return fail(err, QUARKD_INVALID, "the private daemon does not start again; it has printed why");
     reap(d);
-    /* One that has stopped cleanly has removed it. */
+    /* A daemon that has stopped cleanly has removed its socket. */
     struct stat about;
     if (mkdir(d->directory, 0700) != 0 && (lstat(d->directory, &about) != 0 || about.st_uid != geteuid())) {
         d->pid = 0;

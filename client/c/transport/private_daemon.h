@@ -15,6 +15,6 @@ typedef struct {
 quarkd_status private_daemon_start(private_daemon *, const char *program, const char *const *flags, char *address,
                                    quarkd_error *);
 bool private_daemon_alive(private_daemon *);
-/* Starts it again if it has died. */
+/* Starts the daemon again if it has died. */
 quarkd_status private_daemon_revive(private_daemon *, quarkd_error *);
 void private_daemon_stop(private_daemon *);

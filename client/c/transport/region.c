@@ -42,7 +42,8 @@ quarkd_status region_create(size_t bytes, bool shared, region **created, quarkd_
     return map(descriptor, bytes, MAP_SHARED, created, err);
 }
 
-/* The descriptor is needed only for the next daemon, so it is given up before the program runs short of them. */
+/* The descriptor is needed only after a restart of the daemon, so it is closed if the program is running short of
+ * descriptors. */
 quarkd_status region_map(int descriptor, size_t bytes, region **mapped, quarkd_error *err)
 {
     struct rlimit limit;

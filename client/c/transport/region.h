@@ -8,23 +8,23 @@ typedef struct quarkd_memory {
     void *data;
     size_t bytes;
     int descriptor; /* -1 if it is private, or if descriptors were too scarce to keep one */
-    /* Of a gauge field's links. With a path, they are in that file and `data` is NULL. */
+    /* These describe a gauge field's links. With a path, the links are in that file and `data` is NULL. */
     content_hash hash;
     char *path;
 } region;
 
-/* Zeros: in a sealed memfd if they are to be shared. */
+/* Creates a region of zeros. One that is to be shared lies in a sealed memfd. */
 quarkd_status region_create(size_t bytes, bool shared, region **, quarkd_error *);
 
-/* Takes a daemon's descriptor over, after a failure too. */
+/* Maps a daemon's descriptor and takes ownership of it, after a failure too. */
 quarkd_status region_map(int descriptor, size_t bytes, region **, quarkd_error *);
 
-/* Puts a private copy in the place of memory that a daemon shares, and may give to another job. */
+/* Replaces memory that a daemon shares by a private copy, because the daemon may give that memory to another job. */
 quarkd_status region_unshare(region *, quarkd_error *);
 
-/* NULL if there is no memory for it. */
+/* Describes links that are in a file. It gives NULL if there is no memory. */
 region *region_of_file(const char *path);
 
-/* Both take NULL. */
+/* Both of these ignore NULL. */
 region *region_hold(region *);
 void region_drop(region *);

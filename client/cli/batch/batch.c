@@ -18,7 +18,7 @@ static quarkd_status survey_fields(run *r, bool show, quarkd_error *err)
         stamp_of(f, state->stamp);
         state->identified =
             !f->path || (*state->stamp && f->dims[0] && recall_checksum(p, state->stamp, &state->checksum));
-        /* A dry run reads no links, and so expects a file that has been touched to be what it was. */
+        /* A dry run reads no links, so it assumes that a file which has only been touched is unchanged. */
         if (!state->identified && (!f->dims[0] || !*state->stamp || !show))
             recall_field(r, i);
         for (int n = 0; n < p->item_count; n++)
@@ -43,7 +43,7 @@ static needs largest_needs(const plan *p)
     needs n = {.sites = sites_of(largest->dims)};
     for (const item *i = p->items; i < p->items + p->item_count; i++)
         n.unit = fmax(n.unit, unit_bytes(p, i, largest->dims));
-    /* In fields of links: the packed copies, and the clover terms or the fat links of each quark. */
+    /* This counts, in whole fields of links, the packed copies and each quark's clover term or fat links. */
     double copies = 0;
     for (const quark *q = p->quarks; q < p->quarks + p->quark_count; q++)
         copies += !isnan(q->action.csw)                                              ? 2.5
@@ -72,7 +72,7 @@ static quarkd_status choose_width(command *c, run *r, const needs *n)
     const long pending = r->all.units - r->earlier.units;
     if (r->all.solves)
         columns = fmin((double)r->all.solves / (double)r->all.units, MAX_COLUMNS * p->quark_count);
-    /* One more, which contracts and writes while the others solve. */
+    /* One more worker contracts and writes while the others solve. */
     const double wanted = 1 + ceil(fmin(FULL_BATCHES, RUNNING_SITES / (double)(n->sites + 1)) / fmax(columns, 1));
     const double fitting = floor((0.7 * limit - n->field) / (n->unit + n->field / p->item_count + 1));
     r->workers = (int)option_integer(&c->options, "parallel", 1, MAX_WORKERS,
@@ -101,7 +101,7 @@ static void show_counts(command *c, const run *r, const needs *n)
                                      (json_int_t)device, "host_bytes", (json_int_t)host));
 }
 
-/* For the files that no loader will try. One that is only away is no failure, if all its units are done. */
+/* Reports the files that no loader will try. A missing file is no failure if all its units are done. */
 static void note_unreadable(command *c, const run *r, bool dry)
 {
     json_t *away = json_array();
@@ -143,7 +143,7 @@ static void foretell_moves(command *c, const run *r)
     report(c, "will_move", names);
 }
 
-/* A run in which all new work has failed has nothing to put in the place of earlier results, and leaves those alone. */
+/* If all new work has failed, the run has nothing to replace earlier results with, and leaves them alone. */
 static quarkd_status conclude(command *c, run *r, double seconds)
 {
     const plan *p = r->plan;

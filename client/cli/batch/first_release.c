@@ -30,7 +30,7 @@ static bool is_sound_measurement(const plan *p, const field *f, const item *i, c
     return true;
 }
 
-/* The smallest time slice of a correlator over its largest, taking the largest row on each. */
+/* Gives the ratio of a correlator's smallest time slice to its largest, taking the largest row on each. */
 static double fall_of(const json_t *channels, int length)
 {
     double least = INFINITY, most = 0;
@@ -46,7 +46,8 @@ static double fall_of(const json_t *channels, int length)
     return least / most;
 }
 
-/* How far the quark's propagator falls: as its own hadrons show, or else at most as far as its bare mass allows. */
+/* Estimates how far the quark's propagator falls: from its own hadrons, or else from the bound that its bare mass
+ * gives. */
 static double quark_fall(const quark *q, const json_t *record, int length)
 {
     const quarkd_action *a = &q->action;

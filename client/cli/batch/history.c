@@ -26,7 +26,7 @@ typedef struct {
     const char *key, *job;
 } stored;
 
-/* A format of FORMATS stands for a propagator. */
+/* The format FORMATS, which is one past the last, stands for a propagator file. */
 static bool accounts_for(const stored *s, const char *path, int format)
 {
     size_t size;
@@ -38,8 +38,7 @@ static bool accounts_for(const stored *s, const char *path, int format)
     return same;
 }
 
-/* Several jobs may have written one name in turn. Only then does it take the contents to tell whose the file is.
- * Returns whether it is this record's. */
+/* Says whether the file is this record's. The contents are compared only if several jobs have written the same name. */
 static bool claim(const plan *p, history *h, const stored *s, const char *file, const char *ending, int format)
 {
     const json_t *about = json_object_get(s->record, "field");
@@ -199,7 +198,7 @@ quarkd_status history_note(const plan *p, const field *f, uint64_t checksum, qua
 {
     char path[PATH_MAX];
     note_path(p, f->group->entry.name, f->name, path);
-    /* The records of a new field will say the same. */
+    /* A new field needs no note, because its records will name the same file. */
     if (!json_object_get(history_fields(p->history, f->group), f->name) && access(path, F_OK) != 0)
         return QUARKD_OK;
     json_t *note = json_pack("{so,so,so}", "file", json_text(f->written), "dims", json_dims(f->dims), "checksum",

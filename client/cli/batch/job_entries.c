@@ -23,7 +23,7 @@ static int add_recipe(const mapping *m, const char *key)
     return place;
 }
 
-/* Refuses those of the keys that are given. The list ends in NULL. */
+/* Refuses any of these keys that is given. The list ends in NULL. */
 static void forbid(options *o, bool wrong, const char *why, const char *const *keys)
 {
     for (; wrong && *keys; keys++)

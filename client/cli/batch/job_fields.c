@@ -97,7 +97,7 @@ static int compare_paths(const void *a, const void *b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* Adds the files that the pattern matched in an earlier run, and that are away now. Their results still count. */
+/* Adds the files that the pattern matched in an earlier run, and that are missing now. Their results still count. */
 static int add_absent(plan *p, const group *g, const char *pattern, char ***paths, int count)
 {
     const char *name;

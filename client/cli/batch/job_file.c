@@ -21,7 +21,8 @@ static quarkd_status refuse_syntax(const job_file *f, const yaml_parser_t *parse
     return fail_at(f, line, message);
 }
 
-/* The loader's time grows as the square of the depth, and it would stop at the first document. */
+/* The stream is checked first, because the YAML loader's time grows as the square of the depth, and it would ignore a
+ * second document. */
 static quarkd_status check_stream(const job_file *f, yaml_parser_t *parser, const unsigned char *text)
 {
     for (int depth = 0, documents = 0; !parser->stream_end_produced;) {
@@ -76,7 +77,7 @@ static const yaml_node_t *node_at(job_file *f, int index)
     return yaml_document_get_node(&f->document, index);
 }
 
-/* NULL unless it is a scalar that a C string can hold. */
+/* Gives the node's text, or NULL unless it is a scalar that a C string can hold. */
 static const char *text_of(const yaml_node_t *node)
 {
     const char *text = node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;
@@ -130,7 +131,7 @@ static bool is_one_of(const char *key, const char *spaced)
     return strstr(spaced, word);
 }
 
-/* NULL unless it is a plain value, or a list of them; momenta are a list of lists. */
+/* Joins a plain value or a list of them into one string, or gives NULL. Momenta are a list of lists. */
 static const char *joined(job_file *f, const char *key, const yaml_node_t *value)
 {
     char text[MAX_VALUE_BYTES] = "";
@@ -151,7 +152,7 @@ static const char *joined(job_file *f, const char *key, const yaml_node_t *value
     return length ? plan_text(f->plan, "%s", text) : NULL;
 }
 
-/* A message names a key as an option. The first such key gives the line. */
+/* The message names a key as if it were an option. The first key that it names gives the line number. */
 static quarkd_status explain(const mapping *m, const yaml_node_t *place)
 {
     char message[QUARKD_MESSAGE_SIZE], *to = message;
@@ -183,7 +184,7 @@ static bool is_cut_at_comma(const yaml_node_t *node, const yaml_node_t *next)
            (isdigit((unsigned char)*rest) || *rest == '-' || *rest == '.');
 }
 
-/* The value that lacks its quotes, or NULL. */
+/* Gives the value that lacks its quotes, or NULL. */
 static const char *find_cut_value(job_file *f, const yaml_node_t *node, const yaml_node_pair_t *pair)
 {
     const yaml_node_t *value = node_at(f, pair->value), *word;
@@ -230,7 +231,8 @@ quarkd_status mapping_open(job_file *f, const yaml_node_t *node, option_groups g
     return QUARKD_OK;
 }
 
-/* So that Clover and clover are the same job. An exponent's E stays, and so does the name of a quark. */
+/* Names are put in lower case, so that Clover and clover are the same job. An exponent's E stays, and so does the name
+ * of a quark. */
 static const char *in_lower_case(plan *p, const char *key, const char *text)
 {
     char *lower = plan_text(p, "%s", text);

@@ -20,25 +20,25 @@ quarkd_status job_file_load(job_file *, mapping *root);
 
 quarkd_status mapping_open(job_file *, const yaml_node_t *, option_groups groups, mapping *);
 
-/* Gives any failure in the options to the file's error, with the line of the key that it names. */
+/* Passes any failure in the options to the file's error, with the line of the key that it names. */
 quarkd_status mapping_check(const mapping *);
 
-/* Only looks for the key, in a node that may not be a mapping. */
+/* Looks for the key without checking anything. The node need not be a mapping. */
 const yaml_node_t *value_of(job_file *, const yaml_node_t *, const char *key);
 
-/* The items of a list, where a lone value is a list of one. NULL after the last. */
+/* Gives an item of a list, or NULL after the last. A lone value counts as a list of one. */
 const yaml_node_t *item_of(const mapping *, const char *key, int index);
 const char *text_of_item(const mapping *, const char *key, int index);
 
-/* The name, which is the fallback by default and must differ from those of the entries before it; and the parameters.
- */
+/* Reads an entry's name and its parameters. The name is `fallback` by default, and must differ from those of earlier
+ * entries. */
 entry mapping_entry(const mapping *, const char *fallback, const void *others, size_t size, int count);
 
 /* ---- job_fields.c ---- */
 
 quarkd_status read_group(job_file *, const yaml_node_t *);
 
-/* A path of the job file, which counts from that file's folder. */
+/* Resolves a path from the job file against that file's folder. */
 const char *beside_job(plan *, const char *path);
 
 /* Replaces a leading ~/, and each $NAME and ${NAME}. A variable that is not set is a mistake in the key. */

@@ -12,7 +12,7 @@ bool has_checkpoint(const plan *p, const group *g, int number)
     return access(path, R_OK) == 0;
 }
 
-/* A damaged one is removed, so that it is made again. */
+/* A damaged checkpoint is removed, so that it is made again. */
 static quarkd_status load_checkpoint(command *c, const plan *p, const group *g, int number, quarkd_gauge **u)
 {
     char path[PATH_MAX];

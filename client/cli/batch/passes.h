@@ -9,7 +9,7 @@
 
 enum { EVERY = -1 };
 
-/* One contraction for each pair of quarks that has one of the `seconds`. */
+/* A pass is one contraction for each pair of quarks that has one of the `seconds`. */
 typedef struct {
     int cursor; /* 0 before the first pass */
     int spins;
@@ -35,7 +35,7 @@ static inline bool is_twisted(const quark *q)
     return !isnan(q->action.mu) && q->action.mu != 0;
 }
 
-/* Whether its staggered channels each need a partner, but for one. */
+/* Says whether each staggered channel of the source, except one, needs a partner. */
 bool has_partners_for_signs(const item *);
 
 long item_solves(const plan *, const item *, const int dims[4]);

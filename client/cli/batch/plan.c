@@ -107,7 +107,7 @@ static quarkd_status blame(const plan *p, const entry *e, const quarkd_error *ca
     return complain(err, cause->status, "%.100s, line %d, in \"%s\": %s", p->path, e->line, e->name, cause->message);
 }
 
-/* What fits some of the fields fails only on the others. */
+/* An item that fits some of the fields is allowed, and fails only on the others. */
 static quarkd_status check_lattices(const plan *p, quarkd_error *err)
 {
     for (const item *i = p->items; i < p->items + p->item_count; i++) {

@@ -10,7 +10,7 @@ enum { FORMAT_TSV, FORMAT_JSON, FORMAT_HDF5, FORMATS };
 
 typedef uint64_t bit_set; /* of quarks, or of source entries */
 
-/* What each entry of the file's lists has. */
+/* The members that every entry in the file's lists has. */
 typedef struct {
     const char *name;
     int line;
@@ -28,7 +28,7 @@ typedef struct {
     entry entry;
     smearing smearing;
     int links;
-    /* A noise vector is so many sources, each with its own columns. */
+    /* A noise vector is divided into so many sources, each with its own columns. */
     int time_pieces, parity_pieces; /* the first is 0 for one on each time slice */
     int through_quark;              /* -1 unless it is sequential */
     quarkd_source through;
@@ -54,7 +54,7 @@ typedef struct {
     bool all_pairs;
     unsigned signs; /* the staggered channels that were asked for by name, as bits */
     quarkd_transform flow;
-    /* For the summary alone. */
+    /* Only the summary reads these. */
     const char *channels; /* NULL for the usual ones */
     int fit[2];
 } measurement;
@@ -105,7 +105,7 @@ typedef struct {
     json_t *kept;
 } plan;
 
-/* A failure names the line and the key. Destroy the plan after one too. */
+/* Reads a job file. A failure names the line and the key. Destroy the plan after a failure too. */
 quarkd_status plan_read(const char *path, plan **, quarkd_error *);
 void plan_destroy(plan *);
 
@@ -120,19 +120,20 @@ static inline bool has_bit(bit_set set, long index)
     return set >> index & 1;
 }
 
-/* Whether the measurement takes the source. */
+/* Says whether the measurement takes the source. */
 static inline bool takes(const plan *p, const measurement *m, const source *s)
 {
     return s && has_bit(m->sources, s - p->sources);
 }
 
-/* Whether it has the same operator at the source and at the sink, so that its channels are hadrons. */
+/* Says whether the measurement has the same operator at the source and at the sink, so that its channels are
+ * hadrons. */
 static inline bool is_two_point(const measurement *m, const source *s)
 {
     return s->through_quark < 0 && m->how.source_gamma == QUARKD_SAME_GAMMA;
 }
 
-/* The place among the recipes of the links for a measurement's Gaussian sink. */
+/* Gives the index, among the recipes, of the links for a measurement's Gaussian sink. */
 static inline int sink_links(const measurement *m, const source *s)
 {
     return m->links < 0 ? s->links : m->links;
@@ -141,7 +142,7 @@ static inline int sink_links(const measurement *m, const source *s)
 /* Whether two measurements smear the sink alike. */
 bool same_sink(const measurement *, const measurement *, const source *);
 
-/* Of one source of a noise vector, and how many such sources there are. */
+/* These count the columns of one source of a noise vector, and the sources that make up the vector. */
 int item_columns(const item *, int spins);
 int item_pieces(const item *, const int dims[4]);
 
@@ -149,10 +150,10 @@ int item_pieces(const item *, const int dims[4]);
 
 void *must_allocate(size_t count, size_t size);
 
-/* Makes room for one more at the end of an array that only this has grown. */
+/* Makes room for one more element at the end of an array. Nothing else may have grown the array. */
 void *with_room(void *array, int count, size_t size);
 
-/* These last as long as the plan, and are for the thread that reads it. */
+/* These allocate memory that lasts as long as the plan. Only the thread that reads the plan may call them. */
 void *plan_allocate(plan *, size_t count, size_t size);
 __attribute__((format(printf, 2, 3))) char *plan_text(plan *, const char *format, ...);
 json_t *plan_keep(plan *, json_t *);

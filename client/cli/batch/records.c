@@ -88,7 +88,7 @@ quarkd_status write_scratch(const char *scratch, const char *path, const void *d
     return !out || fclose(out) != 0 || !written ? complain(err, QUARKD_IO, "cannot write %.400s: %m", path) : QUARKD_OK;
 }
 
-/* These are not synced. One that a power cut has damaged differs or does not parse, and is made again. */
+/* These files are not synced. One that a power cut has damaged differs or does not parse, and is made again. */
 quarkd_status put_file(const plan *p, const char *path, const void *data, size_t size, quarkd_error *err)
 {
     char scratch[PATH_MAX];
@@ -156,7 +156,7 @@ void checkpoint_path(const plan *p, const group *g, int number, char path[PATH_M
     snprintf(path + strlen(path), PATH_MAX - strlen(path), "-%s.ildg", g->entry.name);
 }
 
-/* It goes up when a release reads or refuses some file differently, so that each is looked at once more. */
+/* Raise this when a release reads or refuses some file differently, so that every file is read once more. */
 enum { READER_REVISION = 2 };
 
 void stamp_of(const field *f, char stamp[KEY_SIZE])

@@ -13,28 +13,28 @@ extern const char *const format_names[], *const format_endings[FORMATS];
 
 void hash_json(const json_t *, uint64_t hash[2]);
 
-/* It takes the value over. */
+/* Hashes a value to a key, and takes ownership of the value. */
 void key_of(json_t *, char key[KEY_SIZE]);
 
 /* Makes the folders, locks them against another batch, clears away what a killed one has left, and keeps the job. */
 quarkd_status state_open(const plan *, int *lock, quarkd_error *);
 void state_path(const plan *, char path[PATH_MAX], const char *folder, const char *name);
 
-/* From the job file's text. */
+/* Derives the job's name from the text of the job file. */
 void job_name(const plan *, char name[KEY_SIZE]);
 
 /* ---- Files. `path` is the name that a scratch file is to get. ---- */
 
-/* These replace the file in one step, unless it has these contents. */
+/* These replace the file in one step, unless it has these contents already. */
 quarkd_status put_file(const plan *, const char *path, const void *data, size_t size, quarkd_error *);
 quarkd_status put_json(const plan *, const char *path, const json_t *, quarkd_error *);
 
-/* This thread's own. */
+/* Gives the name of this thread's scratch file. */
 void scratch_path(const plan *, char path[PATH_MAX]);
 quarkd_status write_scratch(const char *scratch, const char *path, const void *data, size_t size, quarkd_error *);
 quarkd_status give_name(const char *scratch, const char *path, quarkd_error *);
 
-/* Up to `room` bytes and a NUL, for free(). */
+/* Reads up to `room` bytes and adds a NUL. The caller frees the result. */
 char *read_start(const char *path, size_t room, size_t *size);
 bool file_holds(const char *path, const void *data, size_t size);
 
@@ -42,19 +42,19 @@ bool file_holds(const char *path, const void *data, size_t size);
 
 void checkpoint_path(const plan *, const group *, int number, char path[PATH_MAX]);
 
-/* Tells a file from what it was, without reading it. It is empty if there is no such file. */
+/* Gives a stamp that changes when the file does, without reading the file. It is empty if there is no such file. */
 void stamp_of(const field *, char stamp[KEY_SIZE]);
 bool recall_checksum(const plan *, const char *stamp, uint64_t *checksum);
 quarkd_status note_checksum(const plan *, const char *stamp, uint64_t checksum, quarkd_error *);
 
-/* The checksum counts for a file only. */
+/* Describes a field. The checksum is used only if the field comes from a file. */
 json_t *describe_field(const field *, uint64_t checksum);
 
 /* ---- Units ---- */
 
 void unit_key(const field *, uint64_t checksum, const item *, char key[KEY_SIZE]);
 
-/* NULL if there is none, or it is damaged. It also gives the job that made it. */
+/* Loads a unit's record and the name of the job that made it. It gives NULL if the record is missing or damaged. */
 json_t *record_load(const plan *, const char *key, char job[KEY_SIZE]);
 quarkd_status record_store(const plan *, json_t *record, const char *key, quarkd_error *);
 
@@ -65,10 +65,10 @@ bool propagator_is_of(const char *path, const char *key);
 
 quarkd_status hdf5_load(quarkd_error *);
 
-/* For free(), or NULL. */
+/* Gives the record's bytes in a format, which the caller frees, or NULL. */
 char *render(const json_t *record, int format, size_t *size);
 
 /* ---- first_release.c ---- */
 
-/* False for a record of release 0.1.0 whose numbers that release may have got wrong. */
+/* Returns false for a record of release 0.1.0 whose numbers that release may have got wrong. */
 bool record_is_sound(const plan *, const field *, const item *, const json_t *record);

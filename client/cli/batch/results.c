@@ -66,7 +66,7 @@ static quarkd_status copy_job_aside(const plan *p, const char *job, quarkd_error
     return status ? status : give_name(scratch, copy, err);
 }
 
-/* If the name is taken there by other contents, it gets a number. */
+/* If a file with other contents has the name there already, this file gets a number. */
 static quarkd_status move_aside(const plan *p, const char *name, const char *job, quarkd_error *err)
 {
     char path[PATH_MAX], aside[PATH_MAX];
@@ -139,7 +139,7 @@ quarkd_status results_move_aside(const plan *p, const json_t *names, quarkd_erro
         char job[KEY_SIZE], folder[PATH_MAX];
         history_job_of(p->history, name, job);
         TRY(move_aside(p, name, job, err));
-        /* The folders of the field and of the group go if that has left them empty. */
+        /* The folders of the field and of the group are removed if they are now empty. */
         path_of(p, NULL, name, folder);
         for (int level = 0; level < 2; level++) {
             *strrchr(folder, '/') = 0;

@@ -10,18 +10,20 @@ void propagator_name(const field *, const item *, const measurement *, const qua
 /* Gives a complete file its name. */
 quarkd_status result_place(const plan *, const char *scratch, const char *name, quarkd_error *);
 
-/* NULL unless the unit is complete and sound, with its propagator files in place or among the superseded. */
+/* Gives the unit's record if it is complete and sound, and its propagator files are in place or among the superseded.
+ * Otherwise it gives NULL. */
 json_t *record_find(const plan *, const field *, const item *, const char *key, char job[KEY_SIZE]);
 
-/* Makes the unit's files those of the record, which that job made. */
+/* Makes the unit's visible files agree with the record, which the job of this name made. */
 quarkd_status record_show(const plan *, const field *, const item *, const char *key, const json_t *record,
                           const char *job, quarkd_error *);
 
-/* For a dry run: only notes which files that would leave as they are. */
+/* Notes, for a dry run, which files record_show would leave as they are. */
 void record_keep(const plan *, const field *, const item *, const char *key);
 
 quarkd_status summary_show(const plan *, const char *text, size_t size, quarkd_error *);
 
-/* The files that this run has not found to be current, but for any that the job reads. It is for json_decref. */
+/* Lists the files that this run has not found to be current, except any that the job reads. Free the list with
+ * json_decref. */
 json_t *results_superseded(const plan *);
 quarkd_status results_move_aside(const plan *, const json_t *names, quarkd_error *);

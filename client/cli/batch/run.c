@@ -65,7 +65,7 @@ json_t *json_failure(const field *f, const item *i, const quarkd_error *cause)
                      quarkd_status_name(cause->status), "error", json_text(cause->message));
 }
 
-/* With the lock held. Without a daemon or a disk, nothing else can succeed either. */
+/* The caller holds the lock. A failure of the daemon or of the disk ends the run, because nothing else can succeed. */
 static void note_failure(run *r, const field *f, const item *i, const quarkd_error *cause)
 {
     const bool of_output = cause->status == QUARKD_IO && strncmp(cause->message, "cannot write", 12) == 0;
@@ -83,7 +83,7 @@ static bool try_again(quarkd_status status, int *losses, command *c)
     return status && !c->error->status;
 }
 
-/* With the lock held, which it gives up meanwhile. */
+/* The caller holds the lock, which is released meanwhile. */
 static void close_field(run *r, int index)
 {
     field_state *state = &r->fields[index];
@@ -200,7 +200,7 @@ static bool has_next_unit(const run *r, field_state *state)
     return state->ready && state->next_item < r->plan->item_count;
 }
 
-static quarkd_status compute(run *r, command *c, workbench *bench, int index, const item *i)
+static quarkd_status compute(run *r, command *c, spare_spinors *spares, int index, const item *i)
 {
     const field *f = &r->plan->fields[index];
     char key[KEY_SIZE], job[KEY_SIZE];
@@ -208,7 +208,7 @@ static quarkd_status compute(run *r, command *c, workbench *bench, int index, co
     job_name(r->plan, job);
     unit_key(f, r->fields[index].checksum, i, key);
     c->error->status = QUARKD_OK;
-    for (int losses = 0; try_again(unit_compute(bench, f, r->fields[index].loaded, i, key, &record), &losses, c);)
+    for (int losses = 0; try_again(unit_compute(spares, f, r->fields[index].loaded, i, key, &record), &losses, c);)
         continue;
     if (record && !record_store(r->plan, record, key, c->error))
         record_show(r->plan, f, i, key, record, job, c->error);
@@ -219,7 +219,7 @@ static quarkd_status compute(run *r, command *c, workbench *bench, int index, co
 static void compute_units(run *r, command *c)
 {
     const plan *p = r->plan;
-    workbench *bench = workbench_create(p, c);
+    spare_spinors *spares = spare_spinors_create(p, c);
     while (!r->fatal.status && (r->open_fields || r->next_field < p->field_count)) {
         int index = r->first_open;
         while (index < r->next_field && !has_next_unit(r, &r->fields[index]))
@@ -232,7 +232,7 @@ static void compute_units(run *r, command *c)
         const int n = state->next_item++;
         state->working++;
         pthread_mutex_unlock(&r->lock);
-        const quarkd_status status = compute(r, c, bench, index, &p->items[n]);
+        const quarkd_status status = compute(r, c, spares, index, &p->items[n]);
         pthread_mutex_lock(&r->lock);
         count_unit(status ? &r->failed : &r->computed, p, &p->fields[index], &p->items[n]);
         if (status)
@@ -242,7 +242,7 @@ static void compute_units(run *r, command *c)
             close_field(r, index);
     }
     pthread_mutex_unlock(&r->lock);
-    workbench_destroy(bench);
+    spare_spinors_destroy(spares);
     pthread_mutex_lock(&r->lock);
 }
 
@@ -289,7 +289,7 @@ static void describe_progress(run *r, double start, char *text, size_t room)
     }
 }
 
-/* With the lock held, until the threads have ended. A log gets a line now and then. */
+/* Shows the progress until the threads have ended; a log gets a line now and then. The caller holds the lock. */
 static void watch(run *r)
 {
     const double start = seconds_now(), interval = isatty(STDERR_FILENO) ? 0.25 : 10;

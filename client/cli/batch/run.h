@@ -13,7 +13,7 @@ typedef struct {
     uint64_t checksum;
     bool *done; /* by item */
     int left;   /* units that are not done */
-    /* While it runs. */
+    /* These are set while the batch runs. */
     loaded_field *loaded;
     bool wanted, ready;
     int next_item, working;
@@ -43,7 +43,7 @@ typedef struct {
 
 void count_unit(tally *, const plan *, const field *, const item *);
 
-/* A NULL item is the whole field. */
+/* Describes a failure. A NULL item stands for the whole field. */
 json_t *json_failure(const field *, const item *, const quarkd_error *);
 
 /* Identifies a field by what its file held in an earlier run, if it has results from then. */

@@ -10,7 +10,7 @@ static double sample(const series *s, int index, int t, int part)
     return s->samples[2 * ((size_t)index * (size_t)s->length + (size_t)t) + (size_t)part];
 }
 
-/* From the estimates that each leave out one field, followed by that from all. */
+/* Takes the estimates that each leave out one field, followed by the estimate from all fields. */
 static estimate jackknife(const double *values, int count)
 {
     double mean = 0, squares = 0;

@@ -35,7 +35,7 @@ static correlator *find_correlator(collection *c, json_t *labels, series model)
     return &c->all[json_integer_value(json_object_get(c->places, key))];
 }
 
-/* Into the running mean of the field's sample. `im` may be NULL. */
+/* Adds a row to the running mean of the field's sample. `im` may be NULL. */
 static void add_row(correlator *to, int field_index, const json_t *re, const json_t *im)
 {
     series *s = &to->series;
@@ -66,7 +66,7 @@ static bool has_row(const json_t *result, size_t channel, size_t momentum)
         json_array_get(json_array_get(json_array_get(json_object_get(result, "re"), channel), momentum), 0));
 }
 
-/* As bits. The mesons of twisted quarks are channels of their own in the record. */
+/* Gives the channels as bits. The mesons of twisted quarks are channels of their own in the record. */
 static unsigned find_channels(const json_t *result, const char *name, quarkd_contraction_kind kind, int spins)
 {
     const char *own;
@@ -144,8 +144,8 @@ static void collect_field(collection *c, const run *r, int index)
     }
 }
 
-/* Files of a group that hold the same links are one sample, for which the first with the most units stands. Gives that
- * field for each, for free(). */
+/* Files of a group that hold the same links are one sample, and the first with the most units stands for them. This
+ * gives that field's index for each field. The caller frees the array. */
 static int *find_originals(const run *r)
 {
     const plan *p = r->plan;

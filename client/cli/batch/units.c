@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Sources have a set for each family of quarks, and the others one for each quark. Each role of a source is followed by
- * that of its smeared form. */
+/* There is a set of sources for each family of quarks, and a set of every other role for each quark. Each role of a
+ * source is followed by the role of its smeared form. */
 typedef enum {
     PLAIN_SOURCE,
     SMEARED_SOURCE,
@@ -26,7 +26,7 @@ typedef enum {
 
 typedef quarkd_spinor **spinor_set;
 
-struct workbench {
+struct spare_spinors {
     const plan *plan;
     command *command;
     int dims[4];
@@ -34,41 +34,41 @@ struct workbench {
 };
 
 typedef struct {
-    workbench *bench;
+    spare_spinors *spares;
     const field *field;
     const loaded_field *loaded;
     const item *item;
     const char *key;
     quarkd_error *error;
     bit_set solved;
-    /* Of this round, by family: the first is for staggered quarks. */
+    /* The columns of this round for each family of quarks, with the staggered family first. */
     int counts[2];
     spinor_set sources[2], sequential_source;
     const measurement *smeared_for[MAX_QUARKS], *sequential_for;
-    /* Over the rounds. */
+    /* These are gathered over all rounds. */
     double residuals[MAX_QUARKS], *loops[MAX_ENTRIES][MAX_QUARKS];
     long iterations[MAX_QUARKS], solves[MAX_QUARKS];
     json_t *results;
 } unit;
 
-workbench *workbench_create(const plan *p, command *c)
+spare_spinors *spare_spinors_create(const plan *p, command *c)
 {
-    workbench *w = must_allocate(1, sizeof *w);
+    spare_spinors *w = must_allocate(1, sizeof *w);
     w->plan = p;
     w->command = c;
     return w;
 }
 
-static void clear_bench(workbench *w)
+static void clear_spares(spare_spinors *w)
 {
     for (int n = 0; n < ROLES * MAX_QUARKS * MAX_COLUMNS; n++)
         quarkd_spinor_destroy(w->spinors[n % ROLES][n / ROLES % MAX_QUARKS][n / ROLES / MAX_QUARKS]);
     memset(w->spinors, 0, sizeof w->spinors);
 }
 
-void workbench_destroy(workbench *w)
+void spare_spinors_destroy(spare_spinors *w)
 {
-    clear_bench(w);
+    clear_spares(w);
     for (int i = 0; i < MAX_COLUMNS; i++)
         quarkd_spinor_destroy(w->points[i]);
     free(w);
@@ -76,12 +76,12 @@ void workbench_destroy(workbench *w)
 
 static int family_of(const unit *u, int q)
 {
-    return u->bench->plan->quarks[q].spins == 4;
+    return u->spares->plan->quarks[q].spins == 4;
 }
 
 static quarkd_status take_set(unit *u, role r, int place, int family, spinor_set *set)
 {
-    workbench *w = u->bench;
+    spare_spinors *w = u->spares;
     quarkd_action shape = QUARKD_ACTION_INIT;
     shape.kind = family ? QUARKD_WILSON : QUARKD_STAGGERED;
     *set = w->spinors[r][place];
@@ -93,10 +93,10 @@ static quarkd_status take_set(unit *u, role r, int place, int family, spinor_set
 
 /* ---- Sources and solves ---- */
 
-/* Whether the item's source is taken by a measurement of this kind, or if `other` of any other kind. */
+/* Says whether a measurement of this kind takes the item's source, or with `other` a measurement of any other kind. */
 static bool is_measured(const unit *u, measurement_kind kind, bool other)
 {
-    const plan *p = u->bench->plan;
+    const plan *p = u->spares->plan;
     bool found = false;
     for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++)
         found |= takes(p, m, u->item->source) && (m->kind != kind) == other;
@@ -125,7 +125,7 @@ static quarkd_status make_sources(unit *u, int family, int first_piece, int piec
     const source *s = u->item->source;
     const int columns = u->counts[family] / pieces;
     quarkd_source how = describe_source(u);
-    u->sources[family] = u->bench->points;
+    u->sources[family] = u->spares->points;
     if (how.kind != QUARKD_POINT_SOURCE)
         TRY(take_set(u, PLAIN_SOURCE, family, family, &u->sources[family]));
     for (int n = 0; how.kind != QUARKD_POINT_SOURCE && n < pieces; n++) {
@@ -144,7 +144,7 @@ static quarkd_status make_sources(unit *u, int family, int first_piece, int piec
 /* `sources` is by family. All are submitted before any is waited for, so that they make one batch. */
 static quarkd_status solve_all(unit *u, bit_set quarks, const spinor_set sources[2], bool flipped, role into)
 {
-    const plan *p = u->bench->plan;
+    const plan *p = u->spares->plan;
     quarkd_job *jobs[MAX_QUARKS][MAX_COLUMNS] = {{NULL}};
     quarkd_status status = QUARKD_OK;
     for (int q = 0; q < p->quark_count && !status; q++) {
@@ -187,7 +187,7 @@ static quarkd_status smear_sink(unit *u, const measurement *m, int family, role 
 static quarkd_status solution_at_sink(unit *u, const measurement *m, int q, spinor_set *set)
 {
     const bool kept = m->sink.given && u->smeared_for[q] && same_sink(u->smeared_for[q], m, u->item->source);
-    *set = u->bench->spinors[kept ? SINK : SOLUTION][q];
+    *set = u->spares->spinors[kept ? SINK : SOLUTION][q];
     u->smeared_for[q] = m->sink.given ? m : u->smeared_for[q];
     return kept ? QUARKD_OK : smear_sink(u, m, family_of(u, q), SINK, q, set);
 }
@@ -230,7 +230,7 @@ static quarkd_status solve_partners(unit *u, const pass *now)
 
 static void add_result(unit *u, const measurement *m, int first, int second, json_t *values)
 {
-    const quark *quarks = u->bench->plan->quarks;
+    const quark *quarks = u->spares->plan->quarks;
     json_t *result =
         json_pack("{ss,s[s*s*]}", "measurement", m->entry.name, "quarks", first < 0 ? NULL : quarks[first].entry.name,
                   second < 0 ? NULL : quarks[second].entry.name);
@@ -240,13 +240,13 @@ static void add_result(unit *u, const measurement *m, int first, int second, jso
 
 static size_t count_values(const unit *u, const measurement *m, int q)
 {
-    return 2 * (size_t)quarkd_channels(m->how.kind, u->bench->plan->quarks[q].spins) * (size_t)count_momenta(&m->how) *
+    return 2 * (size_t)quarkd_channels(m->how.kind, u->spares->plan->quarks[q].spins) * (size_t)count_momenta(&m->how) *
            (size_t)u->field->dims[3];
 }
 
 static quarkd_status measure_loops(unit *u, const measurement *m, int q, bool last_round)
 {
-    const plan *p = u->bench->plan;
+    const plan *p = u->spares->plan;
     const size_t count = count_values(u, m, q);
     spinor_set solutions;
     TRY(solution_at_sink(u, m, q, &solutions));
@@ -265,7 +265,7 @@ static quarkd_status measure_loops(unit *u, const measurement *m, int q, bool la
 /* A twisted quark's channels stay in the twisted basis, so its hadrons take a second contraction. */
 static int count_bases(const unit *u, const measurement *m, int first, int second)
 {
-    const quark *quarks = u->bench->plan->quarks;
+    const quark *quarks = u->spares->plan->quarks;
     return 1 + (m->kind == MESONS && is_two_point(m, u->item->source) &&
                 (is_twisted(&quarks[first]) || is_twisted(&quarks[second])));
 }
@@ -281,7 +281,7 @@ static quarkd_status contract(unit *u, const measurement *m, const pass *now, in
         for (size_t i = 0; i < bases * count; i++)
             (*values)[i] = NAN;
     }
-    spinor_set own = u->bench->spinors[SEQUENTIAL][first];
+    spinor_set own = u->spares->spinors[SEQUENTIAL][first];
     if (u->item->source->through_quark < 0)
         TRY(solution_at_sink(u, m, first, &own));
 
@@ -307,12 +307,12 @@ static quarkd_status contract(unit *u, const measurement *m, const pass *now, in
 
 static quarkd_status run_pass(unit *u, const measurement *m, const pass *now, double *values[][MAX_QUARKS])
 {
-    const plan *p = u->bench->plan;
+    const plan *p = u->spares->plan;
     const source *s = u->item->source;
     if (has_partner(now))
         TRY(solve_partners(u, now));
     for (int second = 0; second < p->quark_count; second++) {
-        spinor_set other = u->bench->spinors[has_partner(now) ? PARTNER : SOLUTION][second];
+        spinor_set other = u->spares->spinors[has_partner(now) ? PARTNER : SOLUTION][second];
         if (has_bit(now->seconds, second) && s->through_quark < 0)
             TRY(has_partner(now) ? smear_sink(u, m, family_of(u, second), PARTNER_SINK, second, &other)
                                  : solution_at_sink(u, m, second, &other));
@@ -339,7 +339,7 @@ static void add_mesons(json_t *correlators, int length, size_t channel_values, c
 
 static quarkd_status measure_hadrons(unit *u, const measurement *m)
 {
-    const plan *p = u->bench->plan;
+    const plan *p = u->spares->plan;
     const int length = u->field->dims[3];
     double *(*values)[MAX_QUARKS] = must_allocate(MAX_QUARKS, sizeof *values);
     quarkd_status status = QUARKD_OK;
@@ -363,7 +363,7 @@ static quarkd_status measure_hadrons(unit *u, const measurement *m)
 
 static quarkd_status save(unit *u, const measurement *m, int q)
 {
-    const plan *p = u->bench->plan;
+    const plan *p = u->spares->plan;
     const bool sequential = u->item->source->through_quark >= 0;
     char scratch[PATH_MAX], path[PATH_MAX], info[128];
     scratch_path(p, scratch);
@@ -372,7 +372,7 @@ static quarkd_status save(unit *u, const measurement *m, int q)
              (unsigned long long)u->loaded->checksum);
     TRY(quarkd_propagator_write(scratch, m->bits, info, u->counts[family_of(u, q)],
                                 sequential ? u->sequential_source : u->sources[family_of(u, q)],
-                                u->bench->spinors[sequential ? SEQUENTIAL : SOLUTION][q], u->error));
+                                u->spares->spinors[sequential ? SEQUENTIAL : SOLUTION][q], u->error));
     add_result(u, m, q, -1, json_pack("{ss}", "file", basename(path)));
     return result_place(p, scratch, path, u->error);
 }
@@ -383,7 +383,7 @@ static quarkd_status measure(unit *u, const measurement *m, bool last_round)
         TRY(solve_through(u, m));
     if (m->kind <= NUCLEON)
         return measure_hadrons(u, m);
-    for (int q = 0; q < u->bench->plan->quark_count; q++)
+    for (int q = 0; q < u->spares->plan->quark_count; q++)
         if (has_bit(m->quarks, q))
             TRY(m->kind == PROPAGATOR ? save(u, m, q) : measure_loops(u, m, q, last_round));
     return QUARKD_OK;
@@ -393,7 +393,7 @@ static quarkd_status measure(unit *u, const measurement *m, bool last_round)
 
 static quarkd_status run_round(unit *u, int first_piece, int pieces, bool last)
 {
-    const plan *p = u->bench->plan;
+    const plan *p = u->spares->plan;
     const source *s = u->item->source;
     bool made[2] = {false, false};
     for (int q = 0; q < p->quark_count; q++) {
@@ -412,7 +412,7 @@ static quarkd_status run_round(unit *u, int first_piece, int pieces, bool last)
     return QUARKD_OK;
 }
 
-/* As many pieces of a noise vector as make up the columns of a propagator. */
+/* A round takes as many pieces of a noise vector as a propagator has columns. */
 static int pieces_in_round(const plan *p, const item *i)
 {
     int widest = 1;
@@ -424,10 +424,10 @@ static int pieces_in_round(const plan *p, const item *i)
 
 static quarkd_status run_source(unit *u)
 {
-    workbench *w = u->bench;
+    spare_spinors *w = u->spares;
     const source *s = u->item->source;
     if (memcmp(w->dims, u->field->dims, sizeof w->dims) != 0)
-        clear_bench(w);
+        clear_spares(w);
     memcpy(w->dims, u->field->dims, sizeof w->dims);
     for (int i = 0; i < MAX_COLUMNS; i++) {
         quarkd_spinor_destroy(w->points[i]);
@@ -457,7 +457,7 @@ static quarkd_status run_flow(unit *u)
 
 static json_t *make_record(const unit *u)
 {
-    const plan *p = u->bench->plan;
+    const plan *p = u->spares->plan;
     json_t *about = describe_field(u->field, u->loaded->checksum), *solves = json_object();
     json_object_update_new(about, json_pack("{so,so}", "checksum", json_checksum(u->loaded->checksum), "plaquette",
                                             json_number(u->loaded->plaquette)));
@@ -473,7 +473,7 @@ static json_t *make_record(const unit *u)
                      "parameters", u->item->parameters, "solves", solves, "results", u->results);
 }
 
-quarkd_status unit_compute(workbench *w, const field *f, const loaded_field *loaded, const item *i, const char *key,
+quarkd_status unit_compute(spare_spinors *w, const field *f, const loaded_field *loaded, const item *i, const char *key,
                            json_t **record)
 {
     unit *u = must_allocate(1, sizeof *u);

@@ -10,14 +10,14 @@ typedef struct {
 } loaded_field;
 
 /* One thread's spinors, which it keeps from unit to unit. */
-typedef struct workbench workbench;
+typedef struct spare_spinors spare_spinors;
 
-workbench *workbench_create(const plan *, command *);
-void workbench_destroy(workbench *);
+spare_spinors *spare_spinors_create(const plan *, command *);
+void spare_spinors_destroy(spare_spinors *);
 
 /* Gives the unit's record, and writes its propagator files. */
-quarkd_status unit_compute(workbench *, const field *, const loaded_field *, const item *, const char *key,
+quarkd_status unit_compute(spare_spinors *, const field *, const loaded_field *, const item *, const char *key,
                            json_t **record);
 
-/* About what a unit takes on the device, with the solver's vectors. */
+/* Estimates the device memory of a unit, including the solver's vectors. */
 double unit_bytes(const plan *, const item *, const int dims[4]);

@@ -23,7 +23,7 @@ typedef struct {
 void *zeros_or_exit(size_t count, size_t size);
 double modulus2(number);
 
-/* Seeded: uniform in [-1/2, 1/2). */
+/* Gives seeded random numbers that are uniform in [-1/2, 1/2). */
 double uniform(uint64_t *state);
 
 /* exp of a random traceless anti-Hermitian matrix of this size. */
@@ -33,7 +33,7 @@ su3 su3_adjoint(su3);
 
 /* Size 0 gives unit links. */
 lattice lattice_random(const int dims[4], double size, uint64_t seed);
-/* The same, ready for this action. */
+/* Makes random links that are ready for this action. */
 lattice lattice_for(const quarkd_action *, const int dims[4], double size, uint64_t seed);
 void lattice_free(lattice *);
 size_t neighbour(const lattice *, size_t site, int mu, int step);
@@ -43,7 +43,7 @@ bool is_among(const lattice *, size_t site, quarkd_sites);
 /* Moves the site, and returns the link that was walked. */
 su3 step_from(const lattice *, size_t *site, int mu, int sign);
 
-/* The fat links and then the long ones, for free(). */
+/* Gives the fat links and then the long ones. The caller frees them. */
 su3 (*reference_fatten(const lattice *, const quarkd_action *))[4];
 su3 reference_projection(su3);
 int staggered_phase(const lattice *, size_t site, int mu);
@@ -56,7 +56,7 @@ double spinor_distance(const lattice *, const number *a, const number *b);
 /* Zeroes the sites that are not named. */
 void spinor_keep(const lattice *, number *, quarkd_sites);
 
-/* The matrix that the options name. */
+/* Applies the matrix that the options name. */
 void reference_apply(const lattice *, const quarkd_action *, const quarkd_options *, number *out, const number *in);
 
 /* |b - M x| / |b| on the system's sites. `heavy` is NULL, or gets the heavy-quark residual. */

@@ -20,7 +20,7 @@ typedef struct {
     number *before_hop;     /* in five dimensions, b5 + c5 S */
 } dirac;
 
-/* The place in a spinor of number i of a site. */
+/* Gives the index in a spinor of a site's number i. */
 static size_t place(const dirac *d, size_t site, int i)
 {
     const int each = 3 * d->lattice->spins;

@@ -13,7 +13,7 @@ typedef struct {
     number *b, *x, *y; /* their data */
 } specimen;
 
-/* Each gives an error, which passes if it is within the limit. */
+/* Each check measures an error, and passes if that is within the limit. */
 typedef quarkd_status check_function(specimen *, int variant, double *error);
 
 check_function check_operator, check_compression, check_solver, check_shifts, check_norms, check_recurrence;

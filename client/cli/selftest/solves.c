@@ -21,7 +21,7 @@ static quarkd_status compare_apply(specimen *s, const quarkd_options *o, double 
     return QUARKD_OK;
 }
 
-/* The whole matrix, and the adjoint of what a solver iterates on. */
+/* Checks the whole matrix, and the adjoint of the operator that a solver iterates on. */
 quarkd_status check_operator(specimen *s, int precision, double *error)
 {
     quarkd_options o = QUARKD_OPTIONS_INIT;

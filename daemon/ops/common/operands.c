@@ -42,7 +42,7 @@ quarkd_status decode_plain_gauge(decoder *d, uint64_t handle)
     return QUARKD_OK;
 }
 
-/* Narrows the last operand to a part of its buffer. */
+/* Narrows the job's last operand to a part of its buffer. */
 static quarkd_status place_in_buffer(decoder *d, const object *o, uint64_t offset, size_t bytes, field_array *array)
 {
     job_summary *s = &d->job->summary;

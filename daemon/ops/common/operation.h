@@ -73,8 +73,8 @@ quarkd_status decode_links(decoder *, const Qd__Operand *, bool fat_and_long, ui
 quarkd_status decode_momentum(decoder *, const Qd__Operand *, bool writes, field_array *);
 quarkd_status decode_spinor(decoder *, const Qd__Operand *, const char *role, bool writes, field_array *);
 
-/* For an operation's `need`: nothing; what every task with a slot takes; and the room to stage an array on the device.
- */
+/* These serve as an operation's `need`. They give nothing, the memory that every task with a slot takes, and the room
+ * to stage an array on the device. */
 size_t needs_nothing(const job *);
 size_t needs_a_slot(const job *);
 size_t staging_bytes(const job *, const field_array *);
@@ -88,6 +88,6 @@ static inline void *new_message(arena *a, const ProtobufCMessageDescriptor *desc
     return message;
 }
 
-/* A message with its defaults, such as MESSAGE(arena, solve_result); and room for a list of so many. */
+/* MESSAGE(arena, solve_result) allocates a message with its defaults. The other macro allocates a list of so many. */
 #define MESSAGE(arena, name) new_message(arena, &qd__##name##__descriptor)
 #define MESSAGE_LIST(arena, count) arena_take(arena, (size_t)(count) * sizeof(void *))

@@ -3,10 +3,10 @@
 #include "ops/common/operation.h"
 #include "systems/strategy.h"
 
-/* It also sets the shape of the spinors that follow. */
+/* Decodes an action, and sets the shape of the spinors that are decoded after it. */
 quarkd_status decode_action(decoder *, const Qd__Action *, action_parameters *);
 
-/* The first takes no gauge field. */
+/* The first of these decodes a system without a gauge field. */
 quarkd_status decode_system_alone(decoder *, const Qd__System *, linear_system *);
 quarkd_status decode_system(decoder *, const Qd__System *, linear_system *);
 

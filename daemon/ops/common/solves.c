@@ -86,7 +86,7 @@ static void set_shortage(engine_context *w, account *a, running_solve *running, 
     running->used_at_shortage = w->device->memory.used;
 }
 
-/* Only a solve that goes on can free any. */
+/* Waiting helps only if another solve is still running, because only that can free memory. */
 static bool may_get_room(const engine_context *w, const account *a, shortage cause)
 {
     return cause != SHORT_FOR_GOOD && w->solves_short_of_memory < w->solves_alive &&

@@ -3,10 +3,10 @@
 #include "ops/common/operators.h"
 #include "systems/solve.h"
 
-/* All of a solve but its spinors and its gauge field. */
+/* Decodes everything of a solve except its spinors and its gauge field. */
 quarkd_status decode_solve_options(decoder *, const Qd__Solve *, solve_request *);
 
-/* All of a solve but its outputs. */
+/* Decodes everything of a solve except its outputs. */
 quarkd_status decode_solve_inputs(decoder *, const Qd__Solve *, solve_request *);
 
 static inline bool has_shifts(const decoder *d)
@@ -26,7 +26,7 @@ typedef struct {
 quarkd_status running_solve_start(job *, running_solve *, const solve_request *, const queued_solves *queued,
                                   quarkd_error *);
 step_outcome running_solve_step(job *, running_solve *);
-/* Shows its iterations and its residual as those of the job. */
+/* Shows the solve's iterations and its residual as those of the job. */
 void running_solve_show(job *, const running_solve *);
 quarkd_status running_solve_end(job *, running_solve *, solve_result *, quarkd_error *);
 

@@ -4,7 +4,7 @@
 #include "lattice/task.h"
 #include "precond/deflation/space.h"
 
-/* The vectors of the pairs from `first` on. In the arrays they have the norm 1. */
+/* Copies the vectors of the pairs from `first` on. In the arrays they have the norm 1. */
 quarkd_status copying_create(space *, const normal_operator *, int first, int count, const field_array *, bool inward,
                              task **, quarkd_error *);
 

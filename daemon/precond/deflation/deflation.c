@@ -218,7 +218,8 @@ static bool await(deflation *d, sequence *work, int state)
     return false;
 }
 
-/* Makes a deflation due, if there is a space. A report brings the residual that its stage has left. */
+/* Asks for a deflation before the next stage, if there is a space. A report, if given, has the residual that the last
+ * stage left. */
 static void deflation_ask(deflation *d, double source_norm2, const slot_report *r)
 {
     const bool suits = d->space && d->fields->pass + 1 == count_passes(&d->fields->request->system);

@@ -1,11 +1,11 @@
-/* Deflation as a preconditioner: what one solve does with the space of its operator, between its stays in a batch.
+/* Deflation as a preconditioner: what one solve does with the space of its operator, between its stages in a batch.
  *
  * CG starts from y + V (Lambda + shift)^-1 V^+ r. It then converges as if the low modes were not there, until rounding
  * and the vectors' errors have brought them back. So it stops on the way, and is deflated and restarted.
  *
  * eigCG adds vectors to the space at each of those stops, because once the old modes are back it would only find those
- * again. The eigCG solves of one user and operator take turns, since side by side they would all find the same vectors.
- */
+ * again. The eigCG solves of one user and operator take turns, since side by side they would all find the same
+ * vectors. */
 #pragma once
 #include "precond/deflation/savings.h"
 #include "systems/preconditioner.h"

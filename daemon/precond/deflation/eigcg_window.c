@@ -24,7 +24,7 @@ struct eigcg_window {
     struct {
         double t[WINDOW][WINDOW];
         double newest[KEPT]; /* the part of the last residual in each kept vector */
-        double typical;      /* the median of the harvest's Ritz values */
+        double typical;      /* the median of the new vectors' Ritz values */
         scalar rotation[KEPT * WINDOW];
     } small;
     scalar *h;      /* V^+ A V for the grown space */

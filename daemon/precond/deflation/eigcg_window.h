@@ -10,17 +10,18 @@ enum { NEW_VECTORS = 2 * BLOCK };
 
 typedef struct eigcg_window eigcg_window;
 
-/* Whether a space of up to `limit` vectors has room for a harvest. `old` may be NULL. */
+/* Says whether a space of up to `limit` vectors has room for the new vectors of one window. `old` may be NULL. */
 bool space_can_grow(const normal_operator *, const space *old, int limit);
 
-/* NULL if there is no memory. The caller holds `old`. */
+/* Creates a window, or gives NULL if there is no memory. The caller holds `old`. */
 eigcg_window *window_create(gauge_field *, const normal_operator *, const space *old, uid_t);
 
-/* Its work, which is done at first. */
+/* Gives the task that works on the window. It starts out as done. */
 task *window_task(eigcg_window *);
 
 /* Points a joining slot at the window, and limits its iterations to the room there. */
 void window_enter(const eigcg_window *, slot *);
 
-/* Takes so many more iterations, and starts the task: to make room, or if they were the last to publish the space. */
+/* Records so many more iterations and starts the task. The task makes room in the window, or after the last iterations
+ * publishes the space. */
 void window_add_iterations(eigcg_window *, int iterations, bool last);

@@ -5,7 +5,8 @@
 
 #include <complex.h>
 
-/* The wait for latecomers: at least so many of the engine's turns, and so many times as long as a pass takes. */
+/* A pass waits for more solves for at least so many of the engine's turns, and for so many times as long as a pass
+ * takes. */
 enum { PATIENCE_TURNS = 4, PATIENCE_PASSES = 8, NARROW = 16 };
 
 typedef struct pass {

@@ -12,6 +12,6 @@ typedef struct projection {
 
 void pass_join(space *, projection *);
 
-/* Does what can be done without waiting, for every passenger, and says whether this one is through. It is left out if
- * there is no memory, or if it wants to `leave` and is not aboard yet. */
+/* Advances the pass for all its solves without waiting, and says whether this solve is through. A solve is left out if
+ * there is no memory, or if it asks to `leave` before the pass has started. */
 bool pass_step(space *, const geometry *, projection *, bool leave);

@@ -114,7 +114,7 @@ void savings_stop_waiting(savings_entry *e)
     e->waiting = false;
 }
 
-/* A space that has failed, or is evicted, must earn more before it is built again. */
+/* After a space has failed or been evicted, the savings must grow further before it is built again. */
 void savings_end_building(savings_entry *e, bool interrupted)
 {
     savings_row *r = e->row;

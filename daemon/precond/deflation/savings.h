@@ -13,7 +13,7 @@ typedef struct {
     savings_row *rows; /* most recently used first */
 } savings;
 
-/* One solve's place in it. */
+/* One solve's part in the savings of its operator. */
 typedef struct {
     savings_row *row;
     bool waiting;

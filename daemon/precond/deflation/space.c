@@ -5,7 +5,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-/* A hash of what F^+ F depends on, besides the field. */
+/* Hashes everything that F^+ F depends on, besides the field. */
 static content_hash key_of(const normal_operator *n, bool massless)
 {
     const action_parameters *a = &n->action;

@@ -99,7 +99,7 @@ static void apply_root(const subspace *s, launch_context *l, int fields, int in)
                                (fusion){FUSE_NORM, true, .z = in});
 }
 
-/* After that, out -= alpha (A + shift) in. Sums |out|^2. */
+/* Follows apply_root with out -= alpha (A + shift) in. Sums |out|^2. */
 static void descend(const subspace *s, launch_context *l, int fields, int out, int in)
 {
     l->partials = 0;

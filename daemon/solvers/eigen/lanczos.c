@@ -14,7 +14,8 @@
 /* A wanted eigenvalue that the filter raises less than this would converge slowly, or never. */
 static const double clearly_inside = 1.5;
 
-/* Residuals over the largest eigenvalue, by the precision of the iterations: the default, and the least to wait for. */
+/* The default tolerance and the tightest that is worth waiting for, by the precision of the iterations. Both are
+ * residuals over the largest eigenvalue. */
 static const double usual_residual[2] = {1e-12, 2e-5}, least_residual[2] = {3e-15, 2e-7};
 
 typedef struct {
@@ -126,14 +127,15 @@ static bool find_ritz_pairs(subspace *s)
     return found;
 }
 
-/* From a change in p(A) to a bound on the one in A: the error lies where |p| <= 1, which reaches to the top. */
+/* Gives the factor from an error in p(A) to a bound on the error in A. The error lies where |p| <= 1, which reaches to
+ * the top of the spectrum. */
 static double sensitivity(const lanczos *z, int i)
 {
     const polynomial *p = &z->spectrum.found.filter;
     return p->degree == 1 ? p->half_width : z->spectrum.found.top / fmax(z->ritz[i] - 1, 1e-30);
 }
 
-/* Of the Ritz pair of p(A). */
+/* Gives the residual of a Ritz pair of p(A). */
 static double ritz_residual(const lanczos *z, int n)
 {
     const scalar *last = t_column(z, n + 1) - BLOCK;

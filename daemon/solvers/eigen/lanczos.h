@@ -13,7 +13,8 @@ typedef struct {
     double scale; /* That operator is this multiple of F^+ F. */
 } lanczos_request;
 
-/* The pairs have been measured, and miss the tolerance, meet a loose one, or meet the default one; or the task ends. */
+/* The pairs have been measured, and they miss the tolerance, meet a loose one, or meet the default one; or the task is
+ * ending. */
 typedef enum { LANCZOS_MISSED, LANCZOS_MET_LOOSE, LANCZOS_MET_USUAL, LANCZOS_ENDS } lanczos_verdict;
 
 /* Where the results go, and whom to tell. */

@@ -68,7 +68,8 @@ static bool choose_filter(subspace *s)
 
     polynomial f = {(top + cut) / 2, (top - cut) / 2};
     const double degree = acosh(amplification) / acosh((f.centre - bottom) / f.half_width);
-    /* With so much of the spectrum wanted, the straight line does: it keeps the order of all the eigenvalues. */
+    /* If so much of the spectrum is wanted, a polynomial of degree 1 is enough, and it keeps the order of all
+     * eigenvalues. */
     f.degree = part > 0.25 ? 1 : 1 + 4 * (int)lround(fmin(degree, MAX_DEGREE_OF_FILTER) / 4 - 0.25);
     p->found.filter = f;
     p->found.top = top;

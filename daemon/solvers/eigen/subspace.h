@@ -73,13 +73,13 @@ struct subspace {
  * too. */
 quarkd_status subspace_create(size_t size, device *, const bound_operator *, subspace **, quarkd_error *);
 
-/* For products of up to so many vectors, with two blocks or to `outputs` others. */
+/* Makes room for products of up to so many vectors, with two blocks of vectors or to `outputs` others. */
 quarkd_status subspace_reserve(subspace *, int count, int outputs, quarkd_error *);
 
 /* One round that queues what it likes. `queue` may be NULL. */
 quarkd_status subspace_round(subspace *, void (*queue)(subspace *), step *then);
 
-/* Seconds for so many passes over a vector of the basis, roughly; and how long a round should take. */
+/* These estimate the seconds for so many passes over a vector of the basis, and give how long a round should take. */
 double subspace_seconds(const subspace *, double passes);
 extern const double round_seconds;
 
@@ -108,6 +108,6 @@ quarkd_status subspace_filter(subspace *, int from, panel out, polynomial, step 
 /* Sets the value and the true residual of the pairs, from the vectors as they are stored, in double. */
 quarkd_status subspace_measure(subspace *, panel, eigenpair *, int count, step *then);
 
-/* For subspace_create. */
+/* Only subspace_create calls this. */
 quarkd_status filter_set_up(subspace *, quarkd_error *);
 size_t filter_bytes(const linear_operator *, int precision);
