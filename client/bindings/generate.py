@@ -49,8 +49,8 @@ def fortran(api: Api, include: Path, defaults: dict[str, bytes]) -> str:
     classes: dict[str, Any] = {**vars(ctypes), "Sized": ctypes.Structure}
     exec(to_python.structs(api, {}), classes)
 
-    def value(name: str, data: bytes | None) -> Any:
-        kind = classes[to_python.class_name(name)]
+    def value(name: str, data: bytes | None) -> ctypes.Structure:
+        kind: type[ctypes.Structure] = classes[to_python.class_name(name)]
         return kind.from_buffer_copy(data) if data else kind()
 
     values = {name: value(name, defaults.get(name)) for name in api.structs}

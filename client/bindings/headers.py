@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from pycparser import CParser, c_ast
 
@@ -38,13 +37,13 @@ class Api:
         return not v.pointers and not v.length and (v.base in NUMBERS or v.base in self.enums)
 
 
-def _value(api: Api, node: Any) -> int:
+def _value(api: Api, node: c_ast.Node) -> int:
     if isinstance(node, c_ast.UnaryOp):
         return -_value(api, node.expr)
     return api.constants[node.name] if isinstance(node, c_ast.ID) else int(node.value)
 
 
-def _variable(api: Api, name: str | None, node: Any) -> Variable:
+def _variable(api: Api, name: str | None, node: c_ast.Node) -> Variable:
     v = Variable(name or "", "")
     while not isinstance(node, c_ast.TypeDecl):
         if isinstance(node, c_ast.ArrayDecl):
@@ -58,7 +57,7 @@ def _variable(api: Api, name: str | None, node: Any) -> Variable:
     return v
 
 
-def _read_enum(api: Api, name: str, node: Any, text: str) -> None:
+def _read_enum(api: Api, name: str, node: c_ast.Node, text: str) -> None:
     api.enums[name] = [item.name for item in node.values.enumerators]
     for number, item in enumerate(node.values.enumerators):
         api.constants[item.name] = _value(api, item.value) if item.value else number
@@ -98,7 +97,8 @@ def read(paths: Sequence[Path], prelude: str = "") -> Api:
 def evaluate(include: Path, expressions: Sequence[tuple[str, str]]) -> list[bytes]:
     """The bytes that the C compiler makes of each type and initialiser."""
     body = "".join(f"{{ {kind} v = {value}; show(&v, sizeof v); }}\n" for kind, value in expressions)
-    show = 'static void show(const void *v, size_t n) { for (const unsigned char *b = v; n--;) printf("%02x", *b++); puts(""); }'
+    show = """static void show(const void *v, size_t n)
+    { for (const unsigned char *b = v; n--;) printf("%02x", *b++); puts(""); }"""
     with tempfile.TemporaryDirectory() as folder:
         source = f"#include <quarkd.h>\n#include <stdio.h>\n{show}\nint main(void) {{\n{body}}}"
         subprocess.run(["cc", "-I", include, "-xc", "-o", f"{folder}/show", "-"], input=source, text=True, check=True)

@@ -3,7 +3,6 @@
 import ctypes
 import math
 import textwrap
-from typing import Any
 
 from headers import Api, Variable
 
@@ -25,14 +24,14 @@ def _type(api: Api, v: Variable) -> str:
     return "integer(c_int)" if v.base in api.enums else KINDS.get(v.base, f"integer(c_{v.base.removeprefix('u')})")
 
 
-def _literal(api: Api, v: Variable, value: Any) -> str:
+def _literal(api: Api, v: Variable, value: object) -> str:
     if v.pointers or v.base == "char":
         return "c_null_ptr" if v.pointers else "c_null_char"
-    if v.length:
+    if isinstance(value, ctypes.Array):
         return "[" + ", ".join(_literal(api, Variable("", v.base), item) for item in value) + "]"
     if v.base in api.structs:
         return f"{v.base}(" + ", ".join(_literal(api, m, getattr(value, m.name)) for m in api.structs[v.base]) + ")"
-    if v.base == "double":
+    if isinstance(value, float):
         return "not_a_number" if math.isnan(value) else f"{value!r}_c_double"
     return f".{str(value).lower()}." if v.base == "bool" else str(value)
 

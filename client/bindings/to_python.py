@@ -41,7 +41,7 @@ def module(api: Api, defaults: dict[str, bytes], layouts: list[bytes]) -> str:
         named = {api.names[c]: api.constants[c] for c in constants if api.names[c]}
         lines += [
             f"{class_name(name)}Name = Literal{list(named)}",
-            f"{name.removeprefix('quarkd_').upper()}_CODES = {named}",
+            f"{name.removeprefix('quarkd_').upper()}_CODES: dict[{class_name(name)}Name, int] = {named}",
         ]
     lines += [f"LAYOUTS = [Layout.from_buffer_copy(data) for data in {layouts}]"]
     options = [v for v in api.structs["quarkd_options"][1:] if api.is_number(v)]

@@ -109,7 +109,20 @@ class Accuracy(BatchCase):
         self.assertEqual(self.gauge.submit(HEAVY, b, tolerance=1e-8).wait().slice_error, 0)
         quarkd.write_gauge(self.folder / "u", self.links, "ildg")
         np.save(self.folder / "b.npy", b)
-        words = "solve --gauge u --action wilson --mass 1.5 --in b.npy --out x.npy --json".split()
+        words = [
+            "solve",
+            "--gauge",
+            "u",
+            "--action",
+            "wilson",
+            "--mass",
+            "1.5",
+            "--in",
+            "b.npy",
+            "--out",
+            "x.npy",
+            "--json",
+        ]
         by_default = json.loads(self.quarkctl(*words).stdout)
         self.assertLessEqual(self.worst_error(np.load(self.folder / "x.npy"), wanted, HEAVY), 1e-5)
         asked = json.loads(self.quarkctl(*words, "--tol", "1e-10").stdout)

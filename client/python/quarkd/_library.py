@@ -4,7 +4,7 @@ import ctypes
 import operator
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,15 +44,19 @@ def call(name: str, *arguments: object) -> None:
         raise error_for(lib.quarkd_status_name(status).decode(), error.message.decode(errors="replace"))
 
 
-def choice(what: str, value: str, names: Mapping[str, int]) -> int:
+Name = TypeVar("Name", bound=str)
+
+
+def choice(what: str, value: str, names: Mapping[Name, int]) -> int:
     """Whatever its case, and with _ for -."""
     word = str(value).strip().lower().replace("_", "-")
-    if word not in names:
-        raise Invalid(f"{what} is {value!r}; it must be one of {', '.join(names)}")
-    return names[word]
+    for name, code in names.items():
+        if name == word:
+            return code
+    raise Invalid(f"{what} is {value!r}; it must be one of {', '.join(names)}")
 
 
-def name_of(code: int, names: Mapping[str, int]) -> Any:
+def name_of(code: int, names: Mapping[Name, int]) -> Name:
     return next(name for name in names if names[name] == code)
 
 

@@ -4,6 +4,7 @@ import ctypes
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 from . import _structs
 from ._library import call, choice, integers, lib, name_of
@@ -138,7 +139,7 @@ class Layout:
     @staticmethod
     def of(code: _structs.CodeName) -> "Layout":
         made = _structs.LAYOUTS[choice("the code", code, _structs.CODE_CODES)]
-        orders = {
+        orders: dict[str, Any] = {
             name: name_of(getattr(made, name), _structs.SITE_ORDER_CODES) for name in ("link_order", "spinor_order")
         }
         return Layout(**orders, **{f.name: getattr(made, f.name) for f in fields(Layout) if f.type is bool})
