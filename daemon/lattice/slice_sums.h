@@ -1,5 +1,5 @@
 /* Sums over each time slice. Several threads, called lanes, share each of this rank's slices, and each leaves a partial
- * sum. The lanes are then added up on the device, and the ranks on the host. */
+ * sum. The lanes are then added up on the device, unless they are few, and the ranks on the host. */
 #pragma once
 #include "lattice/launch_context.h"
 
@@ -7,7 +7,7 @@ typedef struct {
     int rows;        /* the quantities that are summed */
     unsigned lanes;  /* the threads that share one slice */
     memory partials; /* [row][local time][lane] */
-    memory totals;   /* [row][local time], pinned */
+    memory totals;   /* [row][local time], pinned, if the device adds the lanes */
 } slice_sums;
 
 quarkd_status slice_sums_create(slice_sums *, device *, const geometry *, int rows, quarkd_error *);

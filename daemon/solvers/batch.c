@@ -278,10 +278,13 @@ static void queue_block(batch *b)
     block *next = &b->blocks[turn];
     block_plan plan = {context_of(b, b->width), &b->problem, pace_block_iterations(&b->pace, b->width), next->reports};
     graph *captured = graph_for(b, width_class(b->width), turn);
-    if (captured)
+    if (captured) {
+        timer_begin(be, "iterate");
         be->replay(be, b->stream, captured);
-    else
+        timer_end(be);
+    } else {
         queue_block_plan(&plan);
+    }
     next->done = be->mark(be, b->stream);
     note_members(b, next);
 }
