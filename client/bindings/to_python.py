@@ -33,7 +33,8 @@ def module(api: Api, defaults: dict[str, bytes], layouts: list[bytes]) -> str:
     lines = [
         "# Generated from the C headers by client/bindings.",
         "from ctypes import POINTER, Structure, " + ", ".join(USED),
-        "from typing import Literal, TypedDict",
+        "from collections.abc import Mapping",
+        "from typing import Any, Literal, TypedDict",
     ]
     lines += ["from ._checked import Sized", structs(api, defaults)]
     lines += [f"{name.removeprefix('QUARKD_')} = {value}" for name, value in api.constants.items()]
@@ -51,7 +52,7 @@ def module(api: Api, defaults: dict[str, bytes], layouts: list[bytes]) -> str:
         plain = {"double": "float", "bool": "bool"}.get(v.base, "int")
         lines += [f"    {v.name}: {class_name(enums[v.name]) + 'Name' if v.name in enums else plain}"]
     lines += [
-        "OPTION_CODES = {"
+        "OPTION_CODES: dict[str, Mapping[Any, int]] = {"
         + ", ".join(f"{v!r}: {e.removeprefix('quarkd_').upper()}_CODES" for v, e in enums.items())
         + "}"
     ]
