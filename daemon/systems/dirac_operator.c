@@ -72,7 +72,7 @@ linear_operator operator_for(const geometry *g, const linear_system *s, int pass
     } else {
         if (is_reduced(s) && s->schur == QUARKD_SYMMETRIC) {
             m.iterated.form = FORM_SCHUR_LEFT;
-            append(&m.left, (factor){FORM_SITE_INVERSE, false});
+            append(&m.left, (factor){FORM_SITE_INVERSE, m.iterated.dagger});
         }
         if (needs_square)
             append(&m.left, factor_adjoint(m.iterated));

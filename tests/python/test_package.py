@@ -36,6 +36,13 @@ class Package(Case):
             self.close(naive.wilson(self.links, WILSON.mass, self.gauge.solve(WILSON, given)), given, 1e-9)
         self.assertEqual(self.session.upload(np.asfortranarray(self.links)).checksum, self.gauge.checksum)
 
+    def test_the_adjoint_takes_as_many_iterations_when_the_site_term_is_not_hermitian(self):
+        twisted = quarkd.Action("twisted-clover", mass=0.1, csw=1.2, mu=0.1)
+        for action in twisted, quarkd.Action("domain-wall", mass=0.1, ls=4, m5=1.5):
+            b = self.rng.normal(size=self.session.spinor(self.dims, action).shape)
+            plain, adjoint = (self.gauge.submit(action, b, matrix=m).wait().iterations for m in ("m", "dagger"))
+            self.assertLess(adjoint, 1.1 * plain)
+
     def test_shared_arrays_are_not_copied(self):
         source, solution = self.session.spinor(self.dims), self.session.spinor(self.dims)
         b, x = source.array, solution.array
