@@ -214,6 +214,34 @@ quarkd_status run_bench_iteration(command *c)
     return time_solves(c, true);
 }
 
+/* Each run has a new copy of the standard field, so it pays for whatever the daemon builds on that. The first run
+ * compiles and tunes the kernels, and does not count. */
+quarkd_status run_bench_propagator(command *c)
+{
+    bench b;
+    bench_read(c, &b, QUARKD_CLOVER);
+    TRY(command_connect(c));
+    b.width = 3 * quarkd_action_spins(&b.action);
+    for (int i = 0; i < b.width; i++) {
+        TRY(quarkd_spinor_point(c->session, b.chain.dims, (int[4]){0}, i / 3, i % 3, &b.sources[i], c->error));
+        TRY(quarkd_spinor_shared_for(c->session, b.chain.dims, &b.action, &b.solutions[i], c->error));
+    }
+    timing runs[4];
+    b.options.tune = true;
+    for (int i = 0; i < COUNT(runs); i++) {
+        TRY(bench_generate(c, &b, 1));
+        TRY(solve_all(c, &b, &runs[i]));
+    }
+    qsort(runs + 1, COUNT(runs) - 1, sizeof *runs, compare_seconds);
+    const timing *median = &runs[2];
+    TRY(bench_report(c, &b, 1e3 * b.width * median->seconds, "milliseconds per propagator", 0));
+    say(c, "%.1f iterations on average. The last solve:\n", median->iterations);
+    say_stages(c, &median->last);
+    report(c, "iterations", json_number(median->iterations));
+    report(c, "stages", json_stages(&median->last));
+    return QUARKD_OK;
+}
+
 quarkd_status run_bench_ping(command *c)
 {
     enum { WARM_UP = 100, PINGS = 5000 };

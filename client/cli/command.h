@@ -24,8 +24,8 @@ command_function run_batch, run_contract, run_eigen, run_gauge_force, run_gauge_
     run_gauge_transform;
 command_function run_gauge_convert, run_gauge_publish, run_gauge_remove, run_top, run_jobs, run_cancel, run_fields,
     run_usage, run_metrics, run_drain, run_profile, run_trace, run_doctor, run_selftest;
-command_function run_bench_dslash, run_bench_blas, run_bench_solve, run_bench_iteration, run_bench_service,
-    run_bench_client, run_bench_ping;
+command_function run_bench_dslash, run_bench_blas, run_bench_solve, run_bench_iteration, run_bench_propagator,
+    run_bench_service, run_bench_client, run_bench_ping;
 
 /* Returns any failure in reading the options. Otherwise it connects, or starts the private daemon. */
 quarkd_status command_connect(command *);

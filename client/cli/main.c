@@ -68,6 +68,8 @@ static const struct command_row {
      "Times whole solves, in the client."},
     {"bench iteration", "--dims N", GENERATED | GROUP_SOLVER | GROUP_WIDTH, run_bench_iteration,
      "Times an iteration of mixed-precision CG, in the client."},
+    {"bench propagator", "--dims N", GENERATED | GROUP_SOLVER, run_bench_propagator,
+     "Times a point propagator on a new field, with any set-up that it needs."},
     {"bench service", "--dims N", GENERATED | GROUP_SOLVER | GROUP_SERVICE, run_bench_service,
      "Times solves that come from separate processes."},
     {"bench gauge", "--dims N", GROUP_LATTICE | GROUP_TERMS, run_bench_gauge,
