@@ -10,9 +10,11 @@
 #define OF_ONE_SPIN(name, file, domain, arguments) {#name, file, #arguments, domain, true, 1, sizeof(arguments)},
 #define OF_EACH_PRECISION(name, file, domain, arguments) {#name, file, #arguments, domain, true, 4, sizeof(arguments)},
 #define IN_DOUBLE(name, file, domain, arguments) {#name, file, #arguments, domain, false, 4, sizeof(arguments)},
+#define IN_SINGLE(name, file, domain, arguments) \
+    {#name, file, #arguments, domain, false, 4, sizeof(arguments), PRECISION_SINGLE},
 const kernel_info kernel_table[KERNEL_COUNT] = {
     KERNELS_OF_VECTORS(OF_VECTORS) KERNELS_OF_ARRAYS(OF_ARRAYS) KERNELS_OF_ONE_SPIN(OF_ONE_SPIN)
-        KERNELS_OF_EACH_PRECISION(OF_EACH_PRECISION) KERNELS_IN_DOUBLE(IN_DOUBLE)};
+        KERNELS_OF_EACH_PRECISION(OF_EACH_PRECISION) KERNELS_IN_DOUBLE(IN_DOUBLE) KERNELS_IN_SINGLE(IN_SINGLE)};
 
 const char *const precision_names[PRECISIONS] = {"double", "single", "half"};
 

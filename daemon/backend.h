@@ -17,6 +17,7 @@ typedef struct {
     bool each_precision;
     int spins; /* 0 if it is built for both */
     size_t argument_bytes;
+    int precision; /* of a kernel that is built in only one */
 } kernel_info;
 
 extern const kernel_info kernel_table[KERNEL_COUNT];

@@ -65,7 +65,8 @@ typedef enum {
     QUARKD_MULTI_SHIFT_CG = 3, /* in results only */
     QUARKD_GCR = 4,
     QUARKD_BICGSTAB_L = 5,
-    QUARKD_EIGCG = 6 /* CG that grows its operator's deflation space */
+    QUARKD_EIGCG = 6, /* CG that grows its operator's deflation space */
+    QUARKD_MULTIGRID = 7
 } quarkd_solver;
 
 /* CACHED uses a deflation space if the daemon has one. AUTO also builds one, once that will pay. */

@@ -27,6 +27,7 @@ def refusal(case, grid, quarkctl, reference):
 
 def run_check(arguments, names, address):
     check = [arguments.reference / "check", arguments.build / "bin/quarkctl", "--server", address]
+    check += ["--cases", arguments.reference / arguments.cases]
     only = "^(" + "|".join(map(re.escape, names)) + ")$"
     output = subprocess.run([*check, "--only", only], stdout=subprocess.PIPE, text=True, check=False).stdout
     return {
@@ -40,9 +41,10 @@ def main():
     parser.add_argument("reference", type=Path)
     parser.add_argument("only")
     parser.add_argument("grid", help="X,Y,Z,T")
+    parser.add_argument("--cases", default="cases.json")
     arguments = parser.parse_args()
     grid = [int(ranks) for ranks in arguments.grid.split(",")]
-    cases = json.loads((arguments.reference / "cases.json").read_text())
+    cases = json.loads((arguments.reference / arguments.cases).read_text())
     expected = {
         case["name"]: refusal(case, grid, arguments.build / "bin/quarkctl", arguments.reference)
         for case in cases

@@ -58,7 +58,7 @@ static void every_kernel_compiles(void **state)
     OK(compiler_create(HOPPER, NULL, &c, &err));
     for (int kernel = 0; kernel < KERNEL_COUNT; kernel++) {
         for (int precision = 0; precision < (kernel_table[kernel].each_precision ? PRECISIONS : 1); precision++) {
-            launch l = launch_on(large, kernel, precision);
+            launch l = launch_on(large, kernel, kernel_table[kernel].precision + precision);
             l.frame.sums = 3;
             programs[count++] = compiler_request(c, &l, NULL, WANTED_NOW);
             l.frame.lattice.spins = 1;

@@ -428,6 +428,9 @@ typedef struct {
     bool history; /* for quarkd_job_history */
 
     uint64_t slice_rule; /* a quarkd_slice_rule */
+
+    /* These override the daemon's choices for QUARKD_MULTIGRID: see docs/multigrid.md. */
+    int multigrid_levels, multigrid_vectors, multigrid_aggregate;
 } quarkd_options;
 
 static inline quarkd_options quarkd_default_options(void)

@@ -114,15 +114,18 @@ void read_solver(options *o, quarkd_options *s)
     s->heavy_quark_tolerance = option_real(o, "heavy-quark-tol", s->heavy_quark_tolerance);
     s->max_iterations = (int)option_integer(o, "max-iterations", 1, 1000000000, s->max_iterations);
     s->fixed_iterations = (int)option_integer(o, "fixed-iterations", 1, 1000000000, 0);
-    static const char *const choices[] = {"auto", "cg", "eigcg", "bicgstab", "bicgstab-l", "gcr", NULL};
-    static const quarkd_solver solvers[] = {QUARKD_SOLVER_AUTO, QUARKD_CG,         QUARKD_EIGCG,
-                                            QUARKD_BICGSTAB,    QUARKD_BICGSTAB_L, QUARKD_GCR};
+    static const char *const choices[] = {"auto", "cg", "eigcg", "bicgstab", "bicgstab-l", "gcr", "multigrid", NULL};
+    static const quarkd_solver solvers[] = {QUARKD_SOLVER_AUTO, QUARKD_CG,  QUARKD_EIGCG,    QUARKD_BICGSTAB,
+                                            QUARKD_BICGSTAB_L,  QUARKD_GCR, QUARKD_MULTIGRID};
     if (option_text(o, "solver"))
         s->solver = solvers[option_choice(o, "solver", choices, 0)];
     s->cycle_length = (int)option_integer(o, "cycle-length", 1, 16, s->cycle_length);
     s->mr_steps = (int)option_integer(o, "mr-steps", 0, 16, s->mr_steps);
     if (option_text(o, "mr-steps") && !s->mr_steps)
         s->mr_steps = -1;
+    s->multigrid_levels = (int)option_integer(o, "multigrid-levels", 2, 3, s->multigrid_levels);
+    s->multigrid_vectors = (int)option_integer(o, "multigrid-vectors", 4, 64, s->multigrid_vectors);
+    s->multigrid_aggregate = (int)option_integer(o, "multigrid-aggregate", 2, 16, s->multigrid_aggregate);
     static const char *const deflations[] = NAMES_OF(quarkd_deflation);
     s->deflation = option_choice(o, "deflation", deflations, s->deflation);
     s->deflation_vectors = (int)option_integer(o, "deflation-vectors", 1, 2048, s->deflation_vectors);

@@ -10,6 +10,9 @@ void zheevd_(const char *job, const char *half, const int *n, double _Complex *a
              int *info, size_t, size_t);
 void dsyevd_(const char *job, const char *half, const int *n, double *a, const int *lda, double *w, double *work,
              const int *lwork, int *iwork, const int *liwork, int *info, size_t, size_t);
+void zgetrf_(const int *m, const int *n, double _Complex *a, const int *lda, int *pivots, int *info);
+void zgetri_(const int *n, double _Complex *a, const int *lda, const int *pivots, double _Complex *work,
+             const int *lwork, int *info);
 void dgeqrf_(const int *m, const int *n, double *a, const int *lda, double *tau, double *work, const int *lwork,
              int *info);
 void dorgqr_(const int *m, const int *n, const int *k, double *a, const int *lda, const double *tau, double *work,
@@ -54,6 +57,21 @@ bool symmetric_eigenpairs(int n, double *matrix, double *values)
     dsyevd_("V", "U", &n, matrix, &n, values, work, &room, integer_work, &integers, &failure, 1, 1);
     free(work);
     free(integer_work);
+    return !failure;
+}
+
+bool invert_matrix(int n, double _Complex *matrix)
+{
+    if (!all_finite((double *)matrix, 2 * (size_t)n * (size_t)n))
+        return false;
+    const int room = n * BLOCK_ROOM;
+    double _Complex *work = NEW_ARRAY(double _Complex, (size_t)room);
+    int *pivots = NEW_ARRAY(int, (size_t)n), failure;
+    zgetrf_(&n, &n, matrix, &n, pivots, &failure);
+    if (!failure)
+        zgetri_(&n, matrix, &n, pivots, work, &room, &failure);
+    free(work);
+    free(pivots);
     return !failure;
 }
 

@@ -7,6 +7,9 @@
 bool hermitian_eigenpairs(int n, double _Complex *matrix, double *values);
 bool symmetric_eigenpairs(int n, double *matrix, double *values);
 
+/* Inverts a matrix in place. It returns false if the matrix is singular or not finite. */
+bool invert_matrix(int n, double _Complex *matrix);
+
 /* Replaces the columns with orthonormal ones whose span holds them, even if they are dependent. */
 void orthonormalise_columns(int rows, int columns, double *matrix);
 

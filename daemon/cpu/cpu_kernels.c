@@ -11,11 +11,17 @@
 #include "kernels/clover_term.h"
 #include "kernels/dense.h"
 #include "kernels/link_packing.h"
+#include "kernels/plain_spinors.h"
 #include "kernels/sliced_hop.h"
 #define IN_ANY_PRECISION(X) KERNELS_OF_VECTORS(X) KERNELS_OF_EACH_PRECISION(X)
 #endif
 
-#if PRECISION != PRECISION_DOUBLE
+#if PRECISION == PRECISION_SINGLE && SPINS == 4
+#include "kernels/aggregates.h"
+#include "kernels/coarse_operator.h"
+#include "kernels/plain_algebra.h"
+#define BUILT_KERNELS(X) IN_ANY_PRECISION(X) KERNELS_IN_SINGLE(X)
+#elif PRECISION != PRECISION_DOUBLE
 #define BUILT_KERNELS(X) IN_ANY_PRECISION(X)
 #elif SPINS == 1
 #include "kernels/reorder.h"
@@ -35,6 +41,7 @@
 #include "kernels/momentum.h"
 #include "kernels/outer_products.h"
 #include "kernels/path_derivatives.h"
+#include "kernels/plain_algebra.h"
 #include "kernels/quark_smearing.h"
 #include "kernels/reorder.h"
 #include "kernels/slot_table.h"

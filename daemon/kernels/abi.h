@@ -126,7 +126,7 @@ typedef struct {
 
 enum { ROUND_ITERATIONS = 8, MAX_WIDTH = 64, SLOT_VECTORS = 49, MAX_SUMS = 8, MAX_OPERANDS = 6 };
 
-/* For an action that needs one more vector, of the size of its others, within an application. */
+/* This is for an action that needs one more vector within an application, or else for the preconditioner's own use. */
 enum { SPARE_VECTOR = SLOT_VECTORS - 1 };
 
 /* A launch names a gate, and skips the slots in which it is shut. That is how a slot freezes. */
@@ -225,6 +225,7 @@ typedef struct {
     int sums;          /* how many the kernel stores or folds */
     unsigned partials; /* thread blocks that have stored sums before this launch */
     int operand[MAX_OPERANDS];
+    float relaxation[2]; /* the complex factor of FUSE_RELAX */
 } frame;
 
 /* The work of one thread. */

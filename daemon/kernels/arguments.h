@@ -3,6 +3,7 @@
 #include "dense_arguments.h"
 #include "force_arguments.h"
 #include "measure_arguments.h"
+#include "multigrid_arguments.h"
 
 /* A kernel runs once per site and slice (in memory order, tile by tile, or in tiles of whole columns), once per item,
  * or once per slot. */
@@ -49,58 +50,61 @@
     X(mobius_hop, "sliced_hop.h", OVER_COLUMNS, hop_args)      \
     X(links_pack, "link_packing.h", OVER_SITES, pack_args)     \
     X(clover_narrow, "clover_term.h", OVER_SITES, clover_args) \
+    KERNELS_OF_PLAIN_SPINORS(X)                                \
     KERNELS_OF_PANELS(X)
 
-#define KERNELS_IN_DOUBLE(X)                                       \
-    X(slot_write, "slot_table.h", OVER_ITEMS, slot_write_args)     \
-    X(slot_edit, "slot_table.h", OVER_ITEMS, slot_edit_args)       \
-    X(slot_publish, "slot_table.h", OVER_ITEMS, slot_publish_args) \
-    X(slot_count, "slot_table.h", OVER_ITEMS, slot_count_args)     \
-    X(sums_keep, "slot_table.h", OVER_SLOTS, keep_args)            \
-    X(sums_offer, "slot_table.h", OVER_SLOTS, no_args)             \
-    X(scale_choose, "reorder.h", OVER_SLOTS, no_args)              \
-    X(cg_alpha, "krylov.h", OVER_SLOTS, no_args)                   \
-    X(eigcg_alpha, "krylov.h", OVER_SLOTS, no_args)                \
-    X(cg_beta, "krylov.h", OVER_SLOTS, no_args)                    \
-    X(shifts_beta, "krylov.h", OVER_SLOTS, no_args)                \
-    X(bicgstab_alpha, "krylov.h", OVER_SLOTS, no_args)             \
-    X(bicgstab_omega, "krylov.h", OVER_SLOTS, no_args)             \
-    X(mr_step, "basis_steps.h", OVER_SLOTS, no_args)               \
-    X(gcr_overlaps, "basis_steps.h", OVER_SLOTS, place_args)       \
-    X(gcr_alpha, "basis_steps.h", OVER_SLOTS, place_args)          \
-    X(gcr_judge, "basis_steps.h", OVER_SLOTS, no_args)             \
-    X(bicg_alpha, "basis_steps.h", OVER_SLOTS, no_args)            \
-    X(bicg_beta, "basis_steps.h", OVER_SLOTS, no_args)             \
-    X(bicg_gram, "basis_steps.h", OVER_SLOTS, place_args)          \
-    X(bicg_judge, "basis_steps.h", OVER_SLOTS, place_args)         \
-    X(krylov_settle, "krylov.h", OVER_SLOTS, no_args)              \
-    X(links_import, "link_field.h", OVER_SITES, link_array_args)   \
-    X(links_export, "link_field.h", OVER_SITES, link_array_args)   \
-    X(links_swap, "link_field.h", OVER_ITEMS, border_args)         \
-    X(links_differ, "link_field.h", OVER_SITES, link_pair_args)    \
-    X(links_observe, "link_paths.h", OVER_SITES, link_array_args)  \
-    X(links_identify, "link_field.h", OVER_SITES, link_array_args) \
-    X(links_largest, "link_field.h", OVER_ITEMS, largest_args)     \
-    X(fatten_inner, "fattening.h", OVER_SITES, fatten_args)        \
-    X(fatten_middle, "fattening.h", OVER_SITES, fatten_args)       \
-    X(fatten_outer, "fattening.h", OVER_SITES, fatten_args)        \
-    X(links_lengthen, "fattening.h", OVER_SITES, fatten_args)      \
-    X(links_unitarise, "fattening.h", OVER_SITES, fatten_args)     \
-    X(links_start, "heatbath.h", OVER_SITES, heatbath_args)        \
-    X(links_update, "heatbath.h", OVER_SITES, heatbath_args)       \
-    X(clover_build, "clover_term.h", OVER_SITES, clover_args)      \
-    X(clover_invert, "clover_term.h", OVER_SITES, clover_args)     \
-    X(array_point, "arrays.h", OVER_ITEMS, array_args)             \
-    X(array_box, "arrays.h", OVER_ITEMS, box_args)                 \
-    X(array_noise, "arrays.h", OVER_ITEMS, array_args)             \
-    X(array_compare, "arrays.h", OVER_ITEMS, compare_args)         \
-    X(array_copy, "arrays.h", OVER_ITEMS, array_args)              \
-    X(array_slice_sums, "arrays.h", OVER_ITEMS, slice_args)        \
-    KERNELS_OF_MEASUREMENTS(X)                                     \
+#define KERNELS_IN_DOUBLE(X)                                                \
+    X(slot_write, "slot_table.h", OVER_ITEMS, slot_write_args)              \
+    X(slot_edit, "slot_table.h", OVER_ITEMS, slot_edit_args)                \
+    X(slot_publish, "slot_table.h", OVER_ITEMS, slot_publish_args)          \
+    X(slot_count, "slot_table.h", OVER_ITEMS, slot_count_args)              \
+    X(sums_keep, "slot_table.h", OVER_SLOTS, keep_args)                     \
+    X(sums_offer, "slot_table.h", OVER_SLOTS, no_args)                      \
+    X(scale_choose, "reorder.h", OVER_SLOTS, no_args)                       \
+    X(cg_alpha, "krylov.h", OVER_SLOTS, no_args)                            \
+    X(eigcg_alpha, "krylov.h", OVER_SLOTS, no_args)                         \
+    X(cg_beta, "krylov.h", OVER_SLOTS, no_args)                             \
+    X(shifts_beta, "krylov.h", OVER_SLOTS, no_args)                         \
+    X(bicgstab_alpha, "krylov.h", OVER_SLOTS, no_args)                      \
+    X(bicgstab_omega, "krylov.h", OVER_SLOTS, no_args)                      \
+    X(mr_step, "basis_steps.h", OVER_SLOTS, no_args)                        \
+    X(gcr_overlaps, "basis_steps.h", OVER_SLOTS, place_args)                \
+    X(gcr_alpha, "basis_steps.h", OVER_SLOTS, place_args)                   \
+    X(gcr_judge, "basis_steps.h", OVER_SLOTS, no_args)                      \
+    X(bicg_alpha, "basis_steps.h", OVER_SLOTS, no_args)                     \
+    X(bicg_beta, "basis_steps.h", OVER_SLOTS, no_args)                      \
+    X(bicg_gram, "basis_steps.h", OVER_SLOTS, place_args)                   \
+    X(bicg_judge, "basis_steps.h", OVER_SLOTS, place_args)                  \
+    X(plain_coefficients, "plain_algebra.h", OVER_SLOTS, plain_scalar_args) \
+    X(krylov_settle, "krylov.h", OVER_SLOTS, no_args)                       \
+    X(links_import, "link_field.h", OVER_SITES, link_array_args)            \
+    X(links_export, "link_field.h", OVER_SITES, link_array_args)            \
+    X(links_swap, "link_field.h", OVER_ITEMS, border_args)                  \
+    X(links_differ, "link_field.h", OVER_SITES, link_pair_args)             \
+    X(links_observe, "link_paths.h", OVER_SITES, link_array_args)           \
+    X(links_identify, "link_field.h", OVER_SITES, link_array_args)          \
+    X(links_largest, "link_field.h", OVER_ITEMS, largest_args)              \
+    X(fatten_inner, "fattening.h", OVER_SITES, fatten_args)                 \
+    X(fatten_middle, "fattening.h", OVER_SITES, fatten_args)                \
+    X(fatten_outer, "fattening.h", OVER_SITES, fatten_args)                 \
+    X(links_lengthen, "fattening.h", OVER_SITES, fatten_args)               \
+    X(links_unitarise, "fattening.h", OVER_SITES, fatten_args)              \
+    X(links_start, "heatbath.h", OVER_SITES, heatbath_args)                 \
+    X(links_update, "heatbath.h", OVER_SITES, heatbath_args)                \
+    X(clover_build, "clover_term.h", OVER_SITES, clover_args)               \
+    X(clover_invert, "clover_term.h", OVER_SITES, clover_args)              \
+    X(array_point, "arrays.h", OVER_ITEMS, array_args)                      \
+    X(array_box, "arrays.h", OVER_ITEMS, box_args)                          \
+    X(array_noise, "arrays.h", OVER_ITEMS, array_args)                      \
+    X(array_compare, "arrays.h", OVER_ITEMS, compare_args)                  \
+    X(array_copy, "arrays.h", OVER_ITEMS, array_args)                       \
+    X(array_slice_sums, "arrays.h", OVER_ITEMS, slice_args)                 \
+    KERNELS_OF_MEASUREMENTS(X)                                              \
     KERNELS_OF_FORCES(X)
 
-#define KERNELS(X) \
-    KERNELS_OF_VECTORS(X) KERNELS_OF_ARRAYS(X) KERNELS_OF_ONE_SPIN(X) KERNELS_OF_EACH_PRECISION(X) KERNELS_IN_DOUBLE(X)
+#define KERNELS(X)        \
+    KERNELS_OF_VECTORS(X) \
+    KERNELS_OF_ARRAYS(X) KERNELS_OF_ONE_SPIN(X) KERNELS_OF_EACH_PRECISION(X) KERNELS_IN_DOUBLE(X) KERNELS_IN_SINGLE(X)
 
 typedef struct {
     int unused;
@@ -117,7 +121,8 @@ typedef enum {
     FUSE_DESCENT,  /* out -= alpha w;               sums |out|^2, Re (out, w) */
     FUSE_SHADOW,   /* out = w;                      sums (shadow, w) */
     FUSE_MINIMISE, /* out = w;                      sums (shadow, w), (shadow, z), (w, z), |w|^2, |z|^2 */
-    FUSE_RESIDUAL  /* out = y - w;                  sums |out|^2, |out|^2 / |z|^2 site by site */
+    FUSE_RESIDUAL, /* out = y - w;                  sums |out|^2, |out|^2 / |z|^2 site by site */
+    FUSE_RELAX     /* out = z + relaxation (y - w);  out may be z */
 } fusion_kind;
 
 enum { OPERAND_OUT, OPERAND_IN, OPERAND_X, OPERAND_Y, OPERAND_Z };

@@ -7,7 +7,7 @@ LARGE void finish_fused(const frame *f, const slot *s, site at, spinor w, real *
     const int kind = OPTION(OPTION_FUSION);
     const bool shifted = OPTION(OPTION_SHIFTED);
     spinor z = spinor_zero();
-    if (shifted || kind == FUSE_MINIMISE || kind == FUSE_RESIDUAL)
+    if (shifted || kind == FUSE_MINIMISE || kind == FUSE_RESIDUAL || kind == FUSE_RELAX)
         z = spinor_load(OPERAND(OPERAND_Z), at.entry);
     if (shifted && kind != FUSE_NORM)
         w = spinor_axpy(w, (real)s->shift, z);
@@ -33,6 +33,9 @@ LARGE void finish_fused(const frame *f, const slot *s, site at, spinor w, real *
         real rr = spinor_norm2(w), zz = spinor_norm2(z);
         sums[0] += rr;
         sums[1] += zz > 0 ? rr / zz : 1;
+    } else if (kind == FUSE_RELAX) {
+        w = spinor_caxpy(z, c_make(f->relaxation[0], f->relaxation[1]),
+                         spinor_axpy(spinor_load(OPERAND(OPERAND_Y), at.entry), -1, w));
     }
     spinor_store(OPERAND(OPERAND_OUT), at.entry, w);
 }

@@ -12,6 +12,9 @@ quarkd_status lattice_check(const int dims[4], const comms *, quarkd_error *);
 /* Gives this rank's block of a lattice that has passed both checks. */
 geometry geometry_of(const int dims[4], const comms *);
 
+/* Gives a lattice on the same process grid, of which each rank has these even extents. */
+geometry geometry_coarsened(const geometry *, const int extent[4]);
+
 static inline size_t whole_groups(size_t sites)
 {
     return (sites + GROUP - 1) / GROUP * GROUP;

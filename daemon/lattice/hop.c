@@ -1,9 +1,11 @@
 #include "lattice/hop.h"
 
+#include <string.h>
+
 int fusion_sums(fusion_kind kind)
 {
-    static const int sums[] = {
-        [FUSE_NORM] = 1, [FUSE_DESCENT] = 2, [FUSE_SHADOW] = 2, [FUSE_MINIMISE] = 8, [FUSE_RESIDUAL] = 2};
+    static const int sums[] = {[FUSE_NORM] = 1,     [FUSE_DESCENT] = 2,  [FUSE_SHADOW] = 2,
+                               [FUSE_MINIMISE] = 8, [FUSE_RESIDUAL] = 2, [FUSE_RELAX] = 0};
     return sums[kind];
 }
 
@@ -13,9 +15,11 @@ void hop_run(launch_context *l, launch *k, int out, fusion fused, const ghost_fo
     launch_option(k, OPTION_FUSION, fused.kind);
     launch_option(k, OPTION_SHIFTED, fused.shifted);
     launch_operand(k, OPERAND_OUT, out, k->precision);
-    if (fused.kind == FUSE_RESIDUAL)
+    const bool has_source = fused.kind == FUSE_RESIDUAL || fused.kind == FUSE_RELAX;
+    memcpy(k->frame.relaxation, fused.relaxation, sizeof fused.relaxation);
+    if (has_source)
         launch_operand(k, OPERAND_Y, fused.y, k->precision);
-    if (fused.shifted || fused.kind == FUSE_MINIMISE || fused.kind == FUSE_RESIDUAL)
+    if (fused.shifted || fused.kind == FUSE_MINIMISE || has_source)
         launch_operand(k, OPERAND_Z, fused.z, k->precision);
 
     k->slot_bytes = fused.kind == FUSE_DESCENT ? (double)k->operand_bytes[OPERAND_OUT] : 0;

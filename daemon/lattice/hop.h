@@ -7,6 +7,7 @@ typedef struct {
     fusion_kind kind;
     bool shifted;
     int y, z;
+    float relaxation[2];
 } fusion;
 
 /* The vectors of one application of an operator. */

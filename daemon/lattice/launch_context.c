@@ -44,7 +44,7 @@ void launch_queue(launch_context *l, launch *k)
 
 void launch_over_items(launch_context *l, kernel_id kernel, const void *args, size_t items)
 {
-    launch k = launch_of(l, kernel, PRECISION_DOUBLE, args);
+    launch k = launch_of(l, kernel, kernel_table[kernel].precision, args);
     k.frame.items = items;
     launch_queue(l, &k);
 }

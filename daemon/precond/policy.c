@@ -29,6 +29,8 @@ void policy_resolve(const precond_policy *p, const device *d, solve_request *r, 
 
 preconditioner *policy_choose(precond_policy *p, gauge_field *u, const solve_request *r, const queued_solves *queued)
 {
+    if (r->solver == QUARKD_MULTIGRID)
+        return multigrid_create(&p->multigrid);
     const bool deflates =
         (r->solver == QUARKD_SOLVER_AUTO || r->solver == QUARKD_CG) && r->deflation > QUARKD_DEFLATION_OFF;
     const bool may_build =

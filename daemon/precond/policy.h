@@ -1,10 +1,12 @@
 /* Decides which preconditioner a solve gets, and whether it may use or build kept state. */
 #pragma once
 #include "precond/deflation/deflation.h"
+#include "precond/multigrid/multigrid.h"
 
 typedef struct {
     quarkd_deflation default_mode; /* for the solves that leave it to the daemon */
     deflation_records deflation;
+    multigrid_records multigrid;
 } precond_policy;
 
 void policy_destroy(precond_policy *);

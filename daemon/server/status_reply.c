@@ -39,6 +39,8 @@ void reply_status(exchange *x, const engine_status *s, const comms *c, int sessi
         {"spaces_grown", s->derived.spaces_grown},
         {"deflations", s->derived.deflations},
         {"deflation_passes", s->derived.deflation_passes},
+        {"hierarchies_built", s->derived.hierarchies_built},
+        {"coarse_inversions", s->derived.coarse_inversions},
         {"evictions", s->store.evictions},
         {"spills", s->store.spills},
         {"restores", s->store.restores},

@@ -51,3 +51,12 @@ const krylov_method gcr_method = {.name = "gcr",
                                   .flexible = true,
                                   .patience = 50,
                                   .iterate = gcr_cycle};
+
+/* A strong preconditioner gains nothing from a long cycle, and has failed if a few iterations make no progress. */
+const krylov_method multigrid_method = {.name = "multigrid",
+                                        .vectors = 3,
+                                        .default_length = 4,
+                                        .max_length = MAX_RESTART,
+                                        .flexible = true,
+                                        .patience = 12,
+                                        .iterate = gcr_cycle};

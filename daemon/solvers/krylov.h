@@ -13,8 +13,9 @@ typedef struct krylov_problem krylov_problem;
 typedef struct {
     /* Queues z = K^-1 r, approximately. It may use V_P and V_V. It is NULL for no preconditioner. */
     void (*apply)(launch_context *, const krylov_problem *, int z, int r);
-    const void *state; /* What it reads besides the slots. Solves with different states do not share a batch. */
-    int64_t steps;
+    uint64_t room;  /* It takes so many bytes in each slot's SPARE_VECTOR. */
+    uint64_t forms; /* It applies these forms of the operator besides K, as the operator's binder knows them. */
+    uint64_t parameters[32]; /* They are all that its launches depend on, so solves that differ in them run apart. */
 } approximate_inverse;
 
 /* Everything that the launches depend on. Solves whose problems are equal as bytes can share a batch. */
@@ -37,7 +38,8 @@ struct krylov_method {
     void (*iterate)(launch_context *, const krylov_problem *);
 };
 
-extern const krylov_method cg_method, eigcg_method, multi_shift_method, bicgstab_method, bicgstab_l_method, gcr_method;
+extern const krylov_method cg_method, eigcg_method, multi_shift_method, bicgstab_method, bicgstab_l_method, gcr_method,
+    multigrid_method;
 
 /* Queues a reliable update for the slots that ask for one. A slot also starts with one. */
 void krylov_update(const launch_context *, const krylov_problem *);

@@ -89,11 +89,11 @@ linear_operator operator_for(const geometry *g, const linear_system *s, int pass
     return op;
 }
 
-quarkd_status operator_bind(bound_operator *b, gauge_field *u, const action_parameters *p, unsigned precise_forms,
-                            const int link_reals[2], quarkd_error *err)
+quarkd_status operator_bind(bound_operator *b, gauge_field *u, const action_parameters *p,
+                            const unsigned further_forms[2], const int link_reals[2], quarkd_error *err)
 {
     dirac_matrices *m = (dirac_matrices *)b->op.parameters;
-    const unsigned forms[] = {[PRECISE] = precise_forms, [SLOPPY] = FORM_BIT(m->iterated.form)};
+    const unsigned forms[] = {further_forms[PRECISE], further_forms[SLOPPY] | FORM_BIT(m->iterated.form)};
     dirac_operator op = {m->kind};
     for (int fields = PRECISE; fields <= SLOPPY; fields++)
         op.kind.link_reals[fields] =

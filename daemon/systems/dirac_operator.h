@@ -23,8 +23,8 @@ int iterated_residual_place(const linear_operator *);
 /* The operator for one pass of a system. It is not complete until it has been bound. */
 linear_operator operator_for(const geometry *, const linear_system *, int pass, bool hermitian, int precision);
 
-/* Finds or builds the operator's links and site terms, and enters them and the couplings in its slot. `precise_forms`
- * are the FORM_BITs that are wanted in double, and `link_reals` is what is asked for PRECISE and SLOPPY, or 0. After a
- * failure nothing is held. */
-quarkd_status operator_bind(bound_operator *, gauge_field *, const action_parameters *, unsigned precise_forms,
+/* Finds or builds the operator's links and site terms, and enters them and the couplings in its slot. For PRECISE and
+ * SLOPPY, `forms` are the FORM_BITs that are wanted besides the sloppy K, and `link_reals` is what is asked for, or 0.
+ * After a failure nothing is held. */
+quarkd_status operator_bind(bound_operator *, gauge_field *, const action_parameters *, const unsigned forms[2],
                             const int link_reals[2], quarkd_error *);

@@ -460,8 +460,8 @@ static bool slices_are_right(solve *s)
     return f->verdict.error <= slice_tolerance(&s->request) && !f->verdict.underflows;
 }
 
-/* Starts another round for the slice rule. A preconditioner is of no use for the few iterations that a light quark has
- * left. */
+/* Starts another round for the slice rule. A preconditioner that works between the stages is of no use for the few
+ * iterations that a light quark has left. */
 static solve_progress start_round(solve *s)
 {
     solve_fields *f = &s->fields;
@@ -475,7 +475,8 @@ static solve_progress start_round(solve *s)
         return finish(s);
     }
 
-    ASK(s, release, (void)0);
+    if (!f->problem.preconditioner.apply)
+        ASK(s, release, (void)0);
     s->round.resumes = v->may_resume && !s->round.corrected && s->member.report.end == END_CONVERGED;
     if (s->round.resumes) {
         s->round.target = square(v->fall) * s->member.report.residual;

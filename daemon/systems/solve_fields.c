@@ -54,13 +54,14 @@ void solve_fields_destroy(solve_fields *f)
     single_slot_destroy(&f->single);
 }
 
-static quarkd_status bind_operator(solve_fields *f, bound_operator *b, quarkd_error *err)
+static quarkd_status bind_operator(solve_fields *f, bound_operator *b, unsigned sloppy, quarkd_error *err)
 {
     const solve_request *r = f->request;
     const dirac_matrices *m = matrices_of(&b->op);
     const product system = system_product(&r->system);
     const unsigned precise = product_forms(&system) | product_forms(&m->checked) | product_forms(&m->left);
-    TRY(operator_bind(b, f->gauge, &r->system.action, precise, (int[]){r->precise_link_reals, r->link_reals}, err));
+    TRY(operator_bind(b, f->gauge, &r->system.action, (unsigned[]){precise, sloppy},
+                      (int[]){r->precise_link_reals, r->link_reals}, err));
     return operator_reserve_halo(f->gauge->device, &f->lattice, &m->kind, system_parity(&r->system), 1, err);
 }
 
@@ -87,7 +88,7 @@ static size_t lay_out_scratch(const solve_fields *f, const krylov_problem *p, ch
     }
     if (data)
         s->vector[SPARE_VECTOR] = data + offset;
-    offset += p->op.needs_spare ? system_bytes(f) : 0;
+    offset += p->op.needs_spare ? system_bytes(f) : p->preconditioner.room;
     if (data)
         s->table = (double(*)[2])(data + offset);
     return offset + (p->length ? sizeof(double[TABLE_PLACES][2]) : 0);
@@ -134,7 +135,7 @@ quarkd_status solve_fields_stage(solve_fields *f, int pass, approach a, quarkd_e
     bound_operator bound = {p.op, f->single.slot};
     memory scratch = f->scratch;
     const size_t bytes = lay_out_scratch(f, &p, NULL, NULL);
-    quarkd_status status = bind_operator(f, &bound, err);
+    quarkd_status status = bind_operator(f, &bound, (unsigned)p.preconditioner.forms, err);
     if (!status && bytes != scratch.bytes)
         status = pool_take(device_memory, bytes, "the solver's vectors", &scratch, err);
     if (status) {

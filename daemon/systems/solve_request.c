@@ -2,6 +2,28 @@
 
 #include "systems/strategy.h"
 
+static quarkd_status check_multigrid(const solve_request *r, quarkd_error *err)
+{
+    const multigrid_wishes *w = &r->multigrid;
+    const spinor_shape shape = vector_shape(&r->system.action);
+    if (r->solver != QUARKD_MULTIGRID)
+        return w->levels || w->vectors || w->aggregate
+                   ? fail(err, QUARKD_INVALID, "only the solver multigrid has levels, vectors and aggregates")
+                   : QUARKD_OK;
+    if (shape.spins != 4 || shape.slices != 1)
+        return fail(err, QUARKD_INVALID,
+                    "multigrid is for one flavour of wilson, clover, twisted-mass or twisted-clover quarks");
+    if (r->system.schur == QUARKD_NO_SCHUR)
+        return fail(err, QUARKD_INVALID, "multigrid needs even-odd preconditioning; choose symmetric or asymmetric");
+    if (w->levels && w->levels != 2 && w->levels != 3)
+        return fail(err, QUARKD_INVALID, "multigrid has 2 or 3 levels, not %d", w->levels);
+    if (w->vectors < 0 || w->vectors > 64 || w->vectors % THREAD_ROWS)
+        return fail(err, QUARKD_INVALID, "multigrid has up to 64 vectors, in multiples of 4, not %d", w->vectors);
+    if (w->aggregate && (w->aggregate < 2 || w->aggregate > 16))
+        return fail(err, QUARKD_INVALID, "an aggregate has 2 to 16 sites along an axis, not %d", w->aggregate);
+    return QUARKD_OK;
+}
+
 static quarkd_status check_solver(const solve_request *r, quarkd_error *err)
 {
     const action *a = action_of(r->system.action.kind);
@@ -20,7 +42,7 @@ static quarkd_status check_solver(const solve_request *r, quarkd_error *err)
     if (r->space_limit < 1 || r->space_limit > MAX_EIGENVECTORS)
         return fail(err, QUARKD_INVALID, "a space has 1 to %d eigenvectors, not %d", MAX_EIGENVECTORS, r->space_limit);
     if (r->length && (!m || !m->max_length))
-        return fail(err, QUARKD_INVALID, "only gcr and bicgstab-l have a cycle length");
+        return fail(err, QUARKD_INVALID, "only gcr, multigrid and bicgstab-l have a cycle length");
     if (m && (r->length < 0 || r->length > m->max_length))
         return fail(err, QUARKD_INVALID, "the cycle length is %d; for %s it must be from 1 to %d", r->length, m->name,
                     m->max_length);
@@ -52,5 +74,6 @@ quarkd_status solve_check(const solve_request *r, quarkd_error *err)
         return fail(err, QUARKD_INVALID, "a four-dimensional source is for domain-wall or mobius, with M on all sites");
     if (r->midpoint.place != ARRAY_ABSENT && !r->on_walls)
         return fail(err, QUARKD_INVALID, "only a five-dimensional action's four-dimensional solve has a midpoint");
+    TRY(check_multigrid(r, err));
     return check_solver(r, err);
 }

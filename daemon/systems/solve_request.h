@@ -4,6 +4,11 @@
 #include "systems/system.h"
 #include <sys/types.h>
 
+/* An expert's choices for a multigrid hierarchy. Each that is 0 is left to the daemon. */
+typedef struct {
+    int levels, vectors, aggregate;
+} multigrid_wishes;
+
 typedef struct {
     linear_system system;
     field_array source, guess, solution;
@@ -21,6 +26,7 @@ typedef struct {
     int mr_steps;               /* of GCR's preconditioner; 0 for the default, and -1 for none */
     quarkd_deflation deflation; /* precond/policy.h resolves the default */
     int space_limit;            /* the vectors that eigCG or an automatic build goes up to */
+    multigrid_wishes multigrid;
     uid_t owner;
     bool urgent; /* it has a deadline, and so waits for no build */
     /* For five dimensions: the source and the solution are those of the four-dimensional propagator. */

@@ -7,7 +7,8 @@ const krylov_method *method_of(quarkd_solver solver)
                                                    [QUARKD_MULTI_SHIFT_CG] = &multi_shift_method,
                                                    [QUARKD_GCR] = &gcr_method,
                                                    [QUARKD_BICGSTAB_L] = &bicgstab_l_method,
-                                                   [QUARKD_EIGCG] = &eigcg_method};
+                                                   [QUARKD_EIGCG] = &eigcg_method,
+                                                   [QUARKD_MULTIGRID] = &multigrid_method};
     return (unsigned)solver < (unsigned)COUNT(methods) ? methods[solver] : NULL;
 }
 
@@ -29,7 +30,7 @@ approach first_approach(const device *d, const geometry *g, const linear_system 
     /* Half precision saves memory traffic and costs instructions, so it does not pay where latency sets the pace.
      * Reliable updates do not reach the further shifts, of a multi-shift solve, which need more digits than half has.
      */
-    if (solver == QUARKD_EIGCG)
+    if (solver == QUARKD_EIGCG || (solver == QUARKD_MULTIGRID && sloppy == QUARKD_PRECISION_AUTO))
         sloppy = QUARKD_SINGLE;
     if (sloppy == QUARKD_PRECISION_AUTO)
         sloppy =

@@ -24,6 +24,7 @@ quarkd_status decode_solve_options(decoder *d, const Qd__Solve *m, solve_request
         .space_limit = m->deflation_vectors        ? as_int(m->deflation_vectors)
                        : m->solver == QUARKD_EIGCG ? DEFAULT_GROWN_SPACE
                                                    : DEFAULT_SPACE,
+        .multigrid = {as_int(m->multigrid_levels), as_int(m->multigrid_vectors), as_int(m->multigrid_aggregate)},
         .owner = d->from->uid,
         .urgent = d->message->deadline_seconds != 0,
         .on_walls = m->four_dimensional,

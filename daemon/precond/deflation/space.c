@@ -42,7 +42,7 @@ static quarkd_status bind_normal(gauge_field *u, const normal_operator *n, int p
     *b = (bound_operator){n->op};
     dirac_matrices *m = (dirac_matrices *)b->op.parameters;
     b->op.precision = m->kind.precision[SLOPPY] = precision;
-    return operator_bind(b, u, &n->action, FORM_BIT(m->iterated.form), (int[2]){0}, err);
+    return operator_bind(b, u, &n->action, (unsigned[2]){FORM_BIT(m->iterated.form)}, (int[2]){0}, err);
 }
 
 quarkd_status normal_subspace_create(size_t size, gauge_field *u, const normal_operator *n, int precision,

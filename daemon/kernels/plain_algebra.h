@@ -1,0 +1,56 @@
+/* Vector algebra on plain vectors. */
+#pragma once
+#include "plain_vectors.h"
+
+/* Sums (term j, vector) on the even sites, for up to four terms. */
+KERNEL(plain_dots, plain_terms_args)
+{
+    const size_t start = (size_t)at.index * (size_t)a->components;
+    const cplx *v = plain_vector(s, a->vector) + start;
+    UNROLL
+    for (int j = 0; j < MAX_SUMS / 2; j++) {
+        const cplx *term = plain_vector(s, a->first + (size_t)j * a->stride) + start;
+        cplx sum = c_make(0, 0);
+        for (int i = 0; i < a->components && j < a->count; i++)
+            sum = c_madd(sum, c_conj(term[i]), v[i]);
+        sums[2 * j] += sum.re;
+        sums[2 * j + 1] += sum.im;
+    }
+}
+
+/* Turns the sums of plain_dots into coefficients. With `norms`, it divides them by those; a norm of 0 gives 0. */
+SLOT_KERNEL(plain_coefficients, plain_scalar_args)
+{
+    float *room = (float *)s->vector[SPARE_VECTOR];
+    for (int i = 0; i < f->sums; i++) {
+        const double norm = a->norms == NO_PLAIN_VECTOR ? 1 : room[2 * (a->norms + (size_t)i / 2)];
+        room[2 * a->coefficients + (size_t)i] = norm > 0 ? (float)(sums[i] / norm) : 0;
+    }
+}
+
+/* An item is a number of the vector, and a slot. Without coefficients each is 1. */
+KERNEL(plain_combine, plain_terms_args)
+{
+    const size_t length = f->items / (size_t)f->width, i = at.item % length;
+    const slot *own = f->slots + at.item / length;
+    if (!(own->gates & f->gate))
+        return;
+    cplx *v = plain_vector(own, a->vector) + i, sum = c_make(0, 0);
+    for (int j = 0; j < a->count; j++)
+        sum = c_madd(sum, a->coefficients == NO_PLAIN_VECTOR ? c_make(1, 0) : plain_vector(own, a->coefficients)[j],
+                     plain_vector(own, a->first + (size_t)j * a->stride)[i]);
+    *v = c_axpy(a->keep != 0 ? c_scale(a->keep, *v) : c_make(0, 0), a->sign, sum);
+}
+
+KERNEL(plain_unit, plain_array_args)
+{
+    const long long number = (long long)(at.item / a->length), i = (long long)(at.item % a->length);
+    plain_vector(f->slots + number, a->vector)[i] = c_make(i == a->first + number, 0);
+}
+
+KERNEL(plain_keep, plain_array_args)
+{
+    const size_t number = at.item / a->length, i = at.item % a->length;
+    const slot *own = f->slots + number;
+    ((cplx *)a->array)[number * a->stride + i] = own->gates & f->gate ? plain_vector(own, a->vector)[i] : c_make(0, 0);
+}

@@ -1,0 +1,178 @@
+"""Solves by multigrid, and the hierarchies that they build and share."""
+
+import dataclasses
+import json
+import time
+
+import naive
+import numpy as np
+from support import Case
+
+import quarkd
+
+CLOVER = quarkd.Action("clover", mass=-0.3, csw=1.2)
+TWISTED = quarkd.Action("twisted-clover", mass=-0.3, csw=1.2, mu=0.01)
+SMALL = {"multigrid_vectors": 12}
+
+
+class MultigridCase(Case):
+    dims = (4, 4, 4, 8)
+
+    def setUp(self):
+        super().setUp()
+        self.links = naive.random_su3(np.random.default_rng(list(self.id().encode())), (*self.dims[::-1], 4), 0.35)
+        self.gauge = self.session.upload(self.links)
+        self.addCleanup(self.gauge.close)
+        self.before = self.session.status()
+
+    def built(self):
+        now = self.session.status()
+        return tuple(now[name] - self.before[name] for name in ("hierarchies_built", "coarse_inversions"))
+
+    def cycles(self, action, gauge=None, count=1, system=None, **options):
+        """Checks each answer with the operator, and gives the most iterations."""
+        gauge, system = gauge or self.gauge, system or {}
+        sources = [naive.gaussian(self.rng, *gauge.dims[::-1], 4, 3) for _ in range(count)]
+        if "sites" in system:
+            wanted = sum(naive.coordinates(gauge.dims)) % 2 == (system["sites"] == "odd")
+            sources = [b * wanted[..., None, None] for b in sources]
+        options = {"solver": "multigrid", "no_fallback": True} | options
+        futures = [gauge.submit(action, b, **system, **options) for b in sources]
+        for b, future in zip(sources, futures, strict=True):
+            residual = gauge.apply(action, future.result(), **system) - b
+            self.assertLessEqual(np.linalg.norm(residual), 1.001e-10 * np.linalg.norm(b))
+        return max(future.report.iterations for future in futures)
+
+
+class Systems(MultigridCase):
+    def test_every_system_takes_few_cycles(self):
+        systems = [{"matrix": matrix, "reduce_to": to} for matrix in ("m", "dagger") for to in ("even", "odd")]
+        systems += [{"schur": "asymmetric"}, {"schur": "asymmetric", "matrix": "dagger"}]
+        for schur, sites in ("symmetric", "even"), ("asymmetric", "odd"):
+            systems += [{"schur": schur, "sites": sites, "matrix": matrix} for matrix in ("m", "dagger")]
+        for action in CLOVER, TWISTED:
+            for system in systems:
+                self.assertLessEqual(self.cycles(action, system=system, **SMALL), 16, (action, system))
+            self.assertLessEqual(self.cycles(action, system={"matrix": "normal"}, **SMALL), 36)
+
+    def test_every_action_precision_and_shape_takes_few_cycles(self):
+        wilson = quarkd.Action("wilson", mass=-0.2, anisotropy=1.5, boundary=(-1, 1, 1, 1), kappa_normalised=True)
+        for action in wilson, quarkd.Action("twisted-mass", mass=-0.2, mu=-0.02):
+            self.assertLessEqual(self.cycles(action, **SMALL), 16)
+        for sloppy in "half", "double":
+            self.assertLessEqual(self.cycles(TWISTED, sloppy=sloppy, **SMALL), 20)
+        for shape in {"multigrid_levels": 3, "multigrid_aggregate": 2}, {"multigrid_levels": 2}:
+            self.assertLessEqual(self.cycles(TWISTED, count=3, system={"matrix": "dagger"}, **SMALL, **shape), 16)
+
+    def test_the_coarse_levels_keep_the_cycles_few_towards_the_critical_mass(self):
+        (gauge,) = self.session.generate((6, 6, 6, 12), 6.0, therm=20)
+        heavy, light = (quarkd.Action("clover", kappa=k, csw=1.769, boundary=(1, 1, 1, 1)) for k in (0.132, 0.1352))
+        for levels in 2, 3:
+            shape = {"multigrid_vectors": 16, "multigrid_levels": levels, "slice_rule": "off"}
+            cycles = self.cycles(light, gauge, **shape), self.cycles(heavy, gauge, **shape)
+            self.assertLessEqual(cycles[0], min(24, 1.5 * cycles[1]))
+        self.assertGreater(self.cycles(light, gauge, solver="bicgstab", slice_rule="off"), 5 * cycles[0])
+
+    def test_a_large_coarse_lattice_without_a_last_level_is_solved_by_iterations(self):
+        gauge = self.session.upload(naive.random_su3(self.rng, (16, 4, 4, 8, 4), 0.35))
+        self.assertLessEqual(self.cycles(TWISTED, gauge, multigrid_levels=2, multigrid_aggregate=2, **SMALL), 16)
+
+    def test_a_free_field_whose_vectors_depend_on_each_other_converges(self):
+        gauge = self.session.upload(naive.unit_links(self.dims))
+        action = quarkd.Action("wilson", mass=1e-3, boundary=(1, 1, 1, 1))
+        self.assertLessEqual(self.cycles(action, gauge), 24)
+
+    def test_a_nan_source_fails_alone(self):
+        sources = self.noise(4, 3, count=3)
+        sources[1, 0, 0, 0, 0, 0, 0] = np.nan
+        futures = [self.gauge.submit(CLOVER, b, solver="multigrid", **SMALL) for b in sources]
+        with self.refused("NaN", quarkd.Error):
+            futures[1].result()
+        for i in 0, 2:
+            self.close(self.gauge.apply(CLOVER, futures[i].result()), sources[i], 1e-9)
+
+    def test_a_heavy_propagator_meets_the_slice_rule(self):
+        gauge = self.session.upload(naive.random_su3(self.rng, (48, 4, 4, 4, 4), 0.35))
+        action, b = quarkd.Action("wilson", mass=1.5), np.zeros((48, 4, 4, 4, 4, 3), complex)
+        b[0, 0, 0, 0, 0, 0] = 1
+        x, wanted = gauge.solve(action, b, solver="multigrid", **SMALL), gauge.solve(action, b, tolerance=1e-13)
+        for got, right in zip(x, wanted, strict=True):
+            self.assertLessEqual(np.linalg.norm(got - right), 1e-5 * np.linalg.norm(right))
+
+
+class Keeping(MultigridCase):
+    def test_one_set_up_serves_sessions_nearby_masses_and_both_signs_of_mu(self):
+        sessions = [self.daemon.connect() for _ in range(3)]
+        b = self.noise(4, 3)
+        gauges = [s.upload(self.links) for s in sessions]
+        futures = [u.submit(TWISTED, b, solver="multigrid", **SMALL) for u in gauges]
+        for session, future in zip(sessions, futures, strict=True):
+            self.close(self.gauge.apply(TWISTED, future.result()), b, 1e-9)
+            session.close()
+        self.assertEqual(self.built(), (1, 1))
+        self.cycles(dataclasses.replace(TWISTED, mu=-0.01), **SMALL)
+        self.cycles(TWISTED, system={"matrix": "normal"}, **SMALL)
+        self.assertEqual(self.built(), (1, 2))
+        self.cycles(dataclasses.replace(CLOVER, mass=-0.26), **SMALL)
+        self.assertEqual(self.built(), (1, 3))
+        self.cycles(dataclasses.replace(CLOVER, mass=0.3), **SMALL)
+        self.cycles(dataclasses.replace(CLOVER, csw=1), **SMALL)
+        self.assertEqual(self.built(), (3, 5))
+        self.cycles(CLOVER, solver="auto")
+        self.assertEqual(self.built(), (3, 5))
+
+    def test_another_solve_takes_over_a_cancelled_set_up(self):
+        gauge = self.session.upload(naive.random_su3(self.rng, (8, 8, 8, 8, 4), 0.35))
+        b = naive.gaussian(self.rng, 8, 8, 8, 8, 4, 3)
+        first, second = (gauge.submit(CLOVER, b, solver="multigrid", **SMALL) for _ in range(2))
+        while self.session.status()["jobs_running"] < 2 and not second.done():
+            time.sleep(0.001)
+        first.cancel()
+        self.close(gauge.apply(CLOVER, second.result()), b, 1e-9)
+        self.assertEqual(self.built(), (1, 1))
+        self.assertLessEqual(second.report.iterations, 24)
+
+    def solvers_used(self, *words, daemon=None):
+        quarkd.write_gauge(self.folder / "u", self.links, "ildg")
+        np.save(self.folder / "b.npy", self.noise(4, 3))
+        given = ["solve", "--gauge", "u", "--in", "b.npy", "--out", "x.npy", "--solver", "multigrid", "--json", *words]
+        report = json.loads(self.quarkctl(*given, daemon=daemon).stdout)
+        self.assertLessEqual(report["residual"], 1e-10)
+        return [stage["solver"] for stage in report["stages"]]
+
+    def test_an_exceptional_field_hands_over_to_a_krylov_solver(self):
+        """Beyond the critical mass the spectrum surrounds the origin. Far beyond it, the set-up overflows."""
+        self.assertEqual(self.solvers_used("--action", "wilson", "--mass", "-0.2"), ["multigrid"])
+        self.assertEqual(self.solvers_used("--action", "wilson", "--mass", "-1.6"), ["multigrid", "cg"])
+        self.assertEqual(self.solvers_used("--action", "wilson", "--mass", "-2.5")[-1], "cg")
+
+    def test_a_solve_without_room_for_a_hierarchy_goes_on_without(self):
+        with self.own_daemon("--device-memory", "5") as (daemon, session):
+            self.assertEqual(self.solvers_used("--action", "wilson", "--mass", "0", daemon=daemon), ["bicgstab"])
+            self.assertEqual(session.status()["hierarchies_built"], 0)
+
+    def test_hierarchies_are_evicted_for_others_and_built_again(self):
+        with self.own_daemon("--device-memory", "32") as (_, session):
+            gauge = session.upload(self.links)
+            for csw in *np.linspace(0.5, 1.2, 10), 0.5:
+                self.assertLessEqual(self.cycles(dataclasses.replace(CLOVER, csw=csw), gauge, **SMALL), 16)
+            self.assertEqual(session.status()["hierarchies_built"], 11)
+
+    def test_every_run_of_the_propagator_benchmark_pays_for_its_set_up(self):
+        self.quarkctl("bench", "propagator", "--dims", "4", "--kappa", "0.12", "--solver", "multigrid")
+        self.assertEqual(self.built(), (4, 4))
+
+    def test_what_multigrid_cannot_do_is_refused(self):
+        b = self.noise(4, 3)
+        for words, options in (
+            ("only the solver multigrid", {"solver": "gcr", "multigrid_levels": 2}),
+            ("2 or 3 levels", {"multigrid_levels": 4}),
+            ("multiples of 4", {"multigrid_vectors": 10}),
+            ("2 to 16 sites", {"multigrid_aggregate": 1}),
+            ("needs even-odd", {"schur": "none"}),
+            ("solved by cg", {"matrix": "normal", "sites": "even"}),
+        ):
+            with self.refused(words):
+                self.gauge.solve(CLOVER, b, **{"solver": "multigrid"} | options)
+        with self.refused("one flavour of wilson"):
+            self.gauge.solve(quarkd.Action("staggered", mass=0.1), self.noise(3), solver="multigrid")
