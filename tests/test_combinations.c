@@ -117,7 +117,7 @@ static void longer_cycles_and_preconditioners_save_iterations(void **state)
     const quarkd_action a = plain_action(QUARKD_WILSON, 0.1);
     quarkd_options o = QUARKD_OPTIONS_INIT;
     o.cycle_length = 5;
-    FAILS(quarkd_solve(p.gauge, &a, &o, p.in, p.out, NULL, &err), QUARKD_INVALID, "only gcr and bicgstab-l");
+    FAILS(quarkd_solve(p.gauge, &a, &o, p.in, p.out, NULL, &err), QUARKD_INVALID, "only gcr, multigrid and bicgstab-l");
     o.solver = QUARKD_BICGSTAB_L;
     FAILS(quarkd_solve(p.gauge, &a, &o, p.in, p.out, NULL, &err), QUARKD_INVALID, "from 1 to 4");
     o.cycle_length = o.mr_steps = 2;
