@@ -159,7 +159,7 @@ class Keeping(MultigridCase):
             self.assertEqual(session.status()["hierarchies_built"], 11)
 
     def test_every_run_of_the_propagator_benchmark_pays_for_its_set_up(self):
-        self.quarkctl("bench", "propagator", "--dims", "4", "--kappa", "0.12", "--solver", "multigrid")
+        self.quarkctl("bench", "propagator", "--dims", "4,4,4,8", "--kappa", "0.12", "--solver", "multigrid")
         self.assertEqual(self.built(), (4, 4))
 
     def test_what_multigrid_cannot_do_is_refused(self):
