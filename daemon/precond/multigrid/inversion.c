@@ -1,11 +1,10 @@
 #include "precond/multigrid/inversion.h"
 
+#include "base/host_thread.h"
 #include "base/lapack.h"
 #include "precond/multigrid/levels.h"
 
 #include <complex.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 /* Round 0 inverts the site matrices and fetches this rank's rows of the last level. Round 1 waits for the thread that
@@ -16,9 +15,7 @@ typedef struct {
     coarse_inverses inverses;
     double *scratch;
     double complex *whole; /* by columns */
-    pthread_t thread;
-    bool started, succeeded;
-    atomic_bool finished;
+    host_thread thread;
 } inversion;
 
 static size_t rows_bytes(const hierarchy *h)
@@ -49,12 +46,10 @@ static double complex *element(const inversion *s, size_t i)
     return s->whole + i / rows * (size_t)s->hierarchy.last_size + rank * rows + i % rows;
 }
 
-static void *invert_whole(void *context)
+static bool invert_whole(void *context)
 {
     inversion *s = context;
-    s->succeeded = invert_matrix(s->hierarchy.last_size, s->whole);
-    s->finished = true;
-    return NULL;
+    return invert_matrix(s->hierarchy.last_size, s->whole);
 }
 
 static void start_inverting(inversion *s)
@@ -68,13 +63,12 @@ static void start_inverting(inversion *s)
         comms_sum(s->task.single.context.device->comms, sides, (double *)(s->whole + column * size), 2 * (int)size);
         s->whole[column * size + column] += s->inverses.diagonal + I * (column / vectors % 2 ? -1 : 1) * s->inverses.mu;
     }
-    if (!(s->started = pthread_create(&s->thread, NULL, invert_whole, s) == 0))
-        invert_whole(s);
+    host_thread_start(&s->thread, invert_whole, s);
 }
 
 static bool host_is_done(task *t)
 {
-    return t->round != 1 || comms_all(t->single.context.device->comms, ((inversion *)t)->finished);
+    return t->round != 1 || comms_all(t->single.context.device->comms, ((inversion *)t)->thread.finished);
 }
 
 static quarkd_status conclude(task *t, quarkd_error *err)
@@ -86,7 +80,7 @@ static quarkd_status conclude(task *t, quarkd_error *err)
         start_inverting(s);
         return QUARKD_OK;
     }
-    if (!comms_all(t->single.context.device->comms, s->succeeded))
+    if (!comms_all(t->single.context.device->comms, s->thread.succeeded))
         return fail(err, QUARKD_SINGULAR, "the last level of multigrid is singular");
     for (size_t i = 0; i < rows_bytes(&s->hierarchy) / sizeof(float complex); i++)
         ((float complex *)t->pinned.data)[i] = (float complex) * element(s, i);
@@ -96,8 +90,7 @@ static quarkd_status conclude(task *t, quarkd_error *err)
 static void destroy(task *t)
 {
     inversion *s = (inversion *)t;
-    if (s->started)
-        pthread_join(s->thread, NULL);
+    host_thread_join(&s->thread);
     free(s->whole);
 }
 

@@ -28,14 +28,12 @@ static quarkd_status conclude_round(task *t, quarkd_error *err)
 static bool host_is_done(task *t)
 {
     subspace *s = (subspace *)t;
-    return !s->host_work.work || comms_all(t->single.context.device->comms, s->host_work.finished);
+    return !s->host_work.work || comms_all(t->single.context.device->comms, s->host_work.thread.finished);
 }
 
 static void end_host_work(subspace *s)
 {
-    if (s->host_work.started)
-        pthread_join(s->host_work.thread, NULL);
-    s->host_work.started = false;
+    host_thread_join(&s->host_work.thread);
     s->host_work.work = NULL;
 }
 
@@ -92,12 +90,10 @@ double subspace_seconds(const subspace *s, double passes)
 
 /* ---- On the host ---- */
 
-static void *think(void *context)
+static bool run_host_work(void *context)
 {
     subspace *s = context;
-    s->host_work.succeeded = s->host_work.work(s);
-    s->host_work.finished = true;
-    return NULL;
+    return s->host_work.work(s);
 }
 
 static quarkd_status refuse_numbers(quarkd_error *err)
@@ -110,7 +106,7 @@ static quarkd_status share_host_result(subspace *s, quarkd_error *err)
     comms *c = s->device->comms;
     end_host_work(s);
     comms_broadcast(c, 0, s->host_work.result, s->host_work.bytes);
-    return comms_all(c, s->host_work.succeeded) ? s->then(s, err) : refuse_numbers(err);
+    return comms_all(c, s->host_work.thread.succeeded) ? s->then(s, err) : refuse_numbers(err);
 }
 
 quarkd_status subspace_run_on_host(subspace *s, bool (*work)(subspace *), void *result, size_t bytes, step *then)
@@ -118,9 +114,10 @@ quarkd_status subspace_run_on_host(subspace *s, bool (*work)(subspace *), void *
     s->host_work.work = work;
     s->host_work.result = result;
     s->host_work.bytes = bytes;
-    s->host_work.finished = s->host_work.succeeded = s->device->comms->rank;
-    if (!s->host_work.finished && !(s->host_work.started = pthread_create(&s->host_work.thread, NULL, think, s) == 0))
-        think(s);
+    if (s->device->comms->rank == 0)
+        host_thread_start(&s->host_work.thread, run_host_work, s);
+    else
+        s->host_work.thread.finished = s->host_work.thread.succeeded = true;
     s->then = then;
     return subspace_round(s, NULL, share_host_result);
 }

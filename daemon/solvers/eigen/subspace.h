@@ -3,11 +3,10 @@
  * Its operations take rounds of the task. Each is given the step that follows it, so an algorithm is a chain of steps
  * which ends by setting the task's `done`. The task's own struct starts with this one. */
 #pragma once
+#include "base/host_thread.h"
 #include "lattice/dense.h"
 #include "lattice/task.h"
 #include "solvers/operator.h"
-#include <pthread.h>
-#include <stdatomic.h>
 
 enum { BLOCK = 8 };
 
@@ -57,12 +56,10 @@ struct subspace {
         step *then;
     } measuring;
     struct {
-        pthread_t thread;
         bool (*work)(subspace *);
         void *result;
         size_t bytes;
-        bool started, succeeded;
-        atomic_bool finished;
+        host_thread thread;
     } host_work;
 
     const scalar *overlaps; /* the last that were computed */
