@@ -11,7 +11,6 @@ typedef struct {
     plain_room room;
 } coarse_context;
 
-/* `inverses` may be NULL for work that applies none. */
 void coarse_context_init(coarse_context *, const launch_context *fine, const hierarchy *, const coarse_inverses *);
 
 /* Makes room for the halos of level 1, for the widest batch. */

@@ -9,8 +9,10 @@ enum { WIDEST = 16, DAMPINGS = 2, IMPROVEMENTS = 2, COARSE_IMPROVEMENTS = 2 };
 /* A slot has three vectors on both parities, which lie in a row. V_WORK0 and V_WORK1 are the halves of the last. */
 enum { IN = V_T, IN_ODD, OUT, OUT_ODD };
 
-/* The first nine stages each find one kind of coarse matrix, for all columns. */
+/* Stage PROBE_HOPS + 2 mu + p finds the hops along mu that start from aggregates whose coordinate has the parity p. The
+ * stages run in the order that stage_after gives, starting from DAMP. */
 typedef enum {
+    PROBE_HOPS = 0,
     PROBE_SITE = SITE_MATRIX,
     SEPARATE,
     DAMP,
@@ -209,7 +211,7 @@ static stage stage_after(set_up *s)
     if (s->stage == DAMP || s->stage == IMPROVE)
         return ORTHONORMALISE;
     if (s->stage != SEPARATE)
-        return s->stage == ORTHONORMALISE ? 0 : s->stage + 1;
+        return s->stage == ORTHONORMALISE ? PROBE_HOPS : s->stage + 1;
     return s->improvements++ < IMPROVEMENTS ? IMPROVE : s->hierarchy.second.vectors ? IMPROVE_COARSE : PROBE_LAST;
 }
 
