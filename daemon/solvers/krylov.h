@@ -15,7 +15,9 @@ typedef struct {
     void (*apply)(launch_context *, const krylov_problem *, int z, int r);
     uint64_t room;  /* It takes so many bytes in each slot's SPARE_VECTOR. */
     uint64_t forms; /* It applies these forms of the operator besides K, as the operator's binder knows them. */
-    uint64_t parameters[32]; /* They are all that its launches depend on, so solves that differ in them run apart. */
+    /* These are all that its launches depend on, so solves that differ in them run apart. Two that are equal on one
+     * rank must be equal on every rank. */
+    uint64_t parameters[48];
 } approximate_inverse;
 
 /* Everything that the launches depend on. Solves whose problems are equal as bytes can share a batch. */

@@ -74,6 +74,39 @@ static unsigned faulty_launch(backend *b, stream *s, const launch *l)
     return real_launch(b, s, &altered);
 }
 
+static void *(*real_allocate)(backend *, memory_kind, size_t);
+static bool recycles;
+static struct block {
+    void *data;
+    size_t bytes;
+    memory_kind kind;
+    bool idle;
+} blocks[4096];
+
+/* With UNEVEN_ADDRESSES the first rank gets a freed block back whenever one has the right size, and no other does. */
+static void *uneven_allocate(backend *b, memory_kind kind, size_t bytes)
+{
+    struct block *found = blocks;
+    while (found->data && !(found->idle && found->kind == kind && found->bytes == bytes))
+        found++;
+    *found = (struct block){found->data ? found->data : real_allocate(b, kind, bytes), bytes, kind};
+    return found->data;
+}
+
+static void uneven_release(backend *b, memory_kind kind, void *data)
+{
+    for (struct block *block = blocks; block->data; block++)
+        block->idle |= recycles && block->data == data;
+}
+
+static void make_addresses_uneven(backend *b, const backend_settings *settings)
+{
+    real_allocate = b->allocate;
+    recycles = settings->local_rank == 0;
+    b->allocate = uneven_allocate;
+    b->release = uneven_release;
+}
+
 #define WRAP(create)                                                                                \
     quarkd_status __real_##create(const backend_settings *, backend **, quarkd_error *);            \
     quarkd_status __wrap_##create(const backend_settings *settings, backend **b, quarkd_error *err) \
@@ -83,6 +116,8 @@ static unsigned faulty_launch(backend *b, stream *s, const launch *l)
         real_prepare = (*b)->prepare;                                                               \
         (*b)->prepare = slow_prepare;                                                               \
         (*b)->launch = faulty_launch;                                                               \
+        if (getenv("UNEVEN_ADDRESSES"))                                                             \
+            make_addresses_uneven(*b, settings);                                                    \
         return QUARKD_OK;                                                                           \
     }
 

@@ -3,10 +3,11 @@
 import dataclasses
 import json
 import time
+import unittest
 
 import naive
 import numpy as np
-from support import Case
+from support import HAS_MPI, Case
 
 import quarkd
 
@@ -161,6 +162,15 @@ class Keeping(MultigridCase):
     def test_every_run_of_the_propagator_benchmark_pays_for_its_set_up(self):
         self.quarkctl("bench", "propagator", "--dims", "4,4,4,8", "--kappa", "0.12", "--solver", "multigrid")
         self.assertEqual(self.built(), (4, 4))
+
+    @unittest.skipUnless(HAS_MPI, "needs MPI")
+    def test_ranks_stay_in_step_if_only_one_gets_an_old_hierarchys_address_again(self):
+        uneven = {"grid": "1,1,1,2", "program": "../tests/faulty-quarkd", "UNEVEN_ADDRESSES": "1"}
+        with self.own_daemon(**uneven) as (_, session):
+            for seed in range(3):
+                (gauge,) = session.generate(self.dims, 6.0, seed=seed, therm=2)
+                self.assertLessEqual(self.cycles(dataclasses.replace(CLOVER, mass=0), gauge, tune=True, **SMALL), 16)
+                gauge.close()
 
     def test_what_multigrid_cannot_do_is_refused(self):
         b = self.noise(4, 3)

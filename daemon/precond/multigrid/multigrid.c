@@ -25,15 +25,17 @@ typedef struct {
     coarse_inverses inverses;
 } kept_inverses;
 
-/* The inverses are those for M and for M^+. */
+enum { HIERARCHY, INVERSES, ADJOINT_INVERSES, PARTS };
+
+/* Solves are grouped by these bytes. The addresses alone would not do: one rank may get back the memory of an evicted
+ * part where another does not, and the ranks would then group differently. */
 typedef struct {
+    uint64_t ids[PARTS];
     hierarchy hierarchy;
-    coarse_inverses inverses[2];
+    coarse_inverses inverses[2]; /* for M and for M^+ */
 } cycle_parameters;
 
 _Static_assert(sizeof(cycle_parameters) <= sizeof(((approximate_inverse *)0)->parameters), "there is room for them");
-
-enum { HIERARCHY, INVERSES, ADJOINT_INVERSES, PARTS };
 
 typedef struct multigrid {
     preconditioner base;
@@ -157,10 +159,13 @@ static quarkd_solver choose_solver(preconditioner *p, solve_fields *fields)
     m->given_up |= !hierarchy_choose(&lattice, fields->request->multigrid, &m->chosen);
     if (m->given_up || find_parts(m) < PARTS)
         return QUARKD_SOLVER_AUTO;
-    cycle_parameters c = {*hierarchy_of(m)};
-    for (int part = INVERSES; part < PARTS; part++)
-        if (m->parts[part])
+    cycle_parameters c = {{m->parts[HIERARCHY]->id}, *hierarchy_of(m)};
+    for (int part = INVERSES; part < PARTS; part++) {
+        if (m->parts[part]) {
+            c.ids[part] = m->parts[part]->id;
             c.inverses[part - INVERSES] = ((const kept_inverses *)m->parts[part])->inverses;
+        }
+    }
     p->inverse = (approximate_inverse){apply, plain_room_of(&c.hierarchy).bytes,
                                        FORM_BIT(FORM_SCHUR) | FORM_BIT(FORM_SCHUR_LEFT)};
     memcpy(p->inverse.parameters, &c, sizeof c);
