@@ -97,9 +97,10 @@ typedef struct {
 struct backend {
     const char *name;
     char device_name[256];
-    size_t memory;     /* that fields may take, if no other process does */
-    double bandwidth;  /* roughly, in bytes a second: it only sizes blocks of iterations */
-    bool launch_bound; /* small launches cost much more than their arithmetic */
+    size_t memory;      /* that fields may take, if no other process does */
+    double bandwidth;   /* roughly, in bytes a second: it only sizes blocks of iterations */
+    bool launch_bound;  /* small launches cost much more than their arithmetic */
+    bool slow_products; /* It is a GPU without the tensor cores of kernels/tiles.h. */
     backend_counters counters;
     quarkd_error fault;
     launch_list *recording;  /* while launch_list_record runs */

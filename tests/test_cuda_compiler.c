@@ -127,6 +127,27 @@ static void hops_compile_and_keep_their_arrays_in_registers(void **state)
     compiler_destroy(c);
 }
 
+/* Turing has no TF32, and gets the portable version. */
+static void tiles_compile_and_stay_in_registers(void **state)
+{
+    static const kernel_id kernels[] = {KERNEL_basis_restrict, KERNEL_basis_prolong, KERNEL_block_gram,
+                                        KERNEL_coarse_apply,   KERNEL_last_solve,    KERNEL_galerkin_product};
+    compiler *with, *without;
+    OK(compiler_create(HOPPER, NULL, &with, &err));
+    OK(compiler_create(TURING, NULL, &without, &err));
+    for (int i = 0; i < COUNT(kernels); i++) {
+        launch l = launch_on(large, kernels[i], PRECISION_SINGLE);
+        launch_option(&l, OPTION_LINK_REALS, 12);
+        launch_option(&l, OPTION_CLOVER, true);
+        program *portable = compiler_request(without, &l, NULL, WANTED_NOW);
+        printf("%-16s", kernel_table[kernels[i]].name);
+        check_registers(with, compiler_request(with, &l, NULL, WANTED_NOW));
+        await_program(without, portable);
+    }
+    compiler_destroy(with);
+    compiler_destroy(without);
+}
+
 static void staggered_hops_compile_and_keep_their_arrays_in_registers(void **state)
 {
     compiler *c;
@@ -349,6 +370,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kernel_compiles),
+        cmocka_unit_test(tiles_compile_and_stay_in_registers),
         cmocka_unit_test(hops_compile_and_keep_their_arrays_in_registers),
         cmocka_unit_test(staggered_hops_compile_and_keep_their_arrays_in_registers),
         cmocka_unit_test(twisted_and_sliced_hops_compile_and_keep_their_arrays_in_registers),

@@ -1,15 +1,30 @@
-/* The arrays of a multigrid hierarchy, against their definitions. The host's vectors have their sites in the daemon's
- * order. */
+/* The arrays of a multigrid hierarchy and the steps on them, against their definitions. The host's vectors have their
+ * sites by parity. On the CPU all of it is checked a second time, with the tensor cores' kernels emulated. */
 #include "precond/multigrid/inversion.h"
+#include "precond/multigrid/levels.h"
 #include "precond/multigrid/set_up.h"
 #include "support/rig.h"
+#include "support/warps.h"
 
 #include <math.h>
 
-enum { VECTORS = 8, N = 2 * VECTORS };
+/* The last tile of slots is not full, and one slot has its gate shut. */
+enum { WIDTH = 11, SHUT = 3 };
 
-/* The aggregates have 2 or 3 sites along x, and the coarse lattice has 4 along x and t. */
-static const int dims[4] = {10, 4, 2, 8};
+/* The first has aggregates of 2 or 3 sites along x, and 4 of them along x and t. The second has aggregates of an odd
+ * size, and several tiles of rows. */
+static const struct shape {
+    int dims[4];
+    multigrid_wishes wishes;
+} shapes[] = {{{10, 4, 2, 8}, {3, 8, 2}}, {{6, 6, 2, 6}, {3, 36}}}, *shape;
+
+static bool emulates;
+
+#define VECTORS (shape->wishes.vectors)
+#define N (2 * (size_t)VECTORS)
+
+/* A half pair has 11 bits, and so has an operand of a tensor core. */
+static const double rounding = 0x1p-11;
 
 static const action_parameters parameters = {
     QUARKD_TWISTED_CLOVER, .mass = -0.1, 1.2, 0.9, 1.5, .mu = 0.03, .flips = 10};
@@ -26,47 +41,71 @@ static void finish(task *t)
     task_destroy(t);
 }
 
+static memory arrays[2];
 static char *copies[2];
+static geometry fine_lattice;
 
-/* It leaves the arrays on the host. */
+static void point_at(hierarchy *levels, coarse_inverses *inverted, char *first, char *second)
+{
+    hierarchy_lay_out(levels, first);
+    inverses_lay_out(levels, &rig_comms, inverted, second);
+}
+
+static void emulate(kernel_id kernel)
+{
+    if (emulates)
+        warps_emulate(rig->backend, kernel);
+}
+
+static void end_emulation(void)
+{
+    assert_int_equal(warps_end(rig->backend) > 0, emulates);
+    OK(device_health(rig, &err));
+}
+
+/* The operators are built for another mass than they are used with. It leaves the pointers at the host's copies. */
 static int build(void **state)
 {
     rig_start(state);
-    host = lattice_random(dims, 0.5, 1);
+    emulates &= !rig->backend->launch_bound;
+    host = lattice_random(shape->dims, 0.5, 1);
     gauge_field *u = rig_gauge(&host);
-    assert_true(hierarchy_choose(&u->lattice, (multigrid_wishes){3, VECTORS, 2}, &h));
-    inverses =
-        (coarse_inverses){.diagonal = (float)(parameters.mass + 1 + 3 / parameters.anisotropy), (float)parameters.mu};
-    memory arrays[] = {rig_take(hierarchy_lay_out(&h, NULL)),
-                       rig_take(inverses_lay_out(&h, &rig_comms, &inverses, NULL))};
-    hierarchy_lay_out(&h, arrays[0].data);
-    inverses_lay_out(&h, &rig_comms, &inverses, arrays[1].data);
+    fine_lattice = u->lattice;
+    h = hierarchy_choose(&u->lattice, shape->wishes);
+    inverses = (coarse_inverses){.mass = {0.05F, (float)parameters.mu}};
+    arrays[0] = rig_take(hierarchy_lay_out(&h, NULL));
+    arrays[1] = rig_take(inverses_lay_out(&h, &rig_comms, &inverses, NULL));
+    point_at(&h, &inverses, arrays[0].data, arrays[1].data);
+    action_parameters lighter = parameters;
+    lighter.mass -= inverses.mass.shift;
     task *t;
-    OK(set_up_create(u, &parameters, &h, &t, &err));
+    emulate(KERNEL_block_gram);
+    emulate(KERNEL_galerkin_product);
+    OK(set_up_create(u, &lighter, &h, (set_up_start){0}, &t, &err));
     finish(t);
+    end_emulation();
     OK(inversion_create(rig, &u->lattice, &h, &inverses, &t, &err));
     finish(t);
-    EACH (i, 2) {
+    EACH (i, 2)
         rig_copy(copies[i] = malloc(arrays[i].bytes), arrays[i].data, arrays[i].bytes);
-        pool_give(&rig->memory, &arrays[i]);
-    }
-    hierarchy_lay_out(&h, copies[0]);
-    inverses_lay_out(&h, &rig_comms, &inverses, copies[1]);
+    point_at(&h, &inverses, copies[0], copies[1]);
     gauge_field_destroy(u);
     return 0;
 }
 
 static int destroy(void **state)
 {
-    EACH (i, 2)
+    EACH (i, 2) {
         free(copies[i]);
+        pool_give(&rig->memory, &arrays[i]);
+    }
     lattice_free(&host);
     return rig_stop(state);
 }
 
-static number element(const float *array, size_t i)
+static number element(const half_pair *array, size_t i)
 {
-    return array[2 * i] + I * array[2 * i + 1];
+    return pair_part(array[i], false) + I * pair_part(array[i], true);
 }
 
 static void coordinates_of(const int *extent, size_t n, int x[4])
@@ -83,54 +122,76 @@ static size_t place_of(const int *extent, const int x[4], bool by_parity)
     return by_parity ? (size_t)((x[0] + x[1] + x[2] + x[3]) % 2) * count_sites(extent) / 2 + n / 2 : n;
 }
 
-static size_t fine_length(const aggregation *a)
+static number *seeded_vector(size_t length, uint64_t seed)
 {
-    return count_sites(a->fine) * 2 * (size_t)a->rows;
+    number *v = zeros_or_exit(length, sizeof *v);
+    for (size_t i = 0; i < length; i++)
+        v[i] = uniform(&seed) + I * uniform(&seed);
+    return v;
 }
 
 static number *random_vector(size_t length)
 {
-    number *v = zeros_or_exit(length, sizeof *v);
-    uint64_t seed = length;
-    for (size_t i = 0; i < length; i++)
-        v[i] = uniform(&seed) + I * uniform(&seed);
-    return v;
+    return seeded_vector(length, length);
+}
+
+/* A row of a blocked vector: its place in a fine vector by parity, and that of its block in a coarse one. */
+typedef struct {
+    size_t fine, coarse;
+} blocked_row;
+
+static blocked_row *list_rows(const aggregation *a)
+{
+    blocked_row *rows = zeros_or_exit(fine_length(a), sizeof *rows), *next = rows;
+    for (size_t part = 0; part < 4 * count_sites(a->coarse); part++) {
+        const size_t parity = part % 2, chirality = part / 2 % 2;
+        int c[4], x[4];
+        coordinates_of(a->coarse, part / 4, c);
+        for (size_t n = 0; n < count_sites(a->fine); n++) {
+            coordinates_of(a->fine, n, x);
+            bool inside = (size_t)(x[0] + x[1] + x[2] + x[3]) % 2 == parity;
+            EACH (mu, 4)
+                inside &=
+                    c[mu] * a->fine[mu] / a->coarse[mu] <= x[mu] && x[mu] < (c[mu] + 1) * a->fine[mu] / a->coarse[mu];
+            for (size_t i = 0; inside && i < (size_t)a->rows; i++)
+                *next++ = (blocked_row){(2 * place_of(a->fine, x, true) + chirality) * (size_t)a->rows + i,
+                                        place_of(a->coarse, c, !a->is_last) * N + chirality * N / 2};
+        }
+    }
+    return rows;
 }
 
 /* Gives P v, or P^+ v, and frees v. */
 static number *transfer(const aggregation *a, number *v, bool adjoint)
 {
     number *out = zeros_or_exit(adjoint ? count_sites(a->coarse) * N : fine_length(a), sizeof *out);
-    for (size_t n = 0; n < count_sites(a->fine); n++) {
-        int x[4], c[4] = {0};
-        coordinates_of(a->fine, n, x);
-        EACH (mu, 4)
-            while ((c[mu] + 1) * a->fine[mu] / a->coarse[mu] <= x[mu])
-                c[mu]++;
-        EACH (row, 2 * a->rows) {
-            EACH (j, VECTORS) {
-                const size_t fine = place_of(a->fine, x, true) * 2 * (size_t)a->rows + (size_t)row;
-                const size_t coarse = place_of(a->coarse, c, !a->is_last) * N + (size_t)(row / a->rows * VECTORS + j);
-                const number p = element(a->basis, fine * VECTORS + (size_t)j);
-                out[adjoint ? coarse : fine] += adjoint ? conj(p) * v[fine] : p * v[coarse];
-            }
-        }
+    blocked_row *rows = list_rows(a);
+    for (size_t i = 0; i < fine_length(a) * N / 2; i++) {
+        const size_t fine = rows[i / (N / 2)].fine, coarse = rows[i / (N / 2)].coarse + i % (N / 2);
+        const number p = element(a->basis, i);
+        out[adjoint ? coarse : fine] += adjoint ? conj(p) * v[fine] : p * v[coarse];
     }
+    free(rows);
     free(v);
     return out;
 }
 
 /* It frees both. */
-static void assert_same(number *got, number *wanted, size_t length)
+static void assert_within(number *got, number *wanted, size_t length, double tolerance)
 {
     double difference = 0, size = 0;
     for (size_t i = 0; i < length; i++) {
         difference += modulus2(got[i] - wanted[i]);
         size += modulus2(wanted[i]);
     }
-    REQUIRE(size > 0 && sqrt(difference / size) < 3e-6, "they differ by %g", sqrt(difference / size));
+    REQUIRE(size > 0 && sqrt(difference / size) < tolerance, "they differ by %g", sqrt(difference / size));
     free(got);
     free(wanted);
+}
+
+static void assert_same(number *got, number *wanted, size_t length)
+{
+    assert_within(got, wanted, length, rounding);
 }
 
 static number *dirac(number *v)
@@ -147,8 +208,8 @@ static number *dirac(number *v)
     for (int back = 0; back < 2; back++) {
         for (size_t n = 0; n < host.sites; n++) {
             int x[4];
-            coordinates_of(dims, n, x);
-            number *own = v + 12 * place_of(dims, x, true);
+            coordinates_of(shape->dims, n, x);
+            number *own = v + 12 * place_of(shape->dims, x, true);
             memcpy(back ? own : in + 12 * n, back ? out + 12 * n : own, 12 * sizeof *v);
         }
         if (!back)
@@ -158,7 +219,7 @@ static number *dirac(number *v)
     return v;
 }
 
-static void add_product(number *out, const float *matrix, size_t start, size_t size, const number *in)
+static void add_product(number *out, const half_pair *matrix, size_t start, size_t size, const number *in)
 {
     for (size_t i = 0; i < size * size; i++)
         out[i % size] += element(matrix, start + i) * in[i / size];
@@ -168,7 +229,7 @@ static number *with_mass_term(const number *v, size_t length)
 {
     number *out = zeros_or_exit(length, sizeof *out);
     for (size_t i = 0; i < length; i++)
-        out[i] = (inverses.diagonal + (i / VECTORS % 2 ? -I : I) * inverses.mu) * v[i];
+        out[i] = (inverses.mass.shift + (i / (N / 2) % 2 ? -I : I) * inverses.mass.mu) * v[i];
     return out;
 }
 
@@ -233,22 +294,261 @@ static void inverses_invert(void **state)
     free(applied);
 }
 
+/* ---- The steps of a cycle, on a batch ---- */
+
+typedef struct {
+    hierarchy hierarchy;
+    coarse_inverses inverses;
+    coarse_context coarse;
+    memory table, rooms;
+} rig_batch;
+
+static void batch_open(rig_batch *b, kernel_id kernel, int flavours)
+{
+    *b = (rig_batch){h, inverses, .table = rig_take(WIDTH * sizeof(slot))};
+    point_at(&b->hierarchy, &b->inverses, arrays[0].data, arrays[1].data);
+    b->hierarchy = with_flavours(b->hierarchy, flavours);
+    const size_t room = plain_room_of(&b->hierarchy).bytes;
+    b->rooms = rig_take(WIDTH * room);
+    launch_context l = {rig, rig->setup, &fine_lattice, (slot *)b->table.data, WIDTH, GATE_OPEN};
+    EACH (i, WIDTH) {
+        slot own = {i == SHUT ? 0 : GATE_OPEN};
+        own.vector[SPARE_VECTOR] = b->rooms.data + (size_t)i * room;
+        slot_table_write(&l, i, &own);
+    }
+    coarse_context_init(&b->coarse, &l, &b->hierarchy, &b->inverses);
+    emulate(kernel);
+}
+
+static void batch_close(rig_batch *b)
+{
+    end_emulation();
+    pool_give(&rig->memory, &b->table);
+    pool_give(&rig->memory, &b->rooms);
+}
+
+static char *place_in_room(const rig_batch *b, int i, plain_offset offset)
+{
+    return b->rooms.data + (size_t)i * b->coarse.room.bytes + offset * sizeof(float complex);
+}
+
+/* Each slot gets its seeded_vector, in the order of `rows` if those are given. The first gets a NaN too. */
+static void fill_slots(const rig_batch *b, plain_offset offset, size_t length, const blocked_row *rows)
+{
+    float complex *floats = zeros_or_exit(length, sizeof *floats);
+    EACH (i, WIDTH) {
+        number *v = seeded_vector(length, (uint64_t)i);
+        for (size_t k = 0; k < length; k++)
+            floats[k] = i || k ? (float complex)v[rows ? rows[k].fine : k] : NAN;
+        rig_copy(place_in_room(b, i, offset), floats, length * sizeof *floats);
+        free(v);
+    }
+    free(floats);
+}
+
+static number *slot_vector(const rig_batch *b, int i, plain_offset offset, size_t length, const blocked_row *rows)
+{
+    float complex *floats = zeros_or_exit(length, sizeof *floats);
+    number *v = zeros_or_exit(length, sizeof *v);
+    rig_copy(floats, place_in_room(b, i, offset), length * sizeof *floats);
+    for (size_t k = 0; k < length; k++)
+        v[rows ? rows[k].fine : k] = floats[k];
+    free(floats);
+    return v;
+}
+
+/* Compares a slot's vector, and frees `wanted`. The shut slot's must still be zero. */
+static void check_slot(const rig_batch *b, int i, plain_offset offset, size_t length, const blocked_row *rows,
+                       number *wanted)
+{
+    number *got = slot_vector(b, i, offset, length, rows);
+    for (size_t k = 0; k < length && i == SHUT; k++)
+        got[k] += wanted[k];
+    assert_same(got, wanted, length);
+}
+
+static number *on_parity(number *v, size_t length, int parity)
+{
+    for (size_t i = 0; i < length; i++)
+        v[i] = parity == BOTH_PARITIES || parity == (2 * i >= length) ? v[i] : 0;
+    return v;
+}
+
+static void check_transfer(int level, int parity, bool restricts)
+{
+    rig_batch b;
+    batch_open(&b, restricts ? KERNEL_basis_restrict : KERNEL_basis_prolong, 1);
+    const aggregation *a = level ? &h.second : &h.first, *by = level ? &b.hierarchy.second : &b.hierarchy.first;
+    const plain_offset fine = b.coarse.room.fine, coarse = b.coarse.room.source;
+    const size_t long_side = fine_length(a), short_side = count_sites(a->coarse) * N;
+    blocked_row *rows = list_rows(a);
+    if (restricts) {
+        fill_slots(&b, fine, long_side, rows);
+        restrict_vector(&b.coarse.context, by, coarse, fine, parity);
+    } else {
+        fill_slots(&b, coarse, short_side, NULL);
+        prolong_vector(&b.coarse.context, by, fine, coarse, parity);
+    }
+    for (int i = 1; i < WIDTH; i++) {
+        if (restricts)
+            check_slot(&b, i, coarse, short_side, NULL,
+                       transfer(a, on_parity(seeded_vector(long_side, (uint64_t)i), long_side, parity), true));
+        else
+            check_slot(&b, i, fine, long_side, rows,
+                       on_parity(transfer(a, seeded_vector(short_side, (uint64_t)i), false), long_side, parity));
+    }
+    free(rows);
+    batch_close(&b);
+}
+
+static void transfers_are_products_with_the_prolongators(void **state)
+{
+    EACH (i, 12)
+        check_transfer(i % 2, i / 4, i / 2 % 2);
+}
+
+static void the_coarse_step_applies_level_one(void **state)
+{
+    rig_batch b;
+    batch_open(&b, KERNEL_coarse_apply, 1);
+    const size_t length = coarse_length(&h);
+    const plain_offset in = b.coarse.room.source, out = b.coarse.room.solution;
+    fill_slots(&b, in, length, NULL);
+    EACH (parity, 2)
+        coarse_run(&b.coarse, (coarse_step){parity, out, in, in, SITE_TERM, -2, {0.5F, 0.25F}, {in, in}});
+    for (int i = 1; i < WIDTH; i++) {
+        number *wanted = level_one(seeded_vector(length, (uint64_t)i), 0), *v = seeded_vector(length, (uint64_t)i);
+        for (size_t k = 0; k < length; k++)
+            wanted[k] = 0.75 * v[k] - 2 * wanted[k];
+        check_slot(&b, i, out, length, NULL, wanted);
+        free(v);
+    }
+    batch_close(&b);
+}
+
+static void the_last_solve_applies_the_inverse(void **state)
+{
+    rig_batch b;
+    batch_open(&b, KERNEL_last_solve, 1);
+    const size_t length = (size_t)h.last_size;
+    fill_slots(&b, b.coarse.room.last_source, length, NULL);
+    solve_last_level(&b.coarse, b.coarse.room.last_solution, b.coarse.room.last_source);
+    for (int i = 1; i < WIDTH; i++) {
+        number *wanted = zeros_or_exit(length, sizeof *wanted), *v = seeded_vector(length, (uint64_t)i);
+        add_product(wanted, inverses.last, 0, length, v);
+        check_slot(&b, i, b.coarse.room.last_solution, length, NULL, wanted);
+        free(v);
+    }
+    batch_close(&b);
+}
+
+/* Gives one flavour of a doublet on level 1. */
+static number *flavour_of(const number *doublet, size_t flavour)
+{
+    number *v = zeros_or_exit(coarse_length(&h), sizeof *v);
+    for (size_t k = 0; k < coarse_length(&h); k++)
+        v[k] = doublet[(k / N * 2 + flavour) * N + k % N];
+    return v;
+}
+
+/* Applies level 1 to each flavour, with the opposite twist for the second, and subtracts epsilon times the other. */
+static number *doublet_level_one(number *v, double epsilon)
+{
+    number *out = zeros_or_exit(2 * coarse_length(&h), sizeof *out);
+    for (size_t flavour = 0; flavour < 2; flavour++) {
+        number *own = level_one(flavour_of(v, flavour), 0), *other = flavour_of(v, 1 - flavour);
+        for (size_t k = 0; k < coarse_length(&h); k++)
+            out[(k / N * 2 + flavour) * N + k % N] = own[k] - epsilon * other[k];
+        inverses.mass.mu *= -1;
+        free(own);
+        free(other);
+    }
+    free(v);
+    return out;
+}
+
+static void a_doublet_has_its_mass_term_on_every_level(void **state)
+{
+    rig_batch b;
+    batch_open(&b, KERNEL_coarse_apply, 2);
+    emulate(KERNEL_basis_restrict);
+    emulate(KERNEL_basis_prolong);
+    b.inverses.mass.epsilon = 0.2F;
+    memory own = rig_take(inverses_lay_out(&b.hierarchy, &rig_comms, &b.inverses, NULL));
+    inverses_lay_out(&b.hierarchy, &rig_comms, &b.inverses, own.data);
+    task *t;
+    OK(inversion_create(rig, &fine_lattice, &b.hierarchy, &b.inverses, &t, &err));
+    finish(t);
+
+    coarse_context *c = &b.coarse;
+    const plain_room *r = &c->room;
+    const size_t length = coarse_length(&b.hierarchy), last = (size_t)b.hierarchy.last_size;
+    fill_slots(&b, r->source, length, NULL);
+    EACH (parity, 2) {
+        coarse_run(c, (coarse_step){parity, r->solution, r->source, r->source, SITE_TERM, 1});
+        coarse_run(c, (coarse_step){parity, r->temporary[0], NO_PLAIN_VECTOR, r->source, SITE_TERM, 1});
+        coarse_run(c, (coarse_step){parity, r->temporary[1], NO_PLAIN_VECTOR, r->temporary[0], SITE_INVERSE, 1});
+    }
+    check_slot(&b, WIDTH - 1, r->solution, length, NULL, doublet_level_one(seeded_vector(length, WIDTH - 1), 0.2));
+    check_slot(&b, WIDTH - 1, r->temporary[1], length, NULL, seeded_vector(length, WIDTH - 1));
+
+    /* P^+ (level 1) P undoes the last level's inverse. Each of the four products rounds. */
+    fill_slots(&b, r->last_source, last, NULL);
+    solve_last_level(c, r->last_solution, r->last_source);
+    prolong_vector(&c->context, &b.hierarchy.second, r->temporary[1], r->last_solution, BOTH_PARITIES);
+    from_blocked(c, r->source, BOTH_PARITIES);
+    EACH (parity, 2)
+        coarse_run(c, (coarse_step){parity, r->solution, r->source, r->source, SITE_TERM, 1});
+    to_blocked(c, r->solution, BOTH_PARITIES);
+    restrict_vector(&c->context, &b.hierarchy.second, r->last_solution, r->temporary[1], BOTH_PARITIES);
+    assert_within(slot_vector(&b, WIDTH - 1, r->last_solution, last, NULL), seeded_vector(last, WIDTH - 1), last,
+                  4 * rounding);
+    pool_give(&rig->memory, &own);
+    batch_close(&b);
+}
+
+/* ---- The choices ---- */
+
+static void half_pairs_round_to_nearest_and_saturate(void **state)
+{
+    static const float given[] = {0, 1, -1.0004F, 1.0006F, 1e-7F, -1e-7F, 1e9F, -INFINITY, 0x1p-20F};
+    static const float wanted[] = {0, 1, -1, 1 + 0x1p-10F, 0, 0, 1023.5F, -1023.5F, 0x1p-20F};
+    EACH (i, COUNT(given))
+        assert_true(element((half_pair[]){pair_of(given[i], -given[i])}, 0) == wanted[i] - I * wanted[i]);
+    assert_true(fabsf(pair_part(pair_of(NAN, 0), false)) == 1023.5F);
+}
+
 static void every_even_lattice_has_a_hierarchy(void **state)
 {
     for (int extent = 2; extent <= 96; extent += 2) {
         const geometry g = geometry_of((int[]){extent, extent, extent, 96}, &rig_comms);
-        hierarchy chosen;
-        assert_true(hierarchy_choose(&g, (multigrid_wishes){0}, &chosen));
+        hierarchy chosen = hierarchy_choose(&g, (multigrid_wishes){0});
         const int count = chosen.first.coarse[0];
         assert_true(count % 2 == 0 && (extent == 2 || extent / count >= 2) && extent <= 5 * count);
-        assert_true(chosen.last_size > 0 && chosen.last_size <= 1024 && chosen.first.vectors % THREAD_ROWS == 0);
+        assert_true(chosen.last_size > 0 && chosen.last_size <= 1024 && chosen.first.vectors % BASIS_GRAIN == 0);
+        coarse_inverses inverted;
+        const size_t bytes = hierarchy_lay_out(&chosen, NULL) + inverses_lay_out(&chosen, &rig_comms, &inverted, NULL);
+        assert_true(extent < 16 || bytes <= 4000 * count_sites(g.extent));
     }
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(prolongators_are_orthonormal), cmocka_unit_test(coarse_operators_are_galerkin_products),
-        cmocka_unit_test(inverses_invert), cmocka_unit_test(every_even_lattice_has_a_hierarchy)};
-    return RUN_TESTS(tests, build, destroy);
+    const struct CMUnitTest tests[] = {cmocka_unit_test(prolongators_are_orthonormal),
+                                       cmocka_unit_test(coarse_operators_are_galerkin_products),
+                                       cmocka_unit_test(inverses_invert),
+                                       cmocka_unit_test(transfers_are_products_with_the_prolongators),
+                                       cmocka_unit_test(the_coarse_step_applies_level_one),
+                                       cmocka_unit_test(the_last_solve_applies_the_inverse),
+                                       cmocka_unit_test(a_doublet_has_its_mass_term_on_every_level)};
+    const struct CMUnitTest choices[] = {cmocka_unit_test(half_pairs_round_to_nearest_and_saturate),
+                                         cmocka_unit_test(every_even_lattice_has_a_hierarchy)};
+    enter_scratch();
+    int failures = cmocka_run_group_tests(choices, rig_start, rig_stop);
+    EACH (i, 2 * COUNT(shapes)) {
+        shape = &shapes[i / 2];
+        emulates = i % 2;
+        failures += cmocka_run_group_tests(tests, build, destroy);
+    }
+    return leave_scratch(failures);
 }

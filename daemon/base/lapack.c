@@ -2,6 +2,7 @@
 
 #include "base/heap.h"
 
+#include <complex.h>
 #include <math.h>
 
 /* Fortran passes the length of each string after the other arguments. */
@@ -10,9 +11,9 @@ void zheevd_(const char *job, const char *half, const int *n, double _Complex *a
              int *info, size_t, size_t);
 void dsyevd_(const char *job, const char *half, const int *n, double *a, const int *lda, double *w, double *work,
              const int *lwork, int *iwork, const int *liwork, int *info, size_t, size_t);
-void zgetrf_(const int *m, const int *n, double _Complex *a, const int *lda, int *pivots, int *info);
-void zgetri_(const int *n, double _Complex *a, const int *lda, const int *pivots, double _Complex *work,
-             const int *lwork, int *info);
+void dgeev_(const char *left, const char *right, const int *n, double *a, const int *lda, double *re, double *im,
+            double *vl, const int *ldvl, double *vr, const int *ldvr, double *work, const int *lwork, int *info, size_t,
+            size_t);
 void dgeqrf_(const int *m, const int *n, double *a, const int *lda, double *tau, double *work, const int *lwork,
              int *info);
 void dorgqr_(const int *m, const int *n, const int *k, double *a, const int *lda, const double *tau, double *work,
@@ -60,18 +61,24 @@ bool symmetric_eigenpairs(int n, double *matrix, double *values)
     return !failure;
 }
 
-bool invert_matrix(int n, double _Complex *matrix)
+/* They are the eigenvalues of its companion matrix. */
+bool polynomial_roots(int degree, const double *coefficients, double _Complex *roots)
 {
-    if (!all_finite((double *)matrix, 2 * (size_t)n * (size_t)n))
-        return false;
-    const int room = n * BLOCK_ROOM;
-    double _Complex *work = NEW_ARRAY(double _Complex, (size_t)room);
-    int *pivots = NEW_ARRAY(int, (size_t)n), failure;
-    zgetrf_(&n, &n, matrix, &n, pivots, &failure);
+    const int size = degree * degree, room = degree * BLOCK_ROOM;
+    double *companion = NEW_ARRAY(double, (size_t)(size + 2 * degree + room));
+    double *re = companion + size, *im = re + degree, *work = im + degree;
+    for (int i = 0; i < degree; i++) {
+        companion[size - degree + i] = -coefficients[i] / coefficients[degree];
+        if (i)
+            companion[(i - 1) * degree + i] = 1;
+    }
+    int failure = !all_finite(companion, (size_t)size);
     if (!failure)
-        zgetri_(&n, matrix, &n, pivots, work, &room, &failure);
-    free(work);
-    free(pivots);
+        dgeev_("N", "N", &degree, companion, &degree, re, im, work, &degree, work, &degree, work, &room, &failure, 1,
+               1);
+    for (int i = 0; i < degree; i++)
+        roots[i] = re[i] + I * im[i];
+    free(companion);
     return !failure;
 }
 

@@ -7,8 +7,8 @@
 bool hermitian_eigenpairs(int n, double _Complex *matrix, double *values);
 bool symmetric_eigenpairs(int n, double *matrix, double *values);
 
-/* Inverts a matrix in place. It returns false if the matrix is singular or not finite. */
-bool invert_matrix(int n, double _Complex *matrix);
+/* The coefficients start with the constant. It returns false if LAPACK does not converge, or if the last is 0. */
+bool polynomial_roots(int degree, const double *coefficients, double _Complex *roots);
 
 /* Replaces the columns with orthonormal ones whose span holds them, even if they are dependent. */
 void orthonormalise_columns(int rows, int columns, double *matrix);

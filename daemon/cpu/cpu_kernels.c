@@ -17,9 +17,12 @@
 #endif
 
 #if PRECISION == PRECISION_SINGLE && SPINS == 4
-#include "kernels/aggregates.h"
 #include "kernels/coarse_operator.h"
+#include "kernels/galerkin.h"
+#include "kernels/gauss_jordan.h"
 #include "kernels/plain_algebra.h"
+#include "kernels/test_vectors.h"
+#include "kernels/transfers.h"
 #define BUILT_KERNELS(X) IN_ANY_PRECISION(X) KERNELS_IN_SINGLE(X)
 #elif PRECISION != PRECISION_DOUBLE
 #define BUILT_KERNELS(X) IN_ANY_PRECISION(X)

@@ -280,6 +280,7 @@ static quarkd_status set_up(gpu *g, const backend_settings *settings, quarkd_err
     b->bandwidth = 0.8 * 2e3 * attribute(g, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
                    attribute(g, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
     b->bandwidth = fmax(b->bandwidth, 1e11);
+    b->slow_products = architecture < 80;
     g->chained_launches = architecture >= 90 && driver >= 12030 && !g->switches.blocking;
     g->multiprocessors = attribute(g, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     g->tuning = settings->tuning;

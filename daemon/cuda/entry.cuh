@@ -84,8 +84,16 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
 
 #elif KERNEL_DOMAIN == OVER_ITEMS
 
-extern "C" __global__ void __launch_bounds__(MAX_THREADS)
-    KERNEL_SYMBOL(const __grid_constant__ frame f, const __grid_constant__ KERNEL_ARGUMENTS a)
+/* Unless it is told that one block is enough, the assembler saves registers by moving each of a tile's loads down to
+ * its use. */
+#ifdef TILE_SHARES
+#define ITEM_BOUNDS __launch_bounds__(MAX_THREADS, 1)
+#else
+#define ITEM_BOUNDS __launch_bounds__(MAX_THREADS)
+#endif
+
+extern "C" __global__ void ITEM_BOUNDS KERNEL_SYMBOL(const __grid_constant__ frame f,
+                                                     const __grid_constant__ KERNEL_ARGUMENTS a)
 {
     follow_previous_kernel();
     const unsigned long long item = (unsigned long long)blockIdx.x * blockDim.x + threadIdx.x;

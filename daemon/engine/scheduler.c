@@ -78,6 +78,20 @@ static void trim(scheduler *s)
     }
 }
 
+/* Each field of a trajectory has a preconditioner of its own, and so a batch of its own, with the same kernels. The
+ * work that counts towards tuning those passes on, and the earlier batches stop holding their fields for the tuner. */
+static void succeed(scheduler *s, entry *e)
+{
+    const size_t common = offsetof(krylov_problem, preconditioner.parameters);
+    for (entry *old = s->entries; old; old = old->next) {
+        if (!old->memberships && memcmp(batch_problem(old->batch), batch_problem(e->batch), common) == 0) {
+            e->solves = old->solves > e->solves ? old->solves : e->solves;
+            e->busy_seconds = fmax(old->busy_seconds, e->busy_seconds);
+            drop_model(old);
+        }
+    }
+}
+
 static quarkd_status find_entry(scheduler *s, const krylov_problem *p, entry **found, quarkd_error *err)
 {
     entry **link = &s->entries;
@@ -92,6 +106,7 @@ static quarkd_status find_entry(scheduler *s, const krylov_problem *p, entry **f
         TRY(batch_create(s->device, p, &s->counters, &b, err));
         e = NEW(entry);
         e->batch = b;
+        succeed(s, e);
     }
     e->next = s->entries;
     *found = s->entries = e;

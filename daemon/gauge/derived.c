@@ -28,7 +28,7 @@ quarkd_status derived_create(gauge_field *u, const derived_key *key, size_t byte
     memory m;
     TRY(pool_take(&u->device->memory, bytes, what, &m, err));
     derived *d = NEW(derived);
-    *d = (derived){.next = u->derived, .key = *key, .memory = m, .holders = 1, .last_use = ++u->device->use_clock};
+    *d = (derived){u->derived, u, *key, m, .holders = 1, .last_use = ++u->device->use_clock};
     *created = u->derived = d;
     return QUARKD_OK;
 }
@@ -48,6 +48,21 @@ void derived_evict(gauge_field *u, derived *d)
     (d->kept ? pool_discard : pool_give)(&u->device->memory, &d->memory);
     free(d->kept);
     free(d);
+}
+
+void derived_bequeath(gauge_field *u, gauge_field *heir)
+{
+    for (derived **link = &u->derived, *d; (d = *link);) {
+        if (!d->heritable) {
+            link = &d->next;
+            continue;
+        }
+        *link = d->next;
+        d->next = heir->derived;
+        d->gauge = heir;
+        d->inherited = true;
+        heir->derived = d;
+    }
 }
 
 derived_holds holds_share(const derived_holds *h)

@@ -47,13 +47,27 @@ quarkd_status gauge_field_create(device *d, const int dims[4], int sets, gauge_f
     u.links.data = u.memory.data;
     *created = NEW(gauge_field);
     **created = u;
+    (*created)->next_relative = *created;
     return QUARKD_OK;
+}
+
+static void leave_relatives(gauge_field *u)
+{
+    gauge_field *last = u, *heir = NULL;
+    for (gauge_field *v = u->next_relative; v != u; v = v->next_relative) {
+        heir = v->memory.data && (!heir || v->clock > heir->clock) ? v : heir;
+        last = v;
+    }
+    last->next_relative = u->next_relative;
+    if (heir && heir->clock > 0)
+        derived_bequeath(u, heir);
 }
 
 void gauge_field_destroy(gauge_field *u)
 {
     if (!u)
         return;
+    leave_relatives(u);
     while (u->derived)
         derived_evict(u, u->derived);
     pool_give(&u->device->memory, &u->memory);
@@ -91,7 +105,7 @@ void gauge_field_identify(gauge_field *u, single_slot *s)
     u->temporal_gauge = sums[0] == 0;
     for (int i = 1; i <= 4; i++)
         u->checksum = u->checksum << 16 | ((uint64_t)sums[i] & 0xffff);
-    u->noise_checksum = u->checksum;
+    u->kin = u->noise_checksum = u->checksum;
 }
 
 static link_array_args describe_set(const gauge_field *u, link_field links, int set, const double *array,

@@ -6,7 +6,7 @@
 
 typedef struct derived derived;
 
-typedef struct {
+typedef struct gauge_field {
     device *device;
     geometry lattice;
     int sets; /* 2 for a client's own fat and long links, the second of which follow `links` in memory */
@@ -16,11 +16,19 @@ typedef struct {
     double plaquette, link_trace;
     uint64_t checksum;       /* the same on any grid */
     uint64_t noise_checksum; /* the key of its noise: that checksum, or that of the field it was transformed from */
+    /* Fields that were made from each other form a ring. Those of one kin differ only by steps of molecular dynamics,
+     * so state that is derived from one is a good start for another. */
+    struct gauge_field *next_relative;
+    uint64_t kin;
+    double clock; /* the length of all the steps that have led to it */
     bool temporal_gauge;
     bool unitary; /* every link is so to 1e-4 */
 } gauge_field;
 
 quarkd_status gauge_field_create(device *, const int dims[4], int sets, gauge_field **, quarkd_error *);
+
+/* Its heritable state passes to the relative on the device that molecular dynamics has taken furthest, if there is one.
+ */
 void gauge_field_destroy(gauge_field *);
 
 /* Gives a view of one of several link fields that have this field's shape and lie one after another. */
@@ -44,5 +52,5 @@ quarkd_status gauge_field_slot(const gauge_field *, single_slot *, quarkd_error 
 /* Sets `plaquette` and `link_trace`. */
 void gauge_field_observe(gauge_field *, single_slot *);
 
-/* Sets `checksum` and `temporal_gauge`, once the links are final. */
+/* Sets the checksums, `kin` and `temporal_gauge`, once the links are final. */
 void gauge_field_identify(gauge_field *, single_slot *);

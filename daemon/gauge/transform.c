@@ -1,6 +1,7 @@
 #include "gauge/transform.h"
 
 #include <math.h>
+#include <xxhash.h>
 
 static void destroy(task *t)
 {
@@ -26,11 +27,12 @@ int transform_fields(const transform_request *r)
     return 1 + kinds[r->how.kind].work_fields;
 }
 
-quarkd_status transform_create(const gauge_field *u, const transform_request *r, task **created, quarkd_error *err)
+quarkd_status transform_create(gauge_field *u, const transform_request *r, task **created, quarkd_error *err)
 {
     TRY(task_create(kinds[r->how.kind].type, sizeof(transform), u->device, &u->lattice, created, err));
     transform *s = (transform *)*created;
     s->request = r;
+    s->source = u;
     s->links = u->links;
     for (int i = 0; i < kinds[r->how.kind].work_fields; i++) {
         s->work[i] = u->links;
@@ -38,17 +40,30 @@ quarkd_status transform_create(const gauge_field *u, const transform_request *r,
     }
     if (s->task.type == &fixing)
         TRY(slice_sums_create(&s->quality, u->device, &u->lattice, 2, err));
-    /* An update gives another configuration, which needs noise of its own. */
-    s->noise_checksum = r->how.kind == QUARKD_MOMENTUM_STEP ? 0 : u->noise_checksum;
     return gauge_field_create(u->device, u->lattice.global, 1, &s->result, err);
+}
+
+/* The same smearing of two fields of one kin gives two of another. */
+static void relate(gauge_field *u, gauge_field *source, const link_transform *how)
+{
+    const double *p = how->parameters, recipe[] = {how->kind, how->steps, how->spatial, p[0], p[1], p[2], p[3]};
+    const bool moves = how->kind == QUARKD_MOMENTUM_STEP;
+    u->kin = moves || how->kind == QUARKD_REUNITARISE ? source->kin
+                                                      : XXH3_64bits_withSeed(recipe, sizeof recipe, source->kin);
+    u->clock = source->clock + (moves ? fabs(p[0]) : 0);
+    u->next_relative = source->next_relative;
+    source->next_relative = u;
 }
 
 quarkd_status transform_finish(transform *s, quarkd_error *err)
 {
     gauge_field_observe(s->result, &s->task.single);
     gauge_field_identify(s->result, &s->task.single);
-    if (s->noise_checksum)
-        s->result->noise_checksum = s->noise_checksum;
+    /* An update gives another configuration, which needs noise of its own. */
+    if (s->request->how.kind != QUARKD_MOMENTUM_STEP)
+        s->result->noise_checksum = s->source->noise_checksum;
+    if (s->task.type != &fixing)
+        relate(s->result, s->source, &s->request->how);
     s->task.done = true;
     if (!isfinite(s->result->plaquette))
         return fail(err, QUARKD_NOT_FINITE, "%s has overflowed; %s", transform_name(s->request->how.kind),

@@ -12,7 +12,7 @@ typedef struct {
 /* Gives the number of fields of links that the transformation takes, including the result. */
 int transform_fields(const transform_request *);
 
-quarkd_status transform_create(const gauge_field *, const transform_request *, task **, quarkd_error *);
+quarkd_status transform_create(gauge_field *, const transform_request *, task **, quarkd_error *);
 
 /* Gives the field of a task that is done. The caller takes ownership of it. */
 gauge_field *transform_result(task *);
@@ -25,11 +25,10 @@ typedef struct {
     task task;
     const transform_request *request;
     link_field links, work[MAX_WORK_FIELDS];
-    gauge_field *result;
-    uint64_t noise_checksum; /* for the result to inherit, or 0 */
-    slice_sums quality;      /* of a gauge fixing */
-    slice_set settled;       /* its time slices that are done */
-    bool finishing;          /* the next round writes the result */
+    gauge_field *source, *result;
+    slice_sums quality; /* of a gauge fixing */
+    slice_set settled;  /* its time slices that are done */
+    bool finishing;     /* the next round writes the result */
 } transform;
 
 /* Call this once the result's links have been written, with their border. */

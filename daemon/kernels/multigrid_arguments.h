@@ -1,34 +1,51 @@
 /* The part of arguments.h for multigrid.
  *
- * Its vectors are plain: complex floats as [site][component], with the components of positive chirality first. Sites
- * lie by parity, except on a last level, where they are lexicographic. A slot's plain vectors lie in its SPARE_VECTOR,
- * and kernels name them by their offsets there, in complex numbers. */
+ * Its vectors are plain: complex floats, with a site's components of positive chirality first. A slot's plain vectors
+ * lie in its SPARE_VECTOR, and kernels name them by their offsets there, in complex numbers. On level 1 they lie as
+ * [parity][site][flavour][component], and on a last level as [site][flavour][component].
+ *
+ * The fine side of a transfer is blocked: it lies as [flavour][aggregate][chirality][parity][site][component], so that
+ * a transfer is one dense product on each block, which is an aggregate and a chirality. */
 #pragma once
-#include "abi.h"
+#include "half_pairs.h"
 
 #define KERNELS_OF_PLAIN_SPINORS(X)                               \
     X(spinor_to_plain, "plain_spinors.h", OVER_SITES, plain_args) \
     X(spinor_from_plain, "plain_spinors.h", OVER_SITES, plain_args)
 
 #define KERNELS_IN_SINGLE(X)                                              \
-    X(basis_restrict, "aggregates.h", OVER_ITEMS, transfer_args)          \
-    X(basis_prolong, "aggregates.h", OVER_ITEMS, transfer_args)           \
-    X(basis_column, "aggregates.h", OVER_ITEMS, column_args)              \
-    X(aggregate_gram, "aggregates.h", OVER_ITEMS, gram_args)              \
-    X(aggregate_cholesky, "aggregates.h", OVER_ITEMS, gram_args)          \
-    X(aggregate_solve, "aggregates.h", OVER_ITEMS, gram_args)             \
+    X(basis_restrict, "transfers.h", OVER_ITEMS, transfer_args)           \
+    X(basis_prolong, "transfers.h", OVER_ITEMS, transfer_args)            \
+    X(coarse_reorder, "transfers.h", OVER_ITEMS, reorder_plain_args)      \
+    X(basis_store, "test_vectors.h", OVER_ITEMS, column_args)             \
+    X(block_gram, "test_vectors.h", OVER_ITEMS, gram_args)                \
+    X(block_cholesky, "test_vectors.h", OVER_ITEMS, gram_args)            \
+    X(block_substitute, "test_vectors.h", OVER_ITEMS, gram_args)          \
+    X(block_seeds, "test_vectors.h", OVER_ITEMS, seed_args)               \
+    X(basis_faces, "galerkin.h", OVER_ITEMS, galerkin_args)               \
+    X(galerkin_product, "galerkin.h", OVER_ITEMS, galerkin_args)          \
     X(coarse_apply, "coarse_operator.h", OVER_ITEMS, coarse_args)         \
     X(coarse_faces, "coarse_operator.h", OVER_ITEMS, coarse_args)         \
-    X(coarse_separate, "coarse_operator.h", OVER_ITEMS, site_matrix_args) \
-    X(coarse_invert, "coarse_operator.h", OVER_ITEMS, site_matrix_args)   \
     X(last_solve, "coarse_operator.h", OVER_ITEMS, last_args)             \
+    X(matrices_load, "gauss_jordan.h", OVER_ITEMS, elimination_args)      \
+    X(matrices_eliminate, "gauss_jordan.h", OVER_ITEMS, elimination_args) \
+    X(matrices_store, "gauss_jordan.h", OVER_ITEMS, elimination_args)     \
     X(plain_dots, "plain_algebra.h", OVER_SITES, plain_terms_args)        \
     X(plain_combine, "plain_algebra.h", OVER_ITEMS, plain_terms_args)     \
     X(plain_unit, "plain_algebra.h", OVER_ITEMS, plain_array_args)        \
-    X(plain_keep, "plain_algebra.h", OVER_ITEMS, plain_array_args)
+    X(plain_keep, "plain_algebra.h", OVER_ITEMS, plain_array_args)        \
+    X(plain_fetch, "plain_algebra.h", OVER_ITEMS, plain_array_args)
 
-/* A thread of a matrix product takes so many rows. The number of vectors is a multiple of it. */
-enum { THREAD_ROWS = 4 };
+/* See tiles.h. */
+enum { TILE_ROWS = 32, TILE_VECTORS = 8, TILE_ITEMS = 32 };
+
+INLINE int tiles_for(int count, int side)
+{
+    return (count + side - 1) / side;
+}
+
+/* The number of vectors is a multiple of the first, so that four half pairs can be loaded at once. */
+enum { BASIS_GRAIN = 4, MAX_BASIS_VECTORS = 64 };
 
 /* A coarse site has a matrix for the hop across each face, and then its own. */
 enum { SITE_MATRIX = FACES, COARSE_MATRICES = FACES + 1 };
@@ -41,75 +58,101 @@ typedef unsigned long long plain_offset;
  * c * fine / coarse on, so the extents need not divide. */
 typedef struct {
     int fine[4], coarse[4];
-    int rows;    /* the components of one chirality at a fine site */
-    int vectors; /* the same at a coarse site */
-    int is_last; /* the coarse level */
-    int unused;
-    float *basis; /* the prolongator P, as [fine site][component][vector] */
+    int rows;         /* the components of one chirality at a fine site */
+    int vectors;      /* the same at a coarse site */
+    int is_last;      /* the coarse level */
+    int flavours;     /* of the vectors; P is the same for each */
+    half_pair *basis; /* the prolongator P, as [row of a blocked vector][vector] */
 } aggregation;
 
+/* What is added to the stored operators: shift + i mu g5 tau3 - epsilon tau1. */
 typedef struct {
+    float shift, mu, epsilon;
+} mass_term;
+
+typedef struct {
+    aggregation by;
     plain_offset vector;
     int flips; /* It multiplies by g5. */
+    int negates_odd;
 } plain_args;
-
-enum { ALL_SITES_OF_AGGREGATE = -1 };
 
 typedef struct {
     aggregation by;
     plain_offset fine, coarse;
     int parity; /* of the fine sites */
-    /* With `columns`, a restriction stores one column of a coarse matrix for each slot. With a `face` too, it sums over
-     * that face alone, of the aggregates whose coordinate across it has this parity. */
-    int face, coordinate_parity, unused;
-    float *columns;
+    int pieces;
 } transfer_args;
 
-/* Slot i takes column `first` + i of the basis. */
 typedef struct {
     aggregation by;
-    plain_offset vector;
-    int first;
-    int stores;                /* The vector goes into the basis, instead of coming from it. */
-    int by_chirality;          /* The columns are those of P, so each has one chirality. */
-    int mu, coordinate_parity; /* If mu is not negative, aggregates with another parity of that coordinate give 0. */
+    plain_offset by_site, blocked;
+    int to_blocked;
+} reorder_plain_args;
+
+/* Slot i gives column `first` + i. `length` and `norm` are the vector's length and squared norm over all ranks. */
+typedef struct {
+    half_pair *basis;
+    plain_offset vector, norm;
+    float length;
+    int vectors, first;
 } column_args;
 
 typedef struct {
     aggregation by;
-    double *grams; /* [aggregate][chirality][row][column], complex */
+    const half_pair *left, *right; /* They lie as P does. */
+    double *grams;                 /* [block][column][row], complex */
+    double shift;
+    int most_rows;
 } gram_args;
 
-/* out = sum_i weight_i addend_i + factor (Y hopped + (matrix + diagonal + i mu g5) own), on the sites of one parity. */
 typedef struct {
-    const float *links;  /* [site][COARSE_MATRICES][column][row] */
-    const float *matrix; /* [site][column][row], with `matrix_stride` matrices from one site to the next */
-    float *ghosts[FACES];
+    gram_args overlaps;
+    const double *mixing; /* complex, by columns */
+    float *seeds;
+} seed_args;
+
+typedef struct {
+    aggregation by;
+    half_pair *links;
+    void *ghosts[FACES];
+    plain_offset first_site; /* of level 1 */
+    int fields;              /* of the first slot, which are in single precision */
+} galerkin_args;
+
+/* out = sum_i weight_i addend_i + factor (Y hopped + (matrix + mass) own), on the sites of one parity. */
+typedef struct {
+    const half_pair *links;  /* [site][COARSE_MATRICES][column][row] */
+    const half_pair *matrix; /* [site][column][row], with `matrix_stride` matrices from one site to the next */
+    void *ghosts[FACES];
     plain_offset out, hopped, own, addend[2];
-    float weight[2], factor, diagonal, mu;
-    int matrix_stride, components, parity;
+    float weight[2], factor;
+    mass_term mass;
+    int matrix_stride, components, flavours, parity;
 } coarse_args;
 
+/* The matrices lie by columns. Those of `pairs` are `stride` matrices apart when they are loaded, and are then for one
+ * flavour. */
 typedef struct {
-    float *links;
+    half_pair *pairs;
     const float *in;
     float *out;
-    float diagonal, mu;
-    int components;
-    int pivot; /* of coarse_invert, which starts with -1 */
-} site_matrix_args;
+    mass_term mass;
+    int size, vectors, flavours, stride, pivot;
+} elimination_args;
 
 typedef struct {
-    const float *inverse;  /* this rank's rows, as [column][row] */
-    const float *gathered; /* every rank's part of each slot's input, or NULL if there is one rank */
+    const half_pair *inverse; /* by columns, from this rank's first row on */
+    const float *gathered;    /* every rank's part of each slot's input, or NULL if there is one rank */
     plain_offset out, in;
     int rows, columns;
 } last_args;
 
-/* The terms are `count` vectors from `first` on, `stride` apart. Their coefficients lie from `coefficients` on. */
+/* The terms are `count` vectors of the length `stride`, from `first` on. Their coefficients lie from `coefficients` on.
+ */
 typedef struct {
     plain_offset vector, first, stride, coefficients;
-    int count, components;
+    int count;
     float keep, sign; /* vector = keep vector + sign sum_j coefficient_j term_j */
 } plain_terms_args;
 
@@ -120,6 +163,6 @@ typedef struct {
 typedef struct {
     plain_offset vector, length;
     long long first; /* plain_unit gives slot i its 1 in the place first + i, if the vector has that */
-    float *array;    /* plain_keep copies slot i's vector there, i * stride further on */
+    float *array;    /* plain_keep and plain_fetch find slot i's vector i * stride further on */
     plain_offset stride;
 } plain_array_args;

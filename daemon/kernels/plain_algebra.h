@@ -2,19 +2,17 @@
 #pragma once
 #include "plain_vectors.h"
 
-/* Sums (term j, vector) on the even sites, for up to four terms. */
+/* Sums (term j, vector), for up to four terms. The launch's sites only count the threads that share the work. */
 KERNEL(plain_dots, plain_terms_args)
 {
-    const size_t start = (size_t)at.index * (size_t)a->components;
-    const cplx *v = plain_vector(s, a->vector) + start;
-    UNROLL
-    for (int j = 0; j < MAX_SUMS / 2; j++) {
-        const cplx *term = plain_vector(s, a->first + (size_t)j * a->stride) + start;
-        cplx sum = c_make(0, 0);
-        for (int i = 0; i < a->components && j < a->count; i++)
-            sum = c_madd(sum, c_conj(term[i]), v[i]);
-        sums[2 * j] += sum.re;
-        sums[2 * j + 1] += sum.im;
+    const cplx *v = plain_vector(s, a->vector), *terms = plain_vector(s, a->first);
+    for (size_t i = at.index; i < a->stride; i += f->sites) {
+        UNROLL
+        for (int j = 0; j < MAX_SUMS / 2; j++) {
+            const cplx term = j < a->count ? terms[(size_t)j * a->stride + i] : c_make(0, 0);
+            sums[2 * j] += term.re * v[i].re + term.im * v[i].im;
+            sums[2 * j + 1] += term.re * v[i].im - term.im * v[i].re;
+        }
     }
 }
 
@@ -53,4 +51,10 @@ KERNEL(plain_keep, plain_array_args)
     const size_t number = at.item / a->length, i = at.item % a->length;
     const slot *own = f->slots + number;
     ((cplx *)a->array)[number * a->stride + i] = own->gates & f->gate ? plain_vector(own, a->vector)[i] : c_make(0, 0);
+}
+
+KERNEL(plain_fetch, plain_array_args)
+{
+    const size_t number = at.item / a->length, i = at.item % a->length;
+    plain_vector(f->slots + number, a->vector)[i] = ((const cplx *)a->array)[number * a->stride + i];
 }

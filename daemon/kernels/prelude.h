@@ -28,6 +28,8 @@ typedef struct ALIGNED(8) {
 #define UNROLL _Pragma("unroll")
 #define UNROLL_FOUR _Pragma("unroll 4")
 #define ROLLED _Pragma("unroll 1")
+#define VECTORISED(clauses) _Pragma("unroll 4")
+#define WARP_THREADS 32
 #define OPTION(i) ((int)((OPTIONS >> (OPTION_BITS * (i))) & OPTION_MASK))
 #define IN_DEVICE_MEMORY(p) __builtin_assume(__isGlobal(p))
 
@@ -99,6 +101,9 @@ INLINE void store_warp_sum(real *to, real x, unsigned place)
 #define UNROLL _Pragma("GCC unroll 36")
 #define UNROLL_FOUR
 #define ROLLED _Pragma("GCC unroll 1")
+#define PRAGMA(words) _Pragma(#words)
+#define VECTORISED(clauses) PRAGMA(omp simd clauses)
+#define WARP_THREADS 1
 #define OPTION(i) ((int)((f->options >> (OPTION_BITS * (i))) & OPTION_MASK))
 #define IN_DEVICE_MEMORY(p) (void)(p)
 

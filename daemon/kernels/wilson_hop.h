@@ -69,11 +69,28 @@ INLINE real ghost_load(cell *psi, const void *ghosts, unsigned entry, int mu, bo
     return scale;
 }
 
+/* sum += weight (1 -+ g_mu) U psi, for the hop across one face. `next` numbers the site of psi, or its ghost. */
+INLINE void add_hop(spinor *sum, const frame *f, const slot *s, const void *links, site at, int face, bool ghost,
+                    unsigned next, real weight, bool dagger, const cell *psi)
+{
+    const geometry *g = &f->lattice;
+    const int reals = OPTION(OPTION_LINK_REALS), mu = face / 2;
+    const bool forward = face % 2 == 0;
+    cplx link_factor = c_make(1, 0);
+    if ((s->flips >> mu & 1) & crosses_boundary(g, at, mu, forward))
+        weight = -weight;
+    const void *field = links_of(links, g, reals, 1, forward ? at.parity : 1 - at.parity, mu);
+    const bool is_unit = mu == 3 && OPTION(OPTION_TEMPORAL) && !crosses_boundary(g, at, mu, forward);
+    matrix u = is_unit
+                   ? m_diagonal(1)
+                   : plain_link_load(field, reals, forward ? at.index : next + (ghost ? g->padded : 0), &link_factor);
+    add_projected(sum, weight * link_factor.re, mu, forward == dagger, forward ? u : m_adjoint(u), psi);
+}
+
 /* factor H in, or its adjoint, at one site. */
 INLINE spinor hop(const frame *f, const slot *s, const void *links, site at, real factor, bool dagger)
 {
     const geometry *g = &f->lattice;
-    const int reals = OPTION(OPTION_LINK_REALS);
     const int part = part_of(f, 1 - at.parity, at.slice); /* of the neighbours */
     const real temporal = -factor / 2, spatial = temporal * (real)s->spatial_weight;
     spinor sum = spinor_zero();
@@ -84,20 +101,12 @@ INLINE spinor hop(const frame *f, const slot *s, const void *links, site at, rea
         const bool ghost = reads_ghost(f, at, mu, forward, 1);
         const unsigned next = ghost ? layer_index(g, at, mu) : neighbour_index(g, at, mu, forward);
         cell psi[COMPONENTS + 1];
-        cplx link_factor = c_make(1, 0);
         real weight = mu == 3 ? temporal : spatial;
         if (ghost)
             weight *= ghost_load(psi, f->ghosts, ghost_entry(f, s, step, part, 0, next), mu, forward == dagger);
         else
             weight *= cells_load(psi, OPERAND(OPERAND_IN), COMPONENTS, (unsigned)part * g->padded + next, false);
-        if ((s->flips >> mu & 1) & crosses_boundary(g, at, mu, forward))
-            weight = -weight;
-        const void *field = links_of(links, g, reals, 1, forward ? at.parity : 1 - at.parity, mu);
-        const bool is_unit = mu == 3 && OPTION(OPTION_TEMPORAL) && !crosses_boundary(g, at, mu, forward);
-        matrix u =
-            is_unit ? m_diagonal(1)
-                    : plain_link_load(field, reals, forward ? at.index : next + (ghost ? g->padded : 0), &link_factor);
-        add_projected(&sum, weight * link_factor.re, mu, forward == dagger, forward ? u : m_adjoint(u), psi);
+        add_hop(&sum, f, s, links, at, step, ghost, next, weight, dagger, psi);
     }
     return sum;
 }

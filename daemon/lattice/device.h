@@ -12,7 +12,7 @@ enum { TRANSFER_STREAMS = 2, IDLE_STREAMS = 16 };
 typedef struct {
     uint64_t links_packed, clover_terms_built, links_fattened, links_projected, svd_links, all_reduces;
     uint64_t spaces_built, spaces_grown, deflations, deflation_passes, force_svd_links, force_filtered_links;
-    uint64_t host_reorders, hierarchies_built, coarse_inversions;
+    uint64_t host_reorders, hierarchies_built, hierarchies_carried, coarse_inversions;
 } device_counters;
 
 /* Zeros are the defaults. */

@@ -2,20 +2,31 @@
 
 #include "base/heap.h"
 
+#include <math.h>
+
 quarkd_status kept_create(gauge_field *u, content_hash key, uid_t owner, size_t size, size_t device_bytes,
                           const char *what, kept_state **created, quarkd_error *err)
 {
     derived *entry;
     TRY(derived_create(u, &(derived_key){DERIVED_KEPT}, device_bytes, what, &entry, err));
     *created = entry->kept = allocate(1, size);
-    **created = (kept_state){entry, u, key, owner};
+    **created = (kept_state){entry, key, owner, u->kin, u->clock};
     return QUARKD_OK;
+}
+
+static bool has_key(const kept_state *k, content_hash key)
+{
+    return k && !k->retired && k->key.low == key.low && k->key.high == key.high;
 }
 
 static bool is_open_to(const kept_state *k, content_hash key, uid_t uid)
 {
-    return k && !k->retired && (k->owner == uid || (k->published && k->shared)) && k->key.low == key.low &&
-           k->key.high == key.high;
+    return has_key(k, key) && !k->entry->inherited && (k->owner == uid || (k->published && k->shared));
+}
+
+static bool is_of_kin(const kept_state *k, const gauge_field *u, content_hash key, uid_t uid)
+{
+    return has_key(k, key) && k->entry->heritable && k->published && k->owner == uid && k->kin == u->kin;
 }
 
 static kept_state *hold(kept_state *k)
@@ -45,16 +56,47 @@ kept_state *kept_numbered(gauge_field *u, content_hash key, uid_t uid, uint64_t 
     return NULL;
 }
 
+kept_state *kept_nearest(gauge_field *u, content_hash key, uid_t uid)
+{
+    kept_state *best = NULL;
+    const gauge_field *v = u;
+    do {
+        for (const derived *d = v->derived; d; d = d->next) {
+            kept_state *k = d->kept;
+            if (is_of_kin(k, u, key, uid) && (!best || fabs(k->clock - u->clock) < fabs(best->clock - u->clock)))
+                best = k;
+        }
+    } while ((v = v->next_relative) != u);
+    return hold(best);
+}
+
+static void retire(kept_state *k)
+{
+    k->retired = true;
+    kept_release(hold(k));
+}
+
+static void retire_inherited(const kept_state *k)
+{
+    const gauge_field *u = k->entry->gauge, *v = u;
+    do {
+        for (derived *d = v->derived, *next; d; d = next) {
+            next = d->next;
+            if (d->inherited && is_of_kin(d->kept, u, k->key, k->owner))
+                retire(d->kept);
+        }
+    } while ((v = v->next_relative) != u);
+}
+
 void kept_publish(kept_state *k)
 {
-    for (derived *d = k->gauge->derived, *next; d; d = next) {
+    retire_inherited(k);
+    for (derived *d = k->entry->gauge->derived, *next; d; d = next) {
         kept_state *old = d->kept;
         next = d->next;
         if (is_open_to(old, k->key, k->owner) && old->published && old->owner == k->owner &&
-            (!k->poor || old->poor || old->quality <= k->quality)) {
-            old->retired = true;
-            kept_release(hold(old));
-        }
+            (!k->poor || old->poor || old->quality <= k->quality))
+            retire(old);
     }
     k->retired = false;
     k->published = true;
@@ -64,8 +106,8 @@ void kept_release(kept_state *k)
 {
     if (!k)
         return;
-    k->entry->last_use = ++k->gauge->device->use_clock;
+    k->entry->last_use = ++k->entry->gauge->device->use_clock;
     derived_release(k->entry);
     if (k->retired && !k->entry->holders)
-        derived_evict(k->gauge, k->entry);
+        derived_evict(k->entry->gauge, k->entry);
 }

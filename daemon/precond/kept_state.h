@@ -8,10 +8,11 @@
 #include <sys/types.h>
 
 typedef struct {
-    derived *entry; /* It has the device memory, and counts the holders. */
-    gauge_field *gauge;
+    derived *entry;   /* It has the field and the device memory, and counts the holders. */
     content_hash key; /* of its kind, and of all that it depends on besides the field */
     uid_t owner;
+    uint64_t kin; /* These two are those of the field that it was made for. */
+    double clock;
     uint64_t id;    /* A client knows by this that it is still the same one. */
     double quality; /* Of those with one key, a solve gets the one with the most. */
     bool poor;      /* It is much worse than its size suggests. */
@@ -27,8 +28,12 @@ quarkd_status kept_create(gauge_field *, content_hash key, uid_t, size_t size, s
 kept_state *kept_find(gauge_field *, content_hash key, uid_t);
 kept_state *kept_numbered(gauge_field *, content_hash key, uid_t, uint64_t id);
 
-/* Publishes the state in place of its owner's earlier states. But poor state never displaces better state that is not
- * poor. */
+/* Finds the user's own heritable state that was made for the field of this one's kin that is nearest to it. It gives it
+ * with a hold on it, or NULL. */
+kept_state *kept_nearest(gauge_field *, content_hash key, uid_t);
+
+/* Publishes the state in place of its owner's earlier states, and of those that its kin has left behind. But poor state
+ * never displaces better state that is not poor. */
 void kept_publish(kept_state *);
 
 /* NULL is ignored. */

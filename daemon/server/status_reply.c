@@ -40,6 +40,7 @@ void reply_status(exchange *x, const engine_status *s, const comms *c, int sessi
         {"deflations", s->derived.deflations},
         {"deflation_passes", s->derived.deflation_passes},
         {"hierarchies_built", s->derived.hierarchies_built},
+        {"hierarchies_carried", s->derived.hierarchies_carried},
         {"coarse_inversions", s->derived.coarse_inversions},
         {"evictions", s->store.evictions},
         {"spills", s->store.spills},

@@ -278,8 +278,9 @@ const setting setting_table[] = {
     {"--tune-version-check", "0|1", "QUDA_TUNE_VERSION_CHECK", set_version_check,
      "0 accepts another version's tuning for this card, where it is still valid (default 1)"},
     {"--deflation", "MODE", "QUARKD_DEFLATION", set_deflation,
-     "of solves that do not say: off, cached to use a space that is there (default), or auto to build one when it "
-     "pays"},
+     "of solves that do not say: off, cached to use a space that is there and multigrid when it pays (default), or "
+     "auto to "
+     "build spaces too"},
     {"--device-memory", "MIB", "QUARKD_DEVICE_MEMORY", set_device_memory,
      "for fields (default: 95% of the GPU's memory, or half the host's)"},
     {"--shared-memory", "MIB", "QUARKD_SHARED_MEMORY", set_shared_memory,

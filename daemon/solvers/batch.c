@@ -123,7 +123,7 @@ void batch_adopt_tuning(batch *b)
     forget_graphs(b);
     for (int i = 0; i < COUNT(b->graphs); i++)
         graph_for(b, i / IN_FLIGHT, i % IN_FLIGHT);
-    b->pace = (pace){.estimate = b->pace.estimate};
+    b->pace = (pace){b->pace.estimate, b->pace.least_capacity};
 }
 
 /* ---- Members ---- */
@@ -430,8 +430,9 @@ quarkd_status batch_create(device *d, const krylov_problem *p, batch_counters *c
         b->blocks[i].reports = (slot_report *)reports.data + (ptrdiff_t)i * MAX_WIDTH;
     be->fill(be, b->stream, table.data, 0, table.bytes);
 
-    b->pace.estimate =
-        (double)p->op.passes * (double)vector_bytes(&p->op.lattice, p->op.parity, p->op.precision) / be->bandwidth;
+    b->pace.estimate = (double)(p->op.passes + p->preconditioner.passes) *
+                       (double)vector_bytes(&p->op.lattice, p->op.parity, p->op.precision) / be->bandwidth;
+    b->pace.least_capacity = be->launch_bound ? (int)p->preconditioner.sharers : 0;
     *created = b;
     return QUARKD_OK;
 }

@@ -32,7 +32,7 @@ void pace_record(pace *p, int width, int iterations, double seconds)
     /* The classes that were ruled out get another chance. Other work may have slowed them, or one block of a narrower
      * class may have been timed too short. */
     if (++p->blocks % RETRY_BLOCKS == 0 && pace_capacity(p) < MAX_WIDTH)
-        *p = (pace){.estimate = p->estimate};
+        *p = (pace){p->estimate, p->least_capacity};
 }
 
 int pace_capacity(const pace *p)
@@ -41,7 +41,8 @@ int pace_capacity(const pace *p)
     for (int i = 0; i < WIDTH_CLASSES; i++) {
         const bool measured = p->measured[i].samples >= ENOUGH_SAMPLES;
         const double each = slot_seconds(p, i);
-        if (i && (class_widths[i] * each > block_seconds || (measured && each > tolerated_loss * best)))
+        if (i && class_widths[i] > p->least_capacity &&
+            (class_widths[i] * each > block_seconds || (measured && each > tolerated_loss * best)))
             return class_widths[i - 1];
         best = measured ? fmin(best, each) : best;
     }

@@ -11,7 +11,8 @@ extern const int class_widths[WIDTH_CLASSES];
 int width_class(int width);
 
 typedef struct {
-    double estimate; /* of one slot's iteration, until it has been measured */
+    double estimate;    /* of one slot's iteration, until it has been measured */
+    int least_capacity; /* A narrower batch would waste so much that long blocks are the lesser harm. */
     struct {
         double seconds; /* the least, which is the one that other work has disturbed least */
         int samples;

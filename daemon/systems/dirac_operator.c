@@ -65,6 +65,8 @@ linear_operator operator_for(const geometry *g, const linear_system *s, int pass
     /* The residual of the asymmetric complement is that of the full system, so it is the one to check. */
     if (is_reduced(s))
         m.checked = (product){1, {{FORM_SCHUR, pass_is_daggered(s, pass)}}};
+    else if (count_passes(s) == 2)
+        m.checked = (product){1, {m.checked.factor[1 - pass]}};
     m.iterated = m.checked.factor[0];
     const bool needs_square = hermitian && m.checked.count == 1, on_root = needs_square && has_root(s);
     if (on_root) {

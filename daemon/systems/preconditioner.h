@@ -9,8 +9,8 @@
 typedef struct preconditioner preconditioner;
 
 typedef struct {
-    /* Takes the kept state that the solve may use, and returns the solver that suits it. The solve calls it when it is
-     * created, after `release` if memory was short, and again after `set_up`. */
+    /* Takes the kept state that the solve may use, and returns the solver that suits it. The solve calls it before it
+     * takes its memory, and again after `release` or `set_up`. */
     quarkd_solver (*choose_solver)(preconditioner *, solve_fields *);
     /* Builds kept state, or waits for another solve that does, before the source is loaded. */
     bool (*set_up)(preconditioner *, bool stop);
@@ -20,6 +20,8 @@ typedef struct {
     bool (*before_stage)(preconditioner *, quarkd_solver *, bool stop);
     /* Edits the slot with which the solve joins its batch, for example to stop it early. */
     void (*enter)(const preconditioner *, slot *);
+    /* Is shown the solve's progress in its batch, and says whether to stop the stage early. */
+    bool (*watch)(preconditioner *, const slot_report *, const slot *entered);
     /* Takes the end of a stage, and says whether it was only such an early stop. `left` counts the iterations that are
      * still allowed. */
     bool (*end_stage)(preconditioner *, slot_report *, int done, int left);
@@ -38,4 +40,15 @@ struct preconditioner {
     const preconditioner_type *type;
     approximate_inverse inverse; /* for a flexible solver */
     int vectors;                 /* The result gives this as the number of vectors that the solve has used. */
+    bool needs_room;             /* Its `set_up` takes much memory, so the solve takes none until that has ended. */
+    quarkd_error failure;        /* why the solver that was asked for cannot run */
 };
+
+/* Calls one of a preconditioner's functions, or gives `otherwise` if it has none. */
+#define ASK(p, function, otherwise, ...) ((p)->type->function ? (p)->type->function(p, ##__VA_ARGS__) : (otherwise))
+
+/* Counts the solves that wait in the queue and are like this one. */
+typedef struct {
+    int (*count)(const void *context);
+    const void *context;
+} queued_solves;

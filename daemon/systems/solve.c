@@ -16,6 +16,7 @@ enum { MAX_IDLE_ROUNDS = 3 };
 
 typedef enum {
     SETTING_UP,
+    FINDING_MEMORY,
     COMPILING,
     LOADING,
     COMPILING_PASS,
@@ -53,11 +54,6 @@ struct solve {
     quarkd_error error, shortage;
 };
 
-/* Calls a function of the solve's preconditioner, or gives `otherwise` if it has none. */
-#define ASK(s, function, otherwise, ...)                                                                           \
-    ((s)->preconditioner->type->function ? (s)->preconditioner->type->function((s)->preconditioner, ##__VA_ARGS__) \
-                                         : (otherwise))
-
 static approach first_approach_by(const gauge_field *u, const solve_request *request, quarkd_solver solver)
 {
     const geometry lattice = operator_lattice(u, &request->system.action);
@@ -73,22 +69,38 @@ size_t solve_bytes(const gauge_field *u, const solve_request *request)
 
 static approach choose_approach(solve *s)
 {
-    approach a = first_approach_by(s->fields.gauge, &s->request, ASK(s, choose_solver, s->request.solver, &s->fields));
+    approach a = first_approach_by(s->fields.gauge, &s->request,
+                                   ASK(s->preconditioner, choose_solver, s->request.solver, &s->fields));
     a.preconditioner = s->preconditioner->inverse;
     return a;
 }
 
-static quarkd_status take_memory(solve *s, gauge_field *u, quarkd_error *err)
+static quarkd_status try_memory(solve *s, quarkd_error *err)
 {
-    s->fields = (solve_fields){.gauge = u, .request = &s->request};
+    gauge_field *u = s->fields.gauge;
     s->approach = choose_approach(s);
-    TRY(solve_fields_create(&s->fields, u, &s->request, err));
-    TRY(solve_fields_stage(&s->fields, 0, s->approach, err));
-    if (s->request.history) {
-        TRY(pool_take(&u->device->pinned, sizeof(double[MAX_VALUES]), "a residual history", &s->history, err));
+    quarkd_status status = solve_fields_create(&s->fields, u, &s->request, err);
+    if (!status)
+        status = solve_fields_stage(&s->fields, 0, s->approach, err);
+    if (!status && s->request.history &&
+        !(status = pool_take(&u->device->pinned, sizeof(double[MAX_VALUES]), "a residual history", &s->history, err)))
         memset(s->history.data, 0xff, s->history.bytes); /* NaNs */
+    if (status) {
+        solve_fields_destroy(&s->fields);
+        s->fields = (solve_fields){.gauge = u, .request = &s->request};
     }
-    return QUARKD_OK;
+    return status;
+}
+
+/* Kept state is released only for a solve that could not run otherwise, because it is worth more than one more solve in
+ * a batch. */
+static quarkd_status take_memory(solve *s, quarkd_error *err)
+{
+    const quarkd_status status = try_memory(s, err);
+    if (status != QUARKD_NO_MEMORY || !ASK(s->preconditioner, is_sole_holder, false))
+        return status;
+    ASK(s->preconditioner, release, (void)0);
+    return try_memory(s, err);
 }
 
 quarkd_status solve_create(gauge_field *u, const solve_request *request, preconditioner *given, solve **created,
@@ -97,14 +109,8 @@ quarkd_status solve_create(gauge_field *u, const solve_request *request, precond
     solve *s = NEW(solve);
     s->request = *request;
     s->preconditioner = given;
-    quarkd_status status = take_memory(s, u, err);
-    /* Kept state is released only for a solve that could not run otherwise, because it is worth more than one more
-     * solve in a batch. */
-    if (status == QUARKD_NO_MEMORY && ASK(s, is_sole_holder, false)) {
-        ASK(s, release, (void)0);
-        solve_fields_destroy(&s->fields);
-        status = take_memory(s, u, err);
-    }
+    s->fields = (solve_fields){.gauge = u, .request = &s->request};
+    const quarkd_status status = given->needs_room ? QUARKD_OK : take_memory(s, err);
     if (status)
         solve_destroy(s);
     else
@@ -114,7 +120,7 @@ quarkd_status solve_create(gauge_field *u, const solve_request *request, precond
 
 bool solve_is_outside(const solve *s)
 {
-    return ASK(s, is_working, false);
+    return ASK(s->preconditioner, is_working, false);
 }
 
 work_phase solve_phase(const solve *s)
@@ -126,8 +132,8 @@ work_phase solve_phase(const solve *s)
 
 void solve_destroy(solve *s)
 {
-    ASK(s, release, (void)0);
-    ASK(s, end, (void)0, s->state != DONE || s->error.status ? -1 : s->result.iterations);
+    ASK(s->preconditioner, release, (void)0);
+    ASK(s->preconditioner, end, (void)0, s->state != DONE || s->error.status ? -1 : s->result.iterations);
     free(s->preconditioner);
     pool_give(&s->fields.gauge->device->pinned, &s->history);
     solve_fields_destroy(&s->fields);
@@ -192,6 +198,8 @@ static bool kernels_are_compiled(solve *s)
 
 static solve_progress load(solve *s)
 {
+    if (s->preconditioner->failure.status && !s->request.fallback)
+        solve_fail(s, &s->preconditioner->failure);
     if (s->error.status)
         return finish(s);
     if (!kernels_are_compiled(s))
@@ -204,15 +212,29 @@ static solve_progress load(solve *s)
     return await(s, LOADING);
 }
 
+static solve_progress find_memory(solve *s)
+{
+    s->state = FINDING_MEMORY;
+    const quarkd_status status = s->error.status ? QUARKD_OK : take_memory(s, &s->shortage);
+    if (status == QUARKD_NO_MEMORY)
+        return SOLVE_NEEDS_MEMORY;
+    if (status)
+        solve_fail(s, &s->shortage);
+    s->state = COMPILING;
+    return load(s);
+}
+
 static solve_progress set_up_preconditioner(solve *s)
 {
-    if (!ASK(s, set_up, true, s->error.status))
+    if (!ASK(s->preconditioner, set_up, true, s->error.status))
         return SOLVE_WAITS;
+    if (!s->fields.vectors.data)
+        return find_memory(s);
     const approach a = s->preconditioner->type->set_up ? choose_approach(s) : s->approach;
     if (a.solver == s->approach.solver || solve_fields_stage(&s->fields, 0, a, NULL) == QUARKD_OK)
         s->approach = a;
     else
-        ASK(s, release, (void)0);
+        ASK(s->preconditioner, release, (void)0);
     s->state = COMPILING;
     return load(s);
 }
@@ -253,7 +275,7 @@ static solve_progress join(solve *s)
     double margin = 0.99 * pow(0.5, s->attempts);
     /* The residual of two passes is r_0 + M^+ r_1. */
     if (count_passes(&r->system) == 2)
-        margin /= f->pass == 0 ? 2 : 2 * action_of(r->system.action.kind)->norm_bound(&r->system.action);
+        margin /= f->pass == 0 ? 2 : 2 * factor_norm(&r->system);
     double delta = r->delta ? r->delta : default_delta(s->approach);
     /* The heavy-quark rule is tested at updates alone. */
     if (r->heavy_quark_tolerance && !r->delta)
@@ -291,7 +313,7 @@ static solve_progress join(solve *s)
         joining->krylov.heavy_target = -1;
     }
     s->round.resumes = false;
-    ASK(s, enter, (void)0, joining);
+    ASK(s->preconditioner, enter, (void)0, joining);
     s->member.ended = false;
     s->state = ITERATING;
     return SOLVE_WANTS_BATCH;
@@ -301,17 +323,18 @@ static solve_progress prepare(solve *s)
 {
     s->state = PREPARING;
     quarkd_solver solver = s->approach.solver;
-    const bool ready = ASK(s, before_stage, true, &solver, s->error.status);
+    const bool ready = ASK(s->preconditioner, before_stage, true, &solver, s->error.status);
     if (solver == s->approach.solver)
         return ready ? join(s) : SOLVE_WAITS;
     s->next_approach = first_approach_by(s->fields.gauge, &s->request, solver);
+    s->next_approach.preconditioner = s->preconditioner->inverse;
     s->state = RESTAGING;
     return SOLVE_MOVED;
 }
 
 static solve_progress start_afresh(solve *s)
 {
-    ASK(s, begin, (void)0, s->source_norm2);
+    ASK(s->preconditioner, begin, (void)0, s->source_norm2);
     return prepare(s);
 }
 
@@ -336,7 +359,7 @@ static void record_stage(solve *s)
                                kind_of(&s->fields)->link_reals[SLOPPY], 0, 0};
     solve_stage *last = result->stage_count ? &result->stages[result->stage_count - 1] : NULL;
     if (!last || last->solver != stage.solver || last->precision != stage.precision) {
-        last = &result->stages[result->stage_count++];
+        last = last && !last->iterations && !last->updates ? last : &result->stages[result->stage_count++];
         *last = stage;
     }
     last->iterations += s->member.report.iterations;
@@ -375,9 +398,12 @@ static solve_progress restage(solve *s)
     if (s->error.status)
         return deliver(s);
     const quarkd_status status = solve_fields_stage(&s->fields, s->fields.pass, s->next_approach, &s->shortage);
-    if (status == QUARKD_NO_MEMORY)
+    const bool is_optional = s->next_approach.preconditioner.apply && !s->approach.preconditioner.apply;
+    if (status && is_optional)
+        ASK(s->preconditioner, release, (void)0);
+    else if (status == QUARKD_NO_MEMORY)
         return SOLVE_NEEDS_MEMORY;
-    if (status)
+    else if (status)
         s->error = s->shortage;
     else
         s->approach = s->next_approach;
@@ -387,7 +413,7 @@ static solve_progress restage(solve *s)
 static solve_progress conclude(solve *s)
 {
     const krylov_end end = s->member.report.end;
-    if (!ASK(s, after_stage, true, s->error.status))
+    if (!ASK(s->preconditioner, after_stage, true, s->error.status))
         return SOLVE_WAITS;
     if (s->paused && !s->error.status)
         return prepare(s);
@@ -399,12 +425,18 @@ static solve_progress conclude(solve *s)
     return s->fields.pass + 1 < count_passes(&s->request.system) ? start_pass(s, s->fields.pass + 1) : deliver(s);
 }
 
+static solve_progress watch(solve *s)
+{
+    const member *m = &s->member;
+    return !m->stopping && ASK(s->preconditioner, watch, false, &m->report, &m->slot) ? SOLVE_WANTS_PAUSE : SOLVE_WAITS;
+}
+
 static solve_progress end_stage(solve *s)
 {
     record_stage(s);
-    s->result.deflated = s->preconditioner->vectors;
-    s->paused = !s->error.status && ASK(s, end_stage, false, &s->member.report, s->result.iterations,
+    s->paused = !s->error.status && ASK(s->preconditioner, end_stage, false, &s->member.report, s->result.iterations,
                                         s->request.max_iterations - s->result.iterations);
+    s->result.deflated = s->preconditioner->vectors;
     s->state = CONCLUDING;
     return conclude(s);
 }
@@ -476,7 +508,7 @@ static solve_progress start_round(solve *s)
     }
 
     if (!f->problem.preconditioner.apply)
-        ASK(s, release, (void)0);
+        ASK(s->preconditioner, release, (void)0);
     s->round.resumes = v->may_resume && !s->round.corrected && s->member.report.end == END_CONVERGED;
     if (s->round.resumes) {
         s->round.target = square(v->fall) * s->member.report.residual;
@@ -528,12 +560,14 @@ solve_progress solve_step(solve *s)
     switch (s->state) {
     case SETTING_UP:
         return set_up_preconditioner(s);
+    case FINDING_MEMORY:
+        return find_memory(s);
     case COMPILING:
         return load(s);
     case COMPILING_PASS:
         return reduce(s);
     case ITERATING:
-        return s->member.ended ? end_stage(s) : SOLVE_WAITS;
+        return s->member.ended ? end_stage(s) : watch(s);
     case PREPARING:
         return prepare(s);
     case CONCLUDING:

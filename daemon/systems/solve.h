@@ -25,8 +25,8 @@ typedef struct solve solve;
 /* Gives the device memory of the solve's vectors at the start. */
 size_t solve_bytes(const gauge_field *, const solve_request *);
 
-/* Takes the memory and builds the operator, but queues nothing. It takes ownership of the preconditioner, after a
- * failure too. */
+/* Takes the memory and builds the operator, unless the preconditioner needs the room first, but queues nothing. It
+ * takes ownership of the preconditioner, after a failure too. */
 quarkd_status solve_create(gauge_field *, const solve_request *, preconditioner *, solve **, quarkd_error *);
 void solve_destroy(solve *);
 
@@ -40,6 +40,7 @@ typedef enum {
     SOLVE_WAITS,
     SOLVE_MOVED,
     SOLVE_WANTS_BATCH,  /* add its member to a batch for its problem, or call solve_fail */
+    SOLVE_WANTS_PAUSE,  /* stop its member */
     SOLVE_NEEDS_MEMORY, /* its next stage has found no memory: step it once there may be some, or call solve_fail */
     SOLVE_DONE
 } solve_progress;

@@ -114,13 +114,13 @@ static char *correction_source_of(const solve_fields *f)
 static void point_at_pass(const solve_fields *f, int pass, slot *s)
 {
     const linear_system *system = &f->request->system;
-    if (!is_reduced(system)) {
-        s->vector[V_RHS] = f->correction_scale ? correction_source_of(f) : s->vector[V_SOURCE];
-        s->vector[V_Y] = f->correction_scale ? correction_of(f, s) : s->vector[V_SOLUTION];
-        return;
-    }
     char *from = s->vector[pass == 0 ? V_SOURCE : V_MIDDLE];
     char *to = s->vector[pass == count_passes(system) - 1 ? V_SOLUTION : V_MIDDLE];
+    if (!is_reduced(system)) {
+        s->vector[V_RHS] = f->correction_scale ? correction_source_of(f) : from;
+        s->vector[V_Y] = f->correction_scale ? correction_of(f, s) : to;
+        return;
+    }
     const size_t p = system_schur_parity(system) == ODD ? half_bytes(f) : 0, q = half_bytes(f) - p;
     s->vector[V_SOURCE_P] = from + p;
     s->vector[V_SOURCE_Q] = from + q;
@@ -198,8 +198,8 @@ void queue_load(void *fields)
             a->apply(l, kind_of(f), PRECISE, (factor){FORM_FULL, r->system.matrix == QUARKD_M},
                      (factor_vectors){.out = V_SOLUTION, .in = V_WORK0}, (fusion){0});
         if (two_passes)
-            a->apply(l, kind_of(f), PRECISE, (factor){FORM_FULL, false},
-                     (factor_vectors){.out = V_MIDDLE, .in = V_SOLUTION}, (fusion){0});
+            a->apply(l, kind_of(f), PRECISE, system_product(&r->system).factor[0],
+                     (factor_vectors){V_MIDDLE, V_SOLUTION, {V_WORK0, V_WORK1}}, (fusion){0});
     }
     single_slot_publish(&f->single);
 }

@@ -2,22 +2,31 @@
 
 #include "systems/strategy.h"
 
+const char *multigrid_obstacle(const linear_system *s)
+{
+    const spinor_shape shape = vector_shape(&s->action);
+    if (shape.spins != 4 || (shape.slices != 1 && !s->action.doublet))
+        return "multigrid is for wilson, clover, twisted-mass or twisted-clover quarks";
+    if (s->schur == QUARKD_NO_SCHUR)
+        return "multigrid needs even-odd preconditioning; choose symmetric or asymmetric";
+    return s->shift != 0 ? "a system with a shift is solved by cg, not by multigrid" : NULL;
+}
+
 static quarkd_status check_multigrid(const solve_request *r, quarkd_error *err)
 {
     const multigrid_wishes *w = &r->multigrid;
-    const spinor_shape shape = vector_shape(&r->system.action);
     if (r->solver != QUARKD_MULTIGRID)
         return w->levels || w->vectors || w->aggregate
                    ? fail(err, QUARKD_INVALID, "only the solver multigrid has levels, vectors and aggregates")
                    : QUARKD_OK;
-    if (shape.spins != 4 || shape.slices != 1)
+    if (multigrid_obstacle(&r->system))
+        return fail(err, QUARKD_INVALID, "%s", multigrid_obstacle(&r->system));
+    if (r->truncated && r->system.matrix == QUARKD_NORMAL)
         return fail(err, QUARKD_INVALID,
-                    "multigrid is for one flavour of wilson, clover, twisted-mass or twisted-clover quarks");
-    if (r->system.schur == QUARKD_NO_SCHUR)
-        return fail(err, QUARKD_INVALID, "multigrid needs even-odd preconditioning; choose symmetric or asymmetric");
+                    "multigrid solves M^+ M in two passes, and so with no fixed number of iterations");
     if (w->levels && w->levels != 2 && w->levels != 3)
         return fail(err, QUARKD_INVALID, "multigrid has 2 or 3 levels, not %d", w->levels);
-    if (w->vectors < 0 || w->vectors > 64 || w->vectors % THREAD_ROWS)
+    if (w->vectors < 0 || w->vectors > MAX_BASIS_VECTORS || w->vectors % BASIS_GRAIN)
         return fail(err, QUARKD_INVALID, "multigrid has up to 64 vectors, in multiples of 4, not %d", w->vectors);
     if (w->aggregate && (w->aggregate < 2 || w->aggregate > 16))
         return fail(err, QUARKD_INVALID, "an aggregate has 2 to 16 sites along an axis, not %d", w->aggregate);
@@ -59,6 +68,7 @@ quarkd_status solve_check(const solve_request *r, quarkd_error *err)
     if (!(r->heavy_quark_tolerance >= 0 && r->heavy_quark_tolerance < 1))
         return fail(err, QUARKD_INVALID, "the heavy-quark tolerance is %g; it must be between 0 and 1",
                     r->heavy_quark_tolerance);
+    TRY(check_multigrid(r, err));
     if (r->truncated && count_passes(&r->system) > 1)
         return fail(err, QUARKD_INVALID,
                     "M^+ M on all sites takes two solves, and so no fixed number of iterations; solve it on one "
@@ -74,6 +84,5 @@ quarkd_status solve_check(const solve_request *r, quarkd_error *err)
         return fail(err, QUARKD_INVALID, "a four-dimensional source is for domain-wall or mobius, with M on all sites");
     if (r->midpoint.place != ARRAY_ABSENT && !r->on_walls)
         return fail(err, QUARKD_INVALID, "only a five-dimensional action's four-dimensional solve has a midpoint");
-    TRY(check_multigrid(r, err));
     return check_solver(r, err);
 }

@@ -38,4 +38,7 @@ typedef struct {
     int shift_count;
 } solve_request;
 
+/* Says why multigrid cannot solve the system, or gives NULL. */
+const char *multigrid_obstacle(const linear_system *);
+
 quarkd_status solve_check(const solve_request *, quarkd_error *);

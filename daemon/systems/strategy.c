@@ -30,7 +30,7 @@ approach first_approach(const device *d, const geometry *g, const linear_system 
     /* Half precision saves memory traffic and costs instructions, so it does not pay where latency sets the pace.
      * Reliable updates do not reach the further shifts, of a multi-shift solve, which need more digits than half has.
      */
-    if (solver == QUARKD_EIGCG || (solver == QUARKD_MULTIGRID && sloppy == QUARKD_PRECISION_AUTO))
+    if (solver == QUARKD_EIGCG)
         sloppy = QUARKD_SINGLE;
     if (sloppy == QUARKD_PRECISION_AUTO)
         sloppy =

@@ -88,10 +88,17 @@ bool is_reduced(const linear_system *s)
 
 int count_passes(const linear_system *s)
 {
-    return is_reduced(s) && s->matrix == QUARKD_NORMAL ? 2 : 1;
+    return (is_reduced(s) || s->by_factors) && s->matrix == QUARKD_NORMAL ? 2 : 1;
 }
 
 bool pass_is_daggered(const linear_system *s, int pass)
 {
     return s->matrix == QUARKD_M_DAGGER || (s->matrix == QUARKD_NORMAL && pass == 0);
+}
+
+double factor_norm(const linear_system *s)
+{
+    return s->sites != QUARKD_ALL_SITES && s->schur == QUARKD_SYMMETRIC
+               ? 2
+               : action_of(s->action.kind)->norm_bound(&s->action);
 }

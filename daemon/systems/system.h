@@ -9,6 +9,7 @@ typedef struct {
     quarkd_schur schur;
     quarkd_sites reduce_to; /* the parity that a solve on all sites iterates on */
     double shift;
+    bool by_factors; /* M^+ M on one parity is solved in two passes, as multigrid needs */
 } linear_system;
 
 /* The factors are applied first to last. */
@@ -37,9 +38,12 @@ bool system_is_shifted(const linear_system *);
 /* A system on all sites is reduced to its Schur complement, unless it is shifted or the request says not to. */
 bool is_reduced(const linear_system *);
 
-/* When it is reduced, M^+ M x = b takes two passes: M^+ z = b, and then M x = z. */
+/* When it is reduced or solved by factors, M^+ M x = b takes two passes: M^+ z = b, and then M x = z. */
 int count_passes(const linear_system *);
 bool pass_is_daggered(const linear_system *, int pass);
+
+/* Gives about the norm of one of the two factors of M^+ M. */
+double factor_norm(const linear_system *);
 
 product system_product(const linear_system *);
 

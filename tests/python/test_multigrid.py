@@ -7,7 +7,7 @@ import unittest
 
 import naive
 import numpy as np
-from support import HAS_MPI, Case
+from support import GRID, HAS_MPI, Case
 
 import quarkd
 
@@ -33,7 +33,8 @@ class MultigridCase(Case):
     def cycles(self, action, gauge=None, count=1, system=None, **options):
         """Checks each answer with the operator, and gives the most iterations."""
         gauge, system = gauge or self.gauge, system or {}
-        sources = [naive.gaussian(self.rng, *gauge.dims[::-1], 4, 3) for _ in range(count)]
+        flavours = [] if action.epsilon is None else [2]
+        sources = [naive.gaussian(self.rng, *flavours, *gauge.dims[::-1], 4, 3) for _ in range(count)]
         if "sites" in system:
             wanted = sum(naive.coordinates(gauge.dims)) % 2 == (system["sites"] == "odd")
             sources = [b * wanted[..., None, None] for b in sources]
@@ -54,7 +55,28 @@ class Systems(MultigridCase):
         for action in CLOVER, TWISTED:
             for system in systems:
                 self.assertLessEqual(self.cycles(action, system=system, **SMALL), 16, (action, system))
-            self.assertLessEqual(self.cycles(action, system={"matrix": "normal"}, **SMALL), 36)
+            for system in {}, {"sites": "even"}, {"schur": "asymmetric", "sites": "odd"}:
+                self.assertLessEqual(self.cycles(action, system=system | {"matrix": "normal"}, **SMALL), 36)
+
+    def test_a_doublet_takes_few_cycles_on_the_hierarchy_of_one_flavour(self):
+        doublet = dataclasses.replace(TWISTED, mu=0.12, epsilon=0.13)
+        for shape in {}, {"multigrid_levels": 3, "multigrid_aggregate": 2}:
+            self.cycles(TWISTED, **SMALL, **shape)
+            for system in {}, {"matrix": "dagger"}, {"sites": "odd", "schur": "asymmetric"}:
+                self.assertLessEqual(self.cycles(doublet, count=5, system=system, **SMALL, **shape), 16)
+        self.assertEqual(self.built(), (2, 6))
+
+    def test_a_guess_serves_both_passes_of_a_normal_system(self):
+        b = self.noise(4, 3) * (sum(naive.coordinates(self.dims)) % 2 == 0)[..., None, None]
+        options = {"matrix": "normal", "sites": "even", "solver": "multigrid"} | SMALL
+        x = self.gauge.solve(TWISTED, b, tolerance=1e-12, **options)
+        again = self.gauge.submit(TWISTED, b, guess=x, **options)
+        self.close(again.result(), x, 1e-10)
+        self.assertEqual(again.report.iterations, 0)
+
+    def test_aggregates_may_be_one_layer_thick(self):
+        gauge = self.session.upload(naive.random_su3(self.rng, (4, 6, 6, 2, 4), 0.35))
+        self.assertLessEqual(self.cycles(TWISTED, gauge, **SMALL), 16)
 
     def test_every_action_precision_and_shape_takes_few_cycles(self):
         wilson = quarkd.Action("wilson", mass=-0.2, anisotropy=1.5, boundary=(-1, 1, 1, 1), kappa_normalised=True)
@@ -133,6 +155,23 @@ class Keeping(MultigridCase):
         self.assertEqual(self.built(), (1, 1))
         self.assertLessEqual(second.report.iterations, 24)
 
+    def test_a_hierarchy_follows_a_trajectory_whose_fields_are_closed_on_the_way(self):
+        light = quarkd.Action("clover", kappa=0.134, csw=1.769)
+        (gauge,) = self.session.generate((6, 6, 6, 8), 6.0, therm=20)
+        momentum, cycles = self.session.momentum(gauge.dims), []
+        momentum.refresh(1)
+        for step in 0.02, 0.02, 0.02, 0.1, 0.1, 0.3, 0:
+            with gauge.stout(0.05, 1) as smeared:
+                cycles.append(self.cycles(light, smeared, tune=True, slice_rule="off", **SMALL))
+            momentum.add_gauge_force(gauge, quarkd.GaugeAction("wilson", 6.0), step)
+            with gauge:
+                gauge = gauge.updated(momentum, step)
+        self.assertLessEqual(max(cycles[:-1]), cycles[0] + 3, cycles)
+        # The first smeared field has no heir yet, and the last step is too long.
+        self.assertEqual(self.built(), (3, 7))
+        self.assertEqual(self.session.status()["hierarchies_carried"] - self.before["hierarchies_carried"], 4)
+        self.assertLessEqual(self.session.status()["gauge_fields"], self.before["gauge_fields"] + 2)
+
     def solvers_used(self, *words, daemon=None):
         quarkd.write_gauge(self.folder / "u", self.links, "ildg")
         np.save(self.folder / "b.npy", self.noise(4, 3))
@@ -144,16 +183,18 @@ class Keeping(MultigridCase):
     def test_an_exceptional_field_hands_over_to_a_krylov_solver(self):
         """Beyond the critical mass the spectrum surrounds the origin. Far beyond it, the set-up overflows."""
         self.assertEqual(self.solvers_used("--action", "wilson", "--mass", "-0.2"), ["multigrid"])
-        self.assertEqual(self.solvers_used("--action", "wilson", "--mass", "-1.6"), ["multigrid", "cg"])
+        self.assertEqual(self.solvers_used("--action", "wilson", "--mass", "-2"), ["multigrid", "cg"])
         self.assertEqual(self.solvers_used("--action", "wilson", "--mass", "-2.5")[-1], "cg")
 
     def test_a_solve_without_room_for_a_hierarchy_goes_on_without(self):
-        with self.own_daemon("--device-memory", "5") as (daemon, session):
+        with self.own_daemon("--device-memory", "4") as (daemon, session):
             self.assertEqual(self.solvers_used("--action", "wilson", "--mass", "0", daemon=daemon), ["bicgstab"])
             self.assertEqual(session.status()["hierarchies_built"], 0)
+            with self.refused("multigrid", quarkd.Error):
+                session.upload(self.links).solve(CLOVER, self.noise(4, 3), solver="multigrid", no_fallback=True)
 
     def test_hierarchies_are_evicted_for_others_and_built_again(self):
-        with self.own_daemon("--device-memory", "32") as (_, session):
+        with self.own_daemon("--device-memory", "20") as (_, session):
             gauge = session.upload(self.links)
             for csw in *np.linspace(0.5, 1.2, 10), 0.5:
                 self.assertLessEqual(self.cycles(dataclasses.replace(CLOVER, csw=csw), gauge, **SMALL), 16)
@@ -180,9 +221,75 @@ class Keeping(MultigridCase):
             ("multiples of 4", {"multigrid_vectors": 10}),
             ("2 to 16 sites", {"multigrid_aggregate": 1}),
             ("needs even-odd", {"schur": "none"}),
-            ("solved by cg", {"matrix": "normal", "sites": "even"}),
+            ("solved by cg", {"matrix": "normal", "sites": "even", "shift": 0.1}),
+            ("two passes", {"matrix": "normal", "sites": "even", "fixed_iterations": 5}),
         ):
             with self.refused(words):
                 self.gauge.solve(CLOVER, b, **{"solver": "multigrid"} | options)
-        with self.refused("one flavour of wilson"):
+        with self.refused("is for wilson"):
             self.gauge.solve(quarkd.Action("staggered", mass=0.1), self.noise(3), solver="multigrid")
+
+
+class Automatic(MultigridCase):
+    """A GPU takes many more solves of so small a lattice before a set-up pays."""
+
+    dims = (6, 6, 4, 8)
+    LIGHT = quarkd.Action("twisted-clover", kappa=0.147, csw=1.769, mu=0.001, boundary=(1, 1, 1, 1))
+
+    def setUp(self):
+        Case.setUp(self)
+        (gauge,) = self.session.generate(self.dims, 5.5, therm=20)
+        self.links, self.before = gauge.links(), self.session.status()
+        self.gauge, self.many = gauge, 300 if self.before["backend"] == "cuda" else 6
+        self.addCleanup(gauge.close)
+
+    def iterations(self, gauge=None, **options):
+        return self.cycles(self.LIGHT, gauge, **{"solver": "auto", "no_fallback": False, "slice_rule": "off"} | options)
+
+    def test_light_solves_change_over_on_the_way_and_only_those_that_may(self):
+        b = self.noise(4, 3)
+        spared = [{"deflation": "off"}, {"solver": "cg"}, {"tolerance": 1e-5}, {"fixed_iterations": 99}]
+        spared += [{"no_fallback": True}, {"deadline_seconds": 1000}]
+        before = [self.gauge.solve(self.LIGHT, b, slice_rule="off", **options) for options in spared]
+        alone = self.iterations()
+        self.assertEqual(self.built(), (0, 0))
+        self.assertLess(self.iterations(count=self.many), alone / 2)
+        self.assertLessEqual(self.iterations(), 20)
+        self.assertEqual(self.built(), (1, 1))
+        for options, x in zip(spared, before, strict=True):
+            self.close(self.gauge.solve(self.LIGHT, b, slice_rule="off", **options), x, 1e-14)
+        self.assertEqual(self.gauge.submit(self.LIGHT, b).wait().solver, "multigrid")
+        self.gauge.eigen(self.LIGHT, 8, even_odd=True, precision="single")
+        report = self.gauge.submit(self.LIGHT, b, slice_rule="off").wait()
+        self.assertEqual((report.solver, report.deflated), ("cg", 8))
+
+    def test_the_first_solves_on_a_field_change_over_too(self):
+        self.assertLess(self.iterations(count=self.many), self.iterations(solver="cg") / 2)
+        self.assertEqual(self.built(), (1, 1))
+
+    def test_normal_solves_one_at_a_time_add_up_to_a_set_up(self):
+        system = {"matrix": "normal", "sites": "odd"}
+        counts = []
+        while len(counts) < 10 * self.many and self.built() == (0, 0):
+            counts.append(self.iterations(system=system))
+        self.assertEqual(self.built(), (1, 2))
+        self.assertGreater(len(counts), 1)
+        self.assertLessEqual(counts[-1], 40)
+
+    def test_heavy_quarks_build_nothing(self):
+        self.cycles(dataclasses.replace(CLOVER, mass=0.1), count=self.many, solver="auto", no_fallback=False)
+        self.assertEqual(self.built(), (0, 0))
+
+    @unittest.skipIf(GRID, "it has its own daemons")
+    def test_deterministic_mode_and_a_lack_of_memory_stay_with_krylov(self):
+        for flags, variables in ((), {"QUDA_DETERMINISTIC_REDUCE": "1"}), (("--device-memory", "12"), {}):
+            with self.own_daemon(*flags, **variables) as (_, session):
+                self.assertGreater(self.iterations(session.upload(self.links), count=self.many), 100)
+                self.assertEqual(session.status()["hierarchies_built"], 0)
+
+    @unittest.skipIf(GRID, "it has its own daemon")
+    def test_a_set_up_that_finds_no_room_beside_the_solves_is_made_after_them(self):
+        with self.own_daemon("--device-memory", "36") as (_, session):
+            gauge = session.upload(self.links)
+            self.assertGreater(self.iterations(gauge, count=self.many), 100)
+            self.assertLessEqual(self.iterations(gauge), 20)

@@ -34,6 +34,7 @@ class Report:
     solve_seconds: float
     communication_seconds: float
     slice_error: float  # of a propagator: the estimated relative error of its worst time slice
+    solver: str  # the one that ran last, or "" if none has
 
 
 class Future(Handle):
@@ -77,7 +78,11 @@ class Future(Handle):
     @property
     def report(self) -> Report:
         """As last seen. Until the job is done, the residual is an estimate."""
-        return Report(*(getattr(self._result, member.name) for member in fields(Report)))
+        result = self._result
+        last = result.stages[result.stage_count - 1].solver if result.stage_count else None
+        solver = next((name for name, code in _structs.SOLVER_CODES.items() if code == last), "")
+        numbers = {member.name: getattr(result, member.name) for member in fields(Report) if member.name != "solver"}
+        return Report(**numbers, solver=solver)
 
     @property
     def history(self) -> Real:

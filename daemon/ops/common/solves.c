@@ -33,6 +33,7 @@ quarkd_status decode_solve_options(decoder *d, const Qd__Solve *m, solve_request
     if (m->slice_rule > QUARKD_SLICE_RULE_OFF)
         return REFUSE(d, "the slice rule is on or off, not number %u", m->slice_rule);
     TRY(decode_system_alone(d, m->system, &r->system));
+    r->system.by_factors = r->solver == QUARKD_MULTIGRID;
     TRY(check_storage(d, 0, m->precise_link_reals));
     return check_storage(d, m->sloppy, m->link_reals);
 }
@@ -61,7 +62,9 @@ quarkd_status decode_solve_inputs(decoder *d, const Qd__Solve *m, solve_request 
 quarkd_status running_solve_start(job *j, running_solve *running, const solve_request *r, const queued_solves *queued,
                                   quarkd_error *err)
 {
-    TRY(solve_create(j->gauge, r, policy_choose(&j->context->policy, j->gauge, r, queued), &running->solve, err));
+    solve_request request = *r;
+    preconditioner *chosen = policy_choose(&j->context->policy, j->gauge, &request, queued);
+    TRY(solve_create(j->gauge, &request, chosen, &running->solve, err));
     j->context->solves_alive++;
     return QUARKD_OK;
 }
@@ -115,6 +118,8 @@ step_outcome running_solve_step(job *j, running_solve *running)
         job_enter_phase(j, solve_phase(s));
     if (progress == SOLVE_WANTS_BATCH)
         join_batch(j, running);
+    if (progress == SOLVE_WANTS_PAUSE)
+        scheduler_stop(&running->membership);
     return progress == SOLVE_DONE ? STEP_DONE : progress == SOLVE_WAITS ? STEP_WAITS : STEP_MOVED;
 }
 

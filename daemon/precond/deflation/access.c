@@ -55,7 +55,7 @@ quarkd_status copying_create(space *s, const normal_operator *n, int first, int 
                              bool inward, task **created, quarkd_error *err)
 {
     static const task_type type = {queue_copy, conclude_copy};
-    TRY(task_create(&type, sizeof(copying), s->kept.gauge->device, &n->op.lattice, created, err));
+    TRY(task_create(&type, sizeof(copying), s->kept.entry->gauge->device, &n->op.lattice, created, err));
     copying *c = (copying *)*created;
     *c = (copying){c->task, s, first, count, arrays, inward};
     c->task.single.context.parity = n->op.parity;
@@ -83,7 +83,8 @@ static void destroy_measuring(subspace *s)
 
 quarkd_status measuring_create(space *s, const normal_operator *n, task **created, quarkd_error *err)
 {
-    TRY(normal_subspace_create(sizeof(measuring), s->kept.gauge, n, PRECISION_SINGLE, (subspace **)created, err));
+    TRY(normal_subspace_create(sizeof(measuring), s->kept.entry->gauge, n, PRECISION_SINGLE, (subspace **)created,
+                               err));
     measuring *m = (measuring *)*created;
     const size_t bytes = sizeof *s + (size_t)s->count * sizeof *s->pairs;
     m->subspace.destroy = destroy_measuring;

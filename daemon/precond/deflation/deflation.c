@@ -91,6 +91,12 @@ static bool is_strong(const space *s, double shift)
     return s->pairs[s->count - 1].value + shift > gain_over_bicgstab * gain_over_bicgstab * (s->pairs[0].value + shift);
 }
 
+static bool is_worth_using(const space *s, const gauge_field *u, const normal_operator *n, const solve_request *r)
+{
+    return s && (first_approach(u->device, &n->op.lattice, &r->system, r->solver, r->sloppy).solver == QUARKD_CG ||
+                 is_strong(s, n->shift));
+}
+
 static quarkd_solver choose_solver(preconditioner *p, solve_fields *fields)
 {
     deflation *d = (deflation *)p;
@@ -109,10 +115,18 @@ static quarkd_solver choose_solver(preconditioner *p, solve_fields *fields)
     }
     if (grows)
         return d->in_line ? QUARKD_EIGCG : QUARKD_CG;
-    const approach usual = first_approach(device_of(d), &d->normal.op.lattice, &r->system, r->solver, r->sloppy);
-    if (d->space && usual.solver != QUARKD_CG && !is_strong(d->space, d->normal.shift))
+    if (!is_worth_using(d->space, fields->gauge, &d->normal, r))
         hold(d, NULL);
     return d->space ? QUARKD_CG : r->solver;
+}
+
+bool deflation_has_space(gauge_field *u, const solve_request *r)
+{
+    const normal_operator n = normal_operator_of(u, &r->system);
+    space *s = space_find(u, &n, r->owner);
+    const bool has = is_worth_using(s, u, &n, r);
+    space_release(s);
+    return has;
 }
 
 bool deflation_is_strong(gauge_field *u, const solve_request *r)
@@ -161,7 +175,7 @@ static bool build_or_wait(preconditioner *p, bool stop)
 static void count_savings(preconditioner *p, int iterations)
 {
     deflation *d = (deflation *)p;
-    savings_leave(&d->savings, d->fields->request, p->vectors ? -1 : iterations);
+    savings_leave(&d->savings, d->fields ? d->fields->request : NULL, p->vectors ? -1 : iterations);
 }
 
 /* ---- Deflating ---- */
@@ -386,8 +400,9 @@ static bool end_stage(preconditioner *p, slot_report *r, int done, int left)
 preconditioner *deflation_create(deflation_records *records, gauge_field *u, const solve_request *r,
                                  const queued_solves *queued)
 {
-#define DEFLATES \
-    choose_solver, .begin = begin, before_stage, enter, end_stage, step_window, is_working, is_sole_holder, release
+#define DEFLATES                                                                                         \
+    choose_solver, .begin = begin, before_stage, enter, .end_stage = end_stage, step_window, is_working, \
+                   is_sole_holder, release
     static const preconditioner_type using = {DEFLATES}, building = {DEFLATES, count_savings, .set_up = build_or_wait};
     deflation *d = NEW(deflation);
     *d = (deflation){{queued ? &building : &using}, records, .normal = normal_operator_of(u, &r->system)};

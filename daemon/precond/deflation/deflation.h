@@ -16,15 +16,12 @@ typedef struct {
     struct deflation *eigcg_line; /* The eigCG solves, in the order in which they came. */
 } deflation_records;
 
-/* Counts the solves that wait in the queue and are like this one. */
-typedef struct {
-    int (*count)(const void *context);
-    const void *context;
-} queued_solves;
-
 /* With `queued`, the solve builds a space first if savings.h says that one will pay. */
 preconditioner *deflation_create(deflation_records *, gauge_field *, const solve_request *,
                                  const queued_solves *queued);
+
+/* Whether the request's user has a space that the solve would take. */
+bool deflation_has_space(gauge_field *, const solve_request *);
 
 /* Whether the request's user has a space that cuts CG's iterations several times. */
 bool deflation_is_strong(gauge_field *, const solve_request *);

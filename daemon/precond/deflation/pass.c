@@ -69,7 +69,7 @@ static void begin_pass(space *s, const geometry *lattice)
 {
     static const task_type type = {queue_pass, conclude_pass, destroy_pass};
     struct projection_queue *g = &s->projection_queue;
-    device *d = s->kept.gauge->device;
+    device *d = s->kept.entry->gauge->device;
     const quarkd_status status = task_create(&type, sizeof(pass), d, lattice, (task **)&g->pass, NULL);
     pass *p = g->pass;
     p->space = s;
@@ -87,7 +87,7 @@ static void begin_pass(space *s, const geometry *lattice)
 static bool pass_is_due(space *s)
 {
     struct projection_queue *g = &s->projection_queue;
-    device *d = s->kept.gauge->device;
+    device *d = s->kept.entry->gauge->device;
     int count = 0;
     for (const projection *p = g->waiting; p; p = p->next)
         count++;
@@ -101,7 +101,7 @@ void pass_join(space *s, projection *p)
     struct projection_queue *g = &s->projection_queue;
     projection **end = &g->waiting;
     if (!g->waiting)
-        g->since = comms_clock(s->kept.gauge->device->comms);
+        g->since = comms_clock(s->kept.entry->gauge->device->comms);
     g->polls = g->waiting ? g->polls : 0;
     while (*end)
         end = &(*end)->next;

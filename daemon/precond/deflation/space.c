@@ -107,7 +107,7 @@ static void take_lanczos_verdict(void *built, lanczos_verdict verdict)
     s->measured = true;
     s->as_good_as_usual = verdict == LANCZOS_MET_USUAL;
     if (verdict != LANCZOS_MISSED) {
-        s->kept.gauge->device->counters.spaces_built++;
+        s->kept.entry->gauge->device->counters.spaces_built++;
         space_publish(s);
     }
 }

@@ -2,10 +2,18 @@
 
 #include "solvers/vectors.h"
 
-enum { FINE_DEGREE = 8, COARSE_DEGREE = 4, PRECONDITIONED_STEPS = 4 };
+enum { COARSE_DEGREE = 4, PRECONDITIONED_STEPS = 4 };
 
 /* The spectrum of a symmetric Schur complement lies about 1, and reaches from 0 to about 2. */
 static const float relaxation = 0.8F;
+
+smoother plain_smoother(void)
+{
+    smoother s = {0};
+    for (int step = 0; step < SMOOTHER_DEGREE; step++)
+        s.weights[step][0] = relaxation;
+    return s;
+}
 
 /* ---- Level 1, on its even sites. Its symmetric Schur complement is S = 1 - X^-1 Y X^-1 Y. ---- */
 
@@ -43,9 +51,11 @@ static void precondition(coarse_context *c, plain_offset z)
     const plain_room *r = &c->room;
     const aggregation *by = &c->hierarchy->second;
     coarse_run(c, (coarse_step){EVEN, r->temporary[0], NO_PLAIN_VECTOR, r->residual, SITE_TERM, 1});
-    restrict_vector(&c->context, by, r->last_source, r->temporary[0], EVEN);
+    to_blocked(c, r->temporary[0], EVEN);
+    restrict_vector(&c->context, by, r->last_source, r->temporary[1], EVEN);
     solve_last_level(c, r->last_solution, r->last_source);
-    prolong_vector(&c->context, by, z, r->last_solution, EVEN);
+    prolong_vector(&c->context, by, r->temporary[1], r->last_solution, EVEN);
+    from_blocked(c, z, EVEN);
     for (int step = 0; step < COARSE_DEGREE; step++)
         schur(c, z, z, 1 - relaxation, relaxation, relaxation);
 }
@@ -63,19 +73,9 @@ static void combine(coarse_context *c, plain_offset v, float keep, float sign, p
     launch_over_items(&c->context, KERNEL_plain_combine, &a, even_length(c) * (size_t)c->context.width);
 }
 
-/* coefficient_j = (term_j, v) / norm_j */
 static void project(coarse_context *c, plain_offset v, plain_offset terms, int count, plain_scalar_args scalars)
 {
-    for (int j = 0; j < count; j += MAX_SUMS / 2) {
-        const plain_terms_args a = {v, terms + (size_t)j * even_length(c), even_length(c),
-                                    .count = count - j < MAX_SUMS / 2 ? count - j : MAX_SUMS / 2,
-                                    coarse_components(c->hierarchy)};
-        launch k = launch_of(&c->context, KERNEL_plain_dots, PRECISION_SINGLE, &a);
-        k.frame.sums = 2 * a.count;
-        launch_queue(&c->context, &k);
-        launch_reduction(&c->context, KERNEL_plain_coefficients,
-                         &(plain_scalar_args){scalars.coefficients + (size_t)j, scalars.norms + (size_t)j});
-    }
+    project_vector(c, v, (plain_terms){terms, even_length(c), count}, scalars);
 }
 
 static void gcr(coarse_context *c)
@@ -117,47 +117,49 @@ void solve_coarse_level(coarse_context *c)
 
 /* ---- The fine level ---- */
 
-static void apply_form(launch_context *l, const operator_kind *kind, factor f, int out, int in, fusion fused)
+void apply_form(launch_context *l, const operator_kind *kind, factor f, int out, int in, fusion fused)
 {
     action_of(kind->action)->apply(l, kind, SLOPPY, f, (factor_vectors){out, in, {V_WORK0, V_WORK1}}, fused);
 }
 
-void smooth(launch_context *l, const operator_kind *kind, bool dagger, int z, int r)
+void smooth(launch_context *l, const operator_kind *kind, bool dagger, const smoother *s, int z, int r)
 {
-    for (int step = 0; step < FINE_DEGREE; step++)
-        apply_form(l, kind, (factor){FORM_SCHUR_LEFT, dagger}, z, z, (fusion){FUSE_RELAX, false, r, z, {relaxation}});
+    for (int step = 0; step < SMOOTHER_DEGREE; step++)
+        apply_form(l, kind, (factor){FORM_SCHUR_LEFT, dagger}, z, z,
+                   (fusion){FUSE_RELAX, false, r, z, {s->weights[step][0], s->weights[step][1]}});
 }
 
-/* The coarse levels stand for the whole M, and S z = b is the part of M (z, z') = (b, 0) on one parity. The smoother
- * works on A^-1 S z = A^-1 b. */
-void run_cycle(launch_context *l, const operator_kind *kind, factor k, const hierarchy *h,
-               const coarse_inverses *inverses, int z, int r)
+/* The coarse levels stand for the whole M, and S z = b is the part of M (z, z') = (b, 0) on one parity. */
+void correct_coarsely(launch_context *l, const operator_kind *kind, bool dagger, coarse_context *c, int z, int b)
 {
-    const int precision = kind->precision[SLOPPY];
-    const bool left = k.form == FORM_SCHUR_LEFT, right = k.form == FORM_SCHUR_RIGHT;
-    const int b = left ? V_V : r, symmetric_b = left ? r : V_V, x = right ? V_P : z;
-    coarse_context c;
-    coarse_context_init(&c, l, h, inverses);
+    const aggregation *by = &c->hierarchy->first;
+    const plain_args fine = {*by, c->room.fine, dagger};
     backend *be = l->device->backend;
-
     timer_begin(be, "restrict");
-    apply_form(l, kind, (factor){left ? FORM_SITE : FORM_SITE_INVERSE, k.dagger}, V_V, r, (fusion){0});
-    to_plain(l, &c.room, precision, b, k.dagger);
-    restrict_vector(&c.context, &h->first, c.room.source, c.room.fine, kind->parity);
+    to_plain(l, kind->precision[SLOPPY], b, fine);
+    restrict_vector(&c->context, by, c->room.source, c->room.fine, kind->parity);
     timer_end(be);
 
     timer_begin(be, "coarse");
-    solve_coarse_level(&c);
+    solve_coarse_level(c);
     timer_end(be);
 
     timer_begin(be, "prolong");
-    prolong_vector(&c.context, &h->first, c.room.fine, c.room.solution, kind->parity);
-    from_plain(l, &c.room, precision, x, k.dagger);
+    prolong_vector(&c->context, by, c->room.fine, c->room.solution, kind->parity);
+    from_plain(l, kind->precision[SLOPPY], z, fine);
     timer_end(be);
+}
 
-    timer_begin(be, "smooth");
-    smooth(l, kind, k.dagger, x, symmetric_b);
+/* The smoother works on A^-1 S z = A^-1 b. */
+void run_cycle(launch_context *l, const operator_kind *kind, factor k, coarse_context *c, int z, int r)
+{
+    const bool left = k.form == FORM_SCHUR_LEFT, right = k.form == FORM_SCHUR_RIGHT;
+    const int b = left ? V_V : r, symmetric_b = left ? r : V_V, x = right ? V_P : z;
+    apply_form(l, kind, (factor){left ? FORM_SITE : FORM_SITE_INVERSE, k.dagger}, V_V, r, (fusion){0});
+    correct_coarsely(l, kind, k.dagger, c, x, b);
+    timer_begin(l->device->backend, "smooth");
+    smooth(l, kind, k.dagger, &c->hierarchy->smoother, x, symmetric_b);
     if (right)
         apply_form(l, kind, (factor){FORM_SITE, k.dagger}, z, x, (fusion){0});
-    timer_end(be);
+    timer_end(l->device->backend);
 }

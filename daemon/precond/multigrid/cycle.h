@@ -9,10 +9,18 @@
  * inverses have a last level, and otherwise MAX_COARSE_STEPS plain ones. */
 void solve_coarse_level(coarse_context *);
 
-/* z += p(K) (r - K z), for the smoother's polynomial p and the symmetric Schur complement K. */
-void smooth(launch_context *, const operator_kind *, bool dagger, int z, int r);
+/* Applies a form of the fine operator in the sloppy precision. It uses V_WORK0 and V_WORK1, as all that follow do. */
+void apply_form(launch_context *, const operator_kind *, factor, int out, int in, fusion);
 
-/* z = K^-1 r approximately, where K is one of the Schur complements. It uses V_P and V_V. For an adjoint, the inverses
- * must be those of -mu, because M^+ is g5 M g5 with that sign. */
-void run_cycle(launch_context *, const operator_kind *, factor k, const hierarchy *, const coarse_inverses *, int z,
-               int r);
+/* This smoother suits any field, though less well than a fitted one. */
+smoother plain_smoother(void);
+
+/* Runs the smoother on K z = r, for the symmetric Schur complement K. */
+void smooth(launch_context *, const operator_kind *, bool dagger, const smoother *, int z, int r);
+
+/* Gives the part of z = S^-1 b that the coarse levels can see, for the asymmetric Schur complement S. For an adjoint,
+ * the inverses must be those of -mu, because M^+ is g5 M g5 with that sign. */
+void correct_coarsely(launch_context *, const operator_kind *, bool dagger, coarse_context *, int z, int b);
+
+/* z = K^-1 r approximately, where K is one of the Schur complements. It uses V_P and V_V. */
+void run_cycle(launch_context *, const operator_kind *, factor k, coarse_context *, int z, int r);

@@ -1,112 +1,73 @@
 #include "precond/multigrid/inversion.h"
 
-#include "base/host_thread.h"
-#include "base/lapack.h"
-#include "precond/multigrid/levels.h"
+enum { ROUND_PIVOTS = 128 };
 
-#include <complex.h>
-#include <stdlib.h>
-
-/* Round 0 inverts the site matrices and fetches this rank's rows of the last level. Round 1 waits for the thread that
- * inverts the whole of that, and round 2 sends the rows of the inverse. */
+/* Round 0 inverts the site matrices, and the others eliminate on the last level. */
 typedef struct {
     task task;
     hierarchy hierarchy;
     coarse_inverses inverses;
     double *scratch;
-    double complex *whole; /* by columns */
-    host_thread thread;
 } inversion;
 
-static size_t rows_bytes(const hierarchy *h)
+/* Takes the pivots from `a.pivot` up to `end`, on `count` matrices. The steps alternate between the halves of
+ * `scratch`. */
+static void eliminate(launch_context *l, elimination_args a, size_t count, int end, float *scratch, half_pair *result)
 {
-    return (size_t)h->last_rows * (size_t)h->last_size * sizeof(float complex);
+    const size_t columns = count * (size_t)a.size, elements = columns * (size_t)a.size;
+    float *const halves[] = {scratch, scratch + 2 * elements};
+    a.out = scratch;
+    if (a.pivot == 0)
+        launch_over_items(l, KERNEL_matrices_load, &a, elements);
+    for (; a.pivot < end && a.pivot < a.size; a.pivot++) {
+        a.in = halves[a.pivot % 2];
+        a.out = halves[1 - a.pivot % 2];
+        launch_over_items(l, KERNEL_matrices_eliminate, &a, columns * TILE_ITEMS);
+    }
+    a.in = a.out;
+    a.pairs = result;
+    if (a.pivot == a.size)
+        launch_over_items(l, KERNEL_matrices_store, &a, elements);
+}
+
+void invert_sites(launch_context *l, const hierarchy *h, const coarse_inverses *inverses, float *scratch)
+{
+    const int n = coarse_components(h), one = 2 * h->first.vectors;
+    const elimination_args a = {h->links + (ptrdiff_t)SITE_MATRIX * one * one,
+                                .mass = inverses->mass,
+                                n,
+                                h->first.vectors,
+                                h->first.flavours,
+                                COARSE_MATRICES};
+    eliminate(l, a, count_sites(h->first.coarse), n, scratch, inverses->site);
 }
 
 static void queue(task *t)
 {
-    inversion *s = (inversion *)t;
-    const launch_context *l = &t->single.context;
-    backend *b = l->device->backend;
-    if (t->round == 0) {
-        coarse_context c;
-        coarse_context_init(&c, l, &s->hierarchy, &s->inverses);
-        invert_sites(&c, (float *)s->scratch);
-        if (s->whole)
-            b->copy(b, l->stream, t->pinned.data, s->hierarchy.last_matrix, rows_bytes(&s->hierarchy));
-    } else if (t->round == 2) {
-        b->copy(b, l->stream, s->inverses.last, t->pinned.data, rows_bytes(&s->hierarchy));
-    }
-}
-
-/* Gives the place in the whole matrix of number i of this rank's rows. */
-static double complex *element(const inversion *s, size_t i)
-{
-    const size_t rows = (size_t)s->hierarchy.last_rows, rank = (size_t)s->task.single.context.device->comms->rank;
-    return s->whole + i / rows * (size_t)s->hierarchy.last_size + rank * rows + i % rows;
-}
-
-static bool invert_whole(void *context)
-{
-    inversion *s = context;
-    return invert_matrix(s->hierarchy.last_size, s->whole);
-}
-
-static void start_inverting(inversion *s)
-{
-    const size_t size = (size_t)s->hierarchy.last_size, vectors = (size_t)s->hierarchy.first.vectors;
-    for (size_t i = 0; i < rows_bytes(&s->hierarchy) / sizeof(float complex); i++)
-        *element(s, i) = ((const float complex *)s->task.pinned.data)[i];
-    int sides[4];
-    process_grid(&s->task.lattice, sides);
-    for (size_t column = 0; column < size; column++) {
-        comms_sum(s->task.single.context.device->comms, sides, (double *)(s->whole + column * size), 2 * (int)size);
-        s->whole[column * size + column] += s->inverses.diagonal + I * (column / vectors % 2 ? -1 : 1) * s->inverses.mu;
-    }
-    host_thread_start(&s->thread, invert_whole, s);
-}
-
-static bool host_is_done(task *t)
-{
-    return t->round != 1 || comms_all(t->single.context.device->comms, ((inversion *)t)->thread.finished);
+    const inversion *s = (inversion *)t;
+    const hierarchy *h = &s->hierarchy;
+    const elimination_args last = {h->last_matrix,   .mass = s->inverses.mass, h->last_size,
+                                   h->first.vectors, h->first.flavours,        .pivot = (t->round - 1) * ROUND_PIVOTS};
+    if (t->round == 0)
+        invert_sites(&t->single.context, h, &s->inverses, (float *)s->scratch);
+    else
+        eliminate(&t->single.context, last, 1, t->round * ROUND_PIVOTS, (float *)s->scratch, s->inverses.last);
 }
 
 static quarkd_status conclude(task *t, quarkd_error *err)
 {
-    inversion *s = (inversion *)t;
-    if ((t->done = !s->whole || t->round == 2))
-        return QUARKD_OK;
-    if (t->round == 0) {
-        start_inverting(s);
-        return QUARKD_OK;
-    }
-    if (!comms_all(t->single.context.device->comms, s->thread.succeeded))
-        return fail(err, QUARKD_SINGULAR, "the last level of multigrid is singular");
-    for (size_t i = 0; i < rows_bytes(&s->hierarchy) / sizeof(float complex); i++)
-        ((float complex *)t->pinned.data)[i] = (float complex) * element(s, i);
+    t->done = t->round * ROUND_PIVOTS >= ((inversion *)t)->hierarchy.last_size;
     return QUARKD_OK;
-}
-
-static void destroy(task *t)
-{
-    inversion *s = (inversion *)t;
-    host_thread_join(&s->thread);
-    free(s->whole);
 }
 
 quarkd_status inversion_create(device *d, const geometry *g, const hierarchy *h, const coarse_inverses *inverses,
                                task **created, quarkd_error *err)
 {
-    static const task_type type = {queue, conclude, destroy, host_is_done, .without_slot = true};
-    static const char what[] = "the inverses of multigrid";
+    static const task_type type = {queue, conclude, .without_slot = true};
     TRY(task_create(&type, sizeof(inversion), d, g, created, err));
     inversion *s = (inversion *)*created;
     s->hierarchy = *h;
     s->inverses = *inverses;
-    TRY(task_take(&s->task, site_inverse_bytes(h), what, &s->scratch, err));
-    if (!h->last_size)
-        return QUARKD_OK;
-    TRY(pool_take(&d->pinned, rows_bytes(h), what, &s->task.pinned, err));
-    s->whole = calloc((size_t)h->last_size * (size_t)h->last_size, sizeof *s->whole);
-    return comms_all(d->comms, s->whole) ? QUARKD_OK : fail(err, QUARKD_NO_MEMORY, "the host has no room for %s", what);
+    const size_t elements = site_elements(h) > last_elements(h) ? site_elements(h) : last_elements(h);
+    return task_take(&s->task, 2 * elements * sizeof(float[2]), "the inverses of multigrid", &s->scratch, err);
 }

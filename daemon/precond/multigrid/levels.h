@@ -13,25 +13,41 @@ typedef struct {
 
 void coarse_context_init(coarse_context *, const launch_context *fine, const hierarchy *, const coarse_inverses *);
 
-/* Makes room for the halos of level 1, for the widest batch. */
-quarkd_status coarse_reserve_halo(device *, const geometry *fine, const hierarchy *, quarkd_error *);
+/* Counts the items of a kernel of tiles.h that has so many tiles for each group of vectors. */
+static inline size_t tile_items(size_t tiles, int vectors)
+{
+    return tiles * (size_t)tiles_for(vectors, TILE_VECTORS) * TILE_ITEMS;
+}
 
-/* These convert between a vector on the context's sites and the room's `fine`. With `flips` they multiply by g5. */
-void to_plain(launch_context *, const plain_room *, int precision, int vector, bool flips);
-void from_plain(launch_context *, const plain_room *, int precision, int vector, bool flips);
+/* Runs a kernel that packs faces where `ghosts` points, and swaps them. `ghosts` lies within the kernel's arguments,
+ * and then points at what has arrived. `bytes` is the size of each face of a direction. */
+void swap_plain_faces(launch_context *, kernel_id, const void *args, size_t items, const size_t bytes[4],
+                      void *ghosts[FACES]);
+
+/* Gives the bytes of the faces of level 1 for the widest batch of doublets. */
+size_t coarse_halo_bytes(const geometry *fine, const hierarchy *);
+
+/* These convert between a vector on the context's sites and a blocked one. */
+void to_plain(launch_context *, int precision, int vector, plain_args);
+void from_plain(launch_context *, int precision, int vector, plain_args);
 
 /* coarse = P^+ fine and fine = P coarse. The fine vector counts as zero, or is left alone, on the other parity. */
 void restrict_vector(launch_context *, const aggregation *, plain_offset coarse, plain_offset fine, int parity);
 void prolong_vector(launch_context *, const aggregation *, plain_offset fine, plain_offset coarse, int parity);
 
-/* Stores slot i's `fine`, restricted, as column `first` + i of one of level 1's matrices. See transfer_args. */
-void restrict_to_links(coarse_context *, int matrix, int coordinate_parity, int first);
+/* These copy a vector of level 1 to or from its blocked form in temporary[1]. `parity` is EVEN or BOTH_PARITIES. */
+void to_blocked(coarse_context *, plain_offset, int parity);
+void from_blocked(coarse_context *, plain_offset, int parity);
 
-void move_columns(launch_context *, const column_args *);
+/* Some vectors of one length, which lie in a row. */
+typedef struct {
+    plain_offset first;
+    size_t length;
+    int count;
+} plain_terms;
 
-/* Makes the basis orthonormal on each aggregate and chirality. */
-size_t gram_bytes(const aggregation *);
-void orthonormalise_basis(launch_context *, const aggregation *, double *grams);
+/* coefficient_j = (term_j, v) / norm_j, summed over the ranks. The norms may be NO_PLAIN_VECTOR. */
+void project_vector(coarse_context *, plain_offset v, plain_terms, plain_scalar_args);
 
 /* One step of coarse_args. A vector that is NO_PLAIN_VECTOR, or has the weight 0, is left out. */
 typedef struct {
@@ -44,8 +60,8 @@ typedef struct {
 
 void coarse_run(coarse_context *, coarse_step);
 
-/* Queues X^-1 for every site into the inverses. `scratch` has the same size. */
-void invert_sites(coarse_context *, float *scratch);
+/* Puts every rank's part of each slot's vector on the last level into `whole`, one slot after another. */
+void gather_last_level(coarse_context *, float *whole, plain_offset);
 
 /* out = the last level's inverse times in. */
 void solve_last_level(coarse_context *, plain_offset out, plain_offset in);

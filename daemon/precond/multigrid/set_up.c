@@ -2,227 +2,319 @@
 
 #include "lattice/algebra.h"
 #include "precond/multigrid/cycle.h"
+#include "precond/multigrid/galerkin.h"
+#include "precond/multigrid/inversion.h"
+#include "precond/multigrid/smoother.h"
+#include "precond/multigrid/test_vectors.h"
 #include "solvers/vectors.h"
+#include "systems/strategy.h"
 
-enum { WIDEST = 16, DAMPINGS = 2, IMPROVEMENTS = 2, COARSE_IMPROVEMENTS = 2 };
+#include <math.h>
 
-/* A slot has three vectors on both parities, which lie in a row. V_WORK0 and V_WORK1 are the halves of the last. */
-enum { IN = V_T, IN_ODD, OUT, OUT_ODD };
+enum { WIDEST = 16, ROUND_SITES = 4096, DAMPINGS = 2, IMPROVEMENTS = 2, COARSE_IMPROVEMENTS = 2, FITTING_CYCLES = 2 };
 
-/* Stage PROBE_HOPS + 2 mu + p finds the hops along mu that start from aggregates whose coordinate has the parity p. The
- * stages run in the order that stage_after gives, starting from DAMP. */
+/* OUT and OUT_ODD lie in a row, and make one vector on both parities. */
+enum { IN = V_T, OUT, OUT_ODD };
+
 typedef enum {
-    PROBE_HOPS = 0,
-    PROBE_SITE = SITE_MATRIX,
-    SEPARATE,
+    CARRY,
     DAMP,
     ORTHONORMALISE,
+    KEEP_SEEDS,
+    GALERKIN,
+    INVERT_SITES,
     IMPROVE,
+    FIT_SMOOTHER,
     IMPROVE_COARSE,
     ORTHONORMALISE_COARSE,
-    PROBE_LAST
+    PROBE_LAST,
+    KEEP_LAST,
+    FINISHED
 } stage;
 
 typedef struct {
     task task;
-    hierarchy hierarchy;
+    hierarchy *hierarchy;
+    set_up_start start;
     coarse_inverses inverses; /* They have no last level. */
     bound_operator bound;
-    aggregation test; /* Its basis holds the vectors before they are cut into pieces. */
-    double *scratch;
+    half_pair *vectors; /* the test vectors of the fine level */
+    double *scratch, *mixing;
     slot *table;
-    char *vectors;
+    char *slots;
     size_t slot_bytes;
     int width;
     stage stage;
-    int first; /* the first vector or column of this round */
-    int improvements;
+    int first; /* the first vector, column or site of this round */
+    int improvements_left;
 } set_up;
-
-static int count_columns(const set_up *s)
-{
-    if (s->stage <= PROBE_SITE)
-        return coarse_components(&s->hierarchy);
-    if (s->stage == DAMP || s->stage == IMPROVE || s->stage == IMPROVE_COARSE)
-        return s->test.vectors;
-    return s->stage == PROBE_LAST ? s->hierarchy.last_size : 1;
-}
-
-static size_t half_bytes(const set_up *s)
-{
-    return vector_bytes(&s->task.lattice, EVEN, PRECISION_SINGLE);
-}
-
-static slot slot_numbered(const set_up *s, int number)
-{
-    static const int halves[] = {IN, IN_ODD, OUT, OUT_ODD, V_WORK0, V_WORK1, V_V, SPARE_VECTOR};
-    char *data = s->vectors + (size_t)number * s->slot_bytes;
-    slot own = s->bound.model;
-    own.gates = GATE_OPEN;
-    own.partials = (double *)data;
-    for (int i = 0; i < COUNT(halves); i++)
-        own.vector[halves[i]] = data + partials_bytes(&s->task.lattice) + (size_t)i * half_bytes(s);
-    return own;
-}
 
 static const operator_kind *kind_of_set_up(const set_up *s)
 {
     return &matrices_of(&s->bound.op)->kind;
 }
 
-/* Completes OUT, which is known on the even sites, so that M times it is zero on the odd ones; and keeps it. */
-static void keep_vectors(set_up *s, launch_context l, const plain_room *room)
+static int sloppy(const set_up *s)
+{
+    return kind_of_set_up(s)->precision[SLOPPY];
+}
+
+static size_t half_bytes(const set_up *s)
+{
+    return vector_bytes(&s->task.lattice, EVEN, sloppy(s));
+}
+
+static const int slot_vectors[] = {IN, OUT, OUT_ODD, V_WORK0, V_WORK1, V_V, SPARE_VECTOR};
+
+static slot slot_numbered(const set_up *s, int number)
+{
+    char *data = s->slots + (size_t)number * s->slot_bytes;
+    slot own = s->bound.model;
+    own.gates = GATE_OPEN;
+    own.krylov.alpha[0] = 1;
+    own.partials = (double *)data;
+    for (int i = 0; i < COUNT(slot_vectors); i++)
+        own.vector[slot_vectors[i]] = data + partials_bytes(&s->task.lattice) + (size_t)i * half_bytes(s);
+    return own;
+}
+
+/* ---- The fine level ---- */
+
+static void clear(const set_up *s, const launch_context *l, int vector)
+{
+    for (int i = 0; i < l->width; i++)
+        l->device->backend->fill(l->device->backend, l->stream, slot_numbered(s, i).vector[vector], 0, half_bytes(s));
+}
+
+static void start_from_noise(const set_up *s, const launch_context *l)
+{
+    launch_context one = *l;
+    one.width = 1;
+    for (int i = 0; i < l->width; i++, one.slots++)
+        vector_random(&one, sloppy(s), OUT, 1 + (uint64_t)(s->first + i));
+    clear(s, l, IN);
+}
+
+/* Stores OUT and minus OUT_ODD as test vectors. */
+static void store_out(const set_up *s, launch_context l, coarse_context *c, int first, bool measures)
+{
+    l.parity = BOTH_PARITIES;
+    to_plain(&l, sloppy(s), OUT, (plain_args){s->hierarchy->first, c->room.fine, .negates_odd = true});
+    store_vectors(c, &s->hierarchy->first, s->vectors, first, c->room.fine, measures);
+}
+
+/* Completes OUT so that M times it is zero on the odd sites, and stores it. */
+static void complete_and_store(const set_up *s, launch_context l, coarse_context *c)
 {
     operator_kind odd = *kind_of_set_up(s);
     odd.parity = l.parity = ODD;
-    action_of(odd.action)->apply(&l, &odd, SLOPPY, (factor){FORM_HOP}, (factor_vectors){OUT_ODD, OUT}, (fusion){0});
-    l.parity = BOTH_PARITIES;
-    to_plain(&l, room, PRECISION_SINGLE, OUT, false);
-    const size_t half = count_sites(s->test.fine) * (size_t)s->test.rows;
-    launch_over_items(&l, KERNEL_plain_combine, &(plain_terms_args){room->fine + half, .keep = -1},
-                      half * (size_t)l.width);
-    move_columns(&l, &(column_args){s->test, room->fine, s->first, .stores = true});
+    apply_form(&l, &odd, (factor){FORM_HOP}, OUT_ODD, OUT, (fusion){0});
+    store_out(s, l, c, s->first, true);
 }
 
-static void queue_damping(set_up *s, launch_context *l, const plain_room *room)
+static void fetch_seeds(const set_up *s, coarse_context *c, plain_offset v)
 {
-    backend *b = l->device->backend;
-    for (int i = 0; i < l->width; i++) {
-        const slot own = slot_numbered(s, i);
-        launch_context one = *l;
-        slot_table_write(l, i, &own);
-        one.slots += i;
-        one.width = 1;
-        vector_random(&one, PRECISION_SINGLE, OUT, 1 + (uint64_t)(s->first + i));
-        b->fill(b, l->stream, own.vector[IN], 0, half_bytes(s));
-    }
+    const size_t length = coarse_length(s->hierarchy);
+    const plain_array_args a = {v, length, .array = s->hierarchy->seeds + 2 * (size_t)s->first * length, length};
+    launch_over_items(&c->context, KERNEL_plain_fetch, &a, length * (size_t)c->context.width);
+}
+
+static void queue_damping(const set_up *s, launch_context *l, coarse_context *c)
+{
+    start_from_noise(s, l);
     for (int i = 0; i < DAMPINGS; i++)
-        smooth(l, kind_of_set_up(s), false, OUT, IN);
-    keep_vectors(s, *l, room);
+        smooth(l, kind_of_set_up(s), false, &s->hierarchy->smoother, OUT, IN);
+    complete_and_store(s, *l, c);
 }
 
-static void queue_improvement(set_up *s, launch_context *l, const plain_room *room)
+static void queue_improvement(const set_up *s, launch_context *l, coarse_context *c)
 {
-    move_columns(l, &(column_args){s->test, room->fine, s->first, .mu = -1});
-    from_plain(l, room, PRECISION_SINGLE, IN, false);
-    run_cycle(l, kind_of_set_up(s), (factor){FORM_SCHUR_LEFT}, &s->hierarchy, &s->inverses, OUT, IN);
-    keep_vectors(s, *l, room);
+    fetch_seeds(s, c, c->room.solution);
+    prolong_vector(&c->context, &s->hierarchy->first, c->room.fine, c->room.solution, EVEN);
+    from_plain(l, sloppy(s), IN, (plain_args){s->hierarchy->first, c->room.fine});
+    run_cycle(l, kind_of_set_up(s), (factor){FORM_SCHUR_LEFT}, c, OUT, IN);
+    complete_and_store(s, *l, c);
 }
 
-/* The columns of P are switched off on every second layer of aggregates across an axis. M times them is then, on those
- * layers, only what has hopped in through their two faces. With no layer off it gives the sum of all nine matrices. */
-static void queue_probe(set_up *s, launch_context l, coarse_context *c)
+/* OUT is a residual, which a few cycles turn from noise into one that is as hard as those of a solve. The test vectors
+ * are no longer needed, and take its products with the powers of 1 - K. */
+static void queue_fitting(set_up *s, launch_context *l, coarse_context *c)
 {
-    const int mu = s->stage == PROBE_SITE ? -1 : (int)s->stage / 2, coordinate_parity = (int)s->stage % 2;
     const operator_kind *kind = kind_of_set_up(s);
-    l.parity = BOTH_PARITIES;
-    move_columns(&l, &(column_args){s->hierarchy.first, c->room.fine, s->first, false, true, mu, coordinate_parity});
-    from_plain(&l, &c->room, PRECISION_SINGLE, IN, false);
-    action_of(kind->action)->apply(&l, kind, SLOPPY, (factor){FORM_FULL}, (factor_vectors){OUT, IN}, (fusion){0});
-    to_plain(&l, &c->room, PRECISION_SINGLE, OUT, false);
-    restrict_to_links(c, mu < 0 ? SITE_MATRIX : 2 * mu, !coordinate_parity, s->first);
-    if (mu >= 0)
-        restrict_to_links(c, 2 * mu + 1, !coordinate_parity, s->first);
+    const factor k = {FORM_SCHUR_LEFT};
+    start_from_noise(s, l);
+    for (int cycle = 0; cycle <= FITTING_CYCLES; cycle++) {
+        if (cycle)
+            smooth(l, kind, false, &s->hierarchy->smoother, OUT, IN);
+        apply_form(l, kind, (factor){FORM_SITE}, V_V, OUT, (fusion){0});
+        correct_coarsely(l, kind, false, c, OUT_ODD, V_V);
+        launch_context unsummed = *l;
+        apply_form(&unsummed, kind, k, OUT, OUT_ODD, (fusion){FUSE_DESCENT});
+    }
+    clear(s, l, OUT_ODD);
+    for (int power = 0; power <= SMOOTHER_DEGREE; power++) {
+        if (power)
+            apply_form(l, kind, k, OUT, OUT, (fusion){FUSE_RELAX, false, IN, OUT, {1}});
+        store_out(s, *l, c, power, power == 0);
+    }
+    queue_gram(&s->task, &s->hierarchy->first, s->vectors, s->scratch);
 }
 
-static void queue_separation(set_up *s, coarse_context *c)
-{
-    const hierarchy *h = &s->hierarchy;
-    const site_matrix_args a = {h->links, .diagonal = s->inverses.diagonal, s->inverses.mu, coarse_components(h)};
-    launch_over_items(&c->context, KERNEL_coarse_separate, &a, coarse_length(h) * (size_t)a.components);
-    invert_sites(c, (float *)s->scratch);
-}
+/* ---- The coarse levels ---- */
 
-static void queue_coarse_improvement(set_up *s, coarse_context *c)
+static void queue_coarse_improvement(const set_up *s, coarse_context *c)
 {
-    launch_context *l = &c->context;
+    const aggregation *by = &s->hierarchy->second;
     const plain_room *room = &c->room;
-    move_columns(l, &(column_args){s->test, room->fine, s->first, .mu = -1});
-    restrict_vector(l, &s->hierarchy.first, room->solution, room->fine, BOTH_PARITIES);
+    fetch_seeds(s, c, room->solution);
     for (int i = 0; i < COARSE_IMPROVEMENTS; i++) {
         const plain_terms_args copy = {room->source, room->solution, 0, NO_PLAIN_VECTOR, 1, .sign = 1};
-        launch_over_items(l, KERNEL_plain_combine, &copy, coarse_length(&s->hierarchy) * (size_t)l->width);
+        launch_over_items(&c->context, KERNEL_plain_combine, &copy, fine_length(by) * (size_t)c->context.width);
         solve_coarse_level(c);
     }
-    move_columns(l, &(column_args){s->hierarchy.second, room->solution, s->first, .stores = true});
+    to_blocked(c, room->solution, BOTH_PARITIES);
+    store_vectors(c, by, by->basis, s->first, room->temporary[1], true);
 }
 
-static void queue_last_probe(set_up *s, coarse_context *c)
+/* Finds columns of the last level's matrix by applying level 1 to those of its prolongator. */
+static void queue_last_probe(const set_up *s, coarse_context *c)
 {
     launch_context *l = &c->context;
-    const hierarchy *h = &s->hierarchy;
+    const hierarchy *h = s->hierarchy;
     const plain_room *room = &c->room;
     const bool is_coarser = h->second.vectors;
-    const size_t rows = (size_t)h->last_rows;
-    plain_array_args a = {is_coarser ? room->last_source : room->source, rows,
-                          s->first - h->last_rows * l->device->comms->rank,
-                          h->last_matrix + 2 * (size_t)s->first * rows, rows};
-    launch_over_items(l, KERNEL_plain_unit, &a, rows * (size_t)l->width);
-    if (is_coarser)
-        prolong_vector(l, &h->second, room->source, room->last_source, BOTH_PARITIES);
+    const plain_array_args unit = {is_coarser ? room->last_source : room->source, (size_t)h->last_rows,
+                                   s->first - h->last_rows * l->device->comms->rank};
+    launch_over_items(l, KERNEL_plain_unit, &unit, unit.length * (size_t)l->width);
+    if (is_coarser) {
+        prolong_vector(l, &h->second, room->temporary[1], room->last_source, BOTH_PARITIES);
+        from_blocked(c, room->source, BOTH_PARITIES);
+    }
     for (int parity = EVEN; parity <= ODD; parity++)
         coarse_run(c, (coarse_step){parity, room->solution, room->source, room->source, SITE_TERM_WITHOUT_MASS, 1});
-    if (is_coarser)
-        restrict_vector(l, &h->second, room->last_solution, room->solution, BOTH_PARITIES);
-    a.vector = is_coarser ? room->last_solution : room->solution;
-    launch_over_items(l, KERNEL_plain_keep, &a, rows * (size_t)l->width);
+    if (is_coarser) {
+        to_blocked(c, room->solution, BOTH_PARITIES);
+        restrict_vector(l, &h->second, room->last_solution, room->temporary[1], BOTH_PARITIES);
+    }
+    gather_last_level(c, (float *)s->scratch + 2 * (size_t)s->first * (size_t)h->last_size,
+                      is_coarser ? room->last_solution : room->solution);
+}
+
+/* ---- The stages ---- */
+
+/* Counts the vectors, columns or sites that the stage has to go through. */
+static int count_parts(const set_up *s)
+{
+    const hierarchy *h = s->hierarchy;
+    if (s->stage == DAMP || s->stage == IMPROVE || s->stage == IMPROVE_COARSE)
+        return h->first.vectors;
+    return s->stage == GALERKIN ? (int)count_sites(h->first.coarse) : s->stage == PROBE_LAST ? h->last_size : 1;
+}
+
+static int parts_in_round(const set_up *s)
+{
+    return (int)fmin(count_parts(s) - s->first, s->stage == GALERKIN ? ROUND_SITES : s->width);
 }
 
 static void queue(task *t)
 {
     set_up *s = (set_up *)t;
+    const hierarchy *h = s->hierarchy;
     launch_context l = t->single.context;
     l.slots = s->table;
-    l.width = count_columns(s) - s->first < s->width ? count_columns(s) - s->first : s->width;
+    l.width = s->stage == GALERKIN ? 1 : parts_in_round(s);
     l.gate = GATE_OPEN;
+    for (int i = 0; i < s->width && t->round == 0; i++) {
+        const slot own = slot_numbered(s, i);
+        slot_table_write(&l, i, &own);
+    }
     coarse_context c;
-    coarse_context_init(&c, &l, &s->hierarchy, &s->inverses);
-    backend *b = l.device->backend;
+    coarse_context_init(&c, &l, h, &s->inverses);
     switch (s->stage) {
+    case CARRY: /* The prolongators and the seeds lie before the links. */
+        l.device->backend->copy(l.device->backend, l.stream, h->first.basis, s->start.earlier->first.basis,
+                                (size_t)(h->links - h->first.basis) * sizeof(half_pair));
+        break;
     case DAMP:
-        queue_damping(s, &l, &c.room);
+        queue_damping(s, &l, &c);
         break;
     case ORTHONORMALISE:
-        b->copy(b, l.stream, s->hierarchy.first.basis, s->test.basis, basis_bytes(&s->test));
-        orthonormalise_basis(&l, &s->hierarchy.first, s->scratch);
+        queue_prolongator(t, &h->first, s->vectors, s->scratch);
         break;
-    case SEPARATE:
-        queue_separation(s, &c);
+    case KEEP_SEEDS:
+        queue_seeds(t, h, s->vectors, s->scratch, s->mixing);
+        break;
+    case GALERKIN:
+        queue_galerkin(&l, kind_of_set_up(s), h, (size_t)s->first, (size_t)parts_in_round(s));
+        break;
+    case INVERT_SITES:
+        invert_sites(&l, h, &s->inverses, (float *)s->scratch);
         break;
     case IMPROVE:
-        queue_improvement(s, &l, &c.room);
+        queue_improvement(s, &l, &c);
+        break;
+    case FIT_SMOOTHER:
+        queue_fitting(s, &l, &c);
         break;
     case IMPROVE_COARSE:
         queue_coarse_improvement(s, &c);
         break;
     case ORTHONORMALISE_COARSE:
-        orthonormalise_basis(&l, &s->hierarchy.second, s->scratch);
+        queue_prolongator(t, &h->second, h->second.basis, s->scratch);
         break;
     case PROBE_LAST:
         queue_last_probe(s, &c);
         break;
     default:
-        queue_probe(s, l, &c);
+        launch_over_items(&l, KERNEL_matrices_store, &(elimination_args){h->last_matrix, (float *)s->scratch},
+                          last_elements(h));
     }
 }
 
-static stage stage_after(set_up *s)
+static bool makes_vectors(const set_up *s)
 {
-    if (s->stage == DAMP || s->stage == IMPROVE)
-        return ORTHONORMALISE;
-    if (s->stage != SEPARATE)
-        return s->stage == ORTHONORMALISE ? PROBE_HOPS : s->stage + 1;
-    return s->improvements++ < IMPROVEMENTS ? IMPROVE : s->hierarchy.second.vectors ? IMPROVE_COARSE : PROBE_LAST;
+    return !s->start.earlier || s->start.refreshes;
+}
+
+static bool is_needed(const set_up *s, stage next)
+{
+    const hierarchy *h = s->hierarchy;
+    switch (next) {
+    case INVERT_SITES:
+        return makes_vectors(s);
+    case IMPROVE:
+        return s->improvements_left;
+    case FIT_SMOOTHER:
+        return !s->start.earlier && h->first.vectors > SMOOTHER_DEGREE;
+    case IMPROVE_COARSE:
+    case ORTHONORMALISE_COARSE:
+        return makes_vectors(s) && h->second.vectors;
+    case PROBE_LAST:
+    case KEEP_LAST:
+        return h->last_size;
+    default:
+        return true;
+    }
 }
 
 static quarkd_status conclude(task *t, quarkd_error *err)
 {
     set_up *s = (set_up *)t;
-    if ((s->first += s->width) < count_columns(s))
+    hierarchy *h = s->hierarchy;
+    if ((s->first += parts_in_round(s)) < count_parts(s))
         return QUARKD_OK;
+    if (s->stage == ORTHONORMALISE && !find_mixing(t, &h->first))
+        return fail(err, QUARKD_SINGULAR, "the vectors of multigrid are not finite");
+    if (s->stage == FIT_SMOOTHER) {
+        fit_smoother(collect_gram(t, &h->first), h->first.vectors, &h->smoother);
+        comms_broadcast(t->single.context.device->comms, 0, &h->smoother, sizeof h->smoother);
+    }
+    s->improvements_left -= s->stage == IMPROVE;
     s->first = 0;
-    s->stage = stage_after(s);
-    t->done = s->stage > PROBE_LAST || !count_columns(s);
+    s->stage = s->stage == CARRY ? GALERKIN : s->stage == IMPROVE ? ORTHONORMALISE : s->stage + 1;
+    while (!is_needed(s, s->stage))
+        s->stage++;
+    t->done = s->stage == FINISHED;
     return QUARKD_OK;
 }
 
@@ -231,41 +323,65 @@ static void destroy(task *t)
     holds_release(&((set_up *)t)->bound.holds);
 }
 
+/* ---- Starting ---- */
+
 static quarkd_status bind(set_up *s, gauge_field *u, const action_parameters *p, quarkd_error *err)
 {
+    device *d = u->device;
     const geometry *g = &s->task.lattice;
-    s->bound.op = operator_for(g, &(linear_system){*p, .schur = QUARKD_SYMMETRIC}, 0, false, PRECISION_SINGLE);
-    TRY(operator_bind(&s->bound, u, p, (unsigned[]){FORM_BIT(FORM_SCHUR), FORM_BIT(FORM_FULL)}, (int[2]){0}, err));
-    s->inverses.diagonal = (float)s->bound.model.diagonal;
-    s->inverses.mu = (float)p->mu;
-    TRY(coarse_reserve_halo(u->device, g, &s->hierarchy, err));
-    return operator_reserve_halo(u->device, g, kind_of_set_up(s), BOTH_PARITIES, s->width, err);
+    const linear_system system = {*p, .schur = QUARKD_SYMMETRIC};
+    s->bound.op = operator_for(g, &system, 0, false,
+                               first_approach(d, g, &system, QUARKD_MULTIGRID, QUARKD_PRECISION_AUTO).precision);
+    ((dirac_matrices *)s->bound.op.parameters)->kind.precision[PRECISE] = PRECISION_SINGLE;
+    TRY(operator_bind(&s->bound, u, p, (unsigned[]){FORM_BIT(FORM_FULL), FORM_BIT(FORM_SCHUR)}, (int[2]){0}, err));
+    s->hierarchy->diagonal = s->bound.model.diagonal;
+    s->inverses.mass.mu = (float)p->mu;
+
+    s->slot_bytes =
+        aligned(partials_bytes(g) + (COUNT(slot_vectors) - 1) * half_bytes(s)) + plain_room_of(s->hierarchy).bytes;
+    const size_t affordable = pool_allowance(&d->memory) / 8 / s->slot_bytes;
+    s->width = (int)fmax(1, fmin(fmin(WIDEST, s->hierarchy->first.vectors), (double)affordable));
+    const size_t coarse = coarse_halo_bytes(g, s->hierarchy), basis = galerkin_halo_bytes(g, s->hierarchy);
+    if (basis)
+        TRY(halo_reserve(&d->halo, d->setup, coarse > basis ? coarse : basis, err));
+    return operator_reserve_halo(d, g, kind_of_set_up(s), EVEN, s->width, err);
 }
 
-quarkd_status set_up_create(gauge_field *u, const action_parameters *p, const hierarchy *h, task **created,
-                            quarkd_error *err)
+static quarkd_status take_memory(set_up *s, quarkd_error *err)
+{
+    static const char what[] = "the set-up of multigrid";
+    const hierarchy *h = s->hierarchy;
+    task *t = &s->task;
+    const size_t matrix = gram_bytes(&h->first) / (2 * count_sites(h->first.coarse));
+    const size_t floats = 2 * site_elements(h) > last_elements(h) ? 2 * site_elements(h) : last_elements(h);
+    double *table, *slots, *vectors = NULL, *site_inverse;
+    TRY(pool_take(&t->single.context.device->pinned, matrix, what, &t->pinned, err));
+    TRY(task_take(t, matrix, what, &s->mixing, err));
+    TRY(task_take(t, WIDEST * sizeof(slot), what, &table, err));
+    TRY(task_take(t, (size_t)s->width * s->slot_bytes, what, &slots, err));
+    TRY(task_take(t, site_elements(h) * sizeof(half_pair), what, &site_inverse, err));
+    if (makes_vectors(s))
+        TRY(task_take(t, basis_bytes(&h->first), what, &vectors, err));
+    s->table = (slot *)table;
+    s->slots = (char *)slots;
+    s->vectors = (half_pair *)vectors;
+    s->inverses.site = (half_pair *)site_inverse;
+    /* The grams take less than the elimination on the sites. */
+    return task_take(t, floats * sizeof(float[2]), what, &s->scratch, err);
+}
+
+quarkd_status set_up_create(gauge_field *u, const action_parameters *p, hierarchy *h, set_up_start start,
+                            task **created, quarkd_error *err)
 {
     static const task_type type = {queue, conclude, destroy, .without_slot = true};
-    static const char what[] = "the set-up of multigrid";
     const geometry g = operator_lattice(u, p);
     TRY(task_create(&type, sizeof(set_up), u->device, &g, created, err));
     set_up *s = (set_up *)*created;
-    s->hierarchy = *h;
-    s->test = h->first;
-    s->stage = DAMP;
-    s->width = h->first.vectors < WIDEST ? h->first.vectors : WIDEST;
-    s->slot_bytes = aligned(partials_bytes(&g) + 7 * half_bytes(s) + plain_room_of(h).bytes);
+    s->hierarchy = h;
+    s->start = start;
+    s->stage = start.earlier ? CARRY : DAMP;
+    s->improvements_left = start.earlier ? start.refreshes : IMPROVEMENTS;
+    h->smoother = start.earlier ? start.earlier->smoother : plain_smoother();
     TRY(bind(s, u, p, err));
-
-    const size_t grams = gram_bytes(&h->first), inverse = site_inverse_bytes(h);
-    double *table, *vectors, *test, *site_inverse;
-    TRY(task_take(&s->task, WIDEST * sizeof(slot), what, &table, err));
-    TRY(task_take(&s->task, (size_t)s->width * s->slot_bytes, what, &vectors, err));
-    TRY(task_take(&s->task, basis_bytes(&s->test), what, &test, err));
-    TRY(task_take(&s->task, inverse, what, &site_inverse, err));
-    s->table = (slot *)table;
-    s->vectors = (char *)vectors;
-    s->test.basis = (float *)test;
-    s->inverses.site = (float *)site_inverse;
-    return task_take(&s->task, grams > inverse ? grams : inverse, what, &s->scratch, err);
+    return take_memory(s, err);
 }

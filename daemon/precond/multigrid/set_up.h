@@ -4,12 +4,17 @@
  * made orthonormal, are P. Each vector is then replaced by one cycle applied to it, which is a step of inverse
  * iteration, and P and the coarse operator are made again. Level 1 gets its own vectors from these in the same way.
  *
- * The coarse operators are found by applying the operator above to the columns of P, so they hold its boundary signs
- * and its halos without knowing of them. */
+ * A field that differs little from another can start from that one's hierarchy instead of from noise. */
 #pragma once
 #include "lattice/task.h"
 #include "precond/multigrid/hierarchy.h"
 
-/* Starts a task that fills in the hierarchy's arrays. If it gives a task, that must be destroyed, after a failure too.
- */
-quarkd_status set_up_create(gauge_field *, const action_parameters *, const hierarchy *, task **, quarkd_error *);
+typedef struct {
+    const hierarchy *earlier; /* It has the same shape, or is NULL. */
+    bool refreshes;           /* Its vectors are improved once. Otherwise only the coarse operators are made again. */
+} set_up_start;
+
+/* Starts a task that fills in the hierarchy. Both hierarchies must outlast it. If it gives a task, that must be
+ * destroyed, after a failure too. */
+quarkd_status set_up_create(gauge_field *, const action_parameters *, hierarchy *, set_up_start, task **,
+                            quarkd_error *);
