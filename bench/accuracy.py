@@ -56,7 +56,7 @@ def main() -> None:
     args = parser.parse_args()
     os.environ["QUARKD_BUILD"] = str(args.build)
     sys.path.append(str(Path(__file__).parent.parent / "client/python"))
-    with running_daemon(args.build, args.cache) as daemon:
+    with running_daemon(args.build, args.cache, "--deflation off") as daemon:
         compare(daemon.address, args.dims, args.runs)
 
 

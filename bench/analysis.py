@@ -117,7 +117,7 @@ def main() -> None:
     args = parser.parse_args()
     os.environ["QUARKD_BUILD"] = str(args.build)
     sys.path.append(str(Path(__file__).parent.parent / "client/python"))
-    with running_daemon(args.build, args.cache) as daemon:
+    with running_daemon(args.build, args.cache, "--deflation off") as daemon:
         for extent in args.batches:
             compare_batches(daemon, extent)
         if args.dims:

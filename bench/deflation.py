@@ -116,7 +116,9 @@ def time_growth(p: Problem, u: quarkd.Gauge) -> None:
 
 
 def time_automatic(p: Problem, u: quarkd.Gauge) -> None:
-    steps = [solve_some(u, p.action, range(n, n + 12), {"deflation": "auto"}) for n in range(0, 240, 12)]
+    """Without the fallback, the daemon does not choose multigrid instead."""
+    options: quarkd.SolveOptions = {"deflation": "auto", "no_fallback": True}
+    steps = [solve_some(u, p.action, range(n, n + 12), options) for n in range(0, 240, 12)]
     print("  auto, seconds for 12 after 12:", *(f"{12 * step.seconds:.2f}" for step in steps))
 
 

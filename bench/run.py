@@ -98,7 +98,9 @@ def widths(setting: Setting) -> Iterator[Report]:
     curves: dict[int, dict[int, float]] = {}
     for extent, widest in ((8, 64), (16, 64), (32, 16)):
         for width in (2**power for power in range(widest.bit_length())):
-            value = setting.daemon.run(f"bench solve --dims {extent} --rhs {width}").get("value", math.nan)
+            value = setting.daemon.run(f"bench solve --dims {extent} --rhs {width} --deflation off").get(
+                "value", math.nan
+            )
             curves.setdefault(extent, {})[width] = value
             yield {"dims": extent, "rhs": width, "ms per solve": value}
     if all(math.isfinite(value) for curve in curves.values() for value in curve.values()):
@@ -111,7 +113,7 @@ def defaults(setting: Setting) -> Iterator[Report]:
     for choice in [*choices, "--solver cg --sloppy single"]:
         row: Report = {"choice": choice or "default"}
         for name, kappa in (("heavy", 0.12), ("light", 0.1348)):
-            report = setting.daemon.run(f"bench solve --dims 16 --rhs 12 --kappa {kappa} {choice}")
+            report = setting.daemon.run(f"bench solve --dims 16 --rhs 12 --kappa {kappa} --deflation off {choice}")
             row |= {f"{name}: ms": report.get("value", math.nan), f"{name}: iterations": report.get("iterations")}
         yield row
 

@@ -55,6 +55,7 @@ static const struct check {
     {"solvers", "gcr", QUARKD_CLOVER, check_solver, QUARKD_GCR, 1e-10},
     {"solvers", "cg for mobius", QUARKD_MOBIUS, check_solver, QUARKD_CG, 1e-10},
     {"solvers", "eigcg", QUARKD_STAGGERED, check_solver, QUARKD_EIGCG, 1e-10},
+    {"solvers", "multigrid", QUARKD_TWISTED_CLOVER, check_solver, QUARKD_MULTIGRID, 1e-10},
     {"solvers", "multi-shift cg", QUARKD_HISQ, check_shifts, 0, 1e-10},
     {"fattening", "asqtad", QUARKD_ASQTAD, check_fattening, 0, 1e-12},
     {"fattening", "hisq", QUARKD_HISQ, check_fattening, 0, 1e-12},

@@ -114,7 +114,7 @@ quarkd_status check_solver(specimen *s, int solver, double *error)
     o.sloppy = solver == QUARKD_EIGCG ? QUARKD_SINGLE : QUARKD_HALF;
     o.deflation = solver == QUARKD_EIGCG ? QUARKD_DEFLATION_CACHED : QUARKD_DEFLATION_OFF;
     o.no_fallback = true;
-    o.max_iterations = 2000;
+    o.max_iterations = solver == QUARKD_MULTIGRID ? 20 : 2000;
     TRY(quarkd_solve(s->gauge, &s->action, &o, s->in, s->out, NULL, s->command->error));
     drop_space(s, &o);
     *error = reference_residual(&s->lattice, &s->action, &o, s->x, s->b, NULL);
