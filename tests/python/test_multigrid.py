@@ -156,7 +156,7 @@ class Keeping(MultigridCase):
         self.assertLessEqual(second.report.iterations, 24)
 
     def test_a_hierarchy_follows_a_trajectory_whose_fields_are_closed_on_the_way(self):
-        light = quarkd.Action("clover", kappa=0.134, csw=1.769)
+        light = quarkd.Action("clover", kappa=0.13, csw=1.769)
         (gauge,) = self.session.generate((6, 6, 6, 8), 6.0, therm=20)
         momentum, cycles = self.session.momentum(gauge.dims), []
         momentum.refresh(1)
@@ -166,7 +166,7 @@ class Keeping(MultigridCase):
             momentum.add_gauge_force(gauge, quarkd.GaugeAction("wilson", 6.0), step)
             with gauge:
                 gauge = gauge.updated(momentum, step)
-        self.assertLessEqual(max(cycles[:-1]), cycles[0] + 3, cycles)
+        self.assertLessEqual(max(cycles), min(16, cycles[0] + 3), cycles)
         # The first smeared field has no heir yet, and the last step is too long.
         self.assertEqual(self.built(), (3, 7))
         self.assertEqual(self.session.status()["hierarchies_carried"] - self.before["hierarchies_carried"], 4)
@@ -251,8 +251,8 @@ class Automatic(MultigridCase):
         spared = [{"deflation": "off"}, {"solver": "cg"}, {"tolerance": 1e-5}, {"fixed_iterations": 99}]
         spared += [{"no_fallback": True}, {"deadline_seconds": 1000}]
         before = [self.gauge.solve(self.LIGHT, b, slice_rule="off", **options) for options in spared]
-        alone = self.iterations()
         self.assertEqual(self.built(), (0, 0))
+        alone = self.iterations()
         self.assertLess(self.iterations(count=self.many), alone / 2)
         self.assertLessEqual(self.iterations(), 20)
         self.assertEqual(self.built(), (1, 1))

@@ -13,7 +13,7 @@ enum { MAX_ROWS = 256, FIRST_LOOK = 32, WIDEST = 16 };
 static const double margin = 1.5;
 
 /* A Krylov solver may rest on a plateau, so a forecast goes no further than so many times the iterations done. */
-static const double longest_forecast = 4;
+static const double longest_forecast = 3;
 
 /* In seconds. A batch of w solves takes each + shared / w for each of them. */
 typedef struct {
