@@ -44,7 +44,7 @@ static bool evict(store *s, const quota *payer)
         }
     }
     if (part)
-        derived_evict(victim->gauge, part);
+        derived_evict(part);
     else if (victim)
         store_remove(s, victim);
     s->counters.evictions += victim != NULL;
@@ -82,7 +82,7 @@ static bool spill(store *s, const quota *payer)
         return false;
     memory_charge(&victim->spilled, &victim->payer->spilled);
     while (victim->gauge && victim->gauge->derived)
-        derived_evict(victim->gauge, victim->gauge->derived);
+        derived_evict(victim->gauge->derived);
     move(s, victim, &victim->spilled, &s->device->memory, device_part(victim));
     s->counters.spills++;
     return true;

@@ -39,8 +39,9 @@ void derived_release(derived *d)
         d->holders--;
 }
 
-void derived_evict(gauge_field *u, derived *d)
+void derived_evict(derived *d)
 {
+    gauge_field *u = d->gauge;
     derived **link = &u->derived;
     while (*link != d)
         link = &(*link)->next;

@@ -32,8 +32,8 @@ struct derived {
     void *kept;           /* for free(): the kept_state that this is the memory of. It keeps its own payer. */
     struct task *builder; /* while the contents are still being computed */
     int fewest_asked;     /* of packed links: the fewest reals that they stand in for */
-    bool heritable;       /* It outlives its field if a relative does, */
-    bool inherited;       /* and then no longer belongs to the field that it hangs on. */
+    bool heritable;       /* When its field is destroyed, it moves to a related field. */
+    bool inherited;       /* It has moved so, and was not made for the field that it now hangs on. */
 };
 
 /* Each of these returns the state with a hold on it. */
@@ -43,7 +43,7 @@ quarkd_status derived_create(gauge_field *, const derived_key *, size_t bytes, c
 
 /* NULL is ignored. */
 void derived_release(derived *);
-void derived_evict(gauge_field *, derived *);
+void derived_evict(derived *);
 
 /* Moves the field's heritable state to another. */
 void derived_bequeath(gauge_field *, gauge_field *heir);

@@ -80,7 +80,7 @@ static void destroy(task *t)
     derived_release(v->first_level);
     derived_release(v->made);
     if (v->made && v->made->builder)
-        derived_evict(v->gauge, v->made);
+        derived_evict(v->made);
 }
 
 /* It takes over the hold on `first_level`, which is NULL for a level that starts from the field's own links. */

@@ -69,7 +69,7 @@ void gauge_field_destroy(gauge_field *u)
         return;
     leave_relatives(u);
     while (u->derived)
-        derived_evict(u, u->derived);
+        derived_evict(u->derived);
     pool_give(&u->device->memory, &u->memory);
     free(u);
 }

@@ -75,7 +75,7 @@ static quarkd_status pack_faithfully(gauge_field *u, const link_field *links, de
             (*packed)->fewest_asked = asked;
             return QUARKD_OK;
         }
-        derived_evict(u, *packed);
+        derived_evict(*packed);
         *packed = NULL;
     }
 }

@@ -109,5 +109,5 @@ void kept_release(kept_state *k)
     k->entry->last_use = ++k->entry->gauge->device->use_clock;
     derived_release(k->entry);
     if (k->retired && !k->entry->holders)
-        derived_evict(k->entry->gauge, k->entry);
+        derived_evict(k->entry);
 }

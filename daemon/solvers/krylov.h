@@ -15,8 +15,8 @@ typedef struct {
     void (*apply)(launch_context *, const krylov_problem *, int z, int r);
     uint64_t room;   /* It takes so many bytes in each slot's SPARE_VECTOR. */
     uint64_t forms;  /* It applies these forms of the operator besides K, as the operator's binder knows them. */
-    int64_t passes;  /* It adds so many to the operator's, */
-    int64_t sharers; /* and reads arrays of its own whose cost takes so many slots to spread. */
+    int64_t passes;  /* One application takes about as long as so many passes over a vector. */
+    int64_t sharers; /* A batch needs so many slots to spread the cost of reading its own arrays. */
     /* These are all that its launches depend on, so solves that differ in them run apart. Two that are equal on one
      * rank must be equal on every rank. */
     uint64_t parameters[48];

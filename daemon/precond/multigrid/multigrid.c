@@ -5,7 +5,6 @@
 #include "precond/multigrid/inversion.h"
 #include "precond/multigrid/keeping.h"
 
-#include <math.h>
 #include <string.h>
 
 /* A cycle takes about so many passes over a vector. Two tiles of slots spread the cost of the coarse levels well. */
@@ -111,7 +110,7 @@ static quarkd_status start_hierarchy(multigrid *m, quarkd_error *err)
     k->age = m->earlier && !start.refreshes ? age_on(m->earlier, u) : 0;
     k->hierarchy = chosen;
     hierarchy_lay_out(&k->hierarchy, k->kept.entry->memory.data);
-    /* It then keeps its band, so that it takes the earlier one's place. */
+    /* A carried hierarchy keeps the earlier one's key, so that publishing it retires the copies left behind. */
     k->kept.key = m->earlier ? m->earlier->kept.key : k->kept.key;
     return set_up_create(u, &one, &k->hierarchy, start, &m->building, err);
 }
