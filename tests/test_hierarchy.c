@@ -1,7 +1,7 @@
 /* The arrays of a multigrid hierarchy and the steps on them, against their definitions. The host's vectors have their
  * sites by parity. On the CPU all of it is checked a second time, with the tensor cores' kernels emulated. */
+#include "precond/multigrid/cycle.h"
 #include "precond/multigrid/inversion.h"
-#include "precond/multigrid/levels.h"
 #include "precond/multigrid/set_up.h"
 #include "support/rig.h"
 #include "support/warps.h"
@@ -11,12 +11,12 @@
 /* The last tile of slots is not full, and one slot has its gate shut. */
 enum { WIDTH = 11, SHUT = 3 };
 
-/* The first has aggregates of 2 or 3 sites along x, and 4 of them along x and t. The second has aggregates of an odd
- * size, and several tiles of rows. */
+/* The first has aggregates of 2 or 3 sites along x, and four levels. The second has aggregates of an odd size, and
+ * several tiles and panels of rows. */
 static const struct shape {
     int dims[4];
     multigrid_wishes wishes;
-} shapes[] = {{{10, 4, 2, 8}, {3, 8, 2}}, {{6, 6, 2, 6}, {3, 36}}}, *shape;
+} shapes[] = {{{10, 4, 2, 16}, {4, 8, 2}}, {{6, 6, 2, 12}, {3, 36, 3}}}, *shape;
 
 static bool emulates;
 
@@ -71,7 +71,8 @@ static int build(void **state)
     host = lattice_random(shape->dims, 0.5, 1);
     gauge_field *u = rig_gauge(&host);
     fine_lattice = u->lattice;
-    h = hierarchy_choose(&u->lattice, shape->wishes);
+    h = hierarchy_choose(rig->backend, &u->lattice, shape->wishes);
+    assert_true(h.count == shape->wishes.levels - 1 && h.dense == h.count - 1);
     inverses = (coarse_inverses){.mass = {0.05F, (float)parameters.mu}};
     arrays[0] = rig_take(hierarchy_lay_out(&h, NULL));
     arrays[1] = rig_take(inverses_lay_out(&h, &rig_comms, &inverses, NULL));
@@ -81,11 +82,13 @@ static int build(void **state)
     task *t;
     emulate(KERNEL_block_gram);
     emulate(KERNEL_galerkin_product);
+    emulate(KERNEL_coarse_galerkin);
+    emulate(KERNEL_matrices_eliminate);
     OK(set_up_create(u, &lighter, &h, (set_up_start){0}, &t, &err));
     finish(t);
-    end_emulation();
     OK(inversion_create(rig, &u->lattice, &h, &inverses, &t, &err));
     finish(t);
+    end_emulation();
     EACH (i, 2)
         rig_copy(copies[i] = malloc(arrays[i].bytes), arrays[i].data, arrays[i].bytes);
     point_at(&h, &inverses, copies[0], copies[1]);
@@ -116,10 +119,10 @@ static void coordinates_of(const int *extent, size_t n, int x[4])
     }
 }
 
-static size_t place_of(const int *extent, const int x[4], bool by_parity)
+static size_t place_of(const int *extent, const int x[4])
 {
     const size_t n = (size_t)x[0] + (size_t)extent[0] * (size_t)(x[1] + extent[1] * (x[2] + extent[2] * x[3]));
-    return by_parity ? (size_t)((x[0] + x[1] + x[2] + x[3]) % 2) * count_sites(extent) / 2 + n / 2 : n;
+    return (size_t)((x[0] + x[1] + x[2] + x[3]) % 2) * count_sites(extent) / 2 + n / 2;
 }
 
 static number *seeded_vector(size_t length, uint64_t seed)
@@ -154,8 +157,8 @@ static blocked_row *list_rows(const aggregation *a)
                 inside &=
                     c[mu] * a->fine[mu] / a->coarse[mu] <= x[mu] && x[mu] < (c[mu] + 1) * a->fine[mu] / a->coarse[mu];
             for (size_t i = 0; inside && i < (size_t)a->rows; i++)
-                *next++ = (blocked_row){(2 * place_of(a->fine, x, true) + chirality) * (size_t)a->rows + i,
-                                        place_of(a->coarse, c, !a->is_last) * N + chirality * N / 2};
+                *next++ = (blocked_row){(2 * place_of(a->fine, x) + chirality) * (size_t)a->rows + i,
+                                        place_of(a->coarse, c) * N + chirality * N / 2};
         }
     }
     return rows;
@@ -209,7 +212,7 @@ static number *dirac(number *v)
         for (size_t n = 0; n < host.sites; n++) {
             int x[4];
             coordinates_of(shape->dims, n, x);
-            number *own = v + 12 * place_of(shape->dims, x, true);
+            number *own = v + 12 * place_of(shape->dims, x);
             memcpy(back ? own : in + 12 * n, back ? out + 12 * n : own, 12 * sizeof *v);
         }
         if (!back)
@@ -233,65 +236,88 @@ static number *with_mass_term(const number *v, size_t length)
     return out;
 }
 
-/* Applies the matrices of level 1 from number `first` on, and frees v. */
-static number *level_one(number *v, int first)
+static size_t length_of(int level)
 {
-    const int *extent = h.first.coarse;
-    number *out = with_mass_term(v, coarse_length(&h));
+    return coarse_length(&h.levels[level].by);
+}
+
+/* Applies the matrices of a level from number `first` on, and frees v. */
+static number *apply_level(int level, number *v, int first)
+{
+    const int *extent = h.levels[level].by.coarse;
+    number *out = with_mass_term(v, length_of(level));
     for (size_t n = 0; n < count_sites(extent); n++) {
         for (int matrix = first; matrix < COARSE_MATRICES; matrix++) {
             int x[4];
             coordinates_of(extent, n, x);
-            const size_t place = place_of(extent, x, true);
+            const size_t place = place_of(extent, x);
             if (matrix < FACES)
                 x[matrix / 2] = (x[matrix / 2] + extent[matrix / 2] + (matrix % 2 ? -1 : 1)) % extent[matrix / 2];
-            add_product(out + place * N, h.links, (place * COARSE_MATRICES + (size_t)matrix) * N * N, N,
-                        v + place_of(extent, x, true) * N);
+            add_product(out + place * N, h.levels[level].links, (place * COARSE_MATRICES + (size_t)matrix) * N * N, N,
+                        v + place_of(extent, x) * N);
         }
     }
     free(v);
     return out;
 }
 
-static number *last_level(number *v)
+/* It frees v, as the next does. */
+static number *invert_sites_of(int level, number *v)
 {
-    number *out = with_mass_term(v, (size_t)h.last_size);
-    add_product(out, h.last_matrix, 0, (size_t)h.last_size, v);
+    number *out = zeros_or_exit(length_of(level), sizeof *out);
+    for (size_t i = 0; i < length_of(level); i += N)
+        add_product(out + i, inverses.sites[level], i * N, N, v + i);
     free(v);
     return out;
 }
 
+static number *dense_inverse(number *v)
+{
+    const size_t size = dense_size(&h);
+    number *out = zeros_or_exit(size, sizeof *out);
+    for (size_t i = 0; i < size * size; i++)
+        out[i / size / TILE_ROWS * TILE_ROWS + i % TILE_ROWS] += element(inverses.dense, i) * v[i / TILE_ROWS % size];
+    free(v);
+    return out;
+}
+
+static number *on_parity(number *v, size_t length, int parity)
+{
+    for (size_t i = 0; i < length; i++)
+        v[i] = parity == BOTH_PARITIES || parity == (2 * i >= length) ? v[i] : 0;
+    return v;
+}
+
 static void prolongators_are_orthonormal(void **state)
 {
-    const aggregation *levels[] = {&h.first, &h.second};
-    EACH (i, 2) {
-        const size_t length = count_sites(levels[i]->coarse) * N;
-        assert_same(transfer(levels[i], transfer(levels[i], random_vector(length), false), true), random_vector(length),
-                    length);
+    EACH (i, h.count) {
+        const aggregation *by = &h.levels[i].by;
+        assert_same(transfer(by, transfer(by, random_vector(length_of(i)), false), true), random_vector(length_of(i)),
+                    length_of(i));
     }
 }
 
 static void coarse_operators_are_galerkin_products(void **state)
 {
-    const size_t length = coarse_length(&h), last = (size_t)h.last_size;
-    assert_same(level_one(random_vector(length), 0),
-                transfer(&h.first, dirac(transfer(&h.first, random_vector(length), false)), true), length);
-    assert_same(last_level(random_vector(last)),
-                transfer(&h.second, level_one(transfer(&h.second, random_vector(last), false), 0), true), last);
+    EACH (i, h.count) {
+        number *above = transfer(&h.levels[i].by, random_vector(length_of(i)), false);
+        assert_same(apply_level(i, random_vector(length_of(i)), 0),
+                    transfer(&h.levels[i].by, i ? apply_level(i - 1, above, 0) : dirac(above), true), length_of(i));
+    }
 }
 
 static void inverses_invert(void **state)
 {
-    const size_t length = coarse_length(&h), last = (size_t)h.last_size;
-    number *applied = level_one(random_vector(length), SITE_MATRIX), *back = zeros_or_exit(length, sizeof *back);
-    for (size_t i = 0; i < length; i += N)
-        add_product(back + i, inverses.site, i * N, N, applied + i);
-    assert_same(back, random_vector(length), length);
-    free(applied);
-    applied = last_level(random_vector(last));
-    add_product(back = zeros_or_exit(last, sizeof *back), inverses.last, 0, last, applied);
-    assert_same(back, random_vector(last), last);
-    free(applied);
+    EACH (i, h.count)
+        assert_same(invert_sites_of(i, apply_level(i, random_vector(length_of(i)), SITE_MATRIX)),
+                    random_vector(length_of(i)), length_of(i));
+    const size_t length = length_of(h.dense);
+    number *hopped = on_parity(random_vector(length), length, EVEN), *v = random_vector(length);
+    EACH (i, 2)
+        hopped = on_parity(invert_sites_of(h.dense, apply_level(h.dense, hopped, 0)), length, i ? EVEN : ODD);
+    for (size_t i = 0; i < length; i++)
+        hopped[i] = v[i] - hopped[i];
+    assert_same(dense_inverse(hopped), v, length / 2);
 }
 
 /* ---- The steps of a cycle, on a batch ---- */
@@ -303,12 +329,12 @@ typedef struct {
     memory table, rooms;
 } rig_batch;
 
-static void batch_open(rig_batch *b, kernel_id kernel, int flavours)
+static void batch_open(rig_batch *b, kernel_id kernel, int level, int flavours)
 {
     *b = (rig_batch){h, inverses, .table = rig_take(WIDTH * sizeof(slot))};
     point_at(&b->hierarchy, &b->inverses, arrays[0].data, arrays[1].data);
     b->hierarchy = with_flavours(b->hierarchy, flavours);
-    const size_t room = plain_room_of(&b->hierarchy).bytes;
+    const size_t room = room_bytes(&b->hierarchy);
     b->rooms = rig_take(WIDTH * room);
     launch_context l = {rig, rig->setup, &fine_lattice, (slot *)b->table.data, WIDTH, GATE_OPEN};
     EACH (i, WIDTH) {
@@ -316,7 +342,7 @@ static void batch_open(rig_batch *b, kernel_id kernel, int flavours)
         own.vector[SPARE_VECTOR] = b->rooms.data + (size_t)i * room;
         slot_table_write(&l, i, &own);
     }
-    coarse_context_init(&b->coarse, &l, &b->hierarchy, &b->inverses);
+    coarse_context_init(&b->coarse, &l, &b->hierarchy, &b->inverses, level);
     emulate(kernel);
 }
 
@@ -329,7 +355,7 @@ static void batch_close(rig_batch *b)
 
 static char *place_in_room(const rig_batch *b, int i, plain_offset offset)
 {
-    return b->rooms.data + (size_t)i * b->coarse.room.bytes + offset * sizeof(float complex);
+    return b->rooms.data + (size_t)i * room_bytes(&b->hierarchy) + offset * sizeof(float complex);
 }
 
 /* Each slot gets its seeded_vector, in the order of `rows` if those are given. The first gets a NaN too. */
@@ -367,27 +393,20 @@ static void check_slot(const rig_batch *b, int i, plain_offset offset, size_t le
     assert_same(got, wanted, length);
 }
 
-static number *on_parity(number *v, size_t length, int parity)
-{
-    for (size_t i = 0; i < length; i++)
-        v[i] = parity == BOTH_PARITIES || parity == (2 * i >= length) ? v[i] : 0;
-    return v;
-}
-
 static void check_transfer(int level, int parity, bool restricts)
 {
     rig_batch b;
-    batch_open(&b, restricts ? KERNEL_basis_restrict : KERNEL_basis_prolong, 1);
-    const aggregation *a = level ? &h.second : &h.first, *by = level ? &b.hierarchy.second : &b.hierarchy.first;
-    const plain_offset fine = b.coarse.room.fine, coarse = b.coarse.room.source;
+    batch_open(&b, restricts ? KERNEL_basis_restrict : KERNEL_basis_prolong, level, 1);
+    const aggregation *a = &h.levels[level].by;
+    const plain_offset fine = fine_room(&h), coarse = restricts ? b.coarse.room.source : b.coarse.room.solution;
     const size_t long_side = fine_length(a), short_side = count_sites(a->coarse) * N;
     blocked_row *rows = list_rows(a);
     if (restricts) {
         fill_slots(&b, fine, long_side, rows);
-        restrict_vector(&b.coarse.context, by, coarse, fine, parity);
+        restrict_to_source(&b.coarse, fine, parity);
     } else {
         fill_slots(&b, coarse, short_side, NULL);
-        prolong_vector(&b.coarse.context, by, fine, coarse, parity);
+        prolong_solution(&b.coarse, fine, parity);
     }
     for (int i = 1; i < WIDTH; i++) {
         if (restricts)
@@ -407,17 +426,17 @@ static void transfers_are_products_with_the_prolongators(void **state)
         check_transfer(i % 2, i / 4, i / 2 % 2);
 }
 
-static void the_coarse_step_applies_level_one(void **state)
+static void the_coarse_step_applies_its_level(void **state)
 {
     rig_batch b;
-    batch_open(&b, KERNEL_coarse_apply, 1);
-    const size_t length = coarse_length(&h);
+    batch_open(&b, KERNEL_coarse_apply, 0, 1);
+    const size_t length = length_of(0);
     const plain_offset in = b.coarse.room.source, out = b.coarse.room.solution;
     fill_slots(&b, in, length, NULL);
     EACH (parity, 2)
         coarse_run(&b.coarse, (coarse_step){parity, out, in, in, SITE_TERM, -2, {0.5F, 0.25F}, {in, in}});
     for (int i = 1; i < WIDTH; i++) {
-        number *wanted = level_one(seeded_vector(length, (uint64_t)i), 0), *v = seeded_vector(length, (uint64_t)i);
+        number *wanted = apply_level(0, seeded_vector(length, (uint64_t)i), 0), *v = seeded_vector(length, (uint64_t)i);
         for (size_t k = 0; k < length; k++)
             wanted[k] = 0.75 * v[k] - 2 * wanted[k];
         check_slot(&b, i, out, length, NULL, wanted);
@@ -429,35 +448,31 @@ static void the_coarse_step_applies_level_one(void **state)
 static void the_last_solve_applies_the_inverse(void **state)
 {
     rig_batch b;
-    batch_open(&b, KERNEL_last_solve, 1);
-    const size_t length = (size_t)h.last_size;
-    fill_slots(&b, b.coarse.room.last_source, length, NULL);
-    solve_last_level(&b.coarse, b.coarse.room.last_solution, b.coarse.room.last_source);
-    for (int i = 1; i < WIDTH; i++) {
-        number *wanted = zeros_or_exit(length, sizeof *wanted), *v = seeded_vector(length, (uint64_t)i);
-        add_product(wanted, inverses.last, 0, length, v);
-        check_slot(&b, i, b.coarse.room.last_solution, length, NULL, wanted);
-        free(v);
-    }
+    batch_open(&b, KERNEL_last_solve, h.dense, 1);
+    const size_t length = dense_size(&h);
+    fill_slots(&b, b.coarse.room.residual, length, NULL);
+    apply_dense_inverse(&b.coarse);
+    for (int i = 1; i < WIDTH; i++)
+        check_slot(&b, i, b.coarse.room.solution, length, NULL, dense_inverse(seeded_vector(length, (uint64_t)i)));
     batch_close(&b);
 }
 
-/* Gives one flavour of a doublet on level 1. */
+/* Gives one flavour of a doublet on the first coarse level. */
 static number *flavour_of(const number *doublet, size_t flavour)
 {
-    number *v = zeros_or_exit(coarse_length(&h), sizeof *v);
-    for (size_t k = 0; k < coarse_length(&h); k++)
+    number *v = zeros_or_exit(length_of(0), sizeof *v);
+    for (size_t k = 0; k < length_of(0); k++)
         v[k] = doublet[(k / N * 2 + flavour) * N + k % N];
     return v;
 }
 
-/* Applies level 1 to each flavour, with the opposite twist for the second, and subtracts epsilon times the other. */
-static number *doublet_level_one(number *v, double epsilon)
+/* Applies that level to each flavour, with the opposite twist for the second, and subtracts epsilon times the other. */
+static number *apply_to_doublet(number *v, double epsilon)
 {
-    number *out = zeros_or_exit(2 * coarse_length(&h), sizeof *out);
+    number *out = zeros_or_exit(2 * length_of(0), sizeof *out);
     for (size_t flavour = 0; flavour < 2; flavour++) {
-        number *own = level_one(flavour_of(v, flavour), 0), *other = flavour_of(v, 1 - flavour);
-        for (size_t k = 0; k < coarse_length(&h); k++)
+        number *own = apply_level(0, flavour_of(v, flavour), 0), *other = flavour_of(v, 1 - flavour);
+        for (size_t k = 0; k < length_of(0); k++)
             out[(k / N * 2 + flavour) * N + k % N] = own[k] - epsilon * other[k];
         inverses.mass.mu *= -1;
         free(own);
@@ -470,38 +485,43 @@ static number *doublet_level_one(number *v, double epsilon)
 static void a_doublet_has_its_mass_term_on_every_level(void **state)
 {
     rig_batch b;
-    batch_open(&b, KERNEL_coarse_apply, 2);
-    emulate(KERNEL_basis_restrict);
-    emulate(KERNEL_basis_prolong);
+    batch_open(&b, KERNEL_coarse_apply, 0, 2);
+    warps_end(rig->backend);
     b.inverses.mass.epsilon = 0.2F;
     memory own = rig_take(inverses_lay_out(&b.hierarchy, &rig_comms, &b.inverses, NULL));
     inverses_lay_out(&b.hierarchy, &rig_comms, &b.inverses, own.data);
     task *t;
     OK(inversion_create(rig, &fine_lattice, &b.hierarchy, &b.inverses, &t, &err));
     finish(t);
+    emulate(KERNEL_coarse_apply);
+    emulate(KERNEL_basis_restrict);
+    emulate(KERNEL_basis_prolong);
 
-    coarse_context *c = &b.coarse;
-    const plain_room *r = &c->room;
-    const size_t length = coarse_length(&b.hierarchy), last = (size_t)b.hierarchy.last_size;
+    coarse_context *c = &b.coarse, above, dense;
+    const level_room *r = &c->room;
+    const size_t length = 2 * length_of(0), last = 2 * length_of(h.dense);
     fill_slots(&b, r->source, length, NULL);
     EACH (parity, 2) {
         coarse_run(c, (coarse_step){parity, r->solution, r->source, r->source, SITE_TERM, 1});
         coarse_run(c, (coarse_step){parity, r->temporary[0], NO_PLAIN_VECTOR, r->source, SITE_TERM, 1});
         coarse_run(c, (coarse_step){parity, r->temporary[1], NO_PLAIN_VECTOR, r->temporary[0], SITE_INVERSE, 1});
     }
-    check_slot(&b, WIDTH - 1, r->solution, length, NULL, doublet_level_one(seeded_vector(length, WIDTH - 1), 0.2));
+    check_slot(&b, WIDTH - 1, r->solution, length, NULL, apply_to_doublet(seeded_vector(length, WIDTH - 1), 0.2));
     check_slot(&b, WIDTH - 1, r->temporary[1], length, NULL, seeded_vector(length, WIDTH - 1));
 
-    /* P^+ (level 1) P undoes the last level's inverse. Each of the four products rounds. */
-    fill_slots(&b, r->last_source, last, NULL);
-    solve_last_level(c, r->last_solution, r->last_source);
-    prolong_vector(&c->context, &b.hierarchy.second, r->temporary[1], r->last_solution, BOTH_PARITIES);
-    from_blocked(c, r->source, BOTH_PARITIES);
+    /* P^+ (the level above) P undoes the dense level's solution. Each of the products rounds. */
+    coarse_context_init(&above, &c->context, &b.hierarchy, &b.inverses, h.dense - 1);
+    coarse_context_below(&dense, &above);
+    r = &above.room;
+    fill_slots(&b, dense.room.source, last, NULL);
+    solve_coarse_level(&dense);
+    prolong_solution(&dense, r->temporary[1], BOTH_PARITIES);
+    from_blocked(&above, r->source, BOTH_PARITIES);
     EACH (parity, 2)
-        coarse_run(c, (coarse_step){parity, r->solution, r->source, r->source, SITE_TERM, 1});
-    to_blocked(c, r->solution, BOTH_PARITIES);
-    restrict_vector(&c->context, &b.hierarchy.second, r->last_solution, r->temporary[1], BOTH_PARITIES);
-    assert_within(slot_vector(&b, WIDTH - 1, r->last_solution, last, NULL), seeded_vector(last, WIDTH - 1), last,
+        coarse_run(&above, (coarse_step){parity, r->solution, r->source, r->source, SITE_TERM, 1});
+    to_blocked(&above, r->solution, BOTH_PARITIES);
+    restrict_to_source(&dense, r->temporary[1], BOTH_PARITIES);
+    assert_within(slot_vector(&b, WIDTH - 1, dense.room.source, last, NULL), seeded_vector(last, WIDTH - 1), last,
                   4 * rounding);
     pool_give(&rig->memory, &own);
     batch_close(&b);
@@ -520,15 +540,21 @@ static void half_pairs_round_to_nearest_and_saturate(void **state)
 
 static void every_even_lattice_has_a_hierarchy(void **state)
 {
-    for (int extent = 2; extent <= 96; extent += 2) {
-        const geometry g = geometry_of((int[]){extent, extent, extent, 96}, &rig_comms);
-        hierarchy chosen = hierarchy_choose(&g, (multigrid_wishes){0});
-        const int count = chosen.first.coarse[0];
+    for (int i = 0; i < 48 * 4; i++) {
+        const int extent = 2 + i / 4 * 2, ranks = i % 2 ? 4 : 1;
+        geometry g = geometry_unsplit((int[]){extent, extent, extent, 96 / ranks});
+        g.global[3] = 96;
+        hierarchy chosen = hierarchy_choose(&(backend){.launch_bound = i / 2 % 2}, &g, (multigrid_wishes){0});
+        const int count = chosen.levels[0].by.coarse[0];
         assert_true(count % 2 == 0 && (extent == 2 || extent / count >= 2) && extent <= 5 * count);
-        assert_true(chosen.last_size > 0 && chosen.last_size <= 1024 && chosen.first.vectors % BASIS_GRAIN == 0);
-        coarse_inverses inverted;
+        assert_true(dense_size(&chosen) > 0 && dense_size(&chosen) <= 8192 && dense_size(&chosen) % MAX_WIDTH == 0);
+        EACH (k, 4 * chosen.count)
+            assert_true(chosen.levels[k / 4].by.held[k % 4] % 2 == 0 &&
+                        chosen.levels[k / 4].by.vectors % BASIS_GRAIN == 0);
+        coarse_inverses inverted = {0};
         const size_t bytes = hierarchy_lay_out(&chosen, NULL) + inverses_lay_out(&chosen, &rig_comms, &inverted, NULL);
-        assert_true(extent < 16 || bytes <= 4000 * count_sites(g.extent));
+        REQUIRE(extent < 16 || bytes <= 4000 * count_sites(g.extent), "%d takes %zu", extent,
+                bytes / count_sites(g.extent));
     }
 }
 
@@ -538,7 +564,7 @@ int main(void)
                                        cmocka_unit_test(coarse_operators_are_galerkin_products),
                                        cmocka_unit_test(inverses_invert),
                                        cmocka_unit_test(transfers_are_products_with_the_prolongators),
-                                       cmocka_unit_test(the_coarse_step_applies_level_one),
+                                       cmocka_unit_test(the_coarse_step_applies_its_level),
                                        cmocka_unit_test(the_last_solve_applies_the_inverse),
                                        cmocka_unit_test(a_doublet_has_its_mass_term_on_every_level)};
     const struct CMUnitTest choices[] = {cmocka_unit_test(half_pairs_round_to_nearest_and_saturate),

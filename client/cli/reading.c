@@ -123,7 +123,7 @@ void read_solver(options *o, quarkd_options *s)
     s->mr_steps = (int)option_integer(o, "mr-steps", 0, 16, s->mr_steps);
     if (option_text(o, "mr-steps") && !s->mr_steps)
         s->mr_steps = -1;
-    s->multigrid_levels = (int)option_integer(o, "multigrid-levels", 2, 3, s->multigrid_levels);
+    s->multigrid_levels = (int)option_integer(o, "multigrid-levels", 2, 4, s->multigrid_levels);
     s->multigrid_vectors = (int)option_integer(o, "multigrid-vectors", 4, 64, s->multigrid_vectors);
     s->multigrid_aggregate = (int)option_integer(o, "multigrid-aggregate", 2, 16, s->multigrid_aggregate);
     static const char *const deflations[] = NAMES_OF(quarkd_deflation);

@@ -105,6 +105,15 @@ void comms_sum(comms *c, const int sides[4], double *values, int count)
     c->seconds += clock_seconds() - start;
 }
 
+void comms_merge(comms *c, void *data, size_t bytes)
+{
+    if (!in_company(c))
+        return;
+    const double start = clock_seconds();
+    c->ranks->merge(c->ranks, data, bytes);
+    c->seconds += clock_seconds() - start;
+}
+
 /* ---- Start and end ---- */
 
 comms comms_single(int partition)

@@ -69,3 +69,6 @@ double comms_clock(comms *);
 
 /* Every rank gets the same sums. If they are to be deterministic, they are added in the order of this grid. */
 void comms_sum(comms *, const int sides[4], double *values, int count);
+
+/* Each rank gives its own parts of an array, with zeros elsewhere, and gets the whole. Its words have 8 bytes. */
+void comms_merge(comms *, void *data, size_t bytes);

@@ -58,6 +58,11 @@ static void sum(network *n, double *values, int count)
     MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_SUM, comm_of(n));
 }
 
+static void merge(network *n, void *data, size_t bytes)
+{
+    MPI_Allreduce(MPI_IN_PLACE, data, (int)(bytes / 8), MPI_UINT64_T, MPI_BOR, comm_of(n));
+}
+
 static int least(network *n, int value)
 {
     MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_MIN, comm_of(n));
@@ -167,6 +172,7 @@ static network *wrap(MPI_Comm comm)
                            .broadcast = broadcast,
                            .gather = gather,
                            .sum = sum,
+                           .merge = merge,
                            .least = least,
                            .announce = announce,
                            .send = send_data,

@@ -16,6 +16,7 @@ struct network {
     void (*broadcast)(network *, int root, void *data, size_t bytes);
     void (*gather)(network *, const void *mine, void *all, size_t bytes); /* every rank gets all */
     void (*sum)(network *, double *values, int count);
+    void (*merge)(network *, void *data, size_t bytes); /* by bitwise or, in whole words of 8 bytes */
     int (*least)(network *, int value);
 
     /* A broadcast from rank 0 that does not wait: call it with the same place until it returns true. */

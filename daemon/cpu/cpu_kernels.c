@@ -17,6 +17,7 @@
 #endif
 
 #if PRECISION == PRECISION_SINGLE && SPINS == 4
+#include "kernels/coarse_galerkin.h"
 #include "kernels/coarse_operator.h"
 #include "kernels/galerkin.h"
 #include "kernels/gauss_jordan.h"

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-enum { ITEM_THREADS = 256 };
 static const double tuning_slice_seconds = 0.01;
 
 static bool runs_over_sites(const launch *l)
@@ -89,7 +88,7 @@ static grid choose_grid(const launch *l, const shape *s, frame *f)
         return shape_apply(l, s, f);
     if (kernel_table[l->kernel].domain == OVER_ITEMS)
         return (grid){
-            .blocks = (unsigned)((f->items + ITEM_THREADS - 1) / ITEM_THREADS), .threads = ITEM_THREADS, .slots = 1};
+            .blocks = (unsigned)((f->items + TEAM_ITEMS - 1) / TEAM_ITEMS), .threads = TEAM_ITEMS, .slots = 1};
     unsigned threads = 64;
     while (threads < 1024 && 8 * (size_t)threads < (size_t)f->partials * (size_t)f->sums)
         threads *= 2;

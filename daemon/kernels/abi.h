@@ -122,6 +122,9 @@ typedef struct {
 #define SLICE_SET_HAS(set, t) ((set).bits[(t) / 32] >> (t) % 32 & 1)
 #define SLICE_SET_ADD(set, t) ((set).bits[(t) / 32] |= 1u << (t) % 32)
 
+/* On a GPU so many items in a row are one block of threads. See teams.h. */
+enum { TEAM_ITEMS = 256 };
+
 /* ---- The slot table ---- */
 
 enum { ROUND_ITERATIONS = 8, MAX_WIDTH = 64, SLOT_VECTORS = 49, MAX_SUMS = 8, MAX_OPERANDS = 6 };

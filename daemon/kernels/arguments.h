@@ -71,6 +71,7 @@
     X(gcr_overlaps, "basis_steps.h", OVER_SLOTS, place_args)                \
     X(gcr_alpha, "basis_steps.h", OVER_SLOTS, place_args)                   \
     X(gcr_judge, "basis_steps.h", OVER_SLOTS, no_args)                      \
+    X(multigrid_judge, "basis_steps.h", OVER_SLOTS, place_args)             \
     X(bicg_alpha, "basis_steps.h", OVER_SLOTS, no_args)                     \
     X(bicg_beta, "basis_steps.h", OVER_SLOTS, no_args)                      \
     X(bicg_gram, "basis_steps.h", OVER_SLOTS, place_args)                   \

@@ -38,6 +38,13 @@ SLOT_KERNEL(gcr_judge, no_args)
     s->gates = judge(s, sums[0]);
 }
 
+/* Each block of multigrid is one cycle of GCR, of which `place` steps are left. A slot that froze before the end would
+ * miss much of its work, so only a very steep fall stops it. */
+SLOT_KERNEL(multigrid_judge, place_args)
+{
+    s->gates = judge_fall(s, sums[0], a->place ? 1e-5 * s->krylov.delta : s->krylov.delta);
+}
+
 /* This step takes the sum (shadow, u_j+1). */
 SLOT_KERNEL(bicg_alpha, no_args)
 {

@@ -37,13 +37,13 @@ INLINE const cplx *coarse_operand(const frame *f, const coarse_args *a, const sl
     if (step_across(&f->lattice, x, which, y))
         return ghost_site(f, a, own, which, y);
     return plain_vector(own, which == SITE_MATRIX ? a->own : a->hopped) +
-           plain_place(f->lattice.extent, y, false) * site_length(a);
+           plain_place(f->lattice.extent, y) * site_length(a);
 }
 
-/* A tile is some components of a site. */
+/* A tile is some components of a site, and its parts take turns at the matrices. */
 KERNEL(coarse_apply, coarse_args)
 {
-    const worker w = take_worker(&at.item, f->width * a->flavours);
+    const worker w = take_worker(&at.item, f->width * a->flavours, a->parts);
     const slot *own = open_slot(f, w.number / a->flavours);
     if (!has_work(w, own))
         return;
@@ -55,12 +55,14 @@ KERNEL(coarse_apply, coarse_args)
     plain_coordinates(f->lattice.extent, place, x);
     tile sum = tile_zero();
     ROLLED
-    for (int which = a->hopped == NO_PLAIN_VECTOR ? SITE_MATRIX : 0; which < end; which++) {
+    for (int which = (a->hopped == NO_PLAIN_VECTOR ? SITE_MATRIX : 0) + w.part; which < end; which += w.parts) {
         const half_pair *elements = which == SITE_MATRIX ? a->matrix + place * (size_t)a->matrix_stride * size
                                                          : a->links + (place * COARSE_MATRICES + (size_t)which) * size;
         const tile_matrix m = {elements + first, n - first, n, n};
         tile_add_product(&sum, w, m, of_floats(own ? coarse_operand(f, a, own, x, which) + flavour * n : 0), false);
     }
+    if (!tile_join(&sum, w))
+        return;
     EACH_OWN_PAIR (i) {
         const int row = first + own_row(w, i);
         if (!own || row >= n)
@@ -83,21 +85,18 @@ KERNEL(coarse_apply, coarse_args)
     }
 }
 
-/* A tile is some of this rank's rows. */
+/* A tile is one strip. */
 KERNEL(last_solve, last_args)
 {
-    const worker w = take_worker(&at.item, f->width);
+    const worker w = take_worker(&at.item, f->width, a->parts);
     const slot *own = open_slot(f, w.number);
     if (!has_work(w, own))
         return;
-    const int first = TILE_ROWS * (int)at.item;
-    const cplx *in = !own          ? 0
-                     : a->gathered ? (const cplx *)a->gathered + w.number * a->columns
-                                   : plain_vector(own, a->in);
-    const tile_matrix m = {a->inverse + first, a->rows - first, a->columns, a->columns};
+    const size_t first = TILE_ROWS * at.item;
+    const tile_matrix m = {a->inverse + first * (size_t)a->size, TILE_ROWS, a->size, TILE_ROWS};
     tile sum = tile_zero();
-    tile_add_product(&sum, w, m, of_floats(in), false);
-    EACH_OWN_PAIR (i)
-        if (own && own_row(w, i) < m.rows)
-            *(cplx_pair *)(plain_vector(own, a->out) + first + own_row(w, i)) = own_pair(&sum, i, 1);
+    tile_add_part(&sum, w, m, own ? plain_vector(own, a->in) : 0, false);
+    if (tile_join(&sum, w) && own)
+        EACH_OWN_PAIR (i)
+            *(cplx_pair *)(plain_vector(own, a->out + first) + own_row(w, i)) = own_pair(&sum, i, 1);
 }

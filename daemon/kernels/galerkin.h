@@ -3,26 +3,8 @@
  * Each worker applies some terms of M to one column of P at a site, in its registers, and the tile sums P^+ times that
  * over the sites. A face's matrix has the hops that cross that face, and the site's own has all the other terms. */
 #pragma once
-#include "plain_vectors.h"
+#include "coarse_galerkin.h"
 #include "wilson_hop.h"
-
-/* The ghosts of P lie as [site of the layer][component][vector]. An item is a vector, a component and a site. */
-KERNEL(basis_faces, galerkin_args)
-{
-    const aggregation *by = &a->by;
-    const int vector = take_digit(&at.item, by->vectors), component = take_digit(&at.item, COMPONENTS);
-    int x[4], y[4];
-    lexicographic_coordinates(by->fine, (unsigned)at.item, x);
-    UNROLL
-    for (int face = 0; face < FACES; face++) {
-        if (step_across(&f->lattice, x, face ^ 1, y)) {
-            const size_t ghost = layer_place(by->fine, x, face / 2) * COMPONENTS + (size_t)component;
-            const size_t row = row_of_component(by, rows_of_site(by, x), component);
-            ((half_pair *)a->ghosts[face])[ghost * (size_t)by->vectors + (size_t)vector] =
-                by->basis[row * (size_t)by->vectors + (size_t)vector];
-        }
-    }
-}
 
 /* Gives a column of P at one site in the daemon's basis, times the root of 2. `rows` is where the site starts. */
 INLINE spinor column_at_site(const aggregation *by, const half_pair *basis, site_rows rows, int column)
@@ -53,14 +35,13 @@ LARGE spinor terms_at_site(const frame *f, const galerkin_args *a, const slot *s
     UNROLL
     for (int face = 0; face < FACES; face++) {
         const int mu = face / 2;
-        const bool forward = face % 2 == 0, leaves = at.x[mu] == box->low[mu] + (forward ? box->sides[mu] - 1 : 0);
+        const bool leaves = leaves_box(box, at.x, face);
         if (which == SITE_MATRIX ? leaves : which != face)
             continue;
         int y[4];
         const bool ghost = step_across(g, at.x, face, y);
-        const site_rows in_ghosts = {layer_place(by->fine, y, mu) * COMPONENTS, COMPONENTS / 2};
         const spinor psi = column_at_site(by, ghost ? (half_pair *)a->ghosts[face] : by->basis,
-                                          ghost    ? in_ghosts
+                                          ghost    ? rows_of_ghost(by, y, face)
                                           : leaves ? rows_of_site(by, y)
                                                    : rows_in_box(by, box, y),
                                           column);
@@ -75,21 +56,14 @@ KERNEL(galerkin_product, galerkin_args)
 {
     const aggregation *by = &a->by;
     const int n = 2 * by->vectors;
-    const worker w = take_worker(&at.item, n);
+    const worker w = take_worker(&at.item, n, 1);
     if (!has_work(w, true))
         return;
     const int first = TILE_ROWS * take_digit(&at.item, tiles_for(by->vectors, TILE_ROWS));
     const int which = take_digit(&at.item, COARSE_MATRICES);
-    const size_t place = a->first_site + at.item;
     int c[4];
-    plain_coordinates(by->coarse, place, c);
-    const site_box box = aggregate_box(by, c);
-    site_box summed = box;
-    UNROLL
-    for (int mu = 0; mu < 4; mu++) {
-        summed.low[mu] += which == 2 * mu ? box.sides[mu] - 1 : 0;
-        summed.sides[mu] = which / 2 == mu ? 1 : box.sides[mu];
-    }
+    lexicographic_coordinates(by->coarse, (unsigned)(a->first_site + at.item), c);
+    const site_box box = aggregate_box(by, c), summed = sites_for_matrix(box, which);
 
     tile halves[2] = {tile_zero(), tile_zero()};
     const int sites = (int)box_sites(summed.sides);
@@ -97,10 +71,7 @@ KERNEL(galerkin_product, galerkin_args)
     for (int done = 0; done < sites; done += TILE_SHARES) {
         const bool exists = done + w.share < sites;
         site x = item_numbered(0);
-        lexicographic_coordinates(summed.sides, (unsigned)(exists ? done + w.share : 0), x.x);
-        UNROLL
-        for (int mu = 0; mu < 4; mu++)
-            x.x[mu] += summed.low[mu];
+        site_of_box(&summed, exists ? done + w.share : 0, x.x);
         x.parity = parity_of(x.x);
         x.index = site_index(by->fine, x.x);
         const spinor image = terms_at_site(f, a, s, &box, x, which, w.number);
@@ -113,17 +84,8 @@ KERNEL(galerkin_product, galerkin_args)
         }
     }
 
-    half_pair *out = a->links + ((place * COARSE_MATRICES + (size_t)which) * (size_t)n + (size_t)w.number) * (size_t)n;
     UNROLL
-    for (int chirality = 0; chirality < 2; chirality++) {
-        EACH_OWN_PAIR (i) {
-            const cplx_pair x = own_pair(&halves[chirality], i, (real)0.5);
-            const int row = first + own_row(w, i);
-            if (row >= by->vectors)
-                continue;
-            UNROLL
-            for (int j = 0; j < 2; j++)
-                out[chirality * by->vectors + row + j] = pair_of(x.c[j].re, -x.c[j].im);
-        }
-    }
+    for (int chirality = 0; chirality < 2; chirality++)
+        store_conjugate(coarse_column(a, c, which, w.number) + chirality * by->vectors + first, by->vectors - first, w,
+                        &halves[chirality], (real)0.5);
 }

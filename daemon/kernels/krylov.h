@@ -29,14 +29,6 @@ INLINE int break_down(slot *s)
     return GATE_UPDATE;
 }
 
-/* A frozen slot idles until the host's block of iterations ends, so an update that is not urgent waits for the end of a
- * round. Rounds are counted from the slot's own last update, and blocks only tend to coincide with them. */
-INLINE bool wants_update(const krylov *k, int iterations)
-{
-    const double urgent = 0.01, fall = (iterations - k->updated_at) % ROUND_ITERATIONS ? urgent * k->delta : k->delta;
-    return k->rr < fall * k->peak_rr && k->rr < k->updated_rr;
-}
-
 INLINE void report_residual(slot *s, double rr)
 {
     s->report.residual = rr;
@@ -44,8 +36,9 @@ INLINE void report_residual(slot *s, double rr)
         s->history[s->report.iterations - 1] = rr;
 }
 
-/* Counts an iteration that left the residual at rr, and returns the gate that opens next. */
-INLINE int judge(slot *s, double rr)
+/* Counts an iteration that left the residual at rr, and returns the gate that opens next. An update is due once rr has
+ * fallen by `fall`. */
+INLINE int judge_fall(slot *s, double rr, double fall)
 {
     krylov *k = &s->krylov;
     const int iterations = ++s->report.iterations;
@@ -64,9 +57,19 @@ INLINE int judge(slot *s, double rr)
         k->ending = END_LIMIT;
     else if (iterations - k->best_at - iterations / 4 > k->patience)
         k->ending = END_PLATEAU;
-    else if (rr > k->trigger && !wants_update(k, iterations))
+    else if (rr > k->trigger && !(rr < fall * k->peak_rr && rr < k->updated_rr))
         return GATE_ITERATE;
     return GATE_UPDATE;
+}
+
+/* A frozen slot idles until the host's block of iterations ends, so an update that is not urgent waits for the end of a
+ * round. Rounds are counted from the slot's own last update, and blocks only tend to coincide with them. */
+INLINE int judge(slot *s, double rr)
+{
+    const krylov *k = &s->krylov;
+    const double urgent = 0.01;
+    return judge_fall(s, rr,
+                      (s->report.iterations + 1 - k->updated_at) % ROUND_ITERATIONS ? urgent * k->delta : k->delta);
 }
 
 /* The first scalar step of an iteration also sees a slot that froze in the last one, to shut its GATE_STEP. */

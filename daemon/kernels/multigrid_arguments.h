@@ -1,8 +1,8 @@
 /* The part of arguments.h for multigrid.
  *
  * Its vectors are plain: complex floats, with a site's components of positive chirality first. A slot's plain vectors
- * lie in its SPARE_VECTOR, and kernels name them by their offsets there, in complex numbers. On level 1 they lie as
- * [parity][site][flavour][component], and on a last level as [site][flavour][component].
+ * lie in its SPARE_VECTOR, and kernels name them by their offsets there, in complex numbers. On a coarse level they lie
+ * as [parity][site][flavour][component].
  *
  * The fine side of a transfer is blocked: it lies as [flavour][aggregate][chirality][parity][site][component], so that
  * a transfer is one dense product on each block, which is an aggregate and a chirality. */
@@ -22,12 +22,14 @@
     X(block_cholesky, "test_vectors.h", OVER_ITEMS, gram_args)            \
     X(block_substitute, "test_vectors.h", OVER_ITEMS, gram_args)          \
     X(block_seeds, "test_vectors.h", OVER_ITEMS, seed_args)               \
-    X(basis_faces, "galerkin.h", OVER_ITEMS, galerkin_args)               \
+    X(basis_faces, "coarse_galerkin.h", OVER_ITEMS, galerkin_args)        \
     X(galerkin_product, "galerkin.h", OVER_ITEMS, galerkin_args)          \
+    X(coarse_galerkin, "coarse_galerkin.h", OVER_ITEMS, galerkin_args)    \
     X(coarse_apply, "coarse_operator.h", OVER_ITEMS, coarse_args)         \
     X(coarse_faces, "coarse_operator.h", OVER_ITEMS, coarse_args)         \
     X(last_solve, "coarse_operator.h", OVER_ITEMS, last_args)             \
     X(matrices_load, "gauss_jordan.h", OVER_ITEMS, elimination_args)      \
+    X(matrices_pivot, "gauss_jordan.h", OVER_ITEMS, elimination_args)     \
     X(matrices_eliminate, "gauss_jordan.h", OVER_ITEMS, elimination_args) \
     X(matrices_store, "gauss_jordan.h", OVER_ITEMS, elimination_args)     \
     X(plain_dots, "plain_algebra.h", OVER_SITES, plain_terms_args)        \
@@ -37,7 +39,7 @@
     X(plain_fetch, "plain_algebra.h", OVER_ITEMS, plain_array_args)
 
 /* See tiles.h. */
-enum { TILE_ROWS = 32, TILE_VECTORS = 8, TILE_ITEMS = 32 };
+enum { TILE_ROWS = 32, TILE_VECTORS = 8, TILE_ITEMS = 32, MAX_TILE_PARTS = TEAM_ITEMS / TILE_ITEMS };
 
 INLINE int tiles_for(int count, int side)
 {
@@ -58,11 +60,11 @@ typedef unsigned long long plain_offset;
  * c * fine / coarse on, so the extents need not divide. */
 typedef struct {
     int fine[4], coarse[4];
-    int rows;         /* the components of one chirality at a fine site */
-    int vectors;      /* the same at a coarse site */
-    int is_last;      /* the coarse level */
-    int flavours;     /* of the vectors; P is the same for each */
-    half_pair *basis; /* the prolongator P, as [row of a blocked vector][vector] */
+    int held[4], origin[4]; /* This rank holds these extents of the coarse lattice, and its own sites start there. */
+    int rows;               /* the components of one chirality at a fine site */
+    int vectors;            /* the same at a coarse site */
+    int flavours;           /* of the vectors; P is the same for each */
+    half_pair *basis;       /* the prolongator P, as [row of a blocked vector][vector] */
 } aggregation;
 
 /* What is added to the stored operators: shift + i mu g5 tau3 - epsilon tau1. */
@@ -81,7 +83,7 @@ typedef struct {
     aggregation by;
     plain_offset fine, coarse;
     int parity; /* of the fine sites */
-    int pieces;
+    int parts;  /* the warps that share a tile of the restriction, or a block of the prolongation */
 } transfer_args;
 
 typedef struct {
@@ -102,6 +104,7 @@ typedef struct {
     aggregation by;
     const half_pair *left, *right; /* They lie as P does. */
     double *grams;                 /* [block][column][row], complex */
+    float *roots;                  /* [block][row][column], complex: see block_cholesky */
     double shift;
     int most_rows;
 } gram_args;
@@ -115,8 +118,9 @@ typedef struct {
 typedef struct {
     aggregation by;
     half_pair *links;
+    const half_pair *finer; /* the links of the level above, if that is a coarse one */
     void *ghosts[FACES];
-    plain_offset first_site; /* of level 1 */
+    plain_offset first_site; /* of this rank's aggregates, in lexicographic order */
     int fields;              /* of the first slot, which are in single precision */
 } galerkin_args;
 
@@ -128,24 +132,27 @@ typedef struct {
     plain_offset out, hopped, own, addend[2];
     float weight[2], factor;
     mass_term mass;
-    int matrix_stride, components, flavours, parity;
+    int matrix_stride, components, flavours, parity, parts;
 } coarse_args;
 
+/* An elimination takes so many pivots at a time. */
+enum { PANEL = 64 };
+
 /* The matrices lie by columns. Those of `pairs` are `stride` matrices apart when they are loaded, and are then for one
- * flavour. */
+ * flavour. They are stored in strips of `stride` rows, each of which lies by columns. */
 typedef struct {
     half_pair *pairs;
-    const float *in;
-    float *out;
+    float *matrices;
+    half_pair *panels; /* [matrix][pivot][row]: the pivots' columns after the step */
+    float *pivot_rows; /* [matrix][column][pivot]: their rows before it. It is NULL if there is one step. */
     mass_term mass;
     int size, vectors, flavours, stride, pivot;
 } elimination_args;
 
 typedef struct {
-    const half_pair *inverse; /* by columns, from this rank's first row on */
-    const float *gathered;    /* every rank's part of each slot's input, or NULL if there is one rank */
+    const half_pair *inverse; /* in strips of TILE_ROWS rows */
     plain_offset out, in;
-    int rows, columns;
+    int size, parts;
 } last_args;
 
 /* The terms are `count` vectors of the length `stride`, from `first` on. Their coefficients lie from `coefficients` on.
@@ -163,6 +170,5 @@ typedef struct {
 typedef struct {
     plain_offset vector, length;
     long long first; /* plain_unit gives slot i its 1 in the place first + i, if the vector has that */
-    float *array;    /* plain_keep and plain_fetch find slot i's vector i * stride further on */
-    plain_offset stride;
+    float *array;    /* plain_keep and plain_fetch have the slots' vectors here, one after another */
 } plain_array_args;

@@ -50,11 +50,11 @@ KERNEL(plain_keep, plain_array_args)
 {
     const size_t number = at.item / a->length, i = at.item % a->length;
     const slot *own = f->slots + number;
-    ((cplx *)a->array)[number * a->stride + i] = own->gates & f->gate ? plain_vector(own, a->vector)[i] : c_make(0, 0);
+    ((cplx *)a->array)[at.item] = own->gates & f->gate ? plain_vector(own, a->vector)[i] : c_make(0, 0);
 }
 
 KERNEL(plain_fetch, plain_array_args)
 {
     const size_t number = at.item / a->length, i = at.item % a->length;
-    plain_vector(f->slots + number, a->vector)[i] = ((const cplx *)a->array)[number * a->stride + i];
+    plain_vector(f->slots + number, a->vector)[i] = ((const cplx *)a->array)[at.item];
 }

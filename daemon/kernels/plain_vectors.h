@@ -38,13 +38,13 @@ INLINE int parity_of(const int *x)
     return (x[0] + x[1] + x[2] + x[3]) & 1;
 }
 
-INLINE size_t plain_place(const int *extent, const int *x, bool is_last)
+INLINE size_t plain_place(const int *extent, const int *x)
 {
     const size_t number = (size_t)((x[3] * extent[2] + x[2]) * extent[1] + x[1]) * (size_t)extent[0] + (size_t)x[0];
-    return is_last ? number : (parity_of(x) ? box_sites(extent) / 2 : 0) + number / 2;
+    return (parity_of(x) ? box_sites(extent) / 2 : 0) + number / 2;
 }
 
-/* The inverse of plain_place, for sites that lie by parity. */
+/* The inverse of plain_place. */
 INLINE void plain_coordinates(const int *extent, size_t place, int *x)
 {
     const size_t half = box_sites(extent) / 2;
@@ -91,6 +91,37 @@ INLINE site_box aggregate_box(const aggregation *by, const int *c)
         box.sides[mu] = (c[mu] + 1) * by->fine[mu] / by->coarse[mu] - box.low[mu];
     }
     return box;
+}
+
+/* Gives the place of one of this rank's aggregates among the coarse sites that it holds. */
+INLINE size_t aggregate_place(const aggregation *by, const int *c)
+{
+    const int x[4] = {c[0] + by->origin[0], c[1] + by->origin[1], c[2] + by->origin[2], c[3] + by->origin[3]};
+    return plain_place(by->held, x);
+}
+
+/* Gives the sites of a box that add to one of its coarse matrices: the layer at that face, or all of them. */
+INLINE site_box sites_for_matrix(site_box box, int which)
+{
+    UNROLL
+    for (int mu = 0; mu < 4; mu++) {
+        box.low[mu] += which == 2 * mu ? box.sides[mu] - 1 : 0;
+        box.sides[mu] = which / 2 == mu ? 1 : box.sides[mu];
+    }
+    return box;
+}
+
+INLINE void site_of_box(const site_box *box, int number, int *x)
+{
+    lexicographic_coordinates(box->sides, (unsigned)number, x);
+    UNROLL
+    for (int mu = 0; mu < 4; mu++)
+        x[mu] += box->low[mu];
+}
+
+INLINE bool leaves_box(const site_box *box, const int *x, int face)
+{
+    return x[face / 2] == box->low[face / 2] + (face % 2 ? 0 : box->sides[face / 2] - 1);
 }
 
 /* Gives the rows of one flavour of a blocked vector. */
@@ -166,8 +197,15 @@ INLINE block_of_basis block_numbered(const aggregation *by, unsigned long long n
     int c[4];
     lexicographic_coordinates(by->coarse, (unsigned)(number / 2), c);
     const site_box box = aggregate_box(by, c);
-    const size_t place = plain_place(by->coarse, c, by->is_last) * (size_t)by->flavours + (size_t)flavour;
+    const size_t place = aggregate_place(by, c) * (size_t)by->flavours + (size_t)flavour;
     const block_of_basis block = {rows_of_box(by, &box, (int)(number % 2), parity),
                                   (2 * place + number % 2) * (size_t)by->vectors};
     return block;
+}
+
+/* The ghosts of P lie as [site of the layer][component][vector]. */
+INLINE site_rows rows_of_ghost(const aggregation *by, const int *x, int face)
+{
+    const site_rows rows = {layer_place(by->fine, x, face / 2) * 2 * (size_t)by->rows, by->rows};
+    return rows;
 }

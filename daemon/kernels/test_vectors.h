@@ -1,6 +1,7 @@
 /* Keeps the vectors of multigrid's set-up, and makes a prolongator of them that is orthonormal on each block. */
 #pragma once
 #include "plain_vectors.h"
+#include "teams.h"
 
 /* Gives a number in [-1, 1). */
 INLINE real scrambled(word n)
@@ -33,7 +34,7 @@ INLINE double *gram_element(const gram_args *a, size_t block, int row, int colum
 KERNEL(block_gram, gram_args)
 {
     const aggregation *by = &a->by;
-    const worker w = take_worker(&at.item, by->vectors);
+    const worker w = take_worker(&at.item, by->vectors, 1);
     const bool live = w.number < by->vectors;
     if (!has_work(w, live))
         return;
@@ -56,42 +57,72 @@ KERNEL(block_gram, gram_args)
     }
 }
 
-/* Replaces V^+ V by the triangle R for which it is R^+ R, with reciprocals on the diagonal. The diagonal is first
- * raised by the fraction `shift`, which lets columns that all but depend on each other through. An item is a block. */
+INLINE cplx *root_element(const gram_args *a, size_t block, int row, int column)
+{
+    const size_t n = (size_t)a->by.vectors;
+    return (cplx *)a->roots + (block * n + (size_t)row) * n + (size_t)column;
+}
+
+/* Finds the triangle R for which V^+ V is R^+ R. The roots get reciprocals on the diagonal, and -R above it. The
+ * diagonal is first raised by the fraction `shift`, which lets columns that all but depend on each other through. A
+ * team takes a block, and finds R row by row in the place of V^+ V. */
 KERNEL(block_cholesky, gram_args)
 {
-    for (int column = 0; column < a->by.vectors; column++) {
-        for (int row = 0; row <= column; row++) {
+    const int member = take_digit(&at.item, TEAM_ITEMS);
+    for (int row = 0; row < a->by.vectors && member < TEAM_MEMBERS; row++) {
+        EACH_OF_MEMBER (column, member, row, a->by.vectors) {
             double *element = gram_element(a, at.item, row, column), re = element[0], im = element[1];
+            double size = *gram_element(a, at.item, row, row), left = (1 + a->shift) * size;
+            UNROLL_FOUR
             for (int k = 0; k < row; k++) {
                 const double *x = gram_element(a, at.item, k, row), *y = gram_element(a, at.item, k, column);
                 re -= x[0] * y[0] + x[1] * y[1];
                 im -= x[0] * y[1] - x[1] * y[0];
+                left -= x[0] * x[0] + x[1] * x[1];
             }
-            const double size = element[0], reciprocal = *gram_element(a, at.item, row, row);
-            element[1] = row < column ? im * reciprocal : 0;
-            element[0] = row < column ? re * reciprocal
-                         : size > 0   ? 1 / sqrt(fmax(re + a->shift * size, 1e-6 * size))
-                                      : 0;
+            const double reciprocal = size > 0 ? 1 / sqrt(fmax(left, 1e-6 * size)) : 0;
+            if (column > row) {
+                element[0] = re *= reciprocal;
+                element[1] = im *= reciprocal;
+            }
+            *root_element(a, at.item, row, column) =
+                column > row ? c_make((real)-re, (real)-im) : c_make((real)reciprocal, 0);
         }
+        TEAM_BARRIER();
     }
 }
 
 /* P = right R^-1, whose columns are orthonormal. An item is a row of a block, of which there are at most `most_rows`.
- */
+ * It finds BASIS_GRAIN columns at a time. */
 KERNEL(block_substitute, gram_args)
 {
     const aggregation *by = &a->by;
     const int row = take_digit(&at.item, a->most_rows);
     const row_range rows = block_numbered(by, at.item, BOTH_PARITIES, 0).rows;
     const size_t start = (rows.first + (size_t)row) * (size_t)by->vectors;
-    cplx found[MAX_BASIS_VECTORS];
-    for (int column = 0; column < by->vectors && row < rows.count; column++) {
-        cplx x = pair_value(a->right[start + (size_t)column]);
-        for (int k = 0; k < column; k++)
-            x = c_madd(x, found[k], c_rotate(c_from(gram_element(a, at.item, k, column)), 2));
-        found[column] = c_scale((real)*gram_element(a, at.item, column, column), x);
-        by->basis[start + (size_t)column] = pair_of(found[column].re, found[column].im);
+    cplx found[MAX_BASIS_VECTORS], x[BASIS_GRAIN];
+    for (int first = 0; first < by->vectors && row < rows.count; first += BASIS_GRAIN) {
+        chunk pairs = *(const chunk *)(a->right + start + first);
+        const cplx *roots = root_element(a, at.item, 0, first);
+        UNROLL
+        for (int j = 0; j < BASIS_GRAIN; j++)
+            x[j] = pair_value(pairs.w[j]);
+        UNROLL_FOUR
+        for (int k = 0; k < first; k++, roots += by->vectors) {
+            const cplx_pair factors[2] = {pair_load(roots, true), pair_load(roots + 2, true)};
+            UNROLL
+            for (int j = 0; j < BASIS_GRAIN; j++)
+                x[j] = c_madd(x[j], found[k], factors[j / 2].c[j % 2]);
+        }
+        UNROLL
+        for (int k = 0; k < BASIS_GRAIN; k++, roots += by->vectors) {
+            found[first + k] = x[k] = c_scale(roots[k].re, x[k]);
+            pairs.w[k] = pair_of(x[k].re, x[k].im);
+            UNROLL
+            for (int j = k + 1; j < BASIS_GRAIN; j++)
+                x[j] = c_madd(x[j], x[k], roots[j]);
+        }
+        *(chunk *)(by->basis + start + first) = pairs;
     }
 }
 
@@ -105,7 +136,7 @@ KERNEL(block_seeds, seed_args)
     for (int k = 0; k < by->vectors; k++)
         sum = c_madd(sum, c_from(a->mixing + 2 * (column * by->vectors + k)),
                      c_from(gram_element(&a->overlaps, at.item, row, k)));
-    const size_t length = 2 * box_sites(by->coarse) * (size_t)by->vectors;
+    const size_t length = 2 * box_sites(by->held) * (size_t)by->vectors;
     ((cplx *)a->seeds)[(size_t)column * length + block_numbered(by, at.item, BOTH_PARITIES, 0).coarse + (size_t)row] =
         sum;
 }

@@ -5,6 +5,9 @@
  * the items of a warp must then make the same calls, with zeros where they have nothing to add. Without tensor cores
  * the first of the four does everything. A kernel is written once, for TILE_SHARES shares.
  *
+ * A launch that has too few tiles to fill a GPU divides each into parts. Each part has a warp, and their sums are
+ * joined.
+ *
  * The tensor cores multiply in TF32. That holds a half-precision number exactly, and has the range of a float, so the
  * vectors need no scale. A NaN stays within its own vector. */
 #pragma once
@@ -21,7 +24,7 @@ enum { OWN_ROWS = TILE_ROWS / TILE_SHARES };
 
 /* `number` counts the vectors of the batch, and may lie beyond the last. `lead` is its place in the tile. */
 typedef struct {
-    int number, lead, share;
+    int number, lead, share, part, parts;
 } worker;
 
 /* A worker's own rows, times PAIR_SCALE. */
@@ -41,11 +44,13 @@ INLINE int take_digit(unsigned long long *n, int d)
     return digit;
 }
 
-/* Takes the worker from an item of a launch for so many vectors, and leaves the number of the tile. */
-INLINE worker take_worker(unsigned long long *item, int vectors)
+/* Takes the worker from an item of a launch for so many vectors, and leaves the number of the tile. `parts` divides
+ * MAX_TILE_PARTS. Without tensor cores the first part does everything. */
+INLINE worker take_worker(unsigned long long *item, int vectors, int parts)
 {
-    const int lane = take_digit(item, TILE_ITEMS);
-    const worker w = {TILE_VECTORS * take_digit(item, tiles_for(vectors, TILE_VECTORS)) + lane / 4, lane / 4, lane % 4};
+    const int lane = take_digit(item, TILE_ITEMS), part = take_digit(item, parts);
+    const worker w = {TILE_VECTORS * take_digit(item, tiles_for(vectors, TILE_VECTORS)) + lane / 4, lane / 4, lane % 4,
+                      part, TILE_SHARES > 1 ? parts : 1};
     return w;
 }
 
@@ -122,12 +127,50 @@ INLINE bool warp_any(bool mine)
     return __any_sync(~0u, mine);
 }
 
+#define WARP_MEMORY __shared__
+
+/* Gives the warp's number in its team. */
+INLINE int warp_number(void)
+{
+    return threadIdx.x / TILE_ITEMS;
+}
+
+/* Waits for so many warps in a row, from number `first` on. */
+INLINE void warps_meet(int first, int count)
+{
+    asm volatile("bar.sync %0, %1;" ::"r"(1 + first / 2), "r"(count * TILE_ITEMS) : "memory");
+}
+
 #endif
 
 /* A worker returns at once unless this holds. `live` says whether its own vector is wanted. */
 INLINE bool has_work(worker w, bool live)
 {
     return warp_any(live);
+}
+
+/* Adds the other parts' sums to that of the first, and says whether this is the first. */
+INLINE bool tile_join(tile *sum, worker w)
+{
+    WARP_MEMORY cplx room[MAX_TILE_PARTS][OWN_ROWS][TILE_ITEMS];
+    if (w.parts == 1)
+        return true;
+    const int own = warp_number(), lane = TILE_SHARES * w.lead + w.share;
+    UNROLL
+    for (int i = 0; i < OWN_ROWS; i++)
+        room[own][i][lane] = c_make(sum->re[i], sum->im[i]);
+    warps_meet(own - w.part, w.parts);
+    if (w.part)
+        return false;
+    ROLLED
+    for (int other = own + 1; other < own + w.parts; other++) {
+        UNROLL
+        for (int i = 0; i < OWN_ROWS; i++) {
+            sum->re[i] += room[other][i][lane].re;
+            sum->im[i] += room[other][i][lane].im;
+        }
+    }
+    return true;
 }
 
 typedef chunk tile_column;
@@ -191,7 +234,12 @@ INLINE tile tile_of_rows(worker w, const half_pair *m, int rows, int columns, co
 
 INLINE bool has_work(worker w, bool live)
 {
-    return live && w.share == 0;
+    return live && w.share == 0 && w.part == 0;
+}
+
+INLINE bool tile_join(tile *sum, worker w)
+{
+    return true;
 }
 
 typedef struct {
@@ -278,4 +326,13 @@ INLINE void tile_add_product(tile *sum, worker w, tile_matrix m, tile_vector v, 
         for (int i = 0; i < 2 * BATCH; i++)
             tile_add(sum, columns[i], conjugate ? c_conj(values[i / 2].c[i % 2]) : values[i / 2].c[i % 2]);
     }
+}
+
+/* Adds the worker's part of the columns of m v, or m v^*. */
+INLINE void tile_add_part(tile *sum, worker w, tile_matrix m, const cplx *v, bool conjugate)
+{
+    const int each = TILE_ROWS * tiles_for(m.columns, TILE_ROWS * w.parts), first = w.part * each;
+    const tile_matrix part = {m.elements + (size_t)first * (size_t)m.pitch, m.rows,
+                              m.columns - first < each ? m.columns - first : each, m.pitch};
+    tile_add_product(sum, w, part, of_floats(v ? v + first : 0), conjugate);
 }

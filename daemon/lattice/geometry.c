@@ -48,6 +48,11 @@ geometry geometry_coarsened(const geometry *fine, const int extent[4])
     return block_of_grid(extent, sides, position, fine->partitioned);
 }
 
+geometry geometry_unsplit(const int dims[4])
+{
+    return block_of_grid(dims, (int[]){1, 1, 1, 1}, (int[4]){0}, 0);
+}
+
 bool geometry_equal(const geometry *a, const geometry *b)
 {
     return memcmp(a, b, sizeof *a) == 0;

@@ -15,6 +15,9 @@ geometry geometry_of(const int dims[4], const comms *);
 /* Gives a lattice on the same process grid, of which each rank has these even extents. */
 geometry geometry_coarsened(const geometry *, const int extent[4]);
 
+/* Gives a lattice of which this rank holds the whole. */
+geometry geometry_unsplit(const int dims[4]);
+
 static inline size_t whole_groups(size_t sites)
 {
     return (sites + GROUP - 1) / GROUP * GROUP;

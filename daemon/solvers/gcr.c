@@ -40,7 +40,10 @@ static void gcr_cycle(launch_context *l, const krylov_problem *p)
         launch_reduction(l, KERNEL_gcr_alpha, &(place_args){k});
         basis_accumulate(l, precision, V_X, (term[]){{Z(k), TABLE_STEP}}, 1);
         basis_combine(l, precision, V_R, (term[]){{V_R, UNIT_COEFFICIENT}, {W(k), TABLE_STEP + 1}}, 2, true);
-        launch_reduction(l, KERNEL_gcr_judge, NULL);
+        if (p->method->one_cycle_blocks)
+            launch_reduction(l, KERNEL_multigrid_judge, &(place_args){(int)p->length - 1 - k});
+        else
+            launch_reduction(l, KERNEL_gcr_judge, NULL);
     }
 }
 
@@ -58,5 +61,6 @@ const krylov_method multigrid_method = {.name = "multigrid",
                                         .default_length = 4,
                                         .max_length = MAX_RESTART,
                                         .flexible = true,
+                                        .one_cycle_blocks = true,
                                         .patience = 12,
                                         .iterate = gcr_cycle};

@@ -39,7 +39,8 @@ void krylov_apply_adjoint(launch_context *l, const krylov_problem *p, int out, i
 void krylov_iterate(const launch_context *batch, const krylov_problem *p, int iterations)
 {
     launch_context l = *batch;
-    const int cycles = !p->length ? iterations : iterations > p->length ? iterations / (int)p->length : 1;
+    const bool has_several = iterations > p->length && !p->method->one_cycle_blocks;
+    const int cycles = !p->length ? iterations : has_several ? iterations / (int)p->length : 1;
     for (int i = 0; i < cycles; i++)
         p->method->iterate(&l, p);
 }

@@ -19,7 +19,7 @@ typedef struct {
     int64_t sharers; /* A batch needs so many slots to spread the cost of reading its own arrays. */
     /* These are all that its launches depend on, so solves that differ in them run apart. Two that are equal on one
      * rank must be equal on every rank. */
-    uint64_t parameters[48];
+    uint64_t parameters[64];
 } approximate_inverse;
 
 /* Everything that the launches depend on. Solves whose problems are equal as bytes can share a batch. */
@@ -34,10 +34,11 @@ struct krylov_method {
     const char *name;
     int vectors; /* It takes so many from V_R on, and two more for each step of a cycle. */
     int default_length, max_length;
-    bool hermitian; /* K is F^+ F + shift. */
-    bool flexible;  /* It takes a preconditioner. */
-    bool shadow;    /* rho is (shadow, r), and not (p, r). */
-    int patience;   /* It stalls after so many iterations without a new least residual, plus a quarter of all so far. */
+    bool hermitian;        /* K is F^+ F + shift. */
+    bool flexible;         /* It takes a preconditioner. */
+    bool shadow;           /* rho is (shadow, r), and not (p, r). */
+    bool one_cycle_blocks; /* It gains so much in a cycle that an update is due after each. */
+    int patience; /* It stalls after so many iterations without a new least residual, plus a quarter of all so far. */
     /* Queues one iteration, or one cycle. It does not wait for the device, so it can be captured in a graph. */
     void (*iterate)(launch_context *, const krylov_problem *);
 };

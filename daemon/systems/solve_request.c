@@ -24,8 +24,8 @@ static quarkd_status check_multigrid(const solve_request *r, quarkd_error *err)
     if (r->truncated && r->system.matrix == QUARKD_NORMAL)
         return fail(err, QUARKD_INVALID,
                     "multigrid solves M^+ M in two passes, and so with no fixed number of iterations");
-    if (w->levels && w->levels != 2 && w->levels != 3)
-        return fail(err, QUARKD_INVALID, "multigrid has 2 or 3 levels, not %d", w->levels);
+    if (w->levels && (w->levels < 2 || w->levels > MAX_MULTIGRID_LEVELS))
+        return fail(err, QUARKD_INVALID, "multigrid has 2 to 4 levels, not %d", w->levels);
     if (w->vectors < 0 || w->vectors > MAX_BASIS_VECTORS || w->vectors % BASIS_GRAIN)
         return fail(err, QUARKD_INVALID, "multigrid has up to 64 vectors, in multiples of 4, not %d", w->vectors);
     if (w->aggregate && (w->aggregate < 2 || w->aggregate > 16))

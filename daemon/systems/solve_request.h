@@ -4,6 +4,8 @@
 #include "systems/system.h"
 #include <sys/types.h>
 
+enum { MAX_MULTIGRID_LEVELS = 4 };
+
 /* An expert's choices for a multigrid hierarchy. Each that is 0 is left to the daemon. */
 typedef struct {
     int levels, vectors, aggregate;

@@ -194,7 +194,7 @@ class Keeping(MultigridCase):
                 session.upload(self.links).solve(CLOVER, self.noise(4, 3), solver="multigrid", no_fallback=True)
 
     def test_hierarchies_are_evicted_for_others_and_built_again(self):
-        with self.own_daemon("--device-memory", "20") as (_, session):
+        with self.own_daemon("--device-memory", "12") as (_, session):
             gauge = session.upload(self.links)
             for csw in *np.linspace(0.5, 1.2, 10), 0.5:
                 self.assertLessEqual(self.cycles(dataclasses.replace(CLOVER, csw=csw), gauge, **SMALL), 16)
@@ -217,7 +217,7 @@ class Keeping(MultigridCase):
         b = self.noise(4, 3)
         for words, options in (
             ("only the solver multigrid", {"solver": "gcr", "multigrid_levels": 2}),
-            ("2 or 3 levels", {"multigrid_levels": 4}),
+            ("2 to 4 levels", {"multigrid_levels": 5}),
             ("multiples of 4", {"multigrid_vectors": 10}),
             ("2 to 16 sites", {"multigrid_aggregate": 1}),
             ("needs even-odd", {"schur": "none"}),

@@ -1,5 +1,7 @@
 /* No lane's path depends on a product. So a warp is run three times: to collect the votes, to collect the operands of
- * each instruction from all the lanes, and to compute. */
+ * each instruction from all the lanes, and to compute. It is run once more if operands are products themselves.
+ *
+ * The warps run from the last to the first, so the part of a tile that joins the others comes after them. */
 #include "support/warps.h"
 
 #include "base/heap.h"
@@ -11,8 +13,8 @@ typedef struct {
 } operands;
 
 static struct {
-    enum { VOTING, RECORDING, COMPUTING } phase;
-    int lane;
+    enum { VOTING, RECORDING, COMPUTING, COMPUTING_AGAIN } phase;
+    int number, lane;
     bool any;
     operands *instructions;
     size_t next, room, total;
@@ -42,19 +44,32 @@ static void warp_multiply(float *c, const float *a, const float *b)
         abort();
     operands *o = &warp.instructions[warp.next++];
     for (int i = 0; i < 4; i++) {
-        if (warp.phase == RECORDING) {
-            o->a[group + 8 * (i % 2)][member + 4 * (i / 2)] = tf32_of(a[i]);
-            o->b[member + 4 * (i % 2)][group] = tf32_of(b[i % 2]);
-        }
-        for (int k = 0; k < 8 && warp.phase == COMPUTING; k++)
-            c[i] += o->a[group + 8 * (i / 2)][k] * o->b[k][2 * member + i % 2];
+        o->a[group + 8 * (i % 2)][member + 4 * (i / 2)] = tf32_of(a[i]);
+        o->b[member + 4 * (i % 2)][group] = tf32_of(b[i % 2]);
     }
+    for (int i = 0; i < 4; i++)
+        for (int k = 0; k < 8 && warp.phase >= COMPUTING; k++)
+            c[i] += o->a[group + 8 * (i / 2)][k] * o->b[k][2 * member + i % 2];
+}
+
+#define WARP_MEMORY static
+
+static int warp_number(void)
+{
+    return warp.number;
+}
+
+static void warps_meet(int first, int count)
+{
+    if (warp.number < first || warp.number >= first + count || first % count)
+        abort();
 }
 
 #define PRECISION PRECISION_SINGLE
 #define EMULATED_WARPS
 #include "kernels/coarse_operator.h"
 #include "kernels/galerkin.h"
+#include "kernels/gauss_jordan.h"
 #include "kernels/test_vectors.h"
 #include "kernels/transfers.h"
 
@@ -70,6 +85,8 @@ static void run_item(const launch *l, size_t item)
     RUN(basis_prolong);
     RUN(block_gram);
     RUN(galerkin_product);
+    RUN(coarse_galerkin);
+    RUN(matrices_eliminate);
     RUN(coarse_apply);
     RUN(last_solve);
 }
@@ -77,7 +94,9 @@ static void run_item(const launch *l, size_t item)
 static void run_warp(backend *b, const launch *l, size_t first)
 {
     warp.any = false;
-    for (warp.phase = VOTING; warp.phase <= COMPUTING; warp.phase++) {
+    warp.number = (int)(first % TEAM_ITEMS / TILE_ITEMS);
+    for (warp.phase = VOTING; warp.phase <= (l->kernel == KERNEL_coarse_galerkin ? COMPUTING_AGAIN : COMPUTING);
+         warp.phase++) {
         size_t count = 0;
         for (warp.lane = 0; warp.lane < TILE_ITEMS; warp.lane++) {
             warp.next = 0;
@@ -94,8 +113,8 @@ static unsigned emulating_launch(backend *b, stream *s, const launch *l)
 {
     if (!emulated[l->kernel])
         return real_launch(b, s, l);
-    for (size_t first = 0; first < l->frame.items; first += TILE_ITEMS)
-        run_warp(b, l, first);
+    for (size_t end = l->frame.items; end; end -= TILE_ITEMS)
+        run_warp(b, l, end - TILE_ITEMS);
     return 0;
 }
 
@@ -103,12 +122,14 @@ void warps_emulate(backend *b, kernel_id kernel)
 {
     real_launch = b->launch == emulating_launch ? real_launch : b->launch;
     b->launch = emulating_launch;
+    b->launch_bound = true; /* so that tiles have parts */
     emulated[kernel] = true;
 }
 
 size_t warps_end(backend *b)
 {
     const size_t total = warp.total;
+    b->launch_bound &= b->launch != emulating_launch;
     b->launch = b->launch == emulating_launch ? real_launch : b->launch;
     free(warp.instructions);
     memset(&warp, 0, sizeof warp);

@@ -2,9 +2,10 @@
 
 #include "solvers/vectors.h"
 
-enum { COARSE_DEGREE = 4, PRECONDITIONED_STEPS = 4 };
+enum { COARSE_DEGREE = 4 };
 
-/* The spectrum of a symmetric Schur complement lies about 1, and reaches from 0 to about 2. */
+/* The spectrum of a symmetric Schur complement lies about 1, and reaches from 0 to about 2. On a coarse level it ends
+ * sooner, so steps there have the weight 1. */
 static const float relaxation = 0.8F;
 
 smoother plain_smoother(void)
@@ -15,12 +16,7 @@ smoother plain_smoother(void)
     return s;
 }
 
-/* ---- Level 1, on its even sites. Its symmetric Schur complement is S = 1 - X^-1 Y X^-1 Y. ---- */
-
-static void hop(coarse_context *c, int parity, plain_offset out, plain_offset in)
-{
-    coarse_run(c, (coarse_step){parity, out, in, NO_PLAIN_VECTOR, SITE_INVERSE, 1});
-}
+/* ---- A coarse level, on its even sites ---- */
 
 static void invert(coarse_context *c, int parity, plain_offset out, plain_offset in)
 {
@@ -35,83 +31,71 @@ static void eliminate(coarse_context *c, int parity, plain_offset out, plain_off
     invert(c, parity, out, t);
 }
 
-/* out = kept in + added r + scale (1 - S) in */
-static void schur(coarse_context *c, plain_offset out, plain_offset in, float kept, float added, float scale)
-{
-    const plain_offset *t = c->room.temporary;
-    hop(c, ODD, t[0], in);
-    invert(c, ODD, t[1], t[0]);
-    hop(c, EVEN, t[0], t[1]);
-    coarse_run(
-        c, (coarse_step){EVEN, out, NO_PLAIN_VECTOR, t[0], SITE_INVERSE, scale, {kept, added}, {in, c->room.residual}});
-}
-
 static void precondition(coarse_context *c, plain_offset z)
 {
-    const plain_room *r = &c->room;
-    const aggregation *by = &c->hierarchy->second;
+    const level_room *r = &c->room;
+    coarse_context below;
+    coarse_context_below(&below, c);
     coarse_run(c, (coarse_step){EVEN, r->temporary[0], NO_PLAIN_VECTOR, r->residual, SITE_TERM, 1});
     to_blocked(c, r->temporary[0], EVEN);
-    restrict_vector(&c->context, by, r->last_source, r->temporary[1], EVEN);
-    solve_last_level(c, r->last_solution, r->last_source);
-    prolong_vector(&c->context, by, r->temporary[1], r->last_solution, EVEN);
+    restrict_to_source(&below, r->temporary[1], EVEN);
+    solve_coarse_level(&below);
+    prolong_solution(&below, r->temporary[1], EVEN);
     from_blocked(c, z, EVEN);
     for (int step = 0; step < COARSE_DEGREE; step++)
-        schur(c, z, z, 1 - relaxation, relaxation, relaxation);
+        coarse_schur(c, z, z, 0, 1, 1);
 }
 
-static size_t even_length(const coarse_context *c)
+static plain_terms even_terms(const coarse_context *c, plain_offset first, int count)
 {
-    return coarse_length(c->hierarchy) / 2;
+    return (plain_terms){first, coarse_length(c->by) / 2, count};
 }
 
-/* v = keep v + sign sum_j coefficient_j term_j */
-static void combine(coarse_context *c, plain_offset v, float keep, float sign, plain_offset terms, int count,
-                    plain_offset coefficients)
+/* The larger the aggregates of the level below, the less each step gains. */
+static int count_steps(const coarse_context *c)
 {
-    const plain_terms_args a = {v, terms, even_length(c), coefficients, count, .keep = keep, sign};
-    launch_over_items(&c->context, KERNEL_plain_combine, &a, even_length(c) * (size_t)c->context.width);
+    const aggregation *by = &c->hierarchy->levels[c->level + 1].by;
+    const size_t sites = count_sites(by->fine) / count_sites(by->coarse);
+    return sites <= 24 ? 2 : sites <= 48 ? 3 : 4;
 }
 
-static void project(coarse_context *c, plain_offset v, plain_offset terms, int count, plain_scalar_args scalars)
+static void gcr(coarse_context *c, bool preconditioned)
 {
-    project_vector(c, v, (plain_terms){terms, even_length(c), count}, scalars);
-}
-
-static void gcr(coarse_context *c)
-{
-    const plain_room *r = &c->room;
-    const bool preconditioned = c->inverses->last;
-    for (int k = 0; k < (preconditioned ? PRECONDITIONED_STEPS : MAX_COARSE_STEPS); k++) {
-        const plain_offset z = r->directions + (size_t)k * even_length(c), w = r->products + (size_t)k * even_length(c);
+    const level_room *r = &c->room;
+    const size_t length = coarse_length(c->by) / 2;
+    const int steps = preconditioned ? count_steps(c) : MAX_COARSE_STEPS;
+    for (int k = 0; k < steps; k++) {
+        const plain_offset z = r->directions + (size_t)k * length, w = r->products + (size_t)k * length;
         const plain_offset norm = r->norms + (size_t)k;
         if (preconditioned)
             precondition(c, z);
         else
-            combine(c, z, 0, 1, r->residual, 1, NO_PLAIN_VECTOR);
-        schur(c, w, z, 1, 0, -1);
+            combine_vectors(c, z, 0, 1, even_terms(c, r->residual, 1), NO_PLAIN_VECTOR);
+        coarse_schur(c, w, z, 1, 0, -1);
         if (k) {
-            project(c, w, r->products, k, (plain_scalar_args){r->coefficients, r->norms});
-            combine(c, w, 1, -1, r->products, k, r->coefficients);
-            combine(c, z, 1, -1, r->directions, k, r->coefficients);
+            project_vector(c, w, even_terms(c, r->products, k), (plain_scalar_args){r->coefficients, r->norms});
+            combine_vectors(c, w, 1, -1, even_terms(c, r->products, k), r->coefficients);
+            combine_vectors(c, z, 1, -1, even_terms(c, r->directions, k), r->coefficients);
         }
-        project(c, w, w, 1, (plain_scalar_args){norm, NO_PLAIN_VECTOR});
-        project(c, r->residual, w, 1, (plain_scalar_args){r->coefficients, norm});
-        combine(c, r->solution, k > 0, 1, z, 1, r->coefficients);
-        combine(c, r->residual, 1, -1, w, 1, r->coefficients);
+        project_vector(c, w, even_terms(c, w, 1), (plain_scalar_args){norm, NO_PLAIN_VECTOR});
+        project_vector(c, r->residual, even_terms(c, w, 1), (plain_scalar_args){r->coefficients, norm});
+        combine_vectors(c, r->solution, k > 0, 1, even_terms(c, z, 1), r->coefficients);
+        if (k + 1 < steps)
+            combine_vectors(c, r->residual, 1, -1, even_terms(c, w, 1), r->coefficients);
     }
 }
 
 void solve_coarse_level(coarse_context *c)
 {
-    const plain_room *r = &c->room;
-    if (c->inverses->last && !c->hierarchy->second.vectors) {
-        solve_last_level(c, r->solution, r->source);
-        return;
-    }
+    const level_room *r = &c->room;
+    const hierarchy *h = c->hierarchy;
+    const bool is_ready = !c->inverses->in_set_up;
     invert(c, ODD, r->temporary[1], r->source);
     eliminate(c, EVEN, r->residual, r->temporary[1]);
-    gcr(c);
+    if (is_ready && c->level == h->dense)
+        apply_dense_inverse(c);
+    else
+        gcr(c, is_ready && c->level + 1 < h->count);
     eliminate(c, ODD, r->solution, r->solution);
 }
 
@@ -132,12 +116,11 @@ void smooth(launch_context *l, const operator_kind *kind, bool dagger, const smo
 /* The coarse levels stand for the whole M, and S z = b is the part of M (z, z') = (b, 0) on one parity. */
 void correct_coarsely(launch_context *l, const operator_kind *kind, bool dagger, coarse_context *c, int z, int b)
 {
-    const aggregation *by = &c->hierarchy->first;
-    const plain_args fine = {*by, c->room.fine, dagger};
+    const plain_args fine = {*c->by, fine_room(c->hierarchy), dagger};
     backend *be = l->device->backend;
     timer_begin(be, "restrict");
     to_plain(l, kind->precision[SLOPPY], b, fine);
-    restrict_vector(&c->context, by, c->room.source, c->room.fine, kind->parity);
+    restrict_to_source(c, fine.vector, kind->parity);
     timer_end(be);
 
     timer_begin(be, "coarse");
@@ -145,7 +128,7 @@ void correct_coarsely(launch_context *l, const operator_kind *kind, bool dagger,
     timer_end(be);
 
     timer_begin(be, "prolong");
-    prolong_vector(&c->context, by, c->room.fine, c->room.solution, kind->parity);
+    prolong_solution(c, fine.vector, kind->parity);
     from_plain(l, kind->precision[SLOPPY], z, fine);
     timer_end(be);
 }

@@ -5,8 +5,8 @@
 #include "precond/multigrid/levels.h"
 #include "systems/dirac_operator.h"
 
-/* Solves level 1 roughly, from the room's `source` to its `solution`. It takes a few preconditioned steps of GCR if the
- * inverses have a last level, and otherwise MAX_COARSE_STEPS plain ones. */
+/* Solves a level roughly, from its `source` to its `solution`. Unless it is dense, that takes a few steps of GCR with
+ * the help of the level below, or MAX_COARSE_STEPS without. */
 void solve_coarse_level(coarse_context *);
 
 /* Applies a form of the fine operator in the sloppy precision. It uses V_WORK0 and V_WORK1, as all that follow do. */

@@ -4,74 +4,115 @@
 
 enum { USUAL_SIDE = 4, USUAL_VECTORS = 32 };
 
-/* The last level is inverted in a time that grows as the cube of its size. It is kept to the first size if the
- * number of ranks allows that, and is left out beyond the second. */
-enum { USUAL_LAST_SIZE = 1024, LARGEST_LAST_SIZE = 4096 };
+/* A dense level whose aggregates would have more sites corrects too little, and so another level comes before it. */
+enum { LARGEST_DENSE_AGGREGATE = 48 };
 
-/* The number is even, so that level 1 has parities too. An aggregate has at least two layers if the extent allows. */
+/* The number is even, so that the coarse level has parities too. An aggregate has at least two layers if the extent
+ * allows. */
 static int count_aggregates(int extent, int side)
 {
     return 2 * (int)fmax(1, fmin(round(extent / (2.0 * side)), floor(extent / 4.0)));
 }
 
-static void choose_first(const geometry *g, multigrid_wishes w, aggregation *a)
+/* Each rank holds its own part of this level. */
+static aggregation split_level(const int fine[4], int side, int rows)
 {
-    int least_sites = 1;
+    aggregation a = {.rows = rows, .vectors = rows, .flavours = 1};
     for (int mu = 0; mu < 4; mu++) {
-        a->fine[mu] = g->extent[mu];
-        a->coarse[mu] = count_aggregates(g->extent[mu], w.aggregate ? w.aggregate : USUAL_SIDE);
-        least_sites *= a->fine[mu] / a->coarse[mu];
+        a.fine[mu] = fine[mu];
+        a.held[mu] = a.coarse[mu] = count_aggregates(fine[mu], side);
     }
-    a->rows = 6;
-    a->flavours = 1;
-    const int most = w.vectors ? 4 * least_sites : BASIS_GRAIN * (int)fmax(1, 0.75 * least_sites / BASIS_GRAIN);
-    a->vectors = (int)fmin(most, w.vectors ? w.vectors : USUAL_VECTORS);
+    return a;
 }
 
-/* Splits the longest aggregates for as long as the last level stays small. */
-static void choose_second(const aggregation *first, size_t ranks, aggregation *a)
+static aggregation first_level(const geometry *g, multigrid_wishes w)
 {
-    *a = (aggregation){.coarse = {1, 1, 1, 1}, first->vectors, first->vectors, true, 1};
+    aggregation a = split_level(g->extent, w.aggregate ? w.aggregate : USUAL_SIDE, 6);
+    int least_sites = 1;
     for (int mu = 0; mu < 4; mu++)
-        a->fine[mu] = first->coarse[mu];
+        least_sites *= a.fine[mu] / a.coarse[mu];
+    const int most = w.vectors ? 4 * least_sites : BASIS_GRAIN * (int)fmax(1, 0.75 * least_sites / BASIS_GRAIN);
+    a.vectors = (int)fmin(most, w.vectors ? w.vectors : USUAL_VECTORS);
+    return a;
+}
+
+static aggregation held_whole(const geometry *g, aggregation a)
+{
+    for (int mu = 0; mu < 4; mu++) {
+        a.held[mu] = g->global[mu] / g->extent[mu] * a.coarse[mu];
+        a.origin[mu] = g->origin[mu] / g->extent[mu] * a.coarse[mu];
+    }
+    return a;
+}
+
+/* The dense inverse takes at most 1 kB for each fine site, unless it is small anyway. Its time grows as the cube of its
+ * size, which tensor cores can better afford. */
+static bool can_be_dense(const backend *b, const geometry *g, const aggregation *a)
+{
+    const double most = fmin(b->launch_bound ? 8192 : 2048, fmax(1024, 16 * sqrt((double)count_sites(g->extent))));
+    return (double)coarse_length(a) <= 2 * most;
+}
+
+/* Starts from aggregates of two layers, and lengthens the shortest until the level can be dense, if it ever can. One
+ * rank may have an odd number of them along an axis that has an even number of ranks. */
+static aggregation dense_level(const backend *b, const geometry *g, const aggregation *above)
+{
+    aggregation a = split_level(above->coarse, 2, above->vectors);
+    int grain[4];
+    for (int mu = 0; mu < 4; mu++) {
+        grain[mu] = 1 + g->global[mu] / g->extent[mu] % 2;
+        a.coarse[mu] = grain[mu] == 1 ? a.fine[mu] / 2 : a.coarse[mu];
+    }
     for (;;) {
-        int longest = 0;
-        for (int mu = 1; mu < 4; mu++)
-            if (a->fine[mu] * a->coarse[longest] >= a->fine[longest] * a->coarse[mu])
-                longest = mu;
-        a->coarse[longest]++;
-        if (2 * a->coarse[longest] > a->fine[longest] ||
-            ranks * count_sites(a->coarse) * 2 * (size_t)a->vectors > USUAL_LAST_SIZE) {
-            a->coarse[longest]--;
-            return;
+        int shortest = -1;
+        for (int mu = 0; mu < 4; mu++)
+            if (a.coarse[mu] > grain[mu] &&
+                (shortest < 0 || a.fine[mu] * a.coarse[shortest] <= a.fine[shortest] * a.coarse[mu]))
+                shortest = mu;
+        a = held_whole(g, a);
+        if (shortest < 0 || can_be_dense(b, g, &a))
+            return a;
+        a.coarse[shortest] -= grain[shortest];
+    }
+}
+
+static size_t aggregate_sites(const aggregation *a)
+{
+    return count_sites(a->fine) / count_sites(a->coarse);
+}
+
+hierarchy hierarchy_choose(const backend *b, const geometry *g, multigrid_wishes w)
+{
+    const int most = w.levels ? w.levels - 1 : MAX_COARSE_LEVELS;
+    hierarchy h = {{{first_level(g, w)}}, 1};
+    for (;; h.count++) {
+        aggregation *last = &h.levels[h.count - 1].by;
+        const aggregation whole = held_whole(g, *last), split = split_level(last->coarse, 2, last->vectors);
+        const aggregation dense = dense_level(b, g, last);
+        const bool can_end = h.count < most && aggregate_sites(&dense) > 1 && can_be_dense(b, g, &dense);
+        const bool can_go_on = h.count + 1 < most && aggregate_sites(&split) > 2;
+        if (can_be_dense(b, g, &whole) && !(w.levels && can_end)) {
+            *last = whole;
+            h.dense = h.count - 1;
+            return h;
+        }
+        if (!can_end && !can_go_on) {
+            h.dense = h.count;
+            return h;
+        }
+        h.levels[h.count].by = split;
+        if (can_end && !(can_go_on && (w.levels || aggregate_sites(&dense) > LARGEST_DENSE_AGGREGATE))) {
+            h.levels[h.count].by = dense;
+            h.dense = h.count++;
+            return h;
         }
     }
 }
 
-hierarchy hierarchy_choose(const geometry *g, multigrid_wishes w)
-{
-    hierarchy h = {.last_rows = 0};
-    choose_first(g, w, &h.first);
-    const size_t ranks = count_sites(g->global) / count_sites(g->extent);
-    size_t rows = coarse_length(&h);
-    if (w.levels == 3 || (!w.levels && ranks * rows > USUAL_LAST_SIZE)) {
-        choose_second(&h.first, ranks, &h.second);
-        rows = count_sites(h.second.coarse) * (size_t)coarse_components(&h);
-    }
-    if (ranks * rows > (h.second.vectors ? LARGEST_LAST_SIZE : USUAL_LAST_SIZE)) {
-        h.second = (aggregation){.vectors = 0};
-        return h;
-    }
-    h.last_rows = (int)rows;
-    h.last_size = (int)(ranks * rows);
-    return h;
-}
-
 hierarchy with_flavours(hierarchy h, int flavours)
 {
-    h.first.flavours = h.second.flavours = flavours;
-    h.last_rows *= flavours;
-    h.last_size *= flavours;
+    for (int i = 0; i < h.count; i++)
+        h.levels[i].by.flavours = flavours;
     return h;
 }
 
@@ -89,37 +130,40 @@ static void *place(char *data, size_t *used, size_t bytes)
 
 size_t hierarchy_lay_out(hierarchy *h, char *data)
 {
+    const aggregation *first = &h->levels[0].by;
     size_t used = 0;
-    h->first.basis = place(data, &used, basis_bytes(&h->first));
-    h->second.basis = place(data, &used, basis_bytes(&h->second));
-    h->seeds = place(data, &used, coarse_length(h) * (size_t)h->first.vectors * sizeof(float[2]));
-    h->links = place(data, &used, COARSE_MATRICES * site_elements(h) * sizeof(half_pair));
-    h->last_matrix = place(data, &used, last_elements(h) * sizeof(half_pair));
+    for (int i = 0; i < h->count; i++)
+        h->levels[i].by.basis = place(data, &used, basis_bytes(&h->levels[i].by));
+    h->seeds = place(data, &used, coarse_length(first) * (size_t)first->vectors * sizeof(float[2]));
+    for (int i = 0; i < h->count; i++)
+        h->levels[i].links = place(data, &used, COARSE_MATRICES * site_elements(&h->levels[i].by) * sizeof(half_pair));
     return used;
 }
 
 size_t inverses_lay_out(const hierarchy *h, const comms *c, coarse_inverses *inverses, char *data)
 {
+    const size_t n = dense_size(h);
     size_t used = 0;
-    inverses->site = place(data, &used, site_elements(h) * sizeof(half_pair));
-    inverses->last = place(data, &used, last_elements(h) * sizeof(half_pair));
-    inverses->gathered = place(data, &used, c->size > 1 ? MAX_WIDTH * (size_t)h->last_size * sizeof(float[2]) : 0);
+    for (int i = 0; i < h->count; i++)
+        inverses->sites[i] = place(data, &used, site_elements(&h->levels[i].by) * sizeof(half_pair));
+    inverses->dense = place(data, &used, inverses->in_set_up ? 0 : n * n * sizeof(half_pair));
+    inverses->gathered = place(data, &used, c->size > 1 ? 2 * n * sizeof(float[MAX_WIDTH][2]) : 0);
     return used;
 }
 
-plain_room plain_room_of(const hierarchy *h)
+level_room room_of_level(const hierarchy *h, int level)
 {
-    const size_t whole = coarse_length(h), half = whole / 2;
-    plain_room r = {0, MAX_COARSE_STEPS, 2 * (size_t)MAX_COARSE_STEPS};
-    r.source = r.fine + fine_length(&h->first);
+    const size_t whole = coarse_length(&h->levels[level].by), half = whole / 2;
+    const size_t steps = level && level == h->dense ? 0 : MAX_COARSE_STEPS;
+    level_room r = {level + 1 < h->count ? room_of_level(h, level + 1).end : 0};
     r.solution = r.source + whole;
     r.temporary[0] = r.solution + whole;
     r.temporary[1] = r.temporary[0] + whole;
-    r.last_source = r.temporary[1] + whole;
-    r.last_solution = r.last_source + whole;
-    r.residual = r.last_solution + whole;
-    r.directions = r.residual + half;
-    r.products = r.directions + MAX_COARSE_STEPS * half;
-    r.bytes = aligned((r.products + MAX_COARSE_STEPS * half) * sizeof(float[2]));
+    r.residual = r.temporary[1] + whole;
+    r.norms = r.residual + half;
+    r.coefficients = r.norms + MAX_COARSE_STEPS;
+    r.directions = r.coefficients + MAX_COARSE_STEPS;
+    r.products = r.directions + steps * half;
+    r.end = r.products + steps * half;
     return r;
 }

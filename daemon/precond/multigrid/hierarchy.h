@@ -1,14 +1,15 @@
 /* The levels of a multigrid hierarchy, and the room that a slot needs to work on them.
  *
- * Level 0 is the Dirac operator M. Level 1 is P^+ M P, on a coarse lattice with even extents. The last level is a dense
- * matrix: level 1 itself if that is small, and otherwise a further coarsening of it. P keeps the chiralities apart and
+ * Each coarse level is P^+ M P of the one above, on a lattice with even extents. P keeps the chiralities apart and
  * P^+ P = 1, so a change of the mass, or a twist, is the same term on every level. The stored operators therefore serve
- * every mass, and only their inverses depend on it. */
+ * every mass, and only their inverses depend on it.
+ *
+ * The last level is normally dense: every rank holds the whole of it, and the inverse of its Schur complement. */
 #pragma once
 #include "lattice/launch_context.h"
 #include "systems/solve_request.h"
 
-enum { SMOOTHER_DEGREE = 8 };
+enum { SMOOTHER_DEGREE = 8, MAX_COARSE_LEVELS = MAX_MULTIGRID_LEVELS - 1 };
 
 /* The smoother takes the steps z += weight (r - K z). The weights are real, or come in conjugate pairs. */
 typedef struct {
@@ -16,25 +17,30 @@ typedef struct {
 } smoother;
 
 typedef struct {
-    aggregation first, second; /* The second has no vectors unless there are three levels. */
-    half_pair *links;          /* of level 1, as in coarse_args */
-    half_pair *last_matrix;    /* the whole of it, by columns */
-    float *seeds;              /* orthonormal vectors of level 1, which P turns into those that it was made from */
-    int last_rows, last_size;  /* on this rank and in all; both are 0 if level 1 is solved by iterations alone */
-    double diagonal;           /* of the fine operator that the stored ones stand for */
+    aggregation by;   /* of the level above */
+    half_pair *links; /* as in coarse_args */
+} coarse_level;
+
+typedef struct {
+    coarse_level levels[MAX_COARSE_LEVELS];
+    int count;
+    int dense;       /* the last level, or else `count` if that is solved by iterations alone */
+    float *seeds;    /* orthonormal vectors of the first coarse level, which P turns into those it was made from */
+    double diagonal; /* of the fine operator that the stored ones stand for */
     smoother smoother;
 } hierarchy;
 
 /* What depends on the mass. */
 typedef struct {
-    half_pair *site; /* X^-1 of level 1 */
-    half_pair *last; /* the last level's inverse */
-    float *gathered; /* as in last_args */
+    half_pair *sites[MAX_COARSE_LEVELS]; /* X^-1 */
+    half_pair *dense;                    /* as in last_args */
+    float *gathered;                     /* With several ranks this has room for each slot's vector on that level. */
     mass_term mass;
+    int in_set_up; /* The levels below the one that is solved do not exist yet, and nor does the dense inverse. */
 } coarse_inverses;
 
 /* Chooses the levels, and leaves the pointers NULL. */
-hierarchy hierarchy_choose(const geometry *, multigrid_wishes);
+hierarchy hierarchy_choose(const backend *, const geometry *, multigrid_wishes);
 
 /* Gives the same hierarchy for vectors of so many flavours. All that follows counts those, but hierarchy_lay_out and
  * basis_bytes take one. */
@@ -46,44 +52,53 @@ size_t inverses_lay_out(const hierarchy *, const comms *, coarse_inverses *, cha
 
 size_t basis_bytes(const aggregation *);
 
-/* Counts the complex numbers of a vector on the fine side. */
+/* These count the complex numbers of a vector on the fine side, of a coarse site, and of a coarse vector. */
 static inline size_t fine_length(const aggregation *a)
 {
     return count_sites(a->fine) * 2 * (size_t)a->rows * (size_t)a->flavours;
 }
 
-static inline int coarse_components(const hierarchy *h)
+static inline int coarse_components(const aggregation *a)
 {
-    return 2 * h->first.vectors * h->first.flavours;
+    return 2 * a->vectors * a->flavours;
 }
 
-/* Counts the complex numbers of a vector on level 1. */
-static inline size_t coarse_length(const hierarchy *h)
+static inline size_t coarse_length(const aggregation *a)
 {
-    return count_sites(h->first.coarse) * (size_t)coarse_components(h);
+    return count_sites(a->held) * (size_t)coarse_components(a);
 }
 
-/* These count the elements of one matrix for each site of level 1, and of the last level's matrix. */
-static inline size_t site_elements(const hierarchy *h)
+/* Counts the elements of one matrix for each coarse site. */
+static inline size_t site_elements(const aggregation *a)
 {
-    return coarse_length(h) * (size_t)coarse_components(h);
+    return coarse_length(a) * (size_t)coarse_components(a);
 }
 
-static inline size_t last_elements(const hierarchy *h)
+/* Counts the rows of the dense inverse. */
+static inline size_t dense_size(const hierarchy *h)
 {
-    return (size_t)h->last_size * (size_t)h->last_size;
+    return h->dense < h->count ? coarse_length(&h->levels[h->dense].by) / 2 : 0;
 }
 
 enum { MAX_COARSE_STEPS = 16 };
 
-/* The places of a slot's plain vectors. */
+/* The places of a slot's plain vectors on one coarse level. */
 typedef struct {
-    plain_offset norms, coefficients;            /* of the coarse GCR */
-    plain_offset fine;                           /* blocked, on both parities */
-    plain_offset source, solution, temporary[2]; /* of level 1, on both parities */
-    plain_offset last_source, last_solution;
-    plain_offset residual, directions, products; /* of level 1, on the even sites */
-    size_t bytes;
-} plain_room;
+    plain_offset source, solution, temporary[2];            /* on both parities */
+    plain_offset residual;                                  /* on the even sites, like the rest */
+    plain_offset norms, coefficients, directions, products; /* of GCR */
+    plain_offset end;
+} level_room;
 
-plain_room plain_room_of(const hierarchy *);
+/* The coarsest level comes first. After the others comes a blocked vector of the fine level, on both parities. */
+level_room room_of_level(const hierarchy *, int level);
+
+static inline plain_offset fine_room(const hierarchy *h)
+{
+    return room_of_level(h, 0).end;
+}
+
+static inline size_t room_bytes(const hierarchy *h)
+{
+    return aligned((fine_room(h) + fine_length(&h->levels[0].by)) * sizeof(float[2]));
+}

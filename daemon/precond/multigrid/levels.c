@@ -2,13 +2,30 @@
 
 #include "base/heap.h"
 
+#include <math.h>
+
+/* A GPU needs about so many warps to keep its memory busy. */
+enum { BUSY_WARPS = 4096 };
+
 void coarse_context_init(coarse_context *c, const launch_context *fine, const hierarchy *h,
-                         const coarse_inverses *inverses)
+                         const coarse_inverses *inverses, int level)
 {
-    *c = (coarse_context){*fine, geometry_coarsened(fine->lattice, h->first.coarse), h, inverses, plain_room_of(h)};
+    const aggregation *by = &h->levels[level].by;
+    const geometry g = level == h->dense ? geometry_unsplit(by->held) : geometry_coarsened(fine->lattice, by->held);
+    *c = (coarse_context){*fine, g, h, inverses, level, by, room_of_level(h, level)};
     c->context.lattice = &c->lattice;
     c->context.parity = EVEN;
     c->context.model = NULL; /* The tuner's slots have no plain vectors. */
+}
+
+/* Gives the parts into which each tile is divided. It ignores the width, so that a slot's sums do not depend on that.
+ */
+static int count_parts(const coarse_context *c, size_t tiles)
+{
+    int parts = 1;
+    while (c->context.device->backend->launch_bound && parts < MAX_TILE_PARTS && tiles * (size_t)parts < BUSY_WARPS)
+        parts *= 2;
+    return parts;
 }
 
 void swap_plain_faces(launch_context *l, kernel_id packer, const void *args, size_t items, const size_t bytes[4],
@@ -45,27 +62,65 @@ void from_plain(launch_context *l, int precision, int vector, plain_args args)
     convert(l, KERNEL_spinor_from_plain, precision, vector, &args);
 }
 
-void restrict_vector(launch_context *l, const aggregation *by, plain_offset coarse, plain_offset fine, int parity)
+typedef struct {
+    const launch_context *context;
+    void *array;
+    size_t bytes;
+} merger;
+
+static void merge_on_host(void *context)
 {
-    launch_over_items(
-        l, KERNEL_basis_restrict, &(transfer_args){*by, fine, coarse, parity},
-        tile_items(2 * count_sites(by->coarse) * (size_t)tiles_for(by->vectors, TILE_ROWS), l->width * by->flavours));
+    const merger *m = context;
+    const launch_context *l = m->context;
+    backend *b = l->device->backend;
+    void *copy = allocate(1, m->bytes);
+    b->copy(b, l->stream, copy, m->array, m->bytes);
+    b->finish(b, l->stream);
+    comms_merge(l->device->comms, copy, m->bytes);
+    b->copy(b, l->stream, m->array, copy, m->bytes);
+    b->finish(b, l->stream);
+    free(copy);
 }
 
-/* A warp takes several tiles, to spread the cost of finding its block. */
-void prolong_vector(launch_context *l, const aggregation *by, plain_offset fine, plain_offset coarse, int parity)
+void merge_over_ranks(const launch_context *l, void *array, size_t bytes)
 {
+    l->device->backend->run_on_host(l->device->backend, merge_on_host, &(merger){l, array, bytes});
+}
+
+void restrict_to_source(coarse_context *c, plain_offset fine, int parity)
+{
+    launch_context *l = &c->context;
+    const aggregation *by = c->by;
+    const bool gathers = c->level == c->hierarchy->dense && c->inverses->gathered;
+    const plain_array_args whole = {c->room.source, coarse_length(by), .array = c->inverses->gathered};
+    if (gathers)
+        combine_vectors(c, whole.vector, 0, 0, (plain_terms){.length = whole.length}, NO_PLAIN_VECTOR);
+    const size_t tiles = 2 * count_sites(by->coarse) * (size_t)tiles_for(by->vectors, TILE_ROWS);
+    const transfer_args a = {*by, fine, c->room.source, parity, count_parts(c, tiles)};
+    launch_over_items(l, KERNEL_basis_restrict, &a, tile_items(tiles * (size_t)a.parts, l->width * by->flavours));
+    if (gathers) {
+        launch_over_items(l, KERNEL_plain_keep, &whole, whole.length * (size_t)l->width);
+        merge_over_ranks(l, whole.array, whole.length * (size_t)l->width * sizeof(float[2]));
+        launch_over_items(l, KERNEL_plain_fetch, &whole, whole.length * (size_t)l->width);
+    }
+}
+
+/* A warp takes several tiles where there are enough, to spread the cost of finding its block. */
+void prolong_solution(coarse_context *c, plain_offset fine, int parity)
+{
+    const aggregation *by = c->by;
     const size_t blocks = 2 * count_sites(by->coarse);
-    const int pieces = tiles_for((int)(fine_length(by) / (size_t)by->flavours / blocks), 8 * TILE_ROWS);
-    launch_over_items(l, KERNEL_basis_prolong, &(transfer_args){*by, fine, coarse, parity, pieces},
-                      tile_items(blocks * (size_t)pieces, l->width * by->flavours));
+    const int parts = (int)fmax(tiles_for((int)(fine_length(by) / (size_t)by->flavours / blocks), 8 * TILE_ROWS),
+                                count_parts(c, blocks));
+    launch_over_items(&c->context, KERNEL_basis_prolong, &(transfer_args){*by, fine, c->room.solution, parity, parts},
+                      tile_items(blocks * (size_t)parts, c->context.width * by->flavours));
 }
 
 static void reorder(coarse_context *c, plain_offset v, int parity, bool to_blocks)
 {
     launch_over_items(&c->context, KERNEL_coarse_reorder,
-                      &(reorder_plain_args){c->hierarchy->second, v, c->room.temporary[1], to_blocks},
-                      coarse_length(c->hierarchy) / (parity == EVEN ? 2 : 1) * (size_t)c->context.width);
+                      &(reorder_plain_args){c->hierarchy->levels[c->level + 1].by, v, c->room.temporary[1], to_blocks},
+                      coarse_length(c->by) / BASIS_GRAIN / (parity == EVEN ? 2 : 1) * (size_t)c->context.width);
 }
 
 void to_blocked(coarse_context *c, plain_offset v, int parity)
@@ -78,10 +133,12 @@ void from_blocked(coarse_context *c, plain_offset v, int parity)
     reorder(c, v, parity, false);
 }
 
+/* ---- Vector algebra ---- */
+
 /* A slot's partial sums have room for as many threads as the fine lattice has sites of one parity. */
 void project_vector(coarse_context *c, plain_offset v, plain_terms terms, plain_scalar_args scalars)
 {
-    const size_t threads = terms.length / 8, most = count_sites(c->hierarchy->first.fine) / 2;
+    const size_t threads = terms.length / 8, most = count_sites(c->hierarchy->levels[0].by.fine) / 2;
     for (int j = 0; j < terms.count; j += MAX_SUMS / 2) {
         const plain_terms_args a = {v, terms.first + (size_t)j * terms.length, terms.length,
                                     .count = terms.count - j < MAX_SUMS / 2 ? terms.count - j : MAX_SUMS / 2};
@@ -94,20 +151,27 @@ void project_vector(coarse_context *c, plain_offset v, plain_terms terms, plain_
     }
 }
 
-/* ---- Level 1 ---- */
+void combine_vectors(coarse_context *c, plain_offset v, float keep, float sign, plain_terms terms,
+                     plain_offset coefficients)
+{
+    const plain_terms_args a = {v, terms.first, terms.length, coefficients, terms.count, keep, sign};
+    launch_over_items(&c->context, KERNEL_plain_combine, &a, terms.length * (size_t)c->context.width);
+}
 
-static size_t face_bytes(const geometry *g, const hierarchy *h, int mu, int width)
+/* ---- The operator ---- */
+
+static size_t face_bytes(const geometry *g, const aggregation *by, int mu, int width)
 {
     const size_t sites = g->partitioned >> mu & 1 ? g->half / (size_t)g->extent[mu] : 0;
-    return sites * (size_t)(width * coarse_components(h)) * sizeof(float[2]);
+    return sites * (size_t)(width * coarse_components(by)) * sizeof(float[2]);
 }
 
 size_t coarse_halo_bytes(const geometry *fine, const hierarchy *h)
 {
-    const geometry g = geometry_coarsened(fine, h->first.coarse);
+    const geometry g = geometry_coarsened(fine, h->levels[0].by.coarse);
     size_t bytes = 0;
     for (int face = 0; face < FACES; face++)
-        bytes += face_bytes(&g, h, face / 2, 2 * MAX_WIDTH);
+        bytes += face_bytes(&g, &h->levels[0].by, face / 2, 2 * MAX_WIDTH);
     return bytes;
 }
 
@@ -116,89 +180,49 @@ static void swap_faces(coarse_context *c, coarse_args *a)
     launch_context *l = &c->context;
     size_t bytes[4];
     for (int mu = 0; mu < 4; mu++)
-        bytes[mu] = face_bytes(&c->lattice, c->hierarchy, mu, l->width);
-    swap_plain_faces(l, KERNEL_coarse_faces, a, coarse_length(c->hierarchy) / 2 * (size_t)l->width, bytes, a->ghosts);
+        bytes[mu] = face_bytes(&c->lattice, c->by, mu, l->width);
+    swap_plain_faces(l, KERNEL_coarse_faces, a, coarse_length(c->by) / 2 * (size_t)l->width, bytes, a->ghosts);
 }
 
 void coarse_run(coarse_context *c, coarse_step s)
 {
-    const hierarchy *h = c->hierarchy;
+    const half_pair *links = c->hierarchy->levels[c->level].links;
     /* Only X^-1 mixes the flavours with a whole matrix. */
-    const bool inverts = s.matrix == SITE_INVERSE && s.own != NO_PLAIN_VECTOR;
-    const int flavours = inverts ? 1 : h->first.flavours, n = coarse_components(h) / flavours;
-    coarse_args a = {h->links,
-                     inverts ? c->inverses->site : h->links + (ptrdiff_t)SITE_MATRIX * n * n,
+    const bool inverts = s.matrix == SITE_INVERSE && s.own != NO_PLAIN_VECTOR, hops = s.hopped != NO_PLAIN_VECTOR;
+    const int flavours = inverts ? 1 : c->by->flavours, n = coarse_components(c->by) / flavours;
+    const size_t tiles = c->lattice.half * (size_t)tiles_for(n, TILE_ROWS);
+    coarse_args a = {links,
+                     inverts ? c->inverses->sites[c->level] : links + (ptrdiff_t)SITE_MATRIX * n * n,
                      .out = s.out,
                      s.hopped,
                      s.own,
                      {s.addend[0], s.addend[1]},
                      {s.weight[0], s.weight[1]},
                      s.factor,
-                     s.matrix == SITE_TERM ? c->inverses->mass : (mass_term){0},
+                     inverts || s.own == NO_PLAIN_VECTOR ? (mass_term){0} : c->inverses->mass,
                      inverts ? 1 : COARSE_MATRICES,
                      n,
                      flavours,
-                     s.parity};
-    if (s.hopped != NO_PLAIN_VECTOR && c->lattice.partitioned)
+                     s.parity,
+                     hops ? count_parts(c, tiles) : 1};
+    if (hops && c->lattice.partitioned)
         swap_faces(c, &a);
     launch_over_items(&c->context, KERNEL_coarse_apply, &a,
-                      tile_items(c->lattice.half * (size_t)tiles_for(n, TILE_ROWS), c->context.width * flavours));
+                      tile_items(tiles * (size_t)a.parts, c->context.width * flavours));
 }
 
-/* ---- The last level ---- */
-
-typedef struct {
-    const coarse_context *coarse;
-    float *whole;
-} gathering;
-
-/* Each rank has written its own part of every slot's vector, and a sum over the ranks fills in the rest. */
-static void gather_over_ranks(void *context)
+void coarse_schur(coarse_context *c, plain_offset out, plain_offset in, float kept, float added, float scale)
 {
-    const gathering *g = context;
-    const launch_context *l = &g->coarse->context;
-    backend *b = l->device->backend;
-    const size_t own = 2 * (size_t)g->coarse->hierarchy->last_rows, size = 2 * (size_t)g->coarse->hierarchy->last_size;
-    const size_t count = size * (size_t)l->width;
-    float *parts = NEW_ARRAY(float, count);
-    double *sums = NEW_ARRAY(double, count);
-    b->copy(b, l->stream, parts, g->whole, count * sizeof *parts);
-    b->finish(b, l->stream);
-    for (size_t i = 0; i < count; i++)
-        sums[i] = i % size / own == (size_t)l->device->comms->rank ? parts[i] : 0;
-    int sides[4];
-    process_grid(l->lattice, sides);
-    comms_sum(l->device->comms, sides, sums, (int)count);
-    for (size_t i = 0; i < count; i++)
-        parts[i] = (float)sums[i];
-    b->copy(b, l->stream, g->whole, parts, count * sizeof *parts);
-    b->finish(b, l->stream);
-    free(parts);
-    free(sums);
+    const plain_offset *t = c->room.temporary, none = NO_PLAIN_VECTOR;
+    coarse_run(c, (coarse_step){ODD, t[0], in, none, SITE_INVERSE, 1});
+    coarse_run(c, (coarse_step){ODD, t[1], none, t[0], SITE_INVERSE, 1});
+    coarse_run(c, (coarse_step){EVEN, t[0], t[1], none, SITE_INVERSE, 1});
+    coarse_run(c, (coarse_step){EVEN, out, none, t[0], SITE_INVERSE, scale, {kept, added}, {in, c->room.residual}});
 }
 
-static ptrdiff_t first_own_row(const coarse_context *c)
+void apply_dense_inverse(coarse_context *c)
 {
-    return (ptrdiff_t)c->hierarchy->last_rows * c->context.device->comms->rank;
-}
-
-void gather_last_level(coarse_context *c, float *whole, plain_offset v)
-{
-    launch_context *l = &c->context;
-    const size_t rows = (size_t)c->hierarchy->last_rows;
-    const plain_array_args a = {v, rows, .array = whole + 2 * first_own_row(c), (size_t)c->hierarchy->last_size};
-    launch_over_items(l, KERNEL_plain_keep, &a, rows * (size_t)l->width);
-    if (l->device->comms->size > 1)
-        l->device->backend->run_on_host(l->device->backend, gather_over_ranks, &(gathering){c, whole});
-}
-
-void solve_last_level(coarse_context *c, plain_offset out, plain_offset in)
-{
-    const int rows = c->hierarchy->last_rows;
-    float *gathered = c->inverses->gathered;
-    if (gathered)
-        gather_last_level(c, gathered, in);
-    const last_args a = {c->inverses->last + first_own_row(c), gathered, out, in, rows, c->hierarchy->last_size};
-    launch_over_items(&c->context, KERNEL_last_solve, &a,
-                      tile_items((size_t)tiles_for(rows, TILE_ROWS), c->context.width));
+    const size_t size = dense_size(c->hierarchy), tiles = size / TILE_ROWS;
+    const last_args a = {c->inverses->dense, c->room.solution, c->room.residual, (int)size, count_parts(c, tiles)};
+    launch_over_items(&c->context, KERNEL_last_solve, &a, tile_items(tiles * (size_t)a.parts, c->context.width));
 }

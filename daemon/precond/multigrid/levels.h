@@ -2,16 +2,24 @@
 #pragma once
 #include "precond/multigrid/hierarchy.h"
 
-/* A launch context on level 1. It points into itself, so it must not be copied. */
+/* A launch context on one coarse level. It points into itself, so it must not be copied. */
 typedef struct {
     launch_context context;
     geometry lattice;
     const hierarchy *hierarchy;
     const coarse_inverses *inverses;
-    plain_room room;
+    int level;
+    const aggregation *by; /* of the level above */
+    level_room room;
 } coarse_context;
 
-void coarse_context_init(coarse_context *, const launch_context *fine, const hierarchy *, const coarse_inverses *);
+void coarse_context_init(coarse_context *, const launch_context *fine, const hierarchy *, const coarse_inverses *,
+                         int level);
+
+static inline void coarse_context_below(coarse_context *below, const coarse_context *c)
+{
+    coarse_context_init(below, &c->context, c->hierarchy, c->inverses, c->level + 1);
+}
 
 /* Counts the items of a kernel of tiles.h that has so many tiles for each group of vectors. */
 static inline size_t tile_items(size_t tiles, int vectors)
@@ -24,20 +32,25 @@ static inline size_t tile_items(size_t tiles, int vectors)
 void swap_plain_faces(launch_context *, kernel_id, const void *args, size_t items, const size_t bytes[4],
                       void *ghosts[FACES]);
 
-/* Gives the bytes of the faces of level 1 for the widest batch of doublets. */
+/* Gives the bytes of the faces of any coarse level for the widest batch of doublets. */
 size_t coarse_halo_bytes(const geometry *fine, const hierarchy *);
 
 /* These convert between a vector on the context's sites and a blocked one. */
 void to_plain(launch_context *, int precision, int vector, plain_args);
 void from_plain(launch_context *, int precision, int vector, plain_args);
 
-/* coarse = P^+ fine and fine = P coarse. The fine vector counts as zero, or is left alone, on the other parity. */
-void restrict_vector(launch_context *, const aggregation *, plain_offset coarse, plain_offset fine, int parity);
-void prolong_vector(launch_context *, const aggregation *, plain_offset fine, plain_offset coarse, int parity);
+/* source = P^+ fine and fine = P solution, where `fine` is a blocked vector of the level above. It counts as zero, or
+ * is left alone, on the other parity. */
+void restrict_to_source(coarse_context *, plain_offset fine, int parity);
+void prolong_solution(coarse_context *, plain_offset fine, int parity);
 
-/* These copy a vector of level 1 to or from its blocked form in temporary[1]. `parity` is EVEN or BOTH_PARITIES. */
+/* These copy a vector to or from its blocked form for the level below, which is in temporary[1]. `parity` is EVEN or
+ * BOTH_PARITIES. */
 void to_blocked(coarse_context *, plain_offset, int parity);
 void from_blocked(coarse_context *, plain_offset, int parity);
+
+/* Fills in the other ranks' parts of an array on the device, which are zero. */
+void merge_over_ranks(const launch_context *, void *array, size_t bytes);
 
 /* Some vectors of one length, which lie in a row. */
 typedef struct {
@@ -49,19 +62,23 @@ typedef struct {
 /* coefficient_j = (term_j, v) / norm_j, summed over the ranks. The norms may be NO_PLAIN_VECTOR. */
 void project_vector(coarse_context *, plain_offset v, plain_terms, plain_scalar_args);
 
+/* v = keep v + sign sum_j coefficient_j term_j. The coefficients are 1 if they are NO_PLAIN_VECTOR. */
+void combine_vectors(coarse_context *, plain_offset v, float keep, float sign, plain_terms, plain_offset coefficients);
+
 /* One step of coarse_args. A vector that is NO_PLAIN_VECTOR, or has the weight 0, is left out. */
 typedef struct {
     int parity;
     plain_offset out, hopped, own;
-    enum { SITE_TERM, SITE_TERM_WITHOUT_MASS, SITE_INVERSE } matrix;
+    enum { SITE_TERM, SITE_INVERSE } matrix;
     float factor, weight[2];
     plain_offset addend[2];
 } coarse_step;
 
 void coarse_run(coarse_context *, coarse_step);
 
-/* Puts every rank's part of each slot's vector on the last level into `whole`, one slot after another. */
-void gather_last_level(coarse_context *, float *whole, plain_offset);
+/* out = kept in + added residual + scale (1 - S) in, on the even sites. S = 1 - X^-1 Y X^-1 Y is the symmetric Schur
+ * complement. It uses the temporaries. */
+void coarse_schur(coarse_context *, plain_offset out, plain_offset in, float kept, float added, float scale);
 
-/* out = the last level's inverse times in. */
-void solve_last_level(coarse_context *, plain_offset out, plain_offset in);
+/* solution = S^-1 residual, by the dense inverse. */
+void apply_dense_inverse(coarse_context *);

@@ -35,7 +35,7 @@ static void apply(launch_context *l, const krylov_problem *p, int z, int r)
     const cycle_parameters *c = (const cycle_parameters *)p->preconditioner.parameters;
     const dirac_matrices *m = matrices_of(&p->op);
     coarse_context coarse;
-    coarse_context_init(&coarse, l, &c->hierarchy, &c->inverses[m->iterated.dagger]);
+    coarse_context_init(&coarse, l, &c->hierarchy, &c->inverses[m->iterated.dagger], 0);
     run_cycle(l, &m->kind, m->iterated, &coarse, z, r);
 }
 
@@ -51,7 +51,7 @@ static quarkd_solver choose_solver(preconditioner *p, solve_fields *fields)
             c.inverses[part - INVERSES] = ((const kept_inverses *)parts->held[part])->inverses;
         }
     }
-    p->inverse = (approximate_inverse){apply, plain_room_of(&c.hierarchy).bytes,
+    p->inverse = (approximate_inverse){apply, room_bytes(&c.hierarchy),
                                        FORM_BIT(FORM_SCHUR) | FORM_BIT(FORM_SCHUR_LEFT), CYCLE_PASSES, SHARERS};
     memcpy(p->inverse.parameters, &c, sizeof c);
     return QUARKD_MULTIGRID;
@@ -101,7 +101,7 @@ static quarkd_status start_hierarchy(multigrid *m, quarkd_error *err)
 {
     gauge_field *u = m->parts.gauge;
     const action_parameters one = lightest_flavour(&m->parts);
-    hierarchy chosen = hierarchy_choose(&u->lattice, m->parts.wishes);
+    hierarchy chosen = hierarchy_choose(u->device->backend, &u->lattice, m->parts.wishes);
     set_up_start start;
     m->earlier = find_earlier(&m->parts, &start);
     TRY(create_state(m, HIERARCHY, sizeof(kept_hierarchy), hierarchy_lay_out(&chosen, NULL), err));
@@ -196,10 +196,10 @@ preconditioner *multigrid_create(multigrid_records *records, gauge_field *u, con
 multigrid_distance multigrid_distance_for(gauge_field *u, const solve_request *r)
 {
     multigrid_parts parts = parts_for(u, r);
-    const bool exists = parts_find(&parts) > HIERARCHY;
+    const multigrid_part missing = parts_find(&parts);
     parts_release(&parts);
-    if (exists)
-        return MULTIGRID_AT_HAND;
+    if (missing > HIERARCHY)
+        return missing == MULTIGRID_PARTS ? MULTIGRID_AT_HAND : MULTIGRID_TO_INVERT;
     set_up_start start;
     kept_hierarchy *earlier = find_earlier(&parts, &start);
     kept_release(earlier ? &earlier->kept : NULL);

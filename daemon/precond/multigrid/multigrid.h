@@ -12,6 +12,12 @@ typedef struct {
 preconditioner *multigrid_create(multigrid_records *, gauge_field *, const solve_request *);
 
 /* What stands between a solve and its first cycle. */
-typedef enum { MULTIGRID_AT_HAND, MULTIGRID_TO_CARRY, MULTIGRID_TO_REFRESH, MULTIGRID_TO_BUILD } multigrid_distance;
+typedef enum {
+    MULTIGRID_AT_HAND,
+    MULTIGRID_TO_INVERT,
+    MULTIGRID_TO_CARRY,
+    MULTIGRID_TO_REFRESH,
+    MULTIGRID_TO_BUILD
+} multigrid_distance;
 
 multigrid_distance multigrid_distance_for(gauge_field *, const solve_request *);

@@ -39,23 +39,26 @@ static double usual_cycles(const solve_request *r)
     return r->system.action.doublet ? 0.9 : 0.6;
 }
 
-/* An iteration of a Krylov solver is the unit. On a GPU a cycle takes about 5 of those for each solve, and reading the
- * coarse levels 9 for the batch; the CPU shares nothing. The launches of an iteration take about 25 microseconds. */
+/* The unit is an iteration of a Krylov solver in a wide batch. On a GPU a cycle takes about 5 of those for each solve,
+ * and reading the coarse levels 11 for the batch; the CPU shares nothing. The launches of an iteration take about 25
+ * microseconds. The GPU's numbers are fitted to an H100, on 16^4 and 32^4. */
 static void model_costs(prospect *r, const gauge_field *u, const solve_request *request)
 {
     const backend *b = u->device->backend;
     const geometry g = operator_lattice(u, &request->system.action);
-    const hierarchy h = hierarchy_choose(&g, request->multigrid);
+    const hierarchy h = with_flavours(hierarchy_choose(b, &g, request->multigrid), g.slices);
     const int precision = first_approach(u->device, &g, &request->system, request->solver, request->sloppy).precision;
-    const double unit = action_of(request->system.action.kind)->iteration_passes *
+    const double unit = (b->launch_bound ? 1.35 : 1) * action_of(request->system.action.kind)->iteration_passes *
                         (double)vector_bytes(&g, EVEN, precision) / b->bandwidth;
     const double launches = b->launch_bound ? 25e-6 : 0;
-    r->iteration = (cost){unit, launches};
-    r->cycle =
-        b->launch_bound ? (cost){5 * unit, 9 * unit + (h.second.vectors ? 24 : 8) * launches} : (cost){14 * unit};
-    const double build = 1300 * unit + 3000 * launches, inverses = 2 * pow(h.last_size, 3) / b->bandwidth;
-    r->prices[MULTIGRID_TO_CARRY] = 0.2 * build + inverses;
-    r->prices[MULTIGRID_TO_REFRESH] = 0.5 * build + inverses;
+    r->iteration = (cost){unit, b->launch_bound ? 0.3 * unit + launches : 0};
+    r->cycle = b->launch_bound ? (cost){5 * unit, 11 * unit + 8 * h.count * launches} : (cost){14 * unit};
+    const double build = 1500 * unit + 2400 * launches;
+    const double inverses =
+        (b->launch_bound ? 0.6 : 2) * pow((double)dense_size(&h), 3) / b->bandwidth + 100 * launches;
+    r->prices[MULTIGRID_TO_INVERT] = inverses;
+    r->prices[MULTIGRID_TO_CARRY] = 0.1 * build + inverses;
+    r->prices[MULTIGRID_TO_REFRESH] = 0.4 * build + inverses;
     r->prices[MULTIGRID_TO_BUILD] = build + inverses;
 }
 
@@ -143,6 +146,8 @@ static bool pays(const prospect_entry *e, double each, double past)
         return true;
     const double ahead = each * r->entries + whole_saving(e) * e->queued.count(e->queued.context);
     if (moves && ahead < fmin(r->prices[distance], r->prices[MULTIGRID_TO_REFRESH]))
+        return false;
+    if (distance == MULTIGRID_TO_INVERT && past + ahead < r->prices[distance])
         return false;
     if (distance == MULTIGRID_TO_BUILD) {
         /* After a hierarchy has failed or been evicted, the savings must grow further before it is built again. */

@@ -11,7 +11,7 @@
 
 #include <math.h>
 
-enum { WIDEST = 16, ROUND_SITES = 4096, DAMPINGS = 2, IMPROVEMENTS = 2, COARSE_IMPROVEMENTS = 2, FITTING_CYCLES = 2 };
+enum { WIDEST = 16, ROUND_SITES = 4096, DAMPINGS = 2, IMPROVEMENTS = 3, COARSE_IMPROVEMENTS = 2, FITTING_CYCLES = 2 };
 
 /* OUT and OUT_ODD lie in a row, and make one vector on both parities. */
 enum { IN = V_T, OUT, OUT_ODD };
@@ -27,8 +27,6 @@ typedef enum {
     FIT_SMOOTHER,
     IMPROVE_COARSE,
     ORTHONORMALISE_COARSE,
-    PROBE_LAST,
-    KEEP_LAST,
     FINISHED
 } stage;
 
@@ -36,7 +34,7 @@ typedef struct {
     task task;
     hierarchy *hierarchy;
     set_up_start start;
-    coarse_inverses inverses; /* They have no last level. */
+    coarse_inverses inverses;
     bound_operator bound;
     half_pair *vectors; /* the test vectors of the fine level */
     double *scratch, *mixing;
@@ -45,13 +43,19 @@ typedef struct {
     size_t slot_bytes;
     int width;
     stage stage;
-    int first; /* the first vector, column or site of this round */
+    int level; /* that is being made */
+    int first; /* the first vector or site of this round */
     int improvements_left;
 } set_up;
 
 static const operator_kind *kind_of_set_up(const set_up *s)
 {
     return &matrices_of(&s->bound.op)->kind;
+}
+
+static const aggregation *aggregation_of(const set_up *s)
+{
+    return &s->hierarchy->levels[s->level].by;
 }
 
 static int sloppy(const set_up *s)
@@ -99,8 +103,8 @@ static void start_from_noise(const set_up *s, const launch_context *l)
 static void store_out(const set_up *s, launch_context l, coarse_context *c, int first, bool measures)
 {
     l.parity = BOTH_PARITIES;
-    to_plain(&l, sloppy(s), OUT, (plain_args){s->hierarchy->first, c->room.fine, .negates_odd = true});
-    store_vectors(c, &s->hierarchy->first, s->vectors, first, c->room.fine, measures);
+    to_plain(&l, sloppy(s), OUT, (plain_args){*c->by, fine_room(s->hierarchy), .negates_odd = true});
+    store_vectors(c, c->by, s->vectors, first, fine_room(s->hierarchy), measures);
 }
 
 /* Completes OUT so that M times it is zero on the odd sites, and stores it. */
@@ -112,10 +116,11 @@ static void complete_and_store(const set_up *s, launch_context l, coarse_context
     store_out(s, l, c, s->first, true);
 }
 
-static void fetch_seeds(const set_up *s, coarse_context *c, plain_offset v)
+/* Makes the seeds the solutions of the first coarse level. */
+static void fetch_seeds(const set_up *s, coarse_context *c)
 {
-    const size_t length = coarse_length(s->hierarchy);
-    const plain_array_args a = {v, length, .array = s->hierarchy->seeds + 2 * (size_t)s->first * length, length};
+    const size_t length = coarse_length(c->by);
+    const plain_array_args a = {c->room.solution, length, .array = s->hierarchy->seeds + 2 * (size_t)s->first * length};
     launch_over_items(&c->context, KERNEL_plain_fetch, &a, length * (size_t)c->context.width);
 }
 
@@ -129,9 +134,9 @@ static void queue_damping(const set_up *s, launch_context *l, coarse_context *c)
 
 static void queue_improvement(const set_up *s, launch_context *l, coarse_context *c)
 {
-    fetch_seeds(s, c, c->room.solution);
-    prolong_vector(&c->context, &s->hierarchy->first, c->room.fine, c->room.solution, EVEN);
-    from_plain(l, sloppy(s), IN, (plain_args){s->hierarchy->first, c->room.fine});
+    fetch_seeds(s, c);
+    prolong_solution(c, fine_room(s->hierarchy), EVEN);
+    from_plain(l, sloppy(s), IN, (plain_args){*c->by, fine_room(s->hierarchy)});
     run_cycle(l, kind_of_set_up(s), (factor){FORM_SCHUR_LEFT}, c, OUT, IN);
     complete_and_store(s, *l, c);
 }
@@ -157,58 +162,44 @@ static void queue_fitting(set_up *s, launch_context *l, coarse_context *c)
             apply_form(l, kind, k, OUT, OUT, (fusion){FUSE_RELAX, false, IN, OUT, {1}});
         store_out(s, *l, c, power, power == 0);
     }
-    queue_gram(&s->task, &s->hierarchy->first, s->vectors, s->scratch);
+    queue_gram(&s->task, c->by, s->vectors, s->scratch);
 }
 
 /* ---- The coarse levels ---- */
 
-static void queue_coarse_improvement(const set_up *s, coarse_context *c)
+static void copy_whole(coarse_context *c, plain_offset to, plain_offset from)
 {
-    const aggregation *by = &s->hierarchy->second;
-    const plain_room *room = &c->room;
-    fetch_seeds(s, c, room->solution);
+    combine_vectors(c, to, 0, 1, (plain_terms){from, coarse_length(c->by), 1}, NO_PLAIN_VECTOR);
+}
+
+/* Restricts the seeds to the level above the one that is being made, and improves them there. */
+static void queue_coarse_improvement(const set_up *s, const launch_context *fine, coarse_context *c)
+{
+    const level_room *room = &c->room;
+    fetch_seeds(s, c);
+    while (c->level + 1 < s->level) {
+        const plain_offset blocked = room->temporary[1];
+        to_blocked(c, room->solution, BOTH_PARITIES);
+        coarse_context_init(c, fine, s->hierarchy, &s->inverses, c->level + 1);
+        restrict_to_source(c, blocked, BOTH_PARITIES);
+        copy_whole(c, room->solution, room->source);
+    }
     for (int i = 0; i < COARSE_IMPROVEMENTS; i++) {
-        const plain_terms_args copy = {room->source, room->solution, 0, NO_PLAIN_VECTOR, 1, .sign = 1};
-        launch_over_items(&c->context, KERNEL_plain_combine, &copy, fine_length(by) * (size_t)c->context.width);
+        copy_whole(c, room->source, room->solution);
         solve_coarse_level(c);
     }
     to_blocked(c, room->solution, BOTH_PARITIES);
-    store_vectors(c, by, by->basis, s->first, room->temporary[1], true);
-}
-
-/* Finds columns of the last level's matrix by applying level 1 to those of its prolongator. */
-static void queue_last_probe(const set_up *s, coarse_context *c)
-{
-    launch_context *l = &c->context;
-    const hierarchy *h = s->hierarchy;
-    const plain_room *room = &c->room;
-    const bool is_coarser = h->second.vectors;
-    const plain_array_args unit = {is_coarser ? room->last_source : room->source, (size_t)h->last_rows,
-                                   s->first - h->last_rows * l->device->comms->rank};
-    launch_over_items(l, KERNEL_plain_unit, &unit, unit.length * (size_t)l->width);
-    if (is_coarser) {
-        prolong_vector(l, &h->second, room->temporary[1], room->last_source, BOTH_PARITIES);
-        from_blocked(c, room->source, BOTH_PARITIES);
-    }
-    for (int parity = EVEN; parity <= ODD; parity++)
-        coarse_run(c, (coarse_step){parity, room->solution, room->source, room->source, SITE_TERM_WITHOUT_MASS, 1});
-    if (is_coarser) {
-        to_blocked(c, room->solution, BOTH_PARITIES);
-        restrict_vector(l, &h->second, room->last_solution, room->temporary[1], BOTH_PARITIES);
-    }
-    gather_last_level(c, (float *)s->scratch + 2 * (size_t)s->first * (size_t)h->last_size,
-                      is_coarser ? room->last_solution : room->solution);
+    store_vectors(c, aggregation_of(s), aggregation_of(s)->basis, s->first, room->temporary[1], true);
 }
 
 /* ---- The stages ---- */
 
-/* Counts the vectors, columns or sites that the stage has to go through. */
+/* Counts the vectors or sites that the stage has to go through. */
 static int count_parts(const set_up *s)
 {
-    const hierarchy *h = s->hierarchy;
     if (s->stage == DAMP || s->stage == IMPROVE || s->stage == IMPROVE_COARSE)
-        return h->first.vectors;
-    return s->stage == GALERKIN ? (int)count_sites(h->first.coarse) : s->stage == PROBE_LAST ? h->last_size : 1;
+        return aggregation_of(s)->vectors;
+    return s->stage == GALERKIN ? (int)count_sites(aggregation_of(s)->coarse) : 1;
 }
 
 static int parts_in_round(const set_up *s)
@@ -220,6 +211,7 @@ static void queue(task *t)
 {
     set_up *s = (set_up *)t;
     const hierarchy *h = s->hierarchy;
+    const aggregation *by = aggregation_of(s);
     launch_context l = t->single.context;
     l.slots = s->table;
     l.width = s->stage == GALERKIN ? 1 : parts_in_round(s);
@@ -229,26 +221,26 @@ static void queue(task *t)
         slot_table_write(&l, i, &own);
     }
     coarse_context c;
-    coarse_context_init(&c, &l, h, &s->inverses);
+    coarse_context_init(&c, &l, h, &s->inverses, 0);
     switch (s->stage) {
     case CARRY: /* The prolongators and the seeds lie before the links. */
-        l.device->backend->copy(l.device->backend, l.stream, h->first.basis, s->start.earlier->first.basis,
-                                (size_t)(h->links - h->first.basis) * sizeof(half_pair));
+        l.device->backend->copy(l.device->backend, l.stream, by->basis, s->start.earlier->levels[0].by.basis,
+                                (size_t)(h->levels[0].links - by->basis) * sizeof(half_pair));
         break;
     case DAMP:
         queue_damping(s, &l, &c);
         break;
     case ORTHONORMALISE:
-        queue_prolongator(t, &h->first, s->vectors, s->scratch);
+        queue_prolongator(t, by, s->vectors, s->scratch);
         break;
     case KEEP_SEEDS:
         queue_seeds(t, h, s->vectors, s->scratch, s->mixing);
         break;
     case GALERKIN:
-        queue_galerkin(&l, kind_of_set_up(s), h, (size_t)s->first, (size_t)parts_in_round(s));
+        queue_galerkin(&l, kind_of_set_up(s), h, s->level, (size_t)s->first, (size_t)parts_in_round(s));
         break;
     case INVERT_SITES:
-        invert_sites(&l, h, &s->inverses, (float *)s->scratch);
+        invert_sites(&l, h, &s->inverses, s->level, s->scratch);
         break;
     case IMPROVE:
         queue_improvement(s, &l, &c);
@@ -257,17 +249,10 @@ static void queue(task *t)
         queue_fitting(s, &l, &c);
         break;
     case IMPROVE_COARSE:
-        queue_coarse_improvement(s, &c);
-        break;
-    case ORTHONORMALISE_COARSE:
-        queue_prolongator(t, &h->second, h->second.basis, s->scratch);
-        break;
-    case PROBE_LAST:
-        queue_last_probe(s, &c);
+        queue_coarse_improvement(s, &l, &c);
         break;
     default:
-        launch_over_items(&l, KERNEL_matrices_store, &(elimination_args){h->last_matrix, (float *)s->scratch},
-                          last_elements(h));
+        queue_prolongator(t, by, by->basis, s->scratch);
     }
 }
 
@@ -276,44 +261,54 @@ static bool makes_vectors(const set_up *s)
     return !s->start.earlier || s->start.refreshes;
 }
 
-static bool is_needed(const set_up *s, stage next)
+static stage stage_after_level(set_up *s)
 {
-    const hierarchy *h = s->hierarchy;
-    switch (next) {
-    case INVERT_SITES:
-        return makes_vectors(s);
-    case IMPROVE:
-        return s->improvements_left;
-    case FIT_SMOOTHER:
-        return !s->start.earlier && h->first.vectors > SMOOTHER_DEGREE;
-    case IMPROVE_COARSE:
+    if (s->level + 1 == s->hierarchy->count)
+        return FINISHED;
+    s->level++;
+    return makes_vectors(s) ? IMPROVE_COARSE : GALERKIN;
+}
+
+static stage next_stage(set_up *s)
+{
+    switch (s->stage) {
+    case CARRY:
     case ORTHONORMALISE_COARSE:
-        return makes_vectors(s) && h->second.vectors;
-    case PROBE_LAST:
-    case KEEP_LAST:
-        return h->last_size;
+        return GALERKIN;
+    case GALERKIN:
+        return makes_vectors(s) && (s->level == 0 || s->level + 1 < s->hierarchy->count) ? INVERT_SITES
+                                                                                         : stage_after_level(s);
+    case INVERT_SITES:
+        if (s->improvements_left)
+            return IMPROVE;
+        return s->level == 0 && !s->start.earlier && aggregation_of(s)->vectors > SMOOTHER_DEGREE
+                   ? FIT_SMOOTHER
+                   : stage_after_level(s);
+    case IMPROVE:
+        s->improvements_left--;
+        return ORTHONORMALISE;
+    case FIT_SMOOTHER:
+        return stage_after_level(s);
     default:
-        return true;
+        return s->stage + 1;
     }
 }
 
 static quarkd_status conclude(task *t, quarkd_error *err)
 {
     set_up *s = (set_up *)t;
-    hierarchy *h = s->hierarchy;
+    const aggregation *by = aggregation_of(s);
+    smoother *fitted = &s->hierarchy->smoother;
     if ((s->first += parts_in_round(s)) < count_parts(s))
         return QUARKD_OK;
-    if (s->stage == ORTHONORMALISE && !find_mixing(t, &h->first))
+    if (s->stage == ORTHONORMALISE && !find_mixing(t, by))
         return fail(err, QUARKD_SINGULAR, "the vectors of multigrid are not finite");
     if (s->stage == FIT_SMOOTHER) {
-        fit_smoother(collect_gram(t, &h->first), h->first.vectors, &h->smoother);
-        comms_broadcast(t->single.context.device->comms, 0, &h->smoother, sizeof h->smoother);
+        fit_smoother(collect_gram(t, by), by->vectors, fitted);
+        comms_broadcast(t->single.context.device->comms, 0, fitted, sizeof *fitted);
     }
-    s->improvements_left -= s->stage == IMPROVE;
     s->first = 0;
-    s->stage = s->stage == CARRY ? GALERKIN : s->stage == IMPROVE ? ORTHONORMALISE : s->stage + 1;
-    while (!is_needed(s, s->stage))
-        s->stage++;
+    s->stage = next_stage(s);
     t->done = s->stage == FINISHED;
     return QUARKD_OK;
 }
@@ -335,12 +330,11 @@ static quarkd_status bind(set_up *s, gauge_field *u, const action_parameters *p,
     ((dirac_matrices *)s->bound.op.parameters)->kind.precision[PRECISE] = PRECISION_SINGLE;
     TRY(operator_bind(&s->bound, u, p, (unsigned[]){FORM_BIT(FORM_FULL), FORM_BIT(FORM_SCHUR)}, (int[2]){0}, err));
     s->hierarchy->diagonal = s->bound.model.diagonal;
-    s->inverses.mass.mu = (float)p->mu;
+    s->inverses = (coarse_inverses){.mass.mu = (float)p->mu, .in_set_up = true};
 
-    s->slot_bytes =
-        aligned(partials_bytes(g) + (COUNT(slot_vectors) - 1) * half_bytes(s)) + plain_room_of(s->hierarchy).bytes;
+    s->slot_bytes = aligned(partials_bytes(g) + (COUNT(slot_vectors) - 1) * half_bytes(s)) + room_bytes(s->hierarchy);
     const size_t affordable = pool_allowance(&d->memory) / 8 / s->slot_bytes;
-    s->width = (int)fmax(1, fmin(fmin(WIDEST, s->hierarchy->first.vectors), (double)affordable));
+    s->width = (int)fmax(1, fmin(fmin(WIDEST, aggregation_of(s)->vectors), (double)affordable));
     const size_t coarse = coarse_halo_bytes(g, s->hierarchy), basis = galerkin_halo_bytes(g, s->hierarchy);
     if (basis)
         TRY(halo_reserve(&d->halo, d->setup, coarse > basis ? coarse : basis, err));
@@ -352,22 +346,22 @@ static quarkd_status take_memory(set_up *s, quarkd_error *err)
     static const char what[] = "the set-up of multigrid";
     const hierarchy *h = s->hierarchy;
     task *t = &s->task;
-    const size_t matrix = gram_bytes(&h->first) / (2 * count_sites(h->first.coarse));
-    const size_t floats = 2 * site_elements(h) > last_elements(h) ? 2 * site_elements(h) : last_elements(h);
-    double *table, *slots, *vectors = NULL, *site_inverse;
-    TRY(pool_take(&t->single.context.device->pinned, matrix, what, &t->pinned, err));
-    TRY(task_take(t, matrix, what, &s->mixing, err));
+    const comms *c = t->single.context.device->comms;
+    const aggregation *by = aggregation_of(s);
+    const size_t grams = gram_bytes(by), elimination = site_inversion_bytes(h);
+    double *table, *slots, *vectors = NULL, *inverses;
+    TRY(pool_take(&t->single.context.device->pinned, gram_matrix_bytes(by), what, &t->pinned, err));
+    TRY(task_take(t, gram_matrix_bytes(by), what, &s->mixing, err));
     TRY(task_take(t, WIDEST * sizeof(slot), what, &table, err));
     TRY(task_take(t, (size_t)s->width * s->slot_bytes, what, &slots, err));
-    TRY(task_take(t, site_elements(h) * sizeof(half_pair), what, &site_inverse, err));
+    TRY(task_take(t, inverses_lay_out(h, c, &s->inverses, NULL), what, &inverses, err));
     if (makes_vectors(s))
-        TRY(task_take(t, basis_bytes(&h->first), what, &vectors, err));
+        TRY(task_take(t, basis_bytes(by), what, &vectors, err));
     s->table = (slot *)table;
     s->slots = (char *)slots;
     s->vectors = (half_pair *)vectors;
-    s->inverses.site = (half_pair *)site_inverse;
-    /* The grams take less than the elimination on the sites. */
-    return task_take(t, floats * sizeof(float[2]), what, &s->scratch, err);
+    inverses_lay_out(h, c, &s->inverses, (char *)inverses);
+    return task_take(t, grams > elimination ? grams : elimination, what, &s->scratch, err);
 }
 
 quarkd_status set_up_create(gauge_field *u, const action_parameters *p, hierarchy *h, set_up_start start,

@@ -2,7 +2,8 @@
  *
  * The smoother damps noise into vectors that are rich in the low modes. Their pieces on each aggregate and chirality,
  * made orthonormal, are P. Each vector is then replaced by one cycle applied to it, which is a step of inverse
- * iteration, and P and the coarse operator are made again. Level 1 gets its own vectors from these in the same way.
+ * iteration, and P and the coarse operator are made again. Each further level gets its vectors from these in the same
+ * way.
  *
  * A field that differs little from another can start from that one's hierarchy instead of from noise. */
 #pragma once

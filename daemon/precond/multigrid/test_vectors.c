@@ -5,6 +5,8 @@
 #include <complex.h>
 #include <math.h>
 
+enum { PARTIAL_SUMS = 32 };
+
 void store_vectors(coarse_context *c, const aggregation *by, half_pair *columns, int first, plain_offset v,
                    bool measures)
 {
@@ -26,9 +28,20 @@ static size_t count_elements(const aggregation *by)
     return (size_t)by->vectors * (size_t)by->vectors;
 }
 
+size_t gram_matrix_bytes(const aggregation *by)
+{
+    return count_elements(by) * sizeof(double[2]);
+}
+
+/* After the matrices come their partial sums, and later their roots. */
 size_t gram_bytes(const aggregation *by)
 {
-    return count_blocks(by) * count_elements(by) * sizeof(double[2]);
+    return (count_blocks(by) + count_blocks(by) / 2 + PARTIAL_SUMS) * gram_matrix_bytes(by);
+}
+
+static double *after_grams(const aggregation *by, double *grams)
+{
+    return grams + 2 * count_elements(by) * count_blocks(by);
 }
 
 static void queue_products(task *t, const gram_args *a)
@@ -40,9 +53,12 @@ static void queue_products(task *t, const gram_args *a)
 void queue_gram(task *t, const aggregation *by, const half_pair *vectors, double *grams)
 {
     queue_products(t, &(gram_args){*by, vectors, vectors, grams});
-    const size_t reals = 2 * count_elements(by);
+    const size_t reals = 2 * count_elements(by), partial = reals * PARTIAL_SUMS;
     launch_over_items(&t->single.context, KERNEL_array_slice_sums,
-                      &(slice_args){grams, (double *)t->pinned.data, reals * count_blocks(by), (unsigned)reals}, reals);
+                      &(slice_args){grams, after_grams(by, grams), reals * count_blocks(by), (unsigned)partial},
+                      partial);
+    launch_over_items(&t->single.context, KERNEL_array_slice_sums,
+                      &(slice_args){after_grams(by, grams), (double *)t->pinned.data, partial, (unsigned)reals}, reals);
 }
 
 double complex *collect_gram(task *t, const aggregation *by)
@@ -55,7 +71,7 @@ double complex *collect_gram(task *t, const aggregation *by)
 
 static void divide_by_root(task *t, const gram_args *a)
 {
-    launch_over_items(&t->single.context, KERNEL_block_cholesky, a, count_blocks(&a->by));
+    launch_over_items(&t->single.context, KERNEL_block_cholesky, a, count_blocks(&a->by) * TEAM_ITEMS);
     launch_over_items(&t->single.context, KERNEL_block_substitute, a, count_blocks(&a->by) * (size_t)a->most_rows);
 }
 
@@ -63,7 +79,7 @@ static void divide_by_root(task *t, const gram_args *a)
  * the square of the vectors' condition number, and the second removes that. */
 void queue_prolongator(task *t, const aggregation *by, const half_pair *vectors, double *grams)
 {
-    gram_args a = {*by, by->basis, vectors, grams, 3e-5, by->rows};
+    gram_args a = {*by, by->basis, vectors, grams, (float *)after_grams(by, grams), 3e-5, by->rows};
     for (int mu = 0; mu < 4; mu++)
         a.most_rows *= tiles_for(by->fine[mu], by->coarse[mu]);
     queue_gram(t, by, vectors, grams);
@@ -92,9 +108,9 @@ bool find_mixing(task *t, const aggregation *by)
 void queue_seeds(task *t, const hierarchy *h, const half_pair *vectors, double *grams, double *mixing)
 {
     launch_context *l = &t->single.context;
-    const seed_args a = {{h->first, h->first.basis, vectors, grams}, mixing, h->seeds};
-    l->device->backend->copy(l->device->backend, l->stream, mixing, t->pinned.data,
-                             count_elements(&h->first) * sizeof(double[2]));
+    const aggregation *by = &h->levels[0].by;
+    const seed_args a = {{*by, by->basis, vectors, grams}, mixing, h->seeds};
+    l->device->backend->copy(l->device->backend, l->stream, mixing, t->pinned.data, gram_matrix_bytes(by));
     queue_products(t, &a.overlaps);
-    launch_over_items(l, KERNEL_block_seeds, &a, count_blocks(&h->first) * count_elements(&h->first));
+    launch_over_items(l, KERNEL_block_seeds, &a, count_blocks(by) * count_elements(by));
 }

@@ -7,7 +7,8 @@
  * otherwise as it did the last one. */
 void store_vectors(coarse_context *, const aggregation *, half_pair *columns, int first, plain_offset, bool measures);
 
-/* `grams` has these bytes, and the task's pinned memory has room for one of its matrices. */
+/* The task's pinned memory has the bytes of one matrix, and `grams` has those of the second function. */
+size_t gram_matrix_bytes(const aggregation *);
 size_t gram_bytes(const aggregation *);
 
 /* Queues V^+ V for each block into `grams`, and its sum over this rank into the task's pinned memory. */
