@@ -22,20 +22,22 @@ def clover(kappa: float) -> quarkd.Action:
 
 
 def standard_field(session: quarkd.Session, dims: list[int]) -> quarkd.Gauge:
-    return next(session.generate(dims, 6.0, seed=1, therm=200))
+    return next(session.generate(dims, 6.0, seed=1, therm=100))
 
 
 def show_sizes(session: quarkd.Session, dims: list[int]) -> None:
-    """The first solve builds the hierarchy. Its memory includes the operator's packed links and clover terms."""
-    options: quarkd.SolveOptions = {"solver": "multigrid", "slice_rule": "off", "tune": True}
+    """The first solve builds the hierarchy. The memory in use includes the links and the clover terms."""
+    import quarkd
+
+    options: quarkd.SolveOptions = {"solver": "multigrid", "slice_rule": "off", "max_iterations": 200}
+    twisted = quarkd.Action("twisted-clover", kappa=0.1352, csw=1.769, mu=0.002, boundary=(1, 1, 1, 1))
     with standard_field(session, dims) as u:
-        before = int(session.status()["device_bytes_used"])
         first = solve_some(u, clover(0.135), range(1), options)
-        gigabytes = (int(session.status()["device_bytes_used"]) - before) / 1e9
-        print(f"{'x'.join(map(str, dims))}: with set-up and tuning {first}; {gigabytes:.2f} GB more are in use")
-        for kappa in 0.134, 0.135, 0.1351:
-            warm = [solve_some(u, clover(kappa), range(1), options) for _ in range(2)][-1]
-            print(f"  kappa {kappa}: {warm}", flush=True)
+        gigabytes = int(session.status()["device_bytes_used"]) / 1e9
+        print(f"{'x'.join(map(str, dims))}: with the set-up {first}; {gigabytes:.2f} GB are in use")
+        for action in clover(0.135), clover(0.134), clover(0.1351), twisted:
+            warm = [solve_some(u, action, range(1), options) for _ in range(2)][-1]
+            print(f"  kappa {action.kappa}, mu {action.mu}: {warm}", flush=True)
 
 
 def on_new_field(u: quarkd.Gauge, number: int, kappa: float, count: int, options: quarkd.SolveOptions) -> Timing:
@@ -64,17 +66,19 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--cache", type=Path, default=Path("build/bench-cache"))
     parser.add_argument("--sizes", nargs="*", default=["16,16,16,16", "32,32,32,32", "48,48,48,96"])
-    parser.add_argument("--dims", type=int, nargs=4, default=[32] * 4, metavar="N", help="for the choice of solver")
+    parser.add_argument("--dims", type=int, nargs=4, default=[24] * 4, metavar="N", help="for the choice of solver")
     parser.add_argument("--counts", type=int, nargs="*", default=[1, 12, 120], help="of solves")
     args = parser.parse_args()
     os.environ["QUARKD_BUILD"] = str(args.build)
     sys.path.append(str(Path(__file__).parent.parent / "client/python"))
     import quarkd
 
-    with running_daemon(args.build, args.cache) as daemon, quarkd.connect(daemon.address) as session:
-        if args.counts:
+    if args.counts:
+        with running_daemon(args.build, args.cache) as daemon, quarkd.connect(daemon.address) as session:
             compare_choices(session, args.dims, args.counts)
-        for size in args.sizes:
+    # Untuned kernels serve every lattice. The first runs twice, because its first set-up compiles them.
+    with running_daemon(args.build, args.cache, "--tuning 0") as daemon, quarkd.connect(daemon.address) as session:
+        for size in args.sizes[:1] + args.sizes:
             show_sizes(session, [int(extent) for extent in size.split(",")])
 
 

@@ -155,8 +155,7 @@ static quarkd_status time_warm(command *c, bench *b, timing *median)
 {
     timing runs[MAX_REPEATS];
     b->options.tune = true;
-    /* The daemon may take a run or two to see that multigrid pays, and must then tune that. */
-    for (int i = 0; i < (b->options.solver ? 1 : 3); i++)
+    for (int i = 0; i < bench_warm_ups(b); i++)
         TRY(solve_all(c, b, &runs[0]));
     const double start = seconds_now();
     int count = 0;

@@ -1,6 +1,6 @@
 /* quarkctl bench service: separate client processes, each asking for one solve at a time.
  *
- * Each is `quarkctl bench client`. It loads its field, solves once, writes a byte to say that it is ready, and waits
+ * Each is `quarkctl bench client`. It loads its field, warms up, writes a byte to say that it is ready, and waits
  * for its standard input to close. Then it solves for a fixed time, and writes how many solves took how long to
  * descriptor 3. */
 #include "bench.h"
@@ -29,7 +29,8 @@ quarkd_status run_bench_client(command *c)
     TRY(quarkd_gauge_load(c->session, path, &b.gauge, c->error));
     TRY(bench_make_spinors(c, &b, (uint64_t)getpid()));
     b.options.tune = true;
-    TRY(quarkd_solve(b.gauge, &b.action, &b.options, b.sources[0], b.solutions[0], NULL, c->error));
+    for (int i = 0; i < bench_warm_ups(&b); i++)
+        TRY(quarkd_solve(b.gauge, &b.action, &b.options, b.sources[0], b.solutions[0], NULL, c->error));
     char byte = 0;
     if (write(STDOUT_FILENO, &byte, 1) != 1 || close(STDOUT_FILENO) != 0 || read(STDIN_FILENO, &byte, 1) != 0)
         return complain(c->error, QUARKD_IO, "this command is for bench service to run");

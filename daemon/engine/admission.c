@@ -159,11 +159,7 @@ verdict admission_start(admission *a, job *j, double now, int running)
     }
     j->phase = PHASE_SETUP;
     shares_set_payer(&w->shares, j->share.account);
-    shortage cause = try_to_start(w, j);
-    if (w->device->memory.shortage && cause > SHORT_FOR_GOOD) {
-        scheduler_drop_models(w->scheduler);
-        cause = try_to_start(w, j);
-    }
+    const shortage cause = try_to_start(w, j);
     if (j->error.status == QUARKD_PENDING)
         return JOB_BLOCKED;
     if (cause <= SHORT_FOR_GOOD)

@@ -4,6 +4,7 @@
 #include "engine/profiles.h"
 #include "engine/queue.h"
 #include "engine/relay.h"
+#include "engine/spill.h"
 #include "gauge/setup_kernels.h"
 
 #include <pthread.h>
@@ -199,6 +200,12 @@ static void serve_watched(engine *e)
         profile_stop(w->device->backend, timed);
 }
 
+static bool reclaim(void *context, const quota *payer)
+{
+    engine_context *w = context;
+    return spill_reclaim(&w->store, payer) || scheduler_drop_models(w->scheduler);
+}
+
 static void *run_engine(void *argument)
 {
     engine *e = argument;
@@ -217,6 +224,8 @@ static void *run_engine(void *argument)
         w->shares.device = w->device;
         w->policy.default_mode = e->settings.common.deflation;
         w->scheduler = scheduler_create(&w->shares);
+        w->device->memory.reclaim = reclaim;
+        w->device->memory.reclaim_context = w;
         snprintf(e->status.backend, sizeof e->status.backend, "%s", b->name);
         snprintf(e->status.device, sizeof e->status.device, "%s", b->device_name);
         publish(e);

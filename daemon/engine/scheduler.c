@@ -32,6 +32,7 @@ struct scheduler {
     shares *shares;
     entry *entries; /* most recently used first */
     batch_counters counters;
+    bool uses_model; /* It is compiling or tuning on one. */
     uint64_t turn;
     double last_step, last_job, next_slice, turn_end;
 };
@@ -156,10 +157,13 @@ void scheduler_stop(membership *t)
     charge_members(t->entry);
 }
 
-static bool prepare_kernels(const scheduler *s, const entry *e, preparation level)
+static bool prepare_kernels(scheduler *s, const entry *e, preparation level)
 {
-    return device_prepare(s->device, level, batch_queue_every_kernel,
-                          &(batch_sample){s->device, batch_problem(e->batch), &e->model});
+    s->uses_model = true;
+    const bool ready = device_prepare(s->device, level, batch_queue_every_kernel,
+                                      &(batch_sample){s->device, batch_problem(e->batch), &e->model});
+    s->uses_model = false;
+    return ready;
 }
 
 /* ---- Who runs ---- */
@@ -359,11 +363,16 @@ bool scheduler_busy(const scheduler *s)
     return scheduler_tuning(s);
 }
 
-void scheduler_drop_models(scheduler *s)
+bool scheduler_drop_models(scheduler *s)
 {
-    for (entry *e = s->entries; e; e = e->next)
-        if (!e->memberships || (!e->tune_first && e->kernels != KERNELS_COMPILING))
+    bool dropped = false;
+    for (entry *e = s->entries; e && !s->uses_model; e = e->next) {
+        if (e->has_model && (!e->memberships || (!e->tune_first && e->kernels != KERNELS_COMPILING))) {
             drop_model(e);
+            dropped = true;
+        }
+    }
+    return dropped;
 }
 
 const batch_counters *scheduler_counters(const scheduler *s)

@@ -36,7 +36,7 @@ bool scheduler_step(scheduler *, double now, bool idle);
 bool scheduler_busy(const scheduler *);
 bool scheduler_tuning(const scheduler *);
 
-/* Lets go of the operators that are held only to be tuned on. */
-void scheduler_drop_models(scheduler *);
+/* Lets go of the operators that are held only to be tuned on, and says whether there were any. */
+bool scheduler_drop_models(scheduler *);
 
 const batch_counters *scheduler_counters(const scheduler *);

@@ -88,9 +88,9 @@ static bool spill(store *s, const quota *payer)
     return true;
 }
 
-bool spill_reclaim(void *context, const quota *payer)
+bool spill_reclaim(store *s, const quota *payer)
 {
-    return evict(context, payer) || spill(context, payer);
+    return evict(s, payer) || spill(s, payer);
 }
 
 quarkd_status spill_forbid(store *s, object *o, account *a, quarkd_error *err)

@@ -3,8 +3,8 @@
 #pragma once
 #include "engine/store.h"
 
-/* The device pool's `reclaim`, with the store as its context. */
-bool spill_reclaim(void *store, const quota *payer);
+/* Does what a pool's `reclaim` does, with derived state and idle fields. */
+bool spill_reclaim(store *, const quota *payer);
 
 /* Keeps a field on the device until spill_allow, and charges it to the account. Buffers and NULL are ignored. */
 quarkd_status spill_forbid(store *, object *, account *, quarkd_error *);

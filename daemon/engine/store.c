@@ -3,7 +3,6 @@
 #include "base/heap.h"
 #include "engine/buffers.h"
 #include "engine/names.h"
-#include "engine/spill.h"
 #include "gauge/derived.h"
 
 #include <string.h>
@@ -66,8 +65,6 @@ void store_init(store *s, device *d, size_t shared_budget, size_t spill_budget)
 {
     *s = (store){.device = d, .shared_budget = shared_budget};
     pool_init(&s->spill, d->backend, d->comms, d->setup, PAGED_MEMORY, spill_budget);
-    d->memory.reclaim = spill_reclaim;
-    d->memory.reclaim_context = s;
 }
 
 void store_destroy(store *s)

@@ -158,6 +158,7 @@ typedef struct {
     double carry, source_rr;     /* multi-shift CG: the last beta / alpha, and |b|^2 */
     double target, heavy_target; /* stopping rules; a negative one is off */
     double delta;                /* the fall in |r|^2 that calls for a reliable update */
+    double slowest;              /* multigrid: it stalls if |r|^2 falls by less in each step, unless this is 0 */
     double trigger;              /* the |r|^2 at which the target is expected to hold */
     double ratio;                /* checked residual over |r|^2, at the last update */
     double rr, peak_rr, best_rr, updated_rr, best_true_rr, best_heavy;

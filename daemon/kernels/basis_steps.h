@@ -42,7 +42,13 @@ SLOT_KERNEL(gcr_judge, no_args)
  * miss much of its work, so only a very steep fall stops it. */
 SLOT_KERNEL(multigrid_judge, place_args)
 {
-    s->gates = judge_fall(s, sums[0], a->place ? 1e-5 * s->krylov.delta : s->krylov.delta);
+    krylov *k = &s->krylov;
+    s->gates = judge_fall(s, sums[0], a->place ? 1e-5 * k->delta : k->delta);
+    if (!a->place && k->slowest > 0 && k->ending == END_NONE && k->rr > k->trigger &&
+        k->rr > pow(k->slowest, s->report.iterations - k->updated_at) * k->updated_rr) {
+        k->ending = END_PLATEAU;
+        s->gates = GATE_UPDATE;
+    }
 }
 
 /* This step takes the sum (shadow, u_j+1). */

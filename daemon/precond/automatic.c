@@ -95,7 +95,9 @@ static bool end_stage(preconditioner *p, slot_report *r, int done, int left)
     a->state = a->state == STOPPING ? SETTLED : a->state;
     p->vectors = a->usual->vectors;
     a->cycles += a->active == a->multigrid ? r->iterations : 0;
-    return ASK(a->active, end_stage, false, r, done, left);
+    const bool goes_on = ASK(a->active, end_stage, false, r, done, left);
+    p->inverse = a->active->inverse;
+    return goes_on;
 }
 
 static bool after_stage(preconditioner *p, bool stop)

@@ -19,7 +19,7 @@ typedef struct {
     int64_t sharers; /* A batch needs so many slots to spread the cost of reading its own arrays. */
     /* These are all that its launches depend on, so solves that differ in them run apart. Two that are equal on one
      * rank must be equal on every rank. */
-    uint64_t parameters[64];
+    uint64_t parameters[72];
 } approximate_inverse;
 
 /* Everything that the launches depend on. Solves whose problems are equal as bytes can share a batch. */

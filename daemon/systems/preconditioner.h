@@ -23,7 +23,7 @@ typedef struct {
     /* Is shown the solve's progress in its batch, and says whether to stop the stage early. */
     bool (*watch)(preconditioner *, const slot_report *, const slot *entered);
     /* Takes the end of a stage, and says whether it was only such an early stop. `left` counts the iterations that are
-     * still allowed. */
+     * still allowed. It may then change `inverse`. */
     bool (*end_stage)(preconditioner *, slot_report *, int done, int left);
     bool (*after_stage)(preconditioner *, bool stop);
     /* Whether it has work on the device, outside the batches. */

@@ -324,10 +324,12 @@ static solve_progress prepare(solve *s)
     s->state = PREPARING;
     quarkd_solver solver = s->approach.solver;
     const bool ready = ASK(s->preconditioner, before_stage, true, &solver, s->error.status);
-    if (solver == s->approach.solver)
+    const approximate_inverse *inverse = &s->preconditioner->inverse;
+    if (solver == s->approach.solver && memcmp(inverse, &s->approach.preconditioner, sizeof *inverse) == 0)
         return ready ? join(s) : SOLVE_WAITS;
-    s->next_approach = first_approach_by(s->fields.gauge, &s->request, solver);
-    s->next_approach.preconditioner = s->preconditioner->inverse;
+    s->next_approach =
+        solver == s->approach.solver ? s->approach : first_approach_by(s->fields.gauge, &s->request, solver);
+    s->next_approach.preconditioner = *inverse;
     s->state = RESTAGING;
     return SOLVE_MOVED;
 }

@@ -96,6 +96,18 @@ class Systems(MultigridCase):
             self.assertLessEqual(cycles[0], min(24, 1.5 * cycles[1]))
         self.assertGreater(self.cycles(light, gauge, solver="bicgstab", slice_rule="off"), 5 * cycles[0])
 
+    def test_slow_cycles_get_more_steps_on_the_coarse_level(self):
+        """They take 67 cycles without."""
+        (gauge,) = self.session.generate((8, 8, 8, 8), 6.0, therm=20)
+        action = quarkd.Action("twisted-clover", kappa=0.142, csw=1.769, mu=0.001, boundary=(1, 1, 1, 1))
+        shape = {"multigrid_vectors": 8, "multigrid_aggregate": 2, "multigrid_levels": 3, "slice_rule": "off"}
+        self.assertLessEqual(self.cycles(action, gauge, **shape), 57)
+
+    def test_four_levels_take_few_cycles(self):
+        gauge = self.session.upload(naive.random_su3(self.rng, (32, 4, 4, 8, 4), 0.35))
+        shape = {"multigrid_vectors": 8, "multigrid_aggregate": 2, "multigrid_levels": 4}
+        self.assertLessEqual(self.cycles(TWISTED, gauge, count=2, **shape), 16)
+
     def test_a_large_coarse_lattice_without_a_last_level_is_solved_by_iterations(self):
         gauge = self.session.upload(naive.random_su3(self.rng, (16, 4, 4, 8, 4), 0.35))
         self.assertLessEqual(self.cycles(TWISTED, gauge, multigrid_levels=2, multigrid_aggregate=2, **SMALL), 16)

@@ -2,7 +2,9 @@
 
 #include "solvers/vectors.h"
 
-enum { COARSE_DEGREE = 4 };
+enum { COARSE_DEGREE = 4, LARGE_LEVEL_SITES = 1 << 14 };
+
+_Static_assert(4 << MAX_EFFORT <= MAX_COARSE_STEPS, "a slot has room for the steps");
 
 /* The spectrum of a symmetric Schur complement lies about 1, and reaches from 0 to about 2. On a coarse level it ends
  * sooner, so steps there have the weight 1. */
@@ -51,12 +53,14 @@ static plain_terms even_terms(const coarse_context *c, plain_offset first, int c
     return (plain_terms){first, coarse_length(c->by) / 2, count};
 }
 
-/* The larger the aggregates of the level below, the less each step gains. */
+/* The larger the aggregates of the level below, the less each step gains. A large lattice has more of the modes that
+ * the level below gets wrong, and each of those costs a step. */
 static int count_steps(const coarse_context *c)
 {
     const aggregation *by = &c->hierarchy->levels[c->level + 1].by;
     const size_t sites = count_sites(by->fine) / count_sites(by->coarse);
-    return sites <= 24 ? 2 : sites <= 48 ? 3 : 4;
+    const bool is_large = count_sites(c->lattice.global) > LARGE_LEVEL_SITES;
+    return (is_large || sites > 48 ? 4 : sites > 24 ? 3 : 2) << c->effort;
 }
 
 static void gcr(coarse_context *c, bool preconditioned)

@@ -12,7 +12,7 @@ void coarse_context_init(coarse_context *c, const launch_context *fine, const hi
 {
     const aggregation *by = &h->levels[level].by;
     const geometry g = level == h->dense ? geometry_unsplit(by->held) : geometry_coarsened(fine->lattice, by->held);
-    *c = (coarse_context){*fine, g, h, inverses, level, by, room_of_level(h, level)};
+    *c = (coarse_context){*fine, g, h, inverses, level, 0, by, room_of_level(h, level)};
     c->context.lattice = &c->lattice;
     c->context.parity = EVEN;
     c->context.model = NULL; /* The tuner's slots have no plain vectors. */

@@ -9,6 +9,7 @@ typedef struct {
     const hierarchy *hierarchy;
     const coarse_inverses *inverses;
     int level;
+    int effort;            /* It doubles the steps on this level so many times. */
     const aggregation *by; /* of the level above */
     level_room room;
 } coarse_context;

@@ -10,12 +10,17 @@
 /* A cycle takes about so many passes over a vector. Two tiles of slots spread the cost of the coarse levels well. */
 enum { CYCLE_PASSES = 120, SHARERS = 2 * TILE_VECTORS };
 
+/* A solve whose squared residual falls by less than this in each cycle goes on with more effort on the coarse levels.
+ * The usual cause is a mode of the operator that is almost zero. */
+static const double slowest_fall = 0.2;
+
 /* Solves are grouped by these bytes. The addresses alone would not do: one rank may get back the memory of an evicted
  * part where another does not, and the ranks would then group differently. */
 typedef struct {
     uint64_t ids[MULTIGRID_PARTS];
     hierarchy hierarchy;
     coarse_inverses inverses[2]; /* for M and for M^+ */
+    int64_t effort;
 } cycle_parameters;
 
 _Static_assert(sizeof(cycle_parameters) <= sizeof(((approximate_inverse *)0)->parameters), "there is room for them");
@@ -36,6 +41,7 @@ static void apply(launch_context *l, const krylov_problem *p, int z, int r)
     const dirac_matrices *m = matrices_of(&p->op);
     coarse_context coarse;
     coarse_context_init(&coarse, l, &c->hierarchy, &c->inverses[m->iterated.dagger], 0);
+    coarse.effort = (int)c->effort;
     run_cycle(l, &m->kind, m->iterated, &coarse, z, r);
 }
 
@@ -55,6 +61,25 @@ static quarkd_solver choose_solver(preconditioner *p, solve_fields *fields)
                                        FORM_BIT(FORM_SCHUR) | FORM_BIT(FORM_SCHUR_LEFT), CYCLE_PASSES, SHARERS};
     memcpy(p->inverse.parameters, &c, sizeof c);
     return QUARKD_MULTIGRID;
+}
+
+static bool can_try_harder(const preconditioner *p)
+{
+    const cycle_parameters *c = (const cycle_parameters *)p->inverse.parameters;
+    return c->hierarchy.count > 1 && c->effort < MAX_EFFORT;
+}
+
+static void enter(const preconditioner *p, slot *s)
+{
+    s->krylov.slowest = can_try_harder(p) ? slowest_fall : 0;
+}
+
+static bool end_stage(preconditioner *p, slot_report *r, int done, int left)
+{
+    if (r->end != END_PLATEAU || left <= 0 || !can_try_harder(p))
+        return false;
+    ((cycle_parameters *)p->inverse.parameters)->effort++;
+    return true;
 }
 
 static void end_building(multigrid *m)
@@ -185,8 +210,9 @@ static bool is_sole_holder(const preconditioner *p)
 
 preconditioner *multigrid_create(multigrid_records *records, gauge_field *u, const solve_request *r)
 {
-    static const preconditioner_type type = {choose_solver, build_or_wait, .is_working = is_working, is_sole_holder,
-                                             release};
+    static const preconditioner_type type = {
+        choose_solver,  build_or_wait, .enter = enter, .end_stage = end_stage, .is_working = is_working,
+        is_sole_holder, release};
     multigrid *m = NEW(multigrid);
     *m = (multigrid){{&type}, records, parts_for(u, r)};
     m->base.needs_room = parts_find(&m->parts) < MULTIGRID_PARTS;
