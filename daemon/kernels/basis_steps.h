@@ -26,9 +26,13 @@ SLOT_KERNEL(gcr_overlaps, place_args)
                c_scale(-1 / s->table[TABLE_NORMS + a->place + i][0], c_from(sums + 2 * i)));
 }
 
-/* This step takes the sums (w, w) and (r, w). */
+/* This step takes the sums (w, w) and (r, w). It also finds the part of w that is orthogonal to r, in terms of w and
+ * the next residual, and scaled as if w had the size of r. */
 SLOT_KERNEL(gcr_alpha, place_args)
 {
+    const cplx overlap = c_scale(1 / sqrt(sums[0] * s->krylov.rr), c_from(sums + 2));
+    c_keep(s->table[TABLE_BASIS], c_rotate(overlap, 2));
+    c_keep(s->table[TABLE_BASIS + 1], c_make((1 - c_norm2(overlap)) * sqrt(s->krylov.rr / sums[0]), 0));
     s->table[TABLE_NORMS + a->place][0] = sums[0];
     keep_coefficient(s, TABLE_STEP, c_scale(1 / sums[0], c_conj(c_from(sums + 2))));
 }

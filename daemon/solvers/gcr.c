@@ -23,6 +23,16 @@ static void orthogonalise(launch_context *l, int precision, int k)
     basis_combine(l, precision, Z(k), z, 1 + k, false);
 }
 
+/* A step that gains nothing leaves the residual as it was, so the next would repeat it. A hard solve gives
+ * the preconditioner the next vector of Arnoldi's process instead, as flexible GMRES does. That costs a pass. */
+static int next_input(launch_context *l, const krylov_problem *p, int k)
+{
+    if (!k || !p->preconditioner.is_hard)
+        return V_R;
+    basis_combine(l, p->op.precision, W(k), (term[]){{V_R, TABLE_BASIS}, {W(k - 1), TABLE_BASIS + 1}}, 2, false);
+    return W(k);
+}
+
 /* Runs from one restart to the next. A slot that freezes on the way starts the next cycle afresh. */
 static void gcr_cycle(launch_context *l, const krylov_problem *p)
 {
@@ -30,7 +40,7 @@ static void gcr_cycle(launch_context *l, const krylov_problem *p)
     l->gate = GATE_ITERATE;
     for (int k = 0; k < p->length; k++) {
         if (p->preconditioner.apply)
-            p->preconditioner.apply(l, p, Z(k), V_R);
+            p->preconditioner.apply(l, p, Z(k), next_input(l, p, k));
         else
             basis_combine(l, precision, Z(k), (term[]){{V_R, UNIT_COEFFICIENT}}, 1, false);
         krylov_apply(l, p, W(k), Z(k), (fusion){0});

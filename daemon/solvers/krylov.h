@@ -17,9 +17,10 @@ typedef struct {
     uint64_t forms;  /* It applies these forms of the operator besides K, as the operator's binder knows them. */
     int64_t passes;  /* One application takes about as long as so many passes over a vector. */
     int64_t sharers; /* A batch needs so many slots to spread the cost of reading its own arrays. */
+    int64_t is_hard; /* The solve has converged slowly, and so takes slower steps that are more robust. */
     /* These are all that its launches depend on, so solves that differ in them run apart. Two that are equal on one
      * rank must be equal on every rank. */
-    uint64_t parameters[72];
+    uint64_t parameters[64];
 } approximate_inverse;
 
 /* Everything that the launches depend on. Solves whose problems are equal as bytes can share a batch. */

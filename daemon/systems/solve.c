@@ -393,6 +393,23 @@ static solve_progress start_pass(solve *s, int pass)
     return reduce(s);
 }
 
+/* Makes the next approach one that takes less memory, if there is such a one. */
+static bool economise(solve *s)
+{
+    approach *next = &s->next_approach;
+    if (next->solver != QUARKD_MULTIGRID || s->approach.solver != QUARKD_MULTIGRID)
+        return false;
+    if (!next->length && next->preconditioner.is_hard) {
+        next->length = method_of(next->solver)->default_length;
+        return true;
+    }
+    if (!ASK(s->preconditioner, is_sole_holder, false))
+        return false;
+    ASK(s->preconditioner, release, (void)0);
+    *next = (approach){QUARKD_CG, s->approach.precision};
+    return true;
+}
+
 static solve_progress restage(solve *s)
 {
     s->state = RESTAGING;
@@ -404,7 +421,7 @@ static solve_progress restage(solve *s)
     if (status && is_optional)
         ASK(s->preconditioner, release, (void)0);
     else if (status == QUARKD_NO_MEMORY)
-        return SOLVE_NEEDS_MEMORY;
+        return economise(s) ? SOLVE_MOVED : SOLVE_NEEDS_MEMORY;
     else if (status)
         s->error = s->shortage;
     else

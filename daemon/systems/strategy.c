@@ -1,5 +1,8 @@
 #include "systems/strategy.h"
 
+/* A cycle needs a few steps for each mode that the preconditioner gets wrong. */
+enum { HARD_LENGTH = 12 };
+
 const krylov_method *method_of(quarkd_solver solver)
 {
     static const krylov_method *const methods[] = {[QUARKD_CG] = &cg_method,
@@ -61,10 +64,11 @@ bool next_approach(approach *a, krylov_end end)
 krylov_problem problem_for(const geometry *g, const linear_system *s, int pass, approach a)
 {
     const krylov_method *m = method_of(a.solver);
+    const int usual_length = a.preconditioner.is_hard ? HARD_LENGTH : m->default_length;
     return (krylov_problem){m,
                             !m->max_length ? 0
                             : a.length     ? a.length
-                                           : m->default_length,
+                                           : usual_length,
                             operator_for(g, s, pass, m->hermitian, a.precision),
                             m->flexible ? a.preconditioner : (approximate_inverse){0}};
 }

@@ -96,12 +96,12 @@ class Systems(MultigridCase):
             self.assertLessEqual(cycles[0], min(24, 1.5 * cycles[1]))
         self.assertGreater(self.cycles(light, gauge, solver="bicgstab", slice_rule="off"), 5 * cycles[0])
 
-    def test_slow_cycles_get_more_steps_on_the_coarse_level(self):
+    def test_slow_cycles_go_on_with_more_robust_ones(self):
         """They take 67 cycles without."""
         (gauge,) = self.session.generate((8, 8, 8, 8), 6.0, therm=20)
         action = quarkd.Action("twisted-clover", kappa=0.142, csw=1.769, mu=0.001, boundary=(1, 1, 1, 1))
         shape = {"multigrid_vectors": 8, "multigrid_aggregate": 2, "multigrid_levels": 3, "slice_rule": "off"}
-        self.assertLessEqual(self.cycles(action, gauge, **shape), 57)
+        self.assertLessEqual(self.cycles(action, gauge, **shape), 48)
 
     def test_four_levels_take_few_cycles(self):
         gauge = self.session.upload(naive.random_su3(self.rng, (32, 4, 4, 8, 4), 0.35))

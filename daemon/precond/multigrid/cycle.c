@@ -4,8 +4,6 @@
 
 enum { COARSE_DEGREE = 4, LARGE_LEVEL_SITES = 1 << 14 };
 
-_Static_assert(4 << MAX_EFFORT <= MAX_COARSE_STEPS, "a slot has room for the steps");
-
 /* The spectrum of a symmetric Schur complement lies about 1, and reaches from 0 to about 2. On a coarse level it ends
  * sooner, so steps there have the weight 1. */
 static const float relaxation = 0.8F;
@@ -33,19 +31,19 @@ static void eliminate(coarse_context *c, int parity, plain_offset out, plain_off
     invert(c, parity, out, t);
 }
 
-static void precondition(coarse_context *c, plain_offset z)
+static void precondition(coarse_context *c, plain_offset z, plain_offset in)
 {
     const level_room *r = &c->room;
     coarse_context below;
     coarse_context_below(&below, c);
-    coarse_run(c, (coarse_step){EVEN, r->temporary[0], NO_PLAIN_VECTOR, r->residual, SITE_TERM, 1});
+    coarse_run(c, (coarse_step){EVEN, r->temporary[0], NO_PLAIN_VECTOR, in, SITE_TERM, 1});
     to_blocked(c, r->temporary[0], EVEN);
     restrict_to_source(&below, r->temporary[1], EVEN);
     solve_coarse_level(&below);
     prolong_solution(&below, r->temporary[1], EVEN);
     from_blocked(c, z, EVEN);
     for (int step = 0; step < COARSE_DEGREE; step++)
-        coarse_schur(c, z, z, 0, 1, 1);
+        coarse_schur(c, z, z, 0, in, 1);
 }
 
 static plain_terms even_terms(const coarse_context *c, plain_offset first, int count)
@@ -60,7 +58,20 @@ static int count_steps(const coarse_context *c)
     const aggregation *by = &c->hierarchy->levels[c->level + 1].by;
     const size_t sites = count_sites(by->fine) / count_sites(by->coarse);
     const bool is_large = count_sites(c->lattice.global) > LARGE_LEVEL_SITES;
-    return (is_large || sites > 48 ? 4 : sites > 24 ? 3 : 2) << c->effort;
+    return is_large || c->is_hard || sites > 48 ? 4 : sites > 24 ? 3 : 2;
+}
+
+/* Gives the part of w that is orthogonal to the residual, as flexible GMRES does. With the residual itself, a step that
+ * gained nothing would be repeated. */
+static void find_next_input(coarse_context *c, plain_offset input, plain_offset w)
+{
+    const level_room *r = &c->room;
+    const plain_terms residual = even_terms(c, r->residual, 1);
+    const plain_offset norm = r->coefficients + 1, along = r->coefficients + 2;
+    project_vector(c, r->residual, residual, (plain_scalar_args){norm, NO_PLAIN_VECTOR});
+    project_vector(c, w, residual, (plain_scalar_args){along, norm});
+    combine_vectors(c, input, 0, 1, even_terms(c, w, 1), NO_PLAIN_VECTOR);
+    combine_vectors(c, input, 1, -1, residual, along);
 }
 
 static void gcr(coarse_context *c, bool preconditioned)
@@ -72,10 +83,10 @@ static void gcr(coarse_context *c, bool preconditioned)
         const plain_offset z = r->directions + (size_t)k * length, w = r->products + (size_t)k * length;
         const plain_offset norm = r->norms + (size_t)k;
         if (preconditioned)
-            precondition(c, z);
+            precondition(c, z, k ? w : r->residual);
         else
             combine_vectors(c, z, 0, 1, even_terms(c, r->residual, 1), NO_PLAIN_VECTOR);
-        coarse_schur(c, w, z, 1, 0, -1);
+        coarse_schur(c, w, z, 1, NO_PLAIN_VECTOR, -1);
         if (k) {
             project_vector(c, w, even_terms(c, r->products, k), (plain_scalar_args){r->coefficients, r->norms});
             combine_vectors(c, w, 1, -1, even_terms(c, r->products, k), r->coefficients);
@@ -84,8 +95,11 @@ static void gcr(coarse_context *c, bool preconditioned)
         project_vector(c, w, even_terms(c, w, 1), (plain_scalar_args){norm, NO_PLAIN_VECTOR});
         project_vector(c, r->residual, even_terms(c, w, 1), (plain_scalar_args){r->coefficients, norm});
         combine_vectors(c, r->solution, k > 0, 1, even_terms(c, z, 1), r->coefficients);
-        if (k + 1 < steps)
-            combine_vectors(c, r->residual, 1, -1, even_terms(c, w, 1), r->coefficients);
+        if (k + 1 == steps)
+            break;
+        if (preconditioned)
+            find_next_input(c, w + length, w);
+        combine_vectors(c, r->residual, 1, -1, even_terms(c, w, 1), r->coefficients);
     }
 }
 

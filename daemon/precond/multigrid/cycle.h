@@ -5,8 +5,6 @@
 #include "precond/multigrid/levels.h"
 #include "systems/dirac_operator.h"
 
-enum { MAX_EFFORT = 2 };
-
 /* Solves a level roughly, from its `source` to its `solution`. Unless it is dense, that takes a few steps of GCR with
  * the help of the level below, or MAX_COARSE_STEPS without. */
 void solve_coarse_level(coarse_context *);

@@ -95,7 +95,7 @@ static void queue_probing(const inversion *s, launch_context l, int end)
         const plain_array_args columns = {c.room.solution, size,
                                           .array = (float *)s->scratch + 2 * size * (size_t)first};
         launch_over_items(&l, KERNEL_plain_unit, &unit, size * (size_t)l.width);
-        coarse_schur(&c, columns.vector, unit.vector, 1, 0, -1);
+        coarse_schur(&c, columns.vector, unit.vector, 1, NO_PLAIN_VECTOR, -1);
         launch_over_items(&l, KERNEL_plain_keep, &columns, size * (size_t)l.width);
     }
 }

@@ -12,7 +12,7 @@ void coarse_context_init(coarse_context *c, const launch_context *fine, const hi
 {
     const aggregation *by = &h->levels[level].by;
     const geometry g = level == h->dense ? geometry_unsplit(by->held) : geometry_coarsened(fine->lattice, by->held);
-    *c = (coarse_context){*fine, g, h, inverses, level, 0, by, room_of_level(h, level)};
+    *c = (coarse_context){*fine, g, h, inverses, level, false, by, room_of_level(h, level)};
     c->context.lattice = &c->lattice;
     c->context.parity = EVEN;
     c->context.model = NULL; /* The tuner's slots have no plain vectors. */
@@ -211,13 +211,13 @@ void coarse_run(coarse_context *c, coarse_step s)
                       tile_items(tiles * (size_t)a.parts, c->context.width * flavours));
 }
 
-void coarse_schur(coarse_context *c, plain_offset out, plain_offset in, float kept, float added, float scale)
+void coarse_schur(coarse_context *c, plain_offset out, plain_offset in, float kept, plain_offset added, float scale)
 {
     const plain_offset *t = c->room.temporary, none = NO_PLAIN_VECTOR;
     coarse_run(c, (coarse_step){ODD, t[0], in, none, SITE_INVERSE, 1});
     coarse_run(c, (coarse_step){ODD, t[1], none, t[0], SITE_INVERSE, 1});
     coarse_run(c, (coarse_step){EVEN, t[0], t[1], none, SITE_INVERSE, 1});
-    coarse_run(c, (coarse_step){EVEN, out, none, t[0], SITE_INVERSE, scale, {kept, added}, {in, c->room.residual}});
+    coarse_run(c, (coarse_step){EVEN, out, none, t[0], SITE_INVERSE, scale, {kept, added != none}, {in, added}});
 }
 
 void apply_dense_inverse(coarse_context *c)

@@ -9,7 +9,7 @@ typedef struct {
     const hierarchy *hierarchy;
     const coarse_inverses *inverses;
     int level;
-    int effort;            /* It doubles the steps on this level so many times. */
+    bool is_hard;          /* as in approximate_inverse */
     const aggregation *by; /* of the level above */
     level_room room;
 } coarse_context;
@@ -77,9 +77,9 @@ typedef struct {
 
 void coarse_run(coarse_context *, coarse_step);
 
-/* out = kept in + added residual + scale (1 - S) in, on the even sites. S = 1 - X^-1 Y X^-1 Y is the symmetric Schur
- * complement. It uses the temporaries. */
-void coarse_schur(coarse_context *, plain_offset out, plain_offset in, float kept, float added, float scale);
+/* out = kept in + added + scale (1 - S) in, on the even sites. S = 1 - X^-1 Y X^-1 Y is the symmetric Schur
+ * complement, and `added` may be NO_PLAIN_VECTOR. It uses the temporaries. */
+void coarse_schur(coarse_context *, plain_offset out, plain_offset in, float kept, plain_offset added, float scale);
 
 /* solution = S^-1 residual, by the dense inverse. */
 void apply_dense_inverse(coarse_context *);

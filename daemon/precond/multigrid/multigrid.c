@@ -10,9 +10,9 @@
 /* A cycle takes about so many passes over a vector. Two tiles of slots spread the cost of the coarse levels well. */
 enum { CYCLE_PASSES = 120, SHARERS = 2 * TILE_VECTORS };
 
-/* A solve whose squared residual falls by less than this in each cycle goes on with more effort on the coarse levels.
- * The usual cause is a mode of the operator that is almost zero. */
-static const double slowest_fall = 0.2;
+/* A solve whose squared residual falls by less than the first in each cycle goes on as a hard one. The usual cause is a
+ * mode that is almost zero. Beyond the second, CG would be as fast. */
+static const double slow_fall = 0.2, hopeless_fall = 0.97;
 
 /* Solves are grouped by these bytes. The addresses alone would not do: one rank may get back the memory of an evicted
  * part where another does not, and the ranks would then group differently. */
@@ -20,7 +20,6 @@ typedef struct {
     uint64_t ids[MULTIGRID_PARTS];
     hierarchy hierarchy;
     coarse_inverses inverses[2]; /* for M and for M^+ */
-    int64_t effort;
 } cycle_parameters;
 
 _Static_assert(sizeof(cycle_parameters) <= sizeof(((approximate_inverse *)0)->parameters), "there is room for them");
@@ -41,7 +40,7 @@ static void apply(launch_context *l, const krylov_problem *p, int z, int r)
     const dirac_matrices *m = matrices_of(&p->op);
     coarse_context coarse;
     coarse_context_init(&coarse, l, &c->hierarchy, &c->inverses[m->iterated.dagger], 0);
-    coarse.effort = (int)c->effort;
+    coarse.is_hard = p->preconditioner.is_hard;
     run_cycle(l, &m->kind, m->iterated, &coarse, z, r);
 }
 
@@ -63,23 +62,16 @@ static quarkd_solver choose_solver(preconditioner *p, solve_fields *fields)
     return QUARKD_MULTIGRID;
 }
 
-static bool can_try_harder(const preconditioner *p)
-{
-    const cycle_parameters *c = (const cycle_parameters *)p->inverse.parameters;
-    return c->hierarchy.count > 1 && c->effort < MAX_EFFORT;
-}
-
 static void enter(const preconditioner *p, slot *s)
 {
-    s->krylov.slowest = can_try_harder(p) ? slowest_fall : 0;
+    s->krylov.slowest = p->inverse.is_hard ? hopeless_fall : slow_fall;
 }
 
 static bool end_stage(preconditioner *p, slot_report *r, int done, int left)
 {
-    if (r->end != END_PLATEAU || left <= 0 || !can_try_harder(p))
-        return false;
-    ((cycle_parameters *)p->inverse.parameters)->effort++;
-    return true;
+    const bool goes_on = r->end == END_PLATEAU && left > 0 && p->inverse.apply && !p->inverse.is_hard;
+    p->inverse.is_hard |= goes_on;
+    return goes_on;
 }
 
 static void end_building(multigrid *m)
