@@ -30,8 +30,8 @@ class MultigridCase(Case):
         now = self.session.status()
         return tuple(now[name] - self.before[name] for name in ("hierarchies_built", "coarse_inversions"))
 
-    def cycles(self, action, gauge=None, count=1, system=None, **options):
-        """Checks each answer with the operator, and gives the most iterations."""
+    def cycles(self, action, gauge=None, count=1, system=None, summary=max, **options):
+        """Checks each answer with the operator, and sums up the iterations."""
         gauge, system = gauge or self.gauge, system or {}
         flavours = [] if action.epsilon is None else [2]
         sources = [naive.gaussian(self.rng, *flavours, *gauge.dims[::-1], 4, 3) for _ in range(count)]
@@ -43,7 +43,7 @@ class MultigridCase(Case):
         for b, future in zip(sources, futures, strict=True):
             residual = gauge.apply(action, future.result(), **system) - b
             self.assertLessEqual(np.linalg.norm(residual), 1.001e-10 * np.linalg.norm(b))
-        return max(future.report.iterations for future in futures)
+        return summary([future.report.iterations for future in futures])
 
 
 class Systems(MultigridCase):
@@ -243,7 +243,7 @@ class Keeping(MultigridCase):
 
 
 class Automatic(MultigridCase):
-    """A GPU takes many more solves of so small a lattice before a set-up pays."""
+    """A GPU takes many more solves of so small a lattice before a set-up pays, and ends the first before those come."""
 
     dims = (6, 6, 4, 8)
     LIGHT = quarkd.Action("twisted-clover", kappa=0.147, csw=1.769, mu=0.001, boundary=(1, 1, 1, 1))
@@ -252,7 +252,8 @@ class Automatic(MultigridCase):
         Case.setUp(self)
         (gauge,) = self.session.generate(self.dims, 5.5, therm=20)
         self.links, self.before = gauge.links(), self.session.status()
-        self.gauge, self.many = gauge, 300 if self.before["backend"] == "cuda" else 6
+        self.gauge = gauge
+        self.many, self.typical = (300, np.median) if self.before["backend"] == "cuda" else (6, max)
         self.addCleanup(gauge.close)
 
     def iterations(self, gauge=None, **options):
@@ -265,7 +266,7 @@ class Automatic(MultigridCase):
         before = [self.gauge.solve(self.LIGHT, b, slice_rule="off", **options) for options in spared]
         self.assertEqual(self.built(), (0, 0))
         alone = self.iterations()
-        self.assertLess(self.iterations(count=self.many), alone / 2)
+        self.assertLess(self.iterations(count=self.many, summary=self.typical), alone / 2)
         self.assertLessEqual(self.iterations(), 20)
         self.assertEqual(self.built(), (1, 1))
         for options, x in zip(spared, before, strict=True):
@@ -276,7 +277,7 @@ class Automatic(MultigridCase):
         self.assertEqual((report.solver, report.deflated), ("cg", 8))
 
     def test_the_first_solves_on_a_field_change_over_too(self):
-        self.assertLess(self.iterations(count=self.many), self.iterations(solver="cg") / 2)
+        self.assertLess(self.iterations(count=self.many, summary=self.typical), self.iterations(solver="cg") / 2)
         self.assertEqual(self.built(), (1, 1))
 
     def test_normal_solves_one_at_a_time_add_up_to_a_set_up(self):
@@ -294,7 +295,7 @@ class Automatic(MultigridCase):
 
     @unittest.skipIf(GRID, "it has its own daemons")
     def test_deterministic_mode_and_a_lack_of_memory_stay_with_krylov(self):
-        for flags, variables in ((), {"QUDA_DETERMINISTIC_REDUCE": "1"}), (("--device-memory", "12"), {}):
+        for flags, variables in ((), {"QUDA_DETERMINISTIC_REDUCE": "1"}), (("--device-memory", "6"), {}):
             with self.own_daemon(*flags, **variables) as (_, session):
                 self.assertGreater(self.iterations(session.upload(self.links), count=self.many), 100)
                 self.assertEqual(session.status()["hierarchies_built"], 0)
