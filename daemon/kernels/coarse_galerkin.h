@@ -42,7 +42,7 @@ INLINE tile coarse_terms(const frame *f, const galerkin_args *a, worker w, const
                          int chirality, int first, int rows)
 {
     const aggregation *by = &a->by;
-    const size_t n = 2 * (size_t)by->rows, column = (size_t)(chirality * by->rows);
+    const size_t n = 2 * (size_t)by->rows, column = (size_t)chirality * (size_t)by->rows;
     int inside = 1 << SITE_MATRIX;
     UNROLL
     for (int face = 0; face < FACES; face++)

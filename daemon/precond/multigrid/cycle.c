@@ -31,6 +31,7 @@ static void eliminate(coarse_context *c, int parity, plain_offset out, plain_off
     invert(c, parity, out, t);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): each level calls the next */
 static void precondition(coarse_context *c, plain_offset z, plain_offset in)
 {
     const level_room *r = &c->room;
@@ -116,6 +117,7 @@ void solve_coarse_level(coarse_context *c)
         gcr(c, is_ready && c->level + 1 < h->count);
     eliminate(c, ODD, r->solution, r->solution);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 /* ---- The fine level ---- */
 

@@ -151,11 +151,11 @@ size_t inverses_lay_out(const hierarchy *h, const comms *c, coarse_inverses *inv
     return used;
 }
 
-level_room room_of_level(const hierarchy *h, int level)
+static level_room room_from(plain_offset start, const hierarchy *h, int level)
 {
     const size_t whole = coarse_length(&h->levels[level].by), half = whole / 2;
     const size_t steps = level && level == h->dense ? 0 : MAX_COARSE_STEPS;
-    level_room r = {level + 1 < h->count ? room_of_level(h, level + 1).end : 0};
+    level_room r = {start};
     r.solution = r.source + whole;
     r.temporary[0] = r.solution + whole;
     r.temporary[1] = r.temporary[0] + whole;
@@ -165,5 +165,13 @@ level_room room_of_level(const hierarchy *h, int level)
     r.directions = r.coefficients + MAX_COARSE_STEPS;
     r.products = r.directions + steps * half;
     r.end = r.products + steps * half;
+    return r;
+}
+
+level_room room_of_level(const hierarchy *h, int level)
+{
+    level_room r = {0};
+    for (int i = h->count - 1; i >= level; i--)
+        r = room_from(r.end, h, i);
     return r;
 }
