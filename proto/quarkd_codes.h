@@ -116,7 +116,8 @@ typedef enum {
     QUARKD_CORNER_WALL_SOURCE = 2,
     QUARKD_Z2_NOISE = 3 /* "z2" */,
     QUARKD_Z4_NOISE = 4 /* "z4" */,
-    QUARKD_SEQUENTIAL_SOURCE = 5 /* "" */
+    QUARKD_SEQUENTIAL_SOURCE = 5 /* "" */,
+    QUARKD_NORMAL_NOISE = 6 /* "normal" */
 } quarkd_source_kind;
 
 typedef enum { QUARKD_GAUSSIAN = 0, QUARKD_WALL_SINK = 1 } quarkd_smearing_kind;

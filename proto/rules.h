@@ -20,5 +20,10 @@ quarkd_status check_transform(const link_transform *, quarkd_error *);
 const char *transform_name(quarkd_transform_kind);
 double transform_default(quarkd_transform_kind, int parameter);
 
+static inline bool is_noise(quarkd_source_kind kind)
+{
+    return kind == QUARKD_Z2_NOISE || kind == QUARKD_Z4_NOISE || kind == QUARKD_NORMAL_NOISE;
+}
+
 /* `stride` is 0 for the default of spinors with so many spins. */
 quarkd_status check_gaussian(double width, int steps, int stride, int spins, quarkd_error *);

@@ -224,12 +224,15 @@ typedef struct {
     /* A twisted action's angle gives its hadrons in the physical basis. It is from 0 to pi, and NAN is maximal twist.
      */
     double twist_angle;
+
+    /* One twisted flavour has mu plus this on its odd sites. */
+    double hasenbusch_twist;
 } quarkd_action;
 
 #define QUARKD_ACTION_INIT                                                                                          \
     {                                                                                                               \
         sizeof(quarkd_action), QUARKD_WILSON, 0, 0, NAN, NAN, 1, {1, 1, 1, -1}, 1, 0, NULL, NULL, NAN, 0, false, 0, \
-            NAN, NAN, NAN, false, NAN                                                                               \
+            NAN, NAN, NAN, false, NAN, 0                                                                            \
     }
 
 /* Refuses an action that lacks a coupling, as the daemon would. It needs no daemon. */

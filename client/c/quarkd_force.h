@@ -80,7 +80,7 @@ quarkd_status quarkd_gauge_action_value(const quarkd_gauge *, const quarkd_gauge
 quarkd_status quarkd_gauge_force(const quarkd_gauge *, const quarkd_gauge_action *, double step, quarkd_momentum *,
                                  quarkd_force_report *, quarkd_error *);
 
-/* sum_i weights[i] phi_i^+ (M^+ M + shift_i)^-1 phi_i on the even sites, for staggered, asqtad or HISQ quarks. */
+/* sum_i weights[i] phi_i^+ (M^+ M + shift_i)^-1 phi_i. For staggered, asqtad or HISQ quarks it is on the even sites. */
 typedef struct {
     size_t size;
     int count;                       /* up to 60 */
@@ -89,14 +89,32 @@ typedef struct {
     const double *naik_epsilons; /* NULL, or what each term adds to the action's; 8 different ones unless complete */
     double filter;               /* on the eigenvalues of V^+ V in HISQ's projection; 0 switches it off */
     bool complete;               /* the odd sites hold (M - 2m) x already, as in MILC */
+
+    /* The rest is for the Wilson family, which may have a count of 0. */
+    double determinants[2]; /* It adds -determinants[p] ln |det A| on the even sites and on the odd ones. */
+    quarkd_sites sites;     /* These choose M, as in quarkd_options. */
+    quarkd_schur schur;
+    quarkd_spinor *const
+        *left; /* NULL, or what stands for M x in dS = -2 weight Re (M x)^+ dM x where it is not NULL */
 } quarkd_fermion_terms;
 
-#define QUARKD_FERMION_TERMS_INIT                                      \
-    {                                                                  \
-        sizeof(quarkd_fermion_terms), 0, NULL, NULL, NULL, 5e-5, false \
+#define QUARKD_FERMION_TERMS_INIT                                                                                   \
+    {                                                                                                               \
+        sizeof(quarkd_fermion_terms), 0, NULL, NULL, NULL, 5e-5, false, {0, 0}, QUARKD_ALL_SITES, QUARKD_SYMMETRIC, \
+            NULL                                                                                                    \
     }
 
 quarkd_status quarkd_fermion_force(const quarkd_gauge *, const quarkd_action *, const quarkd_fermion_terms *,
                                    double step, quarkd_momentum *, quarkd_force_report *, quarkd_error *);
+
+/* Gives ln |det A| for the site term of the Wilson family, on the even sites and on the odd ones. */
+quarkd_status quarkd_site_determinant(const quarkd_gauge *, const quarkd_action *, double logarithms[2],
+                                      quarkd_error *);
+
+/* The chain rule through stout smearing, with the parameters of a quarkd_transform. `smeared` holds the force on the
+ * links that it makes of this field. */
+quarkd_status quarkd_stout_force(const quarkd_gauge *, double rho, int steps, bool spatial,
+                                 const quarkd_momentum *smeared, double step, quarkd_momentum *, quarkd_force_report *,
+                                 quarkd_error *);
 
 #endif

@@ -68,6 +68,10 @@ static void read_quark_terms(options *o, quark_terms *q)
         complain(&o->error, QUARKD_INVALID, "give one of --weights for each of --shifts");
     q->terms.count = shifts ? shifts : 1;
     q->weights[0] = weights ? q->weights[0] : 1;
+    if (quarkd_action_spins(&q->action) > 1) {
+        q->terms.sites = q->options.sites;
+        q->terms.schur = q->options.schur;
+    }
     q->terms.weights = q->weights;
     q->terms.solutions = q->solutions;
     q->terms.filter = option_real(o, "filter", q->terms.filter);

@@ -50,7 +50,9 @@
 #include "kernels/reorder.h"
 #include "kernels/slot_table.h"
 #include "kernels/sources.h"
+#include "kernels/stout_force.h"
 #include "kernels/time_slices.h"
+#include "kernels/wilson_force.h"
 #define BUILT_KERNELS(X) IN_ANY_PRECISION(X) KERNELS_OF_ARRAYS(X) KERNELS_IN_DOUBLE(X)
 #endif
 

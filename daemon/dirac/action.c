@@ -32,6 +32,7 @@ quarkd_status action_check(const action_parameters *p, quarkd_error *err)
                      {"csw_t", GIVEN_CSW, &p->csw_t, 1},
                      {"anisotropy", GIVEN_ANISOTROPY, &p->anisotropy, 1},
                      {"mu", GIVEN_MU, &p->mu, 1},
+                     {"Hasenbusch twist", GIVEN_HASENBUSCH, &p->hasenbusch_twist, 1},
                      {"doublet or epsilon", GIVEN_DOUBLET, &p->epsilon, 1},
                      {"Ls", GIVEN_LS},
                      {"kappa normalisation", GIVEN_NORMALISATION},

@@ -40,18 +40,31 @@ enum {
     GIVEN_M5 = 1 << 9,
     GIVEN_B5 = 1 << 10,
     GIVEN_C5 = 1 << 11,
-    GIVEN_NORMALISATION = 1 << 12
+    GIVEN_NORMALISATION = 1 << 12,
+    GIVEN_HASENBUSCH = 1 << 13
 };
 
 typedef struct {
     quarkd_action_kind kind;
     unsigned given; /* those that differ from their defaults */
     double mass, csw, csw_t, anisotropy, u0, naik_epsilon, mu, epsilon, m5, b5, c5;
+    double hasenbusch_twist; /* added to mu on the odd sites */
     int ls;
     bool doublet;
     double paths[PATH_CLASSES], first_paths[PATH_CLASSES];
     int flips; /* bit mu is set for an antiperiodic boundary */
 } action_parameters;
+
+static inline double twist_on(const action_parameters *p, int parity)
+{
+    return p->mu + (parity == ODD ? p->hasenbusch_twist : 0);
+}
+
+/* The inverse of a twisted site term divides by T^2 plus this. */
+static inline double squared_twist_on(const action_parameters *p, int parity)
+{
+    return twist_on(p, parity) * twist_on(p, parity) - p->epsilon * p->epsilon;
+}
 
 /* All that the launches of an operator depend on. Operators of one kind share launches, whatever their gauge fields
  * and couplings, because kernels find those in the slot. */

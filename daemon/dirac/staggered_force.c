@@ -40,9 +40,6 @@ static bool is_first_with_its_epsilon(const staggered_force_request *r, int term
 
 quarkd_status staggered_force_check(const staggered_force_request *r, quarkd_error *err)
 {
-    if (vector_shape(&r->action).spins != 1)
-        return fail(err, QUARKD_INVALID, "there is no force for %s quarks, only for staggered, asqtad and hisq",
-                    action_of(r->action.kind)->name);
     if (!(r->filter >= 0 && r->filter <= 1))
         return fail(err, QUARKD_INVALID, "the force filter is %g; it must be from 0 to 1", r->filter);
     int epsilons = 0;

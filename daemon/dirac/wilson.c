@@ -26,18 +26,21 @@ static quarkd_status check(const action_parameters *p, quarkd_error *err)
 {
     if (p->epsilon != 0 && !p->doublet)
         return fail(err, QUARKD_INVALID, "epsilon couples the two flavours of a doublet; ask for one");
+    if (p->hasenbusch_twist != 0 && p->doublet)
+        return fail(err, QUARKD_INVALID, "the Hasenbusch twist is for one flavour, and not for a doublet");
     return QUARKD_OK;
 }
 
 static double norm_bound(const action_parameters *p)
 {
     return fabs(diagonal_of(p)) + 1 + 3 / p->anisotropy + 1.5 * (fabs(p->csw) + fabs(p->csw_t)) + fabs(p->mu) +
-           fabs(p->epsilon);
+           fabs(p->hasenbusch_twist) + fabs(p->epsilon);
 }
 
 static double gap(const action_parameters *p)
 {
-    return fmax(0, fabs(p->mu) - fabs(p->epsilon));
+    const double even = twist_on(p, EVEN), odd = twist_on(p, ODD);
+    return even * odd > 0 ? fmax(0, fmin(fabs(even), fabs(odd)) - fabs(p->epsilon)) : 0;
 }
 
 static void hop_bytes(const operator_kind *kind, int fields, double *shared, double *each)
@@ -83,18 +86,22 @@ static quarkd_status bind(dirac_operator *op, gauge_field *u, const action_param
 {
     operator_kind *kind = &op->kind;
     derived **held = op->holds.held[fields];
-    const double diagonal = diagonal_of(p), twist = p->mu * p->mu - p->epsilon * p->epsilon;
-    TRY(bind_diagonal(is_twisted(kind) ? diagonal * diagonal + twist : diagonal, p->mass, has_clover(kind) ? 0 : forms,
-                      s, err));
+    const double diagonal = diagonal_of(p);
+    clover_parameters clover = {diagonal, p->csw, p->csw_t, is_twisted(kind)};
+    for (int parity = EVEN; parity <= ODD; parity++) {
+        clover.twist[parity] = squared_twist_on(p, parity);
+        TRY(bind_diagonal(is_twisted(kind) ? diagonal * diagonal + clover.twist[parity] : diagonal, p->mass,
+                          has_clover(kind) ? 0 : forms, s, err));
+        s->mu[parity] = twist_on(p, parity);
+        s->twisted_inverse[parity] = s->inverse_diagonal;
+    }
     s->diagonal = diagonal;
-    s->mu = p->mu;
     s->epsilon = p->epsilon;
     TRY(bind_wilson_links(op, u, p, fields, s, err));
     kind->variant[fields] = has_clover(kind) ? CLOVER_STORED : CLOVER_NONE;
     if (!has_clover(kind))
         return QUARKD_OK;
 
-    const clover_parameters clover = {diagonal, p->csw, p->csw_t, is_twisted(kind), twist};
     if (is_twisted(kind) || forms & (FORM_BIT(FORM_FULL) | FORM_BIT(FORM_SCHUR))) {
         TRY(clover_term_get(u, clover, false, kind->precision[fields], &held[HELD_TERM], err));
         s->fields[fields].site_term = held[HELD_TERM]->memory.data;
@@ -126,7 +133,7 @@ static void run_step(launch_context *l, const operator_kind *kind, int fields, c
     WILSON_GHOSTS, .iteration_passes = 28, .diagonal = diagonal_of, .check = check, .bind = bind, \
                    .norm_bound = norm_bound, .gap = gap, .hop_bytes = hop_bytes, .run_step = run_step, EVEN_ODD_FORMS
 
-enum { PLAIN = GIVEN_ANISOTROPY | GIVEN_NORMALISATION, TWISTED = PLAIN | GIVEN_MU | GIVEN_DOUBLET };
+enum { PLAIN = GIVEN_ANISOTROPY | GIVEN_NORMALISATION, TWISTED = PLAIN | GIVEN_MU | GIVEN_DOUBLET | GIVEN_HASENBUSCH };
 
 const action wilson_action = {"wilson",          PLAIN,        QUARKD_BICGSTAB, .site_term_is_number = true,
                               .hop_flops = 1320, WILSON_FAMILY};

@@ -18,7 +18,7 @@ static quarkd_status compute(gauge_field *u, const derived_key *key, const deriv
                             key->parameter[1],
                             key->parameter[2],
                             key->parameter[3],
-                            key->parameter[4]};
+                            {key->parameter[4], key->parameter[5]}};
         launch k = launch_of(&s.context, kernel, key->precision, &args);
         k.frame.sums = kernel == KERNEL_clover_invert ? 3 : 0;
         launch_queue(&s.context, &k);
@@ -43,7 +43,8 @@ quarkd_status clover_term_get(gauge_field *u, clover_parameters p, bool inverse,
     if (inverse) {
         chain[length] = chain[0];
         chain[length].parameter[3] = p.twisted;
-        chain[length].parameter[4] = p.twist;
+        chain[length].parameter[4] = p.twist[EVEN];
+        chain[length].parameter[5] = p.twist[ODD];
         chain[length++].kind = DERIVED_CLOVER_INVERSE;
     }
     if (precision != PRECISION_DOUBLE) {

@@ -4,8 +4,8 @@
 
 typedef struct {
     double diagonal, csw, csw_t;
-    bool twisted; /* the inverse is then that of T^2 + twist */
-    double twist;
+    bool twisted;    /* the inverse is then that of T^2 + twist */
+    double twist[2]; /* for each parity */
 } clover_parameters;
 
 /* A lower precision is rounded from the double one, which is cached too. */

@@ -195,7 +195,8 @@ typedef struct ALIGNED(16) {
     int flips;             /* bit mu is set for an antiperiodic boundary */
     double spatial_weight; /* 1 / anisotropy */
     double diagonal, inverse_diagonal, shift;
-    double mu, epsilon;
+    double mu[2], twisted_inverse[2]; /* for each parity; the second is 1 / (diagonal^2 + mu^2 - epsilon^2) */
+    double epsilon;
     fifth_dimension fifth;
     double (*table)[2];        /* coefficients, for a solver that keeps a basis */
     double *partials;          /* [thread block][MAX_SUMS] */

@@ -317,7 +317,7 @@ typedef struct {
     const void *in;
     void *out;
     double diagonal, csw, csw_t;
-    double squared, twist; /* clover_invert: if the first is not 0, it inverts T^2 + twist */
+    double squared, twist[2]; /* clover_invert: if the first is not 0, it inverts T^2 + twist on each parity */
 } clover_args;
 
 typedef struct {

@@ -72,9 +72,10 @@ INLINE void c_swap(cplx *x, cplx *y)
 }
 
 /* Gauss-Jordan elimination in place, with pivoting because a block need not be positive. Returns false, and leaves
- * the block undefined, if a pivot is below 1e-13 of the block's norm. */
-INLINE bool block_invert(clover_block *b)
+ * the block undefined, if a pivot is below 1e-13 of the block's norm. It also gives ln |det|. */
+INLINE bool block_invert(clover_block *b, double *logarithm)
 {
+    *logarithm = 0;
     double norm2 = 0;
     for (int n = 0; n < 36; n++)
         norm2 += c_norm2(b->e[n / 6][n % 6]);
@@ -89,6 +90,7 @@ INLINE bool block_invert(clover_block *b)
             c_swap(&b->e[k][j], &b->e[pivot[k]][j]);
         if (!(c_norm2(b->e[k][k]) > 1e-26 * norm2))
             return false;
+        *logarithm += log(c_norm2(b->e[k][k])) / 2;
         cplx inverse = c_inverse(b->e[k][k]);
         b->e[k][k] = c_make(1, 0);
         for (int j = 0; j < 6; j++)
@@ -151,9 +153,10 @@ KERNEL(clover_invert, clover_args)
         block_unpack(&b, cells + chirality * BLOCK_CELLS);
         if (a->squared != 0) {
             sums[2] += !is_safely_positive(b);
-            b = squared_plus(b, a->twist);
+            b = squared_plus(b, at.parity ? a->twist[ODD] : a->twist[EVEN]);
         }
-        regular &= block_invert(&b);
+        double logarithm;
+        regular &= block_invert(&b, &logarithm);
         block_pack(cells + chirality * BLOCK_CELLS, &b);
     }
     values_store(a->out, cells, CLOVER_CELLS, at.entry);

@@ -33,7 +33,7 @@ typedef struct {
     unsigned char mask, power[4];
 } spin_matrix;
 
-typedef enum { FILL_ONES, FILL_Z2, FILL_Z4, FILL_FROM } source_filling;
+typedef enum { FILL_ONES, FILL_Z2, FILL_Z4, FILL_NORMAL, FILL_FROM } source_filling;
 
 typedef struct {
     double *out;

@@ -42,7 +42,7 @@ INLINE bool adds_x_last(const frame *f)
 COLUMN_KERNEL(doublet_hop, hop_args)
 {
     const operator_fields *fields = &s->fields[a->fields];
-    const real mu = (real)((a->dagger != at.slice ? -1 : 1) * s->mu), epsilon = (real)s->epsilon;
+    const real mu = (real)((a->dagger != at.slice ? -1 : 1) * s->mu[at.parity]), epsilon = (real)s->epsilon;
     if (phase == COLUMN_FILL)
         column_store(c, at.slice, column_input(f, a, s, at, a->sign));
     if (phase != COLUMN_FINISH)

@@ -3,10 +3,16 @@
 #include "plane_waves.h"
 #include "random.h"
 
-/* Two bits for each component, whatever the dilution, so that the pieces add up to one vector. */
+/* Each component has its own bits, whatever the dilution, so that the pieces add up to one vector. */
 INLINE cplx noise_at(const geometry *g, const source_args *a, site at, int component)
 {
     const unsigned long long number = global_number(g, at);
+    if (a->filling == FILL_NORMAL) {
+        random_stream r = {a->key, number, a->hit, (word)(1 + 12 * at.slice + component)};
+        double radius, angle;
+        random_pair(&r, &radius, &angle);
+        return c_scale(sqrt(-log(radius)), c_make(cos(TWO_PI * angle), sin(TWO_PI * angle)));
+    }
     word bits[4] = {(word)number, (word)(number >> 32), a->hit, 0};
     philox(bits, a->key);
     return c_rotate(c_make(1, 0), (int)(bits[0] >> 2 * component) & (a->filling == FILL_Z2 ? 2 : 3));

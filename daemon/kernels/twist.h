@@ -64,7 +64,7 @@ INLINE spinor twisted_solve(const void *field, unsigned entry, real mu, spinor v
 LARGE spinor stored_inverse(const frame *f, const slot *s, const operator_fields *fields, site at, spinor v)
 {
     return OPTION(OPTION_CLOVER) ? clover_multiply(fields->site_inverse, clover_entry(f, at), v)
-                                 : spinor_scale((real)s->inverse_diagonal, v);
+                                 : spinor_scale((real)s->twisted_inverse[at.parity], v);
 }
 
 /* (T + i mu g5)^-1 v */

@@ -147,7 +147,7 @@ KERNEL(wilson_hop, hop_args)
     /* If A is a number, its inverse goes into the other factors. */
     const bool is_number = !OPTION(OPTION_CLOVER) && !OPTION(OPTION_TWISTED);
     const real scalar_inverse = is_number && inverse != INVERT_NOTHING ? (real)s->inverse_diagonal : 1;
-    const real mu = a->dagger ? -(real)s->mu : (real)s->mu;
+    const real mu = (real)(a->dagger ? -s->mu[at.parity] : s->mu[at.parity]);
 
     spinor w = hop_if_any(f, s, fields->links, at, a->sign * scalar_inverse);
     if (inverse == INVERT_ALL)

@@ -8,7 +8,7 @@ quarkd_status source_check(const source_request *r, const int dims[4], quarkd_er
 {
     const spinor_shape shape = r->columns.shape;
     const bool sequential = r->kind == QUARKD_SEQUENTIAL_SOURCE;
-    if ((unsigned)r->kind > QUARKD_SEQUENTIAL_SOURCE || (unsigned)r->sites > QUARKD_ODD_SITES)
+    if ((unsigned)r->kind > QUARKD_NORMAL_NOISE || (unsigned)r->sites > QUARKD_ODD_SITES)
         return fail(err, QUARKD_INVALID, "the source's kind or sites are not ones that this daemon knows");
     TRY(check_point(dims, r->site, 0, 0, err));
     if (r->time_step && dims[3] % r->time_step)
@@ -36,8 +36,10 @@ typedef struct {
 
 static source_args describe(const geometry *g, const source_request *r, int column)
 {
-    static const source_filling fillings[] = {
-        [QUARKD_Z2_NOISE] = FILL_Z2, [QUARKD_Z4_NOISE] = FILL_Z4, [QUARKD_SEQUENTIAL_SOURCE] = FILL_FROM};
+    static const source_filling fillings[] = {[QUARKD_Z2_NOISE] = FILL_Z2,
+                                              [QUARKD_Z4_NOISE] = FILL_Z4,
+                                              [QUARKD_NORMAL_NOISE] = FILL_NORMAL,
+                                              [QUARKD_SEQUENTIAL_SOURCE] = FILL_FROM};
     const bool sequential = r->kind == QUARKD_SEQUENTIAL_SOURCE;
     const int colours = r->all_colours ? 1 : 3;
     source_args a = {.filling = fillings[r->kind],

@@ -4,7 +4,7 @@
 
 static bool claims(const decoder *d)
 {
-    return !d->message->force->action;
+    return !d->message->force->action && !d->message->force->stout;
 }
 
 static quarkd_status decode(decoder *d)

@@ -1,12 +1,13 @@
 /* Makes point, wall, noise and sequential sources. */
 #include "measure/sources.h"
 #include "ops/common/columns.h"
+#include "rules.h"
 
 static quarkd_status decode(decoder *d)
 {
     const Qd__MakeSources *m = d->message->make_sources;
     source_request *r = d->job->request;
-    const bool noise = m->kind == QUARKD_Z2_NOISE || m->kind == QUARKD_Z4_NOISE;
+    const bool noise = is_noise(as_int(m->kind));
     *r = (source_request){.kind = as_int(m->kind),
                           .time_step = as_int(m->time_step),
                           .slice = as_int(m->slice),

@@ -8,7 +8,7 @@ import unittest.mock
 
 import naive
 import numpy as np
-from support import GRID, ROOT, WILSON, Case, Daemon
+from support import GRID, ROOT, Case, Daemon
 
 import quarkd
 from quarkd import Action, GaugeAction
@@ -198,8 +198,8 @@ class Forces(Case):
         with self.refused("needs unitary links"):
             stretched = self.session.upload(1.01 * self.links)
             self.p.add_fermion_force(stretched, Action("asqtad", mass=0.3), [self.noise(3)], [1], 1)
-        with self.refused("no force for wilson"):
-            self.p.add_fermion_force(self.gauge, WILSON, [self.noise(4, 3)], [1], 1)
+        with self.refused("no force for domain-wall"):
+            self.p.add_fermion_force(self.gauge, Action("domain-wall", mass=0.1, ls=2, m5=1.8), [], [], 1)
         with self.refused("up to 8 different"):
             self.p.add_fermion_force(self.gauge, hisq, [x] * 9, [1] * 9, 1, naik_epsilons=range(9))
         with self.refused("lattice"):

@@ -45,19 +45,26 @@ static quarkd_status encode_loops(const quarkd_gauge_action *given, loops_messag
     return QUARKD_OK;
 }
 
+/* Runs a force without a momentum, and gives so many of its values. */
+static quarkd_status evaluate(const quarkd_gauge *u, Qd__Force m, double *values, size_t count, quarkd_error *err)
+{
+    job_reply *done;
+    TRY(check_gauge(u, err));
+    m.gauge = u->field.handle;
+    TRY(job_run(u->field.link, &JOB(force, FORCE, &m), &done, err));
+    for (size_t i = 0; i < count; i++)
+        values[i] = i < done->result->n_values ? done->result->values[i] : NAN;
+    job_reply_free(done);
+    return QUARKD_OK;
+}
+
 quarkd_status quarkd_gauge_action_value(const quarkd_gauge *u, const quarkd_gauge_action *action, double *value,
                                         quarkd_error *err)
 {
     MUST_NOT_BE_NULL(u && action && value, err);
     loops_message m;
-    job_reply *done;
-    TRY(check_gauge(u, err));
     TRY(encode_loops(action, &m, err));
-    m.message.gauge = u->field.handle;
-    TRY(job_run(u->field.link, &JOB(force, FORCE, &m.message), &done, err));
-    *value = done->result->n_values ? done->result->values[0] : NAN;
-    job_reply_free(done);
-    return QUARKD_OK;
+    return evaluate(u, m.message, value, 1, err);
 }
 
 static quarkd_status add_force(const quarkd_gauge *u, Qd__Force m, double step, quarkd_momentum *p,
@@ -100,19 +107,22 @@ quarkd_status quarkd_fermion_force(const quarkd_gauge *u, const quarkd_action *a
     action_message encoded;
     TRY(take_struct(&t, given, AS_RELEASED(quarkd_fermion_terms, complete), err));
     TRY(encode_action(action, &encoded, err));
-    if (t.count < 1 || t.count > MAX_FORCE_TERMS)
-        return fail(err, QUARKD_INVALID, "a fermion force has 1 to %d terms, not %d", MAX_FORCE_TERMS, t.count);
-    MUST_NOT_BE_NULL(t.solutions && t.weights, err);
-    operand_message operands[MAX_FORCE_TERMS] = {0};
+    if (t.count < 0 || t.count > MAX_FORCE_TERMS)
+        return fail(err, QUARKD_INVALID, "a fermion force has up to %d terms, not %d", MAX_FORCE_TERMS, t.count);
+    MUST_NOT_BE_NULL(!t.count || (t.solutions && t.weights), err);
+    operand_message operands[MAX_FORCE_TERMS][2] = {0};
     Qd__ForceTerm terms[MAX_FORCE_TERMS], *list[MAX_FORCE_TERMS];
     quarkd_status status = QUARKD_OK;
     routing_lock(s);
     for (int i = 0; i < t.count && !status; i++) {
-        *(list[i] = &terms[i]) =
-            (Qd__ForceTerm){PROTOBUF_C_MESSAGE_INIT(&qd__force_term__descriptor), &operands[i].operand, t.weights[i],
-                            t.naik_epsilons ? t.naik_epsilons[i] : 0};
-        if (!(status = check_spinor(t.solutions[i], s, u->field.dims, encoded.shape, "solution", err)))
-            status = encode_spinor(t.solutions[i], u->field.link, false, &operands[i], err);
+        quarkd_spinor *const given_spinors[] = {t.solutions[i], t.left ? t.left[i] : NULL};
+        *(list[i] = &terms[i]) = (Qd__ForceTerm){
+            PROTOBUF_C_MESSAGE_INIT(&qd__force_term__descriptor), &operands[i][0].operand, t.weights[i],
+            t.naik_epsilons ? t.naik_epsilons[i] : 0, given_spinors[1] ? &operands[i][1].operand : NULL};
+        for (int k = 0; k < (given_spinors[1] ? 2 : 1) && !status; k++)
+            if (!(status = check_spinor(given_spinors[k], s, u->field.dims, encoded.shape,
+                                        k ? "left vector" : "solution", err)))
+                status = encode_spinor(given_spinors[k], u->field.link, false, &operands[i][k], err);
     }
     routing_unlock(s);
     const Qd__Force m = {PROTOBUF_C_MESSAGE_INIT(&qd__force__descriptor),
@@ -120,10 +130,40 @@ quarkd_status quarkd_fermion_force(const quarkd_gauge *u, const quarkd_action *a
                          (size_t)t.count,
                          list,
                          t.filter,
-                         t.complete};
+                         t.complete,
+                         t.sites,
+                         t.schur,
+                         t.determinants[0],
+                         t.determinants[1]};
     if (!status)
         status = add_force(u, m, step, p, report, err);
-    for (int i = 0; i < t.count; i++)
-        quarkd_spinor_destroy(operands[i].copy);
+    for (int i = 0; i < 2 * t.count; i++)
+        quarkd_spinor_destroy(operands[i / 2][i % 2].copy);
     return status;
+}
+
+quarkd_status quarkd_site_determinant(const quarkd_gauge *u, const quarkd_action *action, double logarithms[2],
+                                      quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(u && action && logarithms, err);
+    action_message encoded;
+    TRY(encode_action(action, &encoded, err));
+    if (encoded.shape.spins == 1 || encoded.message.ls)
+        return fail(err, QUARKD_INVALID, "only the Wilson family has the determinant of a site term");
+    return evaluate(u, (Qd__Force){PROTOBUF_C_MESSAGE_INIT(&qd__force__descriptor), .action = &encoded.message},
+                    logarithms, 2, err);
+}
+
+quarkd_status quarkd_stout_force(const quarkd_gauge *u, double rho, int steps, bool spatial,
+                                 const quarkd_momentum *smeared, double step, quarkd_momentum *p,
+                                 quarkd_force_report *report, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(u && smeared && p, err);
+    if (steps < 1)
+        return fail(err, QUARKD_INVALID, "the force of stout links has at least one step, not %d", steps);
+    TRY(check_momentum(smeared, u, err));
+    Qd__StoutForce stout = {PROTOBUF_C_MESSAGE_INIT(&qd__stout_force__descriptor), INPUT(smeared->field.handle), rho,
+                            (uint32_t)steps, spatial};
+    return add_force(u, (Qd__Force){PROTOBUF_C_MESSAGE_INIT(&qd__force__descriptor), .stout = &stout}, step, p, report,
+                     err);
 }

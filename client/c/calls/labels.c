@@ -42,7 +42,8 @@ spinor_label label_of_source(const quarkd_source *s, const spinor_label *from, u
                                                         : SPREAD_NOISE;
     if (l.spread >= SPREAD_NOISE)
         l.noise = (s->seed ^ noise_checksum) +
-                  0x9e3779b97f4a7c15 * (4ULL * s->hit + 2 * s->linked_spins + (s->kind == QUARKD_Z4_NOISE));
+                  0x9e3779b97f4a7c15 * (4ULL * s->hit + 2 * s->linked_spins + (s->kind == QUARKD_Z4_NOISE)) +
+                  (s->kind == QUARKD_NORMAL_NOISE);
     return l;
 }
 

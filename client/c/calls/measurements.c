@@ -91,8 +91,7 @@ quarkd_status quarkd_make_sources(const quarkd_gauge *u, const quarkd_source *gi
 {
     quarkd_source how = QUARKD_SOURCE_INIT;
     TRY(take_struct(&how, given, AS_RELEASED(quarkd_source, gamma), err));
-    const bool noise = how.kind == QUARKD_Z2_NOISE || how.kind == QUARKD_Z4_NOISE,
-               sequential = how.kind == QUARKD_SEQUENTIAL_SOURCE;
+    const bool noise = is_noise(how.kind), sequential = how.kind == QUARKD_SEQUENTIAL_SOURCE;
     MUST_NOT_BE_NULL(given && out && (u || !noise) && (from || !sequential), err);
     columns c = {noise ? u : NULL, count, {[IN] = sequential ? from : NULL, [OUT] = out}};
     TRY(check_columns(&c, err));

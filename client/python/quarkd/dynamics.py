@@ -99,12 +99,27 @@ class Momentum(Handle):
         *,
         naik_epsilons: Sequence[float] | None = None,
         filter: float = 5e-5,
+        sites: _structs.SitesName = "all",
+        schur: _structs.SchurName = "symmetric",
+        left: Sequence[ArrayLike | Spinor | None] | None = None,
+        determinants: tuple[float, float] = (0, 0),
     ) -> ForceReport:
-        """Of sum_i weights[i] phi^+ (M^+ M + shift_i)^-1 phi on the even sites, from those solutions."""
-        spinors = [as_spinor(x, self._session, self.dims, action.spins, action.slices) for x in solutions]
-        epsilons = [0.0] * len(spinors) if naik_epsilons is None else naik_epsilons
-        if not len(spinors) == len(weights) == len(epsilons):
-            raise Invalid("give one weight, and one Naik epsilon if any, for each solution")
+        """Of sum_i weights[i] phi^+ (M^+ M + shift_i)^-1 phi, from those solutions.
+
+        For staggered quarks it is on the even sites. The last four keywords are for the Wilson family.
+        """
+        epsilons = [0.0] * len(solutions) if naik_epsilons is None else naik_epsilons
+        given = [None] * len(solutions) if left is None else left
+        if not len(solutions) == len(weights) == len(epsilons) == len(given):
+            raise Invalid("give one weight, and one Naik epsilon and left vector if any, for each solution")
+        if len(determinants) != 2:
+            raise Invalid("the determinants have two weights, for the even sites and the odd ones")
+        shape = self._session, self.dims, action.spins, action.slices
+        spinors = [as_spinor(x, *shape) for x in solutions]
+        others = {i: as_spinor(y, *shape) for i, y in enumerate(given) if y is not None}
+        lefts = (ctypes.c_void_p * len(spinors))()
+        for i, pointer in zip(others, pointers(others.values()), strict=True):
+            lefts[i] = pointer
         numbers = ctypes.c_double * len(spinors)
         terms = _structs.FermionTerms(
             count=len(spinors),
@@ -112,6 +127,16 @@ class Momentum(Handle):
             weights=numbers(*weights),
             naik_epsilons=numbers(*epsilons),
             filter=filter,
+            determinants=tuple(determinants),
+            sites=choice("sites", sites, _structs.SITES_CODES),
+            schur=choice("schur", schur, _structs.SCHUR_CODES),
+            left=lefts,
         )
-        with self._holding(spinors):
+        with self._holding([*spinors, *others.values()]):
             return self._add("fermion_force", step, gauge, action._struct(), terms)
+
+    def add_stout_force(
+        self, gauge: Handle, smeared_force: "Momentum", step: float, rho: float, steps: int, spatial: bool = False
+    ) -> ForceReport:
+        """`smeared_force` holds a force on the links of gauge.stout(rho, steps, spatial)."""
+        return self._add("stout_force", step, gauge, float(rho), steps, spatial, smeared_force)

@@ -70,6 +70,12 @@ class Gauge(Handle):
         self._call("gauge_action_value", self, action._struct(), ctypes.byref(value))
         return value.value
 
+    def site_determinant(self, action: Action) -> tuple[float, float]:
+        """Gives ln |det A| for the site term of the Wilson family, on the even sites and on the odd ones."""
+        logarithms = (ctypes.c_double * 2)()
+        self._call("site_determinant", self, action._struct(), logarithms)
+        return logarithms[0], logarithms[1]
+
     def keep(self) -> None:
         """Keeps a copy in this process of a field that the daemon has made, so that it outlives the daemon."""
         self._call("gauge_keep", self)
@@ -248,6 +254,13 @@ class Gauge(Handle):
         future = Future(self._session, [x._like(resident=False)])
         with self._submit("apply_submit", action, options_struct(options), future, x, *future.solutions):
             return future.result()
+
+    def apply_into(self, out: Spinor, action: Action, spinor: Spinor, **options: Unpack[SolveOptions]) -> None:
+        """With resident spinors, no field leaves the daemon."""
+        out._check_idle()
+        future = Future(self._session, [out], True)
+        with self._submit("apply_submit", action, options_struct(options), future, spinor, out):
+            future.wait()
 
     def sources(self, action: Action, source: Source) -> Propagator:
         """On the device, in the shape that the action's propagator takes."""

@@ -23,6 +23,7 @@ class Action:
     """A Dirac operator. It needs either a mass or a kappa, and each of csw, mu, ls, m5, b5 and c5 that it has.
 
     An `epsilon` makes a twisted doublet. `twist_angle` is in radians, and by default that of maximal twist.
+    `hasenbusch_twist` is added to mu on the odd sites.
     """
 
     name: ActionKindName
@@ -44,6 +45,7 @@ class Action:
     c5: float | None = None
     kappa_normalised: bool = False
     twist_angle: float | None = None
+    hasenbusch_twist: float = 0
 
     def __post_init__(self) -> None:
         if (self.mass is None) == (self.kappa is None) or self.kappa == 0:
@@ -51,7 +53,7 @@ class Action:
         call("action_check", self._struct())
 
     def _struct(self) -> _structs.Action:
-        plain = ("anisotropy", "u0", "naik_epsilon", "ls", "kappa_normalised")
+        plain = ("anisotropy", "u0", "naik_epsilon", "ls", "kappa_normalised", "hasenbusch_twist")
         optional = {name: getattr(self, name) for name in ("csw", "csw_t", "mu", "m5", "b5", "c5", "twist_angle")}
         return _structs.Action(
             kind=choice("the action", self.name, _structs.ACTION_KIND_CODES),
@@ -108,7 +110,7 @@ class Source:
 
     def _struct(self) -> _structs.Source:
         kind = choice("the source", self.name, _structs.SOURCE_KIND_CODES)
-        everywhere = self.site is None and kind in (_structs.Z2_NOISE, _structs.Z4_NOISE)
+        everywhere = self.site is None and kind in (_structs.Z2_NOISE, _structs.Z4_NOISE, _structs.NORMAL_NOISE)
         plain = ("all_spins", "all_colours", "seed", "hit", "slice", "linked_spins")
         return _structs.Source(
             kind=kind,

@@ -3,6 +3,12 @@
 #include "gauge/momentum.h"
 #include "ops/common/operation.h"
 
+static inline bool is_of_wilson_family(const Qd__Action *a)
+{
+    return a->kind == QUARKD_WILSON || a->kind == QUARKD_CLOVER || a->kind == QUARKD_TWISTED_MASS ||
+           a->kind == QUARKD_TWISTED_CLOVER;
+}
+
 static inline quarkd_status decode_force_gauge(decoder *d)
 {
     TRY(decode_gauge(d, d->message->force->gauge));

@@ -19,6 +19,7 @@ quarkd_status decode_action(decoder *d, const Qd__Action *m, action_parameters *
                              .naik_epsilon = m->naik_epsilon,
                              .mu = m->mu,
                              .epsilon = m->epsilon,
+                             .hasenbusch_twist = m->hasenbusch_twist,
                              .m5 = m->m5,
                              .b5 = m->b5 == 0 ? 1 : m->b5,
                              .c5 = m->c5,
@@ -32,8 +33,9 @@ quarkd_status decode_action(decoder *d, const Qd__Action *m, action_parameters *
     p->given = (p->csw != 0 || p->csw_t != 0) * GIVEN_CSW | (p->anisotropy != 1) * GIVEN_ANISOTROPY |
                (p->u0 != 1) * GIVEN_U0 | (p->naik_epsilon != 0) * GIVEN_NAIK_EPSILON | (m->n_paths > 0) * GIVEN_PATHS |
                (m->n_first_paths > 0) * GIVEN_FIRST_PATHS | (p->mu != 0) * GIVEN_MU |
-               (p->doublet || p->epsilon != 0) * GIVEN_DOUBLET | (p->ls != 0) * GIVEN_LS | (p->m5 != 0) * GIVEN_M5 |
-               (p->b5 != 1) * GIVEN_B5 | (p->c5 != 0) * GIVEN_C5 | m->kappa_normalised * GIVEN_NORMALISATION;
+               (p->hasenbusch_twist != 0) * GIVEN_HASENBUSCH | (p->doublet || p->epsilon != 0) * GIVEN_DOUBLET |
+               (p->ls != 0) * GIVEN_LS | (p->m5 != 0) * GIVEN_M5 | (p->b5 != 1) * GIVEN_B5 | (p->c5 != 0) * GIVEN_C5 |
+               m->kappa_normalised * GIVEN_NORMALISATION;
     TRY(check_couplings(m, d->err));
     TRY(action_check(p, d->err));
     snprintf(d->job->summary.action, sizeof d->job->summary.action, "%s", action_of(p->kind)->name);

@@ -12,11 +12,11 @@ static content_hash key_of(const normal_operator *n, bool massless)
     const factor root = matrices_of(&n->op)->iterated;
     struct {
         int choices[8];
-        double couplings[11], paths[2][PATH_CLASSES];
+        double couplings[12], paths[2][PATH_CLASSES];
     } key = {{a->kind, a->ls, a->doublet, a->flips, root.form, root.dagger, n->op.parity,
               (int)(a->given & (GIVEN_PATHS | GIVEN_FIRST_PATHS))},
              {massless ? 0 : a->mass, a->csw, a->csw_t, a->anisotropy, a->u0, a->naik_epsilon, a->mu, a->epsilon, a->m5,
-              a->b5, a->c5}};
+              a->b5, a->c5, a->hasenbusch_twist}};
     memcpy(key.paths[0], a->paths, sizeof a->paths);
     memcpy(key.paths[1], a->first_paths, sizeof a->first_paths);
     const XXH128_hash_t hash = XXH3_128bits(&key, sizeof key);

@@ -26,7 +26,7 @@ action_parameters lightest_flavour(const multigrid_parts *p)
 {
     action_parameters a = p->action;
     a.mu = a.doublet ? fabs(fabs(a.mu) - fabs(a.epsilon)) : a.mu;
-    a.epsilon = a.doublet = 0;
+    a.hasenbusch_twist = a.epsilon = a.doublet = 0;
     return a;
 }
 
@@ -51,11 +51,13 @@ static content_hash hierarchy_key(const multigrid_parts *p, int band)
     return hash_numbers(numbers, sizeof numbers);
 }
 
+/* A low mode lies equally on both parities, so it feels the mean of their twists. */
 mass_term part_mass(const multigrid_parts *p, multigrid_part part)
 {
     const action_parameters *a = &p->action;
+    const double mu = (twist_on(a, EVEN) + twist_on(a, ODD)) / 2;
     return (mass_term){(float)(action_of(a->kind)->diagonal(a) - hierarchy_of(p).diagonal),
-                       (float)(part == ADJOINT_INVERSES ? -a->mu : a->mu) + 0.0F, (float)a->epsilon + 0.0F};
+                       (float)(part == ADJOINT_INVERSES ? -mu : mu) + 0.0F, (float)a->epsilon + 0.0F};
 }
 
 content_hash part_key(const multigrid_parts *p, multigrid_part part)

@@ -68,7 +68,7 @@ static uint64_t key_of(const gauge_field *u, const solve_request *r)
     const int *dims = u->lattice.global;
     const double numbers[] = {
         r->owner,   a->kind,    a->mass,
-        a->csw,     a->csw_t,   fabs(a->mu),
+        a->csw,     a->csw_t,   fabs(twist_on(a, EVEN) + twist_on(a, ODD)),
         a->epsilon, a->doublet, a->anisotropy,
         a->flips,   dims[0],    dims[1],
         dims[2],    dims[3],    r->system.matrix == QUARKD_NORMAL ? 1 + (r->system.sites == QUARKD_ALL_SITES) : 0};
