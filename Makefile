@@ -78,7 +78,7 @@ KERNEL_SOURCES := $(sort $(wildcard daemon/kernels/*.h)) daemon/cuda/entry.cuh
 LIBRARY_SOURCES := $(wildcard client/c/*/*.c)
 CLI_SOURCES := $(wildcard client/cli/*.c client/cli/batch/*.c client/cli/selftest/*.c)
 REFERENCE_SOURCES := $(wildcard client/cli/selftest/reference*.c)
-MILC_SOURCES := $(wildcard client/milc/*.c)
+QUDA_SOURCES := $(wildcard client/quda/*.c client/quda/*/*.c)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
 TEST_SOURCES := $(filter-out $(if $(filter 1,$(CUDA)),,tests/test_cuda%) $(if $(filter 1,$(MPI)),,tests/test_mpi%),$(wildcard tests/test_*.c))
 
@@ -95,7 +95,7 @@ GENERATED := $(addprefix $(BUILD)/generated/,quarkd.pb-c.h source_list.h operati
 GAUGE_READERS := milc milc_text lime nersc openqcd npy
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTO_OBJECTS)
 EXAMPLES := pion chroma $(if $(filter 1,$(MPI)),parallel)
-MILC_HOME := $(addprefix milc/,lib/libquda.so include/quda.h include/quda_milc_interface.h)
+QUDA_FILES := $(addprefix milc/,lib/libquda.so lib/cmake/QUDA/QUDAConfig.cmake $(patsubst client/quda/%,%,$(wildcard client/quda/include/*.h)))
 OPTIONAL := $(if $(filter 1,$(HDF5)),lib/quarkd/quarkctl-hdf5.so) $(if $(filter 1,$(FORTRAN)),bin/example-fortran)
 TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 
@@ -103,13 +103,13 @@ TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 
 .PHONY: all tests demo test check bench soak races fuzz fuzzers packages format lint clean help
 
-all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquarkd.a include/quarkd.f90 $(MILC_HOME) $(EXAMPLES:%=bin/example-%) $(OPTIONAL)) ## build the daemon, quarkctl and the libraries
+all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquarkd.a include/quarkd.f90 $(QUDA_FILES) $(EXAMPLES:%=bin/example-%) $(OPTIONAL)) ## build the daemon, quarkctl and the libraries
 	@echo "quarkd: built in $(BUILD)/ $(if $(filter 1,$(CUDA)),with the CUDA headers in $(CUDA_HOME),for the CPU only: no headers of CUDA 12 or later are in use)"
 	@echo "quarkd: $(if $(filter 1,$(MPI)),with the MPI of $(MPICC),without MPI: each daemon runs alone)"
 	@echo "quarkd: $(if $(filter 1,$(HDF5)),with,without) HDF5 output, and $(if $(filter 1,$(FORTRAN)),with,without) the Fortran module"
 	@$(if $(NNG_ARCHIVE),,echo "quarkd: without libnng.a, so a client that dies can harm the daemon: see docs/reliability.md")
 
-tests: all $(TESTS) $(addprefix $(BUILD)/tests/,faulty-quarkd milc-calls bind-near nvtx-recorder.so idle-driver.so soak) ## build the tests too
+tests: all $(TESTS) $(addprefix $(BUILD)/tests/,faulty-quarkd milc-calls tmlqcd-calls bind-near nvtx-recorder.so idle-driver.so soak) ## build the tests too
 
 demo: packages ## install what is missing, build, and compute a pion correlator on a new field
 	@$(MAKE) --no-print-directory all
@@ -147,9 +147,9 @@ packages: ## install the Debian or Ubuntu packages that are missing
 	@scripts/install-packages
 
 C_FILES = $(shell find proto daemon client tests examples -name '*.[ch]' -o -name '*.cuh')
-TIDY_FILES = $(wildcard proto/*.c) $(MAIN_SOURCES) daemon/cuda/absent.c daemon/comms/absent.c $(DAEMON_SOURCES) $(LIBRARY_SOURCES) $(CLI_SOURCES) $(MILC_SOURCES) \
+TIDY_FILES = $(wildcard proto/*.c) $(MAIN_SOURCES) daemon/cuda/absent.c daemon/comms/absent.c $(DAEMON_SOURCES) $(LIBRARY_SOURCES) $(CLI_SOURCES) $(QUDA_SOURCES) \
              $(SUPPORT_SOURCES) $(TEST_SOURCES) $(wildcard tests/*/*.c) $(EXAMPLES:%=examples/%.c) $(if $(filter 1,$(HDF5)),client/cli/hdf5/image.c)
-TIDY = clang-tidy --quiet $(1) -- $(COMMON) $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -Iclient/cli -Iclient/milc $(HDF5_FLAGS) \
+TIDY = clang-tidy --quiet $(1) -- $(COMMON) $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -Iclient/cli -Iclient/quda -Iclient/quda/include $(HDF5_FLAGS) \
        $(if $(filter-out 0,$(THOROUGH)),,-Xclang -analyzer-config -Xclang max-nodes=15000)
 
 format: ## lay the code out as `make lint` wants it
@@ -218,9 +218,9 @@ $(BUILD)/objects/daemon/%: FLAGS = $(DAEMON_FLAGS)
 $(BUILD)/objects/daemon/base/fatal.o: FLAGS += $(BACKTRACE_FLAGS)
 $(BUILD)/objects/client/c/%: FLAGS = $(LIBRARY_FLAGS) $(PLAIN_COMPLEX)
 $(BUILD)/objects/client/cli/%: FLAGS = -I$(BUILD)/include -Iclient/cli $(HDF5_FLAGS) $(PLAIN_COMPLEX)
-$(BUILD)/objects/client/milc/%: FLAGS = -I$(BUILD)/include $(MPI_FLAGS) $(PLAIN_COMPLEX)
+$(BUILD)/objects/client/quda/%: FLAGS = -I$(BUILD)/include -Iclient/quda -Iclient/quda/include -fopenmp $(MPI_FLAGS) $(PLAIN_COMPLEX)
 $(BUILD)/objects/examples/%: FLAGS = -I$(BUILD)/include $(MPI_FLAGS)
-$(BUILD)/objects/tests/%: FLAGS = $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -Iclient/cli -Iclient/milc $(PLAIN_COMPLEX)
+$(BUILD)/objects/tests/%: FLAGS = $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -Iclient/cli -Iclient/quda/include $(PLAIN_COMPLEX)
 $(BUILD)/objects/daemon/cuda/sources.o: $(KERNEL_SOURCES)
 
 $(BUILD)/objects/%.o: %.c $(BUILD)/flags | $(GENERATED)
@@ -258,13 +258,16 @@ $(BUILD)/lib/libquarkd.so: $(BUILD)/objects/libquarkd.o
 	@$(LINK).$(VERSION) -shared -Wl,-soname,libquarkd.so.0 $< $(LIBRARY_LIBS)
 	@ln -sf libquarkd.so.$(VERSION) $@.0; ln -sf libquarkd.so.0 $@
 
-# MILC links -lquda. A folder and a name of its own keep this one from standing in for QUDA in any other program.
-$(BUILD)/milc/lib/libquda.so: $(call objects,$(MILC_SOURCES)) $(LIBRARY_OBJECTS) client/milc/exports.map
+# A host links -lquda. A folder and a name of its own keep this one from standing in for QUDA in any other program.
+$(BUILD)/milc/lib/libquda.so: $(call objects,$(QUDA_SOURCES)) $(LIBRARY_OBJECTS) client/quda/exports.map
 	@mkdir -p $(@D)
-	@rm -f $@; $(LINK) -shared -Wl,-soname,libquarkd-milc.so.0,--version-script=client/milc/exports.map $(filter %.o,$^) $(LIBRARY_LIBS) $(MPI_LIBS)
+	@rm -f $@; $(LINK) -shared -Wl,-soname,libquarkd-milc.so.0,--version-script=client/quda/exports.map $(filter %.o,$^) -fopenmp $(LIBRARY_LIBS) $(MPI_LIBS)
 	@mv $@ $(@D)/libquarkd-milc.so.0; ln -s libquarkd-milc.so.0 $@
 
-$(BUILD)/milc/include/%.h: client/milc/%.h
+$(BUILD)/milc/include/%.h: client/quda/include/%.h
+	@install -D -m 644 $< $@
+
+$(BUILD)/milc/lib/cmake/QUDA/%: client/quda/%
 	@install -D -m 644 $< $@
 
 $(BUILD)/bin/quarkctl: $(call objects,$(CLI_SOURCES)) $(BUILD)/lib/libquarkd.a
@@ -299,7 +302,7 @@ $(BUILD)/tests/faulty-quarkd: $(call objects,$(MAIN_SOURCES) $(wildcard tests/fa
 	@mkdir -p $(@D)
 	@$(LINK) $^ -Wl,--wrap=cpu_backend_create,--wrap=cuda_backend_create,--wrap=nng_close $(MENDED_NNG) $(DAEMON_LIBS)
 
-$(BUILD)/tests/milc-calls: $(call objects,$(wildcard tests/milc/*.c)) $(BUILD)/objects/support.a $(BUILD)/milc/lib/libquda.so \
+$(BUILD)/tests/%-calls: $(call objects,tests/hosts/%_calls.c tests/hosts/host.c) $(BUILD)/objects/support.a $(BUILD)/milc/lib/libquda.so \
                           $(BUILD)/lib/libquarkd.a $(BUILD)/objects/daemon.a
 	@mkdir -p $(@D)
 	@$(LINK) $^ -Wl,-rpath,'$$ORIGIN/../milc/lib' -lcmocka $(LIBRARY_LIBS) $(DAEMON_LIBS)

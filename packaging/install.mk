@@ -15,6 +15,7 @@ install: all $(BUILD)/man/quarkd.1 $(BUILD)/man/quarkctl.1 ## install under PREF
 	@install -D -m 644 -t "$(ROOT)/lib/quarkd/python" $(BUILD)/lib/quarkd/python/_structs.py
 	@install -D -m 644 -t "$(ROOT)/lib/quarkd/milc/include" $(BUILD)/milc/include/*.h
 	@install -D -m 644 -t "$(ROOT)/lib/quarkd/milc/lib" $(BUILD)/milc/lib/libquarkd-milc.so.0
+	@install -D -m 644 -t "$(ROOT)/lib/quarkd/milc/lib/cmake/QUDA" $(BUILD)/milc/lib/cmake/QUDA/*
 	@ln -sf libquarkd-milc.so.0 "$(ROOT)/lib/quarkd/milc/lib/libquda.so"
 	@$(if $(filter 1,$(HDF5)),install -m 644 $(BUILD)/lib/quarkd/quarkctl-hdf5.so "$(ROOT)/lib/quarkd/")
 	@umask 022; printf '%s\n' 'prefix=$(subst $() ,\ ,$(PREFIX))' 'Name: quarkd' 'Description: The client of the quarkd daemon' \

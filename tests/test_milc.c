@@ -1,10 +1,8 @@
-/* The library for MILC, through jobs that call it as MILC does: see milc/calls.c. */
+/* The library for MILC, through jobs that call it as MILC does: see hosts/milc_calls.c. */
 #include "support/harness.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define PASSES(...) REQUIRE(shell(__VA_ARGS__) == 0, "%s%s", shell_output, shell_errors)
 
 static int start(void **state)
 {

@@ -74,9 +74,13 @@ class Install(unittest.TestCase):
 
         library = prefix / f"lib/libquarkd.so.{quarkd.__version__}"
         self.assertIn("[libquarkd.so.0]", run(f"readelf -d '{library}'", prefix))
-        for path, start in (library, "quarkd_"), (prefix / "lib/quarkd/milc/lib/libquda.so", "quda"):
+        self.assertTrue((prefix / "lib/quarkd/milc/lib/cmake/QUDA/QUDAConfig.cmake").exists())
+        for path, pattern in (
+            (library, "quarkd_"),
+            (prefix / "lib/quarkd/milc/lib/libquda.so", r"quda|[a-z]+Quda\w+Param$|\w+Quda$"),
+        ):
             names = run(f"nm -D --defined-only --format=just-symbols '{path}'", prefix).split()
-            self.assertTrue(len(names) > 20 and all(name.startswith(start) for name in names), names)
+            self.assertTrue(len(names) > 20 and all(re.match(pattern, name) for name in names), names)
 
         settings = prefix / "etc/quarkd/quarkd.yaml"
         settings.write_text("weight: 2\n")

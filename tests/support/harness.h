@@ -140,3 +140,6 @@ void check_solution(const problem *, const quarkd_action *, const quarkd_options
 
 /* Uploads a small field and solves on it. */
 void check_service(quarkd_session *);
+
+/* Runs a shell command that must succeed. */
+#define PASSES(...) REQUIRE(shell(__VA_ARGS__) == 0, "%s%s", shell_output, shell_errors)

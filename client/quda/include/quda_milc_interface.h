@@ -5,6 +5,7 @@
 #ifndef QUARKD_MILC_INTERFACE_H
 #define QUARKD_MILC_INTERFACE_H
 
+#include "quda_parameters.h"
 #include <stddef.h>
 
 #if defined(USE_EIG_GPU) || defined(MULTIGRID)
@@ -16,8 +17,6 @@ extern "C" {
 #endif
 
 /* ---- Set-up ---- */
-
-typedef enum { QUDA_SILENT, QUDA_SUMMARIZE, QUDA_VERBOSE, QUDA_DEBUG_VERBOSE } QudaVerbosity;
 
 typedef struct {
     const int *latsize, *machsize; /* sites and ranks in x, y, z and t; ranks are numbered with x fastest */
@@ -48,7 +47,6 @@ void qudaFreeManaged(void *);
  */
 
 typedef enum { QUDA_EVEN_PARITY, QUDA_ODD_PARITY } QudaParity;
-typedef enum { QUDA_CG_INVERTER, QUDA_BICGSTAB_INVERTER } QudaInverterType;
 
 typedef struct {
     int max_iter;

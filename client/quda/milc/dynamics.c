@@ -1,105 +1,40 @@
 /* Momenta, forces and updates. */
-#include "job.h"
+#include "milc.h"
 
 #include <stdlib.h>
 
-enum { PACKED_REALS = 10 };
-
-/* The momentum lasts for one call, unless MILC has made it resident. */
-static struct {
-    quarkd_momentum *own;
-    quarkd_token token;
-    bool resident;
-} momentum;
-
 static double force_filter = 5e-5;
 
-typedef struct {
-    int precision;
-    char *data; /* NULL for zeros */
-    size_t site_bytes;
-} host_momenta;
-
-static host_momenta packed_momenta(int precision, void *data)
+/* A site has its four directions in a row. They follow each other, unless `site_bytes` is given. */
+static host_momenta packed_momenta(int precision, char *data, size_t site_bytes)
 {
-    return (host_momenta){precision, data, real_bytes(precision) * 4 * PACKED_REALS};
+    const size_t bytes = PACKED_REALS * real_bytes(precision);
+    host_momenta h = {precision, .site_bytes = site_bytes ? site_bytes : 4 * bytes};
+    for (size_t mu = 0; mu < 4 && data; mu++)
+        h.directions[mu] = data + mu * bytes;
+    return h;
 }
 
 static host_momenta site_momenta(int precision, const QudaMILCSiteArg_t *arg)
 {
-    return arg->site ? (host_momenta){precision, (char *)arg->site + arg->mom_offset, arg->size}
-                     : packed_momenta(precision, arg->mom);
-}
-
-/* MILC keeps the three elements above the diagonal, the imaginary parts on it, and a spare number. */
-static void convert(const host_momenta *h, double *block, bool to_host)
-{
-    static const int above[9] = {2, 3, 4, 5, 10, 11, 1, 9, 17}, below[6] = {6, 7, 12, 13, 14, 15};
-    for (size_t link = 0; link < 4 * milc.site_count; link++, block += 18) {
-        char *host =
-            h->data + milc.sites[link / 4].place * h->site_bytes + link % 4 * PACKED_REALS * real_bytes(h->precision);
-        double packed[PACKED_REALS] = {0};
-        if (to_host) {
-            for (int i = 0; i < COUNT(above); i++)
-                packed[i] = block[above[i]];
-            write_reals(h->precision, packed, host, PACKED_REALS, 1);
-            continue;
-        }
-        read_reals(h->precision, host, packed, COUNT(above), 1);
-        for (int i = 0; i < COUNT(above); i++)
-            block[above[i]] = packed[i];
-        for (int i = 0; i < COUNT(below); i++)
-            block[below[i]] = i % 2 ? packed[i] : -packed[i];
-    }
-}
-
-void momenta_forget(void)
-{
-    quarkd_momentum_destroy(momentum.own);
-    momentum.own = NULL;
-    momentum.resident = false;
-}
-
-static quarkd_status open_momentum(const host_momenta *h)
-{
-    if (momentum.resident)
-        return QUARKD_OK;
-    momenta_forget();
-    TRY(ON_FIRST(quarkd_momentum_create(milc.session, milc.dims, &momentum.own, &milc.error)));
-    TRY(ON_FIRST(quarkd_momentum_token(momentum.own, &momentum.token, &milc.error)));
-    if (!h->data)
-        return QUARKD_OK;
-    double *block = allocate(milc.site_count * GAUGE_SITE_BYTES);
-    convert(h, block, false);
-    const quarkd_status status = write_blocks(&momentum.token, block);
-    free(block);
-    return status;
-}
-
-static quarkd_status deliver_momentum(const host_momenta *h)
-{
-    if (momentum.resident)
-        return QUARKD_OK;
-    double *block = allocate(milc.site_count * GAUGE_SITE_BYTES);
-    const quarkd_status status = read_blocks(&momentum.token, block);
-    if (!status)
-        convert(h, block, true);
-    free(block);
-    return status;
+    return arg->site ? packed_momenta(precision, (char *)arg->site + arg->mom_offset, arg->size)
+                     : packed_momenta(precision, arg->mom, 0);
 }
 
 void qudaMomLoad(int precision, QudaMILCSiteArg_t *arg)
 {
     const host_momenta h = site_momenta(precision, arg);
-    momenta_forget();
-    SERVE(precision, open_momentum(&h));
-    momentum.resident = true;
+    momentum_forget();
+    quarkd_momentum *p;
+    SERVE(precision, momentum_open(&h, &p));
+    momentum_keep();
 }
 
 static quarkd_status kinetic_energy(const host_momenta *h, double *energy)
 {
-    TRY(open_momentum(h));
-    return ON_FIRST(quarkd_momentum_energy(momentum.own, energy, &milc.error));
+    quarkd_momentum *p;
+    TRY(momentum_open(h, &p));
+    return ON_FIRST(quarkd_momentum_energy(p, energy, &job.error));
 }
 
 double qudaMomAction(int precision, QudaMILCSiteArg_t *arg)
@@ -108,7 +43,7 @@ double qudaMomAction(int precision, QudaMILCSiteArg_t *arg)
     double energy = 0;
     SERVE(precision, kinetic_energy(&h, &energy));
     ranks_broadcast(&energy, sizeof energy);
-    return energy - 16 * (double)count_sites(milc.dims);
+    return energy - 16 * (double)count_sites(job.dims);
 }
 
 /* ---- Forces ---- */
@@ -118,16 +53,17 @@ static quarkd_status add_gauge_force(const host_links *links, int count, const d
 {
     quarkd_loop loops[] = {{"+x+y-x-y"}, {"+x+x+y-x-x-y"}, {"+x+y+z-x-y-z"}};
     if (count < 1 || count > COUNT(loops))
-        return fail(&milc.error, QUARKD_INVALID,
+        return fail(&job.error, QUARKD_INVALID,
                     "the gauge action has %d kinds of loop, and 3 are known; turn off WANT_GF_GPU", count);
     for (int i = 0; i < count; i++)
         loops[i].coefficient = coefficients[i];
     const quarkd_gauge_action action = {sizeof action, QUARKD_OWN_LOOPS, 3, 1, 0, count, loops, true};
     quarkd_gauge *u;
     TRY(links_get(links, &u));
-    TRY(open_momentum(h));
-    TRY(ON_FIRST(quarkd_gauge_force(u, &action, eb3, momentum.own, NULL, &milc.error)));
-    return deliver_momentum(h);
+    quarkd_momentum *p;
+    TRY(momentum_open(h, &p));
+    TRY(ON_FIRST(quarkd_gauge_force(u, &action, eb3, p, NULL, &job.error)));
+    return momentum_deliver(h);
 }
 
 void qudaGaugeForcePhased(int precision, int count, double *coefficients, double eb3, QudaMILCSiteArg_t *arg,
@@ -159,7 +95,7 @@ static quarkd_status find_epsilon(const hisq_terms *t, int term, double *epsilon
     const double *correction = t->coefficients[term + t->naik_count];
     *epsilon = 8 * correction[0] / t->coefficients[term][0];
     if (!(fabs(correction[0] + 3 * correction[1]) <= 1e-5 * fabs(correction[0])))
-        return fail(&milc.error, QUARKD_INVALID, "this action's Naik correction is not HISQ's; turn off WANT_FF_GPU");
+        return fail(&job.error, QUARKD_INVALID, "this action's Naik correction is not HISQ's; turn off WANT_FF_GPU");
     return QUARKD_OK;
 }
 
@@ -170,19 +106,20 @@ static quarkd_status add_hisq_force(const host_links *links, const hisq_terms *t
     quarkd_fermion_terms part = {sizeof part, 0, solutions, weights, epsilons, force_filter, true};
     quarkd_gauge *u;
     if (t->naik_count < 0 || t->naik_count > t->count)
-        return fail(&milc.error, QUARKD_INVALID, "%d of %d terms have a Naik correction", t->naik_count, t->count);
+        return fail(&job.error, QUARKD_INVALID, "%d of %d terms have a Naik correction", t->naik_count, t->count);
     TRY(links_get(links, &u));
-    TRY(open_momentum(&(host_momenta){0}));
+    quarkd_momentum *p;
+    TRY(momentum_open(&(host_momenta){0}, &p));
     for (int term = 0; term < t->count; term++) {
         weights[part.count] = t->coefficients[term][0] / 2;
         TRY(find_epsilon(t, term, &epsilons[part.count]));
-        TRY(spinor_send(1, part.count, links->precision, t->x[term], QUARKD_ALL_SITES, &solutions[part.count]));
+        TRY(spinor_send(&(host_spinors){links->precision}, part.count, t->x[term], &solutions[part.count]));
         if (++part.count < MAX_FORCE_TERMS && term < t->count - 1)
             continue;
-        TRY(ON_FIRST(quarkd_fermion_force(u, &t->action, &part, t->step, momentum.own, NULL, &milc.error)));
+        TRY(ON_FIRST(quarkd_fermion_force(u, &t->action, &part, t->step, p, NULL, &job.error)));
         part.count = 0;
     }
-    return deliver_momentum(increment);
+    return momentum_deliver(increment);
 }
 
 void qudaHisqForce(int precision, int count, int naik_count, double step, double **coefficients, void **x,
@@ -190,7 +127,7 @@ void qudaHisqForce(int precision, int count, int naik_count, double step, double
                    const void *links, void *momenta)
 {
     const host_links u = plain_links(precision, links, true);
-    const host_momenta increment = packed_momenta(precision, momenta);
+    const host_momenta increment = packed_momenta(precision, momenta, 0);
     hisq_terms t = {count, naik_count, step, coefficients, x, QUARKD_ACTION_INIT};
     double paths[2][6];
     convert_paths(first_level, paths[0]);
@@ -207,8 +144,9 @@ static quarkd_status update(const host_links *links, double step, const host_mom
 {
     quarkd_gauge *u, *made = NULL;
     TRY(links_get(links, &u));
-    TRY(open_momentum(h));
-    TRY(ON_FIRST(quarkd_gauge_update(u, momentum.own, step, false, &made, &milc.error)));
+    quarkd_momentum *p;
+    TRY(momentum_open(h, &p));
+    TRY(ON_FIRST(quarkd_gauge_update(u, p, step, false, &made, &job.error)));
     return links_deliver(made, links);
 }
 
@@ -224,7 +162,7 @@ static quarkd_status reunitarise(const host_links *links)
     const quarkd_transform how = quarkd_transform_of(QUARKD_REUNITARISE);
     quarkd_gauge *u, *made = NULL;
     TRY(links_get(links, &u));
-    TRY(ON_FIRST(quarkd_gauge_transform(u, &how, NULL, &made, &milc.error)));
+    TRY(ON_FIRST(quarkd_gauge_transform(u, &how, NULL, &made, &job.error)));
     return links_deliver(made, links);
 }
 

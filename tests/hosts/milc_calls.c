@@ -422,11 +422,13 @@ int main(int argc, char **argv)
                                          cmocka_unit_test(restart_between_calls)};
     if (argc != 4)
         return 2;
-    host_start(&argc, &argv);
+    qudaSetMPICommHandle(host_start(&argc, &argv));
+    qudaInit((QudaInitArgs_t){getenv("VERBOSE") ? QUDA_VERBOSE : QUDA_SUMMARIZE, {dims, grid}});
     cmocka_set_test_filter(argv[3]);
     const int failures = strchr(argv[3], '*') ? cmocka_run_group_tests(usual, set_up, NULL)
                                               : cmocka_run_group_tests(watched, set_up, NULL);
     quarkd_disconnect(session);
+    qudaFinalize();
     host_stop();
     return failures != 0;
 }

@@ -1,5 +1,5 @@
 /* The plaquettes and the Polyakov loop, which every offloading build of MILC asks for. */
-#include "job.h"
+#include "milc.h"
 
 #include <complex.h>
 #include <stdlib.h>
@@ -12,9 +12,9 @@ static quarkd_status find_plaquettes(const host_links *links, double plaquettes[
     quarkd_gauge *u;
     double value = 0;
     TRY(links_get(links, &u));
-    TRY(ON_FIRST(quarkd_gauge_action_value(u, &action, &value, &milc.error)));
+    TRY(ON_FIRST(quarkd_gauge_action_value(u, &action, &value, &job.error)));
     plaquettes[0] = quarkd_gauge_plaquette(u);
-    plaquettes[1] = 1 - value / (3 * (double)count_sites(milc.dims));
+    plaquettes[1] = 1 - value / (3 * (double)count_sites(job.dims));
     plaquettes[2] = 2 * plaquettes[0] - plaquettes[1];
     ranks_broadcast(plaquettes, sizeof(double[3]));
     return QUARKD_OK;
@@ -41,23 +41,23 @@ static void multiply_by(matrix a, matrix b)
 static quarkd_status find_loop(const host_links *h, int direction, double loop[2])
 {
     if (direction != 3)
-        return fail(&milc.error, QUARKD_INVALID, "the Polyakov loop runs in time, not in direction %d", direction);
-    const size_t slice = milc.site_count / (size_t)milc.extent[3];
-    const bool last = milc.origin[3] + milc.extent[3] == milc.dims[3];
+        return fail(&job.error, QUARKD_INVALID, "the Polyakov loop runs in time, not in direction %d", direction);
+    const size_t slice = job.site_count / (size_t)job.extent[3];
+    const bool last = job.origin[3] + job.extent[3] == job.dims[3];
     matrix *links = (matrix *)links_block(h), *lines = allocate(slice * sizeof *lines);
     for (size_t i = 0; i < slice; i++)
         lines[i][0][0] = lines[i][1][1] = lines[i][2][2] = 1;
-    if (milc.origin[3])
-        ranks_receive((double *)lines, 18 * slice, milc.earlier_rank);
-    for (size_t first = 0; first < milc.site_count; first += slice)
+    if (job.origin[3])
+        ranks_receive((double *)lines, 18 * slice, job.earlier_rank);
+    for (size_t first = 0; first < job.site_count; first += slice)
         for (size_t i = 0; i < slice; i++)
             multiply_by(lines[i], links[4 * (first + i) + 3]);
     if (!last)
-        ranks_send((double *)lines, 18 * slice, milc.later_rank);
+        ranks_send((double *)lines, 18 * slice, job.later_rank);
     double complex sum = 0;
     for (size_t i = 0; i < slice && last; i++)
         sum += lines[i][0][0] + lines[i][1][1] + lines[i][2][2];
-    sum *= milc.dims[3] / (double)count_sites(milc.dims);
+    sum *= job.dims[3] / (double)count_sites(job.dims);
     memcpy(loop, &sum, sizeof sum);
     ranks_sum(loop, 2);
     free(lines);

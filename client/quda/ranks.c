@@ -1,4 +1,4 @@
-/* What the ranks of an MPI build of MILC tell each other. */
+/* What the ranks of an MPI build of the host tell each other. */
 #include "job.h"
 
 #include <stdio.h>
@@ -9,10 +9,10 @@
 #include <mpi.h>
 
 static MPI_Comm own;
-#define IN_PARALLEL(...)    \
-    do {                    \
-        if (milc.ranks > 1) \
-            __VA_ARGS__;    \
+#define IN_PARALLEL(...)   \
+    do {                   \
+        if (job.ranks > 1) \
+            __VA_ARGS__;   \
     } while (0)
 #else
 #define IN_PARALLEL(...) (void)0
@@ -20,18 +20,38 @@ static MPI_Comm own;
 
 quarkd_status ranks_join(void *communicator)
 {
-    milc.ranks = 1;
+    job.ranks = 1;
 #ifdef WITH_MPI
     if (communicator) {
-        MPI_Comm_rank(*(MPI_Comm *)communicator, &milc.rank);
-        MPI_Comm_size(*(MPI_Comm *)communicator, &milc.ranks);
+        MPI_Comm_rank(*(MPI_Comm *)communicator, &job.rank);
+        MPI_Comm_size(*(MPI_Comm *)communicator, &job.ranks);
         IN_PARALLEL(MPI_Comm_dup(*(MPI_Comm *)communicator, &own));
     }
 #else
     if (communicator)
-        return fail(&milc.error, QUARKD_INVALID, "this library was built without MPI; build it with MILC's MPICC");
+        return fail(&job.error, QUARKD_INVALID, "this library was built without MPI; build it with the host's MPICC");
 #endif
     return QUARKD_OK;
+}
+
+quarkd_status ranks_join_world(void)
+{
+#ifdef WITH_MPI
+    return ranks_join(&(MPI_Comm){MPI_COMM_WORLD});
+#else
+    return ranks_join(&job);
+#endif
+}
+
+bool ranks_are_several(void)
+{
+    int size = 0;
+#ifdef WITH_MPI
+    MPI_Initialized(&size);
+    if (size)
+        MPI_Comm_size(MPI_COMM_WORLD, &size);
+#endif
+    return size > 1;
 }
 
 void ranks_leave(void)
@@ -74,13 +94,14 @@ quarkd_status qmp_coordinates(const int **coordinates)
         QMP_logical_topology_is_declared && QMP_get_logical_number_of_dimensions && QMP_get_logical_coordinates;
     *coordinates = NULL;
     /* A program exports a static QMP's functions only to a library that asked for them when it was linked. */
-    if (!visible && milc.ranks > 1 && has_rank_map_flag())
-        return fail(&milc.error, QUARKD_INVALID,
-                    "the job has a QMP rank map, but QMP cannot be asked for it; link MILC again with this library");
-    if (milc.ranks == 1 || !visible || !QMP_logical_topology_is_declared())
+    if (!visible && job.ranks > 1 && has_rank_map_flag())
+        return fail(
+            &job.error, QUARKD_INVALID,
+            "the job has a QMP rank map, but QMP cannot be asked for it; link the program again with this library");
+    if (job.ranks == 1 || !visible || !QMP_logical_topology_is_declared())
         return QUARKD_OK;
     if (QMP_get_logical_number_of_dimensions() != 4)
-        return fail(&milc.error, QUARKD_INVALID, "QMP's grid has %d dimensions; give -qmp-geom four",
+        return fail(&job.error, QUARKD_INVALID, "QMP's grid has %d dimensions; give -qmp-geom four",
                     QMP_get_logical_number_of_dimensions());
     *coordinates = QMP_get_logical_coordinates();
     return QUARKD_OK;
@@ -88,30 +109,30 @@ quarkd_status qmp_coordinates(const int **coordinates)
 
 quarkd_status ranks_find_neighbours(void)
 {
-    int(*origins)[4] = allocate((size_t)milc.ranks * sizeof *origins), twins = 0;
-    memcpy(origins[milc.rank], milc.origin, sizeof milc.origin);
-    IN_PARALLEL(MPI_Allgather(milc.origin, 4, MPI_INT, origins, 4, MPI_INT, own));
-    for (int rank = 0; rank < milc.ranks; rank++) {
-        const int distance = origins[rank][3] - milc.origin[3];
-        if (memcmp(origins[rank], milc.origin, sizeof(int[3])) != 0)
+    int(*origins)[4] = allocate((size_t)job.ranks * sizeof *origins), twins = 0;
+    memcpy(origins[job.rank], job.origin, sizeof job.origin);
+    IN_PARALLEL(MPI_Allgather(job.origin, 4, MPI_INT, origins, 4, MPI_INT, own));
+    for (int rank = 0; rank < job.ranks; rank++) {
+        const int distance = origins[rank][3] - job.origin[3];
+        if (memcmp(origins[rank], job.origin, sizeof(int[3])) != 0)
             continue;
-        twins += rank != milc.rank && !distance;
-        milc.earlier_rank = distance == -milc.extent[3] ? rank : milc.earlier_rank;
-        milc.later_rank = distance == milc.extent[3] ? rank : milc.later_rank;
+        twins += rank != job.rank && !distance;
+        job.earlier_rank = distance == -job.extent[3] ? rank : job.earlier_rank;
+        job.later_rank = distance == job.extent[3] ? rank : job.later_rank;
     }
     free(origins);
-    return twins ? fail(&milc.error, QUARKD_INVALID, "two ranks have the same place in the grid") : QUARKD_OK;
+    return twins ? fail(&job.error, QUARKD_INVALID, "two ranks have the same place in the grid") : QUARKD_OK;
 }
 
 quarkd_status agree(quarkd_status status)
 {
-    int first = status ? milc.rank : milc.ranks;
+    int first = status ? job.rank : job.ranks;
     IN_PARALLEL(MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, own));
-    if (first == milc.ranks)
+    if (first == job.ranks)
         return QUARKD_OK;
-    milc.error.status = status;
-    IN_PARALLEL(MPI_Bcast(&milc.error, sizeof milc.error, MPI_BYTE, first, own));
-    return milc.error.status;
+    job.error.status = status;
+    IN_PARALLEL(MPI_Bcast(&job.error, sizeof job.error, MPI_BYTE, first, own));
+    return job.error.status;
 }
 
 void ranks_broadcast(void *data, size_t bytes)
@@ -142,11 +163,11 @@ void ranks_receive(double *values, size_t count, int from)
 quarkd_status write_blocks(quarkd_token *token, const double *block)
 {
     ranks_broadcast(token, sizeof *token);
-    return agree(quarkd_block_write(milc.session, token, milc.origin, milc.extent, block, &milc.error));
+    return agree(quarkd_block_write(job.session, token, job.origin, job.extent, block, &job.error));
 }
 
 quarkd_status read_blocks(quarkd_token *token, double *block)
 {
     ranks_broadcast(token, sizeof *token);
-    return agree(quarkd_block_read(milc.session, token, milc.origin, milc.extent, block, &milc.error));
+    return agree(quarkd_block_read(job.session, token, job.origin, job.extent, block, &job.error));
 }

@@ -1,12 +1,16 @@
-/* Memory as MILC has it. Every rank also knows the whole lattice, to check against. */
+/* Memory as a host code has it. Every rank also knows the whole lattice, to check against. */
 #pragma once
 #include "support/harness.h"
-#include <quda_milc_interface.h>
+#include <quda.h>
 
 extern int precision, rank, dims[4], grid[4];
 extern size_t local_sites;
 
-void host_start(int *argc, char ***argv);
+/* Gives the job's communicator, or NULL if it is serial. */
+void *host_start(int *argc, char ***argv);
+
+/* A QudaCommsMap. */
+int host_world_rank(const int *place, void *context);
 void host_stop(void);
 void host_barrier(void);
 

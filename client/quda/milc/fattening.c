@@ -1,5 +1,5 @@
 /* Fat, long and unitarised links. Phases only change signs, so they are taken out and put back whatever MILC's are. */
-#include "job.h"
+#include "milc.h"
 
 #include <string.h>
 
@@ -28,7 +28,7 @@ static quarkd_status fatten(const quarkd_gauge *u, const double *first, const do
     action.kind = first ? QUARKD_HISQ : QUARKD_ASQTAD;
     action.first_paths = first;
     action.paths = paths;
-    TRY(ON_FIRST(quarkd_gauge_fattened(u, &action, QUARKD_MILC_PHASES, &made, &milc.error)));
+    TRY(ON_FIRST(quarkd_gauge_fattened(u, &action, QUARKD_MILC_PHASES, &made, &job.error)));
     return links_deliver(made, out);
 }
 

@@ -1,4 +1,4 @@
-/* Moves MILC's links to the daemon and back, and remembers which the daemon has. */
+/* Moves the host's links to the daemon and back, and remembers which the daemon has. */
 #include "job.h"
 
 #include <stdlib.h>
@@ -19,18 +19,6 @@ host_links plain_links(int precision, const void *links, bool phased)
     return (host_links){precision, 1, {(char *)links}, 0, phased};
 }
 
-/* The daemon takes the phases out of fat and long links. */
-host_links fat_and_long(int precision, const void *fat, const void *lng)
-{
-    return (host_links){precision, 2, {(char *)fat, (char *)lng}, 0, false};
-}
-
-host_links site_links(int precision, const QudaMILCSiteArg_t *arg, bool phased)
-{
-    return arg->site ? (host_links){precision, 1, {(char *)arg->site + arg->link_offset}, arg->size, phased}
-                     : plain_links(precision, arg->link, phased);
-}
-
 static size_t own_bytes(const host_links *h)
 {
     return SITE_REALS * real_bytes(h->precision);
@@ -46,7 +34,7 @@ static char *at_place(const host_links *h, int set, size_t place)
 static void begin_hash(const host_links *h, XXH3_state_t *state)
 {
     XXH3_INITSTATE(state);
-    XXH3_128bits_reset_withSeed(state, (uint64_t)milc.rank << 8 | (uint64_t)(h->precision << 1 | h->phased));
+    XXH3_128bits_reset_withSeed(state, (uint64_t)job.rank << 8 | (uint64_t)(h->precision << 1 | h->phased));
 }
 
 static content_hash end_hash(const XXH3_state_t *state)
@@ -60,10 +48,10 @@ static content_hash end_hash(const XXH3_state_t *state)
 content_hash links_hash(const host_links *h)
 {
     XXH3_state_t state;
-    const size_t run = h->site_bytes ? 1 : milc.site_count;
+    const size_t run = h->site_bytes ? 1 : job.site_count;
     begin_hash(h, &state);
     for (int set = 0; set < h->sets; set++)
-        for (size_t place = 0; place < milc.site_count && h->data[set]; place += run)
+        for (size_t place = 0; place < job.site_count && h->data[set]; place += run)
             XXH3_128bits_update(&state, at_place(h, set, place), run * own_bytes(h));
     return end_hash(&state);
 }
@@ -74,9 +62,9 @@ static content_hash probe(const host_links *h)
     begin_hash(h, &state);
     XXH3_128bits_update(&state, h->data, sizeof h->data);
     for (int set = 0; set < h->sets; set++)
-        for (size_t mu = 0, stride = 1; mu < 4 && h->data[set]; stride *= (size_t)milc.extent[mu++])
-            for (size_t x = 0; x < (size_t)milc.extent[mu]; x++)
-                XXH3_128bits_update(&state, at_place(h, set, milc.sites[x * stride].place), own_bytes(h));
+        for (size_t mu = 0, stride = 1; mu < 4 && h->data[set]; stride *= (size_t)job.extent[mu++])
+            for (size_t x = 0; x < (size_t)job.extent[mu]; x++)
+                XXH3_128bits_update(&state, at_place(h, set, job.sites[x * stride].place), own_bytes(h));
     return end_hash(&state);
 }
 
@@ -131,11 +119,13 @@ void links_forget(void)
 static void convert(const host_links *h, double *block, bool to_host)
 {
     for (int set = 0; set < h->sets; set++) {
-        for (size_t i = 0; i < milc.site_count && h->data[set]; i++) {
-            char *link = at_place(h, set, milc.sites[i].place);
-            double *own = block + ((size_t)set * milc.site_count + i) * SITE_REALS;
+        if (!h->data[set])
+            continue;
+        EACH_SITE (i) {
+            char *link = at_place(h, set, job.sites[i].place);
+            double *own = block + ((size_t)set * job.site_count + i) * SITE_REALS;
             for (int mu = 0; mu < 4; mu++, own += LINK_REALS, link += own_bytes(h) / 4) {
-                const double sign = h->phased && milc.sites[i].signs >> mu & 1 ? -1 : 1;
+                const double sign = h->phased && job.sites[i].signs >> mu & 1 ? -1 : 1;
                 if (to_host)
                     write_reals(h->precision, own, link, LINK_REALS, sign);
                 else
@@ -147,7 +137,7 @@ static void convert(const host_links *h, double *block, bool to_host)
 
 static double *new_block(const host_links *h)
 {
-    return allocate((size_t)h->sets * milc.site_count * GAUGE_SITE_BYTES);
+    return allocate((size_t)h->sets * job.site_count * GAUGE_SITE_BYTES);
 }
 
 double *links_block(const host_links *h)
@@ -159,14 +149,14 @@ double *links_block(const host_links *h)
 
 static quarkd_status upload(const host_links *h, const double *block, quarkd_gauge **u)
 {
-    quarkd_session *s = milc.session;
-    quarkd_error *err = &milc.error;
+    quarkd_session *s = job.session;
+    quarkd_error *err = &job.error;
     quarkd_token token;
-    if (milc.ranks == 1)
-        return h->sets == 1 ? quarkd_gauge_upload(s, milc.dims, block, u, err)
-                            : quarkd_gauge_upload_fat_long(s, milc.dims, block, QUARKD_MILC_PHASES, u, err);
-    TRY(ON_FIRST(h->sets == 1 ? quarkd_gauge_begin(s, milc.dims, u, err)
-                              : quarkd_gauge_begin_fat_long(s, milc.dims, QUARKD_MILC_PHASES, u, err)));
+    if (job.ranks == 1)
+        return h->sets == 1 ? quarkd_gauge_upload(s, job.dims, block, u, err)
+                            : quarkd_gauge_upload_fat_long(s, job.dims, block, QUARKD_MILC_PHASES, u, err);
+    TRY(ON_FIRST(h->sets == 1 ? quarkd_gauge_begin(s, job.dims, u, err)
+                              : quarkd_gauge_begin_fat_long(s, job.dims, QUARKD_MILC_PHASES, u, err)));
     TRY(ON_FIRST(quarkd_gauge_token(*u, &token, err)));
     TRY(write_blocks(&token, block));
     return ON_FIRST(quarkd_gauge_finish(*u, err));
@@ -174,7 +164,7 @@ static quarkd_status upload(const host_links *h, const double *block, quarkd_gau
 
 quarkd_status links_get(const host_links *h, quarkd_gauge **u)
 {
-    TRY(agree(h->data[0] ? QUARKD_OK : fail(&milc.error, QUARKD_INVALID, "the pointer to the links is NULL")));
+    TRY(agree(h->data[0] ? QUARKD_OK : fail(&job.error, QUARKD_INVALID, "the pointer to the links is NULL")));
     const content_hash hash = links_hash(h);
     const struct kept *k = &kept[h->sets - 1][find(kept[h->sets - 1], hash)];
     quarkd_status status = QUARKD_OK;
@@ -194,9 +184,9 @@ quarkd_status links_get(const host_links *h, quarkd_gauge **u)
 static quarkd_status download(quarkd_gauge *u, double *block)
 {
     quarkd_token token;
-    if (milc.ranks == 1)
-        return quarkd_gauge_download(u, block, &milc.error);
-    TRY(ON_FIRST(quarkd_gauge_token(u, &token, &milc.error)));
+    if (job.ranks == 1)
+        return quarkd_gauge_download(u, block, &job.error);
+    TRY(ON_FIRST(quarkd_gauge_token(u, &token, &job.error)));
     return read_blocks(&token, block);
 }
 

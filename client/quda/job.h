@@ -1,14 +1,14 @@
-/* The one MILC job of this process. MILC's calls carry no context, so the state is global.
+/* The one job of this process, which is the host. Its calls carry no context, so the state is global.
  *
  * Every rank has a session, and moves its own block. The first alone holds the fields and asks for the work. Each
- * function that returns a status is called by all ranks, gives all the same one, and describes it in milc.error. */
+ * function that returns a status is called by all ranks, gives all the same one, and describes it in job.error. */
 #pragma once
 #include "contract.h"
-#include "quda_milc_interface.h"
 #include <quarkd.h>
+#include <quda.h>
 
 typedef struct {
-    size_t place;   /* in MILC's arrays */
+    size_t place;   /* in the host's arrays */
     uint8_t parity; /* a quarkd_sites */
     uint8_t signs;  /* bit mu is set where the staggered phase and the boundary in time negate the link */
 } local_site;
@@ -21,13 +21,24 @@ typedef struct {
     int earlier_rank, later_rank; /* those with the blocks before and after this one in time */
     size_t site_count;
     local_site *sites; /* of the block, with x fastest */
-    int precise_link_reals, sloppy_link_reals;
     bool verbose;
-} milc_job;
+    void (*forget_fields)(void); /* that an interface keeps besides those of this layer; it may be NULL */
+} host_job;
 
-extern milc_job milc;
+extern host_job job;
 
 /* ---- job.c ---- */
+
+/* Connects, once the ranks have joined. Without coordinates, ranks are numbered with x fastest. */
+quarkd_status job_start(const int dims[4], const int grid[4], const int *coordinates);
+void job_end(void);
+
+#define REFUSE(...) fail(&job.error, QUARKD_INVALID, __VA_ARGS__)
+
+/* Runs over the numbers of this rank's sites. A small block is not worth the threads. */
+#define EACH_SITE(i)                                                                              \
+    _Pragma("omp parallel for if (job.site_count > 8192)") for (size_t i = 0; i < job.site_count; \
+                                                                i++) /* NOLINT(bugprone-macro-parentheses) */
 
 __attribute__((noreturn)) void die(const char *call);
 __attribute__((format(printf, 1, 2))) void tell(const char *format, ...);
@@ -40,7 +51,7 @@ void check_call(const char *call, int precision);
 /* If the daemon has restarted, this forgets what it held and returns true. After any other failure it ends the job. */
 bool must_repeat(const char *call, quarkd_status, int attempts);
 
-/* `work` must write to MILC's inputs only once it cannot fail. */
+/* `work` must write to the host's inputs only once it cannot fail. */
 #define SERVE_AS(call, precision, work)                              \
     do {                                                             \
         check_call(call, precision);                                 \
@@ -73,10 +84,13 @@ static inline void write_reals(int precision, const double *from, void *to, size
 /* ---- ranks.c: without a communicator these call no MPI ---- */
 
 quarkd_status ranks_join(void *communicator);
+quarkd_status ranks_join_world(void);
+bool ranks_are_several(void); /* in the whole program, whether or not they have joined */
 void ranks_leave(void);
 void ranks_abort(void);
 
-/* Gives this rank's place in the grid if MILC runs under QMP, whose rank maps decide it. Otherwise it gives NULL. */
+/* Gives this rank's place in the grid if the host runs under QMP, whose rank maps decide it. Otherwise it gives NULL.
+ */
 quarkd_status qmp_coordinates(const int **);
 
 /* Finds the neighbours once every rank knows its origin. It also checks that no two ranks have the same origin. */
@@ -84,7 +98,7 @@ quarkd_status ranks_find_neighbours(void);
 
 /* Gives every rank the failure of the first rank that has one. */
 quarkd_status agree(quarkd_status);
-#define ON_FIRST(call) agree(milc.rank ? QUARKD_OK : (call))
+#define ON_FIRST(call) agree(job.rank ? QUARKD_OK : (call))
 
 /* Broadcasts from the first rank. */
 void ranks_broadcast(void *data, size_t bytes);
@@ -97,20 +111,84 @@ void ranks_receive(double *values, size_t count, int from);
 quarkd_status write_blocks(quarkd_token *, const double *block);
 quarkd_status read_blocks(quarkd_token *, double *block);
 
-/* ---- spinors.c: a pool, by spins and number ---- */
+/* ---- spinors.c: a pool, by shape and number ---- */
 
 enum { POOLED_SPINORS = 64 };
 
+/* A host's array has its even sites first, and a doublet's flavours lie within each parity. */
+typedef struct {
+    int precision;
+    enum { STAGGERED_SPINORS, WILSON_SPINORS, DOUBLET_SPINORS, SPINOR_SHAPES } shape;
+    quarkd_sites sites; /* Only these are touched. */
+    bool one_parity;    /* The array has those alone. */
+    bool chiral;        /* Its spins are (-s3, s2, s1, -s0) of ours. */
+    bool times_g5;      /* The daemon's spinor is g5 times the host's. */
+} host_spinors;
+
 /* Gives a spinor from the pool on the first rank, and NULL on the others. */
-quarkd_status spinor_get(int spins, int number, quarkd_spinor **);
+quarkd_status spinor_get(const host_spinors *, int number, quarkd_spinor **);
+quarkd_status spinor_send(const host_spinors *, int number, const void *from, quarkd_spinor **);
+quarkd_status spinor_fetch(const host_spinors *, int number, void *to);
 
-/* These touch only the sites named. */
-quarkd_status spinor_send(int spins, int number, int precision, const void *from, quarkd_sites, quarkd_spinor **);
-quarkd_status spinor_fetch(int spins, int number, int precision, void *to, quarkd_sites);
+/* Sums over the ranks. */
+double spinor_norm2(const host_spinors *, const void *);
 
-/* Says whether the guess is finite and not zero. */
-bool is_guess(int precision, const void *staggered, quarkd_sites);
+/* Says whether a guess is finite and not zero. */
+static inline bool is_guess(const host_spinors *h, const void *array)
+{
+    const double size = spinor_norm2(h, array);
+    return size > 0 && isfinite(size);
+}
+
 void spinors_forget(void);
+
+/* ---- solves.c ---- */
+
+enum { MAX_SOURCES = POOLED_SPINORS / 3 };
+
+/* Up to MAX_SOURCES systems, or one with up to MAX_SHIFTS shifts. Solutions take the first of the pooled spinors. */
+typedef struct {
+    const char *call;
+    host_spinors spinors;
+    quarkd_action action;
+    quarkd_options options;
+    int count;
+    void **b, **x;
+    const double *shifts;
+    bool guessed;
+    quarkd_spinor *sources[MAX_SOURCES], *guesses[MAX_SOURCES], *solutions[MAX_SHIFTS];
+    quarkd_job *jobs[MAX_SOURCES];
+    quarkd_result results[MAX_SHIFTS];
+    bool missed; /* A solution has not met its target, and a warning has said so. */
+} solves;
+
+/* The host's input states the stopping rules in full, so the slice rule is off. */
+solves solves_of(const char *call, host_spinors);
+
+/* These are the three steps. Jobs that have been submitted must be dropped, or else collected. */
+quarkd_status solves_send(solves *);
+quarkd_status solves_submit(solves *, const quarkd_gauge *);
+quarkd_status solves_collect(solves *);
+void solves_drop(solves *);
+
+/* ---- momenta.c ---- */
+
+/* A link's momentum is the three elements above the diagonal, the imaginary parts on it, and a spare number. */
+enum { PACKED_REALS = 10 };
+
+typedef struct {
+    int precision;
+    char *directions[4]; /* NULL for zeros */
+    size_t site_bytes;
+} host_momenta;
+
+/* The job has one momentum in the daemon. This sets it to the host's, unless it has been kept. */
+quarkd_status momentum_open(const host_momenta *, quarkd_momentum **);
+void momentum_keep(void);
+
+/* Writes it to the host, unless it has been kept. */
+quarkd_status momentum_deliver(const host_momenta *);
+void momentum_forget(void);
 
 /* ---- links.c: the fields that the daemon holds, by their contents ---- */
 
@@ -123,8 +201,6 @@ typedef struct {
 } host_links;
 
 host_links plain_links(int precision, const void *links, bool phased);
-host_links fat_and_long(int precision, const void *fat, const void *lng);
-host_links site_links(int precision, const QudaMILCSiteArg_t *, bool phased);
 
 content_hash links_hash(const host_links *);
 
@@ -149,18 +225,8 @@ bool links_find(content_hash, quarkd_gauge **);
 bool links_guess(const host_links *, quarkd_gauge **);
 bool links_confirm(const host_links *);
 
-/* Writes a new field to MILC's arrays. The field is kept if the arrays then hold it exactly, and is destroyed
+/* Writes a new field to the host's arrays. The field is kept if the arrays then hold it exactly, and is destroyed
  * otherwise. */
 quarkd_status links_deliver(quarkd_gauge *, const host_links *);
 
 void links_forget(void);
-
-/* ---- fattening.c ---- */
-
-/* Converts MILC's six coefficients to those of quarkd_action, for links without phases. */
-void convert_paths(const double coefficients[6], double paths[6]);
-void fattening_forget(void);
-
-/* ---- dynamics.c ---- */
-
-void momenta_forget(void);

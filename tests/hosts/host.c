@@ -46,7 +46,12 @@ const int *QMP_get_logical_coordinates(void)
     return place;
 }
 
-void host_start(int *argc, char ***argv)
+int host_world_rank(const int *place, void *context)
+{
+    return ranks - 1 - owner_of(place);
+}
+
+void *host_start(int *argc, char ***argv)
 {
     precision = (*argv)[1][0] - '0';
     EACH (mu, 4)
@@ -59,15 +64,14 @@ void host_start(int *argc, char ***argv)
         MPI_Comm_rank(MPI_COMM_WORLD, &rank);
         MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &communicator);
         MPI_Comm_rank(communicator, &rank);
-        qudaSetMPICommHandle(&communicator);
+        return &communicator;
     }
 #endif
-    qudaInit((QudaInitArgs_t){getenv("VERBOSE") ? QUDA_VERBOSE : QUDA_SUMMARIZE, {dims, grid}});
+    return NULL;
 }
 
 void host_stop(void)
 {
-    qudaFinalize();
 #ifdef WITH_MPI
     if (ranks > 1)
         MPI_Finalize();

@@ -1,0 +1,85 @@
+/* The calls by which tmLQCD offloads its work, served by a quarkd daemon: see docs/tmlqcd.md.
+ *
+ * Every rank makes every call. A field holds a rank's even sites and then its odd ones, with x fastest. Links and
+ * forces are four arrays, for x, y, z and t. No call has a status, so an error ends the job. */
+#ifndef QUARKD_QUDA_H
+#define QUARKD_QUDA_H
+
+#include "quda_milc_interface.h"
+#include "quda_parameters.h"
+#include <stdio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Set-up ---- */
+
+/* Gives the rank in MPI_COMM_WORLD that has these coordinates in the grid. */
+typedef int (*QudaCommsMap)(const int *coordinates, void *context);
+
+/* A job of several ranks calls this before initQuda. */
+void initCommsGridQuda(int dimensions, const int *grid, QudaCommsMap, void *context);
+void initQuda(int device);
+void endQuda(void);
+void setVerbosityQuda(QudaVerbosity, const char prefix[], FILE *);
+
+QudaGaugeParam newQudaGaugeParam(void);
+QudaInvertParam newQudaInvertParam(void);
+QudaMultigridParam newQudaMultigridParam(void);
+QudaEigParam newQudaEigParam(void);
+QudaGaugeSmearParam newQudaGaugeSmearParam(void);
+QudaGaugeObservableParam newQudaGaugeObservableParam(void);
+
+/* These print the members that are read. */
+void printQudaInvertParam(QudaInvertParam *);
+void printQudaMultigridParam(QudaMultigridParam *);
+
+/* ---- The loaded fields ---- */
+
+/* The links hold their boundary signs or phases. They are copied, and are sent only if the daemon does not have them.
+ */
+void loadGaugeQuda(void *links, QudaGaugeParam *);
+void freeGaugeQuda(void);
+
+/* Both pointers must be NULL. The daemon makes the term from whichever links are loaded when it is used. */
+void loadCloverQuda(void *term, void *inverse, QudaInvertParam *);
+void freeCloverQuda(void);
+
+/* ---- Solves. A solution may be in the array of its source. ---- */
+
+void invertQuda(void *solution, void *source, QudaInvertParam *);
+void invertMultiShiftQuda(void **solutions, void *source, QudaInvertParam *);
+
+/* The daemon builds and keeps its own hierarchies, so the handle stands for nothing. */
+void *newMultigridQuda(QudaMultigridParam *);
+void updateMultigridQuda(void *handle, QudaMultigridParam *);
+void destroyMultigridQuda(void *handle);
+
+/* ---- Forces, with 10 reals a link: the elements above the diagonal, the imaginary parts on it, and a spare ---- */
+
+/* Gives -dt times the traceless anti-Hermitian part of U times the sum of its paths. paths[mu][i] starts at x + mu, and
+ * its step 7 - d goes back along d. The paths must be those of a gauge action. */
+int computeGaugeForceQuda(void *force, void *links, int ***paths, int *lengths, double *coefficients, int count,
+                          int longest, double dt, QudaGaugeParam *);
+
+/* Each x is g5 X, where X has solved S S^+. With Y = S^+ X, plus x0 for a ratio, this gives the force of
+ * -2 Re X^+ dS Y times coefficient / (4 kappa^2), and over evmax for a doublet. Unless it is for a ratio, it adds that
+ * of -ln |det| of two flavours' site term on the other parity. The force F has dS = -tr(F P) / 2 if dU = P U. */
+void computeTMCloverForceQuda(void *force, void **x, void **x0, double *coefficients, int count, QudaGaugeParam *,
+                              QudaInvertParam *, int is_ratio);
+
+/* Measures the loaded links at the start, and after each interval of the flow. */
+void performWFlowQuda(QudaGaugeSmearParam *, QudaGaugeObservableParam *);
+
+/* ---- These are not served, and end the job ---- */
+
+void eigensolveQuda(void **vectors, void *values, QudaEigParam *);
+void MatQuda(void *out, void *in, QudaInvertParam *);
+void saveGaugeQuda(void *links, QudaGaugeParam *);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

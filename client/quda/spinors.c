@@ -1,0 +1,121 @@
+/* A serial job converts straight into shared spinors. A parallel one has resident spinors, and moves blocks. */
+#include "job.h"
+
+#include <stdlib.h>
+
+static struct pool {
+    struct pooled {
+        bool made;
+        quarkd_spinor *spinor;
+        quarkd_token token;
+    } entries[POOLED_SPINORS];
+    double *block;
+} pools[SPINOR_SHAPES];
+
+static int count_spins(const host_spinors *h)
+{
+    return h->shape == STAGGERED_SPINORS ? 1 : 4;
+}
+
+static size_t count_flavours(const host_spinors *h)
+{
+    return h->shape == DOUBLET_SPINORS ? 2 : 1;
+}
+
+static quarkd_status create(const host_spinors *h, struct pooled *p)
+{
+    quarkd_action action = QUARKD_ACTION_INIT;
+    action.kind = h->shape == STAGGERED_SPINORS ? QUARKD_STAGGERED : QUARKD_TWISTED_MASS;
+    action.doublet = h->shape == DOUBLET_SPINORS;
+    if (job.ranks == 1)
+        return quarkd_spinor_shared_for(job.session, job.dims, &action, &p->spinor, &job.error);
+    TRY(quarkd_spinor_resident_for(job.session, job.dims, &action, &p->spinor, &job.error));
+    return quarkd_spinor_token(p->spinor, &p->token, &job.error);
+}
+
+quarkd_status spinor_get(const host_spinors *h, int number, quarkd_spinor **spinor)
+{
+    struct pooled *p = &pools[h->shape].entries[number];
+    if (!p->made)
+        TRY(ON_FIRST(create(h, p)));
+    p->made = true;
+    *spinor = p->spinor;
+    return QUARKD_OK;
+}
+
+static double *array_of(const host_spinors *h, int number)
+{
+    struct pool *p = &pools[h->shape];
+    if (job.ranks == 1)
+        return quarkd_spinor_data(p->entries[number].spinor);
+    if (!p->block)
+        p->block = allocate(count_flavours(h) * job.site_count * (size_t)count_spins(h) * SPIN_BYTES);
+    return p->block;
+}
+
+/* Gives the host's numbers for one spin of one flavour, at a place among its sites. */
+static char *spin_in_array(const host_spinors *h, const void *array, size_t place, size_t flavour, int spin)
+{
+    const size_t half = job.site_count / 2, parity = h->one_parity ? 0 : place / half;
+    const size_t site = (parity * count_flavours(h) + flavour) * half + place % half;
+    return (char *)array + (site * (size_t)count_spins(h) + (size_t)spin) * 6 * real_bytes(h->precision);
+}
+
+static void convert(const host_spinors *h, const void *array, double *own, bool to_host)
+{
+    const int spins = count_spins(h);
+    for (size_t flavour = 0; flavour < count_flavours(h); flavour++, own += 6 * (size_t)spins * job.site_count) {
+        EACH_SITE (i) {
+            for (int spin = 0; spin < spins && (!h->sites || job.sites[i].parity == h->sites); spin++) {
+                const double sign = (h->chiral && spin % 3 == 0) != (h->times_g5 && spin > 1) ? -1 : 1;
+                char *theirs = spin_in_array(h, array, job.sites[i].place, flavour, h->chiral ? 3 - spin : spin);
+                double *ours = own + 6 * (i * (size_t)spins + (size_t)spin);
+                if (to_host)
+                    write_reals(h->precision, ours, theirs, 6, sign);
+                else
+                    read_reals(h->precision, theirs, ours, 6, sign);
+            }
+        }
+    }
+}
+
+quarkd_status spinor_send(const host_spinors *h, int number, const void *from, quarkd_spinor **spinor)
+{
+    TRY(agree(from ? QUARKD_OK : REFUSE("the pointer to a spinor is NULL")));
+    TRY(spinor_get(h, number, spinor));
+    double *own = array_of(h, number);
+    convert(h, from, own, false);
+    return job.ranks > 1 ? write_blocks(&pools[h->shape].entries[number].token, own) : QUARKD_OK;
+}
+
+quarkd_status spinor_fetch(const host_spinors *h, int number, void *to)
+{
+    double *own = array_of(h, number);
+    if (job.ranks > 1)
+        TRY(read_blocks(&pools[h->shape].entries[number].token, own));
+    convert(h, to, own, true);
+    return QUARKD_OK;
+}
+
+double spinor_norm2(const host_spinors *h, const void *array)
+{
+    const char *first = spin_in_array(h, array, h->sites == QUARKD_ODD_SITES ? job.site_count / 2 : 0, 0, 0);
+    const size_t count = count_flavours(h) * job.site_count * (size_t)count_spins(h) * (h->sites ? 3 : 6);
+    double sum = 0, x;
+    for (size_t i = 0; i < count && array; i++) {
+        read_reals(h->precision, first + i * real_bytes(h->precision), &x, 1, 1);
+        sum += x * x;
+    }
+    ranks_sum(&sum, 1);
+    return sum;
+}
+
+void spinors_forget(void)
+{
+    for (struct pool *p = pools; p < pools + COUNT(pools); p++) {
+        for (int i = 0; i < POOLED_SPINORS; i++)
+            quarkd_spinor_destroy(p->entries[i].spinor);
+        free(p->block);
+        *p = (struct pool){0};
+    }
+}
