@@ -109,7 +109,7 @@ all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquark
 	@echo "quarkd: $(if $(filter 1,$(HDF5)),with,without) HDF5 output, and $(if $(filter 1,$(FORTRAN)),with,without) the Fortran module"
 	@$(if $(NNG_ARCHIVE),,echo "quarkd: without libnng.a, so a client that dies can harm the daemon: see docs/reliability.md")
 
-tests: all $(TESTS) $(addprefix $(BUILD)/tests/,faulty-quarkd milc-calls tmlqcd-calls bind-near nvtx-recorder.so idle-driver.so soak) ## build the tests too
+tests: all $(TESTS) $(addprefix $(BUILD)/tests/,faulty-quarkd milc-calls chroma-calls tmlqcd-calls bind-near nvtx-recorder.so idle-driver.so soak) ## build the tests too
 
 demo: packages ## install what is missing, build, and compute a pion correlator on a new field
 	@$(MAKE) --no-print-directory all

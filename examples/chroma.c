@@ -1,4 +1,4 @@
-/* The calls that Chroma's clover inverters would make: see docs/chroma.md. Start quarkd, then: chroma
+/* Clover solves on arrays as Chroma keeps them: see docs/porting.md. Start quarkd, then: chroma
  * Build: cc chroma.c $(pkg-config --cflags --libs quarkd) -lm
  *
  * Links are four arrays with the sign of the boundary in them, and a spinor is the odd half of a LatticeFermion. */

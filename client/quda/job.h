@@ -36,9 +36,11 @@ void job_end(void);
 #define REFUSE(...) fail(&job.error, QUARKD_INVALID, __VA_ARGS__)
 
 /* Runs over the numbers of this rank's sites. A small block is not worth the threads. */
-#define EACH_SITE(i)                                                                              \
-    _Pragma("omp parallel for if (job.site_count > 8192)") for (size_t i = 0; i < job.site_count; \
-                                                                i++) /* NOLINT(bugprone-macro-parentheses) */
+enum { THREADED_SITES = 8192 };
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define EACH_SITE(i) \
+    _Pragma("omp parallel for if (job.site_count > THREADED_SITES)") for (size_t i = 0; i < job.site_count; i++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 __attribute__((noreturn)) void die(const char *call);
 __attribute__((format(printf, 1, 2))) void tell(const char *format, ...);
@@ -89,9 +91,10 @@ bool ranks_are_several(void); /* in the whole program, whether or not they have 
 void ranks_leave(void);
 void ranks_abort(void);
 
-/* Gives this rank's place in the grid if the host runs under QMP, whose rank maps decide it. Otherwise it gives NULL.
- */
+/* Gives this rank's place, and the grid, if the host runs under QMP, whose rank maps decide them. Otherwise it gives
+ * NULL. */
 quarkd_status qmp_coordinates(const int **);
+const int *qmp_grid(void);
 
 /* Finds the neighbours once every rank knows its origin. It also checks that no two ranks have the same origin. */
 quarkd_status ranks_find_neighbours(void);
@@ -115,14 +118,17 @@ quarkd_status read_blocks(quarkd_token *, double *block);
 
 enum { POOLED_SPINORS = 64 };
 
-/* A host's array has its even sites first, and a doublet's flavours lie within each parity. */
+/* A host's array has its even sites first, and a doublet's flavours, or the slices of a wall, lie within each parity.
+ */
 typedef struct {
     int precision;
-    enum { STAGGERED_SPINORS, WILSON_SPINORS, DOUBLET_SPINORS, SPINOR_SHAPES } shape;
+    enum { STAGGERED_SPINORS, WILSON_SPINORS, DOUBLET_SPINORS, WALL_SPINORS, SPINOR_SHAPES } shape;
     quarkd_sites sites; /* Only these are touched. */
     bool one_parity;    /* The array has those alone. */
     bool chiral;        /* Its spins are (-s3, s2, s1, -s0) of ours. */
     bool times_g5;      /* The daemon's spinor is g5 times the host's. */
+    int ls;             /* of a wall */
+    double factor;      /* Unless this is 0, the daemon's spinor is so many times the host's. */
 } host_spinors;
 
 /* Gives a spinor from the pool on the first rank, and NULL on the others. */
@@ -155,6 +161,7 @@ typedef struct {
     int count;
     void **b, **x;
     const double *shifts;
+    double source_factor; /* Sources are multiplied by this, unless it is 0. */
     bool guessed;
     quarkd_spinor *sources[MAX_SOURCES], *guesses[MAX_SOURCES], *solutions[MAX_SHIFTS];
     quarkd_job *jobs[MAX_SOURCES];

@@ -73,6 +73,7 @@ void ranks_abort(void)
 __attribute__((weak)) int QMP_logical_topology_is_declared(void);
 __attribute__((weak)) int QMP_get_logical_number_of_dimensions(void);
 __attribute__((weak)) const int *QMP_get_logical_coordinates(void);
+__attribute__((weak)) const int *QMP_get_logical_dimensions(void);
 
 static bool has_rank_map_flag(void)
 {
@@ -105,6 +106,11 @@ quarkd_status qmp_coordinates(const int **coordinates)
                     QMP_get_logical_number_of_dimensions());
     *coordinates = QMP_get_logical_coordinates();
     return QUARKD_OK;
+}
+
+const int *qmp_grid(void)
+{
+    return QMP_get_logical_dimensions ? QMP_get_logical_dimensions() : NULL;
 }
 
 quarkd_status ranks_find_neighbours(void)

@@ -19,10 +19,12 @@ static int count_jobs(const solves *r)
 quarkd_status solves_send(solves *r)
 {
     const host_spinors *h = &r->spinors;
+    host_spinors scaled = *h;
+    scaled.factor = r->source_factor;
     for (int i = 0; i < r->count; i++)
         TRY(spinor_get(h, i, &r->solutions[i]));
     for (int i = 0; i < count_jobs(r); i++) {
-        TRY(spinor_send(h, r->count + i, r->b[i], &r->sources[i]));
+        TRY(spinor_send(&scaled, r->count + i, r->b[i], &r->sources[i]));
         r->guesses[i] = NULL;
         if (r->guessed && is_guess(h, r->x[i]))
             TRY(spinor_send(h, 2 * r->count + i, r->x[i], &r->guesses[i]));

@@ -10,6 +10,7 @@ static struct pool {
         quarkd_token token;
     } entries[POOLED_SPINORS];
     double *block;
+    int ls;
 } pools[SPINOR_SHAPES];
 
 static int count_spins(const host_spinors *h)
@@ -19,13 +20,14 @@ static int count_spins(const host_spinors *h)
 
 static size_t count_flavours(const host_spinors *h)
 {
-    return h->shape == DOUBLET_SPINORS ? 2 : 1;
+    return h->shape == WALL_SPINORS ? (size_t)h->ls : h->shape == DOUBLET_SPINORS ? 2 : 1;
 }
 
 static quarkd_status create(const host_spinors *h, struct pooled *p)
 {
     quarkd_action action = QUARKD_ACTION_INIT;
-    action.kind = h->shape == STAGGERED_SPINORS ? QUARKD_STAGGERED : QUARKD_TWISTED_MASS;
+    action.kind = h->shape == STAGGERED_SPINORS ? QUARKD_STAGGERED : h->ls ? QUARKD_DOMAIN_WALL : QUARKD_TWISTED_MASS;
+    action.ls = h->ls;
     action.doublet = h->shape == DOUBLET_SPINORS;
     if (job.ranks == 1)
         return quarkd_spinor_shared_for(job.session, job.dims, &action, &p->spinor, &job.error);
@@ -33,8 +35,19 @@ static quarkd_status create(const host_spinors *h, struct pooled *p)
     return quarkd_spinor_token(p->spinor, &p->token, &job.error);
 }
 
+static void empty_pool(struct pool *p)
+{
+    for (int i = 0; i < POOLED_SPINORS; i++)
+        quarkd_spinor_destroy(p->entries[i].spinor);
+    free(p->block);
+    *p = (struct pool){0};
+}
+
 quarkd_status spinor_get(const host_spinors *h, int number, quarkd_spinor **spinor)
 {
+    if (pools[h->shape].ls != h->ls)
+        empty_pool(&pools[h->shape]);
+    pools[h->shape].ls = h->ls;
     struct pooled *p = &pools[h->shape].entries[number];
     if (!p->made)
         TRY(ON_FIRST(create(h, p)));
@@ -64,6 +77,7 @@ static char *spin_in_array(const host_spinors *h, const void *array, size_t plac
 static void convert(const host_spinors *h, const void *array, double *own, bool to_host)
 {
     const int spins = count_spins(h);
+    const double factor = h->factor != 0 ? h->factor : 1;
     for (size_t flavour = 0; flavour < count_flavours(h); flavour++, own += 6 * (size_t)spins * job.site_count) {
         EACH_SITE (i) {
             for (int spin = 0; spin < spins && (!h->sites || job.sites[i].parity == h->sites); spin++) {
@@ -71,9 +85,9 @@ static void convert(const host_spinors *h, const void *array, double *own, bool 
                 char *theirs = spin_in_array(h, array, job.sites[i].place, flavour, h->chiral ? 3 - spin : spin);
                 double *ours = own + 6 * (i * (size_t)spins + (size_t)spin);
                 if (to_host)
-                    write_reals(h->precision, ours, theirs, 6, sign);
+                    write_reals(h->precision, ours, theirs, 6, sign / factor);
                 else
-                    read_reals(h->precision, theirs, ours, 6, sign);
+                    read_reals(h->precision, theirs, ours, 6, sign * factor);
             }
         }
     }
@@ -112,10 +126,6 @@ double spinor_norm2(const host_spinors *h, const void *array)
 
 void spinors_forget(void)
 {
-    for (struct pool *p = pools; p < pools + COUNT(pools); p++) {
-        for (int i = 0; i < POOLED_SPINORS; i++)
-            quarkd_spinor_destroy(p->entries[i].spinor);
-        free(p->block);
-        *p = (struct pool){0};
-    }
+    for (struct pool *p = pools; p < pools + COUNT(pools); p++)
+        empty_pool(p);
 }

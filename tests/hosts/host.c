@@ -27,6 +27,7 @@ static int owner_of(const int *place)
 PART_OF_QMP int QMP_logical_topology_is_declared(void);
 PART_OF_QMP int QMP_get_logical_number_of_dimensions(void);
 PART_OF_QMP const int *QMP_get_logical_coordinates(void);
+PART_OF_QMP const int *QMP_get_logical_dimensions(void);
 
 int QMP_logical_topology_is_declared(void)
 {
@@ -44,6 +45,11 @@ const int *QMP_get_logical_coordinates(void)
     for (int mu = 3, rest = rank; mu >= 0; rest /= grid[mu--])
         place[mu] = rest % grid[mu];
     return place;
+}
+
+const int *QMP_get_logical_dimensions(void)
+{
+    return grid;
 }
 
 int host_world_rank(const int *place, void *context)

@@ -1,4 +1,4 @@
-/* The calls by which tmLQCD offloads its work, served by a quarkd daemon: see docs/tmlqcd.md.
+/* The calls by which Chroma and tmLQCD offload work to a quarkd daemon: see docs/chroma.md and docs/tmlqcd.md.
  *
  * Every rank makes every call. A field holds a rank's even sites and then its odd ones, with x fastest. Links and
  * forces are four arrays, for x, y, z and t. No call has a status, so an error ends the job. */
@@ -18,7 +18,7 @@ extern "C" {
 /* Gives the rank in MPI_COMM_WORLD that has these coordinates in the grid. */
 typedef int (*QudaCommsMap)(const int *coordinates, void *context);
 
-/* A job of several ranks calls this before initQuda. */
+/* A job of several ranks calls this before initQuda, unless it runs under QMP. */
 void initCommsGridQuda(int dimensions, const int *grid, QudaCommsMap, void *context);
 void initQuda(int device);
 void endQuda(void);
@@ -37,19 +37,25 @@ void printQudaMultigridParam(QudaMultigridParam *);
 
 /* ---- The loaded fields ---- */
 
-/* The links hold their boundary signs or phases. They are copied, and are sent only if the daemon does not have them.
- */
+/* The links hold their boundary signs or phases, and the spatial ones have been divided by the anisotropy. They are
+ * copied, and are sent only if the daemon does not have them. */
 void loadGaugeQuda(void *links, QudaGaugeParam *);
 void freeGaugeQuda(void);
 
-/* Both pointers must be NULL. The daemon makes the term from whichever links are loaded when it is used. */
+/* The daemon makes the term itself. Without `term`, it takes clover_coeff and whichever links are loaded when the term
+ * is used. Otherwise the couplings are fitted to the host's term, which must be that of the loaded links. A site has
+ * two blocks of 6 diagonal elements, and then the 15 below them by columns. The inverse is not read. */
 void loadCloverQuda(void *term, void *inverse, QudaInvertParam *);
 void freeCloverQuda(void);
 
 /* ---- Solves. A solution may be in the array of its source. ---- */
 
 void invertQuda(void *solution, void *source, QudaInvertParam *);
+void invertMultiSrcQuda(void **solutions, void **sources, QudaInvertParam *);
 void invertMultiShiftQuda(void **solutions, void *source, QudaInvertParam *);
+
+/* No earlier solutions are kept, so there are none to forget. */
+void flushChronoQuda(int index);
 
 /* The daemon builds and keeps its own hierarchies, so the handle stands for nothing. */
 void *newMultigridQuda(QudaMultigridParam *);

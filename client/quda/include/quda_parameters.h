@@ -10,6 +10,8 @@
 
 #define QUDA_MAX_DIM 6
 #define QUDA_MAX_MULTI_SHIFT 32
+#define QUDA_MAX_MULTI_SRC 128
+#define QUDA_MAX_DWF_LS 32
 #define QUDA_MAX_MG_LEVEL 5
 
 /* ---- Choices that matter ---- */
@@ -22,26 +24,29 @@ typedef enum { QUDA_SILENT, QUDA_SUMMARIZE, QUDA_VERBOSE, QUDA_DEBUG_VERBOSE } Q
 
 typedef enum QudaPrecision_s {
     QUDA_INVALID_PRECISION,
-    QUDA_HALF_PRECISION = 2,
+    QUDA_QUARTER_PRECISION,
+    QUDA_HALF_PRECISION,
     QUDA_SINGLE_PRECISION = 4,
     QUDA_DOUBLE_PRECISION = 8
 } QudaPrecision;
 
 typedef enum { QUDA_CPU_FIELD_LOCATION, QUDA_CUDA_FIELD_LOCATION } QudaFieldLocation;
 typedef enum { QUDA_WILSON_LINKS, QUDA_SMEARED_LINKS } QudaLinkType;
-typedef enum { QUDA_QDP_GAUGE_ORDER = 1 } QudaGaugeFieldOrder;
-typedef enum { QUDA_DIRAC_ORDER = 1 } QudaDiracFieldOrder;
+typedef enum { QUDA_QDP_GAUGE_ORDER = 1, QUDA_QDPJIT_GAUGE_ORDER } QudaGaugeFieldOrder;
+typedef enum { QUDA_DIRAC_ORDER = 1, QUDA_QDPJIT_DIRAC_ORDER } QudaDiracFieldOrder;
+typedef enum { QUDA_PACKED_CLOVER_ORDER, QUDA_QDPJIT_CLOVER_ORDER } QudaCloverFieldOrder;
 typedef enum { QUDA_DEGRAND_ROSSI_GAMMA_BASIS = 1, QUDA_CHIRAL_GAMMA_BASIS } QudaGammaBasis;
 
 typedef enum {
     QUDA_WILSON_DSLASH = 1,
     QUDA_CLOVER_WILSON_DSLASH,
     QUDA_TWISTED_MASS_DSLASH,
-    QUDA_TWISTED_CLOVER_DSLASH
+    QUDA_TWISTED_CLOVER_DSLASH,
+    QUDA_MOBIUS_DWF_DSLASH
 } QudaDslashType;
 
 typedef enum { QUDA_TWIST_NO, QUDA_TWIST_SINGLET, QUDA_TWIST_NONDEG_DOUBLET } QudaTwistFlavorType;
-typedef enum { QUDA_KAPPA_NORMALIZATION = 1 } QudaMassNormalization;
+typedef enum { QUDA_KAPPA_NORMALIZATION = 1, QUDA_ASYMMETRIC_MASS_NORMALIZATION } QudaMassNormalization;
 typedef enum { QUDA_MAT_SOLUTION = 1, QUDA_MATPC_SOLUTION, QUDA_MATPCDAG_MATPC_SOLUTION } QudaSolutionType;
 
 typedef enum {
@@ -52,6 +57,7 @@ typedef enum {
     QUDA_MATPC_ODD_ODD_ASYMMETRIC
 } QudaMatPCType;
 
+typedef enum { QUDA_USE_INIT_GUESS_NO, QUDA_USE_INIT_GUESS_YES } QudaUseInitGuess;
 typedef enum { QUDA_DAG_NO, QUDA_DAG_YES } QudaDagType;
 typedef enum { QUDA_L2_RELATIVE_RESIDUAL = 1, QUDA_L2_ABSOLUTE_RESIDUAL = 2 } QudaResidualType;
 typedef enum { QUDA_GAUGE_SMEAR_WILSON_FLOW = 1 } QudaGaugeSmearType;
@@ -73,18 +79,23 @@ typedef enum {
 
 /* ---- Choices of hints ---- */
 
-typedef enum { QUDA_RECONSTRUCT_12 = 12, QUDA_RECONSTRUCT_NO = 18 } QudaReconstructType;
+typedef enum { QUDA_RECONSTRUCT_8 = 8, QUDA_RECONSTRUCT_12 = 12, QUDA_RECONSTRUCT_NO = 18 } QudaReconstructType;
 typedef enum { QUDA_ANTI_PERIODIC_T = -1, QUDA_PERIODIC_T = 1 } QudaTboundary;
-typedef enum { QUDA_GAUGE_FIXED_NO } QudaGaugeFixed;
-typedef enum { QUDA_PACKED_CLOVER_ORDER } QudaCloverFieldOrder;
-typedef enum { QUDA_DIRECT_SOLVE, QUDA_NORMOP_SOLVE, QUDA_DIRECT_PC_SOLVE, QUDA_NORMOP_PC_SOLVE } QudaSolveType;
+typedef enum { QUDA_GAUGE_FIXED_NO, QUDA_GAUGE_FIXED_YES } QudaGaugeFixed;
+typedef enum {
+    QUDA_DIRECT_SOLVE,
+    QUDA_NORMOP_SOLVE,
+    QUDA_DIRECT_PC_SOLVE,
+    QUDA_NORMOP_PC_SOLVE,
+    QUDA_NORMERR_PC_SOLVE
+} QudaSolveType;
 typedef enum { QUDA_DEFAULT_NORMALIZATION } QudaSolverNormalization;
-typedef enum { QUDA_PRESERVE_SOURCE_YES } QudaPreserveSource;
-typedef enum { QUDA_INVALID_SCHWARZ, QUDA_ADDITIVE_SCHWARZ } QudaSchwarzType;
+typedef enum { QUDA_PRESERVE_SOURCE_YES, QUDA_PRESERVE_SOURCE_NO } QudaPreserveSource;
+typedef enum { QUDA_INVALID_SCHWARZ, QUDA_ADDITIVE_SCHWARZ, QUDA_MULTIPLICATIVE_SCHWARZ } QudaSchwarzType;
 typedef enum { QUDA_POWER_BASIS, QUDA_CHEBYSHEV_BASIS } QudaCABasis;
-typedef enum { QUDA_MG_CYCLE_RECURSIVE } QudaMultigridCycleType;
+typedef enum { QUDA_MG_CYCLE_RECURSIVE, QUDA_MG_CYCLE_VCYCLE } QudaMultigridCycleType;
 typedef enum { QUDA_NULL_VECTOR_SETUP } QudaSetupType;
-typedef enum { QUDA_COMPUTE_NULL_VECTOR_YES } QudaComputeNullVector;
+typedef enum { QUDA_COMPUTE_NULL_VECTOR_YES, QUDA_COMPUTE_NULL_VECTOR_NO } QudaComputeNullVector;
 typedef enum { QUDA_EIG_TR_LANCZOS, QUDA_EIG_BLK_TR_LANCZOS, QUDA_EIG_IR_ARNOLDI } QudaEigType;
 
 typedef enum {
@@ -123,47 +134,54 @@ typedef struct {
     /* M = 1 + clover term + 2 kappa (i mu g5 tau3 - epsilon tau1) - kappa D. A coupling that it lacks is not read. */
     QudaDslashType dslash_type;
     QudaTwistFlavorType twist_flavor;
-    QudaMassNormalization mass_normalization;
+    QudaMassNormalization mass_normalization; /* The asymmetric one divides M or S by 2 kappa. */
     double kappa, mu, epsilon;
     double clover_coeff;                      /* kappa csw, which loadCloverQuda reads */
     double tm_rho;                            /* It adds to mu in the outer term of an asymmetric Schur complement. */
     double clover_rho;                        /* It must be 0. */
     int return_clover, return_clover_inverse; /* So must these. */
 
+    /* Möbius quarks have these, with the same real b_5 and c_5 on each slice, and the negative of the wall's height. */
+    int Ls;
+    double mass, m5;
+    __extension__ double _Complex b_5[QUDA_MAX_DWF_LS], c_5[QUDA_MAX_DWF_LS];
+
     QudaSolutionType solution_type;
     QudaMatPCType matpc_type;
     QudaDagType dagger; /* It turns S^+ S into S S^+. */
-    int num_offset;
+    int num_src, num_offset;
     double offset[QUDA_MAX_MULTI_SHIFT], evmax;
 
-    QudaFieldLocation input_location, output_location;
-    QudaPrecision cpu_prec;
+    QudaFieldLocation input_location, output_location, clover_location;
+    QudaPrecision cpu_prec, clover_cpu_prec;
+    QudaCloverFieldOrder clover_order;
     QudaDiracFieldOrder dirac_order;
     QudaGammaBasis gamma_basis;
 
     QudaResidualType residual_type;
     double tol, tol_offset[QUDA_MAX_MULTI_SHIFT];
     int maxiter;
+    QudaUseInitGuess use_init_guess;
+    int chrono_use_resident; /* The array then holds no guess. */
     QudaInverterType inv_type_precondition;
     QudaVerbosity verbosity; /* From QUDA_VERBOSE on, each solve prints a line. */
 
     /* These are results. `iter` is below maxiter if the solve has converged, and otherwise it is maxiter. */
     int iter;
+    double true_res[QUDA_MAX_MULTI_SRC];
     double secs, gflops; /* The second is 0, because operations are not counted. */
 
     /* These are hints, or repeat what the others say. */
-    int Ls, compute_clover, compute_clover_inverse;
+    int compute_clover, compute_clover_inverse, compute_true_res, num_src_per_sub_partition, split_grid[QUDA_MAX_DIM];
+    int chrono_index, chrono_make_resident, chrono_max_dim, chrono_replace_last;
     double clover_csw, tol_hq;
     QudaInverterType inv_type;
     QudaSolveType solve_type;
     QudaSolverNormalization solver_normalization;
     QudaPreserveSource preserve_source;
-    QudaFieldLocation clover_location;
-    QudaCloverFieldOrder clover_order;
     QudaPrecision cuda_prec, cuda_prec_sloppy, cuda_prec_refinement_sloppy, cuda_prec_precondition,
-        cuda_prec_eigensolver, clover_cpu_prec, clover_cuda_prec, clover_cuda_prec_sloppy,
-        clover_cuda_prec_refinement_sloppy, clover_cuda_prec_precondition, clover_cuda_prec_eigensolver,
-        chrono_precision;
+        cuda_prec_eigensolver, clover_cuda_prec, clover_cuda_prec_sloppy, clover_cuda_prec_refinement_sloppy,
+        clover_cuda_prec_precondition, clover_cuda_prec_eigensolver, chrono_precision;
     double reliable_delta, reliable_delta_refinement, tol_precondition, omega;
     int use_alternative_reliable, use_sloppy_partial_accumulator, max_res_increase, max_res_increase_total, pipeline,
         gcrNkrylov, precondition_cycle, maxiter_precondition;
@@ -193,7 +211,7 @@ typedef struct {
     QudaSetupType setup_type;
     QudaComputeNullVector compute_null_vector;
     QudaBoolean coarse_guess, preserve_deflation, generate_all_levels, run_low_mode_check, run_oblique_proj_check,
-        run_verify;
+        run_verify, pre_orthonormalize, post_orthonormalize;
     int spin_block_size[QUDA_MAX_MG_LEVEL], n_vec[QUDA_MAX_MG_LEVEL], n_vec_batch[QUDA_MAX_MG_LEVEL],
         nu_pre[QUDA_MAX_MG_LEVEL], nu_post[QUDA_MAX_MG_LEVEL], num_setup_iter[QUDA_MAX_MG_LEVEL],
         setup_maxiter[QUDA_MAX_MG_LEVEL], setup_maxiter_refresh[QUDA_MAX_MG_LEVEL],

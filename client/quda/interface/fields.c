@@ -1,38 +1,47 @@
-/* The links and the clover term that the host has loaded, and the flow of those links. */
+/* The links that the host has loaded, and their flow. */
 #include "interface.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* The copy of the links serves a daemon that has restarted, or has dropped them for others. */
-static struct {
-    host_links links;
-    content_hash hash;
-    bool has_clover;
-    double clover_coefficient;
-} loaded;
+static host_field loaded;
 
-host_links interleaved_links(const char *call, void *const *directions, const QudaGaugeParam *p)
+const host_field *loaded_field(void)
+{
+    return &loaded;
+}
+
+host_links interleaved_links(const char *call, void *const *directions, const QudaGaugeParam *p, int boundary)
 {
     start_on_lattice(call, p);
     INSIST(call, p, type, == QUDA_WILSON_LINKS);
     INSIST(call, p, gauge_order, == QUDA_QDP_GAUGE_ORDER);
-    INSIST(call, p, anisotropy, == 1);
+    INSIST(call, p, anisotropy, > 0);
     if (!(directions && directions[0] && directions[1] && directions[2] && directions[3]) &&
         REFUSE("a pointer to the links is NULL"))
         die(call);
     const size_t bytes = 18 * (size_t)p->cpu_prec;
     char *copy = allocate(4 * bytes * job.site_count);
-    EACH_SITE (i)
-        for (size_t mu = 0; mu < 4; mu++)
-            memcpy(copy + (4 * i + mu) * bytes, (const char *)directions[mu] + i * bytes, bytes);
-    return plain_links(host_precision(p->cpu_prec), copy, false);
+    const int precision = host_precision(p->cpu_prec);
+    EACH_SITE (i) {
+        const size_t place = job.sites[i].place;
+        for (size_t mu = 0; mu < 4; mu++) {
+            const double factor = mu < 3 ? p->anisotropy : job.sites[i].signs >> 3 ? boundary : 1;
+            double link[18];
+            read_reals(precision, (const char *)directions[mu] + place * bytes, link, 18, factor);
+            write_reals(precision, link, copy + (4 * place + mu) * bytes, 18, 1);
+        }
+    }
+    return plain_links(precision, copy, false);
 }
 
+/* The action puts back the sign that is taken out, so a false claim costs only the compression of the links. */
 void loadGaugeQuda(void *links, QudaGaugeParam *p)
 {
     freeGaugeQuda();
-    loaded.links = interleaved_links(__func__, links, p);
+    loaded.boundary = p->t_boundary == QUDA_ANTI_PERIODIC_T ? -1 : 1;
+    loaded.anisotropy = p->anisotropy;
+    loaded.links = interleaved_links(__func__, links, p, loaded.boundary);
     loaded.hash = links_hash(&loaded.links);
 }
 
@@ -49,29 +58,6 @@ quarkd_status loaded_links(quarkd_gauge **u)
     return links_find(loaded.hash, u) ? QUARKD_OK : links_get(&loaded.links, u);
 }
 
-void loadCloverQuda(void *term, void *inverse, QudaInvertParam *p)
-{
-    if ((term || inverse) && REFUSE("a clover term that the host has made is not served"))
-        die(__func__);
-    INSIST(__func__, p, return_clover, == 0);
-    INSIST(__func__, p, return_clover_inverse, == 0);
-    INSIST(__func__, p, clover_coeff, != 0);
-    loaded.has_clover = true;
-    loaded.clover_coefficient = p->clover_coeff;
-}
-
-void freeCloverQuda(void)
-{
-    loaded.has_clover = false;
-}
-
-double loaded_clover_coefficient(const char *call)
-{
-    if (!loaded.has_clover && REFUSE("no clover term is loaded; call loadCloverQuda first"))
-        die(call);
-    return loaded.clover_coefficient;
-}
-
 static quarkd_status flow(const QudaGaugeSmearParam *p, double *values)
 {
     quarkd_transform how = quarkd_transform_of(QUARKD_WILSON_FLOW);
@@ -79,6 +65,8 @@ static quarkd_status flow(const QudaGaugeSmearParam *p, double *values)
     how.steps = (int)p->n_steps;
     how.parameters[0] = p->epsilon;
     TRY(loaded_links(&u));
+    if (loaded.anisotropy != 1)
+        return REFUSE("the flow of anisotropic links is not served");
     TRY(ON_FIRST(quarkd_gauge_transform(u, &how, values, &flowed, &job.error)));
     quarkd_gauge_destroy(flowed);
     return QUARKD_OK;

@@ -9,6 +9,7 @@ enum { LONGEST_LOOP = 30 };
 static host_momenta force_arrays(const char *call, void *const *directions, const QudaGaugeParam *p)
 {
     start_on_lattice(call, p);
+    INSIST(call, p, anisotropy, == 1);
     INSIST(call, p, use_resident_mom, == 0);
     INSIST(call, p, make_resident_mom, == 0);
     INSIST(call, p, return_result_mom, != 0);
@@ -105,7 +106,7 @@ int computeGaugeForceQuda(void *force, void *links, int ***paths, int *lengths, 
     INSIST(__func__, p, use_resident_gauge, == 0);
     INSIST(__func__, p, make_resident_gauge, == 0);
     const host_momenta h = force_arrays(__func__, force, p);
-    const host_links own = interleaved_links(__func__, links, p);
+    const host_links own = interleaved_links(__func__, links, p, 1);
     loop_table *t = allocate(sizeof *t);
     for (int i = 0; i < 4 * count; i++)
         if (add_path(t, i % 4, paths[i % 4][i / 4], lengths[i / 4], coefficients[i / 4]))
@@ -167,6 +168,8 @@ void computeTMCloverForceQuda(void *force, void **x, void **x0, double *coeffici
     INSIST(__func__, p, dagger, == QUDA_DAG_YES);
     const host_momenta h = force_arrays(__func__, force, links);
     quark_terms q = {system_of(__func__, p), x, .coefficients = coefficients, 1 / (4 * p->kappa * p->kappa), count};
+    if (q.system.source_factor != 1 && REFUSE("the force needs an operator in the kappa normalisation"))
+        die(__func__);
     const bool doublet = q.system.action.doublet;
     q.x0 = is_ratio && !doublet ? x0 : NULL;
     q.factor /= doublet ? p->evmax : 1;

@@ -21,13 +21,30 @@ void start_on_lattice(const char *call, const QudaGaugeParam *);
 
 /* ---- fields.c ---- */
 
-/* Copies four arrays of links into one. The caller frees its data. */
-host_links interleaved_links(const char *call, void *const *directions, const QudaGaugeParam *);
+/* Copies four arrays of links into one. The caller frees its data. The anisotropy is taken out, and so is the sign of
+ * the boundary in time if `boundary` is -1. */
+host_links interleaved_links(const char *call, void *const *directions, const QudaGaugeParam *, int boundary);
 
+/* The copy of the links serves a daemon that has restarted, or has dropped them for others. */
+typedef struct {
+    host_links links;
+    content_hash hash;
+    double anisotropy;
+    int boundary;
+} host_field;
+
+const host_field *loaded_field(void);
 quarkd_status loaded_links(quarkd_gauge **);
 
-/* Ends the job if no clover term is loaded. */
-double loaded_clover_coefficient(const char *call);
+/* ---- clover.c ---- */
+
+typedef struct {
+    double diagonal;
+    double coefficients[2]; /* kappa csw, in the spatial planes and in those with t */
+} clover_term;
+
+/* Ends the job if the loaded links have no clover term. */
+clover_term loaded_clover(const char *call);
 
 /* ---- systems.c ---- */
 

@@ -39,18 +39,30 @@ void initCommsGridQuda(int dimensions, const int *grid, QudaCommsMap map, void *
         die(__func__);
 }
 
-/* Without a grid, each rank of a parallel job would take its block for a whole lattice. */
 void initQuda(int device)
 {
-    if (!job.ranks &&
-        (ranks_are_several() ? REFUSE("call initCommsGridQuda first, in a job of several ranks") : ranks_join(NULL)))
+    if (!job.ranks && (ranks_are_several() ? ranks_join_world() : ranks_join(NULL)))
         die(__func__);
     layout.started = true;
+}
+
+/* QMP may have no grid before the first field. Without one, each rank would take its block for a whole lattice. */
+static quarkd_status ask_qmp(void)
+{
+    const int *coordinates;
+    TRY(qmp_coordinates(&coordinates));
+    if (!coordinates || !qmp_grid())
+        return REFUSE("call initCommsGridQuda first, in a job of several ranks that is not under QMP");
+    memcpy(layout.grid, qmp_grid(), sizeof layout.grid);
+    memcpy(layout.coordinates, coordinates, sizeof layout.coordinates);
+    return QUARKD_OK;
 }
 
 void start_on_lattice(const char *call, const QudaGaugeParam *p)
 {
     if (!layout.started && REFUSE("call initQuda first"))
+        die(call);
+    if (job.ranks > 1 && count_sites(layout.grid) == 1 && ask_qmp())
         die(call);
     int dims[4];
     for (int mu = 0; mu < 4; mu++) {
@@ -119,6 +131,10 @@ void printQudaInvertParam(QudaInvertParam *p)
 void printQudaMultigridParam(QudaMultigridParam *p)
 {
     tell("the daemon chooses all of multigrid's parameters");
+}
+
+void flushChronoQuda(int index)
+{
 }
 
 void *newMultigridQuda(QudaMultigridParam *p)

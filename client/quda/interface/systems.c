@@ -1,24 +1,51 @@
 /* Translates a QudaInvertParam, and solves its system. */
 #include "interface.h"
 
-static quarkd_action action_of(const char *call, const QudaInvertParam *p)
+#include <complex.h>
+
+/* The host's asymmetric Schur complement is `scale` times the action's. */
+static quarkd_action mobius_action(const char *call, const QudaInvertParam *p, double *scale)
+{
+    INSIST(call, p, mass_normalization, == QUDA_KAPPA_NORMALIZATION);
+    INSIST(call, p, solution_type, == QUDA_MATPC_SOLUTION);
+    INSIST(call, p, matpc_type, >= QUDA_MATPC_EVEN_EVEN_ASYMMETRIC);
+    INSIST_UP_TO(call, p, Ls, QUDA_MAX_DWF_LS);
+    quarkd_action a = QUARKD_ACTION_INIT;
+    a.kind = QUARKD_MOBIUS;
+    a.mass = p->mass;
+    a.ls = p->Ls;
+    a.m5 = -p->m5;
+    a.b5 = creal(p->b_5[0]);
+    a.c5 = creal(p->c_5[0]);
+    for (int s = 0; s < p->Ls; s++)
+        if ((p->b_5[s] != a.b5 || p->c_5[s] != a.c5) && REFUSE("b_5 and c_5 must be real, and the same on each slice"))
+            die(call);
+    *scale = 1 / (a.b5 * (4 + p->m5) + 1);
+    return a;
+}
+
+/* The host's M in the kappa normalisation is `scale` times the action's. */
+static quarkd_action wilson_action(const char *call, const QudaInvertParam *p, double *scale)
 {
     static const quarkd_action_kind kinds[] = {[QUDA_WILSON_DSLASH] = QUARKD_WILSON,
                                                [QUDA_CLOVER_WILSON_DSLASH] = QUARKD_CLOVER,
                                                [QUDA_TWISTED_MASS_DSLASH] = QUARKD_TWISTED_MASS,
                                                [QUDA_TWISTED_CLOVER_DSLASH] = QUARKD_TWISTED_CLOVER};
     INSIST_UP_TO(call, p, dslash_type, QUDA_TWISTED_CLOVER_DSLASH);
-    INSIST(call, p, mass_normalization, == QUDA_KAPPA_NORMALIZATION);
+    INSIST_UP_TO(call, p, mass_normalization, QUDA_ASYMMETRIC_MASS_NORMALIZATION);
     INSIST(call, p, kappa, != 0);
     quarkd_action a = QUARKD_ACTION_INIT;
     a.kind = kinds[p->dslash_type];
-    a.kappa = p->kappa;
     a.kappa_normalised = true;
-    a.boundary[3] = 1;
+    *scale = 1;
     if (a.kind == QUARKD_CLOVER || a.kind == QUARKD_TWISTED_CLOVER) {
         INSIST(call, p, clover_rho, == 0);
-        a.csw = loaded_clover_coefficient(call) / p->kappa;
+        const clover_term term = loaded_clover(call);
+        a.csw = term.coefficients[0] / p->kappa;
+        a.csw_t = term.coefficients[1] / p->kappa;
+        *scale = term.diagonal;
     }
+    a.kappa = p->kappa / *scale;
     if (a.kind == QUARKD_TWISTED_MASS || a.kind == QUARKD_TWISTED_CLOVER) {
         INSIST(call, p, twist_flavor, != QUDA_TWIST_NO);
         a.mu = p->mu;
@@ -38,7 +65,9 @@ solves system_of(const char *call, const QudaInvertParam *p)
     INSIST(call, p, dirac_order, == QUDA_DIRAC_ORDER);
     INSIST(call, p, gamma_basis, != 0);
     INSIST(call, p, solution_type, != 0);
-    const quarkd_action action = action_of(call, p);
+    double scale;
+    const bool wall = p->dslash_type == QUDA_MOBIUS_DWF_DSLASH;
+    const quarkd_action action = wall ? mobius_action(call, p, &scale) : wilson_action(call, p, &scale);
     const bool whole = p->solution_type == QUDA_MAT_SOLUTION, normal = p->solution_type == QUDA_MATPCDAG_MATPC_SOLUTION;
     const bool odd = p->matpc_type == QUDA_MATPC_ODD_ODD || p->matpc_type == QUDA_MATPC_ODD_ODD_ASYMMETRIC;
     const bool asymmetric = !whole && p->matpc_type >= QUDA_MATPC_EVEN_EVEN_ASYMMETRIC;
@@ -48,15 +77,23 @@ solves system_of(const char *call, const QudaInvertParam *p)
         INSIST(call, p, tm_rho, == 0);
 
     const host_spinors spinors = {host_precision(p->cpu_prec),
-                                  action.doublet ? DOUBLET_SPINORS : WILSON_SPINORS,
+                                  wall             ? WALL_SPINORS
+                                  : action.doublet ? DOUBLET_SPINORS
+                                                   : WILSON_SPINORS,
                                   whole ? QUARKD_ALL_SITES
                                   : odd ? QUARKD_ODD_SITES
                                         : QUARKD_EVEN_SITES,
                                   !whole,
                                   p->gamma_basis == QUDA_CHIRAL_GAMMA_BASIS,
-                                  normal && p->dagger};
+                                  normal && p->dagger,
+                                  action.ls};
     solves r = solves_of(call, spinors);
+    scale = whole || asymmetric ? scale : 1;
+    scale /= p->mass_normalization == QUDA_ASYMMETRIC_MASS_NORMALIZATION ? 2 * p->kappa : 1;
+    r.source_factor = 1 / (normal ? scale * scale : scale);
     r.action = action;
+    r.action.anisotropy = loaded_field()->anisotropy;
+    r.action.boundary[3] = loaded_field()->boundary;
     r.action.mu *= spinors.times_g5 ? -1 : 1;
     r.action.hasenbusch_twist *= spinors.times_g5 ? -1 : 1;
     r.options.matrix = normal ? QUARKD_NORMAL : p->dagger ? QUARKD_M_DAGGER : QUARKD_M;
@@ -73,17 +110,22 @@ static quarkd_status solve(solves *r)
     return solves_collect(r);
 }
 
-/* Gives what the host's tolerances are multiplied by. */
+/* Gives what the host's tolerances are multiplied by, for the source that needs the tightest. */
 static double tolerance_factor(const solves *r, const QudaInvertParam *p)
 {
     check_call(r->call, r->spinors.precision);
     INSIST_UP_TO(r->call, p, residual_type, QUDA_L2_ABSOLUTE_RESIDUAL);
-    return p->residual_type == QUDA_L2_RELATIVE_RESIDUAL ? 1 : 1 / sqrt(spinor_norm2(&r->spinors, r->b[0]));
+    if (p->residual_type == QUDA_L2_RELATIVE_RESIDUAL)
+        return 1;
+    double largest = 0;
+    for (int i = 0; i < (r->shifts ? 1 : r->count); i++)
+        largest = fmax(largest, spinor_norm2(&r->spinors, r->b[i]));
+    return 1 / sqrt(largest);
 }
 
 /* A limit that the host has set for multigrid would be too low for the solver that takes over if that fails. The host
  * adds up the iterations of two such solves before it compares them with the limit. */
-static void serve(solves *r, QudaInvertParam *p)
+static void serve(solves *r, QudaInvertParam *p, int first)
 {
     INSIST(r->call, p, maxiter, > 0);
     const bool multigrid = !r->shifts && p->inv_type_precondition == QUDA_MG_INVERTER;
@@ -91,23 +133,41 @@ static void serve(solves *r, QudaInvertParam *p)
     r->options.max_iterations = multigrid ? 0 : (int)fmin(p->maxiter, 1e9);
     job.verbose = p->verbosity >= QUDA_VERBOSE;
     SERVE_AS(r->call, r->spinors.precision, solve(r));
-    int iterations = 0;
-    for (int i = 0; i < r->count; i++)
-        iterations = r->results[i].iterations > iterations ? r->results[i].iterations : iterations;
-    p->iter = r->missed ? p->maxiter : (int)fmin(iterations, multigrid ? (p->maxiter - 1) >> 1 : p->maxiter - 1);
-    p->secs = r->results[0].seconds;
-    p->gflops = 0;
+    if (!first)
+        p->secs = p->gflops = p->iter = 0;
+    const int most = multigrid ? (p->maxiter - 1) >> 1 : p->maxiter - 1;
+    double seconds = 0;
+    for (int i = 0; i < r->count; i++) {
+        p->iter = r->missed ? p->maxiter : (int)fmax(p->iter, fmin(r->results[i].iterations, most));
+        p->true_res[first + i] = r->results[i].residual;
+        seconds = fmax(seconds, r->results[i].seconds);
+    }
+    p->secs += seconds;
+}
+
+static void invert(const char *call, void **solutions, void **sources, int count, QudaInvertParam *p)
+{
+    INSIST(call, p, tol, > 0);
+    for (int first = 0; first < count; first += MAX_SOURCES) {
+        solves r = system_of(call, p);
+        r.count = count - first < MAX_SOURCES ? count - first : MAX_SOURCES;
+        r.b = sources + first;
+        r.x = solutions + first;
+        r.guessed = p->use_init_guess == QUDA_USE_INIT_GUESS_YES && !p->chrono_use_resident;
+        r.options.tolerance = fmin(0.5, p->tol * tolerance_factor(&r, p));
+        serve(&r, p, first);
+    }
 }
 
 void invertQuda(void *solution, void *source, QudaInvertParam *p)
 {
-    solves r = system_of(__func__, p);
-    INSIST(__func__, p, tol, > 0);
-    r.count = 1;
-    r.b = &source;
-    r.x = &solution;
-    r.options.tolerance = fmin(0.5, p->tol * tolerance_factor(&r, p));
-    serve(&r, p);
+    invert(__func__, &solution, &source, 1, p);
+}
+
+void invertMultiSrcQuda(void **solutions, void **sources, QudaInvertParam *p)
+{
+    INSIST_UP_TO(__func__, p, num_src, QUDA_MAX_MULTI_SRC);
+    invert(__func__, solutions, sources, p->num_src, p);
 }
 
 void invertMultiShiftQuda(void **solutions, void *source, QudaInvertParam *p)
@@ -118,13 +178,14 @@ void invertMultiShiftQuda(void **solutions, void *source, QudaInvertParam *p)
     r.count = p->num_offset;
     r.b = &source;
     r.x = solutions;
-    r.shifts = p->offset;
+    double tolerances[QUDA_MAX_MULTI_SHIFT], shifts[QUDA_MAX_MULTI_SHIFT];
+    r.shifts = shifts;
     const double factor = tolerance_factor(&r, p);
-    double tolerances[QUDA_MAX_MULTI_SHIFT];
     for (int i = 0; i < r.count; i++) {
         INSIST(__func__, p, tol_offset[i], > 0);
+        shifts[i] = p->offset[i] * r.source_factor;
         r.options.tolerance = tolerances[i] = fmin(0.5, p->tol_offset[i] * factor);
     }
     r.options.shift_tolerances = tolerances;
-    serve(&r, p);
+    serve(&r, p, 0);
 }

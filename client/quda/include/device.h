@@ -1,0 +1,1 @@
+/* Chroma includes a header of this name, and needs nothing from it. */

@@ -1,0 +1,47 @@
+/* The calls of quda.h, through jobs that make them as Chroma does: see hosts/chroma_calls.c. */
+#include "support/harness.h"
+
+#include <stdlib.h>
+
+static int start(void **state)
+{
+    start_shared(state);
+    return setenv("QUARKD_SERVER", shared.address, true);
+}
+
+static void every_system_is_solved_in_both_precisions(void **state)
+{
+    for (int precision = 1; precision <= 2; precision++) {
+        PASSES("chroma-calls %d 1111 '*'", precision);
+        CONTAINS(shell_errors, "4 test(s)");
+    }
+}
+
+static void an_operator_that_the_daemon_lacks_ends_the_job(void **state)
+{
+    assert_int_equal(shell("chroma-calls 2 1111 wrong_on_one_site"), 1);
+    CONTAINS(shell_errors, "loadCloverQuda: the host's term is not a clover term");
+    assert_int_equal(shell("chroma-calls 2 1111 term_of_other_links"), 1);
+    CONTAINS(shell_errors, "invertQuda: the host's clover term is that of other links");
+    assert_int_equal(shell("chroma-calls 2 1111 uneven_wall"), 1);
+    CONTAINS(shell_errors, "b_5 and c_5 must be real, and the same on each slice");
+}
+
+#ifdef WITH_MPI
+static void ranks_take_their_grid_from_qmp(void **state)
+{
+    PASSES("RANK_MAP=1 mpirun-local -np 4 chroma-calls 2 2112 '*'");
+}
+#endif
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_system_is_solved_in_both_precisions),
+        cmocka_unit_test(an_operator_that_the_daemon_lacks_ends_the_job),
+#ifdef WITH_MPI
+        cmocka_unit_test(ranks_take_their_grid_from_qmp),
+#endif
+    };
+    return RUN_TESTS(tests, start, stop_shared);
+}
