@@ -13,7 +13,7 @@ static void every_system_is_solved_in_both_precisions(void **state)
 {
     for (int precision = 1; precision <= 2; precision++) {
         PASSES("chroma-calls %d 1111 '*'", precision);
-        CONTAINS(shell_errors, "4 test(s)");
+        CONTAINS(shell_errors, "5 test(s)");
     }
 }
 

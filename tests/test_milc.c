@@ -14,7 +14,7 @@ static void every_call_works_in_both_precisions(void **state)
 {
     PASSES("milc-calls 1 1111 '*'");
     PASSES("milc-calls 2 1111 '*'");
-    CONTAINS(shell_errors, "8 test(s)");
+    CONTAINS(shell_errors, "9 test(s)");
     assert_null(strstr(shell_errors, "WARNING"));
 }
 

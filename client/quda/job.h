@@ -163,6 +163,8 @@ typedef struct {
     const double *shifts;
     double source_factor; /* Sources are multiplied by this, unless it is 0. */
     bool guessed;
+    bool limit_is_for_cg; /* A solve that reaches the limit by another solver is done again by CG. */
+    const quarkd_gauge *links;
     quarkd_spinor *sources[MAX_SOURCES], *guesses[MAX_SOURCES], *solutions[MAX_SHIFTS];
     quarkd_job *jobs[MAX_SOURCES];
     quarkd_result results[MAX_SHIFTS];

@@ -57,6 +57,17 @@ static bool is_miss(quarkd_status status)
     return status == QUARKD_ITERATION_LIMIT || status == QUARKD_STALLED || status == QUARKD_BREAKDOWN;
 }
 
+static quarkd_status wait_for(solves *r, int i)
+{
+    const quarkd_status status = quarkd_job_wait(r->jobs[i], QUARKD_FOREVER, &r->results[i], &job.error);
+    if (status != QUARKD_ITERATION_LIMIT || !r->limit_is_for_cg || r->results[i].stages[0].solver == QUARKD_CG)
+        return status;
+    quarkd_options o = r->options;
+    o.solver = QUARKD_CG;
+    o.guess = r->guesses[i];
+    return quarkd_solve(r->links, &r->action, &o, r->sources[i], r->solutions[i], &r->results[i], &job.error);
+}
+
 static quarkd_status collect(solves *r)
 {
     const quarkd_status shared = r->shifts ? quarkd_job_wait(r->jobs[0], QUARKD_FOREVER, NULL, &job.error) : QUARKD_OK;
@@ -65,8 +76,7 @@ static quarkd_status collect(solves *r)
     for (int i = 0; i < r->count; i++) {
         quarkd_result *result = &r->results[i];
         *result = (quarkd_result)QUARKD_RESULT_INIT;
-        const quarkd_status status = r->shifts ? quarkd_job_part(r->jobs[0], i, result, &job.error)
-                                               : quarkd_job_wait(r->jobs[i], QUARKD_FOREVER, result, &job.error);
+        const quarkd_status status = r->shifts ? quarkd_job_part(r->jobs[0], i, result, &job.error) : wait_for(r, i);
         if (status && !(is_miss(status) && result->has_solution))
             return status;
         r->missed |= status != QUARKD_OK;
@@ -82,6 +92,7 @@ static quarkd_status collect(solves *r)
 
 quarkd_status solves_submit(solves *r, const quarkd_gauge *u)
 {
+    r->links = u;
     const quarkd_status status = ON_FIRST(submit(r, u));
     if (status)
         solves_drop(r);

@@ -221,6 +221,24 @@ static void shifts_add_to_a_wilson_operator_in_the_mass_normalisation(void **sta
     }
 }
 
+/* Beyond the critical mass, BiCGStab wanders where CG has no trouble. */
+static void a_limit_that_suits_cg_is_enough(void **state)
+{
+    quarkd_action a = action_of(QUARKD_WILSON);
+    a.mass = -0.9;
+    load_links(0.02, 1, xi, QUDA_ANTI_PERIODIC_T);
+    QudaInvertParam p = parameters(QUDA_WILSON_DSLASH);
+    p.kappa = 1 / (2 * (a.mass + 1 + 3 / xi));
+    p.inv_type = QUDA_BICGSTAB_INVERTER;
+    p.maxiter = 50;
+    void *array = source(&p, 1);
+    invertQuda(array, array, &p);
+    free(array);
+    assert_int_equal(p.iter, p.maxiter);
+    p.inv_type = QUDA_CG_INVERTER;
+    invert_and_check(&p, &a, 2 * p.kappa);
+}
+
 static QudaInvertParam wall(int ls, quarkd_action *a)
 {
     *a = action_of(QUARKD_MOBIUS);
@@ -275,6 +293,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(the_hosts_term_gives_the_mass_and_both_couplings),
         cmocka_unit_test(many_sources_each_start_from_their_guess),
         cmocka_unit_test(shifts_add_to_a_wilson_operator_in_the_mass_normalisation),
+        cmocka_unit_test(a_limit_that_suits_cg_is_enough),
         cmocka_unit_test(mobius_walls_of_two_lengths_are_solved),
     };
     const struct CMUnitTest watched[] = {cmocka_unit_test(wrong_on_one_site), cmocka_unit_test(term_of_other_links),

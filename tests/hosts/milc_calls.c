@@ -140,6 +140,28 @@ static void many_sources_meet_the_fermilab_residual(void **state)
     AT_MOST(fabs(largest - fermilab), rounding);
 }
 
+static void deflatable_solves_give_the_iterations_of_one(void **state)
+{
+    const QudaEigensolverArgs_t eigen = {.n_ev_deflate = 8};
+    const QudaInvertArgs_t even = on_parity(QUDA_EVEN_PARITY);
+    void *source = to_host(b, VECTOR, NULL, 0), *solutions[3];
+    EACH (i, 3)
+        solutions[i] = to_host(NULL, VECTOR, NULL, 0);
+    double residual, fermilab;
+    int alone = -1, together = 0;
+    qudaInvertDeflatable(precision, precision, 0.1, even, eigen, target, 0, fat, lng, source, solutions[2], &residual,
+                         &fermilab, &alone);
+    qudaInvertMsrcDeflatable(precision, precision, 0.1, even, eigen, target, 0, fat, lng, (void *[]){source, source},
+                             solutions, &residual, &fermilab, &together, 2);
+    assert_in_range(together, alone * 3 / 4, alone * 5 / 4);
+    EACH (i, 3) {
+        AT_MOST(residual_of(solutions[i], QUDA_EVEN_PARITY, 0.04, NULL), target + rounding);
+        qudaFreePinned(solutions[i]);
+    }
+    qudaFreePinned(source);
+    qudaCleanUpDeflationSpace();
+}
+
 static void shifts_without_a_target_go_along(void **state)
 {
     enum { SHIFTS = 34 };
@@ -412,6 +434,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(links_are_fattened_and_unitarised),
         cmocka_unit_test(solves_keep_to_their_parity_and_take_the_guess),
         cmocka_unit_test(many_sources_meet_the_fermilab_residual),
+        cmocka_unit_test(deflatable_solves_give_the_iterations_of_one),
         cmocka_unit_test(shifts_without_a_target_go_along),
         cmocka_unit_test(changed_links_are_noticed_and_others_are_not_sent),
         cmocka_unit_test(clover_is_in_the_kappa_normalisation),

@@ -67,6 +67,32 @@ void qudaInvertMsrc(int precision, int solver_precision, double mass, QudaInvert
                     double fermilab_target, const void *fat, const void *lng, void **b, void **x, double *residual,
                     double *fermilab_residual, int *iterations, int count);
 
+/* Deflation cannot change an answer, so these are hints. But a solve that is to deflate may not name a vec_outfile. */
+typedef struct {
+    size_t struct_size;
+    QudaEigType eig_type;
+    QudaEigSpectrumType spectrum;
+    int block_size, n_conv, n_ev, n_ev_deflate, n_kr, max_restarts, poly_deg, batched_rotate, check_interval,
+        compute_evals_batch_size;
+    double tol, tol_restart, qr_tol, a_min, a_max;
+    QudaBoolean preserve_evals, preserve_deflation, partfile, io_parity_inflate, use_norm_op, use_pc, use_dagger,
+        use_eigen_qr, use_poly_acc, require_convergence, compute_gamma5, compute_svd, arpack_check;
+    QudaPrecision save_prec, prec_eigensolver;
+    QudaParity vec_in_parity;
+    char vec_infile[256], vec_outfile[256];
+} QudaEigensolverArgs_t;
+
+/* These are the two solves above, but they give the mean of the iterations, rounded up. */
+void qudaInvertDeflatable(int precision, int solver_precision, double mass, QudaInvertArgs_t, QudaEigensolverArgs_t,
+                          double target, double fermilab_target, const void *fat, const void *lng, void *b, void *x,
+                          double *residual, double *fermilab_residual, int *iterations);
+void qudaInvertMsrcDeflatable(int precision, int solver_precision, double mass, QudaInvertArgs_t, QudaEigensolverArgs_t,
+                              double target, double fermilab_target, const void *fat, const void *lng, void **b,
+                              void **x, double *residual, double *fermilab_residual, int *iterations, int count);
+
+/* Spaces are the daemon's, so this has nothing to do. */
+void qudaCleanUpDeflationSpace(void);
+
 /* (offsets[i] - D^2) x[i] = b. A target of 0 goes as far as the iterations for the first take it. */
 void qudaMultishiftInvert(int precision, int solver_precision, int count, double *offsets, QudaInvertArgs_t,
                           const double *targets, const double *fermilab_targets, const void *fat, const void *lng,

@@ -62,7 +62,7 @@ typedef enum { QUDA_DAG_NO, QUDA_DAG_YES } QudaDagType;
 typedef enum { QUDA_L2_RELATIVE_RESIDUAL = 1, QUDA_L2_ABSOLUTE_RESIDUAL = 2 } QudaResidualType;
 typedef enum { QUDA_GAUGE_SMEAR_WILSON_FLOW = 1 } QudaGaugeSmearType;
 
-/* Only QUDA_MG_INVERTER matters, as a preconditioner. */
+/* Only CG matters as a solver, and MG as a preconditioner. */
 typedef enum {
     QUDA_CG_INVERTER,
     QUDA_BICGSTAB_INVERTER,
@@ -162,7 +162,8 @@ typedef struct {
     double tol, tol_offset[QUDA_MAX_MULTI_SHIFT];
     int maxiter;
     QudaUseInitGuess use_init_guess;
-    int chrono_use_resident; /* The array then holds no guess. */
+    int chrono_use_resident;   /* The array then holds no guess. */
+    QudaInverterType inv_type; /* If it is CG, that is tried once the daemon's own choice has reached maxiter. */
     QudaInverterType inv_type_precondition;
     QudaVerbosity verbosity; /* From QUDA_VERBOSE on, each solve prints a line. */
 
@@ -175,7 +176,6 @@ typedef struct {
     int compute_clover, compute_clover_inverse, compute_true_res, num_src_per_sub_partition, split_grid[QUDA_MAX_DIM];
     int chrono_index, chrono_make_resident, chrono_max_dim, chrono_replace_last;
     double clover_csw, tol_hq;
-    QudaInverterType inv_type;
     QudaSolveType solve_type;
     QudaSolverNormalization solver_normalization;
     QudaPreserveSource preserve_source;

@@ -131,6 +131,7 @@ static void serve(solves *r, QudaInvertParam *p, int first)
     const bool multigrid = !r->shifts && p->inv_type_precondition == QUDA_MG_INVERTER;
     r->options.solver = multigrid ? QUARKD_MULTIGRID : QUARKD_SOLVER_AUTO;
     r->options.max_iterations = multigrid ? 0 : (int)fmin(p->maxiter, 1e9);
+    r->limit_is_for_cg = !multigrid && p->inv_type == QUDA_CG_INVERTER;
     job.verbose = p->verbosity >= QUDA_VERBOSE;
     SERVE_AS(r->call, r->spinors.precision, solve(r));
     if (!first)

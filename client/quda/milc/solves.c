@@ -75,6 +75,32 @@ void qudaInvert(int precision, int solver_precision, double mass, QudaInvertArgs
                    fermilab_residual, iterations, 1);
 }
 
+void qudaInvertMsrcDeflatable(int precision, int solver_precision, double mass, QudaInvertArgs_t args,
+                              QudaEigensolverArgs_t eigen, double target, double fermilab_target, const void *fat,
+                              const void *lng, void **b, void **x, double *residual, double *fermilab_residual,
+                              int *iterations, int count)
+{
+    if (eigen.n_ev_deflate > 0 && eigen.vec_outfile[0] && REFUSE("vec_outfile is set, but no eigenvectors are saved"))
+        die(__func__);
+    qudaInvertMsrc(precision, solver_precision, mass, args, target, fermilab_target, fat, lng, b, x, residual,
+                   fermilab_residual, iterations, count);
+    if (count > 1)
+        *iterations = (*iterations + count - 1) / count;
+}
+
+void qudaInvertDeflatable(int precision, int solver_precision, double mass, QudaInvertArgs_t args,
+                          QudaEigensolverArgs_t eigen, double target, double fermilab_target, const void *fat,
+                          const void *lng, void *b, void *x, double *residual, double *fermilab_residual,
+                          int *iterations)
+{
+    qudaInvertMsrcDeflatable(precision, solver_precision, mass, args, eigen, target, fermilab_target, fat, lng, &b, &x,
+                             residual, fermilab_residual, iterations, 1);
+}
+
+void qudaCleanUpDeflationSpace(void)
+{
+}
+
 void qudaMultishiftInvert(int precision, int solver_precision, int count, double *offsets, QudaInvertArgs_t args,
                           const double *targets, const double *fermilab_targets, const void *fat, const void *lng,
                           void *b, void **x, double *residuals, double *fermilab_residuals, int *iterations)
