@@ -252,9 +252,9 @@ static void gauge_fields_are_compared_to_the_last_bit(void **state)
         double *last = (double *)(l.links + l.sites) - 1;
         *last = changed ? nextafter(*last, 2) : *last;
         gauge_field *v = rig_gauge(&l);
-        bool equal;
-        OK(gauge_field_equal(u, v, &equal, &err));
-        assert_int_equal(equal, !changed);
+        field_difference d;
+        OK(gauge_field_compare(u, v, &d, &err));
+        assert_int_equal(d.equal, !changed);
         gauge_field_destroy(v);
     }
     gauge_field_destroy(u);

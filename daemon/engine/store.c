@@ -7,6 +7,11 @@
 
 #include <string.h>
 
+/* An upload is compared with so many fields, since a host may send several smearings of each. Beyond that step, nothing
+ * derived from one field would help with the other. */
+enum { RECENT_FIELDS = 4 };
+static const double longest_step = 0.25;
+
 object *store_add(store *s, account *a, object model)
 {
     object *o = NEW(object);
@@ -97,6 +102,39 @@ object *store_find_gauge(store *s, uid_t uid, const int dims[4], content_hash ha
     return NULL;
 }
 
+static field_difference difference_from(object *o, gauge_field *u)
+{
+    field_difference d;
+    o->users++;
+    gauge_field_compare(o->gauge, u, &d, NULL);
+    o->users--;
+    return d;
+}
+
+void store_find_relative(store *s, gauge_field *u, uid_t uid)
+{
+    object *nearest = NULL;
+    double least = longest_step;
+    int left = RECENT_FIELDS;
+    for (object *o = s->objects[OBJECT_GAUGE]; o && left; o = o->next) {
+        if (o->creator != uid || o->spilled.data || o->gauge->sets != 1 ||
+            memcmp(o->dims, u->lattice.global, sizeof o->dims) != 0)
+            continue;
+        left--;
+        const double step = difference_from(o, u).step;
+        if (step < least) {
+            if (nearest)
+                nearest->users--;
+            least = step;
+            (nearest = o)->users++;
+        }
+    }
+    if (nearest) {
+        nearest->users--;
+        gauge_field_relate(u, nearest->gauge, nearest->gauge->kin, least);
+    }
+}
+
 /* Users share a field only if the numbers agree, so a hash alone gives no access to another's. */
 static object *share_equal(store *s, gauge_field *u, uid_t uid, content_hash hash)
 {
@@ -104,11 +142,7 @@ static object *share_equal(store *s, gauge_field *u, uid_t uid, content_hash has
         if (!has_content(o, u->lattice.global, hash) || o->spilled.data ||
             (!is_owner(o, uid) && o->owner_count == MAX_OWNERS))
             continue;
-        bool equal;
-        o->users++;
-        const quarkd_status status = gauge_field_equal(o->gauge, u, &equal, NULL);
-        o->users--;
-        if (!status && equal) {
+        if (difference_from(o, u).equal) {
             if (!is_owner(o, uid))
                 o->owners[o->owner_count++] = uid;
             o->holders++;

@@ -72,6 +72,10 @@ quarkd_status store_create_array(store *, account *, const object *model, bool b
 
 quarkd_status store_create_device_buffer(store *, account *, size_t bytes, object **, quarkd_error *);
 
+/* Makes an upload a relative of the nearest of its user's latest fields, if it seems to have come from that by
+ * molecular dynamics. */
+void store_find_relative(store *, gauge_field *, uid_t);
+
 /* These find an object without holding it, and give NULL if there is none. */
 object *store_numbered(const store *, uint64_t number);
 object *store_find_array(const store *, uid_t, const uint8_t secret[SECRET_BYTES]);

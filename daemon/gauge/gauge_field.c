@@ -158,19 +158,32 @@ void gauge_field_export(const gauge_field *u, launch_context *l, const link_fiel
     }
 }
 
-quarkd_status gauge_field_equal(gauge_field *u, gauge_field *v, bool *equal, quarkd_error *err)
+quarkd_status gauge_field_compare(gauge_field *u, gauge_field *v, field_difference *d, quarkd_error *err)
 {
-    *equal = false;
+    *d = (field_difference){false, INFINITY};
     if (!geometry_equal(&u->lattice, &v->lattice) || u->sets != v->sets)
         return QUARKD_OK;
     single_slot s;
     TRY(gauge_field_slot(u, &s, err));
-    *equal = true;
+    double unequal = 0, squares = 0;
     for (int set = 0; set < u->sets; set++) {
         const link_pair_args args = {gauge_field_view(u, u->memory.data, set),
                                      gauge_field_view(v, v->memory.data, set)};
-        *equal &= run_and_sum(&s, KERNEL_links_differ, &args, 1)[0] == 0;
+        const double *sums = run_and_sum(&s, KERNEL_links_differ, &args, 2);
+        unequal += sums[0];
+        squares += sums[1];
     }
     single_slot_destroy(&s);
-    return device_health(u->device, err);
+    TRY(device_health(u->device, err));
+    /* A link's momentum has a mean square of 8. */
+    *d = (field_difference){unequal == 0, sqrt(squares / (8 * 4 * (double)count_sites(u->lattice.global)))};
+    return QUARKD_OK;
+}
+
+void gauge_field_relate(gauge_field *u, gauge_field *source, uint64_t kin, double step)
+{
+    u->kin = kin;
+    u->clock = source->clock + step;
+    u->next_relative = source->next_relative;
+    source->next_relative = u;
 }

@@ -16,8 +16,8 @@ typedef struct gauge_field {
     double plaquette, link_trace;
     uint64_t checksum;       /* the same on any grid */
     uint64_t noise_checksum; /* the key of its noise: that checksum, or that of the field it was transformed from */
-    /* Fields that were made from each other form a ring. Those of one kin differ only by steps of molecular dynamics,
-     * so state that is derived from one is a good start for another. */
+    /* Fields that were made from each other, or that seem so, form a ring. Those of one kin differ only by steps of
+     * molecular dynamics, so state that is derived from one is a good start for another. */
     struct gauge_field *next_relative;
     uint64_t kin;
     double clock; /* the length of all the steps that have led to it */
@@ -40,11 +40,21 @@ void links_clear(const link_field *, launch_context *);
 quarkd_status reserve_long_border(const gauge_field *, quarkd_error *);
 
 /* An array is in the clients' layout, in device memory. The phases are those in the array, and `ordered` is as in
- * array_view. The export is only queued; the other two wait for the device. */
+ * array_view. The export is only queued; the import waits for the device. */
 void gauge_field_export(const gauge_field *, launch_context *, const link_field *, int sets, double *array,
                         quarkd_phases, bool ordered);
 quarkd_status gauge_field_import(gauge_field *, const double *array, quarkd_phases, bool ordered, quarkd_error *);
-quarkd_status gauge_field_equal(gauge_field *, gauge_field *, bool *equal, quarkd_error *);
+
+typedef struct {
+    bool equal;
+    double step; /* the time in which molecular dynamics would move links so far */
+} field_difference;
+
+/* It waits for the device. */
+quarkd_status gauge_field_compare(gauge_field *, gauge_field *, field_difference *, quarkd_error *);
+
+/* Makes a new field a relative of another, so long a step away. */
+void gauge_field_relate(gauge_field *, gauge_field *source, uint64_t kin, double step);
 
 /* Creates a single slot for kernels on the field's links, ready to launch on. */
 quarkd_status gauge_field_slot(const gauge_field *, single_slot *, quarkd_error *);

@@ -48,11 +48,10 @@ static void relate(gauge_field *u, gauge_field *source, const link_transform *ho
 {
     const double *p = how->parameters, recipe[] = {how->kind, how->steps, how->spatial, p[0], p[1], p[2], p[3]};
     const bool moves = how->kind == QUARKD_MOMENTUM_STEP;
-    u->kin = moves || how->kind == QUARKD_REUNITARISE ? source->kin
-                                                      : XXH3_64bits_withSeed(recipe, sizeof recipe, source->kin);
-    u->clock = source->clock + (moves ? fabs(p[0]) : 0);
-    u->next_relative = source->next_relative;
-    source->next_relative = u;
+    const uint64_t kin = moves || how->kind == QUARKD_REUNITARISE
+                             ? source->kin
+                             : XXH3_64bits_withSeed(recipe, sizeof recipe, source->kin);
+    gauge_field_relate(u, source, kin, moves ? fabs(p[0]) : 0);
 }
 
 quarkd_status transform_finish(transform *s, quarkd_error *err)

@@ -154,14 +154,18 @@ KERNEL(links_identify, link_array_args)
         sums[1 + k] += mixed[k] & 0xffff;
 }
 
-/* Sums the number of elements in which two fields differ. */
+/* Sums the number of elements in which two fields differ, and the squares of the differences. */
 KERNEL(links_differ, link_pair_args)
 {
     for (int mu = 0; mu < 4; mu++) {
         matrix u = link_at(&a->first, at.x, mu), v = link_at(&a->second, at.x, mu);
         UNROLL
-        for (int i = 0; i < 9; i++)
-            sums[0] += u.e[i / 3][i % 3].re != v.e[i / 3][i % 3].re || u.e[i / 3][i % 3].im != v.e[i / 3][i % 3].im;
+        for (int i = 0; i < 9; i++) {
+            const real re = u.e[i / 3][i % 3].re - v.e[i / 3][i % 3].re,
+                       im = u.e[i / 3][i % 3].im - v.e[i / 3][i % 3].im;
+            sums[0] += re != 0 || im != 0;
+            sums[1] += re * re + im * im;
+        }
     }
 }
 

@@ -118,6 +118,9 @@ static void finish(job *j)
     }
     s->counters.gauge_uploads++;
     s->counters.gauge_upload_bytes += count_sites(j->summary.dims) * GAUGE_SITE_BYTES * (size_t)u->field->sets;
+    /* In deterministic mode, a solve must not depend on what was sent before its field. */
+    if (u->field->sets == 1 && !s->device->comms->deterministic)
+        store_find_relative(s, u->field, j->summary.uid);
     j->created = store_add_gauge(s, u->field, j->share.account, u->hash ? &hash : NULL);
     u->field = NULL;
 }

@@ -184,6 +184,23 @@ class Keeping(MultigridCase):
         self.assertEqual(self.session.status()["hierarchies_carried"] - self.before["hierarchies_carried"], 4)
         self.assertLessEqual(self.session.status()["gauge_fields"], self.before["gauge_fields"] + 2)
 
+    def test_a_hierarchy_follows_uploads_that_lie_near_each_other(self):
+        light = quarkd.Action("clover", kappa=0.13, csw=1.769)
+        (gauge,) = self.session.generate((6, 6, 6, 6), 6.0, therm=20)
+        momentum, fields, cycles = self.session.momentum(gauge.dims), [], []
+        momentum.refresh(1)
+        for step in 0.02, 0.08, 0.5, 0:
+            fields.append(gauge.links())
+            momentum.add_gauge_force(gauge, quarkd.GaugeAction("wilson", 6.0), step)
+            gauge = gauge.updated(momentum, step)
+        with self.own_daemon() as (_, session):
+            for links in fields:
+                with session.upload(links) as sent:
+                    cycles.append(self.cycles(light, sent, slice_rule="off", **SMALL))
+            status = session.status()
+        self.assertEqual((status["hierarchies_built"], status["hierarchies_carried"]), (2, 2))
+        self.assertLessEqual(max(cycles[:3]), cycles[0] + 3, cycles)
+
     def solvers_used(self, *words, daemon=None):
         quarkd.write_gauge(self.folder / "u", self.links, "ildg")
         np.save(self.folder / "b.npy", self.noise(4, 3))
