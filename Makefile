@@ -261,7 +261,7 @@ $(BUILD)/lib/libquarkd.so: $(BUILD)/objects/libquarkd.o
 # A host links -lquda. A folder and a name of its own keep this one from standing in for QUDA in any other program.
 $(BUILD)/milc/lib/libquda.so: $(call objects,$(QUDA_SOURCES)) $(LIBRARY_OBJECTS) client/quda/exports.map
 	@mkdir -p $(@D)
-	@rm -f $@; $(LINK) -shared -Wl,-soname,libquarkd-milc.so.0,--version-script=client/quda/exports.map $(filter %.o,$^) -fopenmp $(LIBRARY_LIBS) $(MPI_LIBS)
+	@rm -f $@; $(LINK) -shared -Wl,-soname,libquarkd-milc.so.0,--version-script=client/quda/exports.map $(filter %.o,$^) -fopenmp -ldl $(LIBRARY_LIBS) $(MPI_LIBS)
 	@mv $@ $(@D)/libquarkd-milc.so.0; ln -s libquarkd-milc.so.0 $@
 
 $(BUILD)/milc/include/%.h: client/quda/include/%.h
@@ -302,7 +302,7 @@ $(BUILD)/tests/faulty-quarkd: $(call objects,$(MAIN_SOURCES) $(wildcard tests/fa
 	@mkdir -p $(@D)
 	@$(LINK) $^ -Wl,--wrap=cpu_backend_create,--wrap=cuda_backend_create,--wrap=nng_close $(MENDED_NNG) $(DAEMON_LIBS)
 
-$(BUILD)/tests/%-calls: $(call objects,tests/hosts/%_calls.c tests/hosts/host.c) $(BUILD)/objects/support.a $(BUILD)/milc/lib/libquda.so \
+$(BUILD)/tests/%-calls: $(call objects,tests/hosts/%_calls.c tests/hosts/host.c tests/hosts/jit.c) $(BUILD)/objects/support.a $(BUILD)/milc/lib/libquda.so \
                           $(BUILD)/lib/libquarkd.a $(BUILD)/objects/daemon.a
 	@mkdir -p $(@D)
 	@$(LINK) $^ -Wl,-rpath,'$$ORIGIN/../milc/lib' -lcmocka $(LIBRARY_LIBS) $(DAEMON_LIBS)

@@ -96,7 +96,9 @@ typedef enum {
     QUARKD_SPACE_DROP = 3,
     QUARKD_SPACE_BEGIN = 4,
     QUARKD_SPACE_WRITE = 5,
-    QUARKD_SPACE_ADOPT = 6
+    QUARKD_SPACE_ADOPT = 6,
+    QUARKD_SPACE_LOWEST = 7,
+    QUARKD_SPACE_HIGHEST = 8
 } quarkd_space_task;
 
 /* M, M^+, or M^+ M + shift. */

@@ -27,6 +27,17 @@ static void an_operator_that_the_daemon_lacks_ends_the_job(void **state)
     CONTAINS(shell_errors, "b_5 and c_5 must be real, and the same on each slice");
 }
 
+#ifdef WITH_CUDA
+/* Where there is a GPU, the arrays are really on it. */
+static void arrays_may_be_on_the_device_in_the_order_of_qdp_jit(void **state)
+{
+    const char *idle = "ln -s \"$(command -v idle-driver.so)\" libcuda.so.1; export LD_LIBRARY_PATH=$PWD;";
+    PASSES("%s chroma-calls 1 1111 on_the_device && chroma-calls 2 1111 on_the_device",
+           on_gpu(shared.session) ? "" : idle);
+    CONTAINS(shell_errors, "1 test(s)");
+}
+#endif
+
 #ifdef WITH_MPI
 static void ranks_take_their_grid_from_qmp(void **state)
 {
@@ -39,6 +50,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_system_is_solved_in_both_precisions),
         cmocka_unit_test(an_operator_that_the_daemon_lacks_ends_the_job),
+#ifdef WITH_CUDA
+        cmocka_unit_test(arrays_may_be_on_the_device_in_the_order_of_qdp_jit),
+#endif
 #ifdef WITH_MPI
         cmocka_unit_test(ranks_take_their_grid_from_qmp),
 #endif

@@ -12,7 +12,7 @@ static int start(void **state)
 static void every_call_works_and_a_miss_is_a_warning(void **state)
 {
     PASSES("tmlqcd-calls 2 1111 '*'");
-    CONTAINS(shell_errors, "6 test(s)");
+    CONTAINS(shell_errors, "7 test(s)");
     CONTAINS(shell_errors, "WARNING: invertQuda");
 }
 

@@ -36,6 +36,11 @@ typedef struct {
 quarkd_status quarkd_space_compute(const quarkd_gauge *, const quarkd_action *, const quarkd_options *,
                                    const quarkd_eigen *, quarkd_space **, quarkd_error *);
 
+/* Gives the `count` lowest or highest eigenvalues, from that end of the spectrum on. It leaves the spaces as they are.
+ */
+quarkd_status quarkd_eigenvalues(const quarkd_gauge *, const quarkd_action *, const quarkd_options *,
+                                 const quarkd_eigen *, bool highest, double *values, quarkd_error *);
+
 /* The one that a solve would use, or QUARKD_NOT_FOUND. */
 quarkd_status quarkd_space_find(const quarkd_gauge *, const quarkd_action *, const quarkd_options *, quarkd_space **,
                                 quarkd_error *);

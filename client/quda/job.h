@@ -131,6 +131,11 @@ typedef struct {
     double factor;      /* Unless this is 0, the daemon's spinor is so many times the host's. */
 } host_spinors;
 
+static inline size_t count_flavours(const host_spinors *h)
+{
+    return h->shape == WALL_SPINORS ? (size_t)h->ls : h->shape == DOUBLET_SPINORS ? 2 : 1;
+}
+
 /* Gives a spinor from the pool on the first rank, and NULL on the others. */
 quarkd_status spinor_get(const host_spinors *, int number, quarkd_spinor **);
 quarkd_status spinor_send(const host_spinors *, int number, const void *from, quarkd_spinor **);
@@ -173,6 +178,11 @@ typedef struct {
 
 /* The host's input states the stopping rules in full, so the slice rule is off. */
 solves solves_of(const char *call, host_spinors);
+
+static inline int count_sources(const solves *r)
+{
+    return r->shifts ? 1 : r->count;
+}
 
 /* These are the three steps. Jobs that have been submitted must be dropped, or else collected. */
 quarkd_status solves_send(solves *);

@@ -6,7 +6,7 @@
 #define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
 
-enum { KEPT = 4, LINK_REALS = 18, SITE_REALS = 4 * LINK_REALS };
+enum { KEPT = 4, PIECE_SITES = 200, LINK_REALS = 18, SITE_REALS = 4 * LINK_REALS };
 
 /* The fields that were used last come first. There is one list for plain links, and one for fat and long links. */
 static struct kept {
@@ -29,43 +29,52 @@ static char *at_place(const host_links *h, int set, size_t place)
     return h->data[set] + place * (h->site_bytes ? h->site_bytes : own_bytes(h));
 }
 
-/* ---- Hashes: each rank has its own seed, and theirs are summed ---- */
+/* ---- Hashes: each piece of each rank has its own seed, and theirs are summed ---- */
 
-static void begin_hash(const host_links *h, XXH3_state_t *state)
+static void begin_hash(const host_links *h, size_t piece, XXH3_state_t *state)
 {
     XXH3_INITSTATE(state);
-    XXH3_128bits_reset_withSeed(state, (uint64_t)job.rank << 8 | (uint64_t)(h->precision << 1 | h->phased));
+    XXH3_128bits_reset_withSeed(state,
+                                piece << 32 | (uint64_t)job.rank << 8 | (uint64_t)(h->precision << 1 | h->phased));
 }
 
-static content_hash end_hash(const XXH3_state_t *state)
+static content_hash sum_over_ranks(uint64_t low, uint64_t high)
 {
-    const XXH128_hash_t digest = XXH3_128bits_digest(state);
-    content_hash hash = {digest.low64, digest.high64};
+    content_hash hash = {low, high};
     ranks_sum_hash(&hash);
     return hash;
 }
 
 content_hash links_hash(const host_links *h)
 {
-    XXH3_state_t state;
-    const size_t run = h->site_bytes ? 1 : job.site_count;
-    begin_hash(h, &state);
-    for (int set = 0; set < h->sets; set++)
-        for (size_t place = 0; place < job.site_count && h->data[set]; place += run)
-            XXH3_128bits_update(&state, at_place(h, set, place), run * own_bytes(h));
-    return end_hash(&state);
+    uint64_t low = 0, high = 0;
+#pragma omp parallel for reduction(+ : low, high) if (job.site_count > THREADED_SITES)
+    for (size_t first = 0; first < job.site_count; first += PIECE_SITES) {
+        const size_t end = first + PIECE_SITES < job.site_count ? first + PIECE_SITES : job.site_count;
+        const size_t run = h->site_bytes ? 1 : end - first;
+        XXH3_state_t state;
+        begin_hash(h, first / PIECE_SITES, &state);
+        for (int set = 0; set < h->sets; set++)
+            for (size_t place = first; place < end && h->data[set]; place += run)
+                XXH3_128bits_update(&state, at_place(h, set, place), run * own_bytes(h));
+        const XXH128_hash_t digest = XXH3_128bits_digest(&state);
+        low += digest.low64;
+        high += digest.high64;
+    }
+    return sum_over_ranks(low, high);
 }
 
 static content_hash probe(const host_links *h)
 {
     XXH3_state_t state;
-    begin_hash(h, &state);
+    begin_hash(h, 0, &state);
     XXH3_128bits_update(&state, h->data, sizeof h->data);
     for (int set = 0; set < h->sets; set++)
         for (size_t mu = 0, stride = 1; mu < 4 && h->data[set]; stride *= (size_t)job.extent[mu++])
             for (size_t x = 0; x < (size_t)job.extent[mu]; x++)
                 XXH3_128bits_update(&state, at_place(h, set, job.sites[x * stride].place), own_bytes(h));
-    return end_hash(&state);
+    const XXH128_hash_t digest = XXH3_128bits_digest(&state);
+    return sum_over_ranks(digest.low64, digest.high64);
 }
 
 /* ---- What is kept ---- */

@@ -11,11 +11,6 @@ solves solves_of(const char *call, host_spinors spinors)
     return r;
 }
 
-static int count_jobs(const solves *r)
-{
-    return r->shifts ? 1 : r->count;
-}
-
 quarkd_status solves_send(solves *r)
 {
     const host_spinors *h = &r->spinors;
@@ -23,7 +18,7 @@ quarkd_status solves_send(solves *r)
     scaled.factor = r->source_factor;
     for (int i = 0; i < r->count; i++)
         TRY(spinor_get(h, i, &r->solutions[i]));
-    for (int i = 0; i < count_jobs(r); i++) {
+    for (int i = 0; i < count_sources(r); i++) {
         TRY(spinor_send(&scaled, r->count + i, r->b[i], &r->sources[i]));
         r->guesses[i] = NULL;
         if (r->guessed && is_guess(h, r->x[i]))
@@ -47,7 +42,7 @@ static quarkd_status submit(solves *r, const quarkd_gauge *u)
 
 void solves_drop(solves *r)
 {
-    for (int i = 0; i < count_jobs(r); i++)
+    for (int i = 0; i < count_sources(r); i++)
         quarkd_job_destroy(r->jobs[i]);
     memset(r->jobs, 0, sizeof r->jobs);
 }

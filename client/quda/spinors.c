@@ -18,11 +18,6 @@ static int count_spins(const host_spinors *h)
     return h->shape == STAGGERED_SPINORS ? 1 : 4;
 }
 
-static size_t count_flavours(const host_spinors *h)
-{
-    return h->shape == WALL_SPINORS ? (size_t)h->ls : h->shape == DOUBLET_SPINORS ? 2 : 1;
-}
-
 static quarkd_status create(const host_spinors *h, struct pooled *p)
 {
     quarkd_action action = QUARKD_ACTION_INIT;
@@ -115,8 +110,10 @@ double spinor_norm2(const host_spinors *h, const void *array)
 {
     const char *first = spin_in_array(h, array, h->sites == QUARKD_ODD_SITES ? job.site_count / 2 : 0, 0, 0);
     const size_t count = count_flavours(h) * job.site_count * (size_t)count_spins(h) * (h->sites ? 3 : 6);
-    double sum = 0, x;
-    for (size_t i = 0; i < count && array; i++) {
+    double sum = 0;
+#pragma omp parallel for reduction(+ : sum) if (job.site_count > THREADED_SITES)
+    for (size_t i = 0; i < (array ? count : 0); i++) {
+        double x;
         read_reals(h->precision, first + i * real_bytes(h->precision), &x, 1, 1);
         sum += x * x;
     }

@@ -17,6 +17,11 @@ typedef struct {
     const space *described; /* The result tells of this one, if it has been measured. */
 } space_work;
 
+static bool runs_lanczos(const space_request *r)
+{
+    return r->task == QUARKD_SPACE_COMPUTE || r->task >= QUARKD_SPACE_LOWEST;
+}
+
 static quarkd_status decode(decoder *d)
 {
     const Qd__Space *m = d->message->space;
@@ -25,7 +30,7 @@ static quarkd_status decode(decoder *d)
     const bool copies = r->task == QUARKD_SPACE_READ || r->task == QUARKD_SPACE_WRITE;
     TRY(decode_system(d, m->system, &r->system));
     TRY(check_storage(d, m->precision, 0));
-    if (r->task > QUARKD_SPACE_ADOPT || (!m->id && r->task > QUARKD_SPACE_DESCRIBE))
+    if (r->task > QUARKD_SPACE_HIGHEST || (!m->id && !runs_lanczos(r) && r->task != QUARKD_SPACE_DESCRIBE))
         return REFUSE(d, "this daemon has no task number %u on spaces, or it needs an id", m->task);
     if (!(m->tolerance >= 0 && m->tolerance < 1))
         return REFUSE(d, "the tolerance is %g; it must be between 0 and 1", m->tolerance);
@@ -34,8 +39,9 @@ static quarkd_status decode(decoder *d)
                       MAX_COLUMNS);
     note_kernels(d, &r->system, (int[8]){0});
     const quarkd_precision precision = m->precision ? m->precision : m->tolerance ? QUARKD_DOUBLE : QUARKD_SINGLE;
-    r->lanczos = (lanczos_request){as_int(m->count), precision_from_code(precision), m->tolerance,
-                                   m->max_restarts ? as_int(m->max_restarts) : USUAL_RESTARTS};
+    r->lanczos =
+        (lanczos_request){as_int(m->count), precision_from_code(precision), m->tolerance,
+                          m->max_restarts ? as_int(m->max_restarts) : USUAL_RESTARTS, r->task == QUARKD_SPACE_HIGHEST};
     for (int i = 0; i < r->count; i++)
         TRY(decode_spinor(d, m->vectors[i], "eigenvector", r->task == QUARKD_SPACE_READ, &r->vectors[i]));
     return QUARKD_OK;
@@ -45,7 +51,7 @@ static size_t need(const job *j)
 {
     const space_request *r = j->request;
     const normal_operator n = normal_operator_of(j->gauge, &r->system);
-    if (r->task != QUARKD_SPACE_COMPUTE)
+    if (!runs_lanczos(r))
         return r->count ? staging_bytes(j, r->vectors) : 0;
     return lanczos_check(&n.op, &r->lanczos, NULL) ? 0 : lanczos_bytes(&n.op, &r->lanczos);
 }
@@ -60,11 +66,14 @@ static bool serves(const space *s, const space_work *work, const lanczos_request
 
 static quarkd_status start_computing(job *j, const space_request *r, space_work *work)
 {
-    if (serves(work->described = work->held = space_find(j->gauge, &work->normal, j->summary.uid), work, &r->lanczos))
+    const bool keeps = r->task == QUARKD_SPACE_COMPUTE;
+    work->described = work->held = keeps ? space_find(j->gauge, &work->normal, j->summary.uid) : NULL;
+    if (serves(work->held, work, &r->lanczos))
         return QUARKD_OK;
     space_release(work->held);
     work->described = work->held = NULL;
-    return space_build(j->gauge, &work->normal, r->lanczos, j->summary.uid, &j->task, &work->described, &j->error);
+    return space_build(j->gauge, &work->normal, r->lanczos, j->summary.uid, keeps, &j->task, &work->described,
+                       &j->error);
 }
 
 static quarkd_status begin_loading(job *j, const space_request *r, space_work *work)
@@ -110,9 +119,9 @@ static quarkd_status start(job *j)
     space_work *work = j->state = NEW(space_work);
     const normal_operator *n = &work->normal;
     work->normal = normal_operator_of(j->gauge, &r->system);
-    if (r->task == QUARKD_SPACE_COMPUTE || r->task == QUARKD_SPACE_BEGIN) {
+    if (runs_lanczos(r) || r->task == QUARKD_SPACE_BEGIN) {
         TRY(lanczos_check(&n->op, &r->lanczos, &j->error));
-        return (r->task == QUARKD_SPACE_COMPUTE ? start_computing : begin_loading)(j, r, work);
+        return (runs_lanczos(r) ? start_computing : begin_loading)(j, r, work);
     }
     work->held = r->id ? (space *)kept_numbered(j->gauge, n->key, j->summary.uid, r->id)
                        : space_find(j->gauge, n, j->summary.uid);
@@ -126,7 +135,7 @@ static quarkd_status start(job *j)
 
 static void describe(job *j, const normal_operator *n, const space *s)
 {
-    const bool built = j->task && ((space_request *)j->request)->task == QUARKD_SPACE_COMPUTE;
+    const bool built = j->task && runs_lanczos(j->request);
     const quarkd_sites sites = n->op.parity == BOTH_PARITIES ? QUARKD_ALL_SITES
                                : n->op.parity == EVEN        ? QUARKD_EVEN_SITES
                                                              : QUARKD_ODD_SITES;

@@ -65,6 +65,11 @@ CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstr
     return CUDA_SUCCESS;
 }
 
+CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
+{
+    return cuMemcpyAsync(dst, src, ByteCount, NULL);
+}
+
 CUresult cuMemGetInfo(size_t *free, size_t *total)
 {
     *free = *total = (size_t)4 << 30;

@@ -1,5 +1,5 @@
 /* A job that calls as Chroma does, and checks the answers. Usage: chroma-calls 1|2 XYZT_RANKS 'PATTERN*' */
-#include "host.h"
+#include "jit.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +10,7 @@ static const double mass = 0.1, xi = 2.5;
 static lattice l;
 static number *b, *x, *y;
 static double tolerance, allowed;
+static bool as_jit;
 
 static int set_up(void **state)
 {
@@ -52,7 +53,10 @@ static void load_links(double disorder, int seed, double anisotropy, QudaTbounda
     p.cpu_prec = 4 * precision;
     p.anisotropy = anisotropy;
     p.t_boundary = claim;
-    loadGaugeQuda(links, &p);
+    if (as_jit)
+        load_jit_links(links, &p);
+    else
+        loadGaugeQuda(links, &p);
     EACH (d, 4)
         free(links[d]);
     free(one);
@@ -98,7 +102,10 @@ static QudaInvertParam load_term(double fault)
     term[l.sites - 1][1][20] += fault;
     void *own = to_host(term, 72, NULL, 0);
     QudaInvertParam p = parameters(QUDA_CLOVER_WILSON_DSLASH);
-    loadCloverQuda(own, own, &p);
+    if (as_jit)
+        load_jit_term(own, &p);
+    else
+        loadCloverQuda(own, own, &p);
     free(own);
     free(term);
     return p;
@@ -263,6 +270,39 @@ static void mobius_walls_of_two_lengths_are_solved(void **state)
     }
 }
 
+static void on_the_device(void **state)
+{
+    const quarkd_action a = action_of(QUARKD_CLOVER);
+    as_jit = true;
+    open_context();
+    initCommsGridQuda(4, grid, NULL, NULL);
+    initQudaDevice(0);
+    initQudaMemory();
+    load_links(0.5, 1, xi, QUDA_ANTI_PERIODIC_T);
+    QudaInvertParam p = load_term(0);
+    p.num_offset = 1;
+    p.offset[0] = 0.25;
+    p.tol_offset[0] = tolerance;
+    for (p.solution_type = QUDA_MAT_SOLUTION; p.solution_type <= QUDA_MATPCDAG_MATPC_SOLUTION; p.solution_type++) {
+        const bool shifted = p.solution_type == QUDA_MATPCDAG_MATPC_SOLUTION;
+        void *plain = source(&p, 1), *in = move_spinor(&p, NULL, plain, true),
+             *out = move_spinor(&p, NULL, plain, true);
+        p.use_init_guess = QUDA_USE_INIT_GUESS_NO;
+        if (shifted) {
+            invertMultiShiftQuda(&out, in, &p);
+        } else {
+            invertQuda(out, in, &p);
+            const int without_guess = p.iter;
+            p.use_init_guess = QUDA_USE_INIT_GUESS_YES;
+            invertQuda(out, in, &p);
+            assert_true(2 * p.iter < without_guess);
+        }
+        move_spinor(&p, out, plain, false);
+        check(&p, &a, 1, shifted ? p.offset[0] : 0, 1, plain);
+        device_free(in), device_free(out), free(plain);
+    }
+}
+
 /* ---- These end the job ---- */
 
 static void wrong_on_one_site(void **state)
@@ -297,7 +337,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(mobius_walls_of_two_lengths_are_solved),
     };
     const struct CMUnitTest watched[] = {cmocka_unit_test(wrong_on_one_site), cmocka_unit_test(term_of_other_links),
-                                         cmocka_unit_test(uneven_wall)};
+                                         cmocka_unit_test(uneven_wall), cmocka_unit_test(on_the_device)};
     if (argc != 4)
         return 2;
     memcpy(dims, (int[]){4, 2, 4, 4}, sizeof dims);

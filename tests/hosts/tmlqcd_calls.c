@@ -1,4 +1,5 @@
 /* A job that calls as tmLQCD does, and checks the answers. Usage: tmlqcd-calls 2 XYZT_RANKS 'PATTERN*' */
+#include "base/lapack.h"
 #include "host.h"
 
 #include <stdlib.h>
@@ -156,6 +157,51 @@ static void whole_systems_meet_an_absolute_residual_in_the_chiral_basis(void **s
         apply(&p, &action, p.dagger, y, x);
         AT_MOST(spinor_distance(&l, y, b) * sqrt(creal(spinor_inner(&l, b, b))), 1.001e-8);
         assert_true(p.iter > 0 && p.iter < p.maxiter && p.secs > 0);
+    }
+}
+
+/* Plain Lanczos on the host's S S^+ finds the ends of the spectrum, though not how many copies they have. */
+static double end_of_spectrum(const QudaInvertParam *p, const quarkd_action *action, bool highest)
+{
+    enum { STEPS = 150 };
+    static double t[STEPS][STEPS], values[STEPS];
+    memset(t, 0, sizeof t);
+    spinor_fill(&l, x, 2);
+    spinor_keep(&l, x, QUARKD_ODD_SITES);
+    memset(b, 0, spinor_numbers(&l) * sizeof *b);
+    EACH (step, STEPS) {
+        const double beta = sqrt(creal(spinor_inner(&l, x, x)));
+        apply(p, action, true, y, x);
+        apply(p, action, false, z, y);
+        t[step][step] = creal(spinor_inner(&l, y, y)) / (beta * beta);
+        if (step)
+            t[step][step - 1] = beta;
+        for (size_t i = 0; i < spinor_numbers(&l); i++) {
+            const number next = (z[i] - t[step][step] * x[i]) / beta - beta * b[i];
+            b[i] = x[i] / beta;
+            x[i] = next;
+        }
+    }
+    assert_true(symmetric_eigenpairs(STEPS, t[0], values));
+    return values[highest ? STEPS - 1 : 0];
+}
+
+static void eigenvalues_are_the_ends_of_the_spectrum(void **state)
+{
+    EACH (doublet, 2) {
+        quarkd_action action;
+        QudaInvertParam p = parameters(QUDA_TWISTED_CLOVER_DSLASH, doublet, &action);
+        QudaEigParam how = newQudaEigParam();
+        how.invert_param = &p;
+        how.use_pc = how.use_norm_op = QUDA_BOOLEAN_TRUE;
+        how.n_conv = 1;
+        how.tol = 1e-7;
+        EACH (highest, 2) {
+            number value;
+            how.spectrum = highest ? QUDA_SPECTRUM_LR_EIG : QUDA_SPECTRUM_SR_EIG;
+            eigensolveQuda(NULL, &value, &how);
+            AT_MOST(cabs(value - end_of_spectrum(&p, &action, highest)), 1e-9);
+        }
     }
 }
 
@@ -366,6 +412,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest usual[] = {
         cmocka_unit_test(whole_systems_meet_an_absolute_residual_in_the_chiral_basis),
+        cmocka_unit_test(eigenvalues_are_the_ends_of_the_spectrum),
         cmocka_unit_test(shifted_solves_are_of_s_times_its_adjoint),
         cmocka_unit_test(multigrid_is_not_bound_by_the_limit_and_other_solves_report_it),
         cmocka_unit_test(the_gauge_force_is_that_of_the_paths),

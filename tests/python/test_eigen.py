@@ -47,6 +47,11 @@ class Eigen(Case):
         vectors = np.array([space.vector(n).ravel() for n in range(0, 300, 20)])
         self.close(vectors @ naive.dag(vectors), np.eye(15), 1e-12)
 
+        for count, highest in (1, True), (9, True), (200, True), (2, False):
+            values = gauge.eigenvalues(WILSON, count, highest=highest, tolerance=1e-10, even_odd=False)
+            self.close(values, (wanted[::-1] if highest else wanted)[:count], 1e-12)
+        self.assertEqual(len(gauge.space(WILSON, schur="none").values), 300)
+
     def test_every_action_gives_pairs_with_their_true_residuals(self):
         actions = [
             WILSON,

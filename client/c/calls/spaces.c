@@ -89,19 +89,38 @@ static quarkd_status hand_over(description *d, quarkd_status status, quarkd_spac
     return status;
 }
 
-quarkd_status quarkd_space_compute(const quarkd_gauge *u, const quarkd_action *action, const quarkd_options *options,
-                                   const quarkd_eigen *given, quarkd_space **space, quarkd_error *err)
+static quarkd_status run_lanczos(const quarkd_gauge *u, const quarkd_action *action, const quarkd_options *options,
+                                 const quarkd_eigen *given, quarkd_space_task task, description **d, quarkd_error *err)
 {
-    MUST_NOT_BE_NULL(u && action && given && space, err);
     quarkd_eigen how = QUARKD_EIGEN_INIT;
-    description *d = NULL;
-    quarkd_status status = take_struct(&how, given, AS_RELEASED(quarkd_eigen, max_restarts), err);
-    if (!status && !(status = describe_operator(u, action, options, &d, err)))
-        status =
-            run(u, &d->name, QUARKD_SPACE_COMPUTE,
-                SPACE_MESSAGE(.count = (uint32_t)how.count, how.precision, how.tolerance, (uint32_t)how.max_restarts),
-                d, err);
+    *d = NULL;
+    TRY(take_struct(&how, given, AS_RELEASED(quarkd_eigen, max_restarts), err));
+    TRY(describe_operator(u, action, options, d, err));
+    return run(u, &(*d)->name, task,
+               SPACE_MESSAGE(.count = (uint32_t)how.count, how.precision, how.tolerance, (uint32_t)how.max_restarts),
+               *d, err);
+}
+
+quarkd_status quarkd_space_compute(const quarkd_gauge *u, const quarkd_action *action, const quarkd_options *options,
+                                   const quarkd_eigen *how, quarkd_space **space, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(u && action && how && space, err);
+    description *d;
+    const quarkd_status status = run_lanczos(u, action, options, how, QUARKD_SPACE_COMPUTE, &d, err);
     return hand_over(d, status, space);
+}
+
+quarkd_status quarkd_eigenvalues(const quarkd_gauge *u, const quarkd_action *action, const quarkd_options *options,
+                                 const quarkd_eigen *how, bool highest, double *values, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(u && action && how && values, err);
+    description *d;
+    const quarkd_status status =
+        run_lanczos(u, action, options, how, highest ? QUARKD_SPACE_HIGHEST : QUARKD_SPACE_LOWEST, &d, err);
+    if (!status)
+        memcpy(values, d->own, (size_t)how->count * sizeof *values);
+    free(d);
+    return status;
 }
 
 quarkd_status quarkd_space_find(const quarkd_gauge *u, const quarkd_action *action, const quarkd_options *options,

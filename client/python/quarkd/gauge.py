@@ -26,6 +26,28 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 MAX_STEPS = 10000
+MAX_EIGENVECTORS = 2048
+
+
+def _eigen_struct(
+    action: Action,
+    count: int,
+    even_odd: bool | None,
+    precision: _structs.PrecisionName,
+    max_restarts: int,
+    options: SolveOptions,
+) -> _structs.Eigen:
+    """Also makes the options name the operator."""
+    if even_odd is False:
+        options["schur"] = "none"
+    elif even_odd is None and action.spins == 4 and not options.keys() & {"schur", "sites", "reduce_to"}:
+        raise Invalid("say which eigenpairs you want: even_odd=True to deflate solves, or False for the full M^+ M")
+    return _structs.Eigen(
+        count=count,
+        precision=choice("the precision", precision, _structs.PRECISION_CODES),
+        tolerance=options.get("tolerance", 0),
+        max_restarts=max_restarts,
+    )
 
 
 @dataclass(frozen=True)
@@ -150,17 +172,24 @@ class Gauge(Handle):
         Say which, or name the system with `schur` or `sites`. Staggered quarks are always even-odd by default.
         Here `tolerance` bounds |A v - lambda v|, and by default suits the precision.
         """
-        if even_odd is False:
-            options["schur"] = "none"
-        elif even_odd is None and action.spins == 4 and not options.keys() & {"schur", "sites", "reduce_to"}:
-            raise Invalid("say which eigenpairs you want: even_odd=True to deflate solves, or False for the full M^+ M")
-        how = _structs.Eigen(
-            count=count,
-            precision=choice("the precision", precision, _structs.PRECISION_CODES),
-            tolerance=options.get("tolerance", 0),
-            max_restarts=max_restarts,
-        )
+        how = _eigen_struct(action, count, even_odd, precision, max_restarts, options)
         return Space(self._session, self, self.dims, action, "space_compute", options_struct(options), how)
+
+    def eigenvalues(
+        self,
+        action: Action,
+        count: int = 1,
+        *,
+        highest: bool = False,
+        even_odd: bool | None = None,
+        max_restarts: int = 0,
+        **options: Unpack[SolveOptions],
+    ) -> Real:
+        """The lowest or highest eigenvalues of the operator that `eigen` takes, from that end on. No space is kept."""
+        how = _eigen_struct(action, count, even_odd, "auto", max_restarts, options)
+        values = np.zeros(np.clip(count, 1, MAX_EIGENVECTORS))
+        self._call("eigenvalues", self, action._struct(), options_struct(options), how, bool(highest), values)
+        return values
 
     def space(self, action: Action, **options: Unpack[SolveOptions]) -> Space:
         """The one that a solve would use now."""

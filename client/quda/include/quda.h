@@ -1,7 +1,15 @@
 /* The calls by which Chroma and tmLQCD offload work to a quarkd daemon: see docs/chroma.md and docs/tmlqcd.md.
  *
  * Every rank makes every call. A field holds a rank's even sites and then its odd ones, with x fastest. Links and
- * forces are four arrays, for x, y, z and t. No call has a status, so an error ends the job. */
+ * forces are four arrays, for x, y, z and t. No call has a status, so an error ends the job.
+ *
+ * Links, clover terms and the spinors of solves may lie in the memory of an NVIDIA GPU, whose context must then be
+ * current. They may also be in QDP-JIT's orders, in which all sites of both parities run fastest:
+ *
+ *     links, in each direction     [re, im][row][column][site]
+ *     a spinor                     [re, im][colour][spin][site]
+ *     a clover term, two arrays    [re, im][element below the diagonal, by rows][block][site]
+ *                                  [element on the diagonal][block][site] */
 #ifndef QUARKD_QUDA_H
 #define QUARKD_QUDA_H
 
@@ -18,10 +26,15 @@ extern "C" {
 /* Gives the rank in MPI_COMM_WORLD that has these coordinates in the grid. */
 typedef int (*QudaCommsMap)(const int *coordinates, void *context);
 
-/* A job of several ranks calls this before initQuda, unless it runs under QMP. */
+/* A job of several ranks calls this before initQuda. Under QMP it need not, or may give no map. */
 void initCommsGridQuda(int dimensions, const int *grid, QudaCommsMap, void *context);
 void initQuda(int device);
 void endQuda(void);
+
+/* These two together stand for initQuda. */
+void initQudaDevice(int device);
+void initQudaMemory(void);
+
 void setVerbosityQuda(QudaVerbosity, const char prefix[], FILE *);
 
 QudaGaugeParam newQudaGaugeParam(void);
@@ -54,6 +67,10 @@ void invertQuda(void *solution, void *source, QudaInvertParam *);
 void invertMultiSrcQuda(void **solutions, void **sources, QudaInvertParam *);
 void invertMultiShiftQuda(void **solutions, void *source, QudaInvertParam *);
 
+/* Gives the n_conv lowest or highest eigenvalues of the normal even-odd operator, as complex numbers, from that end of
+ * the spectrum on. `vectors` must be NULL. */
+void eigensolveQuda(void **vectors, void *values, QudaEigParam *);
+
 /* No earlier solutions are kept, so there are none to forget. */
 void flushChronoQuda(int index);
 
@@ -80,7 +97,6 @@ void performWFlowQuda(QudaGaugeSmearParam *, QudaGaugeObservableParam *);
 
 /* ---- These are not served, and end the job ---- */
 
-void eigensolveQuda(void **vectors, void *values, QudaEigParam *);
 void MatQuda(void *out, void *in, QudaInvertParam *);
 void saveGaugeQuda(void *links, QudaGaugeParam *);
 

@@ -89,6 +89,7 @@ typedef enum {
     QUDA_NORMOP_PC_SOLVE,
     QUDA_NORMERR_PC_SOLVE
 } QudaSolveType;
+typedef enum { QUDA_TUNE_NO, QUDA_TUNE_YES } QudaTune;
 typedef enum { QUDA_DEFAULT_NORMALIZATION } QudaSolverNormalization;
 typedef enum { QUDA_PRESERVE_SOURCE_YES, QUDA_PRESERVE_SOURCE_NO } QudaPreserveSource;
 typedef enum { QUDA_INVALID_SCHWARZ, QUDA_ADDITIVE_SCHWARZ, QUDA_MULTIPLICATIVE_SCHWARZ } QudaSchwarzType;
@@ -130,6 +131,25 @@ typedef struct {
 
 /* ---- Solves ---- */
 
+#ifdef __cplusplus
+/* Older hosts read the residual as one number, and later ones as an array. In C++ it is both. */
+struct QudaResiduals {
+    double each[QUDA_MAX_MULTI_SRC];
+
+    operator double() const
+    {
+        return each[0];
+    }
+
+    const double &operator[](long source) const
+    {
+        return each[source];
+    }
+};
+#else
+typedef double QudaResiduals[QUDA_MAX_MULTI_SRC];
+#endif
+
 typedef struct {
     /* M = 1 + clover term + 2 kappa (i mu g5 tau3 - epsilon tau1) - kappa D. A coupling that it lacks is not read. */
     QudaDslashType dslash_type;
@@ -169,13 +189,15 @@ typedef struct {
 
     /* These are results. `iter` is below maxiter if the solve has converged, and otherwise it is maxiter. */
     int iter;
-    double true_res[QUDA_MAX_MULTI_SRC];
+    QudaResiduals true_res;
     double secs, gflops; /* The second is 0, because operations are not counted. */
 
     /* These are hints, or repeat what the others say. */
     int compute_clover, compute_clover_inverse, compute_true_res, num_src_per_sub_partition, split_grid[QUDA_MAX_DIM];
     int chrono_index, chrono_make_resident, chrono_max_dim, chrono_replace_last;
+    int sp_pad, cl_pad;
     double clover_csw, tol_hq;
+    QudaTune tune;
     QudaSolveType solve_type;
     QudaSolverNormalization solver_normalization;
     QudaPreserveSource preserve_source;
@@ -193,14 +215,19 @@ typedef struct {
 /* Within multigrid's parameters, all of these are hints. */
 typedef struct {
     QudaInvertParam *invert_param;
-    QudaEigType eig_type;
     QudaEigSpectrumType spectrum;
-    int n_ev, n_kr, n_conv, n_ev_deflate, block_size, max_restarts, check_interval, poly_deg;
-    double tol, qr_tol, a_min, a_max;
-    QudaBoolean use_pc, use_norm_op, use_dagger, use_poly_acc, use_eigen_qr, compute_svd, compute_gamma5,
-        require_convergence;
+    int n_conv;
+    double tol; /* on |A v - lambda v| */
+    QudaBoolean use_pc, use_norm_op, compute_svd, compute_gamma5;
+    char vec_outfile[256];
+
+    /* These are always hints. */
+    QudaEigType eig_type;
+    int n_ev, n_kr, n_ev_deflate, block_size, max_restarts, check_interval, poly_deg;
+    double qr_tol, a_min, a_max;
+    QudaBoolean use_dagger, use_poly_acc, use_eigen_qr, require_convergence;
     QudaPrecision cuda_prec_ritz;
-    char vec_infile[256], vec_outfile[256], QUDA_logfile[512];
+    char vec_infile[256], QUDA_logfile[512];
 } QudaEigParam;
 
 /* All of these are hints. */

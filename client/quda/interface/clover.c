@@ -29,10 +29,12 @@ static void read_block(const void *term, int precision, size_t block, double *re
 /* The planes add no trace. Differences from one element are summed, which loses no digits. */
 static double mean_diagonal(const void *term, int precision)
 {
-    double first, reals[6], sum = 0;
+    double first, sum = 0;
     read_block(term, precision, 0, &first, 1);
     ranks_broadcast(&first, sizeof first);
+#pragma omp parallel for reduction(+ : sum) if (job.site_count > THREADED_SITES)
     for (size_t block = 0; block < 2 * job.site_count; block++) {
+        double reals[6];
         read_block(term, precision, block, reals, 6);
         for (int i = 0; i < 6; i++)
             sum += reals[i] - first;
@@ -138,19 +140,37 @@ static double count_misfits(const products *p, const double *couplings, double a
     return count;
 }
 
+/* Gives a copy of the term in the plain order, for free(), or NULL if the host's own array is so. */
+static void *staged_term(const char *call, const void *term, const QudaInvertParam *p)
+{
+    foreign_array given = {p->clover_location, p->clover_cpu_prec, 2 * (size_t)BLOCK_REALS, 0, job.site_count};
+    given.row_of = p->clover_order == QUDA_QDPJIT_CLOVER_ORDER ? off_diagonal_row : NULL;
+    if (is_plain(&given))
+        return NULL;
+    void *plain = allocate(plain_bytes(&given)), *const *two_arrays = term;
+    stage_in(call, &given, given.row_of ? two_arrays[0] : term, plain);
+    if (given.row_of) {
+        given.row_of = diagonal_row;
+        stage_in(call, &given, two_arrays[1], plain);
+    }
+    return plain;
+}
+
 static clover_term fitted_term(const char *call, const void *term, const QudaInvertParam *p)
 {
-    INSIST(call, p, clover_location, == QUDA_CPU_FIELD_LOCATION);
-    INSIST(call, p, clover_order, == QUDA_PACKED_CLOVER_ORDER);
+    INSIST(call, p, clover_order, <= QUDA_QDPJIT_CLOVER_ORDER);
     INSIST(call, p, clover_cpu_prec, >= QUDA_SINGLE_PRECISION);
     const int precision = host_precision(p->clover_cpu_prec);
     check_call(call, precision);
+    void *staged = staged_term(call, term, p);
+    term = staged ? staged : term;
     const size_t n = job.site_count;
     site_vector *room = allocate(5 * n * sizeof *room);
     const products made = {room, room + n, {room + 2 * n, room + 3 * n}, room + 4 * n};
     const double diagonal = mean_diagonal(term, precision);
     double couplings[2];
     apply_hosts(term, precision, diagonal, &made);
+    free(staged);
     SERVE_AS(call, precision, apply_daemons(&made));
     fit(&made, couplings);
     const double misfits = count_misfits(&made, couplings, fabs(diagonal) * (precision == 1 ? 2e-6 : 1e-13));

@@ -15,7 +15,7 @@ host_links interleaved_links(const char *call, void *const *directions, const Qu
 {
     start_on_lattice(call, p);
     INSIST(call, p, type, == QUDA_WILSON_LINKS);
-    INSIST(call, p, gauge_order, == QUDA_QDP_GAUGE_ORDER);
+    INSIST_UP_TO(call, p, gauge_order, QUDA_QDPJIT_GAUGE_ORDER);
     INSIST(call, p, anisotropy, > 0);
     if (!(directions && directions[0] && directions[1] && directions[2] && directions[3]) &&
         REFUSE("a pointer to the links is NULL"))
@@ -23,15 +23,24 @@ host_links interleaved_links(const char *call, void *const *directions, const Qu
     const size_t bytes = 18 * (size_t)p->cpu_prec;
     char *copy = allocate(4 * bytes * job.site_count);
     const int precision = host_precision(p->cpu_prec);
+    const foreign_array given = {
+        p->location, p->cpu_prec, 18, 0, job.site_count, p->gauge_order == QUDA_QDPJIT_GAUGE_ORDER ? link_row : NULL};
+    char *staged = is_plain(&given) ? NULL : allocate(4 * plain_bytes(&given)), *plain[4];
+    for (size_t mu = 0; mu < 4; mu++) {
+        plain[mu] = staged ? staged + mu * plain_bytes(&given) : directions[mu];
+        if (staged)
+            stage_in(call, &given, directions[mu], plain[mu]);
+    }
     EACH_SITE (i) {
         const size_t place = job.sites[i].place;
         for (size_t mu = 0; mu < 4; mu++) {
             const double factor = mu < 3 ? p->anisotropy : job.sites[i].signs >> 3 ? boundary : 1;
             double link[18];
-            read_reals(precision, (const char *)directions[mu] + place * bytes, link, 18, factor);
+            read_reals(precision, plain[mu] + place * bytes, link, 18, factor);
             write_reals(precision, link, copy + (4 * place + mu) * bytes, 18, 1);
         }
     }
+    free(staged);
     return plain_links(precision, copy, false);
 }
 

@@ -9,6 +9,7 @@ enum { LONGEST_LOOP = 30 };
 static host_momenta force_arrays(const char *call, void *const *directions, const QudaGaugeParam *p)
 {
     start_on_lattice(call, p);
+    INSIST(call, p, location, == QUDA_CPU_FIELD_LOCATION);
     INSIST(call, p, anisotropy, == 1);
     INSIST(call, p, use_resident_mom, == 0);
     INSIST(call, p, make_resident_mom, == 0);
@@ -166,6 +167,8 @@ void computeTMCloverForceQuda(void *force, void **x, void **x0, double *coeffici
 {
     INSIST(__func__, p, solution_type, == QUDA_MATPCDAG_MATPC_SOLUTION);
     INSIST(__func__, p, dagger, == QUDA_DAG_YES);
+    INSIST(__func__, p, input_location, == QUDA_CPU_FIELD_LOCATION);
+    INSIST(__func__, p, dirac_order, == QUDA_DIRAC_ORDER);
     const host_momenta h = force_arrays(__func__, force, links);
     quark_terms q = {system_of(__func__, p), x, .coefficients = coefficients, 1 / (4 * p->kappa * p->kappa), count};
     if (q.system.source_factor != 1 && REFUSE("the force needs an operator in the kappa normalisation"))

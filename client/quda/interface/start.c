@@ -16,8 +16,10 @@ void refuse_member(const char *call, const char *member, double value)
 
 static quarkd_status find_place(int dimensions, const int *grid, QudaCommsMap map, void *context)
 {
-    if (dimensions != 4 || !grid || !map)
-        return REFUSE("the grid needs four dimensions and a map to the ranks");
+    if (dimensions != 4 || !grid)
+        return REFUSE("the grid needs four dimensions");
+    if (!map)
+        return QUARKD_OK;
     memcpy(layout.grid, grid, sizeof layout.grid);
     const size_t ranks = count_sites(grid);
     TRY(ranks == 1 ? ranks_join(NULL) : ranks_join_world());
@@ -46,13 +48,22 @@ void initQuda(int device)
     layout.started = true;
 }
 
+void initQudaDevice(int device)
+{
+    initQuda(device);
+}
+
+void initQudaMemory(void)
+{
+}
+
 /* QMP may have no grid before the first field. Without one, each rank would take its block for a whole lattice. */
 static quarkd_status ask_qmp(void)
 {
     const int *coordinates;
     TRY(qmp_coordinates(&coordinates));
     if (!coordinates || !qmp_grid())
-        return REFUSE("call initCommsGridQuda first, in a job of several ranks that is not under QMP");
+        return REFUSE("call initCommsGridQuda first, with a map, in a job of several ranks that is not under QMP");
     memcpy(layout.grid, qmp_grid(), sizeof layout.grid);
     memcpy(layout.coordinates, coordinates, sizeof layout.coordinates);
     return QUARKD_OK;
@@ -66,12 +77,12 @@ void start_on_lattice(const char *call, const QudaGaugeParam *p)
         die(call);
     int dims[4];
     for (int mu = 0; mu < 4; mu++) {
-        INSIST(call, p, X[mu], % 2 == 0);
+        if (p->X[mu] % 2 && REFUSE("each rank has %d sites in %c, but needs an even number", p->X[mu], "xyzt"[mu]))
+            die(call);
         INSIST(call, p, X[mu], == (job.session ? job.extent[mu] : p->X[mu]));
         dims[mu] = p->X[mu] * layout.grid[mu];
     }
     INSIST(call, p, cpu_prec, >= QUDA_SINGLE_PRECISION);
-    INSIST(call, p, location, == QUDA_CPU_FIELD_LOCATION);
     if (!job.session && job_start(dims, layout.grid, layout.coordinates))
         die(call);
 }
@@ -150,23 +161,18 @@ void destroyMultigridQuda(void *handle)
 {
 }
 
-__attribute__((noreturn)) static void refuse_call(const char *call, const char *cure)
+__attribute__((noreturn)) static void refuse_call(const char *call)
 {
-    describe_error(&job.error, QUARKD_INVALID, "this call is not served%s", cure);
+    describe_error(&job.error, QUARKD_INVALID, "this call is not served");
     die(call);
-}
-
-void eigensolveQuda(void **vectors, void *values, QudaEigParam *p)
-{
-    refuse_call(__func__, "; leave out UseExternalEigSolver");
 }
 
 void MatQuda(void *out, void *in, QudaInvertParam *p)
 {
-    refuse_call(__func__, "");
+    refuse_call(__func__);
 }
 
 void saveGaugeQuda(void *links, QudaGaugeParam *p)
 {
-    refuse_call(__func__, "");
+    refuse_call(__func__);
 }

@@ -1,4 +1,4 @@
-/* Translates a QudaInvertParam, and solves its system. */
+/* Translates a QudaInvertParam into a system of the daemon. */
 #include "interface.h"
 
 #include <complex.h>
@@ -59,10 +59,7 @@ static quarkd_action wilson_action(const char *call, const QudaInvertParam *p, d
 /* The asymmetric S S^+ is g5 S^+ S g5 with the twists negated. */
 solves system_of(const char *call, const QudaInvertParam *p)
 {
-    INSIST(call, p, input_location, == QUDA_CPU_FIELD_LOCATION);
-    INSIST(call, p, output_location, == QUDA_CPU_FIELD_LOCATION);
     INSIST(call, p, cpu_prec, >= QUDA_SINGLE_PRECISION);
-    INSIST(call, p, dirac_order, == QUDA_DIRAC_ORDER);
     INSIST(call, p, gamma_basis, != 0);
     INSIST(call, p, solution_type, != 0);
     double scale;
@@ -99,94 +96,4 @@ solves system_of(const char *call, const QudaInvertParam *p)
     r.options.matrix = normal ? QUARKD_NORMAL : p->dagger ? QUARKD_M_DAGGER : QUARKD_M;
     r.options.schur = asymmetric ? QUARKD_ASYMMETRIC : QUARKD_SYMMETRIC;
     return r;
-}
-
-static quarkd_status solve(solves *r)
-{
-    quarkd_gauge *u;
-    TRY(loaded_links(&u));
-    TRY(solves_send(r));
-    TRY(solves_submit(r, u));
-    return solves_collect(r);
-}
-
-/* Gives what the host's tolerances are multiplied by, for the source that needs the tightest. */
-static double tolerance_factor(const solves *r, const QudaInvertParam *p)
-{
-    check_call(r->call, r->spinors.precision);
-    INSIST_UP_TO(r->call, p, residual_type, QUDA_L2_ABSOLUTE_RESIDUAL);
-    if (p->residual_type == QUDA_L2_RELATIVE_RESIDUAL)
-        return 1;
-    double largest = 0;
-    for (int i = 0; i < (r->shifts ? 1 : r->count); i++)
-        largest = fmax(largest, spinor_norm2(&r->spinors, r->b[i]));
-    return 1 / sqrt(largest);
-}
-
-/* A limit that the host has set for multigrid would be too low for the solver that takes over if that fails. The host
- * adds up the iterations of two such solves before it compares them with the limit. */
-static void serve(solves *r, QudaInvertParam *p, int first)
-{
-    INSIST(r->call, p, maxiter, > 0);
-    const bool multigrid = !r->shifts && p->inv_type_precondition == QUDA_MG_INVERTER;
-    r->options.solver = multigrid ? QUARKD_MULTIGRID : QUARKD_SOLVER_AUTO;
-    r->options.max_iterations = multigrid ? 0 : (int)fmin(p->maxiter, 1e9);
-    r->limit_is_for_cg = !multigrid && p->inv_type == QUDA_CG_INVERTER;
-    job.verbose = p->verbosity >= QUDA_VERBOSE;
-    SERVE_AS(r->call, r->spinors.precision, solve(r));
-    if (!first)
-        p->secs = p->gflops = p->iter = 0;
-    const int most = multigrid ? (p->maxiter - 1) >> 1 : p->maxiter - 1;
-    double seconds = 0;
-    for (int i = 0; i < r->count; i++) {
-        p->iter = r->missed ? p->maxiter : (int)fmax(p->iter, fmin(r->results[i].iterations, most));
-        p->true_res[first + i] = r->results[i].residual;
-        seconds = fmax(seconds, r->results[i].seconds);
-    }
-    p->secs += seconds;
-}
-
-static void invert(const char *call, void **solutions, void **sources, int count, QudaInvertParam *p)
-{
-    INSIST(call, p, tol, > 0);
-    for (int first = 0; first < count; first += MAX_SOURCES) {
-        solves r = system_of(call, p);
-        r.count = count - first < MAX_SOURCES ? count - first : MAX_SOURCES;
-        r.b = sources + first;
-        r.x = solutions + first;
-        r.guessed = p->use_init_guess == QUDA_USE_INIT_GUESS_YES && !p->chrono_use_resident;
-        r.options.tolerance = fmin(0.5, p->tol * tolerance_factor(&r, p));
-        serve(&r, p, first);
-    }
-}
-
-void invertQuda(void *solution, void *source, QudaInvertParam *p)
-{
-    invert(__func__, &solution, &source, 1, p);
-}
-
-void invertMultiSrcQuda(void **solutions, void **sources, QudaInvertParam *p)
-{
-    INSIST_UP_TO(__func__, p, num_src, QUDA_MAX_MULTI_SRC);
-    invert(__func__, solutions, sources, p->num_src, p);
-}
-
-void invertMultiShiftQuda(void **solutions, void *source, QudaInvertParam *p)
-{
-    solves r = system_of(__func__, p);
-    INSIST(__func__, p, solution_type, == QUDA_MATPCDAG_MATPC_SOLUTION);
-    INSIST_UP_TO(__func__, p, num_offset, QUDA_MAX_MULTI_SHIFT);
-    r.count = p->num_offset;
-    r.b = &source;
-    r.x = solutions;
-    double tolerances[QUDA_MAX_MULTI_SHIFT], shifts[QUDA_MAX_MULTI_SHIFT];
-    r.shifts = shifts;
-    const double factor = tolerance_factor(&r, p);
-    for (int i = 0; i < r.count; i++) {
-        INSIST(__func__, p, tol_offset[i], > 0);
-        shifts[i] = p->offset[i] * r.source_factor;
-        r.options.tolerance = tolerances[i] = fmin(0.5, p->tol_offset[i] * factor);
-    }
-    r.options.shift_tolerances = tolerances;
-    serve(&r, p, 0);
 }

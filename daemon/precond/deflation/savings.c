@@ -103,7 +103,7 @@ bool savings_start_building(savings_entry *e, gauge_field *u, int queued)
     if (!r->planned.count || !will_pay(r, queued) || has_space(r, u))
         return false;
     r->building = true;
-    if (space_build(u, &r->normal, r->planned, r->owner, &e->building, &(const space *){NULL}, NULL))
+    if (space_build(u, &r->normal, r->planned, r->owner, true, &e->building, &(const space *){NULL}, NULL))
         savings_end_building(e, false);
     return r->building;
 }

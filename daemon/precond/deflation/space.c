@@ -106,14 +106,14 @@ static void take_lanczos_verdict(void *built, lanczos_verdict verdict)
     }
     s->measured = true;
     s->as_good_as_usual = verdict == LANCZOS_MET_USUAL;
-    if (verdict != LANCZOS_MISSED) {
+    if (verdict != LANCZOS_MISSED && s->is_to_be_kept) {
         s->kept.entry->gauge->device->counters.spaces_built++;
         space_publish(s);
     }
 }
 
-quarkd_status space_build(gauge_field *u, const normal_operator *n, lanczos_request r, uid_t owner, task **created,
-                          const space **built, quarkd_error *err)
+quarkd_status space_build(gauge_field *u, const normal_operator *n, lanczos_request r, uid_t owner, bool keeps,
+                          task **created, const space **built, quarkd_error *err)
 {
     bound_operator bound;
     space *s;
@@ -124,6 +124,7 @@ quarkd_status space_build(gauge_field *u, const normal_operator *n, lanczos_requ
         return status;
     }
     s->kept.retired = true;
+    s->is_to_be_kept = keeps;
     *built = s;
     r.scale = n->scale;
     return lanczos_create(u->device, &bound, &r, (lanczos_output){s->vectors, s->pairs, take_lanczos_verdict, s},

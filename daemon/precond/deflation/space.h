@@ -24,7 +24,7 @@ typedef struct space {
     quarkd_space_origin origin;
     panel vectors;
     int count, filled;
-    bool measured;
+    bool measured, is_to_be_kept;
     bool as_good_as_usual; /* Lanczos has met its default tolerance. */
     struct projection_queue {
         struct projection *waiting;
@@ -53,7 +53,7 @@ static inline void space_release(space *s)
 /* Sorts the pairs and judges the quality, unless the space has one already. */
 void space_publish(space *);
 
-/* Starts a task that builds a space by Lanczos and publishes it. The task holds the space, which it leaves measured
- * after a missed tolerance too. If it gives a task, that must be destroyed, after a failure too. */
-quarkd_status space_build(gauge_field *, const normal_operator *, lanczos_request, uid_t, task **, const space **,
-                          quarkd_error *);
+/* Starts a task that builds a space by Lanczos, and publishes it if it `keeps` it. The task holds the space, which it
+ * leaves measured after a missed tolerance too. If it gives a task, that must be destroyed, after a failure too. */
+quarkd_status space_build(gauge_field *, const normal_operator *, lanczos_request, uid_t, bool keeps, task **,
+                          const space **, quarkd_error *);

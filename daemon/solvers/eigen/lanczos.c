@@ -132,7 +132,7 @@ static bool find_ritz_pairs(subspace *s)
 static double sensitivity(const lanczos *z, int i)
 {
     const polynomial *p = &z->spectrum.found.filter;
-    return p->degree == 1 ? p->half_width : z->spectrum.found.top / fmax(z->ritz[i] - 1, 1e-30);
+    return p->degree == 1 ? fabs(p->half_width) : z->spectrum.found.top / fmax(z->ritz[i] - 1, 1e-30);
 }
 
 /* Gives the residual of a Ritz pair of p(A). */
@@ -360,6 +360,7 @@ quarkd_status lanczos_create(device *d, const bound_operator *bound, const lancz
         return fail(err, QUARKD_NO_MEMORY, "out of host memory for the eigensolver's matrix of %d rows", z->room);
     z->ritz = (double *)t_column(z, z->room);
     s->basis.data = z->vectors.data;
+    z->spectrum.mirrored = r->highest;
     z->spectrum.wanted = z->room == operator_dimension(n) ? z->room : 1.3 * z->wanted + 2 * BLOCK;
     return estimate_spectrum(s, err);
 }

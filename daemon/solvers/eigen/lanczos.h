@@ -10,6 +10,7 @@ typedef struct {
     int precision;    /* of the stored vectors; the iterations are in single for half too */
     double tolerance; /* on |A v - lambda v| for the system's own operator; 0 for what the precision is good for */
     int max_restarts;
+    bool highest; /* It finds those, from the top down, in place of the lowest. */
     double scale; /* That operator is this multiple of F^+ F. */
 } lanczos_request;
 

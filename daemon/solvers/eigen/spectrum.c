@@ -24,7 +24,7 @@ static bool find_quadrature(const spectrum *p, quadrature *q)
     for (int i = 0; i < BLOCK && found; i++) {
         double *t = NEW_ARRAY(double, (size_t)n *(size_t)n);
         for (int j = 0; j < n; j++) {
-            t[j * n + j] = p->alpha[i][j];
+            t[j * n + j] = p->mirrored ? -p->alpha[i][j] : p->alpha[i][j];
             if (j)
                 t[j * n + j - 1] = p->beta[i][j];
         }
@@ -54,13 +54,13 @@ static bool choose_filter(subspace *s)
     const double part = p->wanted / operator_dimension(&s->bound.op);
     quadrature *q = NEW(quadrature);
     const bool found = find_quadrature(p, q);
-    double bottom = INFINITY, top = 0;
+    double bottom = INFINITY, top = -INFINITY;
     for (int i = 0; i < BLOCK; i++) {
         bottom = fmin(bottom, q->nodes[i][0]);
         top = fmax(top, q->nodes[i][q->count - 1]);
     }
     /* The second term keeps the filter finite if all eigenvalues are equal. */
-    top += 0.03 * (top - bottom) + 1e-3 * top;
+    top += 0.03 * (top - bottom) + 1e-3 * fabs(top);
     double low = bottom, cut = (bottom + top) / 2;
     for (int halvings = 0; halvings < 40; halvings++)
         *(part_below(q, (low + cut) / 2) < part ? &low : &cut) = (low + cut) / 2;
@@ -71,11 +71,11 @@ static bool choose_filter(subspace *s)
     /* If so much of the spectrum is wanted, a polynomial of degree 1 is enough, and it keeps the order of all
      * eigenvalues. */
     f.degree = part > 0.25 ? 1 : 1 + 4 * (int)lround(fmin(degree, MAX_DEGREE_OF_FILTER) / 4 - 0.25);
-    p->found.filter = f;
-    p->found.top = top;
+    p->found.filter = p->mirrored ? (polynomial){-f.centre, -f.half_width, f.degree} : f;
+    p->found.top = p->mirrored ? -bottom : top;
     p->found.settled = f.degree == 1 || q->nodes[0][NODES_BELOW_CUT] < cut || p->steps >= 3 * degree;
     free(q);
-    return found && top > 0;
+    return found && p->found.top > 0;
 }
 
 static quarkd_status apply_operator(subspace *s, quarkd_error *err);

@@ -11,6 +11,7 @@ enum { MAX_SURVEY_STEPS = 256, ESTIMATE_VECTORS = 3 * BLOCK };
 typedef struct {
     subspace subspace;
     double wanted; /* eigenvalues below the cut */
+    bool mirrored; /* They lie above the cut instead, and the filter is the mirror image. */
     int steps, judged_at;
     double alpha[BLOCK][MAX_SURVEY_STEPS], beta[BLOCK][MAX_SURVEY_STEPS];
     step *then;
