@@ -14,10 +14,11 @@ endif
 CUDA_HOME ?= $(patsubst %/include/nvrtc.h,%,$(firstword $(wildcard /usr/local/cuda/include/nvrtc.h /opt/cuda/include/nvrtc.h /usr/include/nvrtc.h)))
 CUDA ?= $(if $(and $(wildcard $(CUDA_HOME)/include/nvrtc.h),$(shell grep -sE '^\#define CUDA_VERSION 1[2-9]...' $(CUDA_HOME)/include/cuda.h)),1,0)
 
-# Open MPI's wrapper knows --showme, and MPICH's -show.
+# Cray's cc links MPI by itself. Otherwise Open MPI's wrapper knows --showme, and MPICH's -show.
 MPICC ?= mpicc
-MPI_WORDS := $(shell $(MPICC) --showme 2>/dev/null || $(MPICC) -show 2>/dev/null)
-MPI ?= $(if $(MPI_WORDS),1,0)
+CC_HAS_MPI := $(shell echo 'int main(void) { return MPI_Finalize(); }' | $(CC) -include mpi.h -xc - -o /dev/null 2>/dev/null && echo 1)
+MPI_WORDS := $(if $(CC_HAS_MPI),,$(shell $(MPICC) --showme 2>/dev/null || $(MPICC) -show 2>/dev/null))
+MPI ?= $(if $(CC_HAS_MPI)$(MPI_WORDS),1,0)
 
 HDF5 ?= $(shell pkg-config --exists hdf5 2>/dev/null && echo 1 || echo 0)
 HDF5_FLAGS := $(if $(filter 1,$(HDF5)),$(patsubst -I%,-isystem %,$(shell pkg-config --cflags hdf5)))
@@ -105,7 +106,7 @@ TESTS := $(patsubst tests/%.c,$(BUILD)/tests/%,$(TEST_SOURCES))
 
 all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquarkd.a include/quarkd.f90 $(QUDA_FILES) $(EXAMPLES:%=bin/example-%) $(OPTIONAL)) ## build the daemon, quarkctl and the libraries
 	@echo "quarkd: built in $(BUILD)/ $(if $(filter 1,$(CUDA)),with the CUDA headers in $(CUDA_HOME),for the CPU only: no headers of CUDA 12 or later are in use)"
-	@echo "quarkd: $(if $(filter 1,$(MPI)),with the MPI of $(MPICC),without MPI: each daemon runs alone)"
+	@echo "quarkd: $(if $(filter 1,$(MPI)),with the MPI of $(if $(CC_HAS_MPI),$(CC),$(MPICC)),without MPI: each daemon runs alone)"
 	@echo "quarkd: $(if $(filter 1,$(HDF5)),with,without) HDF5 output, and $(if $(filter 1,$(FORTRAN)),with,without) the Fortran module"
 	@$(if $(NNG_ARCHIVE),,echo "quarkd: without libnng.a, so a client that dies can harm the daemon: see docs/reliability.md")
 
@@ -133,7 +134,7 @@ soak: tests ## reproduce the figures of docs/reliability.md: fairness, latency, 
 
 # ThreadSanitizer does not follow OpenMP or MPI.
 races: all ## run the tests of the service under ThreadSanitizer
-	@OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0 MASKS= RUNS='test_batch$$|daemon|operation|protocol|recovery|remote|sharing|users' \
+	@OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0 MASKS= RUNS='test_batch$$|daemon|operation|protocol|recovery|remote|sessions|sharing|users' \
 	    $(MAKE) --no-print-directory check BUILD=build-threads KERNELS_FROM=$(BUILD) CUDA=0 MPI=0 HDF5=0 FORTRAN=0 CFLAGS='-O1 -g1' SANITIZE=thread
 
 FUZZ_SECONDS ?= 600

@@ -77,7 +77,7 @@ class Install(unittest.TestCase):
         self.assertTrue((prefix / "lib/quarkd/milc/lib/cmake/QUDA/QUDAConfig.cmake").exists())
         for path, pattern in (
             (library, "quarkd_"),
-            (prefix / "lib/quarkd/milc/lib/libquda.so", r"quda|[a-z]+Quda\w+Param$|\w+Quda$"),
+            (prefix / "lib/quarkd/milc/lib/libquda.so", r"quda|[a-z]+Quda\w+Param$|\w+Quda$|initQuda"),
         ):
             names = run(f"nm -D --defined-only --format=just-symbols '{path}'", prefix).split()
             self.assertTrue(len(names) > 20 and all(re.match(pattern, name) for name in names), names)
@@ -90,6 +90,16 @@ class Install(unittest.TestCase):
             (prefix / "share/man/man1/quarkctl.1").read_text(), r"(?s)\.SS gauge generate\n.*\.B \\-\\-beta B\n"
         )
         self.assertIn(".B \\-\\-tuning 0|1, or QUDA_ENABLE_TUNING\n", (prefix / "share/man/man1/quarkd.1").read_text())
+
+    @unittest.skipUnless(HAS_MPI, "it needs MPI")
+    def test_the_build_finds_an_mpi_that_the_compiler_links_by_itself(self):
+        """Cray's cc does that, and has no option that shows its flags."""
+        cray = self.folder / "cray-cc"
+        cray.write_text('#!/bin/sh\ncase $1 in -show|--showme) exit 1;; esac\nexec mpicc "$@"\n')
+        cray.chmod(0o755)
+        for compiler, wanted in (cray, "1"), ("gcc", "0"):
+            found = self.make(f"CC={compiler} MPICC=false --eval 'found: ; @echo $(MPI)' -s found")
+            self.assertEqual(found.strip(), wanted)
 
     def test_completion_knows_commands_options_and_choices(self):
         for line, wanted in {
@@ -111,6 +121,7 @@ class Install(unittest.TestCase):
         run(f"dpkg-deb --extract {package} .", self.folder)
         for path in (
             "usr/lib/systemd/system/quarkd@.service",
+            "usr/lib/systemd/system/quarkd-devices.service",
             "usr/lib/sysusers.d/quarkd.conf",
             "etc/quarkd/quarkd.yaml",
         ):
