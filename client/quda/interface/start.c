@@ -75,10 +75,10 @@ void start_on_lattice(const char *call, const QudaGaugeParam *p)
         die(call);
     if (job.ranks > 1 && count_sites(layout.grid) == 1 && ask_qmp())
         die(call);
+    if (p->X[0] % 2 && REFUSE("each rank has %d sites in x, but needs an even number", p->X[0]))
+        die(call);
     int dims[4];
     for (int mu = 0; mu < 4; mu++) {
-        if (p->X[mu] % 2 && REFUSE("each rank has %d sites in %c, but needs an even number", p->X[mu], "xyzt"[mu]))
-            die(call);
         INSIST(call, p, X[mu], == (job.session ? job.extent[mu] : p->X[mu]));
         dims[mu] = p->X[mu] * layout.grid[mu];
     }

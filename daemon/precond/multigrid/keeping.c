@@ -1,6 +1,5 @@
 #include "precond/multigrid/keeping.h"
 
-#include <math.h>
 #include <xxhash.h>
 
 /* Hierarchies are kept by bands of the mass that they were built for. A solve takes one from its own band, from the
@@ -40,8 +39,8 @@ static content_hash hierarchy_key(const multigrid_parts *p, int band)
 {
     const action_parameters one = lightest_flavour(p), *a = &one;
     const double numbers[] = {floor(a->mass / band_width) + band,
-                              a->csw + 0.0,
-                              a->csw_t + 0.0,
+                              roughly(a->csw),
+                              roughly(a->csw_t),
                               a->anisotropy,
                               a->flips,
                               p->wishes.levels,

@@ -5,6 +5,8 @@
 #include "precond/kept_state.h"
 #include "precond/multigrid/set_up.h"
 
+#include <math.h>
+
 typedef struct {
     kept_state kept;
     hierarchy hierarchy;
@@ -27,6 +29,12 @@ typedef struct {
     multigrid_wishes wishes;
     kept_state *held[MULTIGRID_PARTS];
 } multigrid_parts;
+
+/* A host's couplings may have been fitted, and then differ by rounding from field to field. Keys take them so. */
+static inline double roughly(double coupling)
+{
+    return round(coupling * 0x1p17) + 0.0;
+}
 
 multigrid_parts parts_for(gauge_field *, const solve_request *);
 
