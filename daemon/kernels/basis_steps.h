@@ -49,7 +49,7 @@ SLOT_KERNEL(multigrid_judge, place_args)
     krylov *k = &s->krylov;
     s->gates = judge_fall(s, sums[0], a->place ? 1e-5 * k->delta : k->delta);
     if (!a->place && k->slowest > 0 && k->ending == END_NONE && k->rr > k->trigger &&
-        k->rr > pow(k->slowest, s->report.iterations - k->updated_at) * k->updated_rr) {
+        k->rr > pow(k->slowest, (double)(s->report.iterations - k->updated_at)) * k->updated_rr) {
         k->ending = END_PLATEAU;
         s->gates = GATE_UPDATE;
     }

@@ -51,7 +51,9 @@ INLINE chunk load_constant_chunk(const chunk *p)
 /* sum + low * (low half of pair) + high * (high half of pair), all signed. */
 INLINE int add_halves(int sum, word pair, int low, int high)
 {
-    return __dp2a_lo((int)pair, (low & 255) | (high & 255) << 8, sum);
+    /* NVRTC has the intrinsic for this only from 12.3 on. */
+    asm("dp2a.lo.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(pair), "r"((low & 255) | (high & 255) << 8));
+    return sum;
 }
 
 INLINE word join_halves(word low, word high)
