@@ -69,10 +69,12 @@ hop_region launch_region(const launch *);
 size_t trial_slot_bytes(const launch *);
 slot trial_slot(const launch *, char *memory);
 
+enum { PLACE_BYTES = 48 };
+
 /* Names some memory of one daemon's device to the others on its node. */
 typedef struct {
     bool valid;
-    char device[31], memory[64];
+    char bus_id[31], place[PLACE_BYTES], memory[64];
 } peer_handle;
 
 typedef struct stream stream;
@@ -103,8 +105,9 @@ struct backend {
     bool slow_products; /* It is a GPU without the tensor cores of kernels/tiles.h. */
     backend_counters counters;
     quarkd_error fault;
+    quarkd_error uncompiled; /* `prepare` sets this for a kernel that it never will compile. */
     launch_list *recording;  /* while launch_list_record runs */
-    char place[32];          /* tells this GPU from the others on the node; empty for the host */
+    char place[PLACE_BYTES]; /* the UUID of the GPU, or of its MIG slice; empty for the host */
     uint64_t identity;       /* equal for back ends that compute alike */
     bool serving;            /* a fault is no longer a failure to start */
     struct profile *profile; /* while something watches */
@@ -188,9 +191,12 @@ typedef struct {
     gpu_switches switches;
 } backend_settings;
 
+/* It runs a kernel on the card before it succeeds. QUARKD_BUSY means that another process has the card to itself. */
 quarkd_status cuda_backend_create(const backend_settings *, backend **, quarkd_error *);
-/* These check the driver and the compiler. The message describes what they have found, after a success too. */
+/* These check the driver, the compiler, and both together on the card. The message describes what they have found,
+ * after a success too. */
 quarkd_status cuda_probe_driver(quarkd_error *);
 quarkd_status cuda_probe_compiler(quarkd_error *);
+quarkd_status cuda_probe_card(int device, quarkd_error *);
 
 quarkd_status cpu_backend_create(const backend_settings *, backend **, quarkd_error *);

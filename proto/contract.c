@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -87,6 +88,19 @@ void runtime_directory(char path[MAX_ADDRESS])
         snprintf(path, MAX_ADDRESS, "%s/quarkd", runtime);
     else
         snprintf(path, MAX_ADDRESS, "/tmp/quarkd-%u", (unsigned)geteuid());
+}
+
+quarkd_status check_runtime_directory(const char *socket_path, quarkd_error *err)
+{
+    char own[MAX_ADDRESS];
+    struct stat about;
+    runtime_directory(own);
+    if (!lies_in(socket_path, own) || lstat(own, &about) != 0 || (S_ISDIR(about.st_mode) && about.st_uid == geteuid()))
+        return QUARKD_OK;
+    return fail(err, QUARKD_UNAVAILABLE,
+                "%s is not a folder of yours, but was made by user %u, so no daemon there can be trusted; have it "
+                "removed, or set XDG_RUNTIME_DIR or QUARKD_SERVER",
+                own, (unsigned)about.st_uid);
 }
 
 void default_address(bool for_job, char address[MAX_ADDRESS])

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define QUARKD_VERSION_TEXT "0.2.0"
 
@@ -103,6 +104,14 @@ void local_address(const char *node_address, int local_rank, char address[MAX_AD
 
 /* The directory of the default socket. Only its owner may enter it. */
 void runtime_directory(char path[MAX_ADDRESS]);
+
+static inline bool lies_in(const char *path, const char *folder)
+{
+    return strncmp(path, folder, strlen(folder)) == 0 && path[strlen(folder)] == '/';
+}
+
+/* That directory may be in /tmp, where another user could have made it first. This refuses a socket in it then. */
+quarkd_status check_runtime_directory(const char *socket_path, quarkd_error *);
 
 /* The socket's path, or an error unless the address is ipc:// with a path that leaves room for the side socket's. */
 quarkd_status address_path(const char *address, const char **path, quarkd_error *err);

@@ -19,13 +19,14 @@ typedef enum {
     QUARKD_BUSY = 10,        /* a limit of the user is reached */
     QUARKD_UNAVAILABLE = 11, /* the daemon cannot be reached, or has gone */
     QUARKD_DEVICE_FAULT = 12,
-    QUARKD_IO = 13,        /* a file cannot be read or written */
-    QUARKD_BAD_FILE = 14,  /* its contents are wrong */
-    QUARKD_PENDING = 15,   /* the job has not finished yet */
-    QUARKD_DEADLINE = 16,  /* it had not finished in the time allowed */
-    QUARKD_DENIED = 17,    /* a bad token, or a request that only an administrator may make */
-    QUARKD_LOST = 18,      /* a field existed only in a daemon that has restarted */
-    QUARKD_QUEUE_FULL = 19 /* try again once some jobs have finished; libquarkd does so by itself */
+    QUARKD_IO = 13,         /* a file cannot be read or written */
+    QUARKD_BAD_FILE = 14,   /* its contents are wrong */
+    QUARKD_PENDING = 15,    /* the job has not finished yet */
+    QUARKD_DEADLINE = 16,   /* it had not finished in the time allowed */
+    QUARKD_DENIED = 17,     /* a bad token, or a request that only an administrator may make */
+    QUARKD_LOST = 18,       /* a field existed only in a daemon that has restarted */
+    QUARKD_QUEUE_FULL = 19, /* try again once some jobs have finished; libquarkd does so by itself */
+    QUARKD_UNSUPPORTED = 20 /* the daemon cannot compile a kernel that the job needs */
 } quarkd_status;
 
 enum { QUARKD_MESSAGE_SIZE = 512 };
@@ -87,6 +88,10 @@ typedef enum {
     QUARKD_BY_EIGCG = 1 /* "eigcg" */,
     QUARKD_BY_LOADING = 2 /* "loaded" */
 } quarkd_space_origin;
+
+/* What a session is for. One that inspects may exceed the limits on sessions, and then cannot submit jobs. One of a
+ * batch is ended when all of its user's jobs are cancelled. */
+typedef enum { QUARKD_FOR_WORK = 0, QUARKD_FOR_INSPECTION = 1, QUARKD_FOR_BATCH = 2 } quarkd_purpose;
 
 /* See Space in quarkd.proto. */
 typedef enum {

@@ -31,9 +31,8 @@ static void an_operator_that_the_daemon_lacks_ends_the_job(void **state)
 /* Where there is a GPU, the arrays are really on it. */
 static void arrays_may_be_on_the_device_in_the_order_of_qdp_jit(void **state)
 {
-    const char *idle = "ln -s \"$(command -v idle-driver.so)\" libcuda.so.1; export LD_LIBRARY_PATH=$PWD;";
     PASSES("%s chroma-calls 1 1111 on_the_device && chroma-calls 2 1111 on_the_device",
-           on_gpu(shared.session) ? "" : idle);
+           on_gpu(shared.session) ? "" : WITH_IDLE_DRIVER);
     CONTAINS(shell_errors, "1 test(s)");
 }
 #endif
@@ -42,6 +41,7 @@ static void arrays_may_be_on_the_device_in_the_order_of_qdp_jit(void **state)
 static void ranks_take_their_grid_from_qmp(void **state)
 {
     PASSES("RANK_MAP=1 mpirun-local -np 4 chroma-calls 2 2112 '*'");
+    PASSES("mpirun-local -np 2 chroma-calls 2 1211 'the_hosts_term*'");
 }
 #endif
 

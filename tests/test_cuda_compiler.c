@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 enum { HOPPER = 90, TURING = 75 };
+static const int architectures[] = {70, 75, 80, 86, 89, 90, 100, 120};
 
 static launch launch_on(const int dims[4], kernel_id kernel, int precision)
 {
@@ -50,12 +51,19 @@ static void await_program(compiler *c, program *p)
     REQUIRE(p->cubin, "%s", p->log);
 }
 
-static void every_kernel_compiles(void **state)
+/* Gives NULL for an architecture that this NVRTC lacks. */
+static compiler *compiler_for(int architecture)
 {
-    compiler *c;
+    compiler *c = NULL;
+    if (compiler_create(architecture, NULL, &c, &err))
+        CONTAINS(err.message, architecture < TURING ? "an earlier CUDA" : "a later CUDA");
+    return c;
+}
+
+static void compile_every_kernel(compiler *c)
+{
     program *programs[2 * KERNEL_COUNT * PRECISIONS];
     int count = 0;
-    OK(compiler_create(HOPPER, NULL, &c, &err));
     for (int kernel = 0; kernel < KERNEL_COUNT; kernel++) {
         for (int precision = 0; precision < (kernel_table[kernel].each_precision ? PRECISIONS : 1); precision++) {
             launch l = launch_on(large, kernel, kernel_table[kernel].precision + precision);
@@ -68,6 +76,22 @@ static void every_kernel_compiles(void **state)
     for (int i = 0; i < count; i++)
         await_program(c, programs[i]);
     compiler_destroy(c);
+}
+
+/* That is for Volta if NVRTC knows it, and otherwise for Hopper. THOROUGH=1 takes every architecture. */
+static void every_kernel_compiles(void **state)
+{
+    const char *thorough = getenv("THOROUGH");
+    int done = 0;
+    for (const int *a = architectures; a < architectures + COUNT(architectures); a++) {
+        const bool wanted =
+            (thorough && strcmp(thorough, "1") == 0) || (!done && (*a == OLDEST_ARCHITECTURE || *a == HOPPER));
+        compiler *c = wanted ? compiler_for(*a) : NULL;
+        if (c)
+            compile_every_kernel(c);
+        done += c != NULL;
+    }
+    assert_true(done > 0);
 }
 
 /* Ends the line with the registers and spills. */
@@ -213,13 +237,26 @@ static void dense_and_force_kernels_keep_their_arrays_in_registers(void **state)
     compiler_destroy(c);
 }
 
-static void oldest_supported_architecture_compiles(void **state)
+/* These hold all the code that differs between architectures, and all the PTX. */
+static void every_architecture_compiles(void **state)
 {
-    compiler *c;
-    OK(compiler_create(TURING, NULL, &c, &err));
-    const launch l = hop_on(large, PRECISION_HALF, 8, true, FUSE_MINIMISE);
-    await_program(c, compiler_request(c, &l, NULL, WANTED_NOW));
-    compiler_destroy(c);
+    int done = 0;
+    EACH (i, COUNT(architectures)) {
+        compiler *c = compiler_for(architectures[i]);
+        if (!c)
+            continue;
+        const launch hop = hop_on(large, PRECISION_HALF, 8, true, FUSE_MINIMISE);
+        const launch tiles = launch_on(large, KERNEL_basis_restrict, PRECISION_SINGLE);
+        shape s = shape_default(&hop, false);
+        s.registers = 128;
+        s.streaming = true;
+        program *first = compiler_request(c, &hop, &s, WANTED_NOW);
+        await_program(c, compiler_request(c, &tiles, NULL, WANTED_NOW));
+        await_program(c, first);
+        compiler_destroy(c);
+        done++;
+    }
+    assert_true(done >= 5);
 }
 
 static bool comes_from_disk(int architecture)
@@ -375,7 +412,7 @@ int main(void)
         cmocka_unit_test(staggered_hops_compile_and_keep_their_arrays_in_registers),
         cmocka_unit_test(twisted_and_sliced_hops_compile_and_keep_their_arrays_in_registers),
         cmocka_unit_test(dense_and_force_kernels_keep_their_arrays_in_registers),
-        cmocka_unit_test(oldest_supported_architecture_compiles),
+        cmocka_unit_test(every_architecture_compiles),
         cmocka_unit_test(cubins_are_kept_and_damaged_ones_replaced),
         cmocka_unit_test(every_lattice_has_valid_shapes),
         cmocka_unit_test(daemons_sharing_a_tunecache_lose_no_entry),

@@ -75,6 +75,23 @@ static void a_kernel_over_items_has_a_variant_for_each_number_of_spins(void **st
     b->destroy(b);
 }
 
+/* A spinor without spins is an empty array. */
+static void a_kernel_that_does_not_compile_is_no_fault(void **state)
+{
+    queued_hop h = {.launch = {.kernel = KERNEL_time_slice_norms, .frame = {.lattice.spins = 0, .items = 1}}};
+    load_idle_driver();
+    OK(cuda_backend_create(&(backend_settings){.switches.no_numa = true}, &h.backend, &err));
+    backend *b = h.backend;
+    launch_list list;
+    launch_list_record(&list, b, queue_hop, &h);
+    for (; !b->uncompiled.status; usleep(1000))
+        assert_false(b->prepare(b, PREPARE_COMPILE, &list));
+    launch_list_free(&list);
+    CONTAINS(b->uncompiled.message, "NVRTC cannot compile the kernel time_slice_norms_double");
+    assert_int_equal(b->fault.status, QUARKD_OK);
+    b->destroy(b);
+}
+
 static void search_finds_the_fastest_shape_that_is_allowed_and_keeps_it(void **state)
 {
     load_idle_driver();
@@ -86,6 +103,7 @@ static void search_finds_the_fastest_shape_that_is_allowed_and_keeps_it(void **s
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_kernel_over_items_has_a_variant_for_each_number_of_spins),
+                                       cmocka_unit_test(a_kernel_that_does_not_compile_is_no_fault),
                                        cmocka_unit_test(search_finds_the_fastest_shape_that_is_allowed_and_keeps_it)};
     return RUN_TESTS(tests, NULL, NULL);
 }

@@ -89,6 +89,14 @@ static void silent_rank_ends_the_service(void **state)
     check_ending(SIGSTOP, 2, "--rank-timeout 2", "rank 2 has been silent for 2 s");
 }
 
+static void one_thread_at_a_time_calls_mpi(void **state)
+{
+    test_daemon d = ranks_start_under("sh -c 'exec faulty-quarkd \"$@\"'", 2, "--quiet");
+    check_service(d.session);
+    OK(quarkd_drain(d.session, &err));
+    assert_int_equal(daemon_wait(&d), 0);
+}
+
 #define DAEMON "quarkd --server ipc://$PWD/failing "
 
 static void ranks_that_do_not_fit_together_refuse_to_start(void **state)
@@ -162,6 +170,7 @@ int main(void)
         cmocka_unit_test(sigterm_to_any_rank_stops_them_all_cleanly),
         cmocka_unit_test(killed_rank_ends_the_service),
         cmocka_unit_test(silent_rank_ends_the_service),
+        cmocka_unit_test(one_thread_at_a_time_calls_mpi),
         cmocka_unit_test(ranks_that_do_not_fit_together_refuse_to_start),
         cmocka_unit_test(more_ranks_than_gpus_need_mps),
         cmocka_unit_test(client_of_a_split_grid_outlives_the_loss_of_a_rank),

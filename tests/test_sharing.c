@@ -122,6 +122,42 @@ static void heatbath_and_solve_of_two_users_both_go_on(void **state)
     daemon_stop(&d);
 }
 
+static int steps_of_smearing(const test_daemon *d)
+{
+    quarkd_survey *v;
+    int steps = 0;
+    OK(quarkd_survey_get(d->session, &v, &err));
+    for (size_t i = 0; i < v->job_count; i++)
+        steps += strcmp(v->jobs[i]->kind, "transformation") == 0 ? v->jobs[i]->iterations : 0;
+    quarkd_survey_free(v);
+    return steps;
+}
+
+/* On a GPU such steps are short, and `make soak` has longer ones. */
+static void requests_in_a_row_do_not_each_wait_out_a_long_step(void **state)
+{
+    enum { REQUESTS = 24 };
+    need_other_users();
+    SKIP_UNLESS(!on_gpu(shared.session));
+    test_daemon d = daemon_start(FOR_MEMBERS);
+    PASSES("./quarkctl gauge generate --server %s --dims 8 --beta 6 --therm 1 --out u.npy; chmod a+r u.npy", d.address);
+    shell("(setpriv --reuid 61001 --regid 61100 --clear-groups ./quarkctl gauge transform u.npy --server %s "
+          "--links hyp:0.75,0.6,0.3,10000 >smearing 2>&1 &)",
+          d.address);
+    problem p = problem_create(connect_as(&d, BOB), lattice_random(small, 1, 1));
+    const quarkd_action a = plain_action(QUARKD_WILSON, 2);
+    for (int look = 0; steps_of_smearing(&d) < 2; look++, usleep(1000))
+        REQUIRE(look < 60000, "the smearing does not start");
+    const int before = steps_of_smearing(&d);
+    for (int i = 0; i < REQUESTS; i++, usleep(5000))
+        OK(quarkd_apply(p.gauge, &a, NULL, p.in, p.out, NULL, &err));
+    AT_MOST(steps_of_smearing(&d) - before, REQUESTS / 2.0);
+    await_charge(&d, ALICE);
+    leave(&p);
+    PASSES("./quarkctl cancel --user 61001 --server %s", d.address);
+    daemon_stop(&d);
+}
+
 /* Alice's queue would keep the device full until its end. Bob's smearing needs most of the device, so she must drain.
  */
 static void stream_of_multi_shift_solves_does_not_starve_a_large_job(void **state)
@@ -264,6 +300,7 @@ int main(void)
         cmocka_unit_test(ten_solves_overtake_another_users_thousand),
         cmocka_unit_test(time_goes_by_weight_and_not_by_the_number_of_solves),
         cmocka_unit_test(heatbath_and_solve_of_two_users_both_go_on),
+        cmocka_unit_test(requests_in_a_row_do_not_each_wait_out_a_long_step),
         cmocka_unit_test(stream_of_multi_shift_solves_does_not_starve_a_large_job),
         cmocka_unit_test(higher_priority_pauses_a_running_solve_without_changing_it),
         cmocka_unit_test(higher_priority_passes_the_users_own_queue),

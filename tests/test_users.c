@@ -278,20 +278,20 @@ static void sighup_reloads_the_limits_unless_the_file_is_bad(void **state)
     write_config("users:\n  61001: {user-sessions: 1}\n");
     test_daemon d = daemon_start(FOR_MEMBERS "--config quarkd.yaml");
     quarkd_session *alice = connect_as(&d, ALICE);
-    assert_int_equal(quarkctl_as(&d, ALICE, "61100", "status"), 1);
+    assert_int_equal(quarkctl_as(&d, ALICE, "61100", "selftest --only vector"), 1);
     CONTAINS(shell_errors, "your limit of 1 sessions");
-    assert_int_equal(quarkctl_as(&d, BOB, "61100", "status"), 0);
+    assert_int_equal(quarkctl_as(&d, BOB, "61100", "selftest --only vector"), 0);
 
     write_config("users:\n  61001: {user-sessions: 2, wieght: 3}\n");
     kill(pid_of_rank(&d, 0), SIGHUP);
     await_log(&d, "the limits stay as they were: quarkd.yaml, line 2");
-    assert_int_equal(quarkctl_as(&d, ALICE, "61100", "status"), 1);
+    assert_int_equal(quarkctl_as(&d, ALICE, "61100", "selftest --only vector"), 1);
 
     write_config("user-device-memory: 1\nusers:\n  61001: {user-sessions: 2, weight: 3}\n");
     kill(pid_of_rank(&d, 0), SIGHUP);
     await_log(&d, "reloaded");
     quarkd_spinor *v;
-    assert_int_equal(quarkctl_as(&d, ALICE, "61100", "status"), 0);
+    assert_int_equal(quarkctl_as(&d, ALICE, "61100", "selftest --only vector"), 0);
     assert_true(usage_of(alice, ALICE).weight == 3);
     FAILS(quarkd_spinor_resident(alice, (int[]){16, 16, 16, 16}, &v, &err), QUARKD_NO_MEMORY, "your limit of 1.0 MiB");
     quarkd_disconnect(alice);

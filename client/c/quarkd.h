@@ -51,11 +51,12 @@ typedef struct {
     /* QUARKD_RECONNECT_SECONDS, or else 120: the wait for a daemon that is away. With 0 no copy of links is kept. */
     double reconnect_seconds;
     double start_seconds; /* the wait for a daemon that is starting; 5 if it is negative */
+    quarkd_purpose purpose;
 } quarkd_connection;
 
-#define QUARKD_CONNECTION_INIT                              \
-    {                                                       \
-        sizeof(quarkd_connection), NULL, NULL, NULL, -1, -1 \
+#define QUARKD_CONNECTION_INIT                                               \
+    {                                                                        \
+        sizeof(quarkd_connection), NULL, NULL, NULL, -1, -1, QUARKD_FOR_WORK \
     }
 
 quarkd_status quarkd_connect_with(const quarkd_connection *, quarkd_session **, quarkd_error *);
@@ -124,6 +125,15 @@ typedef struct {
     bool published, spilled;
 } quarkd_field_row;
 
+typedef struct {
+    uint64_t number;
+    const char *user;
+    int pid;  /* 0 for a remote client */
+    int jobs; /* unfinished */
+    double idle_seconds;
+    uint64_t field_bytes, shared_bytes; /* The first counts a field in full, even if other sessions hold it too. */
+} quarkd_session_row;
+
 /* An administrator sees everybody's rows, and others their own and the published fields. Each daemon lists up to 4096
  * jobs, the running ones first, and as many gauge fields. */
 typedef struct {
@@ -132,15 +142,21 @@ typedef struct {
     const quarkd_user_row *const *users;
     const quarkd_job_row *const *jobs;
     const quarkd_field_row *const *fields;
+    size_t session_count;
+    const quarkd_session_row *const *sessions;
 } quarkd_survey;
 
 quarkd_status quarkd_survey_get(quarkd_session *, quarkd_survey **, quarkd_error *);
 void quarkd_survey_free(quarkd_survey *);
 
 /* These cancel a job by its number in a quarkd_survey, or all of a user's jobs. Only an administrator may cancel
- * another user's. */
+ * another user's. The second also ends the user's sessions that are for a batch. */
 quarkd_status quarkd_cancel_number(quarkd_session *, uint64_t number, quarkd_error *);
 quarkd_status quarkd_cancel_user(quarkd_session *, const char *user, int *count, quarkd_error *);
+
+/* Ends a session of a quarkd_survey, with the same rights. Its jobs are cancelled, the daemon drops what it holds, and
+ * its later work is QUARKD_DENIED. */
+quarkd_status quarkd_cancel_session(quarkd_session *, uint64_t number, quarkd_error *);
 
 /* For an administrator: the daemons finish the jobs that they have, and stop. It returns once they have. */
 quarkd_status quarkd_drain(quarkd_session *, quarkd_error *);

@@ -35,8 +35,11 @@ quarkd_status command_connect(command *c)
         complain(c->error, QUARKD_INVALID, "give --standalone or --server, not both");
     TRY(c->error->status);
     char path[PATH_MAX];
+    quarkd_connection how = QUARKD_CONNECTION_INIT;
+    how.address = option_text(o, "server");
+    how.purpose = c->purpose;
     return standalone ? quarkd_connect_private(find_beside("quarkd", path), flags, &c->session, c->error)
-                      : quarkd_connect(option_text(o, "server"), &c->session, c->error);
+                      : quarkd_connect_with(&how, &c->session, c->error);
 }
 
 quarkd_status command_connect_to_check(command *c)

@@ -12,6 +12,7 @@ typedef struct {
     bool shows_transforms; /* what gauge fixing and flow measure is part of the output */
     json_t *report;        /* printed at the end with --json, after a failure too */
     quarkd_session *session;
+    quarkd_purpose purpose;
     long said,
         said_before; /* calls of `say`: in this run of the command, and in one that the daemon's loss cut short */
 } command;
@@ -23,7 +24,7 @@ command_function run_status, run_gauge_info, run_gauge_generate, run_gauge_fatte
 command_function run_batch, run_contract, run_eigen, run_gauge_force, run_gauge_update, run_bench_gauge,
     run_gauge_transform;
 command_function run_gauge_convert, run_gauge_publish, run_gauge_remove, run_top, run_jobs, run_cancel, run_fields,
-    run_usage, run_metrics, run_drain, run_profile, run_trace, run_doctor, run_selftest;
+    run_sessions, run_usage, run_metrics, run_drain, run_profile, run_trace, run_doctor, run_selftest;
 command_function run_bench_dslash, run_bench_blas, run_bench_solve, run_bench_iteration, run_bench_propagator,
     run_bench_service, run_bench_client, run_bench_ping;
 

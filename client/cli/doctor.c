@@ -71,6 +71,7 @@ static void check_socket(command *c)
     quarkd_error cause;
     char finding[QUARKD_MESSAGE_SIZE];
     how.address = option_text(&c->options, "server");
+    how.purpose = QUARKD_FOR_INSPECTION;
     how.start_seconds = how.reconnect_seconds = 0;
     if (quarkd_connect_with(&how, &c->session, &cause) || quarkd_daemon_status_get(c->session, &s, &cause)) {
         const bool named = how.address || getenv("QUARKD_SERVER");

@@ -15,19 +15,26 @@ static const struct command_row {
     option_groups groups;
     command_function *run;
     const char *summary; /* NULL for one that only quarkctl itself runs */
+    quarkd_purpose purpose;
 } commands[] = {
-    {"status", "", 0, run_status, "Shows the daemon's device, load and counters."},
-    {"top", "", GROUP_TOP, run_top, "Shows the users' shares of the device and the running jobs, as they change."},
-    {"jobs", "", 0, run_jobs, "Lists your jobs; for an administrator, everybody's."},
-    {"cancel", "JOB", GROUP_CANCEL, run_cancel, "Cancels a job of that list, or all of a user's."},
-    {"fields", "", 0, run_fields, "Lists the gauge fields in the daemon that you may use."},
-    {"usage", "", 0, run_usage, "Shows each user's device time since the daemon started, and memory now."},
-    {"metrics", "", 0, run_metrics, "Prints the counters and the usage as Prometheus text."},
+    {"status", "", 0, run_status, "Shows the daemon's device, load and counters.", QUARKD_FOR_INSPECTION},
+    {"top", "", GROUP_TOP, run_top, "Shows the users' shares of the device and the running jobs, as they change.",
+     QUARKD_FOR_INSPECTION},
+    {"jobs", "", 0, run_jobs, "Lists your jobs; for an administrator, everybody's.", QUARKD_FOR_INSPECTION},
+    {"sessions", "", 0, run_sessions, "Lists the sessions in the same way, with their processes and memory.",
+     QUARKD_FOR_INSPECTION},
+    {"cancel", "JOB", GROUP_CANCEL, run_cancel, "Cancels a job or a session of those lists, or all of a user's work.",
+     QUARKD_FOR_INSPECTION},
+    {"fields", "", 0, run_fields, "Lists the gauge fields in the daemon that you may use.", QUARKD_FOR_INSPECTION},
+    {"usage", "", 0, run_usage, "Shows each user's device time since the daemon started, and memory now.",
+     QUARKD_FOR_INSPECTION},
+    {"metrics", "", 0, run_metrics, "Prints the counters and the usage as Prometheus text.", QUARKD_FOR_INSPECTION},
     {"profile", "", GROUP_PROFILE, run_profile, "Times the daemon's work for a while. It is for an administrator."},
     {"trace", "--out FILE", GROUP_PROFILE | GROUP_TRACE, run_trace, "Writes a timeline of that work, for Perfetto."},
     {"doctor", "", 0, run_doctor, "Checks the driver, NVRTC, MPI, the cache, the socket and the limits."},
     {"selftest", "", GROUP_SELFTEST, run_selftest, "Checks the daemon's arithmetic on its own device."},
-    {"drain", "", 0, run_drain, "Lets the daemon finish its jobs and stop. It is for an administrator."},
+    {"drain", "", 0, run_drain, "Lets the daemon finish its jobs and stop. It is for an administrator.",
+     QUARKD_FOR_INSPECTION},
     {"gauge publish", "FILE --name NAME", GROUP_NAME | GROUP_GAUGE_FILE, run_gauge_publish,
      "Keeps a gauge field in the daemon, for every user to name as @OWNER/NAME."},
     {"gauge remove", "NAME", 0, run_gauge_remove, "Removes such a name."},
@@ -57,7 +64,7 @@ static const struct command_row {
      "Finds, loads or shows the lowest eigenpairs of M^+ M, or of the operator that solves deflate."},
     {"contract", "FILE", GROUP_CONTRACT, run_contract, "Gives the mesons and the nucleon of a propagator file."},
     {"batch", "JOB.yaml", GROUP_BATCH, run_batch,
-     "Runs a whole analysis, from gauge fields to masses. Run it again to resume."},
+     "Runs a whole analysis, from gauge fields to masses. Run it again to resume.", QUARKD_FOR_BATCH},
     {"warm", "--dims X,Y,Z,T --action NAME", GENERATED | GROUP_SOLVER | GROUP_SYSTEM, run_warm,
      "Compiles and tunes the kernels of a solve ahead of time."},
     {"bench dslash", "--dims N", GENERATED | GROUP_PRECISION | GROUP_WIDTH, run_bench_dslash,
@@ -118,7 +125,7 @@ static quarkd_status see_through(const struct command_row *row, command *c)
 static int run(const struct command_row *row, int count, char **words)
 {
     const option_groups groups = row->groups | GROUP_DAEMON | GROUP_OUTPUT;
-    command c = {.error = &c.options.error};
+    command c = {.error = &c.options.error, .purpose = row->purpose};
     options_parse(&c.options, groups, row->usage[0] && row->usage[0] != '-', count, words);
     if (option_text(&c.options, "help")) {
         printf("Usage: quarkctl %s %s [OPTION...]\n\n%s\n\n", row->name, row->usage, row->summary ? row->summary : "");

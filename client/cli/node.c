@@ -1,4 +1,4 @@
-/* quarkctl usage, jobs, fields, cancel and drain. */
+/* quarkctl usage, jobs, sessions, fields, cancel and drain. */
 #include "node.h"
 
 #include <errno.h>
@@ -117,6 +117,23 @@ static void show_fields(command *c, const quarkd_survey *v)
     report(c, "fields", rows);
 }
 
+static void show_sessions(command *c, const quarkd_survey *v)
+{
+    json_t *rows = json_array();
+    say(c, "%8s %-14s %7s %5s %9s %7s %7s\n", "SESSION", "USER", "PID", "JOBS", "IDLE", "FIELDS", "SHARED");
+    for (size_t i = 0; i < v->session_count; i++) {
+        const quarkd_session_row *s = v->sessions[i];
+        char name[NAME_ROOM], sizes[2][16];
+        say(c, "%8" PRIu64 " %-14s %7d %5d %8.0fs %7s %7s\n", s->number, plain(s->user, "-", name), s->pid, s->jobs,
+            s->idle_seconds, format_bytes(s->field_bytes, sizes[0]), format_bytes(s->shared_bytes, sizes[1]));
+        json_array_append_new(rows, json_pack("{sI,so,si,si,so,sI,sI}", "session", (json_int_t)s->number, "user",
+                                              json_text(s->user), "pid", s->pid, "jobs", s->jobs, "idle_seconds",
+                                              json_number(s->idle_seconds), "field_bytes", (json_int_t)s->field_bytes,
+                                              "shared_bytes", (json_int_t)s->shared_bytes));
+    }
+    report(c, "sessions", rows);
+}
+
 static void show_usage(command *c, const quarkd_survey *v)
 {
     show_users(c, v, NULL);
@@ -152,16 +169,28 @@ quarkd_status run_fields(command *c)
     return survey_and_show(c, show_fields);
 }
 
+quarkd_status run_sessions(command *c)
+{
+    return survey_and_show(c, show_sessions);
+}
+
 quarkd_status run_cancel(command *c)
 {
-    const char *text = c->options.operand, *user = option_text(&c->options, "user");
+    const char *user = option_text(&c->options, "user"), *session = option_text(&c->options, "session");
+    const char *text = session ? session : c->options.operand;
     char *end = NULL;
     errno = 0;
     const unsigned long long number = text ? strtoull(text, &end, 10) : 0;
-    if (!text == !user || (text && (*text < '1' || *text > '9' || *end || errno)))
-        complain(c->error, QUARKD_INVALID, "give a job's number from quarkctl jobs, or --user NAME");
+    if (!text == !user || (session && c->options.operand) || (text && (*text < '1' || *text > '9' || *end || errno)))
+        complain(c->error, QUARKD_INVALID,
+                 "give a job's number from quarkctl jobs, --session with one from quarkctl sessions, or --user NAME");
     int count = 1;
     TRY(command_connect(c));
+    if (session) {
+        TRY(quarkd_cancel_session(c->session, number, c->error));
+        say(c, "ended session %llu\n", number);
+        return QUARKD_OK;
+    }
     TRY(user ? quarkd_cancel_user(c->session, user, &count, c->error)
              : quarkd_cancel_number(c->session, number, c->error));
     say(c, "cancelled %d job%s\n", count, count == 1 ? "" : "s");

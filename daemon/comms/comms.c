@@ -2,6 +2,7 @@
 
 #include "base/heap.h"
 #include "base/log.h"
+#include "comms/stopping.h"
 #include "comms/watchdog.h"
 
 #include <sched.h>
@@ -129,7 +130,7 @@ comms comms_single(int partition)
 /* Starting MPI without a launcher takes a while and leaves a helper process, so it is not tried. */
 static bool was_launched(void)
 {
-    return getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMIX_RANK") || getenv("PMI_RANK");
+    return getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMIX_RANK") || getenv("PMI_RANK") || getenv("PALS_RANKID");
 }
 
 static long long product(const int sides[4])
@@ -141,7 +142,9 @@ static quarkd_status check_grids(const comms_settings *s, int ranks, quarkd_erro
 {
     const int *g = s->geom, *p = s->sub_grids;
     if (g[0] && product(g) != ranks)
-        return fail(err, QUARKD_INVALID, "the grid %d,%d,%d,%d needs %lld ranks, not %d; start it with mpirun -np %lld",
+        return fail(err, QUARKD_INVALID,
+                    "the grid %d,%d,%d,%d needs %lld ranks, not %d; start it with mpirun -np %lld, or with an srun "
+                    "whose --mpi suits this MPI",
                     g[0], g[1], g[2], g[3], product(g), ranks, product(g));
     if (p[0] && ranks % product(p))
         return fail(err, QUARKD_INVALID, "%d rank%s cannot be divided into the %lld sub-grids of --grid-partition",
@@ -221,17 +224,28 @@ quarkd_status comms_open(comms *c, const comms_settings *s, const void *same, si
         log_warning("cannot start the thread that watches for lost ranks");
         c->world->abort(c->world);
     }
+    c->stopping = c->watchdog ? stopping_create(c->world) : NULL;
     return QUARKD_OK;
 }
 
 void comms_ask_to_stop(comms *c)
 {
-    if (c->watchdog)
-        watchdog_ask_to_stop(c->watchdog);
+    if (c->stopping)
+        stopping_ask(c->stopping);
+}
+
+const double stop_poll_seconds = 0.05;
+
+void comms_follow_stop(comms *c)
+{
+    if (c->stopping)
+        stopping_follow(c->stopping);
 }
 
 void comms_close(comms *c)
 {
+    if (c->stopping)
+        stopping_destroy(c->stopping);
     if (c->watchdog)
         watchdog_destroy(c->watchdog);
     network *groups[] = {c->node, c->ranks, c->world};

@@ -27,7 +27,8 @@ typedef struct {
 typedef struct {
     network *world, *node, *ranks; /* NULL without MPI */
     struct watchdog *watchdog;
-    int rank, size; /* in the sub-grid */
+    struct stopping *stopping; /* Both are NULL for a daemon that is alone. */
+    int rank, size;            /* in the sub-grid */
     int sub_grid, sub_grid_count;
     grid_rule grid;
     int partition;
@@ -52,6 +53,10 @@ void comms_close(comms *);
 
 /* Stops the daemons of every sub-grid. Any thread may call it. */
 void comms_ask_to_stop(comms *);
+
+/* The engine calls this at least every `stop_poll_seconds`, to pass such a request on. */
+void comms_follow_stop(comms *);
+extern const double stop_poll_seconds;
 
 /* Gives every daemon of every sub-grid the failure of the first that has one. It is for start-up. */
 quarkd_status comms_agree_everywhere(comms *, quarkd_status, quarkd_error *);

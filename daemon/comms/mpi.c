@@ -195,12 +195,11 @@ static network *wrap(MPI_Comm comm)
 quarkd_status network_open(network **world, quarkd_error *err)
 {
     int provided;
-    if (MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided) != MPI_SUCCESS)
+    if (MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &provided) != MPI_SUCCESS)
         return fail(err, QUARKD_UNAVAILABLE, "MPI does not start");
-    if (provided < MPI_THREAD_MULTIPLE) {
+    if (provided < MPI_THREAD_SERIALIZED) {
         MPI_Finalize();
-        return fail(err, QUARKD_UNAVAILABLE,
-                    "this MPI lacks MPI_THREAD_MULTIPLE, which the watch for lost ranks needs; switch it on");
+        return fail(err, QUARKD_UNAVAILABLE, "this MPI lacks MPI_THREAD_SERIALIZED; switch it on");
     }
     *world = wrap(MPI_COMM_WORLD);
     return QUARKD_OK;
@@ -212,7 +211,6 @@ static bool is_switched_on(const char *variable)
     return value && strcmp(value, "1") == 0;
 }
 
-/* The standard has no way to ask. Open MPI and MPICH have this function; Cray's MPI and MVAPICH2 have a switch. */
 bool network_version(char *text, size_t room)
 {
     char version[MPI_MAX_LIBRARY_VERSION_STRING] = "";
@@ -221,6 +219,7 @@ bool network_version(char *text, size_t room)
     return true;
 }
 
+/* The standard has no way to ask. Open MPI and MPICH have this function; Cray's MPI and MVAPICH2 have a switch. */
 bool network_is_cuda_aware(void)
 {
     int (*query)(void);

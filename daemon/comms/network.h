@@ -1,5 +1,5 @@
 /* A group of processes, as the rest of comms/ sees MPI. mpi.c implements it. A failure of MPI ends the service.
- * A group belongs to one thread at a time; different groups may be used by different threads. */
+ * All groups belong to the engine's thread while that runs, and to the main thread before and after. */
 #pragma once
 #include "contract.h"
 

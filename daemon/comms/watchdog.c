@@ -3,96 +3,147 @@
 #include "base/heap.h"
 #include "base/log.h"
 
+#include <limits.h>
+#include <netdb.h>
+#include <netinet/in.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
+#include <sys/random.h>
 #include <unistd.h>
 
-enum { LOOKS_PER_SECOND = 20, LOOKS_PER_BEAT = 5 };
-enum { BEAT, STOP, GOODBYE };
+enum { LOOKS_PER_SECOND = 20, LOOKS_PER_BEAT = 5, MOST_PER_LOOK = 256 };
+enum { BEAT, ABORT };
+
+/* Only the ranks know each other's secrets, so no other process can speak for one. */
+typedef struct {
+    uint8_t secret[SECRET_BYTES];
+    uint8_t word;
+} datagram;
+
+typedef struct {
+    char host[HOST_NAME_MAX + 1];
+    in_port_t port;
+    uint8_t secret[SECRET_BYTES];
+} contact;
 
 struct watchdog {
-    network *ranks;
-    int patience_seconds;
+    network *world;
+    int patience_seconds, previous_rank;
+    contact own, next;
+    int inbox, outbox;
+    struct sockaddr_in next_address;
     pthread_t thread;
-    atomic_bool stopping, leaving;
-    /* Only the watchdog's thread uses these. Silence is counted in checks and not in seconds, so that a job which was
-     * suspended as a whole can go on. */
-    int silent_looks;
-    bool stop_sent, stop_heard, goodbye_sent, goodbye_heard;
+    atomic_bool leaving;
 };
 
-static void tell(watchdog *w, int rank, char word)
+static void tell_next(const watchdog *w, uint8_t word)
 {
-    w->ranks->post(w->ranks, rank, &word, 1);
+    datagram d = {.word = word};
+    memcpy(d.secret, w->next.secret, SECRET_BYTES);
+    sendto(w->outbox, &d, sizeof d, 0, (const struct sockaddr *)&w->next_address, sizeof w->next_address);
 }
 
-static void listen_to_others(watchdog *w)
+/* The launcher may be the process that has died, so the word goes round the ranks too. */
+__attribute__((noreturn)) static void end_service(const watchdog *w)
 {
-    size_t bytes;
-    for (char *word; (word = w->ranks->collect(w->ranks, &bytes)); free(word)) {
-        if (*word != STOP)
-            w->silent_looks = 0;
-        w->goodbye_heard |= *word == GOODBYE;
-        if (*word == STOP && !w->stop_heard && !w->stopping)
-            kill(getpid(), SIGTERM);
-        w->stop_heard |= *word == STOP;
+    tell_next(w, ABORT);
+    _Exit(EXIT_FAILURE);
+}
+
+static bool hears_previous(const watchdog *w)
+{
+    bool heard = false;
+    datagram d;
+    ssize_t size;
+    for (int i = 0; i < MOST_PER_LOOK && (size = recv(w->inbox, &d, sizeof d, 0)) >= 0; i++) {
+        if (size != sizeof d || memcmp(d.secret, w->own.secret, SECRET_BYTES) != 0)
+            continue;
+        if (d.word == ABORT)
+            end_service(w);
+        heard = true;
     }
+    return heard;
 }
 
-/* The request goes to rank 0, and from there to all. */
-static void spread_stop(watchdog *w)
-{
-    if (w->stop_sent || !(w->stopping || w->stop_heard))
-        return;
-    w->stop_sent = true;
-    if (w->ranks->rank && !w->stop_heard)
-        tell(w, 0, STOP);
-    for (int rank = 1; !w->ranks->rank && rank < w->ranks->size; rank++)
-        tell(w, rank, STOP);
-}
-
+/* Silence is counted in looks and not in seconds, so that a job which was suspended as a whole can go on. */
 static void *watch(void *argument)
 {
-    watchdog *w = argument;
-    network *n = w->ranks;
-    for (int look = 0; !w->goodbye_sent || !w->goodbye_heard; look = (look + 1) % LOOKS_PER_BEAT) {
-        const bool leaving = w->leaving;
-        listen_to_others(w);
-        spread_stop(w);
-        if (!w->goodbye_sent && (leaving || !look))
-            tell(w, (n->rank + 1) % n->size, leaving ? GOODBYE : BEAT);
-        w->goodbye_sent = leaving;
-        if (!w->goodbye_heard && ++w->silent_looks > LOOKS_PER_SECOND * w->patience_seconds) {
-            log_warning("rank %d has been silent for %d s, so the service ends", (n->rank + n->size - 1) % n->size,
-                        w->patience_seconds);
-            n->abort(n);
+    const watchdog *w = argument;
+    bool ever_heard = false;
+    for (long look = 0, silent = 0; !w->leaving; look++) {
+        if (look % LOOKS_PER_BEAT == 0)
+            tell_next(w, BEAT);
+        silent = hears_previous(w) ? 0 : silent + 1;
+        ever_heard |= !silent;
+        if (silent == (long)LOOKS_PER_SECOND * w->patience_seconds) {
+            log_warning(
+                ever_heard
+                    ? "rank %d has been silent for %d s, so the service ends"
+                    : "no heartbeat of rank %d has come by UDP in %d s, so only the launcher can notice its loss",
+                w->previous_rank, w->patience_seconds);
+            if (ever_heard)
+                end_service(w);
         }
         usleep(1000000 / LOOKS_PER_SECOND);
     }
     return NULL;
 }
 
+static void learn_neighbours(watchdog *w, contact *previous)
+{
+    network *n = w->world;
+    contact *all = NEW_ARRAY(contact, (size_t)n->size);
+    n->gather(n, &w->own, all, sizeof *all);
+    *previous = all[w->previous_rank];
+    w->next = all[(n->rank + 1) % n->size];
+    free(all);
+}
+
+/* A rank listens beyond its own machine only if the previous rank is on another. Any failure here shows later, as a
+ * heartbeat that never comes. */
+static void open_sockets(watchdog *w)
+{
+    contact previous;
+    gethostname(w->own.host, sizeof w->own.host - 1);
+    learn_neighbours(w, &previous);
+    struct sockaddr_in address = {AF_INET};
+    address.sin_addr.s_addr = htonl(strcmp(previous.host, w->own.host) == 0 ? INADDR_LOOPBACK : INADDR_ANY);
+    w->inbox = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    w->outbox = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (getrandom(w->own.secret, SECRET_BYTES, 0) == SECRET_BYTES &&
+        bind(w->inbox, (struct sockaddr *)&address, sizeof address) == 0 &&
+        getsockname(w->inbox, (struct sockaddr *)&address, &(socklen_t){sizeof address}) == 0)
+        w->own.port = address.sin_port;
+    learn_neighbours(w, &previous);
+
+    struct addrinfo *found;
+    const char *host = strcmp(w->next.host, w->own.host) == 0 ? "127.0.0.1" : w->next.host;
+    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_family = AF_INET}, &found) == 0) {
+        memcpy(&w->next_address, found->ai_addr, sizeof w->next_address);
+        w->next_address.sin_port = w->next.port;
+        freeaddrinfo(found);
+    }
+}
+
 watchdog *watchdog_create(network *world, int patience_seconds)
 {
     watchdog *w = NEW(watchdog);
-    w->ranks = world->split(world, 0, world->rank);
-    w->patience_seconds = patience_seconds;
+    *w = (watchdog){world, patience_seconds, (world->rank + world->size - 1) % world->size};
+    open_sockets(w);
+    tell_next(w, BEAT);
     if (pthread_create(&w->thread, NULL, watch, w) == 0)
         return w;
     free(w);
     return NULL;
 }
 
-void watchdog_ask_to_stop(watchdog *w)
-{
-    w->stopping = true;
-}
-
 void watchdog_destroy(watchdog *w)
 {
+    w->world->least(w->world, 0);
     w->leaving = true;
     pthread_join(w->thread, NULL);
-    w->ranks->close(w->ranks);
+    close(w->inbox);
+    close(w->outbox);
     free(w);
 }

@@ -1,17 +1,13 @@
-/* A thread that ends the service when a rank falls silent, and spreads a request to stop.
+/* A thread that ends the service when a rank falls silent.
  *
  * Each rank sends a heartbeat to the next. That does not wait for the engine, so a slow rank is not taken for a lost
- * one, and it does not rely on the launcher to notice. */
+ * one, and it does not rely on the launcher to notice. The beats are UDP datagrams, because a second thread in MPI
+ * would need MPI_THREAD_MULTIPLE, for which Open MPI gives up a UCX that lacks it, and a CUDA context of its own. */
 #pragma once
 #include "comms/network.h"
 
 typedef struct watchdog watchdog;
 
-/* Starts the watchdog, and is collective. It gives NULL if the thread cannot be started. */
+/* Both are collective. The first gives NULL if the thread cannot be started. */
 watchdog *watchdog_create(network *world, int patience_seconds);
-
-/* Makes every other rank get a SIGTERM. */
-void watchdog_ask_to_stop(watchdog *);
-
-/* Keeps watching until the previous rank has reached this call too. */
 void watchdog_destroy(watchdog *);

@@ -1,10 +1,10 @@
 /* The host as a device. Every launch has finished when it returns, so streams and events have nothing to hold. */
 #include "base/heap.h"
+#include "base/resources.h"
 #include "cpu/cpu_kernels.h"
 
 #include <fcntl.h>
 #include <omp.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -189,14 +189,13 @@ static void cpu_destroy(backend *b)
 
 quarkd_status cpu_backend_create(const backend_settings *settings, backend **created, quarkd_error *err)
 {
-    cpu_set_t cores;
-    if (settings->core_sharers > 1 && !getenv("OMP_NUM_THREADS") && sched_getaffinity(0, sizeof cores, &cores) == 0)
-        omp_set_num_threads(CPU_COUNT(&cores) > settings->core_sharers ? CPU_COUNT(&cores) / settings->core_sharers
-                                                                       : 1);
+    const int cores = usable_cores("") / (settings->core_sharers > 1 ? settings->core_sharers : 1);
+    if (!getenv("OMP_NUM_THREADS"))
+        omp_set_num_threads(cores ? cores : 1);
     backend *b = NEW(backend);
     *b = (backend){
         .name = "cpu",
-        .memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE) / 2,
+        .memory = usable_memory("") / 2,
         .bandwidth = 1e9 * omp_get_max_threads(),
         .allocate = cpu_allocate,
         .release = cpu_release,

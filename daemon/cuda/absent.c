@@ -16,3 +16,8 @@ quarkd_status cuda_backend_create(const backend_settings *settings, backend **cr
 {
     return cuda_probe_driver(err);
 }
+
+quarkd_status cuda_probe_card(int device, quarkd_error *err)
+{
+    return cuda_probe_driver(err);
+}

@@ -3,13 +3,13 @@
 #include "base/files.h"
 #include "base/heap.h"
 #include "base/log.h"
+#include "base/resources.h"
 #include "cuda/libraries.h"
 #include "cuda/sources.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <pthread.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -285,10 +285,28 @@ uint64_t compiler_identity(const compiler *c)
     return c->identity;
 }
 
+static quarkd_status check_architecture(const nvrtc_library *n, int architecture, quarkd_error *err)
+{
+    int count = 0, major = 0, minor = 0;
+    n->nvrtcGetNumSupportedArchs(&count);
+    int *known = NEW_ARRAY(int, (size_t)count + 1);
+    n->nvrtcGetSupportedArchs(known);
+    const bool too_old = architecture < known[0];
+    while (count && known[count - 1] != architecture)
+        count--;
+    free(known);
+    n->nvrtcVersion(&major, &minor);
+    return count ? QUARKD_OK
+                 : fail(err, QUARKD_UNAVAILABLE,
+                        "NVRTC %d.%d cannot compile for compute capability %d.%d; build quarkd with %s CUDA", major,
+                        minor, architecture / 10, architecture % 10, too_old ? "an earlier" : "a later");
+}
+
 quarkd_status compiler_create(int architecture, const char *directory, compiler **created, quarkd_error *err)
 {
     nvrtc_library nvrtc;
     TRY(nvrtc_open(&nvrtc, err));
+    TRY(check_architecture(&nvrtc, architecture, err));
     compiler *c = NEW(compiler);
     c->nvrtc = nvrtc;
     c->architecture = architecture;
@@ -310,8 +328,7 @@ quarkd_status compiler_create(int architecture, const char *directory, compiler 
 
     pthread_mutex_init(&c->lock, NULL);
     pthread_cond_init(&c->changed, NULL);
-    cpu_set_t cores;
-    int wanted = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    const int wanted = usable_cores("");
     while (c->worker_count < wanted && c->worker_count < MAX_WORKERS &&
            pthread_create(&c->workers[c->worker_count], NULL, work, c) == 0)
         c->worker_count++;

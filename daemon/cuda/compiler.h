@@ -4,7 +4,7 @@
 
 typedef struct compiler compiler;
 
-enum { MAX_SYMBOL = 64 };
+enum { MAX_SYMBOL = 64, OLDEST_ARCHITECTURE = 70 };
 
 /* One compiled variant of a kernel. It lives until it is dropped or the compiler is destroyed. Read it only once it is
  * finished. */
@@ -17,7 +17,7 @@ typedef struct program {
     void *module, *function; /* the launcher's */
 } program;
 
-/* `architecture` is 90 for sm_90. `directory` may be NULL. */
+/* `architecture` is 90 for sm_90. `directory` may be NULL. It refuses an architecture that this NVRTC lacks. */
 quarkd_status compiler_create(int architecture, const char *directory, compiler **, quarkd_error *);
 void compiler_destroy(compiler *);
 

@@ -245,9 +245,12 @@ static quarkd_status open_device(gpu *g, const backend_settings *settings, quark
     if (CALL(g, cuInit, 0) && CALL(g, cuDeviceGetCount, &count) && settings->device >= count)
         return fail(err, QUARKD_UNAVAILABLE, "there is no GPU %d: this machine shows %d", settings->device, count);
     const int number = settings->device >= 0 || !count ? settings->device : settings->local_rank % count;
+    CUresult retained = CUDA_SUCCESS;
     if (g->backend.fault.status || !CALL(g, cuDeviceGet, &g->device, number) ||
-        !CALL(g, cuDevicePrimaryCtxRetain, &context, g->device) || !CALL(g, cuCtxSetCurrent, context))
-        return fail(err, QUARKD_UNAVAILABLE, "%s", g->backend.fault.message);
+        !gpu_check(g, retained = g->cu.cuDevicePrimaryCtxRetain(&context, g->device), "cuDevicePrimaryCtxRetain") ||
+        !CALL(g, cuCtxSetCurrent, context))
+        return fail(err, retained == CUDA_ERROR_DEVICE_UNAVAILABLE ? QUARKD_BUSY : QUARKD_UNAVAILABLE, "%s",
+                    g->backend.fault.message);
     return QUARKD_OK;
 }
 
@@ -264,12 +267,13 @@ static quarkd_status set_up(gpu *g, const backend_settings *settings, quarkd_err
     int architecture = 10 * attribute(g, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                        attribute(g, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     CALL(g, cuDeviceGetName, b->device_name, sizeof b->device_name, g->device);
-    if (architecture < 75)
-        return fail(err, QUARKD_UNAVAILABLE, "the %s is older than compute capability 7.5", b->device_name);
-    CALL(g, cuDeviceGetPCIBusId, b->place, sizeof b->place - 2, g->device);
+    if (architecture < OLDEST_ARCHITECTURE)
+        return fail(err, QUARKD_UNAVAILABLE, "the %s is older than compute capability 7.0", b->device_name);
+    CALL(g, cuDeviceGetPCIBusId, g->bus_id, sizeof g->bus_id - 1, g->device);
+    gpu_name_place(g, g->device, b->place);
     g->switches = settings->switches;
     if (!g->switches.no_numa)
-        bind_near(b->place);
+        bind_near(g->bus_id);
     TRY(compiler_create(architecture, settings->cache_directory, &g->compiler, err));
 
     size_t total = 0;
@@ -290,7 +294,7 @@ static quarkd_status set_up(gpu *g, const backend_settings *settings, quarkd_err
     b->identity = compiler_identity(g->compiler);
     g->cache = tunecache_open(g->tuning == TUNING_HERE ? settings->cache_directory : NULL, b->device_name, b->identity,
                               g->switches.any_version);
-    return b->fault.status ? fail(err, QUARKD_UNAVAILABLE, "%s", b->fault.message) : QUARKD_OK;
+    return b->fault.status ? fail(err, QUARKD_UNAVAILABLE, "%s", b->fault.message) : gpu_try_kernel(g, err);
 }
 
 quarkd_status cuda_backend_create(const backend_settings *settings, backend **created, quarkd_error *err)

@@ -28,6 +28,7 @@ typedef struct {
     backend backend;
     driver_library cu;
     CUdevice device;
+    char bus_id[31];
     int multiprocessors;
     bool chained_launches; /* a kernel may start up while the one before it runs */
     tuning_role tuning;
@@ -56,6 +57,7 @@ bool gpu_check(gpu *, CUresult, const char *what);
 /* launcher.c */
 unsigned gpu_launch(backend *, stream *, const launch *);
 unsigned gpu_launch_shaped(gpu *, CUstream, const launch *, const shape *, program *);
+/* Returns false while the program is compiling. It leaves `function` NULL if that has failed. */
 bool gpu_load(gpu *, program *, bool wait);
 void gpu_drop(gpu *, program *);
 bool gpu_prepare(backend *, preparation, const launch_list *);
@@ -69,6 +71,7 @@ bool gpu_pin(backend *, void *, size_t bytes);
 void gpu_unpin(backend *, void *);
 
 /* peers.c */
+void gpu_name_place(gpu *, CUdevice, char place[PLACE_BYTES]);
 peer_handle gpu_share(backend *, void *, size_t bytes);
 void gpu_unshare(backend *, void *, size_t bytes, const peer_handle *);
 void *gpu_attach(backend *, const peer_handle *, size_t bytes, int worst_link);
@@ -80,3 +83,5 @@ void tuner_abandon(gpu *, plan *);
 
 /* trial.c */
 void tuner_release_memory(gpu *);
+/* Compiles, loads and runs one small kernel. */
+quarkd_status gpu_try_kernel(gpu *, quarkd_error *);

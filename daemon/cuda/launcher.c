@@ -58,12 +58,8 @@ bool gpu_load(gpu *g, program *p, bool wait)
         compiler_wait(g->compiler, p);
     else if (!compiler_finished(g->compiler, p))
         return false;
-    if (p->function || g->backend.fault.status)
+    if (p->function || !p->cubin || g->backend.fault.status)
         return true;
-    if (!p->cubin) {
-        backend_fail(&g->backend, "NVRTC cannot compile a kernel: %s", p->log ? p->log : "");
-        return true;
-    }
     CUmodule module;
     CUfunction function;
     if (CALL(g, cuModuleLoadData, &module, p->cubin) && CALL(g, cuModuleGetFunction, &function, module, p->symbol)) {
@@ -73,6 +69,23 @@ bool gpu_load(gpu *g, program *p, bool wait)
         g->backend.counters.compiled += !p->from_disk;
     }
     return true;
+}
+
+static void describe_failure(const program *p, quarkd_error *err)
+{
+    describe_error(err, QUARKD_UNSUPPORTED, "NVRTC cannot compile the kernel %s: %s", p->symbol, p->log ? p->log : "");
+}
+
+/* A shape from the cache whose variant does not compile gives way to the general one. */
+static bool load_plan(gpu *g, plan *p, const launch *l, bool wait)
+{
+    if (!gpu_load(g, p->program, wait))
+        return false;
+    if (p->program->cubin || !p->shape.registers)
+        return true;
+    p->shape = shape_default(l, p->key.wide);
+    p->program = compiler_request(g->compiler, l, &p->shape, WANTED_NOW);
+    return gpu_load(g, p->program, wait);
 }
 
 void gpu_drop(gpu *g, program *p)
@@ -99,6 +112,11 @@ unsigned gpu_launch_shaped(gpu *g, CUstream queue, const launch *l, const shape 
 {
     frame f = l->frame;
     grid size = choose_grid(l, s, &f);
+    if (!p->cubin) {
+        quarkd_error cause;
+        describe_failure(p, &cause);
+        backend_fail(&g->backend, "%s", cause.message);
+    }
     if (g->backend.fault.status)
         return size.site_blocks;
     int resident = 0;
@@ -135,7 +153,7 @@ static bool follow_tuning(gpu *g, plan *p, const launch *l)
         return true;
     if (!p->adopted)
         p->adopted = compiler_request(g->compiler, l, &chosen, WANTED_NOW);
-    if ((p->tuned = gpu_load(g, p->adopted, false))) {
+    if ((p->tuned = gpu_load(g, p->adopted, false)) && p->adopted->cubin) {
         p->shape = chosen;
         p->program = p->adopted;
     }
@@ -151,7 +169,10 @@ bool gpu_prepare(backend *b, preparation level, const launch_list *list)
         const launch *l = &r->launch;
         plan *p = find_plan(g, l);
         const bool to_tune = level == PREPARE_TUNE && l->model && runs_over_sites(l) && !p->tuned;
-        if (!gpu_load(g, p->program, false)) {
+        if (!load_plan(g, p, l, false)) {
+            finished = false;
+        } else if (!p->program->cubin) {
+            describe_failure(p->program, &b->uncompiled);
             finished = false;
         } else if (to_tune && g->tuning == TUNING_HERE) {
             tuner_advance(g, p, l);
@@ -177,7 +198,7 @@ unsigned gpu_launch(backend *b, stream *queue, const launch *l)
     if (kernel_table[l->kernel].domain == OVER_ITEMS && !l->frame.items)
         return 0;
     plan *p = find_plan(g, l);
-    gpu_load(g, p->program, true);
+    load_plan(g, p, l, true);
     b->counters.launches++;
     b->counters.specialised_launches += p->shape.registers != 0;
     return gpu_launch_shaped(g, (CUstream)queue, l, &p->shape, p->program);

@@ -15,13 +15,13 @@
     X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuEventCreate) \
     X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery) X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) \
     X(cuLaunchKernelEx) X(cuEventElapsedTime) X(cuGraphUpload) X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
-    X(cuStreamWaitEvent) X(cuDeviceGetPCIBusId) X(cuDeviceGetByPCIBusId) X(cuDeviceGetP2PAttribute) \
+    X(cuStreamWaitEvent) X(cuDeviceGetPCIBusId) X(cuDeviceGetUuid_v2) X(cuDeviceGetP2PAttribute) \
     X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) X(cuIpcCloseMemHandle) X(cuEventSynchronize) \
     X(cuMemAllocManaged) X(cuMemPrefetchAsync) X(cuMemGetAddressRange) X(cuDevicePrimaryCtxReset)
 
 #define NVRTC_FUNCTIONS(X) \
     X(nvrtcVersion) X(nvrtcCreateProgram) X(nvrtcCompileProgram) X(nvrtcDestroyProgram) X(nvrtcGetProgramLogSize) \
-    X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
+    X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs)
 /* clang-format on */
 
 #define FUNCTION_POINTER(name) __typeof__(name) *(name);

@@ -6,12 +6,22 @@
 
 _Static_assert(sizeof(CUipcMemHandle) == sizeof(((peer_handle *)0)->memory), "a handle has room for CUDA's");
 
+/* The slices of one card have its PCI id, and only this version of the call gives each its own UUID. */
+void gpu_name_place(gpu *g, CUdevice device, char place[PLACE_BYTES])
+{
+    CUuuid id = {0};
+    CALL(g, cuDeviceGetUuid_v2, &id, device);
+    for (int i = 0; i < COUNT(id.bytes); i++)
+        place += sprintf(place, i >= 4 && i <= 10 && i % 2 == 0 ? "-%02x" : "%02x", (unsigned char)id.bytes[i]);
+}
+
 /* Where IPC is unavailable, as in some containers, the halos take another transport. So no failure here is a fault. */
 peer_handle gpu_share(backend *b, void *memory, size_t bytes)
 {
     CUipcMemHandle shared = {0};
     peer_handle h = {.valid = ((gpu *)b)->cu.cuIpcGetMemHandle(&shared, (CUdeviceptr)memory) == CUDA_SUCCESS};
-    snprintf(h.device, sizeof h.device, "%.30s", b->place);
+    memcpy(h.bus_id, ((gpu *)b)->bus_id, sizeof h.bus_id);
+    memcpy(h.place, b->place, sizeof h.place);
     memcpy(h.memory, &shared, sizeof shared);
     return h;
 }
@@ -20,11 +30,24 @@ void gpu_unshare(backend *b, void *memory, size_t bytes, const peer_handle *h)
 {
 }
 
+static bool find_device(gpu *g, const char *place, CUdevice *found)
+{
+    int count = 0;
+    CALL(g, cuDeviceGetCount, &count);
+    for (int i = 0; i < count && CALL(g, cuDeviceGet, found, i); i++) {
+        char own[PLACE_BYTES];
+        gpu_name_place(g, *found, own);
+        if (strcmp(own, place) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool has_link(gpu *g, const char *place, int worst_link)
 {
     CUdevice other;
     int supported = 0, rank = 0;
-    if (g->cu.cuDeviceGetByPCIBusId(&other, place) != CUDA_SUCCESS)
+    if (!find_device(g, place, &other))
         return false;
     if (other == g->device)
         return true;
@@ -39,7 +62,7 @@ void *gpu_attach(backend *b, const peer_handle *h, size_t bytes, int worst_link)
     CUipcMemHandle shared;
     CUdeviceptr memory;
     memcpy(&shared, h->memory, sizeof shared);
-    if (!has_link(g, h->device, worst_link) ||
+    if (!has_link(g, h->place, worst_link) ||
         g->cu.cuIpcOpenMemHandle(&memory, shared, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS) != CUDA_SUCCESS)
         return NULL;
     return (void *)(uintptr_t)memory;

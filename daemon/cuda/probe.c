@@ -1,4 +1,4 @@
-/* Checks whether the driver and the compiler work, without creating a context. */
+/* Checks whether the driver, the compiler and the card work. Only the last check creates a context. */
 #include "cuda/compiler.h"
 #include "cuda/libraries.h"
 
@@ -20,7 +20,7 @@ quarkd_status cuda_probe_driver(quarkd_error *found)
     cu.cuDeviceGetName(name, sizeof name, first);
     cu.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, first);
     cu.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, first);
-    const bool suits = version / 1000 >= CUDA_VERSION / 1000 && 10 * major + minor >= 75;
+    const bool suits = version / 1000 >= CUDA_VERSION / 1000 && 10 * major + minor >= OLDEST_ARCHITECTURE;
     return fail(found, suits ? QUARKD_OK : QUARKD_UNAVAILABLE,
                 "CUDA %d.%d, and %d GPU%s: %s, of compute capability %d.%d%s", version / 1000, version % 1000 / 10,
                 count, count == 1 ? "" : "s", name, major, minor, suits ? "" : "; the driver or the card is too old");
@@ -28,12 +28,12 @@ quarkd_status cuda_probe_driver(quarkd_error *found)
 
 quarkd_status cuda_probe_compiler(quarkd_error *found)
 {
-    enum { OLDEST_ARCHITECTURE = 75 };
+    enum { KNOWN_TO_EVERY_NVRTC = 80 };
     nvrtc_library nvrtc;
     compiler *c;
     int major = 0, minor = 0;
     TRY(nvrtc_open(&nvrtc, found));
-    TRY(compiler_create(OLDEST_ARCHITECTURE, NULL, &c, found));
+    TRY(compiler_create(KNOWN_TO_EVERY_NVRTC, NULL, &c, found));
     nvrtc.nvrtcVersion(&major, &minor);
     program *p = compiler_request(c, &(launch){KERNEL_slot_count}, NULL, WANTED_NOW);
     compiler_wait(c, p);
@@ -42,4 +42,13 @@ quarkd_status cuda_probe_compiler(quarkd_error *found)
                  : fail(found, QUARKD_UNAVAILABLE, "it cannot compile a kernel: %s", p->log ? p->log : "");
     compiler_destroy(c);
     return status;
+}
+
+quarkd_status cuda_probe_card(int device, quarkd_error *found)
+{
+    backend *b;
+    TRY(cuda_backend_create(&(backend_settings){device, .switches.no_numa = true}, &b, found));
+    describe_error(found, QUARKD_OK, "a kernel compiles for the %s, and runs on it", b->device_name);
+    b->destroy(b);
+    return QUARKD_OK;
 }

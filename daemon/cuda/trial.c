@@ -32,6 +32,19 @@ void tuner_release_memory(gpu *g)
     g->tuning_bytes = 0;
 }
 
+quarkd_status gpu_try_kernel(gpu *g, quarkd_error *err)
+{
+    enum { BYTES = 256 };
+    if (CALL(g, cuMemAlloc, &g->tuning_memory, BYTES))
+        fill(g, (char *)(uintptr_t)g->tuning_memory, BYTES);
+    CALL(g, cuStreamSynchronize, g->tuning_stream);
+    tuner_release_memory(g);
+    if (g->backend.fault.status)
+        return fail(err, QUARKD_UNAVAILABLE, "no kernel runs on the %.100s: %.380s", g->backend.device_name,
+                    g->backend.fault.message);
+    return QUARKD_OK;
+}
+
 static bool reserve_memory(gpu *g, size_t bytes)
 {
     if (bytes <= g->tuning_bytes)

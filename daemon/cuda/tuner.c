@@ -83,6 +83,9 @@ static void begin_phase(gpu *g, const plan *p, const launch *l)
 static void time_candidate(gpu *g, search *s, trial *t)
 {
     const int i = s->timed++;
+    s->seconds[i] = INFINITY;
+    if (!s->programs[i]->cubin)
+        return;
     s->seconds[i] = trial_time(t, &s->candidates[i], s->programs[i], s->phase == TILES ? 3e-4 : 1.5e-3);
     /* The general variant is only a guide to the tiles; a specialised one always takes over from it. */
     const double handicap = s->phase == SHARED ? 1.03 : 1; /* so that noise does not choose it */

@@ -1,6 +1,7 @@
 #include "engine/engine.h"
 
 #include "base/heap.h"
+#include "base/resources.h"
 #include "engine/profiles.h"
 #include "engine/queue.h"
 #include "engine/relay.h"
@@ -10,7 +11,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
 /* The engine polls the device, because a wake-up costs as much as an iteration on a small lattice. It spins for this
  * long after the last event, and then sleeps between polls. */
@@ -122,6 +122,9 @@ static void publish(engine *e)
 /* Takes this rank's orders. It waits for some for up to so long, or without a limit if that is negative. */
 static order *take_orders(engine *e, double seconds)
 {
+    comms_follow_stop(e->comms);
+    if (seconds < 0 && e->comms->stopping)
+        seconds = stop_poll_seconds;
     if (!e->has_news && seconds == 0)
         return NULL;
     pthread_mutex_lock(&e->lock);
@@ -174,7 +177,7 @@ static void serve(engine *e)
         e->has_turned = true;
         const double now = comms_clock(e->comms);
         if (!busy)
-            shares_skip_lap(&e->context.shares);
+            shares_wake(&e->context.shares, now);
         bool happened = queue_step(&e->jobs, now) || e->jobs.done.first;
         happened |= scheduler_step(batches, now, !e->jobs.running.count);
         busy = e->jobs.running.count || e->jobs.queued || scheduler_busy(batches);
@@ -216,11 +219,12 @@ static void *run_engine(void *argument)
     if (status) {
         e->status.fault = err;
     } else {
-        const size_t host_memory =
-            (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE) / (size_t)e->comms->local_count;
+        const size_t host_memory = usable_memory("") / (size_t)e->comms->local_count;
         const backend *b = w->device->backend;
         const size_t shared = e->settings.shared_mebibytes << 20, spill = e->settings.spill_mebibytes << 20;
-        store_init(&w->store, w->device, shared ? shared : host_memory / 3, spill ? spill : host_memory / 4);
+        /* The CPU back end has taken half of the host's memory already. */
+        store_init(&w->store, w->device, shared ? shared : host_memory / 3,
+                   spill ? spill : host_memory / (b->place[0] ? 4 : 16));
         w->shares.device = w->device;
         w->policy.default_mode = e->settings.common.deflation;
         w->scheduler = scheduler_create(&w->shares);
@@ -237,8 +241,9 @@ static void *run_engine(void *argument)
     if (status)
         return NULL;
 
-    setup_kernels_are_ready(w->device,
-                            SETUP_FIELDS | SETUP_OPERATOR); /* The first job will not wait for each in turn. */
+    /* The first job will not wait for each of these in turn. */
+    setup_kernels_are_ready(w->device, SETUP_FIELDS | SETUP_OPERATOR);
+    device_take_compile_failure(w->device, &err);
     relay_init(&e->relay, e->comms, &w->store, e->operations);
     serve_watched(e);
     relay_destroy(&e->relay);

@@ -117,7 +117,7 @@ struct job {
 
     /* The queue sets these. */
     job *next;
-    bool cancelled, device_failed, faulted_alone;
+    bool in_round, cancelled, device_failed, faulted_alone;
     int blockers;       /* The earlier jobs that it waits for. */
     bool input_failed;  /* One of those was to write what it reads, and has failed. */
     task *prerequisite; /* see `device` */

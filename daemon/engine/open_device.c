@@ -54,10 +54,9 @@ static quarkd_status share_device(const comms *c, backend *b, bool mps, quarkd_e
     b->memory /= (size_t)sharers;
     if (sharers == 1 || !b->place[0] || mps)
         return QUARKD_OK;
-    return fail(
-        err, QUARKD_INVALID,
-        "%d ranks on this node would share the GPU at %s; start one rank for each GPU, or set QUDA_ENABLE_MPS=1",
-        sharers, b->place);
+    return fail(err, QUARKD_INVALID,
+                "%d ranks on this node would share the GPU %s; start one rank for each GPU, or set QUDA_ENABLE_MPS=1",
+                sharers, b->place);
 }
 
 quarkd_status engine_open_device(const engine_settings *s, comms *c, device **d, quarkd_error *err)

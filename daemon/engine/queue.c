@@ -79,6 +79,8 @@ static void finish_job(job_queue *q, job *j)
 {
     if (j->prerequisite)
         task_destroy(j->prerequisite);
+    if (j->share.uncompiled.status)
+        j->error = j->share.uncompiled;
     if ((j->device_failed = device_health(q->context->device, &j->error)))
         j->faulted_alone = j->started && j->summary.alone && q->context->shares.alone == j->share.account;
     dependencies_remove(&q->dependencies, j);
@@ -168,11 +170,11 @@ static bool is_in_batches(const job *j)
 }
 
 /* While a user is ahead of its share, its work outside the batches waits here. So do its further solves, if it has
- * several. */
+ * several. A round that is running is still followed, so that its time is charged. */
 static bool must_yield(const job *j)
 {
     account *a = j->share.account;
-    if (!a->ahead || j->cancelled || j->operation->is_free ||
+    if (!a->ahead || j->cancelled || j->in_round || j->operation->is_free ||
         (is_in_batches(j) && (j->iterations || a->running <= MIN_RUNNING)))
         return false;
     return a->claims = true;
@@ -199,11 +201,12 @@ static bool has_room(const job_queue *q, const job *j)
            (count < MAX_RUNNING && sites <= max_running_sites * (size_t)q->context->device->comms->size);
 }
 
-static bool has_setup_kernels(const job *j)
+static bool waits_for_setup_kernels(job *j)
 {
+    device *d = j->context->device;
     const bool on_fields = !j->operation->is_immediate && (j->summary.dims[0] || j->summary.operand_count);
-    return !on_fields ||
-           setup_kernels_are_ready(j->context->device, SETUP_FIELDS | (*j->summary.action ? SETUP_OPERATOR : 0));
+    return on_fields && !setup_kernels_are_ready(d, SETUP_FIELDS | (*j->summary.action ? SETUP_OPERATOR : 0)) &&
+           !device_take_compile_failure(d, &j->share.uncompiled);
 }
 
 static verdict start_job(job_queue *q, job **link, double now)
@@ -212,7 +215,9 @@ static verdict start_job(job_queue *q, job **link, double now)
     job *j = *link;
     if (j->input_failed)
         describe_error(&j->error, QUARKD_CANCELLED, "the job that was to write one of its inputs has failed");
-    const bool healthy = !device_health(w->device, &j->error) && !j->input_failed;
+    if (j->share.uncompiled.status)
+        j->error = j->share.uncompiled;
+    const bool healthy = !device_health(w->device, &j->error) && !j->input_failed && !j->share.uncompiled.status;
     shares_lap(&w->shares, NULL);
     begin_work(q, j);
     timer_begin(w->device->backend, j->operation->is_immediate ? "run" : "set-up");
@@ -252,7 +257,7 @@ static void admit_line(job_queue *q, account *a, line which, double now, bool *s
             link = &j->next;
             continue;
         }
-        if (starts >= STARTS_AT_A_TIME || must_yield(j) || !has_setup_kernels(j)) {
+        if (starts >= STARTS_AT_A_TIME || must_yield(j) || waits_for_setup_kernels(j)) {
             q->may_admit = true;
             break;
         }
@@ -334,7 +339,11 @@ static step_outcome step_job(job_queue *q, job *j)
         return STEP_WAITS;
     shares_set_payer(&w->shares, a);
     begin_work(q, j);
+    w->device->in_round = false;
     const step_outcome progress = advance(j);
+    j->in_round = w->device->in_round && !is_in_batches(j);
+    device_take_compile_failure(w->device, &j->share.uncompiled);
+    j->cancelled |= j->share.uncompiled.status != QUARKD_OK;
     if (progress == STEP_DONE && !j->prerequisite)
         job_end_operation(j);
     end_work(q);
@@ -342,6 +351,7 @@ static step_outcome step_job(job_queue *q, job *j)
         shares_lap(&w->shares, &j->share);
         a->claims = true;
         a->waits |= progress == STEP_WAITS;
+        a->has_stepped |= progress != STEP_WAITS;
     }
     return progress;
 }

@@ -139,6 +139,7 @@ static void charge_members(entry *e)
 {
     for (membership **link = &e->memberships, *t; (t = *link);) {
         job_share_charge(t->share, t->member->seconds);
+        t->share->account->has_stepped |= t->member->seconds > 0;
         t->member->seconds = 0;
         if (t->member->ended) {
             t->entry = NULL;
@@ -163,6 +164,10 @@ static bool prepare_kernels(scheduler *s, const entry *e, preparation level)
     const bool ready = device_prepare(s->device, level, batch_queue_every_kernel,
                                       &(batch_sample){s->device, batch_problem(e->batch), &e->model});
     s->uses_model = false;
+    quarkd_error cause;
+    if (device_take_compile_failure(s->device, &cause))
+        for (const membership *t = e->memberships; t; t = t->next)
+            t->share->uncompiled = cause;
     return ready;
 }
 
@@ -294,7 +299,8 @@ static bool queue_block(scheduler *s, entry *e)
 
 static bool wants_tuning(const entry *e)
 {
-    return e->has_model && (e->tune_first || e->solves >= EARNEST_SOLVES || e->busy_seconds >= earnest_seconds);
+    return e->has_model && e->kernels != KERNELS_COMPILING &&
+           (e->tune_first || e->solves >= EARNEST_SOLVES || e->busy_seconds >= earnest_seconds);
 }
 
 static bool tune_slice(scheduler *s, entry *e)

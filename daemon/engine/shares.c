@@ -7,8 +7,11 @@
 const double quantum_seconds = 0.008;
 
 /* A user's claim lasts a little longer than its work, so that a client who asks for one solve at a time does not lose
- * its turn between them. */
-static const double credit_seconds = 0.1, claim_seconds = 0.003;
+ * its turn between them. It lasts as long as another user's step would, within these bounds. */
+static const double credit_seconds = 0.1, shortest_claim_seconds = 0.003, longest_claim_seconds = 0.05;
+
+/* A turn of the engine that takes longer than this has run some work, during which no request could be taken. */
+static const double idle_turn_seconds = 0.001;
 
 void shares_destroy(shares *s)
 {
@@ -74,6 +77,13 @@ void shares_skip_lap(shares *s)
     s->lap_start = clock_seconds();
 }
 
+void shares_wake(shares *s, double now)
+{
+    shares_skip_lap(s);
+    for (account *a = s->accounts; a; a = a->next)
+        a->absent += now - s->settled_at;
+}
+
 /* If the device has nothing to do, the waiting time is charged to the users for whom it is being kept free. */
 double shares_divide_wait(shares *s, int batches)
 {
@@ -82,7 +92,7 @@ double shares_divide_wait(shares *s, int batches)
         parties += a->waits;
     const bool kept = !parties && s->contended;
     for (account *a = s->accounts; a && kept; a = a->next)
-        parties += a->waits = a->last_claim && !a->ahead;
+        parties += a->waits = a->is_claimant && !a->ahead;
     const double each = parties ? s->waited / parties : 0;
     for (account *a = s->accounts; a; a = a->next) {
         account_charge(a, a->waits ? each : 0);
@@ -96,12 +106,20 @@ double shares_divide_wait(shares *s, int batches)
 
 static void agree_on_charges(shares *s)
 {
-    double *charges = NEW_ARRAY(double, (size_t)s->count), *next = charges;
-    for (const account *a = s->accounts; a; a = a->next)
-        *next++ = a->unsettled;
+    typedef struct {
+        double unsettled;
+        bool has_stepped;
+    } charge;
+    charge *charges = NEW_ARRAY(charge, (size_t)s->count), *next = charges;
+    for (const account *a = s->accounts; a; a = a->next, next++) {
+        next->unsettled = a->unsettled;
+        next->has_stepped = a->has_stepped;
+    }
     comms_broadcast(s->device->comms, 0, next = charges, (size_t)s->count * sizeof *charges);
-    for (account *a = s->accounts; a; a = a->next)
-        a->unsettled = *next++;
+    for (account *a = s->accounts; a; a = a->next, next++) {
+        a->unsettled = next->unsettled;
+        a->has_stepped = next->has_stepped;
+    }
     free(charges);
 }
 
@@ -118,6 +136,24 @@ static void sort_accounts(shares *s)
     }
 }
 
+static void measure_step(account *a)
+{
+    a->step_so_far += a->unsettled;
+    if (a->has_stepped) {
+        a->step = fmax(a->step_so_far, 0.8 * a->step);
+        a->step_so_far = 0;
+    }
+    a->has_stepped = false;
+}
+
+static double claim_seconds(const shares *s, const account *of)
+{
+    double seconds = shortest_claim_seconds;
+    for (const account *a = s->accounts; a; a = a->next)
+        seconds = a != of && a->is_claimant ? fmax(seconds, a->step) : seconds;
+    return fmin(seconds, longest_claim_seconds);
+}
+
 void shares_settle(shares *s, double now)
 {
     if (s->count < 2) {
@@ -131,15 +167,18 @@ void shares_settle(shares *s, double now)
     int claimants = 0;
     for (account *a = s->accounts; a; a = a->next) {
         a->clock = fmax(a->clock, s->floor - credit_seconds / a->terms.weight) + a->unsettled / a->terms.weight;
+        measure_step(a);
         a->unsettled = 0;
-        a->last_claim = a->claims ? now : now - a->last_claim < claim_seconds ? a->last_claim : 0;
+        a->absent = a->claims ? 0 : a->absent + fmin(now - s->settled_at, idle_turn_seconds);
+        a->is_claimant = a->claims || (a->is_claimant && a->absent < claim_seconds(s, a));
         a->claims = false;
-        claimants += a->last_claim != 0;
-        slowest = a->last_claim ? fmin(slowest, a->clock) : slowest;
+        claimants += a->is_claimant;
+        slowest = a->is_claimant ? fmin(slowest, a->clock) : slowest;
     }
     for (account *a = s->accounts; a; a = a->next)
         a->ahead = (a->clock - slowest) * a->terms.weight > (a->ahead ? 0 : quantum_seconds);
     s->floor = claimants ? fmax(s->floor, slowest) : s->floor;
     s->contended = claimants > 1;
+    s->settled_at = now;
     sort_accounts(s);
 }

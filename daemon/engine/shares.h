@@ -2,7 +2,10 @@
  *
  * An account's clock is its device time over its weight. Among those that claim the device, one whose clock is more
  * than a quantum ahead of the slowest waits until that has caught up. A user who has been away is at most a small
- * credit behind, so a new solve starts at once, and no time can be hoarded. */
+ * credit behind, so a new solve starts at once, and no time can be hoarded.
+ *
+ * A step of work is not interrupted. So beside long steps, the device is kept free for a while after a user's small
+ * request, at that user's cost. Otherwise each of a row of requests would wait out a whole step. */
 #pragma once
 #include "lattice/device.h"
 #include <stdatomic.h>
@@ -43,9 +46,13 @@ typedef struct account {
     int running, suspects_running, short_of_memory;
 
     double seconds; /* of the device, in all */
-    double clock, unsettled, last_claim;
-    bool claims; /* set it whenever the user has work that the device could do */
-    bool waits;  /* set it when the host waits for such work outside a batch */
+    double clock, unsettled;
+    bool is_claimant;
+    double absent;            /* the seconds in which it could have claimed again, and has not */
+    double step, step_so_far; /* the charges for its recent steps, and for the one that is running */
+    bool has_stepped;         /* set it when a round or a block of its work has ended */
+    bool claims;              /* set it whenever the user has work that the device could do */
+    bool waits;               /* set it when the host waits for such work outside a batch */
     bool ahead;
     int top_priority, running_slots; /* the scheduler's */
     int moved;                       /* this and the next are the queue's */
@@ -58,6 +65,8 @@ typedef struct {
     int priority;
     bool alone, tune_first;
     _Atomic double seconds;
+    quarkd_error
+        uncompiled; /* If a kernel that the work needs does not compile, the work is stopped, and ends with this. */
 } job_share;
 
 typedef struct {
@@ -67,7 +76,7 @@ typedef struct {
     double floor; /* the slowest clock among the claimants, which never goes back */
     bool contended;
     account *alone; /* whose suspect has the device to itself, or NULL */
-    double lap_start, waited;
+    double lap_start, waited, settled_at;
 } shares;
 
 void shares_destroy(shares *);
@@ -84,6 +93,8 @@ bool shares_allow(const shares *, const job_share *);
 /* Charges the host's time since the last call to this work, or with NULL adds it to `waited`. */
 void shares_lap(shares *, job_share *);
 void shares_skip_lap(shares *);
+/* Follows a time in which the engine had no work. */
+void shares_wake(shares *, double now);
 void account_charge(account *, double seconds);
 void job_share_charge(job_share *, double seconds);
 

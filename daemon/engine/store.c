@@ -19,6 +19,9 @@ object *store_add(store *s, account *a, object model)
     o->number =
         o->kind == OBJECT_BUFFER ? (uint64_t)(1 + s->device->comms->rank) << 40 | ++s->last_buffer : ++s->last_number;
     o->last_use = o->kind == OBJECT_BUFFER ? 0 : ++s->device->use_clock;
+    if (o->kind != OBJECT_BUFFER)
+        o->whole_bytes =
+            (o->kind == OBJECT_GAUGE ? o->gauge->memory : o->memory).bytes * (size_t)s->device->comms->size;
     o->creator = a->uid;
     o->payer = a;
     o->holders = 1;

@@ -14,10 +14,11 @@ enum { MAX_OWNERS = 32 };
 typedef struct object {
     /* These are fixed at creation. */
     object_kind kind;
-    uint64_t number; /* It names the object on every rank. A buffer's includes its own rank. */
-    int dims[4];     /* of a gauge field or an array */
-    memory memory;   /* of a buffer; or of an array, which is not fixed because it may be spilled */
-    int descriptor;  /* of a buffer that the daemon made; -1 for one that a client offered */
+    uint64_t number;    /* It names the object on every rank. A buffer's includes its own rank. */
+    int dims[4];        /* of a gauge field or an array */
+    memory memory;      /* of a buffer; or of an array, which is not fixed because it may be spilled */
+    int descriptor;     /* of a buffer that the daemon made; -1 for one that a client offered */
+    size_t whole_bytes; /* of a gauge field or an array, on all ranks */
     uid_t creator;
     /* These describe an array. Other processes of its creator name it by the secret. */
     size_t site_bytes;

@@ -107,7 +107,7 @@ static quarkd_status find_level(gauge_field *u, const derived_key *key, derived 
 {
     derived *d = derived_find(u, key);
     quarkd_status status = d && d->builder && u->device->prerequisite ? QUARKD_PENDING : QUARKD_OK;
-    while (d && d->builder && !status && !(status = device_health(u->device, err)))
+    while (d && d->builder && !status && !(status = task_health(d->builder, err)))
         task_step(d->builder, err);
     if (status)
         derived_release(d);

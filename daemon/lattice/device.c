@@ -1,8 +1,12 @@
 #include "lattice/device.h"
 
 #include "base/heap.h"
+#include "base/log.h"
+#include "base/resources.h"
 #include "lattice/split_hop.h"
 #include "launch_list.h"
+
+#include <math.h>
 
 #include <string.h>
 
@@ -39,7 +43,8 @@ quarkd_status device_create(backend *b, comms *c, const device_settings *s, devi
                   .tuning_rank = s->tuning_rank};
     c->fault = &b->fault;
     pool_init(&d->memory, b, c, d->setup, DEVICE_MEMORY, s->memory_budget ? s->memory_budget : b->memory);
-    pool_init(&d->pinned, b, c, d->setup, PINNED_MEMORY, s->pinned_budget ? s->pinned_budget : (size_t)8 << 30);
+    const size_t usual_pinned = (size_t)fmin(0x1p33, (double)usable_memory("") / 6 / c->local_count);
+    pool_init(&d->pinned, b, c, d->setup, PINNED_MEMORY, s->pinned_budget ? s->pinned_budget : usual_pinned);
     pool_init(&d->tables, b, c, d->setup, DEVICE_MEMORY, (size_t)512 << 20);
     d->memory.bypassed = d->tables.bypassed = s->switches.no_device_pool;
     d->pinned.bypassed = s->switches.no_pinned_pool;
@@ -116,12 +121,29 @@ bool device_prepare(device *d, preparation level, sequence *run, void *context)
     launch_list list;
     launch_list_record(&list, d->backend, run, context);
     bool changed = false;
+    d->backend->uncompiled.status = QUARKD_OK;
     for (const struct recorded_launch *r = list.first; r && level == PREPARE_TUNE; r = r->next)
         changed |= split_hop_tune(d, &r->launch);
     const bool done = !changed && d->backend->prepare(d->backend, level, &list);
     launch_list_free(&list);
     const bool news = level == PREPARE_TUNE && share_tuning(d);
-    return comms_all(d->comms, done && !news);
+    enum { FAILED, UNFINISHED, FINISHED };
+    quarkd_error *cause = &d->backend->uncompiled;
+    const int worst = comms_least(d->comms, cause->status ? FAILED : done && !news ? FINISHED : UNFINISHED);
+    if (worst == FAILED)
+        comms_agree(d->comms, cause->status, cause);
+    return worst == FINISHED;
+}
+
+quarkd_status device_take_compile_failure(device *d, quarkd_error *err)
+{
+    const quarkd_status status = d->backend->uncompiled.status;
+    if (status) {
+        log_warning("%s", d->backend->uncompiled.message);
+        *err = d->backend->uncompiled;
+    }
+    d->backend->uncompiled.status = QUARKD_OK;
+    return status;
 }
 
 bool device_compile_once(device *d, uint64_t key, sequence *run, void *context)

@@ -43,6 +43,7 @@ typedef struct {
     /* While a job starts, this is the place for a task that must finish before it can: see gauge/fattening.h. */
     struct task **prerequisite;
     bool partitioned, tuning, reorder_on_host;
+    bool in_round; /* The task that was stepped last is waiting for its kernels. */
     int tuning_rank;
     key_set compiled; /* see device_compile_once */
     halo halo;
@@ -68,6 +69,10 @@ void device_give_stream(device *, stream *);
 bool device_reached(device *, event *);
 bool device_prepare(device *, preparation, sequence *, void *context);
 double device_time(device *, stream *, sequence *, void *context, double duration);
+
+/* If device_prepare has just returned false because a kernel does not compile, this says so, once. It is not
+ * collective, but every rank gets the same answer. */
+quarkd_status device_take_compile_failure(device *, quarkd_error *);
 
 /* Compiles like device_prepare, but returns at once if a sequence with this key has been compiled before. */
 bool device_compile_once(device *, uint64_t key, sequence *, void *context);

@@ -47,17 +47,25 @@ static void queue_round(void *context)
     t->type->queue(t);
 }
 
+quarkd_status task_health(const task *t, quarkd_error *err)
+{
+    return t->uncompiled.status ? fail(err, t->uncompiled.status, "%s", t->uncompiled.message)
+                                : device_health(t->single.context.device, err);
+}
+
 bool task_step(task *t, quarkd_error *err)
 {
     device *d = t->single.context.device;
     if (!t->running && t->type->queue) {
         if (!device_prepare(d, PREPARE_COMPILE, queue_round, t))
-            return false;
+            return t->done = device_take_compile_failure(d, &t->uncompiled) && task_health(t, err);
         queue_round(t);
         t->queued = d->backend->mark(d->backend, t->single.context.stream);
         t->running = true;
     }
-    if ((t->type->host_is_done && !t->type->host_is_done(t)) || (t->running && !device_reached(d, t->queued)))
+    if (t->type->host_is_done && !t->type->host_is_done(t))
+        return false;
+    if ((d->in_round = t->running && !device_reached(d, t->queued)))
         return false;
     t->running = false;
     if (device_health(d, err) || !t->type->conclude || t->type->conclude(t, err))
@@ -68,8 +76,10 @@ bool task_step(task *t, quarkd_error *err)
 
 step_outcome task_advance(task *t, bool stop, quarkd_error *err)
 {
-    if (t->done)
+    if (t->done) {
+        task_health(t, err);
         return STEP_DONE;
+    }
     if (stop && !t->running) {
         describe_error(err, QUARKD_CANCELLED, "the job was cancelled");
         return STEP_DONE;

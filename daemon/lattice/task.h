@@ -32,6 +32,7 @@ struct task {
     int held_count;
     event *queued;
     bool running, done;
+    quarkd_error uncompiled; /* It is kept for the task's owner, since another job may be the one that steps it. */
     int round;
     /* The client is shown this progress. */
     int progress;
@@ -49,6 +50,9 @@ quarkd_status task_take(task *, size_t bytes, const char *what, double **, quark
 
 /* Gives the array's address on the device, or else takes room to stage it there. */
 quarkd_status task_stage(task *, const field_array *, const char *what, double **, quarkd_error *);
+
+/* Gives the device's fault, or the failure to compile one of the task's kernels. */
+quarkd_status task_health(const task *, quarkd_error *);
 
 /* Does what can be done without waiting, and says whether that was anything. A failure sets `done` too. */
 bool task_step(task *, quarkd_error *);

@@ -157,7 +157,7 @@ static quarkd_status conclude(task *t, quarkd_error *err)
     benchmark *b = (benchmark *)t;
     if (b->stage == TUNING && b->request->kind != QUARKD_BENCH_COPY &&
         !device_prepare(b->context.device, PREPARE_TUNE, queue_kernel, b))
-        return QUARKD_OK;
+        return device_take_compile_failure(b->context.device, err);
     if (b->stage == COPYING)
         TRY(time_copy(b, err));
     if ((t->done = b->stage++ == TIMING))

@@ -63,11 +63,16 @@ static step_outcome step_first(job *j, running_shifts *r, shift_results *results
     running_solve_show(j, &r->first);
     if (outcome != STEP_DONE)
         return outcome;
-    if (!multi_shift_gather(r->shifts, r->first.solve))
+    quarkd_error *uncompiled = &j->share.uncompiled;
+    if (!multi_shift_gather(r->shifts, r->first.solve) && !device_take_compile_failure(j->context->device, uncompiled))
         return STEP_WAITS;
     quarkd_error cause;
     j->values = solve_history(r->first.solve, &j->value_count);
     cause.status = running_solve_end(j, &r->first, &results->all, &cause);
+    if (uncompiled->status) {
+        cause = *uncompiled;
+        results->all.has_solution = false;
+    }
     for (; r->started < count && !results->all.has_solution; r->started++)
         results->parts[r->started].error = cause;
     return STEP_MOVED;

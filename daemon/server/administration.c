@@ -7,9 +7,10 @@
 
 enum { MAX_ROWS = 4096 };
 
-static uint64_t number_of(const service *v, const client_job *j)
+/* Jobs and sessions are numbered apart from those of the node's other daemons. */
+static uint64_t number_of(const service *v, uint64_t serial)
 {
-    return j->job.summary.serial * (uint64_t)v->comms->local_count + (uint64_t)v->comms->local_rank;
+    return serial * (uint64_t)v->comms->local_count + (uint64_t)v->comms->local_rank;
 }
 
 /* ---- Usage ---- */
@@ -39,7 +40,7 @@ static void add_usage(const report *r, const user *u, Qd__UserRow *m)
     for (const session *s = r->service->sessions; s; s = s->next)
         for (const client_job *j = s->user == u ? s->unfinished : NULL; j; j = j->next, unfinished++)
             running += j->job.started;
-    m->sessions += (uint32_t)u->sessions;
+    m->sessions += (uint32_t)(u->sessions + u->spare_sessions);
     m->running += running;
     m->queued += unfinished - running;
     m->solves += u->solves;
@@ -78,7 +79,7 @@ static void list_users(report *r)
 
 static void describe_job(const report *r, const session *s, client_job *j, Qd__JobRow *m)
 {
-    m->number = number_of(r->service, j);
+    m->number = number_of(r->service, j->job.summary.serial);
     m->user = s->user->name;
     m->pid = (uint32_t)s->peer.pid;
     m->kind = (char *)j->job.operation->name;
@@ -123,6 +124,25 @@ static void list_fields(report *r)
     }
 }
 
+static void list_sessions(report *r)
+{
+    Qd__Survey *m = &r->message;
+    m->sessions = MESSAGE_LIST(&r->arena, MAX_ROWS);
+    for (const session *s = r->service->sessions; s && m->n_sessions < MAX_ROWS; s = s->next) {
+        if (!may_see(r, s->user) || s->revoked_by)
+            continue;
+        Qd__SessionRow *row = m->sessions[m->n_sessions++] = MESSAGE(&r->arena, session_row);
+        row->number = number_of(r->service, s->serial);
+        row->user = s->user->name;
+        row->pid = (uint32_t)s->peer.pid;
+        for (const client_job *j = s->unfinished; j; j = j->next)
+            row->jobs++;
+        row->idle_seconds = row->jobs ? 0 : clock_seconds() - s->idle_since;
+        row->field_bytes = session_field_bytes(s);
+        row->shared_bytes = s->buffer_bytes;
+    }
+}
+
 void serve_survey(service *v, const session *s, exchange *x)
 {
     report r = {v, service_is_administrator(v, s) ? NULL : s->user, engine_read_usage(v->engine), QD__SURVEY__INIT};
@@ -131,6 +151,7 @@ void serve_survey(service *v, const session *s, exchange *x)
     list_users(&r);
     list_jobs(&r);
     list_fields(&r);
+    list_sessions(&r);
     reply_send(x, REPLY(survey, SURVEY, &r.message));
     arena_free(&r.arena);
     usage_free(&r.engine);
@@ -138,26 +159,57 @@ void serve_survey(service *v, const session *s, exchange *x)
 
 /* ---- Acting ---- */
 
+/* A number must be of an account, or of somebody who has been here. */
+static quarkd_status find_user(const service *v, const char *name, uid_t *uid, quarkd_error *err)
+{
+    bool is_known = false;
+    if (user_named(name, uid)) {
+        char own[MAX_NAME];
+        user_name(*uid, own);
+        is_known = own[strspn(own, "0123456789")];
+        for (const user *u = v->users; u; u = u->next)
+            is_known |= u->uid == *uid;
+    }
+    return is_known ? QUARKD_OK : fail(err, QUARKD_NOT_FOUND, "there is no user \"%.100s\"; see quarkctl usage", name);
+}
+
+static void cancel_in(service *v, const session *caller, session *s, const Qd__Cancel *m, Qd__Cancelled *done)
+{
+    const bool own = s->user == caller->user;
+    const quarkd_status cause = own ? QUARKD_CANCELLED : QUARKD_DENIED;
+    const uint32_t before = done->count;
+    for (client_job *j = s->unfinished; j; j = j->next) {
+        if (!m->number || number_of(v, j->job.summary.serial) == m->number) {
+            session_stop_job(s, j, cause);
+            done->count++;
+        }
+    }
+    if (!own && done->count > before)
+        log_info("%s has cancelled %u of the jobs of %s", caller->user->name, done->count - before, s->user->name);
+    if (m->session || (!m->number && s->purpose == QUARKD_FOR_BATCH)) {
+        log_info("%s has ended the session of %s from process %d", caller->user->name, s->user->name, (int)s->peer.pid);
+        service_revoke_session(v, s, cause, own ? "your own cancellation" : "an administrator");
+        done->sessions++;
+    }
+}
+
 quarkd_status serve_cancel(service *v, const session *caller, exchange *x, const Qd__Cancel *m, quarkd_error *err)
 {
     const bool privileged = service_is_administrator(v, caller);
-    if (*m->user && !privileged && strcmp(m->user, caller->user->name) != 0)
+    uid_t uid = caller->user->uid;
+    /* Whether a number has been here is not for everybody to learn. */
+    if (*m->user && !privileged && user_named(m->user, &uid) && uid != caller->user->uid)
         return fail(err, QUARKD_DENIED, "only an administrator may cancel another user's jobs");
+    if (*m->user)
+        TRY(find_user(v, m->user, &uid, err));
     Qd__Cancelled done = QD__CANCELLED__INIT;
-    for (session *s = v->sessions; s; s = s->next) {
-        const bool own = s->user == caller->user;
-        const uint32_t before = done.count;
-        if ((!own && !privileged) || (*m->user && strcmp(m->user, s->user->name) != 0))
-            continue;
-        for (client_job *j = s->unfinished; j; j = j->next) {
-            if (!m->number || number_of(v, j) == m->number) {
-                session_stop_job(s, j, own ? QUARKD_CANCELLED : QUARKD_DENIED);
-                done.count++;
-            }
-        }
-        if (!own && done.count > before)
-            log_info("%s has cancelled %u of the jobs of %s", caller->user->name, done.count - before, s->user->name);
-    }
+    for (session *s = v->sessions; s; s = s->next)
+        if ((s->user->uid == uid || (privileged && !*m->user)) && !s->revoked_by &&
+            (!m->session || number_of(v, s->serial) == m->session))
+            cancel_in(v, caller, s, m, &done);
+    if (m->session && !done.sessions)
+        return fail(err, QUARKD_NOT_FOUND, "there is no session %llu%s; see quarkctl sessions",
+                    (unsigned long long)m->session, privileged ? "" : " of yours");
     if (m->number && !done.count)
         return fail(err, QUARKD_NOT_FOUND, "there is no unfinished job %llu%s; see quarkctl jobs",
                     (unsigned long long)m->number, privileged ? "" : " of yours");

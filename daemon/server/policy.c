@@ -60,6 +60,33 @@ void user_name(uid_t uid, char name[MAX_NAME])
         snprintf(name, MAX_NAME, "%u", (unsigned)uid);
 }
 
+bool user_named(const char *name, uid_t *uid)
+{
+    struct passwd entry, *found = NULL;
+    char room[4096], *end;
+    getpwnam_r(name, &entry, room, sizeof room, &found);
+    const unsigned long number = strtoul(name, &end, 10);
+    const bool anonymous = strcmp(name, ANONYMOUS_NAME) == 0;
+    *uid = found ? found->pw_uid : anonymous ? ANONYMOUS : (uid_t)number;
+    return found || anonymous || (!*end && end != name && number < ANONYMOUS);
+}
+
+static void complete_limits(user_limits *u, bool shared)
+{
+    allowance *sizes[] = {&u->terms.device, &u->terms.shared, &u->terms.spill};
+    static const int parts_if_shared[] = {75, 50, 50};
+    for (int i = 0; i < COUNT(sizes); i++)
+        if (!sizes[i]->mebibytes && !sizes[i]->percent)
+            sizes[i]->percent = shared ? parts_if_shared[i] : 100;
+}
+
+void policy_complete(policy *p, bool shared)
+{
+    complete_limits(&p->everybody, shared);
+    for (user_limits *u = p->exceptions; u; u = u->next)
+        complete_limits(u, shared);
+}
+
 quarkd_status policy_check(const policy *p, quarkd_error *err)
 {
     for (const user_limits *u = p->exceptions; u; u = u->next) {

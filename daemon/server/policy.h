@@ -28,6 +28,9 @@ typedef struct {
 user_limits *policy_add_user(policy *, uid_t);
 void policy_free(policy *);
 
+/* Sets the limits on memory that have not been given. If other users can connect, those leave some for them. */
+void policy_complete(policy *, bool shared);
+
 quarkd_status policy_check(const policy *, quarkd_error *);
 void policy_print(const policy *, FILE *);
 
@@ -38,3 +41,6 @@ const user_limits *policy_find_token(const policy *, const char *token);
 
 /* Gives the login name, or else the number. */
 void user_name(uid_t, char name[MAX_NAME]);
+
+/* Reads a login name or a number. It returns false for any other text. */
+bool user_named(const char *name, uid_t *);

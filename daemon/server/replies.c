@@ -57,7 +57,9 @@ static void explain_stop(const client_job *j, quarkd_error *err)
         describe_error(err, QUARKD_UNAVAILABLE, "the daemon is stopping after a fault of its device");
     if (err->status != QUARKD_CANCELLED)
         return;
-    if (j->stopped_as == QUARKD_UNAVAILABLE)
+    if (j->session->revoked_by)
+        session_check_standing(j->session, err);
+    else if (j->stopped_as == QUARKD_UNAVAILABLE)
         describe_error(err, QUARKD_UNAVAILABLE, "the daemon is shutting down");
     else if (j->stopped_as == QUARKD_DEADLINE)
         describe_error(err, QUARKD_DEADLINE, "the deadline passed while the job was %s",
@@ -118,7 +120,7 @@ static void hand_out(session *s, client_job *j, encoder *e)
                                u->checksum, u->temporal_gauge, u->noise_checksum};
     } else if (o->exported.valid) {
         Qd__Export *m = e->result->exported = MESSAGE(e->arena, export);
-        *m = (Qd__Export){m->base, {sizeof o->exported.memory, (uint8_t *)o->exported.memory}, o->exported.device};
+        *m = (Qd__Export){m->base, {sizeof o->exported.memory, (uint8_t *)o->exported.memory}, o->exported.bus_id};
     } else if (o->kind == OBJECT_ARRAY) {
         encode_token(e, o);
     }

@@ -16,7 +16,7 @@ static quarkd_status hello(service *v, exchange *x, peer from, const Qd__Hello *
     if (m->last_handle > INT64_MAX)
         return fail(err, QUARKD_INVALID, "handles are numbered below 2^63");
     session *s;
-    TRY(service_begin_session(v, from, m->token, &s, err));
+    TRY(service_begin_session(v, from, m->token, m->purpose, &s, err));
     s->last_handle = s->last_restored_handle = m->last_handle;
     reply_welcome(x, s, v->node_address, v->welcomes++);
     return QUARKD_OK;
@@ -72,6 +72,7 @@ static quarkd_status submit(service *v, session *s, exchange *x, const Qd__Submi
         return fail(err, QUARKD_INVALID, "a Submit needs at least one job");
     if (v->draining)
         return fail(err, QUARKD_UNAVAILABLE, "the daemon is shutting down");
+    TRY(session_check_standing(s, err));
     TRY(session_check_room(s, m->n_jobs, err));
     job **jobs = NEW_ARRAY(job *, m->n_jobs);
     quarkd_status status = QUARKD_OK;
@@ -117,6 +118,7 @@ static quarkd_status wait_for_news(session *s, exchange *x, const Qd__Wait *m, q
 
 static quarkd_status move_chunk(const session *s, exchange *x, const Qd__Chunk *m, bool write, quarkd_error *err)
 {
+    TRY(session_check_standing(s, err));
     const object *o = session_object(s, m->handle);
     if (!o || o->kind != OBJECT_BUFFER)
         return fail(err, QUARKD_NOT_FOUND, "this session has no buffer %llu", (unsigned long long)m->handle);
@@ -169,7 +171,7 @@ static quarkd_status dispatch(service *v, exchange *x, peer from, const Qd__Requ
     case QD__REQUEST__BODY_READ:
         return move_chunk(s, x, m->read, false, err);
     case QD__REQUEST__BODY_CANCEL:
-        if (m->cancel->number || *m->cancel->user)
+        if (m->cancel->number || m->cancel->session || *m->cancel->user)
             return serve_cancel(v, s, x, m->cancel, err);
         TRY(session_cancel(s, m->cancel->job, err));
         break;

@@ -134,20 +134,13 @@ static void on_engine_news(uv_async_t *news)
     service_collect(&s->service);
 }
 
-/* The default directory may be in /tmp, where another user could have made it first. */
 static quarkd_status prepare_directory(const char *path, quarkd_error *err)
 {
     char own[MAX_ADDRESS];
     runtime_directory(own);
-    if (strncmp(path, own, strlen(own)) != 0 || path[strlen(own)] != '/')
-        return QUARKD_OK;
-    struct stat about;
-    if (!make_directories(own, 0700) || lstat(own, &about) != 0)
-        return fail(err, QUARKD_UNAVAILABLE, "cannot make %s: %m", own);
-    if (!S_ISDIR(about.st_mode) || about.st_uid != geteuid())
-        return fail(err, QUARKD_UNAVAILABLE, "%s is not a directory of yours; choose another address with --server",
-                    own);
-    return QUARKD_OK;
+    const bool made = !lies_in(path, own) || make_directories(own, 0700);
+    TRY(check_runtime_directory(path, err));
+    return made ? QUARKD_OK : fail(err, QUARKD_UNAVAILABLE, "cannot make %s: %m", own);
 }
 
 /* Whoever holds the lock owns the address, so a socket that is already there was left by a daemon that died. */

@@ -36,24 +36,45 @@ static quarkd_status identify(const service *v, peer from, const char *token, ui
     return QUARKD_OK;
 }
 
-quarkd_status service_begin_session(service *v, peer from, const char *token, session **created, quarkd_error *err)
+static quarkd_status check_limits(const service *v, const user *u, peer from, quarkd_error *err)
+{
+    if (u->sessions >= u->limits.sessions)
+        return fail(err, QUARKD_BUSY, "you have your limit of %d sessions; see quarkctl sessions", u->limits.sessions);
+    /* Other users cannot keep the daemon's own user and root out. */
+    if (v->session_count >= MAX_SESSIONS && (from.remote || (u->uid && u->uid != geteuid())))
+        return fail(err, QUARKD_BUSY, "the daemon has its limit of %d sessions", MAX_SESSIONS);
+    return QUARKD_OK;
+}
+
+static void count_session(service *v, const session *s, int change)
+{
+    if (s->is_spare) {
+        s->user->spare_sessions += change;
+    } else {
+        s->user->sessions += change;
+        v->session_count += change;
+    }
+}
+
+quarkd_status service_begin_session(service *v, peer from, const char *token, quarkd_purpose purpose, session **created,
+                                    quarkd_error *err)
 {
     uid_t uid;
     TRY(identify(v, from, token, &uid, err));
     user *u = user_of(&v->users, uid, v->policy, v->engine);
-    if (u->sessions >= u->limits.sessions)
-        return fail(err, QUARKD_BUSY, "you have your limit of %d sessions", u->limits.sessions);
-    /* The daemon's own user and root may always connect, so that they can inspect it. */
-    if (v->session_count >= MAX_SESSIONS && (from.remote || (uid && uid != geteuid())))
-        return fail(err, QUARKD_BUSY, "the daemon has its limit of %d sessions", MAX_SESSIONS);
+    const quarkd_status over_limit = check_limits(v, u, from, err);
+    if (over_limit && (purpose != QUARKD_FOR_INSPECTION || u->spare_sessions >= SPARE_SESSIONS))
+        return over_limit;
     TRY(session_create(v->loop, v->engine, v->comms, from, u, created, err));
     session *s = *created;
     if ((s->by_token = from.remote && *token))
         memcpy(s->token_digest, u->limits.token_digest, DIGEST_BYTES);
     s->next = v->sessions;
     v->sessions = s;
-    v->session_count++;
-    u->sessions++;
+    s->serial = ++v->last_session;
+    s->purpose = purpose;
+    s->is_spare = over_limit;
+    count_session(v, s, 1);
     endpoint_count_session(v->endpoint, from.connection, 1);
     log_detail(from.remote ? "%s has begun a remote session" : "%s has begun a session from process %d", u->name,
                (int)from.pid);
@@ -66,8 +87,8 @@ void service_end_session(service *v, session *s, const char *cause)
     while (*link != s)
         link = &(*link)->next;
     *link = s->next;
-    v->session_count--;
-    s->user->sessions--;
+    if (!s->revoked_by)
+        count_session(v, s, -1);
     endpoint_count_session(v->endpoint, s->peer.connection, -1);
     log_detail("a session of %s from process %d has ended after %llu jobs: %s", s->user->name, (int)s->peer.pid,
                (unsigned long long)s->last_job, cause);
@@ -76,6 +97,12 @@ void service_end_session(service *v, session *s, const char *cause)
         reply_session_ended(s->waiting, fail(&err, QUARKD_UNAVAILABLE, "the session has ended: %s", cause), &err);
     }
     session_end(s);
+}
+
+void service_revoke_session(service *v, session *s, quarkd_status cause, const char *by_whom)
+{
+    count_session(v, s, -1);
+    session_revoke(s, cause, by_whom);
 }
 
 /* A remote session is good on its own connection alone, since only that has shown the token. */

@@ -16,7 +16,8 @@ typedef struct {
     user *users;
     unsigned welcomes;
     session *sessions;
-    int session_count;
+    int session_count; /* without the spare and the revoked ones */
+    uint64_t last_session;
     int jobs_in_engine;
     bool draining; /* no new job is taken */
     double started_at;
@@ -30,8 +31,11 @@ void service_init(service *);
 /* Ends all sessions. */
 void service_close(service *);
 
-quarkd_status service_begin_session(service *, peer, const char *token, session **, quarkd_error *);
+quarkd_status service_begin_session(service *, peer, const char *token, quarkd_purpose, session **, quarkd_error *);
 void service_end_session(service *, session *, const char *cause);
+
+/* `cause` and `by_whom` are for session_revoke. */
+void service_revoke_session(service *, session *, quarkd_status cause, const char *by_whom);
 
 /* Gives the session with this id if it belongs to this peer, and otherwise NULL. */
 session *service_find_session(const service *, const uint8_t *id, size_t size, peer);

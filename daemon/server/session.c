@@ -16,6 +16,7 @@ quarkd_status session_create(uv_loop_t *loop, engine *e, const comms *c, peer fr
                    .engine = e,
                    .comms = c,
                    .finished_end = &s->finished,
+                   .idle_since = clock_seconds(),
                    .timer.data = s};
     if (getrandom(s->id, sizeof s->id, 0) != sizeof s->id) {
         free(s);
@@ -42,6 +43,50 @@ static void free_when_drained(session *s)
     uv_close((uv_handle_t *)&s->timer, free_session);
 }
 
+static void drop_handles(session *s, bool client_has_gone)
+{
+    for (size_t i = 0; i < s->handle_count; i++)
+        (client_has_gone ? engine_release : engine_discard)(s->engine, s->handles[i].object);
+    s->user->handles -= s->handle_count;
+    s->handle_count = s->buffer_bytes = 0;
+}
+
+/* A result that has not been collected holds what its job has created. */
+static void drop_creation(const session *s, client_job *j)
+{
+    if (!j->job.created)
+        return;
+    engine_discard(s->engine, j->job.created);
+    j->job.created = NULL;
+    session_check_standing(s, &j->job.error);
+}
+
+void session_revoke(session *s, quarkd_status cause, const char *by_whom)
+{
+    s->revoked_by = by_whom;
+    session_stop_all(s, cause);
+    drop_handles(s, false);
+    for (client_job *j = s->finished; j; j = j->next)
+        drop_creation(s, j);
+}
+
+quarkd_status session_check_standing(const session *s, quarkd_error *err)
+{
+    if (s->revoked_by)
+        return fail(err, QUARKD_DENIED, "%s has ended this session, and the daemon has dropped its fields",
+                    s->revoked_by);
+    return s->is_spare ? fail(err, QUARKD_BUSY, "this session is beyond the limit on sessions, so it may only inspect")
+                       : QUARKD_OK;
+}
+
+size_t session_field_bytes(const session *s)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < s->handle_count; i++)
+        bytes += s->handles[i].object->whole_bytes;
+    return bytes;
+}
+
 void session_end(session *s)
 {
     s->ended = true;
@@ -50,9 +95,7 @@ void session_end(session *s)
     session_stop_all(s, QUARKD_CANCELLED);
     for (client_job *j; (j = session_take_finished(s));)
         job_destroy(s->engine, j);
-    for (size_t i = 0; i < s->handle_count; i++)
-        (client_has_gone ? engine_release : engine_discard)(s->engine, s->handles[i].object);
-    s->user->handles -= s->handle_count;
+    drop_handles(s, client_has_gone);
     free_when_drained(s);
 }
 
@@ -173,6 +216,9 @@ void session_job_finished(session *s, client_job *j)
         free_when_drained(s);
         return;
     }
+    if (s->revoked_by)
+        drop_creation(s, j);
+    s->idle_since = clock_seconds();
     j->next = NULL;
     *s->finished_end = j;
     s->finished_end = &j->next;

@@ -30,6 +30,11 @@ typedef struct session {
     engine *engine;
     const comms *comms; /* only what is fixed at start-up */
     bool ended;         /* it lives on until the engine has returned its jobs */
+    uint64_t serial;
+    quarkd_purpose purpose;
+    bool is_spare;          /* It is beyond a limit, and may only inspect. */
+    const char *revoked_by; /* It has lost its jobs and handles, and gets no others. */
+    double idle_since;
 
     struct handle {
         uint64_t number;
@@ -50,6 +55,15 @@ quarkd_status session_create(uv_loop_t *, engine *, const comms *, peer, user *,
 
 /* Cancels the session's jobs and releases what it holds. The caller has answered its Wait. */
 void session_end(session *);
+
+/* Does the same to a session whose client stays, so that the client can be told why. */
+void session_revoke(session *, quarkd_status cause, const char *by_whom);
+
+/* Refuses new work of a session that is spare or revoked. */
+quarkd_status session_check_standing(const session *, quarkd_error *);
+
+/* The size of the fields that its handles name. A field that has several handles counts for each. */
+size_t session_field_bytes(const session *);
 
 /* Gives the handle's object, or NULL if the handle is not live. */
 object *session_object(const session *, uint64_t number);

@@ -3,7 +3,7 @@
 #include "engine/engine.h"
 #include "server/policy.h"
 
-enum { MAX_USER_HANDLES = 65536 };
+enum { MAX_USER_HANDLES = 65536, SPARE_SESSIONS = 8 };
 
 typedef struct user {
     struct user *next;
@@ -11,6 +11,7 @@ typedef struct user {
     char name[MAX_NAME];
     user_limits limits;
     int sessions, unfinished, uncollected; /* the last counts unfinished jobs too */
+    int spare_sessions;                    /* which `sessions` does not count */
     size_t handles;
     uint64_t solves;
 } user;

@@ -15,7 +15,7 @@ static void print(FILE *out, const char *verdict, const char *topic, const char 
     fprintf(out, "\t%s\n", cure);
 }
 
-static void probe_cuda(FILE *out, bool required)
+static void probe_cuda(FILE *out, bool required, int card)
 {
     quarkd_error found;
     const bool has_gpu = cuda_probe_driver(&found) == QUARKD_OK;
@@ -33,6 +33,18 @@ static void probe_cuda(FILE *out, bool required)
                                 : "warning",
           "nvrtc", found.message,
           compiles ? "" : "Install the CUDA toolkit that quarkd was built with, or build it again with CUDA_HOME set.");
+    if (!has_gpu || !compiles)
+        return;
+    const quarkd_status status = cuda_probe_card(card, &found);
+    print(out,
+          !status                 ? "ok"
+          : status == QUARKD_BUSY ? "warning"
+                                  : "failed",
+          "card", found.message,
+          !status ? ""
+          : status == QUARKD_BUSY
+              ? "Another process has the card to itself. If that is quarkd, run quarkctl selftest."
+              : "Build quarkd with a CUDA that knows this card, and that is no later than the driver.");
 }
 
 static void probe_mpi(FILE *out, bool required)
@@ -67,7 +79,7 @@ static void probe_cache(FILE *out, const char *directory)
 void probe_print(const settings *s, FILE *out)
 {
     const engine_settings *e = &s->server.engine;
-    probe_cuda(out, e->backend == BACKEND_CUDA);
+    probe_cuda(out, e->backend == BACKEND_CUDA, e->device);
     probe_mpi(out, e->common.comms.mpi == MPI_ALWAYS);
     probe_cache(out, s->cache_directory);
 }

@@ -2,7 +2,6 @@
 #include "settings/file.h"
 #include "settings/table.h"
 
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -28,8 +27,7 @@ static void set_defaults(settings *s)
 {
     *s = (settings){
         .server = {.listeners.group = NO_GROUP, .drain_seconds = 30, .speaking_ranks = "0", .engine.device = -1}};
-    s->server.policy =
-        (policy){.administrators = NO_GROUP, .everybody = {{1, {0, 100}, {0, 100}, {0, 100}, 5000}, 256, 4096}};
+    s->server.policy = (policy){.administrators = NO_GROUP, .everybody = {{1, .kernels_per_hour = 5000}, 256, 4096}};
     s->limits = &s->server.policy.everybody;
     s->server.engine.common = (common_settings){.memory_patience = 60,
                                                 .comms = {.order = {0, 1, 2, 3}, .patience_seconds = 10},
@@ -130,18 +128,13 @@ static quarkd_status set_from_file(void *context, bool of_user, const char *key,
 static quarkd_status begin_user(void *context, const char *name, quarkd_error *err)
 {
     settings *s = ((reading *)context)->settings;
-    const struct passwd *known = getpwnam(name);
-    char *end;
-    const unsigned long number = strtoul(name, &end, 10);
-    const bool anonymous = strcmp(name, ANONYMOUS_NAME) == 0;
-    if (!known && !anonymous && (*end || end == name || number >= ANONYMOUS)) {
+    uid_t uid;
+    if (!user_named(name, &uid)) {
         log_warning("%s: there is no user \"%s\" on this machine, so that entry has no effect", s->config, name);
         s->limits = &s->unused_limits;
         return QUARKD_OK;
     }
-    if (!(s->limits = policy_add_user(&s->server.policy, known       ? known->pw_uid
-                                                         : anonymous ? ANONYMOUS
-                                                                     : (uid_t)number)))
+    if (!(s->limits = policy_add_user(&s->server.policy, uid)))
         return fail(err, QUARKD_INVALID, "the user %.100s has an entry already", name);
     return QUARKD_OK;
 }
@@ -171,6 +164,7 @@ quarkd_status settings_read(settings *s, int argc, char **argv, quarkd_error *er
         s->server.engine.common.comms.mpi = MPI_NEVER;
     if (s->server.stop_with_input)
         s->server.listeners = (listeners){.group = NO_GROUP};
+    policy_complete(&s->server.policy, s->server.listeners.group != NO_GROUP || s->server.listeners.remote[0]);
     s->server.engine.cache_directory = s->cache_directory[0] ? s->cache_directory : NULL;
     return status;
 }

@@ -203,7 +203,7 @@ static solve_progress load(solve *s)
     if (s->error.status)
         return finish(s);
     if (!kernels_are_compiled(s))
-        return SOLVE_WAITS;
+        return device_take_compile_failure(device_of(s), &s->error) ? finish(s) : SOLVE_WAITS;
     take_stream(s, device_of(s)->inbound);
     timer_begin(device_of(s)->backend, "load");
     queue_load(&s->fields);
@@ -376,7 +376,7 @@ static solve_progress reduce(solve *s)
 {
     s->state = COMPILING_PASS;
     if (!kernels_are_compiled(s))
-        return SOLVE_WAITS;
+        return device_take_compile_failure(device_of(s), &s->error) ? finish(s) : SOLVE_WAITS;
     single_slot_write(&s->fields.single);
     queue_reduce(&s->fields);
     return await(s, REDUCING);

@@ -11,6 +11,13 @@ static unsigned (*real_launch)(backend *, stream *, const launch *);
 
 static bool (*real_prepare)(backend *, preparation, const launch_list *);
 
+/* UNCOMPILABLE names a kernel. */
+static bool is_uncompilable(const launch *l)
+{
+    const char *name = getenv("UNCOMPILABLE");
+    return name && strcmp(name, kernel_table[l->kernel].name) == 0;
+}
+
 /* With SLOW_COMPILER, a kernel variant is there only from the second time that it is prepared. Launching it before
  * that is a fault, where a GPU would make the engine wait. */
 static bool is_compiled(const launch *l, bool start)
@@ -19,6 +26,8 @@ static bool is_compiled(const launch *l, bool start)
         uint64_t kernel, precision, options, sums, spins, sparse;
     } known[4096];
     static int count;
+    if (is_uncompilable(l))
+        return false;
     const bool over_slots = kernel_table[l->kernel].domain == OVER_SLOTS;
     const struct variant v = {l->kernel,
                               (uint64_t)l->precision,
@@ -37,8 +46,11 @@ static bool is_compiled(const launch *l, bool start)
 static bool slow_prepare(backend *b, preparation level, const launch_list *list)
 {
     bool compiled = true;
-    for (const struct recorded_launch *r = list->first; r; r = r->next)
+    for (const struct recorded_launch *r = list->first; r; r = r->next) {
         compiled &= is_compiled(&r->launch, true);
+        if (is_uncompilable(&r->launch))
+            describe_error(&b->uncompiled, QUARKD_UNSUPPORTED, "%s does not compile", getenv("UNCOMPILABLE"));
+    }
     return real_prepare(b, level, list) && compiled;
 }
 

@@ -18,7 +18,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     *module = (CUmodule)image;
-    return CUDA_SUCCESS;
+    return getenv("IDLE_OLD_DRIVER") ? CUDA_ERROR_INVALID_IMAGE : CUDA_SUCCESS;
 }
 
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
@@ -90,7 +90,22 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
 
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 {
-    *pi = attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? 0 : 9;
+    const char *major = getenv("IDLE_MAJOR");
+    *pi = attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? 0 : major ? (int)strtol(major, NULL, 10) : 9;
+    return CUDA_SUCCESS;
+}
+
+/* Every slice has the same PCI id, which is empty. */
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
+{
+    const char *slice = getenv("IDLE_SLICE");
+    memset(uuid, slice ? *slice : 0, sizeof *uuid);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int *driverVersion)
+{
+    *driverVersion = CUDA_VERSION;
     return CUDA_SUCCESS;
 }
 
@@ -109,7 +124,7 @@ CUresult idle_refusal(void)
 #define DONE(name) __asm__(".globl " TEXT(name) "\n.set " TEXT(name) ", idle_success");
 #define REFUSED(name) __asm__(".globl " TEXT(name) "\n.set " TEXT(name) ", idle_refusal");
 /* clang-format off */
-DONE(cuInit) DONE(cuGetErrorString) DONE(cuDriverGetVersion) DONE(cuDeviceGet) DONE(cuDeviceGetPCIBusId)
+DONE(cuInit) DONE(cuGetErrorString) DONE(cuDeviceGet) DONE(cuDeviceGetPCIBusId)
 DONE(cuDevicePrimaryCtxRetain) DONE(cuDevicePrimaryCtxRelease) DONE(cuCtxSetCurrent) DONE(cuCtxSynchronize)
 DONE(cuStreamCreateWithPriority) DONE(cuStreamDestroy) DONE(cuStreamSynchronize) DONE(cuEventDestroy)
 DONE(cuModuleUnload)
@@ -118,7 +133,7 @@ REFUSED(cuMemsetD8Async) REFUSED(cuMemAllocManaged) REFUSED(cuMemPrefetchAsync) 
 REFUSED(cuStreamBeginCapture) REFUSED(cuStreamEndCapture) REFUSED(cuStreamWaitEvent) REFUSED(cuGraphLaunch)
 REFUSED(cuGraphInstantiateWithFlags) REFUSED(cuGraphDestroy) REFUSED(cuGraphExecDestroy) REFUSED(cuGraphUpload)
 REFUSED(cuEventQuery) REFUSED(cuEventSynchronize) REFUSED(cuOccupancyMaxActiveBlocksPerMultiprocessor)
-REFUSED(cuDeviceGetByPCIBusId) REFUSED(cuDeviceGetP2PAttribute) REFUSED(cuDevicePrimaryCtxReset)
+REFUSED(cuDeviceGetP2PAttribute) REFUSED(cuDevicePrimaryCtxReset)
 REFUSED(cuIpcGetMemHandle) REFUSED(cuIpcOpenMemHandle) REFUSED(cuIpcCloseMemHandle)
 REFUSED(cuGetExportTable) /* NVRTC asks for it */
 /* clang-format on */

@@ -303,6 +303,25 @@ class Batch(BatchCase):
             )
             self.close(quarkd.read_gauge(self.folder / f"out/ensemble/000{n}/links.ildg"), gauge.links(), 0)
 
+    def test_cancelling_a_user_stops_the_batch_and_the_next_run_resumes(self):
+        self.prepare(CHAIN)
+        words = [BIN / "quarkctl", "batch", "job.yaml", "--json", "--parallel", "2", "--server", self.daemon.address]
+        with subprocess.Popen(words, cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+            while not list(self.folder.glob("out/.state/records/*")):
+                self.assertIsNone(process.poll())
+                time.sleep(0.001)
+            # It has no job in the daemon for the cancellation to meet.
+            process.send_signal(signal.SIGSTOP)
+            while self.session.status()["jobs_running"]:
+                time.sleep(0.001)
+            self.quarkctl("cancel", "--user", str(os.getuid()))
+            process.send_signal(signal.SIGCONT)
+            stopped = json.load(process.stdout)
+        self.assertEqual((process.returncode, stopped["failures"]), (1, []))
+        self.assertIn("your own cancellation has ended this session", stopped["error"])
+        self.assertLess(stopped["solves_computed"], 1008)
+        self.assertEqual(self.batch()["solves_computed"], 1008 - stopped["solves_computed"])
+
     def test_killed_batch_gives_the_same_bytes(self):
         """1008 solves. The batch is killed three times, and its daemon once."""
         self.prepare(CHAIN)

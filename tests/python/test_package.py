@@ -151,6 +151,11 @@ class Package(Case):
                 socket = session.status()["address"].removeprefix("ipc://")
                 self.assertTrue(session.private and os.path.exists(socket))
             self.assertFalse(os.path.exists(socket))
+            if os.geteuid() == 0:
+                os.mkdir(f"{folder}/quarkd")
+                os.chown(f"{folder}/quarkd", 61001, 61001)
+                with quarkd.connect(flags=["--backend", "cpu"]) as session:
+                    self.assertTrue(session.private)
 
     def test_measurements_carry_on_across_a_restart_or_say_what_is_lost(self):
         daemon = Daemon(self.folder, grid=None)

@@ -19,7 +19,7 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     setvbuf(stdout, NULL, _IOLBF, 0);
-    const struct CMUnitTest parts[] = {cmocka_unit_test(measure_fairness), cmocka_unit_test(measure_latency),
-                                       cmocka_unit_test(survive_churn)};
+    const struct CMUnitTest parts[] = {cmocka_unit_test(measure_fairness), cmocka_unit_test(measure_small_requests),
+                                       cmocka_unit_test(measure_latency), cmocka_unit_test(survive_churn)};
     return RUN_TESTS(parts, NULL, NULL);
 }

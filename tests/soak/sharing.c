@@ -1,4 +1,4 @@
-/* Two users' shares of the device, and the wait of a small solve behind a long one. */
+/* Two users' shares of the device, and the wait of small solves behind long work. */
 #include "soak/soak.h"
 
 #include <pthread.h>
@@ -132,6 +132,51 @@ void measure_fairness(void **state)
     }
     daemon_stop(&d);
     AT_MOST(worst, 0.1);
+}
+
+/* Runs small solves as a user would, one command after another, and gives their number in each second. */
+static double rate_of_commands(const test_daemon *d)
+{
+    const double start = clock_seconds();
+    int count = 0;
+    for (; clock_seconds() < start + 5; count++)
+        assert_int_equal(
+            quarkctl_as(d, BOB, "61100", "solve --gauge small.npy --action wilson --mass 0.5 --in b.npy --out x.npy"),
+            0);
+    return count / (clock_seconds() - start);
+}
+
+/* The loop ends with the first command that is cancelled. Each csw needs a hierarchy of its own. */
+void measure_small_requests(void **state)
+{
+    static const char *const others[][2] = {
+        {"HYP smearing", "gauge transform large.npy --links hyp:0.75,0.6,0.3,10000"},
+        {"set-ups of multigrid", "propagator --gauge large.npy --action clover --mass 0.5 --csw 1.$((n += 1)) "
+                                 "--solver multigrid --source point:0,0,0,0"}};
+    need_other_users();
+    test_daemon d = ranks_start(1, FOR_MEMBERS "--tuning 1");
+    const int extent = on_gpu(d.session) ? 32 : 8;
+    PASSES("export QUARKD_SERVER=%s; quarkctl gauge generate --dims 4 --beta 6 --therm 5 --out small.npy && "
+           "quarkctl gauge generate --dims %d --beta 6 --therm 5 --out large.npy && "
+           "PATH=/usr/bin:$PATH python3 -c \"import numpy; numpy.save('b.npy', numpy.ones((4, 4, 4, 4, 4, 3), "
+           "complex))\" && chmod a+r *.npy",
+           d.address, extent);
+    rate_of_commands(&d);
+    const double alone = rate_of_commands(&d);
+    double worst = 1;
+    printf("| beside, on %d^4 | commands a second | of the speed alone |\n|---|---|---|\n", extent);
+    for (int n = 0; n < COUNT(others); n++) {
+        shell("(while setpriv --reuid 61001 --regid 61100 --clear-groups ./quarkctl %s --server %s; do :; done >other "
+              "2>&1 &)",
+              others[n][1], d.address);
+        rate_of_commands(&d);
+        const double beside = rate_of_commands(&d);
+        PASSES("until quarkctl cancel --user 61001 --server %s | grep -v 'cancelled 0'; do :; done", d.address);
+        printf("| %s | %.1f | %.0f%% |\n", others[n][0], beside, 100 * beside / alone);
+        worst = fmin(worst, beside / alone);
+    }
+    daemon_stop(&d);
+    AT_MOST(1 / 3.0, worst);
 }
 
 static int compare(const void *a, const void *b)

@@ -3,6 +3,7 @@
 #include "support/users.h"
 
 void measure_fairness(void **state);
+void measure_small_requests(void **state);
 void measure_latency(void **state);
 void survive_churn(void **state);
 

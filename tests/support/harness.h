@@ -143,3 +143,7 @@ void check_service(quarkd_session *);
 
 /* Runs a shell command that must succeed. */
 #define PASSES(...) REQUIRE(shell(__VA_ARGS__) == 0, "%s%s", shell_output, shell_errors)
+
+/* Begins a shell command whose programs take helpers/idle_driver.c for NVIDIA's driver. */
+#define WITH_IDLE_DRIVER \
+    "ln -sf \"$(command -v idle-driver.so)\" libcuda.so.1; export LD_LIBRARY_PATH=$PWD:$LD_LIBRARY_PATH; "

@@ -1,4 +1,4 @@
-/* Lists users and jobs, cancels by number or by user, and drains. Each call covers all daemons on the node. */
+/* Lists users, sessions and jobs, cancels them, and drains. Each call covers all daemons on the node. */
 #include "calls/fields.h"
 
 #include <stdlib.h>
@@ -10,6 +10,7 @@ typedef struct {
     quarkd_user_row *users;
     quarkd_job_row *jobs;
     quarkd_field_row *fields;
+    quarkd_session_row *sessions;
     const void **pointers; /* to all of those, for the survey's lists */
     int count;
     Qd__Reply *replies[]; /* they own the strings */
@@ -55,6 +56,11 @@ static void add_rows(survey_block *b, const Qd__Survey *m, bool with_fields)
             j->priority, j->running, j->age_seconds, j->device_seconds, (int)j->iterations, j->residual};
         copy_dims(row->dims, j->dims, j->n_dims);
     }
+    for (size_t i = 0; i < m->n_sessions; i++) {
+        const Qd__SessionRow *s = m->sessions[i];
+        b->sessions[v->session_count++] = (quarkd_session_row){
+            s->number, s->user, (int)s->pid, (int)s->jobs, s->idle_seconds, s->field_bytes, s->shared_bytes};
+    }
     for (size_t i = 0; i < m->n_fields && with_fields; i++) {
         const Qd__FieldRow *f = m->fields[i];
         quarkd_field_row *row = &b->fields[v->field_count++];
@@ -74,7 +80,7 @@ static const void *point_at(const void ***next, const void *rows, size_t count, 
 
 static quarkd_status gather(quarkd_session *s, survey_block *b, quarkd_error *err)
 {
-    size_t users = 0, jobs = 0, fields = 0;
+    size_t users = 0, jobs = 0, fields = 0, sessions = 0;
     for (; b->count < s->daemon_count; b->count++) {
         quarkd_session *link;
         TRY(link_to(s, b->count, &link, err));
@@ -82,10 +88,12 @@ static quarkd_status gather(quarkd_session *s, survey_block *b, quarkd_error *er
         users += b->replies[b->count]->survey->n_users;
         jobs += b->replies[b->count]->survey->n_jobs;
         fields += b->replies[b->count]->survey->n_fields;
+        sessions += b->replies[b->count]->survey->n_sessions;
     }
     if (!(b->users = calloc(users + 1, sizeof *b->users)) || !(b->jobs = calloc(jobs + 1, sizeof *b->jobs)) ||
         !(b->fields = calloc(fields + 1, sizeof *b->fields)) ||
-        !(b->pointers = calloc(users + jobs + fields + 1, sizeof(void *))))
+        !(b->sessions = calloc(sessions + 1, sizeof *b->sessions)) ||
+        !(b->pointers = calloc(users + jobs + fields + sessions + 1, sizeof(void *))))
         return fail(err, QUARKD_NO_MEMORY, "the client is out of memory");
     b->survey = (quarkd_survey){.user_count = 0};
     for (int i = 0; i < b->count; i++)
@@ -95,6 +103,7 @@ static quarkd_status gather(quarkd_session *s, survey_block *b, quarkd_error *er
     v->users = point_at(&next, b->users, v->user_count, sizeof *b->users);
     v->jobs = point_at(&next, b->jobs, v->job_count, sizeof *b->jobs);
     v->fields = point_at(&next, b->fields, v->field_count, sizeof *b->fields);
+    v->sessions = point_at(&next, b->sessions, v->session_count, sizeof *b->sessions);
     return QUARKD_OK;
 }
 
@@ -121,6 +130,7 @@ void quarkd_survey_free(quarkd_survey *v)
     free(b->users);
     free(b->jobs);
     free(b->fields);
+    free(b->sessions);
     free(b->pointers);
     free(b);
 }
@@ -145,6 +155,16 @@ quarkd_status quarkd_cancel_number(quarkd_session *s, uint64_t number, quarkd_er
     return cancel_on(s, (int)(number % (uint64_t)s->daemon_count), &m, &(int){0}, err);
 }
 
+quarkd_status quarkd_cancel_session(quarkd_session *s, uint64_t number, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(s, err);
+    Qd__Cancel m = QD__CANCEL__INIT;
+    if (!(m.session = number))
+        return fail(err, QUARKD_INVALID, "sessions are numbered from 1");
+    return cancel_on(s, (int)(number % (uint64_t)s->daemon_count), &m, &(int){0}, err);
+}
+
+/* A user without an account may be known to only some of the daemons. */
 quarkd_status quarkd_cancel_user(quarkd_session *s, const char *user, int *count, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(s && user && count, err);
@@ -153,9 +173,13 @@ quarkd_status quarkd_cancel_user(quarkd_session *s, const char *user, int *count
     *count = 0;
     if (!*user)
         return fail(err, QUARKD_INVALID, "the user's name is empty");
-    for (int i = 0; i < s->daemon_count; i++)
-        TRY(cancel_on(s, i, &m, count, err));
-    return QUARKD_OK;
+    quarkd_status outcome = QUARKD_NOT_FOUND;
+    for (int i = 0; i < s->daemon_count; i++) {
+        const quarkd_status status = cancel_on(s, i, &m, count, err);
+        if (status != QUARKD_NOT_FOUND)
+            TRY(outcome = status);
+    }
+    return outcome;
 }
 
 /* One daemon tells the others to drain, so this connects to all of them before any can exit. */

@@ -90,7 +90,7 @@ static quarkd_status reconnect(quarkd_session *s, connection *old, quarkd_error 
     quarkd_error lost, refusal = {QUARKD_UNAVAILABLE, "it is stuck"};
     const quarkd_status status =
         silent && !exhausted ? open_again(s, last_handle, &fresh, &refusal) : QUARKD_UNAVAILABLE;
-    const bool may_pass = status == QUARKD_UNAVAILABLE || status == QUARKD_BUSY;
+    const bool may_pass = status == QUARKD_UNAVAILABLE || status == QUARKD_BUSY || status == QUARKD_STALLED;
     const bool give_up = status && (exhausted || !may_pass || clock_seconds() - s->broken_at > s->patience_seconds);
     connection_check(old, &lost);
     if (!exhausted && may_pass)

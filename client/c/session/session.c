@@ -81,7 +81,7 @@ static quarkd_status open_first(quarkd_session *s, const char *const *addresses,
         usleep(waited < 1 ? 2000 : 50000);
     }
     if (status)
-        return fail(err, cause.status ? cause.status : status, "%s", cause.message);
+        return fail(err, cause.status == QUARKD_STALLED ? QUARKD_UNAVAILABLE : cause.status, "%s", cause.message);
     s->connection->epoch = 1;
     s->remote = address_is_remote(s->destination.address);
     status = note_daemons(s, welcome->welcome, err);
@@ -130,6 +130,7 @@ static quarkd_status choose_token(char token[MAX_TOKEN], const char *given, quar
 static quarkd_status open_as_asked(quarkd_session *s, const quarkd_connection *how, quarkd_error *err)
 {
     TRY(choose_patience(s, how->reconnect_seconds, err));
+    s->destination.purpose = how->purpose;
     const char *address = from_environment(how->address, "QUARKD_SERVER");
     if (address && address_is_remote(address)) {
         const char *ca_file = from_environment(how->ca_file, "QUARKD_CA_FILE");
@@ -193,6 +194,7 @@ quarkd_status session_connect_like(const quarkd_session *s, const char *address,
     quarkd_connection how = QUARKD_CONNECTION_INIT;
     how.address = address;
     how.reconnect_seconds = s->patience_seconds;
+    how.purpose = s->destination.purpose;
     return quarkd_connect_with(&how, link, err);
 }
 

@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -37,6 +36,18 @@ static bool side_has_hung_up(const connection *c)
 {
     struct pollfd side = {c->side};
     return poll(&side, 1, 0) == 1 && side.revents & POLLHUP;
+}
+
+/* The state follows the program's name, which is in brackets and may hold any character. */
+static bool daemon_is_stopped(const connection *c)
+{
+    char path[32], line[128] = "";
+    snprintf(path, sizeof path, "/proc/%d/stat", (int)c->daemon_pid);
+    FILE *file = fopen(path, "re");
+    const char *end = file && fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
+    if (file)
+        fclose(file);
+    return end && strncmp(end, ") T", 3) == 0;
 }
 
 /* ---- Requests ---- */
@@ -100,9 +111,11 @@ quarkd_status connection_call(connection *c, Qd__Request *request, int wait_ms, 
     if (answer)
         nng_msg_free(answer);
     if (!r || (reply && !r->error && r->body_case != kind))
-        set_broken(c, result == NNG_ETIMEDOUT ? "it has been silent for a minute"
-                      : result                ? "it has closed the connection"
-                                              : "its reply is not quarkd's");
+        set_broken(c, result == NNG_ETIMEDOUT
+                          ? (daemon_is_stopped(c) ? "a signal has stopped it, and it has not gone on within a minute"
+                                                  : "it has been silent for a minute")
+                      : result ? "it has closed the connection"
+                               : "its reply is not quarkd's");
     else if (r->session_ended)
         set_broken(c, "it has ended the session");
     const bool usable = r && !r->session_ended && (!reply || r->error || r->body_case == kind);
@@ -158,16 +171,6 @@ static void on_disconnect(nng_pipe pipe, nng_pipe_ev happened, void *c)
     set_broken(c, "it has closed the connection");
 }
 
-/* Someone else may have made the user's runtime directory first, if it is in /tmp. */
-static bool is_squatted(const char *path)
-{
-    char own[MAX_ADDRESS];
-    struct stat about;
-    runtime_directory(own);
-    return strncmp(path, own, strlen(own)) == 0 && path[strlen(own)] == '/' && lstat(own, &about) == 0 &&
-           about.st_uid != geteuid();
-}
-
 static quarkd_status trust(nng_dialer dialer, const char *ca_file, quarkd_error *err)
 {
     static const char *const usual[] = {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"};
@@ -180,7 +183,7 @@ static quarkd_status trust(nng_dialer dialer, const char *ca_file, quarkd_error 
     return QUARKD_OK;
 }
 
-static quarkd_status dial(connection *c, const destination *to, const char *path, quarkd_error *err)
+static quarkd_status dial(connection *c, const destination *to, quarkd_error *err)
 {
     int result = nng_req0_open(&c->socket);
     /* nng must not resend requests, because a Submit would then run twice. */
@@ -196,7 +199,7 @@ static quarkd_status dial(connection *c, const destination *to, const char *path
         return fail(err, QUARKD_UNAVAILABLE, "cannot open a socket for %s: %s", to->address, nng_strerror(result));
     if (strncmp(to->address, "tls", 3) == 0)
         TRY(trust(c->dialer, to->ca_file, err));
-    result = path && is_squatted(path) ? NNG_EPERM : nng_dialer_start(c->dialer, 0);
+    result = nng_dialer_start(c->dialer, 0);
     if (result == NNG_EPERM)
         return fail(err, QUARKD_DENIED, "no permission to use the daemon at %s; are you in its socket's group?",
                     to->address);
@@ -204,24 +207,53 @@ static quarkd_status dial(connection *c, const destination *to, const char *path
         return fail(err, QUARKD_DENIED,
                     "the certificate at %s is not trusted for that host; name its authority in QUARKD_CA_FILE",
                     to->address);
+    if (result == NNG_ETIMEDOUT)
+        return fail(err, QUARKD_UNAVAILABLE, "the daemon at %s does not answer; it may be stopped, frozen or stuck",
+                    to->address);
     if (result)
         return fail(err, QUARKD_UNAVAILABLE, "no daemon answers at %s; start quarkd, or name one in QUARKD_SERVER",
                     to->address);
     return QUARKD_OK;
 }
 
-static quarkd_status attach_side_socket(connection *c, const char *path, quarkd_error *err)
+/* The kernel takes this connection even for a stopped daemon, unless too many are waiting. */
+static bool connect_side_socket(connection *c, const char *path, int flags)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%s" SIDE_SOCKET_SUFFIX, path);
+    struct ucred daemon;
+    c->side = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0);
+    if (c->side < 0 || connect(c->side, (struct sockaddr *)&address, sizeof address) != 0 ||
+        getsockopt(c->side, SOL_SOCKET, SO_PEERCRED, &daemon, &(socklen_t){sizeof daemon}) != 0)
+        return false;
+    c->daemon_pid = daemon.pid;
+    return true;
+}
+
+/* nng would wait ten seconds for a stopped daemon, and could not say why. */
+static quarkd_status check_locally(connection *c, const char *path, quarkd_error *err)
+{
+    TRY(check_runtime_directory(path, err));
+    const bool stopped = connect_side_socket(c, path, SOCK_NONBLOCK) && daemon_is_stopped(c);
+    if (c->side >= 0)
+        close(c->side);
+    c->side = -1;
+    if (stopped)
+        return fail(err, QUARKD_STALLED, "the daemon at %s has been stopped by a signal; kill -CONT %d lets it go on",
+                    c->address, (int)c->daemon_pid);
+    return QUARKD_OK;
+}
+
+static quarkd_status attach_side_socket(connection *c, const char *path, quarkd_error *err)
+{
     struct timeval patience = {.tv_sec = SILENCE_MS / 1000};
     char accepted;
-    c->side = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (c->side < 0 || setsockopt(c->side, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0 ||
-        connect(c->side, (struct sockaddr *)&address, sizeof address) != 0 ||
+    if (!connect_side_socket(c, path, 0) ||
+        setsockopt(c->side, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) != 0 ||
         send(c->side, c->id, sizeof c->id, MSG_NOSIGNAL) != sizeof c->id ||
         TEMP_FAILURE_RETRY(recv(c->side, &accepted, 1, 0)) != 1)
-        return fail(err, QUARKD_UNAVAILABLE, "cannot attach to the daemon's side socket %s: %m", address.sun_path);
+        return fail(err, QUARKD_UNAVAILABLE, "cannot attach to the daemon's side socket %s" SIDE_SOCKET_SUFFIX ": %m",
+                    path);
     return QUARKD_OK;
 }
 
@@ -231,11 +263,14 @@ static quarkd_status greet(connection *c, const destination *to, uint64_t last_h
     const char *path = NULL;
     TRY(address_is_remote(to->address) ? check_remote_address(to->address, err)
                                        : address_path(to->address, &path, err));
-    TRY(dial(c, to, path, err));
+    if (path)
+        TRY(check_locally(c, path, err));
+    TRY(dial(c, to, err));
     Qd__Hello m = QD__HELLO__INIT;
     m.lowest_version = m.highest_version = PROTOCOL_VERSION;
     m.token = path ? m.token : (char *)to->token;
     m.last_handle = last_handle;
+    m.purpose = to->purpose;
     TRY(connection_call(c, REQUEST(hello, HELLO, &m), 0, QD__REPLY__BODY_WELCOME, reply, err));
     if ((*reply)->welcome->session.len != sizeof c->id)
         return fail(err, QUARKD_UNAVAILABLE, "what answers at %s is not quarkd", to->address);

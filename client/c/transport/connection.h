@@ -6,15 +6,18 @@
 #include <limits.h>
 #include <nng/nng.h>
 #include <stdatomic.h>
+#include <sys/types.h>
 
 typedef struct {
     char address[MAX_ADDRESS], token[MAX_TOKEN], ca_file[PATH_MAX];
+    quarkd_purpose purpose;
 } destination;
 
 typedef struct {
     nng_socket socket;
     nng_dialer dialer;
     int side; /* -1 over TCP */
+    pid_t daemon_pid;
     uint8_t id[16];
     char address[MAX_ADDRESS];
     atomic_int holders;
@@ -23,8 +26,8 @@ typedef struct {
     uint64_t last_job;
 } connection;
 
-/* Makes one attempt to connect. After QUARKD_UNAVAILABLE or QUARKD_BUSY another is worth making. `welcome` may be
- * NULL. */
+/* Makes one attempt to connect. After QUARKD_UNAVAILABLE or QUARKD_BUSY another is worth making. So it is after
+ * QUARKD_STALLED, which means that a signal has stopped the daemon. `welcome` may be NULL. */
 quarkd_status connection_open(const destination *, uint64_t last_handle, connection **, Qd__Reply **welcome,
                               quarkd_error *);
 void connection_drop(connection *);

@@ -65,11 +65,12 @@ json_t *json_failure(const field *f, const item *i, const quarkd_error *cause)
                      quarkd_status_name(cause->status), "error", json_text(cause->message));
 }
 
-/* The caller holds the lock. A failure of the daemon or of the disk ends the run, because nothing else can succeed. */
+/* The caller holds the lock. A failure of the daemon or of the disk ends the run, because nothing else can succeed. So
+ * does the end of its session. */
 static void note_failure(run *r, const field *f, const item *i, const quarkd_error *cause)
 {
     const bool of_output = cause->status == QUARKD_IO && strncmp(cause->message, "cannot write", 12) == 0;
-    if (cause->status == QUARKD_UNAVAILABLE || of_output)
+    if (cause->status == QUARKD_UNAVAILABLE || cause->status == QUARKD_DENIED || of_output)
         complain(&r->fatal, cause->status, "%s", cause->message);
     else
         json_array_append_new(r->failures, json_failure(f, i, cause));
