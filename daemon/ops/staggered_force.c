@@ -18,11 +18,6 @@ static quarkd_status decode(decoder *d)
         return REFUSE(d, "there is no force for %s quarks", action_of(r->action.kind)->name);
     if (m->n_terms < 1 || m->n_terms > MAX_FORCE_TERMS || m->n_loops)
         return REFUSE(d, "a fermion force has 1 to %d terms, not %zu, and no loops", MAX_FORCE_TERMS, m->n_terms);
-    bool has_left = false;
-    for (size_t i = 0; i < m->n_terms; i++)
-        has_left |= m->terms[i]->left != NULL;
-    if (has_left || m->sites || m->schur || m->even_determinant != 0 || m->odd_determinant != 0)
-        return REFUSE(d, "only a force of the Wilson family has sites, a Schur form, left vectors and determinants");
     TRY(decode_force_target(d, &r->target));
     r->filter = m->filter;
     r->complete = m->complete;

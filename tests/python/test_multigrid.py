@@ -154,7 +154,7 @@ class Keeping(MultigridCase):
         self.cycles(dataclasses.replace(CLOVER, csw=1), **SMALL)
         self.assertEqual(self.built(), (3, 5))
         self.cycles(CLOVER, solver="auto")
-        self.cycles(dataclasses.replace(CLOVER, csw=CLOVER.csw + 1e-9), **SMALL)
+        self.cycles(dataclasses.replace(CLOVER, mass=-0.26, csw=CLOVER.csw + 1e-9), **SMALL)
         self.assertEqual(self.built(), (3, 5))
 
     def test_another_solve_takes_over_a_cancelled_set_up(self):

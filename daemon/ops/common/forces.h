@@ -11,6 +11,15 @@ static inline bool is_of_wilson_family(const Qd__Action *a)
 
 static inline quarkd_status decode_force_gauge(decoder *d)
 {
+    const Qd__Force *m = d->message->force;
+    const bool of_wilson_family = m->action && is_of_wilson_family(m->action);
+    bool has_left = false;
+    for (size_t i = 0; i < m->n_terms; i++)
+        has_left |= m->terms[i]->left != NULL;
+    if (!of_wilson_family && (has_left || m->sites || m->schur || m->even_determinant != 0 || m->odd_determinant != 0))
+        return REFUSE(d, "only a force of the Wilson family has sites, a Schur form, left vectors and determinants");
+    if (!isfinite(m->filter))
+        return REFUSE(d, "the force's filter is %g", m->filter);
     TRY(decode_gauge(d, d->message->force->gauge));
     return d->job->gauge->sets == 1
                ? QUARKD_OK
