@@ -17,7 +17,11 @@ enum {
     SECRET_BYTES = 16,
     MAX_SWEEPS = 100000,
     MAX_CONTRACTED = 64, /* spinors in one contraction */
-    MAX_COLUMNS = 12,    /* of a propagator, and so of the spinors that a measurement takes */
+    MAX_ALGEBRA_MOMENTA = 1024,
+    MAX_COEFFICIENTS = 1 << 22, /* complex, in one combination */
+    MAX_OVERLAPS = 1 << 26,     /* the same for the result of one job */
+    DIQUARK_WEIGHTS = 4096,
+    MAX_COLUMNS = 12, /* of a propagator, and so of the spinors that a measurement takes */
     MAX_MOMENTA = 64,
     MAX_VALUES = 1 << 16, /* of a contraction */
     MAX_STEPS = 10000,    /* of smearing or flow */

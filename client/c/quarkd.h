@@ -570,6 +570,7 @@ typedef struct {
 /* Tunes and times one kernel. For a five-dimensional action the hop stands for the whole even-odd operator. */
 quarkd_status quarkd_benchmark_run(const quarkd_gauge *, const quarkd_action *, quarkd_benchmark *, quarkd_error *);
 
+#include "quarkd_algebra.h"
 #include "quarkd_eigen.h"
 #include "quarkd_force.h"
 #include "quarkd_layout.h"

@@ -2,6 +2,9 @@
 #include "fields.h"
 
 #include <stdlib.h>
+#include <strings.h>
+
+enum { MOST_LAPLACIAN_VECTORS = 256 };
 
 static quarkd_status check_arrays(command *c, int count)
 {
@@ -73,9 +76,58 @@ static quarkd_eigen read_eigen(options *o, const quarkd_action *a, quarkd_option
     return how;
 }
 
+static quarkd_status find_laplacian_vectors(command *c, const quarkd_gauge *u, int count, double tolerance,
+                                            double *values)
+{
+    const int *dims = quarkd_gauge_dims(u);
+    quarkd_spinor *vectors[MOST_LAPLACIAN_VECTORS / 4];
+    double residual;
+    for (int i = 0; 4 * i < count; i++)
+        TRY(quarkd_spinor_resident(c->session, dims, &vectors[i], c->error));
+    show_progress("finding the eigenvectors");
+    TRY(quarkd_laplacian_vectors(u, count, tolerance, vectors, values, &residual, c->error));
+    show_progress(NULL);
+    json_t *lists = json_array();
+    say(c, "# the largest residual is %.2e\n# %-4s  %-6s  %s\n", residual, "t", "n", "eigenvalue");
+    for (int t = 0; t < dims[3]; t++, values += count) {
+        for (int i = 0; i < count; i++)
+            say(c, "%-6d  %-6d  %.16e\n", t, i, values[i]);
+        json_array_append_new(lists, json_numbers(values, count));
+    }
+    report(c, "eigenvalues", lists);
+    report(c, "residual", json_number(residual));
+    return QUARKD_OK;
+}
+
+/* The Laplacian has no couplings, and its vectors make no space. */
+static quarkd_status run_laplacian(command *c)
+{
+    static const char *const foreign[] = {"mass",         "kappa",    "csw",    "mu",    "boundary",
+                                          "anisotropy",   "even-odd", "parity", "schur", "precision",
+                                          "max-restarts", "load",     "save",   "drop",  "out"};
+    options *o = &c->options;
+    for (int i = 0; i < COUNT(foreign); i++)
+        if (option_text(o, foreign[i]))
+            complain(c->error, QUARKD_INVALID, "the Laplacian takes no --%s", foreign[i]);
+    const char *gauge = option_required(o, "gauge");
+    option_required(o, "count");
+    const int count = (int)option_integer(o, "count", 1, MOST_LAPLACIAN_VECTORS, 1);
+    const double tolerance = option_real(o, "tol", 0);
+    quarkd_gauge *u;
+    TRY(connect_and_load(c, gauge, &u));
+    double *values = calloc((size_t)count * (size_t)quarkd_gauge_dims(u)[3], sizeof *values);
+    if (!values)
+        return complain(c->error, QUARKD_NO_MEMORY, "out of memory for the eigenvalues");
+    const quarkd_status status = find_laplacian_vectors(c, u, count, tolerance, values);
+    free(values);
+    return status;
+}
+
 quarkd_status run_eigen(command *c)
 {
     options *o = &c->options;
+    if (option_text(o, "action") && strcasecmp(option_text(o, "action"), "laplacian") == 0)
+        return run_laplacian(c);
     quarkd_action a = QUARKD_ACTION_INIT;
     quarkd_options system = QUARKD_OPTIONS_INIT;
     const char *gauge = option_required(o, "gauge"), *load = option_text(o, "load");

@@ -61,7 +61,8 @@ static const struct command_row {
      OPERATOR | GROUP_SOLVER | GROUP_PROPAGATOR, run_propagator,
      "Solves for the unit sources at a point or on a wall, and prints the pion correlator."},
     {"eigen", "--gauge FILE --action NAME --mass M --count N", FIELD_AND_ACTION | GROUP_EIGEN, run_eigen,
-     "Finds, loads or shows the lowest eigenpairs of M^+ M, or of the operator that solves deflate."},
+     "Finds, loads or shows the lowest eigenpairs of M^+ M, or of the operator that solves deflate. --action laplacian "
+     "gives those of the spatial Laplacian, and takes no mass."},
     {"contract", "FILE", GROUP_CONTRACT, run_contract, "Gives the mesons and the nucleon of a propagator file."},
     {"batch", "JOB.yaml", GROUP_BATCH, run_batch,
      "Runs a whole analysis, from gauge fields to masses. Run it again to resume.", QUARKD_FOR_BATCH},

@@ -9,6 +9,9 @@
 void zheevd_(const char *job, const char *half, const int *n, double _Complex *a, const int *lda, double *w,
              double _Complex *work, const int *lwork, double *rwork, const int *lrwork, int *iwork, const int *liwork,
              int *info, size_t, size_t);
+void zhegvd_(const int *type, const char *job, const char *half, const int *n, double _Complex *a, const int *lda,
+             double _Complex *b, const int *ldb, double *w, double _Complex *work, const int *lwork, double *rwork,
+             const int *lrwork, int *iwork, const int *liwork, int *info, size_t, size_t);
 void dsyevd_(const char *job, const char *half, const int *n, double *a, const int *lda, double *w, double *work,
              const int *lwork, int *iwork, const int *liwork, int *info, size_t, size_t);
 void dgeev_(const char *left, const char *right, const int *n, double *a, const int *lda, double *re, double *im,
@@ -33,19 +36,30 @@ static bool all_finite(const double *numbers, size_t count)
     return !count;
 }
 
-bool hermitian_eigenpairs(int n, double _Complex *matrix, double *values)
+bool generalised_eigenpairs(int n, double _Complex *matrix, double _Complex *metric, double *values)
 {
-    if (!all_finite((double *)matrix, 2 * (size_t)n * (size_t)n))
+    const size_t count = 2 * (size_t)n * (size_t)n;
+    if (!all_finite((double *)matrix, count) || (metric && !all_finite((double *)metric, count)))
         return false;
-    const int room = n * (n + BLOCK_ROOM), reals = 2 * n * n + 5 * n + 1, integers = 5 * n + 3;
+    const int type = 1, room = n * (n + BLOCK_ROOM), reals = 2 * n * n + 5 * n + 1, integers = 5 * n + 3;
     double _Complex *work = NEW_ARRAY(double _Complex, (size_t)room);
     double *real_work = NEW_ARRAY(double, (size_t)reals);
     int *integer_work = NEW_ARRAY(int, (size_t)integers), failure;
-    zheevd_("V", "U", &n, matrix, &n, values, work, &room, real_work, &reals, integer_work, &integers, &failure, 1, 1);
+    if (metric)
+        zhegvd_(&type, "V", "U", &n, matrix, &n, metric, &n, values, work, &room, real_work, &reals, integer_work,
+                &integers, &failure, 1, 1);
+    else
+        zheevd_("V", "U", &n, matrix, &n, values, work, &room, real_work, &reals, integer_work, &integers, &failure, 1,
+                1);
     free(work);
     free(real_work);
     free(integer_work);
     return !failure;
+}
+
+bool hermitian_eigenpairs(int n, double _Complex *matrix, double *values)
+{
+    return generalised_eigenpairs(n, matrix, NULL, values);
 }
 
 bool symmetric_eigenpairs(int n, double *matrix, double *values)

@@ -7,6 +7,9 @@
 bool hermitian_eigenpairs(int n, double _Complex *matrix, double *values);
 bool symmetric_eigenpairs(int n, double *matrix, double *values);
 
+/* The same for matrix v = value metric v, with a positive metric, which is overwritten. Each v has v^+ metric v = 1. */
+bool generalised_eigenpairs(int n, double _Complex *matrix, double _Complex *metric, double *values);
+
 /* The coefficients start with the constant. It returns false if LAPACK does not converge, or if the last is 0. */
 bool polynomial_roots(int degree, const double *coefficients, double _Complex *roots);
 

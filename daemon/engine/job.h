@@ -70,7 +70,7 @@ typedef struct operand_use {
     struct operand_use *next, **link; /* see dependencies.h */
 } operand_use;
 
-enum { MAX_JOB_OPERANDS = MAX_CONTRACTED + 1 };
+enum { MAX_JOB_OPERANDS = 2 * MAX_CONTRACTED + 1 };
 
 /* What decoding has found out. It holds no pointer, and neither does the request, so both go to other ranks as they
  * are. */

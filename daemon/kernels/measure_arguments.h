@@ -14,6 +14,10 @@
     X(loop_density, "contractions.h", OVER_ITEMS, density_args)      \
     X(staggered_density, "contractions.h", OVER_ITEMS, density_args) \
     X(density_project, "contractions.h", OVER_ITEMS, project_args)   \
+    X(fields_combine, "field_algebra.h", OVER_ITEMS, combine_args)   \
+    X(fields_overlap, "field_algebra.h", OVER_ITEMS, overlap_args)   \
+    X(fields_diquark, "field_algebra.h", OVER_ITEMS, diquark_args)   \
+    X(wave_fill, "field_algebra.h", OVER_ITEMS, wave_args)           \
     X(array_foreign, "foreign.h", OVER_ITEMS, foreign_args)          \
     X(links_ape, "link_smearing.h", OVER_SITES, link_step_args)      \
     X(links_hyp, "link_smearing.h", OVER_SITES, link_step_args)      \
@@ -49,7 +53,7 @@ typedef struct {
     int sign_mask;     /* the like for a staggered one */
 } source_args;
 
-enum { OPTION_STRIDE, OPTION_GHOSTS }; /* of smear_step */
+enum { OPTION_STRIDE, OPTION_GHOSTS, OPTION_WEIGHTED }; /* of smear_step */
 
 /* A thread takes one spin of a site in a bundle of fields, which share its links. */
 enum { SMEAR_GROUP = 64, SMEAR_BUNDLE = 3 };
@@ -62,8 +66,11 @@ typedef struct {
     int fields; /* the columns times the slices */
     int stride; /* of a hop, in links */
     double weight;
+    /* In place of that, a stencil has a complex weight for the site and for each face, and adds to `keep` times out. */
+    double weights[9][2], keep;
+    int flips; /* bit mu is set if a hop across that boundary is negated */
     unsigned first_site, sites;
-    char *faces[6]; /* the ghosts; or where smear_face packs them, for `face` */
+    char *faces[8]; /* the ghosts; or where smear_face packs them, for `face` */
     int face;
     /* Between the first step and the last, a time slice is [colour][site][spin], which a warp reads in whole lines. */
     bool in_planes, out_planes;
@@ -104,6 +111,57 @@ typedef struct {
     unsigned lanes;
     short momenta[PROJECTED_MOMENTA][3];
 } project_args;
+
+/* A list of fields as the rows of a matrix. Either each spin of a field is a row, with the colours of a site as its
+ * components, or a whole field is. */
+enum { LISTED_FIELDS = 84, ROW_GROUP = 4 };
+
+typedef struct {
+    double *fields[LISTED_FIELDS];
+    int rows, spin_bits; /* The second is 2 if spins are rows, and otherwise 0. */
+} field_rows;
+
+/* For each group of rows, the columns in which it has a coefficient other than 0 in any of the matrices. */
+typedef struct {
+    const int *first, *columns; /* The terms of group g start at first[g]. */
+    const double *coefficients; /* [matrix][term][row of the group], complex */
+    int groups, terms, matrices;
+} sparse_rows;
+
+/* So many components in a row share a thread block's cache before the next group of rows takes them. */
+enum { COMBINED_RUN = 192 };
+
+typedef struct {
+    field_rows in, out;
+    sparse_rows matrix; /* one, or one for each local time */
+    int components;     /* of a row at a site */
+    int origin[4], momentum[3], signs[4];
+    bool conjugate, adds;
+} combine_args;
+
+enum { OPTION_FIRST_TILE, OPTION_SECOND_TILE, OPTION_WAVE }; /* of fields_overlap: a tile has 1 or ROW_GROUP rows */
+
+/* Sums are [row of the first][row of the second][local time][re, im][lane]. */
+typedef struct {
+    field_rows first, second;
+    int components, summed;
+    const double *wave; /* for each site of a time slice */
+    double *sums;
+    unsigned lanes;
+} overlap_args;
+
+typedef struct {
+    double *wave;
+    int origin[4], momentum[3];
+} wave_args;
+
+/* A row is a pair of spins of the output, and a column those of both inputs. A group is one row. */
+typedef struct {
+    const double *first[COLUMNS], *second[COLUMNS];
+    double *out[COLUMNS];
+    sparse_rows tensor;
+    bool conjugate;
+} diquark_args;
 
 /* Between an array and another code's, in device memory. The strides are in reals. */
 typedef struct {

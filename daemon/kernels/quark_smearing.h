@@ -1,4 +1,4 @@
-/* Gaussian smearing and wall sinks. */
+/* Gaussian smearing, other stencils, and wall sinks. */
 #pragma once
 #include "faces.h"
 #include "link_field.h"
@@ -55,7 +55,7 @@ KERNEL(smear_face, smear_args)
     }
     const int layer = (int)rest % a->stride, field = (int)rest / a->stride;
     UNROLL
-    for (int nu = 0; nu < 3; nu++)
+    for (int nu = 0; nu < 4; nu++)
         x[nu] = nu != mu ? x[nu] : a->face % 2 ? g->extent[nu] - 1 - layer : layer;
     const colour_places from = places_of(g, a->in_planes, array_number(g, x), x[3], spin);
     UNROLL
@@ -64,8 +64,16 @@ KERNEL(smear_face, smear_args)
                   array_get(field_of(g, a->in, field), from.first + c * from.step));
 }
 
-/* out = in + weight Lap in. Items run over spins, a group of sites, the bundles, and then the groups, so that those
- * which read the same links run together. */
+/* A stencil's weight for a hop from this face, with the boundary's sign. */
+INLINE cplx face_weight(const geometry *g, const smear_args *a, site here, int face)
+{
+    const int mu = face / 2, x = here.x[mu] + g->origin[mu];
+    const bool crosses = face % 2 ? x < a->stride : x + a->stride >= g->global[mu];
+    return c_scale(crosses && a->flips >> mu & 1 ? -1 : 1, c_make(a->weights[1 + face][0], a->weights[1 + face][1]));
+}
+
+/* out = in + weight Lap in, or the weighted sum of a stencil. Items run over spins, a group of sites, the bundles, and
+ * then the groups, so that those which read the same links run together. */
 KERNEL(smear_step, smear_args)
 {
     const geometry *g = &f->lattice;
@@ -86,8 +94,10 @@ KERNEL(smear_step, smear_args)
         sum[i][0] = sum[i][1] = sum[i][2] = c_make(0, 0);
     }
     UNROLL
-    for (int face = 0; face < 6; face++) {
+    for (int face = 0; face < 8; face++) {
         const int mu = face / 2;
+        if (OPTION(OPTION_WEIGHTED) ? a->weights[1 + face][0] == 0 && a->weights[1 + face][1] == 0 : mu == 3)
+            continue;
         const bool forward = face % 2 == 0,
                    ghost = OPTION(OPTION_GHOSTS) && reaches_ghost(g, here, mu, forward, stride);
         int x[4] = {here.x[0], here.x[1], here.x[2], here.x[3]};
@@ -97,6 +107,10 @@ KERNEL(smear_step, smear_args)
             x[mu] += forward ? 1 : -1;
             u = forward ? m_mul(u, link_at(&a->links, x, mu)) : m_mul(link_at(&a->links, x, mu), u);
         }
+        u = forward ? u : m_adjoint(u);
+        UNROLL
+        for (int n = 0; n < 9 * OPTION(OPTION_WEIGHTED); n++)
+            u.e[n / 3][n % 3] = c_mul(face_weight(g, a, here, face), u.e[n / 3][n % 3]);
         x[mu] = here.x[mu] + (forward ? stride : -stride);
         x[mu] += x[mu] < 0 ? g->extent[mu] : x[mu] >= g->extent[mu] ? -g->extent[mu] : 0;
         colour_places from = places_of(g, a->in_planes, array_number(g, x), x[3], spin);
@@ -110,20 +124,27 @@ KERNEL(smear_step, smear_args)
             const double *field = ghost ? (const double *)a->faces[face] : in[i];
             const cplx v[3] = {array_get(field, from.first), array_get(field, from.first + from.step),
                                array_get(field, from.first + 2 * from.step)};
-            m_add_applied(sum[i], forward ? u : m_adjoint(u), v);
+            m_add_applied(sum[i], u, v);
         }
     }
     const colour_places from = places_of(g, a->in_planes, number, here.x[3], spin),
                         to = places_of(g, a->out_planes, number, here.x[3], spin);
     UNROLL
-    for (size_t n = 0; n < 3 * SMEAR_BUNDLE; n++)
-        sum[n / 3][n % 3] = c_axpy(c_scale(a->weight, sum[n / 3][n % 3]), 1 - 6 * a->weight,
-                                   array_get(in[n / 3], from.first + n % 3 * from.step));
+    for (size_t n = 0; n < 3 * SMEAR_BUNDLE; n++) {
+        const cplx own = array_get(in[n / 3], from.first + n % 3 * from.step), hops = sum[n / 3][n % 3];
+        sum[n / 3][n % 3] = OPTION(OPTION_WEIGHTED) ? c_madd(hops, c_make(a->weights[0][0], a->weights[0][1]), own)
+                                                    : c_axpy(c_scale(a->weight, hops), 1 - 6 * a->weight, own);
+    }
     UNROLL
-    for (int n = 0; n < 3 * SMEAR_BUNDLE; n++)
-        if (first + n / 3 <= last)
-            array_put((double *)field_of(g, (const double *const *)a->out, first + n / 3),
-                      to.first + (size_t)(n % 3) * to.step, sum[n / 3][n % 3]);
+    for (int n = 0; n < 3 * SMEAR_BUNDLE; n++) {
+        if (first + n / 3 <= last) {
+            double *out = (double *)field_of(g, (const double *const *)a->out, first + n / 3);
+            const size_t place = to.first + (size_t)(n % 3) * to.step;
+            const cplx z = sum[n / 3][n % 3];
+            array_put(out, place,
+                      OPTION(OPTION_WEIGHTED) && a->keep != 0 ? c_axpy(z, a->keep, array_get(out, place)) : z);
+        }
+    }
 }
 
 /* An item is a real of a site, a lane, a corner, and a time slice of a slice. */

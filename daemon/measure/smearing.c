@@ -4,33 +4,79 @@
 
 #include <string.h>
 
-/* ---- Gaussian ---- */
+/* ---- Steps ---- */
 
-/* A round moves about so many bytes of spinors. */
-static const size_t round_bytes = (size_t)4 << 30;
+smear_step smear_step_on(const gauge_field *u, const geometry *g, int fields, int stride, bool is_stencil, int axes)
+{
+    const smear_args a = {u->links, .bundles = divisor_of((fields * g->slices + SMEAR_BUNDLE - 1) / SMEAR_BUNDLE),
+                          fields * g->slices, stride, .sites = 2 * g->half};
+    return (smear_step){a, is_stencil, axes};
+}
+
+static size_t measure_faces(const geometry *g, const smear_step *s, size_t bytes[4])
+{
+    const size_t layers = (size_t)s->args.fields * (size_t)s->args.stride;
+    size_t room = 0;
+    for (int mu = 0; mu < 4; mu++) {
+        const size_t sites = g->layer[mu] && s->axes >> mu & 1 ? local_sites(g) / (size_t)g->extent[mu] : 0;
+        room += 2 * (bytes[mu] = layers * sites * (size_t)g->spins * SPIN_BYTES);
+    }
+    return room;
+}
+
+quarkd_status smear_step_reserve(device *d, const geometry *g, const smear_step *s, quarkd_error *err)
+{
+    size_t bytes[4];
+    return halo_reserve(&d->halo, d->setup, measure_faces(g, s, bytes), err);
+}
+
+static void swap_faces(launch_context *l, smear_step *s)
+{
+    smear_args *a = &s->args;
+    halo *h = &l->device->halo;
+    size_t bytes[4];
+    measure_faces(l->lattice, s, bytes);
+    const face_exchange e = faces_begin(&h->exchanger, l->stream, l->lattice, halo_default(h).route, bytes);
+    for (a->face = 0; a->face < COUNT(a->faces); a->face++) {
+        if (!bytes[a->face / 2])
+            continue;
+        a->faces[a->face] = face_address(&e, a->face, false);
+        launch_over_items(l, KERNEL_smear_face, a, bytes[a->face / 2] / SPIN_BYTES);
+        a->faces[a->face] = face_address(&e, a->face, true);
+    }
+    faces_send(&h->exchanger, &e, l->stream);
+    faces_receive(&h->exchanger, &e, l->stream, l->lattice->partitioned & s->axes);
+}
+
+void smear_step_queue(launch_context *l, smear_step s)
+{
+    const bool has_ghosts = l->lattice->partitioned & s.axes;
+    if (has_ghosts)
+        swap_faces(l, &s);
+    const size_t threads = (size_t)(s.args.sites + SMEAR_GROUP - 1) / SMEAR_GROUP * SMEAR_GROUP * s.args.bundles.value;
+    launch k = launch_of(l, KERNEL_smear_step, PRECISION_DOUBLE, &s.args);
+    k.frame.items = threads * (size_t)l->lattice->spins;
+    launch_option(&k, OPTION_STRIDE, s.args.stride);
+    launch_option(&k, OPTION_GHOSTS, has_ghosts);
+    launch_option(&k, OPTION_WEIGHTED, s.is_stencil);
+    launch_queue(l, &k);
+}
+
+int steps_in_a_round(const device *d, size_t bytes)
+{
+    const size_t fitting = ((size_t)4 << (d->backend->launch_bound ? 30 : 21)) / bytes;
+    return fitting < 1 ? 1 : fitting > 32 ? 32 : (int)fitting;
+}
+
+/* ---- Gaussian smearing, and stencils ---- */
 
 typedef struct {
     task task;
     const smear_request *request;
-    smear_args args;
+    smear_step step;
     double *arrays[2][COLUMNS]; /* the steps write to these in turn, and the last to the first */
-    size_t face_bytes[4];
     int steps_in_round;
 } gaussian;
-
-static void swap_faces(gaussian *s, smear_args *a)
-{
-    launch_context *l = &s->task.single.context;
-    halo *h = &l->device->halo;
-    const face_exchange e = faces_begin(&h->exchanger, l->stream, l->lattice, halo_default(h).route, s->face_bytes);
-    for (a->face = 0; a->face < COUNT(a->faces); a->face++) {
-        a->faces[a->face] = face_address(&e, a->face, false);
-        launch_over_items(l, KERNEL_smear_face, a, s->face_bytes[a->face / 2] / SPIN_BYTES);
-        a->faces[a->face] = face_address(&e, a->face, true);
-    }
-    faces_send(&h->exchanger, &e, l->stream);
-    faces_receive(&h->exchanger, &e, l->stream, l->lattice->partitioned & 7);
-}
 
 static void queue_gaussian(task *t)
 {
@@ -39,25 +85,19 @@ static void queue_gaussian(task *t)
     const int steps = s->request->steps;
     launch_context *l = &t->single.context;
     backend *b = l->device->backend;
-    smear_args a = s->args;
-    const size_t threads = (size_t)(a.sites + SMEAR_GROUP - 1) / SMEAR_GROUP * SMEAR_GROUP * a.bundles.value;
-    launch k = launch_of(l, KERNEL_smear_step, PRECISION_DOUBLE, &a);
-    k.frame.items = threads * (size_t)t->lattice.spins;
-    launch_option(&k, OPTION_STRIDE, a.stride);
-    launch_option(&k, OPTION_GHOSTS, (t->lattice.partitioned & 7) != 0);
+    smear_step next = s->step;
+    smear_args *a = &next.args;
     for (int step = t->progress; step < steps && step < t->progress + s->steps_in_round; step++) {
         const int to = (steps - 1 - step) % 2;
-        a.in_planes = step > 0;
-        a.out_planes = step < steps - 1;
+        a->in_planes = step > 0;
+        a->out_planes = step < steps - 1;
         for (int i = 0; i < c->count; i++) {
-            a.in[i] = step ? s->arrays[!to][i] : array_fetch(l, &c->in[i], s->arrays[!to][i]);
-            a.out[i] = s->arrays[to][i];
-            if (!step && a.sites < local_sites(&t->lattice))
-                b->fill(b, l->stream, a.out[i], 0, array_bytes(&t->lattice, c->out));
+            a->in[i] = step ? s->arrays[!to][i] : array_fetch(l, &c->in[i], s->arrays[!to][i]);
+            a->out[i] = s->arrays[to][i];
+            if (!step && a->sites < local_sites(&t->lattice))
+                b->fill(b, l->stream, a->out[i], 0, array_bytes(&t->lattice, c->out));
         }
-        if (t->lattice.partitioned & 7)
-            swap_faces(s, &a);
-        launch_queue(l, &k);
+        smear_step_queue(l, next);
     }
     for (int i = 0; i < c->count && t->progress + s->steps_in_round >= steps; i++)
         array_deliver(l, &c->out[i], s->arrays[0][i]);
@@ -87,29 +127,29 @@ quarkd_status gaussian_create(const gauge_field *u, const geometry *g, const sme
     gaussian *s = (gaussian *)*created;
     const columns *c = &r->columns;
     const int stride = r->stride ? r->stride : g->spins == 1 ? 2 : 1;
-    size_t bytes = (size_t)c->count * array_bytes(g, c->out), room = 0;
+    size_t bytes = (size_t)c->count * array_bytes(g, c->out);
+    int axes = r->is_stencil ? 0 : 7;
+    for (int face = 0; face < 8; face++)
+        axes |= (r->weights[1 + face][0] != 0 || r->weights[1 + face][1] != 0) << face / 2;
     s->request = r;
-    s->args = (smear_args){u->links,
-                           .bundles = divisor_of((c->count * g->slices + SMEAR_BUNDLE - 1) / SMEAR_BUNDLE),
-                           c->count * g->slices,
-                           stride,
-                           r->width * r->width / (4.0 * r->steps * stride * stride),
-                           .sites = 2 * g->half};
-    for (int mu = 0; mu < 3; mu++)
-        room += 2 * (s->face_bytes[mu] = g->layer[mu] ? bytes / (size_t)g->extent[mu] * (size_t)stride : 0);
-    if (lies_on_one_time(c)) {
+    s->step = smear_step_on(u, g, c->count, stride, r->is_stencil, axes);
+    smear_args *a = &s->step.args;
+    a->weight = r->width * r->width / (4.0 * r->steps * stride * stride);
+    a->flips = r->flips;
+    memcpy(a->weights, r->weights, sizeof a->weights);
+    if (lies_on_one_time(c) && axes < 8) {
         const unsigned time = (unsigned)(c->in[0].site[3] - g->origin[3]),
                        volume = 2 * g->half / (unsigned)g->extent[3];
-        s->args.first_site = time * volume;
-        s->args.sites = time < (unsigned)g->extent[3] ? volume : 0;
+        a->first_site = time * volume;
+        a->sites = time < (unsigned)g->extent[3] ? volume : 0;
         bytes /= (size_t)g->extent[3];
     }
-    const size_t fitting = (u->device->backend->launch_bound ? round_bytes : round_bytes >> 9) / bytes;
-    s->steps_in_round = fitting < 1 ? 1 : fitting > 32 ? 32 : (int)fitting;
-    TRY(halo_reserve(&u->device->halo, u->device->setup, room, err));
+    s->steps_in_round = steps_in_a_round(u->device, bytes);
+    TRY(smear_step_reserve(u->device, g, &s->step, err));
     for (int i = 0; i < c->count; i++) {
         TRY(task_stage(&s->task, &c->out[i], "smearing", &s->arrays[0][i], err));
-        TRY(task_take(&s->task, array_bytes(g, c->out), "smearing", &s->arrays[1][i], err));
+        if (r->steps > 1 || c->in[i].place != ARRAY_ON_DEVICE)
+            TRY(task_take(&s->task, array_bytes(g, c->out), "smearing", &s->arrays[1][i], err));
     }
     return QUARKD_OK;
 }

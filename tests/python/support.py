@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 import unittest
 from contextlib import contextmanager
@@ -120,6 +121,12 @@ class Case(unittest.TestCase):
 
     def refused(self, words, kind=quarkd.Invalid):
         return self.assertRaisesRegex(kind, words)
+
+    def example(self, name, *words):
+        """Gives what a Python example prints."""
+        env = os.environ | {"QUARKD_SERVER": self.daemon.address, "PYTHONPATH": str(ROOT / "client/python")}
+        command = [sys.executable, "-B", ROOT / "examples" / name, *map(str, words)]
+        return subprocess.run(command, cwd=self.folder, env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
 
     def quarkctl(self, *words, status=0, daemon=None):
         done = subprocess.run(

@@ -8,7 +8,6 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -206,9 +205,7 @@ class Package(Case):
     @unittest.skipUnless(importlib.util.find_spec("matplotlib"), "it needs matplotlib")
     @unittest.skipIf(UNDER_ASAN, "matplotlib does not load under ASan")
     def test_example_plots_a_mass(self):
-        env = os.environ | {"QUARKD_SERVER": self.daemon.address, "PYTHONPATH": str(ROOT / "client/python")}
-        words = [sys.executable, ROOT / "examples/pion.py", "--dims", "2", "2", "4", "8", "--count", "3"]
-        done = subprocess.run(words, cwd=self.folder, env=env, stdout=subprocess.PIPE, text=True, check=True)
-        mass, error = map(float, re.fullmatch(r"pion mass (\S+) \+- (\S+)\n", done.stdout).groups())
+        printed = self.example("pion.py", "--dims", 2, 2, 4, 8, "--count", 3)
+        mass, error = map(float, re.fullmatch(r"pion mass (\S+) \+- (\S+)\n", printed).groups())
         self.assertTrue(0 < error < mass < 4)
         self.assertEqual((self.folder / "pion.png").read_bytes()[1:4], b"PNG")

@@ -36,6 +36,18 @@ class ReferenceFiles(Case):
         qdp = self.printed("contract", REFERENCE / "foreign/qdpxx-2224.prop")
         self.assertAlmostEqual(qdp["mesons"]["re"][quarkd.G5][0][1], 2224.8991, delta=1e-4)
 
+    def test_baryons_are_those_that_chroma_has_recorded(self):
+        """The values are of its hadspec test, which ran in single precision: baryons 9 and 2, with a point sink."""
+        recorded = {
+            "proton": [2.224391e-2, 6.697791e-4, 1.429044e-4, 3.98249e-5, 1.520538e-5, 1.162919e-5, 1.558194e-5],
+            "sigma-star": [5.335755e-2, 1.992569e-3, 4.22114e-4, 1.134285e-4, 3.698974e-5, 2.123674e-5, 2.426964e-5],
+        }
+        gauge, action = self.session.load(REFERENCE / "gauge/weak4448.lime"), quarkd.Action("wilson", kappa=0.11)
+        source = gauge.sources(action, quarkd.Source()).gaussian(gauge.ape(4 / 6.5, 1, spatial=True), 2, 5)
+        quarks = dict.fromkeys("uds", gauge.propagator(action, source))
+        for (name, values), factor in zip(recorded.items(), (1, 3), strict=True):
+            self.close(factor * quarkd.baryon(name, quarks)[0, :7].real / values, np.ones(7), 2e-5)
+
     def test_a_long_flow_step_and_a_wide_smearing_are_stable(self):
         flowed = self.printed("gauge", "transform", L4444, "--links", "flow:0.25,12")
         self.assertAlmostEqual(flowed["plaquette"], 0.99996, delta=1e-5)

@@ -24,6 +24,15 @@
     {                    \
         __VA_ARGS__      \
     }
+#define POINTS(n) POINT
+#define THREE(EACH, n) \
+    EACH (n)           \
+    , EACH ((n) + 1), EACH ((n) + 2)
+#define TWELVE(EACH, n)                                                                  \
+    12, (Qd__Operand *[])                                                                \
+    {                                                                                    \
+        THREE(EACH, n), THREE(EACH, (n) + 3), THREE(EACH, (n) + 6), THREE(EACH, (n) + 9) \
+    }
 #define NONE 0, NULL
 #define COLUMNS(...) MESSAGE(Columns, columns, DIMS, MESSAGE(Shape, shape, 4, 1), __VA_ARGS__)
 #define TRANSFORM(...) \
@@ -33,13 +42,14 @@
 #define EMPTY MESSAGE(Empty, empty, )
 
 static int32_t twos[] = {2, 2, 2, 2}, zeros[4], signs[] = {1, 1, -1, -1};
-static double shifts[] = {0.1, 0.2, 0.3}, fixing[] = {0.5, 1.5};
+static double shifts[] = {0.1, 0.2, 0.3}, fixing[] = {0.5, 1.5}, weights[18] = {1, 0, 0.5, [17] = 0.5};
 static uint8_t secret[SECRET_BYTES];
 
 static const Qd__Request *const samples[] = {
     JOB(GENERATE_GAUGE, generate_gauge, MESSAGE(GenerateGauge, generate_gauge, DIMS, .beta = 6, .sweeps = 1)),
     JOB(CREATE_BUFFER, create_buffer, MESSAGE(CreateBuffer, create_buffer, SAMPLE_BUFFER_BYTES)),
     JOB(CREATE_SPINOR, create_spinor, MESSAGE(CreateSpinor, create_spinor, DIMS, .shape = MESSAGE(Shape, shape, 4, 1))),
+    JOB(CREATE_LINKS, create_links, MESSAGE(CreateLinks, create_links, DIMS)),
     JOB(CREATE_LINKS, create_links, MESSAGE(CreateLinks, create_links, DIMS)),
     JOB(CREATE_DEVICE_BUFFER, create_device_buffer, MESSAGE(CreateBuffer, create_buffer, 1)),
     JOB(DOWNLOAD_GAUGE, download_gauge,
@@ -78,6 +88,19 @@ static const Qd__Request *const samples[] = {
     JOB(CONTRACT, contract,
         MESSAGE(Contract, contract, COLUMNS(0, LIST(SPINOR(0)), LIST(HANDLE(SAMPLE_SPINOR))), QUARKD_LOOPS, 4, zeros, 3,
                 signs)),
+    JOB(COMBINE, combine,
+        MESSAGE(Combine, combine, COLUMNS(0, LIST(POINT), NONE, LIST(SPINOR(1))), LINKS, true, true, true, 4, zeros, 3,
+                signs, 4, twos)),
+    JOB(OVERLAPS, overlaps,
+        MESSAGE(Overlaps, overlaps, COLUMNS(0, LIST(SPINOR(0)), LIST(HANDLE(SAMPLE_SPINOR))), SPINOR(3), true, 1, 4,
+                zeros, 3, signs)),
+    JOB(DIQUARK, diquark,
+        MESSAGE(Diquark, diquark, COLUMNS(0, TWELVE(POINTS, 0), TWELVE(POINTS, 0), TWELVE(SPINOR, 16)), LINKS)),
+    JOB(STENCIL, stencil,
+        MESSAGE(Stencil, stencil, COLUMNS(SAMPLE_GAUGE, LIST(POINT), NONE, LIST(SPINOR(1))), COUNT(weights), weights, 4,
+                signs, 2, 1)),
+    JOB(LAPLACIAN_VECTORS, laplacian_vectors,
+        MESSAGE(LaplacianVectors, laplacian_vectors, COLUMNS(SAMPLE_GAUGE, NONE, NONE, LIST(SPINOR(1))), 2, 0.1)),
     TRANSFORM(QUARKD_HYP, 1, 3, shifts),
     TRANSFORM(QUARKD_LANDAU_GAUGE, 100, 2, fixing),
     JOB(REORDER, reorder,
@@ -89,6 +112,10 @@ static const Qd__Request *const samples[] = {
     FORCE(.n_loops = 1, (Qd__Loop *[]){MESSAGE(Loop, loop, "+x+x+x+y-x-x-x-y", 1)}, true),
     FORCE(.action = ACTION(.kind = QUARKD_HISQ), 1, (Qd__ForceTerm *[]){MESSAGE(ForceTerm, force_term, POINT, 1, -0.1)},
           0.01),
+    FORCE(.action = ACTION(.kind = QUARKD_CLOVER, .csw = 1), 1,
+          (Qd__ForceTerm *[]){MESSAGE(ForceTerm, force_term, POINT, 1)}, .even_determinant = 1),
+    JOB(CHANGE_MOMENTUM, change_momentum, MESSAGE(ChangeMomentum, change_momentum, DIMS, HANDLE(SAMPLE_OTHER_LINKS))),
+    FORCE(.stout = MESSAGE(StoutForce, stout_force, HANDLE(SAMPLE_OTHER_LINKS), 0.1, 1)),
     TRANSFORM(QUARKD_MOMENTUM_STEP, 1, 1, shifts, false, HANDLE(SAMPLE_LINKS)),
     SPACE(QUARKD_SPACE_COMPUTE, .count = 2, QUARKD_HALF, 0.1, 3),
     SPACE(QUARKD_SPACE_DESCRIBE),

@@ -9,13 +9,14 @@ enum {
     SAMPLE_BUFFER,
     SAMPLE_SPINOR,
     SAMPLE_LINKS,
+    SAMPLE_OTHER_LINKS,
     SAMPLE_DEVICE_BUFFER,
     SAMPLE_SET_UP = SAMPLE_DEVICE_BUFFER
 };
 
-/* The buffer has room for fat and long links, and then for four spinors. */
+/* The buffer has room for fat and long links, and then for spinors. The last 12 lie beyond a diquark's tensor. */
 enum { SAMPLE_SPINOR_BYTES = 16 * 4 * SPIN_BYTES, SAMPLE_SOURCE_AT = 2 * 16 * GAUGE_SITE_BYTES };
-enum { SAMPLE_BUFFER_BYTES = SAMPLE_SOURCE_AT + 4 * SAMPLE_SPINOR_BYTES };
+enum { SAMPLE_BUFFER_BYTES = SAMPLE_SOURCE_AT + 28 * SAMPLE_SPINOR_BYTES };
 
 extern const int sample_request_count;
 

@@ -105,20 +105,58 @@ static bool has_signal(const labelled_contraction *c, const int p[3], int channe
     return a->spread != SPREAD_NOISE || c->spins == 1 || a->linked_spins || diagonal;
 }
 
+static quarkd_status check_baryon_quark(const char *baryon, const spinor_label *quark, quarkd_error *err)
+{
+    if (quark->spread >= SPREAD_NOISE)
+        return fail(err, QUARKD_INVALID, "the %s of a noise source is only noise around 0; use a point or a wall",
+                    baryon);
+    for (int mu = 0; mu < 3; mu++)
+        if (quark->shown.boundary[mu] < 0)
+            return fail(err, QUARKD_INVALID,
+                        "the quarks are antiperiodic in %c, so the %s has no whole momenta there; make them "
+                        "periodic, and twist the links instead",
+                        "xyz"[mu], baryon);
+    return QUARKD_OK;
+}
+
 static quarkd_status check_nucleon(const spinor_label *up, const spinor_label *down, quarkd_error *err)
 {
-    if (up->spread >= SPREAD_NOISE || down->spread >= SPREAD_NOISE)
-        return fail(err, QUARKD_INVALID, "the nucleon of a noise source is only noise around 0; use a point or a wall");
+    TRY(check_baryon_quark("nucleon", up, err));
+    TRY(check_baryon_quark("nucleon", down, err));
     if (up->shown.twist_angle * down->shown.twist_angle > 0)
         return fail(err, QUARKD_INVALID,
                     "the u and the d quark of a twisted-mass nucleon have opposite signs of mu; solve for the d quark "
                     "with -mu, and give that too");
-    for (int mu = 0; mu < 3; mu++)
-        if (down->shown.boundary[mu] < 0)
-            return fail(err, QUARKD_INVALID,
-                        "the quarks are antiperiodic in %c, so the nucleon has no whole momenta there; make them "
-                        "periodic, and twist the links instead",
-                        "xyz"[mu]);
+    return QUARKD_OK;
+}
+
+static quarkd_status refuse_momentum(const int p[3], quarkd_error *err)
+{
+    return fail(err, QUARKD_INVALID,
+                "at the momentum %d,%d,%d these walls or noise give only noise around 0; solve one quark for the same "
+                "source with the momentum that is missing, and give noise linked spins",
+                p[0], p[1], p[2]);
+}
+
+quarkd_status quarkd_baryon_check(quarkd_spinor *const *quarks, int momentum_count, const int *momenta,
+                                  quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(quarks && quarks[0] && quarks[1] && quarks[2] && (momenta || !momentum_count), err);
+    const quarkd_contraction how = {.momentum_count = momentum_count, momenta};
+    long long given[3] = {0};
+    bool spread = true, period_two = false;
+    for (int i = 0; i < 3; i++) {
+        const spinor_label *l = &quarks[i]->label;
+        TRY(check_baryon_quark("baryon", l, err));
+        spread = spread && l->spread;
+        period_two |= has_period_two(l);
+        for (int mu = 0; mu < 3; mu++)
+            given[mu] += l->momentum[mu];
+    }
+    for (int n = 0; spread && n < 3 * count_momenta(&how); n++)
+        if ((given[n % 3] - momentum_number(&how, n / 3)[n % 3]) %
+            (quarks[0]->field.dims[n % 3] / (period_two ? 2 : 1)))
+            return refuse_momentum(momentum_number(&how, n / 3), err);
     return QUARKD_OK;
 }
 
@@ -149,11 +187,7 @@ quarkd_status check_contraction(const labelled_contraction *c, quarkd_error *err
         for (int channel = 0; channel < count_channels(c->how->kind, c->spins); channel++)
             any |= has_signal(c, p, channel);
         if (!any)
-            return fail(err, QUARKD_INVALID,
-                        "at the momentum %d,%d,%d these walls or noise give only noise around 0; solve one quark for "
-                        "the same source with the momentum "
-                        "that is missing, and give noise linked spins",
-                        p[0], p[1], p[2]);
+            return refuse_momentum(p, err);
     }
     return QUARKD_OK;
 }

@@ -1,90 +1,8 @@
 /* Sources, smearing and contractions. */
-#include "calls/fields.h"
+#include "calls/columns.h"
 #include "rules.h"
 
 #include <string.h>
-
-enum { IN, OTHER, OUT, LISTS };
-
-/* The fields of a job. A list is NULL if the job does not take it. */
-typedef struct {
-    const quarkd_gauge *gauge;
-    int count;
-    quarkd_spinor *const *lists[LISTS];
-    /* Filled in. */
-    const quarkd_spinor *model; /* the first spinor that has a shape */
-    Qd__Columns message;
-    Qd__Shape shape;
-    operand_message operands[LISTS][MAX_COLUMNS];
-    Qd__Operand *pointers[LISTS][MAX_COLUMNS];
-} columns;
-
-static quarkd_status check_columns(columns *c, quarkd_error *err)
-{
-    if (c->count < 1 || c->count > MAX_COLUMNS)
-        return fail(err, QUARKD_INVALID, "the call takes 1 to %d spinors, not %d", MAX_COLUMNS, c->count);
-    for (int n = LISTS * c->count - 1; n >= 0; n--) {
-        const quarkd_spinor *v = c->lists[n % LISTS] ? c->lists[n % LISTS][n / LISTS] : NULL;
-        c->model = v && v->kind != SPINOR_POINT ? v : c->model;
-    }
-    if (!c->model)
-        return fail(err, QUARKD_INVALID, "the call needs shared or resident spinors, and was given points or NULL");
-    const field *on = c->gauge ? &c->gauge->field : &c->model->field;
-    for (int n = 0; n < LISTS * c->count; n++)
-        if (c->lists[n % LISTS])
-            TRY(check_spinor(c->lists[n % LISTS][n / LISTS], on->object.session, on->dims, c->model->shape,
-                             n % LISTS == OUT ? "output" : "input", err));
-    return c->gauge ? check_gauge(c->gauge, err) : QUARKD_OK;
-}
-
-static quarkd_status encode_columns(columns *c, quarkd_session **link, quarkd_error *err)
-{
-    Qd__Columns *m = &c->message;
-    const quarkd_spinor *in = c->lists[IN] ? c->lists[IN][0] : NULL;
-    *link = link_of_spinors(c->lists[OUT] ? c->lists[OUT][0] : NULL, in, NULL);
-    if (!*link && c->gauge)
-        *link = c->gauge->field.link;
-    if (!*link)
-        TRY(home_link(c->model->field.object.session, link, err));
-    qd__columns__init(m);
-    c->shape = *SHAPE(c->model->shape);
-    m->shape = &c->shape;
-    m->n_dims = 4;
-    m->dims = (int *)c->model->field.dims;
-    m->in = c->pointers[IN];
-    m->other = c->pointers[OTHER];
-    m->out = c->pointers[OUT];
-    size_t *const counts[LISTS] = {&m->n_in, &m->n_other, &m->n_out};
-    for (int list = 0; list < LISTS; list++) {
-        for (int i = 0; c->lists[list] && i < c->count; i++) {
-            operand_message *operand = &c->operands[list][i];
-            c->pointers[list][(*counts[list])++] = &operand->operand;
-            if (list == OTHER && c->lists[OTHER] == c->lists[IN])
-                c->pointers[OTHER][i] = c->pointers[IN][i];
-            else
-                TRY(list == OUT ? encode_further_output(c->lists[OUT][i], *link, operand, err)
-                                : encode_spinor(c->lists[list][i], *link, false, operand, err));
-        }
-    }
-    return c->gauge ? gauge_handle_on(c->gauge, *link, &m->gauge, err) : QUARKD_OK;
-}
-
-/* The job's message points at that of the columns, which have been checked. */
-static quarkd_status run(columns *c, Qd__Job *message, job_reply **done, quarkd_error *err)
-{
-    quarkd_session *s = c->model->field.object.session, *link;
-    quarkd_job *job;
-    routing_lock(s);
-    quarkd_status status = encode_columns(c, &link, err);
-    if (!status)
-        status = jobs_submit(link, &message, 1, &job, err);
-    routing_unlock(s);
-    for (int n = 0; n < LISTS * MAX_COLUMNS; n++) {
-        quarkd_spinor_destroy(c->operands[n % LISTS][n / LISTS].copy);
-        c->operands[n % LISTS][n / LISTS].copy = NULL;
-    }
-    return status ? status : job_collect(job, done, err);
-}
 
 quarkd_status quarkd_make_sources(const quarkd_gauge *u, const quarkd_source *given, int count,
                                   quarkd_spinor *const *from, quarkd_spinor *const *out, quarkd_error *err)
@@ -94,7 +12,7 @@ quarkd_status quarkd_make_sources(const quarkd_gauge *u, const quarkd_source *gi
     const bool noise = is_noise(how.kind), sequential = how.kind == QUARKD_SEQUENTIAL_SOURCE;
     MUST_NOT_BE_NULL(given && out && (u || !noise) && (from || !sequential), err);
     columns c = {noise ? u : NULL, count, {[IN] = sequential ? from : NULL, [OUT] = out}};
-    TRY(check_columns(&c, err));
+    TRY(columns_check(&c, err));
     Qd__MakeSources m = QD__MAKE_SOURCES__INIT;
     m.columns = &c.message;
     COPY_MEMBERS(quarkd_source, &how, Qd__MakeSources, &m);
@@ -103,7 +21,7 @@ quarkd_status quarkd_make_sources(const quarkd_gauge *u, const quarkd_source *gi
     m.n_momentum = 3;
     m.momentum = how.momentum;
     m.noise_checksum = noise ? u->noise_checksum : 0;
-    TRY(run(&c, &JOB(make_sources, MAKE_SOURCES, &m), NULL, err));
+    TRY(columns_run(&c, &JOB(make_sources, MAKE_SOURCES, &m), NULL, err));
     for (int i = 0; i < count; i++)
         out[i]->label = label_of_source(&how, sequential ? &from[i]->label : NULL, m.noise_checksum,
                                         c.model->field.dims, c.model->shape.spins);
@@ -124,14 +42,14 @@ quarkd_status quarkd_smear(const quarkd_gauge *u, const quarkd_smearing *given, 
     TRY(take_struct(&how, given, AS_RELEASED(quarkd_smearing, stride), err));
     MUST_NOT_BE_NULL(given && in && out && (u || how.kind != QUARKD_GAUSSIAN), err);
     columns c = {how.kind == QUARKD_GAUSSIAN ? u : NULL, count, {[IN] = in, [OUT] = out}};
-    TRY(check_columns(&c, err));
+    TRY(columns_check(&c, err));
     if (how.kind == QUARKD_WALL_SINK)
         TRY(check_wall_sink(&in[0]->label, c.model->field.dims, c.model->shape.spins, err));
 
     Qd__Smear m = QD__SMEAR__INIT;
     m.columns = &c.message;
     COPY_MEMBERS(quarkd_smearing, &how, Qd__Smear, &m);
-    TRY(run(&c, &JOB(smear, SMEAR, &m), NULL, err));
+    TRY(columns_run(&c, &JOB(smear, SMEAR, &m), NULL, err));
     for (int i = 0; i < count; i++) {
         out[i]->label = in[i]->label;
         out[i]->label.is_source = true;
@@ -154,7 +72,7 @@ quarkd_status quarkd_contract(const quarkd_contraction *given, int count, quarkd
     if (how.momentum_count < 0)
         return fail(err, QUARKD_INVALID, "the number of momenta is %d", how.momentum_count);
     columns c = {NULL, count, {first, second ? second : first}};
-    TRY(check_columns(&c, err));
+    TRY(columns_check(&c, err));
     if (how.basis > QUARKD_PHYSICAL_BASIS)
         return fail(err, QUARKD_INVALID, "the basis is the twisted or the physical one");
     const labelled_contraction labelled = {&how, &first[0]->label, &c.lists[OTHER][0]->label, c.model->field.dims,
@@ -184,7 +102,7 @@ quarkd_status quarkd_contract(const quarkd_contraction *given, int count, quarkd
         m.n_momenta = how.momentum_count ? 3 * now : 0;
         m.momenta = how.momentum_count ? (int *)how.momenta + 3 * start : NULL;
         job_reply *done;
-        TRY(run(&c, &JOB(contract, CONTRACT, &m), &done, err));
+        TRY(columns_run(&c, &JOB(contract, CONTRACT, &m), &done, err));
         const bool whole = done->result->n_values == channels * now * row;
         for (size_t channel = 0; whole && channel < channels; channel++)
             memcpy(values + (channel * all + start) * row, done->result->values + channel * now * row,

@@ -69,13 +69,18 @@ class Handle:
                 del self._holders[thread]
         self._destroy_if_due()
 
+    def _settle(self) -> None:
+        """Waits for the queued calls that make it."""
+
     def _call_here(self, name: str, *arguments: object) -> None:
         """A call that is short, or that is not on the main thread."""
-        with self._holding(h for a in arguments for h in ([a] if isinstance(a, Handle) else getattr(a, "handles", ()))):
+        with self._holding(_handles_in(arguments)):
             call(name, *(a._pointer if isinstance(a, Handle) else a for a in arguments))
 
     def _call(self, name: str, *arguments: object) -> None:
         """A call that Ctrl-C cancels. Only the main thread gets signals, and not while it is in the library."""
+        for handle in _handles_in(arguments):
+            handle._settle()
         if threading.current_thread() is not threading.main_thread():
             return self._call_here(name, *arguments)
         failures: list[BaseException] = []
@@ -158,6 +163,10 @@ class Handle:
 
     def __del__(self) -> None:
         self.close()
+
+
+def _handles_in(arguments: Iterable[object]) -> list[Handle]:
+    return [h for a in arguments for h in ([a] if isinstance(a, Handle) else getattr(a, "handles", ()))]
 
 
 def pointers(handles: Iterable[Handle]) -> "ctypes.Array[ctypes.c_void_p]":

@@ -16,9 +16,10 @@ from ._library import Complex, PathName, Real, choice, lib, path_bytes
 from ._structs import SolveOptions
 from .dynamics import GaugeAction, Momentum
 from .errors import Invalid
+from .fields import Fields, Self
 from .parameters import Action, Source, options_struct
 from .propagator import Propagator
-from .solving import Future
+from .solving import Batch, Future
 from .space import Space
 from .spinor import Spinor, as_spinor
 
@@ -218,6 +219,7 @@ class Gauge(Handle):
         guess: ArrayLike | Spinor | None,
         options: SolveOptions,
         lasting: bool,
+        midpoint: Spinor | None = None,
     ) -> Future:
         if out is not None and (out is source or out is guess):
             raise Invalid("the output overlaps the source or the guess; give it a spinor of its own")
@@ -227,6 +229,7 @@ class Gauge(Handle):
         x._check_idle()
         with self._holding(guesses):
             how.guess = guesses[0]._pointer.value if guesses else None
+            how.midpoint = midpoint._pointer.value if midpoint else None
             return self._submit("solve_submit", action, how, Future(self._session, [x], out is not None), b, x)
 
     def submit(
@@ -291,6 +294,13 @@ class Gauge(Handle):
         with self._submit("apply_submit", action, options_struct(options), future, spinor, out):
             future.wait()
 
+    def applied(self, action: Action, fields: Self, **options: Unpack[SolveOptions]) -> Self:
+        """The operator times each column, on the device."""
+        images = fields._blank(len(fields), fields.spins)
+        for image, column in zip(images, fields.columns, strict=True):
+            self.apply_into(image, action, column, **options)
+        return fields._with(images)
+
     def sources(self, action: Action, source: Source) -> Propagator:
         """On the device, in the shape that the action's propagator takes."""
         count = (1 if source.all_spins else action.spins) * (1 if source.all_colours else 3)
@@ -300,28 +310,17 @@ class Gauge(Handle):
         self._call("make_sources", self, how, count, None, pointers(columns))
         return Propagator(columns, how.site[:])
 
+    def _submit_all(self, action: Action, sources: Fields, options: SolveOptions) -> Batch:
+        batch = Batch(self._session, [column._like(resident=True) for column in sources.columns])
+        how = action._struct(), options_struct({"slice_rule": "on", **options})
+        lists = len(sources), pointers(sources.columns), pointers(batch.solutions)
+        self._call("solve_submit_all", self, *how, *lists, batch.jobs)
+        return batch
+
     def propagator(
-        self, action: Action, source: Source | Propagator | None = None, **options: Unpack[SolveOptions]
+        self, action: Action, source: Source | Fields | None = None, **options: Unpack[SolveOptions]
     ) -> Propagator:
         """Solves for every column as one batch, and leaves the solutions on the device. The default is a point at 0."""
-        b = source if isinstance(source, Propagator) else self.sources(action, source or Source())
-        xs = [column._like(resident=True) for column in b.columns]
-        jobs = (ctypes.c_void_p * len(xs))()
-        futures = [Future(self._session, [x]) for x in xs]
-        for i, future in enumerate(futures):
-            future._pointer = ctypes.c_void_p.from_buffer(jobs, i * ctypes.sizeof(ctypes.c_void_p))
-        try:
-            self._call(
-                "solve_submit_all",
-                self,
-                action._struct(),
-                options_struct({"slice_rule": "on", **options}),
-                len(xs),
-                pointers(b.columns),
-                pointers(xs),
-                jobs,
-            )
-            return Propagator(xs, b.origin, action.boundary[3] == 1, [future.wait() for future in futures])
-        finally:
-            for future in futures:
-                future.close()
+        b = source if isinstance(source, Fields) else self.sources(action, source or Source())
+        with self._submit_all(action, b, options) as batch:
+            return Propagator(batch.solutions, b.origin, action.boundary[3] == 1, batch.wait())

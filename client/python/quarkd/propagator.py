@@ -1,4 +1,4 @@
-"""Lists of spinors, and what is measured on them. docs/measurements.md has the formulas."""
+"""Propagators, and what is measured on them. docs/measurements.md has the formulas."""
 
 from __future__ import annotations
 
@@ -12,46 +12,49 @@ from . import _structs
 from ._handle import pointers
 from ._library import Complex, PathName, choice, integers, lib, path_bytes
 from .errors import Invalid
-from .solving import Report
-from .spinor import Spinor
+from .fields import Fields, Momenta, momentum_array
+from .gammas import chiral_rotation
 
 if TYPE_CHECKING:
     from .gauge import Gauge
 
-Momenta = Sequence[Sequence[int]]
 
-
-class Propagator:
+class Propagator(Fields):
     """Up to 12 spinors by the spin and colour of their source: sources, or their solutions.
 
     Correlators count times and phases from `origin`. Their shape is (channels, T), or with `momenta`
     (channels, momenta, T). A channel that the source cannot make is NaN.
     """
 
-    def __init__(
-        self,
-        columns: Sequence[Spinor],
-        origin: Sequence[int] = (0, 0, 0, 0),
-        periodic: bool = False,
-        reports: Sequence[Report] = (),
-    ) -> None:
-        if not columns:
-            raise Invalid("a propagator needs at least one spinor")
-        self.columns, self.origin, self.periodic, self.reports = list(columns), tuple(origin), periodic, list(reports)
-
-    @property
-    def array(self) -> Complex:
-        """A copy, with the columns along the first axis."""
-        return np.stack([column.array for column in self.columns])
-
     def _derive(self, name: str, gauge: Gauge | None, how: ctypes.Structure) -> Propagator:
         out = [column._like(resident=True) for column in self.columns]
         out[0]._call(name, gauge, how, len(out), pointers(self.columns), pointers(out))
         return Propagator(out, self.origin, self.periodic, self.reports)
 
-    def gaussian(self, gauge: Gauge, width: float, steps: int, stride: int = 0) -> Propagator:
-        """Smears with the links of `gauge`. Staggered spinors hop two links by default, and the others one."""
-        return self._derive("smear", gauge, _structs.Smearing(width=width, steps=steps, stride=stride))
+    @property
+    def twist_angle(self) -> float:
+        """It has the sign of mu, and is 0 for a quark that is not twisted."""
+        return float(self.columns[0]._label().twist_angle)
+
+    def physical(self) -> Propagator:
+        """A twisted quark in the physical basis, or else this same propagator."""
+        if not self.twist_angle:
+            return self
+        rotated = chiral_rotation(self.twist_angle) @ self @ chiral_rotation(self.twist_angle)
+        rotated._relabel(twist_angle=0)
+        return rotated
+
+    def gaussian(
+        self, gauge: Gauge, width: float, steps: int, stride: int = 0, momentum: Sequence[float] | None = None
+    ) -> Propagator:
+        """Smears with the links of `gauge`. Staggered spinors hop two links by default, and the others one.
+
+        With a momentum, which need not be whole, it keeps the plane waves around exp(+i p x).
+        """
+        if momentum is not None and len(momentum) != 3:
+            raise Invalid(f"the momentum is {tuple(momentum)}; it must be three numbers")
+        links = gauge if momentum is None else gauge.twisted([*(-2 * p for p in momentum), 0])
+        return self._derive("smear", links, _structs.Smearing(width=width, steps=steps, stride=stride))
 
     def wall_sink(self) -> Propagator:
         return self._derive("smear", None, _structs.Smearing(kind=_structs.WALL_SINK))
@@ -76,21 +79,18 @@ class Propagator:
     ) -> Complex:
         if len(other.columns) != len(self.columns):
             raise Invalid(f"the propagators have {len(self.columns)} and {len(other.columns)} columns")
-        listed = [(0, 0, 0)] if momenta is None else momenta
-        if not len(listed):
-            raise Invalid("the list of momenta is empty")
-        flat = integers("the momenta", [n for p in listed for n in integers("a momentum", p, 3)], 3 * len(listed))
+        flat = momentum_array(momenta)
         how = _structs.Contraction(
             kind=kind,
             origin=integers("the origin", self.origin, 4),
-            momentum_count=len(listed),
+            momentum_count=len(flat) // 3,
             momenta=flat,
             source_gamma=source_gamma,
             periodic=other.periodic,
             basis=basis,
         )
         first = self.columns[0]
-        values = np.empty((lib.quarkd_channels(kind, first.spins), len(listed), first.dims[3]), complex)
+        values = np.empty((lib.quarkd_channels(kind, first.spins), len(flat) // 3, first.dims[3]), complex)
         first._call("contract", how, len(self.columns), pointers(self.columns), pointers(other.columns), values)
         return values[:, 0] if momenta is None else values
 
@@ -135,13 +135,3 @@ class Propagator:
             pointers(sources.columns),
             pointers(self.columns),
         )
-
-    def close(self) -> None:
-        for column in self.columns:
-            column.close()
-
-    def __enter__(self) -> Propagator:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()

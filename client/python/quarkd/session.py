@@ -102,6 +102,16 @@ class Session(Handle):
         """Zeros in the action's shape. Solves read and write the `array` of a shared one without a copy."""
         return Spinor(self, dims, action.spins if action else 4, action.slices if action else 1, resident)
 
+    def propagator(self, array: ArrayLike, origin: Sequence[int] = (0, 0, 0, 0), periodic: bool = False) -> Propagator:
+        """Copies an array to the device. It is (columns, T, Z, Y, X, 4, 3), or for staggered quarks without the 4."""
+        given = np.asarray(array)
+        if not given.size or given.shape[5:] not in ((4, 3), (3,)):
+            raise Invalid(f"the array has the shape {given.shape}; it must be (columns, T, Z, Y, X, [4,] 3)")
+        columns = [Spinor(self, given.shape[4:0:-1], 4 if given.ndim == 7 else 1, resident=True) for _ in given]
+        for column, data in zip(columns, given, strict=True):
+            column.set(data)
+        return Propagator(columns, origin, periodic)
+
     def momentum(self, dims: Sequence[int]) -> Momentum:
         """Zeros, on the device."""
         return Momentum(self, dims)

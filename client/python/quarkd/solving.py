@@ -110,3 +110,24 @@ class Future(Handle):
         """Waits, and gives the solution. The array is the caller's own, unless `out` was a shared spinor."""
         self.wait(timeout)
         return self.solutions[0].array if self._shares else self.solutions[0]._copy()
+
+
+class Batch:
+    """Solves that one call has submitted, each with a resident solution. Closing it cancels those that still run."""
+
+    def __init__(self, session: Handle, solutions: list[Spinor]) -> None:
+        self.solutions = solutions
+        self.jobs = (ctypes.c_void_p * len(solutions))()
+        self.futures = [Future(session, [x]) for x in solutions]
+        for i, future in enumerate(self.futures):
+            future._pointer = ctypes.c_void_p.from_buffer(self.jobs, i * ctypes.sizeof(ctypes.c_void_p))
+
+    def wait(self) -> list[Report]:
+        return [future.wait() for future in self.futures]
+
+    def __enter__(self) -> "Batch":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for future in self.futures:
+            future.close()

@@ -22,6 +22,7 @@ class Space(Handle):
     ) -> None:
         super().__init__(session)
         self._session, self._gauge, self._shape = session, gauge, (dims, action.spins, action.slices)
+        self.action = action
         with self._holding([]):
             self._call(maker, gauge, action._struct(), *arguments, ctypes.byref(self._pointer))
             about = ctypes.cast(self._pointer, ctypes.POINTER(_structs.Space)).contents

@@ -52,6 +52,7 @@ class Spinor(Handle):
     _destroyer = "quarkd_spinor_destroy"
     _memory: "weakref.ref[_Memory] | None" = None
     _writer: "weakref.ref[Future] | None" = None
+    _makers: "tuple[Future, ...]" = ()  # the queued calls that lead to it, oldest first
 
     def __init__(
         self, session: Handle, dims: Sequence[int], spins: int = 4, slices: int = 1, resident: bool = False
@@ -99,6 +100,11 @@ class Spinor(Handle):
         copy.array[...] = self.array
         self._call_here("spinor_relabel", copy, self._label())
         return copy
+
+    def _settle(self) -> None:
+        for maker in self._makers:
+            maker.wait()
+        self._makers = ()
 
     def _check_idle(self) -> None:
         """The daemon does this for a resident spinor, but cannot for a shared one."""
@@ -164,6 +170,7 @@ def as_spinor(
             data = base.spinor
     if isinstance(data, Spinor):
         data._check_idle()
+        data._settle()
         return data._snapshot() if lasting else data
     spinor = Spinor(session, dims, spins, slices)
     spinor.set(data)

@@ -1,0 +1,152 @@
+"""Estimators with less variance for their cost. docs/hadrons.md has the formulas."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._handle import pointers
+from ._library import Complex
+from ._structs import G5, SolveOptions
+from .errors import Invalid
+from .fields import Fields, Momenta, Self, pieces
+from .gammas import GAMMA, at_the_source, spin_matrix
+from .gauge import Gauge
+from .parameters import Action, Source
+from .propagator import Propagator
+from .space import Space
+from .spinor import Spinor
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+MOST_PROBES = 2**17
+
+
+def probing_masks(number: int) -> list[int]:
+    """Those of a hierarchical probing vector, for `Fields.signed`.
+
+    The first 2 vectors together cancel all pairs of sites that are less than 2 hops apart, the first 32 those under 4,
+    the first 512 those under 8, and so on, along each extent that is a multiple of that distance.
+    """
+    if not 0 <= number < MOST_PROBES:
+        raise Invalid(f"the probing vector is number {number}; there are 0 to {MOST_PROBES - 1}")
+    masks = [0] * 4
+    for bit in (b for b in range(number.bit_length()) if number >> b & 1):
+        level, kind = divmod(bit, 4)
+        for mu in [kind - 1] if kind else range(4):
+            masks[mu] ^= 1 << level
+    return masks
+
+
+def probed_loops(
+    gauge: Gauge,
+    action: Action,
+    noise: Source,
+    count: int,
+    momenta: Momenta | None = None,
+    **options: Unpack[SolveOptions],
+) -> Complex:
+    """As `Propagator.loops`, averaged over the noise times each of the first `count` probing vectors."""
+    if not 1 <= count <= MOST_PROBES:
+        raise Invalid(f"{count} probing vectors are asked for; there may be 1 to {MOST_PROBES}")
+    plain, loops = gauge.sources(action, noise), []
+    width = len(plain)
+    for some in pieces(count, max(1, 12 // width)):
+        probes = [plain.signed(probing_masks(n)) for n in range(some.start, some.stop)]
+        sources = plain._with([column for probe in probes for column in probe.columns])
+        loops.append(sources.loops(gauge.propagator(action, sources, **options), momenta))
+    return np.asarray(np.sum(loops, 0) / count)
+
+
+def bias_corrected(
+    gauge: Gauge,
+    action: Action,
+    sources: Sequence[Source],
+    measure: Callable[[Propagator, Propagator], ArrayLike],
+    rough: SolveOptions,
+    exact: int = 1,
+    smearing: Callable[[Propagator], Propagator] | None = None,
+    **options: Unpack[SolveOptions],
+) -> Complex:
+    """The mean of `measure(source, solution)` over rough solves, plus the mean error of the first `exact` of them.
+
+    With noise this is the truncated-solver method, and with points it is all-mode averaging. `rough` has the options
+    that make a solve cheap, such as {"fixed_iterations": 30}. `smearing` is applied to each source.
+    """
+    if not 1 <= exact <= len(sources):
+        raise Invalid(f"{exact} exact solves are asked for; there may be 1 to {len(sources)}, one for each source")
+
+    def measured(source: Source, how: SolveOptions) -> Complex:
+        made = gauge.sources(action, source)
+        made = smearing(made) if smearing else made
+        return np.asarray(measure(made, gauge.propagator(action, made, **how)), complex)
+
+    # Exact solves may leave a space in the daemon, which must not change the rough ones half way.
+    cheap = [measured(source, {**options, **rough}) for source in sources]
+    errors = [measured(source, options) - value for source, value in zip(sources[:exact], cheap, strict=False)]
+    return np.asarray(np.mean(cheap, 0) + np.mean(errors, 0))
+
+
+class LowModes:
+    """The part of the propagator that lies in a space, which is the sum of right[i] left[i]^+.
+
+    It copies the vectors to spinors on the device, two for each, and for staggered quarks four.
+    """
+
+    def __init__(self, gauge: Gauge, space: Space) -> None:
+        action = space.action
+        if action.slices > 1 or (action.spins == 4 and space.sites != "all"):
+            raise Invalid("low modes are those of a staggered action, or of the full M^+ M of one Wilson-like flavour")
+        vectors = Fields([gauge._session.spinor(gauge.dims, action, resident=True) for _ in range(len(space))])
+        gauge._call("space_download", gauge, space, 0, len(vectors), pointers(vectors.columns))
+        self._action, self.right = action, vectors
+        if space.sites != "all":
+            self.right = Fields(vectors.columns + self._partners(gauge, vectors, space.sites))
+        self.left = Fields([x for i in range(len(self.right)) for x in self._dual(gauge, self.right[i]).columns])
+
+    def _partners(self, gauge: Gauge, vectors: Fields, sites: str) -> list[Spinor]:
+        """A staggered mode has one of the same value on the other parity, unless the hops annihilate it."""
+        partners = []
+        for i in range(len(vectors)):
+            image = gauge.applied(self._action, vectors[i])
+            hopped = image - image.signed((1, 1, 1, 1)) * (1 if sites == "even" else -1)
+            norm = hopped.inner(hopped)[0, 0].real
+            partners += (hopped / norm**0.5).columns if norm > 1e-10 * image.inner(image)[0, 0].real else []
+        return partners
+
+    def _dual(self, gauge: Gauge, vector: Fields) -> Fields:
+        image = gauge.applied(self._action, vector)
+        return (image / image.inner(image)[0, 0].real).wait()
+
+    def solve(self, sources: Self) -> Self:
+        """The low part of the solution for each column."""
+        low = sources._with(self.right.columns).combined(self.left.inner(sources).T)
+        low._relabel(
+            origin=tuple(sources.origin), boundary=tuple(self._action.boundary), twist_angle=self._action._twist
+        )
+        return type(sources)(low.columns, sources.origin, self._action.boundary[3] == 1)
+
+    def loops(self, momenta: Momenta | None = None) -> Complex:
+        """The exact low part of `Propagator.loops`, with the lattice's own times."""
+        parts = (
+            Propagator(self.left.columns[s]).loops(Propagator(self.right.columns[s]), momenta)
+            for s in pieces(len(self.left), 12)
+        )
+        return np.asarray(sum(parts))
+
+    def meson(self, gamma: ArrayLike = G5) -> Complex:
+        """A meson of two low parts at rest, averaged over every site as its source. Staggered quarks give the pion."""
+        right, left = self.right, self.left
+        if right.spins == 4:
+            right = GAMMA[G5] @ spin_matrix(gamma) @ right
+            left = -at_the_source(spin_matrix(gamma)) @ GAMMA[G5] @ left
+        elif not np.array_equal(gamma, G5):
+            raise Invalid("the low modes of staggered quarks give only their pion")
+        sinks, sources = self.right.inner(right, by_time=True), self.left.inner(left, by_time=True)
+        times = range(right.dims[3])
+        sums = [np.einsum("jit,ijt", np.roll(sinks, -t, -1), sources) for t in times]
+        return np.asarray(np.array(sums) / np.prod(right.dims))
