@@ -128,6 +128,7 @@ bench: all ## reproduce the figures of docs/performance.md, as tables and in bui
 	@python3 bench/accuracy.py --build $(BUILD)
 	@python3 bench/deflation.py --build $(BUILD)
 	@python3 bench/multigrid.py --build $(BUILD)
+	@python3 bench/algebra.py --build $(BUILD)
 
 soak: tests ## reproduce the figures of docs/reliability.md: fairness, latency, and 100000 solves among kills. Run it as root
 	@$(BUILD)/tests/soak

@@ -7,6 +7,7 @@
 #include "support/warps.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* The last tile of slots is not full, and one slot has its gate shut. */
 enum { WIDTH = 11, SHUT = 3 };
@@ -571,7 +572,13 @@ int main(void)
                                          cmocka_unit_test(every_even_lattice_has_a_hierarchy)};
     enter_scratch();
     int failures = cmocka_run_group_tests(choices, rig_start, rig_stop);
-    EACH (i, 2 * COUNT(shapes)) {
+    int runs = 2 * COUNT(shapes);
+#ifdef __SANITIZE_ADDRESS__
+    /* The larger shape's emulation takes minutes there. */
+    const char *thorough = getenv("THOROUGH");
+    runs -= !thorough || *thorough == '0';
+#endif
+    EACH (i, runs) {
         shape = &shapes[i / 2];
         emulates = i % 2;
         failures += cmocka_run_group_tests(tests, build, destroy);

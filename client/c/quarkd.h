@@ -575,6 +575,7 @@ quarkd_status quarkd_benchmark_run(const quarkd_gauge *, const quarkd_action *, 
 #include "quarkd_force.h"
 #include "quarkd_layout.h"
 #include "quarkd_measure.h"
+#include "quarkd_physics.h"
 #include "quarkd_profile.h"
 
 #ifdef __cplusplus

@@ -74,9 +74,6 @@ quarkd_status quarkd_apply_stencil(const quarkd_gauge *, const quarkd_stencil *,
 quarkd_status quarkd_diquark(const double *tensor, bool conjugate, quarkd_spinor *const *first,
                              quarkd_spinor *const *second, quarkd_spinor *const *out, quarkd_job **job, quarkd_error *);
 
-/* Refuses three quarks whose baryon would be only noise around 0 at one of these momenta. It takes a column of each. */
-quarkd_status quarkd_baryon_check(quarkd_spinor *const *quarks, int momentum_count, const int *momenta, quarkd_error *);
-
 /* Finds up to 256 of the lowest eigenvectors of minus the spatial Laplacian, on every time slice. Vector n is spin n %
  * 4 of out[n / 4], and the spins that are left over are zero. `values` gets (T, count) eigenvalues. The tolerance is on
  * |A v - lambda v|, and 0 means 1e-10. `residual` gets the largest of those, unless it is NULL. */

@@ -210,17 +210,21 @@ void json_add_channel(json_t *correlators, const char *name, int length, const d
     }
 }
 
-json_t *json_correlators(const quarkd_contraction *how, int spins, int length, const double *values)
+json_t *json_channels(const quarkd_contraction *how, const char *const *names, int length, const double *values)
 {
     json_t *momenta = json_array(), *all = json_pack("{s[],so,s[],s[]}", "channels", "momenta", momenta, "re", "im");
     for (int i = 0; i < count_momenta(how); i++) {
         const int *p = momentum_of(how, i);
         json_array_append_new(momenta, json_pack("[iii]", p[0], p[1], p[2]));
     }
-    for (const char *const *name = channel_names(how->kind, spins); *name;
-         name++, values += 2 * count_momenta(how) * length)
+    for (const char *const *name = names; *name; name++, values += 2 * count_momenta(how) * length)
         json_add_channel(all, *name, length, values);
     return all;
+}
+
+json_t *json_correlators(const quarkd_contraction *how, int spins, int length, const double *values)
+{
+    return json_channels(how, channel_names(how->kind, spins), length, values);
 }
 
 json_t *json_flow(const quarkd_transform *t, const double *values)

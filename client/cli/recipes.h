@@ -69,5 +69,6 @@ static inline const int *momentum_of(const quarkd_contraction *how, int number)
 
 /* These turn the values of quarkd_contract into {channels, momenta, re, im}, and those of a flow into named lists. */
 json_t *json_correlators(const quarkd_contraction *, int spins, int length, const double *values);
+json_t *json_channels(const quarkd_contraction *, const char *const *names, int length, const double *values);
 void json_add_channel(json_t *correlators, const char *name, int length, const double *values);
 json_t *json_flow(const quarkd_transform *, const double *values);

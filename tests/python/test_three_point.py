@@ -92,7 +92,7 @@ class Baryons(HadronCase):
             "noise source": lambda: quarkd.baryon("omega", {"s": noise}),
             "momentum 1,0,-1": lambda: quarkd.baryon("omega", {"s": wall}, MOMENTA),
             "opposite signs": lambda: quarkd.baryon("proton", dict.fromkeys("ud", twisted)),
-            "same three": lambda: quarkd.Baryon({"uud": 1, "udd": 1}, 0),
+            "same three": lambda: quarkd.baryon(quarkd.Baryon({"uud": 1, "udd": 1}, 0), quarks),
         }.items():
             with self.subTest(words), self.refused(words):
                 call()

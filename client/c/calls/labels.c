@@ -105,7 +105,7 @@ static bool has_signal(const labelled_contraction *c, const int p[3], int channe
     return a->spread != SPREAD_NOISE || c->spins == 1 || a->linked_spins || diagonal;
 }
 
-static quarkd_status check_baryon_quark(const char *baryon, const spinor_label *quark, quarkd_error *err)
+quarkd_status check_baryon_quark(const char *baryon, const spinor_label *quark, quarkd_error *err)
 {
     if (quark->spread >= SPREAD_NOISE)
         return fail(err, QUARKD_INVALID, "the %s of a noise source is only noise around 0; use a point or a wall",
@@ -119,10 +119,8 @@ static quarkd_status check_baryon_quark(const char *baryon, const spinor_label *
     return QUARKD_OK;
 }
 
-static quarkd_status check_nucleon(const spinor_label *up, const spinor_label *down, quarkd_error *err)
+quarkd_status check_up_and_down(const spinor_label *up, const spinor_label *down, quarkd_error *err)
 {
-    TRY(check_baryon_quark("nucleon", up, err));
-    TRY(check_baryon_quark("nucleon", down, err));
     if (up->shown.twist_angle * down->shown.twist_angle > 0)
         return fail(err, QUARKD_INVALID,
                     "the u and the d quark of a twisted-mass nucleon have opposite signs of mu; solve for the d quark "
@@ -138,29 +136,17 @@ static quarkd_status refuse_momentum(const int p[3], quarkd_error *err)
                 p[0], p[1], p[2]);
 }
 
-quarkd_status quarkd_baryon_check(quarkd_spinor *const *quarks, int momentum_count, const int *momenta,
-                                  quarkd_error *err)
+quarkd_status check_baryon_momentum(const spinor_label *const l[3], const int dims[4], const int p[3],
+                                    quarkd_error *err)
 {
-    MUST_NOT_BE_NULL(quarks && quarks[0] && quarks[1] && quarks[2] && (momenta || !momentum_count), err);
-    const quarkd_contraction how = {.momentum_count = momentum_count, momenta};
-    long long given[3] = {0};
-    bool spread = true, period_two = false;
-    for (int i = 0; i < 3; i++) {
-        const spinor_label *l = &quarks[i]->label;
-        TRY(check_baryon_quark("baryon", l, err));
-        spread = spread && l->spread;
-        period_two |= has_period_two(l);
-        for (int mu = 0; mu < 3; mu++)
-            given[mu] += l->momentum[mu];
-    }
-    for (int n = 0; spread && n < 3 * count_momenta(&how); n++)
-        if ((given[n % 3] - momentum_number(&how, n / 3)[n % 3]) %
-            (quarks[0]->field.dims[n % 3] / (period_two ? 2 : 1)))
-            return refuse_momentum(momentum_number(&how, n / 3), err);
+    const int period = has_period_two(l[0]) || has_period_two(l[1]) || has_period_two(l[2]) ? 2 : 1;
+    for (int mu = 0; mu < 3 && l[0]->spread && l[1]->spread && l[2]->spread; mu++)
+        if (((long long)l[0]->momentum[mu] + l[1]->momentum[mu] + l[2]->momentum[mu] - p[mu]) % (dims[mu] / period))
+            return refuse_momentum(p, err);
     return QUARKD_OK;
 }
 
-static quarkd_status check_mesons(const spinor_label *a, const spinor_label *b, quarkd_error *err)
+quarkd_status check_mesons(const spinor_label *a, const spinor_label *b, quarkd_error *err)
 {
     if (a->spread == SPREAD_VOLUME_NOISE || b->spread == SPREAD_VOLUME_NOISE)
         return fail(err, QUARKD_INVALID,
@@ -177,8 +163,11 @@ static quarkd_status check_mesons(const spinor_label *a, const spinor_label *b, 
 
 quarkd_status check_contraction(const labelled_contraction *c, quarkd_error *err)
 {
-    if (c->how->kind == QUARKD_NUCLEON)
-        TRY(check_nucleon(c->first, c->second, err));
+    if (c->how->kind == QUARKD_NUCLEON) {
+        TRY(check_baryon_quark("nucleon", c->first, err));
+        TRY(check_baryon_quark("nucleon", c->second, err));
+        TRY(check_up_and_down(c->first, c->second, err));
+    }
     if (c->how->kind == QUARKD_MESONS)
         TRY(check_mesons(c->first, c->second, err));
     for (int n = 0; n < count_momenta(c->how); n++) {

@@ -23,22 +23,19 @@ static int add_recipe(const mapping *m, const char *key)
     return place;
 }
 
-/* Refuses any of these keys that is given. The list ends in NULL. */
-static void forbid(options *o, bool wrong, const char *why, const char *const *keys)
+void forbid(options *o, bool wrong, const char *why, const char *const *keys)
 {
     for (; wrong && *keys; keys++)
         if (option_text(o, *keys))
             complain(&o->error, QUARKD_INVALID, "--%s %s", *keys, why);
 }
 
-#define FORBID(o, wrong, why, ...) forbid(o, wrong, why, (const char *const[]){__VA_ARGS__, NULL})
-
 static int read_gamma(options *o, const char *key, int spins, int fallback)
 {
     return option_choice(o, key, channel_names(QUARKD_MESONS, spins), fallback);
 }
 
-static int read_momenta(options *o, const char *key, int *momenta, int most)
+int read_momenta(options *o, const char *key, int *momenta, int most)
 {
     double values[3 * MAX_MOMENTA];
     const int count = option_reals(o, key, values, 3 * most);
@@ -114,6 +111,14 @@ static bit_set entries_named(const mapping *m, const char *key, const void *entr
     return set;
 }
 
+int quark_named(const mapping *m, const char *key)
+{
+    const plan *p = m->file->plan;
+    const bit_set named = entries_named(m, key, p->quarks, sizeof(quark), p->quark_count);
+    FORBID(m->options, named & (named - 1), "must name one quark", key);
+    return named ? __builtin_ctzll(named) : -1;
+}
+
 /* ---- Sources ---- */
 
 static void read_dilution(options *o, source *s, quarkd_source *how)
@@ -145,14 +150,12 @@ static void read_sequence(const mapping *m, source *s)
 {
     options *o = m->options;
     const plan *p = m->file->plan;
-    const bit_set named = entries_named(m, "through-quark", p->quarks, sizeof(quark), p->quark_count);
     s->through = (quarkd_source)QUARKD_SOURCE_INIT;
     s->through.kind = QUARKD_SEQUENTIAL_SOURCE;
-    s->through_quark = named ? __builtin_ctzll(named) : -1;
-    FORBID(o, !named, "is for a sequential source, which needs through-quark", "through-time", "through-gamma",
-           "through-momentum");
-    FORBID(o, named & (named - 1), "must name one quark", "through-quark");
-    if (!named)
+    s->through_quark = quark_named(m, "through-quark");
+    FORBID(o, s->through_quark < 0, "is for a sequential source, which needs through-quark", "through-time",
+           "through-gamma", "through-momentum");
+    if (s->through_quark < 0)
         return;
     const int spins = p->quarks[s->through_quark].spins;
     option_required(o, "through-time");
@@ -243,40 +246,80 @@ static bool suits(const plan *p, const measurement *m, const source *s)
             return false;
         whole &= !has_bit(m->quarks, q) || p->quarks[q].spins == 1 || !how->all_spins;
     }
-    return m->kind == MESONS    ? whole
-           : m->kind == NUCLEON ? !noise && !sequential
-           : m->kind == LOOPS   ? noise && !sequential
-                                : s->time_pieces == 1 && s->parity_pieces == 1;
+    return takes_baryons(m)                      ? !noise && !sequential
+           : m->kind == MESONS || m->kind > FLOW ? whole && !(sequential && (m->kind > FLOW || has_two_sources(m)))
+           : m->kind == LOOPS                    ? noise && !sequential
+                                                 : s->time_pieces == 1 && s->parity_pieces == 1;
+}
+
+/* By default they are all those that the measurement can take, but for the strange quark or the antiquark. */
+static void choose_quarks(const mapping *from, measurement *m)
+{
+    const plan *p = from->file->plan;
+    const bit_set named = m->quarks = entries_named(from, "quarks", p->quarks, sizeof(quark), p->quark_count);
+    for (int q = 0; q < p->quark_count; q++) {
+        const char *needed = quarks_needed(m, &p->quarks[q]);
+        if (!named && !needed && q != m->other)
+            m->quarks |= (bit_set)1 << q;
+        if (needed && (has_bit(all_quarks_of(m), q) || (q == p->quark_count - 1 && !m->quarks)))
+            complain(&from->options->error, QUARKD_INVALID, "this measurement needs %s, and \"%s\" is none", needed,
+                     p->quarks[q].entry.name);
+    }
+    if (!m->quarks)
+        complain(&from->options->error, QUARKD_INVALID, "this measurement needs the job to have --quarks%s",
+                 m->other < 0 ? "" : " other than its second one");
 }
 
 static void choose_inputs(const mapping *from, measurement *m)
 {
-    static const char *const needs[] = {[MESONS] =
-                                            "on one time slice, and if it is noise diluted in spin and not even-odd",
-                                        [NUCLEON] = "that is neither noise nor sequential",
-                                        [LOOPS] = "of noise",
-                                        [PROPAGATOR] = "that is not diluted in time or even-odd"};
+    static const char *const needs[] = {
+        [THREE_POINT] = "on one time slice that is not sequential, and if it is noise diluted in spin and not even-odd",
+        [MESONS] = "on one time slice, and if it is noise diluted in spin and not even-odd",
+        [NUCLEON] = "that is neither noise nor sequential",
+        [LOOPS] = "of noise",
+        [PROPAGATOR] = "that is not diluted in time or even-odd"};
     plan *p = from->file->plan;
     const bit_set named = entries_named(from, "sources", p->sources, sizeof(source), p->source_count);
-    m->quarks = entries_named(from, "quarks", p->quarks, sizeof(quark), p->quark_count);
-    if (!p->quark_count)
-        complain(&from->options->error, QUARKD_INVALID, "this measurement needs the job to have --quarks");
-    else if (!m->quarks)
-        m->quarks = ~(bit_set)0 >> (MAX_QUARKS - p->quark_count);
+    choose_quarks(from, m);
     for (int i = 0; i < p->source_count; i++) {
         if ((!named || has_bit(named, i)) && suits(p, m, &p->sources[i])) {
             m->sources |= (bit_set)1 << i;
-            p->sources[i].quarks |= m->quarks;
+            p->sources[i].quarks |= all_quarks_of(m);
         }
     }
     if (!m->sources || (named && named != m->sources))
         complain(&from->options->error, QUARKD_INVALID,
                  "each of the --sources of this measurement must be one %s, with quarks of one family if it is "
                  "sequential; there must be one at least",
-                 needs[m->kind]);
+                 needs[takes_baryons(m)                       ? NUCLEON
+                       : m->kind > FLOW || has_two_sources(m) ? THREE_POINT
+                                                              : m->kind]);
     for (int q = 0; q < p->quark_count; q++)
         FORBID(from->options, has_bit(m->quarks, q) && p->quarks[q].spins == 1, "is not for staggered quarks",
                "source-gamma");
+}
+
+void check_quark(options *o, const measurement *m, const source *s, const quark *q)
+{
+    const int *signs = q->action.boundary;
+    quarkd_error cause;
+    check_smearing(o, "smear-sink", &m->sink, q->spins);
+    check_smearing(o, "antiquark-smear-source", &m->antiquark_smearing, q->spins);
+    if (s->smearing.given && quarkd_smearing_check(&s->smearing.how, q->spins, &cause))
+        complain(&o->error, cause.status, "for the smear-source on line %d, %s", s->entry.line, cause.message);
+    if (takes_baryons(m) && signs[0] + signs[1] + signs[2] < 3)
+        complain(
+            &o->error, QUARKD_INVALID,
+            "the quark %s is antiperiodic in space, so its %s has no whole momenta; twist its operator-links instead",
+            q->entry.name, m->kind == NUCLEON ? "nucleon" : "baryon");
+}
+
+void check_boundaries(options *o, const char *key, const quark *first, const quark *second)
+{
+    if (memcmp(first->action.boundary, second->action.boundary, sizeof(int[4])) != 0)
+        complain(&o->error, QUARKD_INVALID,
+                 "--%s joins %s and %s, whose boundaries differ, so their meson is not periodic", key,
+                 first->entry.name, second->entry.name);
 }
 
 /* Refuses what would not be the hadron or the correlator that the measurement names. */
@@ -284,7 +327,7 @@ static void check_physics(options *o, const plan *p, const measurement *m, const
 {
     const quarkd_source *how = &p->items[s->first_item].how;
     const bool wall_sink = m->sink.given && !is_gaussian(&m->sink);
-    quarkd_error cause;
+    FORBID(o, !s->smearing.given && !m->antiquark_smearing.given, "is for a Gaussian source", "antiquark-smear-links");
     FORBID(o, wall_sink && s->through_quark >= 0, "is wall, which is not for a sequential source", "smear-sink");
     FORBID(o, wall_sink && (how->momentum[0] || how->momentum[1] || how->momentum[2]),
            "is wall, which has no momentum, and gives only noise around 0 for a momentum source", "smear-sink");
@@ -296,21 +339,11 @@ static void check_physics(options *o, const plan *p, const measurement *m, const
                      (int)strcspn(name, ","), name);
     for (int n = 0; n < p->quark_count * p->quark_count; n++) {
         const quark *first = &p->quarks[n / p->quark_count], *second = &p->quarks[n % p->quark_count];
-        const int *signs = second->action.boundary;
         if (!is_pair(p, s, m, n / p->quark_count, n % p->quark_count))
             continue;
-        check_smearing(o, "smear-sink", &m->sink, first->spins);
-        if (s->smearing.given && quarkd_smearing_check(&s->smearing.how, first->spins, &cause))
-            complain(&o->error, cause.status, "for the smear-source on line %d, %s", s->entry.line, cause.message);
-        if (m->kind == MESONS && memcmp(first->action.boundary, signs, sizeof(int[4])) != 0)
-            complain(&o->error, QUARKD_INVALID,
-                     "--pairs joins %s and %s, whose boundaries differ, so their meson is not periodic",
-                     first->entry.name, second->entry.name);
-        if (m->kind == NUCLEON && signs[0] + signs[1] + signs[2] < 3)
-            complain(&o->error, QUARKD_INVALID,
-                     "the quark %s is antiperiodic in space, so its nucleon has no whole momenta; twist its "
-                     "operator-links instead",
-                     second->entry.name);
+        check_quark(o, m, s, second);
+        if (m->kind == MESONS)
+            check_boundaries(o, "pairs", first, second);
     }
 }
 
@@ -321,7 +354,7 @@ static void read_summary_keys(options *o, measurement *m)
     m->channels = given;
     for (const char *name = given; name; name = next_name(name))
         m->signs |= m->kind == MESONS ? channels_named(name, QUARKD_MESONS, 1) : 0;
-    for (const char *name = given; name; name = next_name(name))
+    for (const char *name = given; name && m->kind <= FLOW; name = next_name(name))
         if (!channels_named(name, m->how.kind, 4) && !channels_named(name, m->how.kind, 1))
             complain(&o->error, QUARKD_INVALID,
                      "--channels has \"%.*s\"; it takes such as pion, rho, a0, a1, b1, g5 and gxgt, or the nucleon's "
@@ -335,7 +368,8 @@ static void read_summary_keys(options *o, measurement *m)
 
 static quarkd_status read_measurement(job_file *f, const yaml_node_t *node)
 {
-    static const char *const kinds[] = {"mesons", "nucleon", "loops", "propagator", "flow", NULL};
+    static const char *const kinds[] = {"mesons",  "nucleon",     "loops",      "propagator",    "flow",
+                                        "baryons", "three-point", "spin-taste", "residual-mass", NULL};
     static const char *const pairings[] = {"equal", "all", NULL}, *const sizes[] = {"32", "64", NULL};
     plan *p = f->plan;
     mapping from;
@@ -351,30 +385,41 @@ static quarkd_status read_measurement(job_file *f, const yaml_node_t *node)
                        32 + 32 * option_choice(o, "bits", sizes, 1),
                        QUARKD_CONTRACTION_INIT,
                        option_choice(o, "pairs", pairings, 0),
-                       .flow = quarkd_transform_of(QUARKD_WILSON_FLOW)};
+                       .flow = quarkd_transform_of(QUARKD_WILSON_FLOW),
+                       read_smearing(o, "antiquark-smear-source"),
+                       option_text(o, "antiquark-smear-links") ? add_recipe(&from, "antiquark-smear-links") : -1,
+                       -1};
     p->measurement_count++;
     const char *why = plan_text(p, "has no meaning for %s", kinds[kind]);
     FORBID(o, kind != FLOW, why, "step", "steps");
     FORBID(o, kind != PROPAGATOR, why, "bits");
-    FORBID(o, kind != MESONS, why, "source-gamma");
-    FORBID(o, kind > NUCLEON, why, "pairs", "fit");
-    FORBID(o, kind > LOOPS, why, "momenta", "channels", "smear-sink");
+    FORBID(o, kind != MESONS, why, "antiquark-smear-source", "antiquark-smear-links");
+    FORBID(o, kind != MESONS && kind != THREE_POINT, why, "source-gamma");
+    FORBID(o, kind > NUCLEON, why, "pairs");
+    FORBID(o, kind > NUCLEON && kind != BARYONS && kind != SPIN_TASTE, why, "fit");
+    FORBID(o, kind == PROPAGATOR || kind == FLOW, why, "channels");
+    FORBID(o, kind == PROPAGATOR || kind == FLOW || kind == RESIDUAL_MASS, why, "momenta", "smear-sink");
+    FORBID(o, kind != THREE_POINT, why, "hadron", "antiquark", "separation", "sink-momentum", "polarisation",
+           "currents");
+    FORBID(o, kind != THREE_POINT && kind != BARYONS, why, "strange");
+    FORBID(o, kind != SPIN_TASTE, why, "operators");
     FORBID(o, kind == FLOW, why, "quarks", "sources");
     FORBID(o, !is_gaussian(&m->sink), "is for a Gaussian smear-sink", "smear-links");
-    if (m->sink.given && !is_gaussian(&m->sink) && (kind == LOOPS || option_text(o, "momenta")))
-        complain(&o->error, QUARKD_INVALID,
-                 "--smear-sink is wall, which is for mesons and the nucleon at zero momentum");
+    if (m->sink.given && !is_gaussian(&m->sink) && (kind == LOOPS || kind > BARYONS || option_text(o, "momenta")))
+        complain(&o->error, QUARKD_INVALID, "--smear-sink is wall, which is for mesons and baryons at zero momentum");
     int *momenta = plan_allocate(p, MAX_MOMENTA, sizeof(int[3]));
     m->how.kind = kind <= LOOPS ? (quarkd_contraction_kind)kind : QUARKD_MESONS;
     m->how.momenta = momenta;
     m->how.momentum_count = read_momenta(o, "momenta", momenta, MAX_MOMENTA);
     m->how.source_gamma = read_gamma(o, "source-gamma", 4, QUARKD_SAME_GAMMA);
     read_summary_keys(o, m);
+    if (kind > FLOW)
+        read_algebra_keys(&from, m);
     if (kind != FLOW) {
         choose_inputs(&from, m);
         for (const source *s = p->sources; s < p->sources + p->source_count; s++)
             if (takes(p, m, s))
-                check_physics(o, p, m, s);
+                (kind > FLOW ? check_algebra : check_physics)(o, p, m, s);
         return mapping_check(&from);
     }
     option_required(o, "steps");

@@ -236,7 +236,7 @@ quarkd_status mapping_open(job_file *f, const yaml_node_t *node, option_groups g
 static const char *in_lower_case(plan *p, const char *key, const char *text)
 {
     char *lower = plan_text(p, "%s", text);
-    for (char *c = lower; *c && strcmp(key, "through-quark") != 0; c++)
+    for (char *c = lower; *c && !is_one_of(key, " through-quark strange antiquark "); c++)
         if (c == lower || !(isdigit((unsigned char)c[-1]) || c[-1] == '.'))
             *c = (char)tolower((unsigned char)*c);
     return lower;

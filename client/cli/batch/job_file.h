@@ -34,6 +34,29 @@ const char *text_of_item(const mapping *, const char *key, int index);
  * entries. */
 entry mapping_entry(const mapping *, const char *fallback, const void *others, size_t size, int count);
 
+/* ---- job_entries.c. These leave a failure in the options' error. ---- */
+
+/* Refuses any of these keys that is given, if they are wrong here. */
+void forbid(options *, bool wrong, const char *why, const char *const *keys);
+#define FORBID(o, wrong, why, ...) forbid(o, wrong, why, (const char *const[]){__VA_ARGS__, NULL})
+
+int read_momenta(options *, const char *key, int *momenta, int most);
+
+/* Gives the number of the one quark that the key names, or -1. */
+int quark_named(const mapping *, const char *key);
+
+/* These refuse a quark that the measurement cannot take, and two that cannot make a meson. `key` joins those. */
+void check_quark(options *, const measurement *, const source *, const quark *);
+void check_boundaries(options *, const char *key, const quark *, const quark *);
+
+/* ---- job_algebra.c ---- */
+
+void read_algebra_keys(const mapping *, measurement *);
+void check_algebra(options *, const plan *, const measurement *, const source *);
+
+/* Gives NULL if the measurement can take the quark, and otherwise the words for those that it takes. */
+const char *quarks_needed(const measurement *, const quark *);
+
 /* ---- job_fields.c ---- */
 
 quarkd_status read_group(job_file *, const yaml_node_t *);

@@ -2,10 +2,10 @@
 
 enum { SIGNS = 8 };
 
-/* The two orders of a meson's quarks differ only by charge conjugation, unless one of them is sequential. */
+/* The two orders of a meson's quarks differ only by charge conjugation, unless their sources differ. */
 bool is_pair(const plan *p, const source *s, const measurement *m, int first, int second)
 {
-    const bool ordered = m->kind == NUCLEON || s->through_quark >= 0;
+    const bool ordered = m->kind == NUCLEON || s->through_quark >= 0 || has_two_sources(m);
     return has_bit(m->quarks, first) && has_bit(m->quarks, second) &&
            p->quarks[first].spins == p->quarks[second].spins &&
            (first == second || (m->all_pairs && (first < second || ordered)));
@@ -41,7 +41,8 @@ bool next_pass(const plan *p, const item *i, const measurement *m, const int dim
     const bool spread = i->how.kind != QUARKD_POINT_SOURCE;
     for (int n = now->cursor; n < 4 * SIGNS * (spread ? count_momenta(&m->how) : 1); n++) {
         const int sign = n / 4 % SIGNS, own_sign = i->source->through.gamma % SIGNS;
-        *now = (pass){n + 1, n % 2 ? 1 : 4, spread ? n / 4 / SIGNS : EVERY, EVERY, .flipped = n / 2 % 2};
+        *now = (pass){n + 1, n % 2 ? 1 : 4,        spread ? n / 4 / SIGNS : EVERY,
+                      EVERY, .flipped = n / 2 % 2, has_two_sources(m)};
         if (now->spins == 1 && m->kind == MESONS && has_partners_for_signs(i))
             now->channel = sign ^ own_sign;
         if (sign && (now->channel == EVERY || !has_bit(m->signs, now->channel)))
@@ -80,6 +81,10 @@ long item_solves(const plan *p, const item *i, const int dims[4])
         last = m;
         for (pass now = {0}; m->kind <= NUCLEON && next_pass(p, i, m, dims, &now);)
             columns += has_partner(&now) * count_columns(p, i, now.seconds);
+        for (int q = 0; m->kind > FLOW && q < p->quark_count; q++)
+            columns +=
+                count_columns(p, i, m->quarks & (bit_set)1 << q) *
+                (needs_own_down(m, &p->quarks[q]) + (m->kind == SPIN_TASTE ? m->name_count : (long)strlen(m->lines)));
     }
     return columns * item_pieces(i, dims);
 }

@@ -7,6 +7,8 @@
 #pragma once
 #include "batch/plan.h"
 
+#include <string.h>
+
 enum { EVERY = -1 };
 
 /* A pass is one contraction for each pair of quarks that has one of the `seconds`. */
@@ -16,6 +18,7 @@ typedef struct {
     int momentum, channel; /* the rows that it gives; either may be EVERY */
     int shift[3];          /* the momentum that the partner's source has on top of the unit's */
     bool flipped;          /* the partner has -mu */
+    bool own_source;       /* its source has a smearing of its own */
     bit_set seconds;
 } pass;
 
@@ -24,7 +27,7 @@ bool next_pass(const plan *, const item *, const measurement *, const int dims[4
 
 static inline bool has_partner(const pass *s)
 {
-    return s->flipped || s->shift[0] || s->shift[1] || s->shift[2];
+    return s->flipped || s->own_source || s->shift[0] || s->shift[1] || s->shift[2];
 }
 
 bool is_pair(const plan *, const source *, const measurement *, int first, int second);
@@ -33,6 +36,12 @@ bool pass_takes(const plan *, const source *, const measurement *, const pass *,
 static inline bool is_twisted(const quark *q)
 {
     return !isnan(q->action.mu) && q->action.mu != 0;
+}
+
+/* Says whether a measurement of the algebra has a d quark that differs from this u quark. */
+static inline bool needs_own_down(const measurement *m, const quark *up)
+{
+    return is_twisted(up) && (m->kind == BARYONS || strchr(m->lines, 'd'));
 }
 
 /* Says whether each staggered channel of the source, except one, needs a partner. */

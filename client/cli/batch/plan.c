@@ -121,9 +121,12 @@ static quarkd_status check_lattices(const plan *p, quarkd_error *err)
     int longest = 0;
     for (int i = 0; i < p->field_count; i++)
         longest = p->fields[i].dims[3] > longest ? p->fields[i].dims[3] : longest;
-    for (const measurement *m = p->measurements; longest && m < p->measurements + p->measurement_count; m++)
+    for (const measurement *m = p->measurements; longest && m < p->measurements + p->measurement_count; m++) {
         if (m->fit[1] >= longest / 2)
             return blame(p, &m->entry, &(quarkd_error){QUARKD_INVALID, "fit must end before T / 2"}, err);
+        if (m->place.time >= longest)
+            return blame(p, &m->entry, &(quarkd_error){QUARKD_INVALID, "separation must be less than T"}, err);
+    }
     return QUARKD_OK;
 }
 

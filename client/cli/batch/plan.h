@@ -41,7 +41,12 @@ typedef enum {
     NUCLEON = QUARKD_NUCLEON,
     LOOPS = QUARKD_LOOPS,
     PROPAGATOR,
-    FLOW
+    FLOW,
+    /* The rest are built from the algebra. */
+    BARYONS,
+    THREE_POINT,
+    SPIN_TASTE,
+    RESIDUAL_MASS
 } measurement_kind;
 
 typedef struct {
@@ -54,6 +59,18 @@ typedef struct {
     bool all_pairs;
     unsigned signs; /* the staggered channels that were asked for by name, as bits */
     quarkd_transform flow;
+    smearing antiquark_smearing; /* of a meson's second source */
+    int antiquark_links;         /* -1 for those of the quark */
+    /* These are for the kinds that are built from the algebra. */
+    int other;          /* the strange quark or the antiquark, or -1 */
+    const char **names; /* of the channels, ending in NULL */
+    int name_count;
+    unsigned baryons, currents;  /* as bits by their numbers */
+    unsigned char operators[64]; /* 16 times the spin, plus the taste */
+    int gamma, polarisation;     /* a three-point function's hadron is `baryon` if the first is -1 */
+    quarkd_baryon baryon;
+    quarkd_sink place;
+    char lines[4]; /* the flavours that its currents meet; q for a meson's quark */
     /* Only the summary reads these. */
     const char *channels; /* NULL for the usual ones */
     int fit[2];
@@ -97,7 +114,7 @@ typedef struct {
     struct {
         const char *text;
         recipe recipe;
-    } recipes[MAX_QUARKS + 2 * MAX_ENTRIES + 1]; /* the first is empty */
+    } recipes[MAX_QUARKS + 3 * MAX_ENTRIES + 1]; /* the first is empty */
     item *items;
     field *fields;
     int group_count, quark_count, source_count, measurement_count, recipe_count, item_count, field_count;
@@ -131,6 +148,21 @@ static inline bool takes(const plan *p, const measurement *m, const source *s)
 static inline bool is_two_point(const measurement *m, const source *s)
 {
     return s->through_quark < 0 && m->how.source_gamma == QUARKD_SAME_GAMMA;
+}
+
+static inline bool has_two_sources(const measurement *m)
+{
+    return m->antiquark_smearing.given || m->antiquark_links >= 0;
+}
+
+static inline bool takes_baryons(const measurement *m)
+{
+    return m->kind == NUCLEON || m->kind == BARYONS || (m->kind == THREE_POINT && m->gamma < 0);
+}
+
+static inline bit_set all_quarks_of(const measurement *m)
+{
+    return m->quarks | (m->other < 0 ? 0 : (bit_set)1 << m->other);
 }
 
 /* Gives the index, among the recipes, of the links for a measurement's Gaussian sink. */

@@ -93,6 +93,33 @@ static json_t *json_lower_case(const char *name)
     return json_string(word);
 }
 
+static bool is_listed(const char *list, const char *name)
+{
+    for (; list; list = next_name(list))
+        if (is_word(list, strcspn(list, ","), name))
+            return true;
+    return false;
+}
+
+/* By default it takes every channel but those of negative parity. */
+static void add_named_channels(collection *c, int index, const item *i, const measurement *m, const json_t *result)
+{
+    const field *f = &c->plan->fields[index];
+    const series model = {.length = f->dims[3],
+                          .form = m->kind == BARYONS      ? LOG_MASS
+                                  : m->kind == SPIN_TASTE ? COSH_MASS
+                                                          : NO_MASS,
+                          m->kind == SPIN_TASTE ? 2 : 1,
+                          {m->fit[0], m->fit[1]}};
+    const json_t *re = json_object_get(result, "re"), *im = json_object_get(result, "im"), *momentum;
+    for (size_t n = 0; m->names[n]; n++) {
+        const bool wanted = m->channels ? is_listed(m->channels, m->names[n]) : !strstr(m->names[n], "-negative");
+        for (size_t p = 0; wanted && (momentum = json_array_get(json_object_get(result, "momenta"), p)); p++)
+            add_row(find_correlator(c, labels_of(f, i, result, json_string(m->names[n]), momentum), model), index,
+                    json_array_get(json_array_get(re, n), p), json_array_get(json_array_get(im, n), p));
+    }
+}
+
 static void add_result(collection *c, int index, const item *i, const measurement *m, const json_t *result)
 {
     static const char *const of_flow[] = {"plaquette_energy", "clover_energy", "charge"};
@@ -101,6 +128,8 @@ static void add_result(collection *c, int index, const item *i, const measuremen
         add_row(find_correlator(c, labels_of(f, i, result, json_string(of_flow[n]), NULL),
                                 (series){.length = m->flow.steps + 1}),
                 index, json_object_get(result, of_flow[n]), NULL);
+    if (m->kind > FLOW)
+        add_named_channels(c, index, i, m, result);
     if (m->kind > LOOPS)
         return;
 

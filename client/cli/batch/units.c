@@ -3,53 +3,10 @@
 #include "batch/passes.h"
 #include "batch/records.h"
 #include "batch/results.h"
+#include "batch/unit.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-/* There is a set of sources for each family of quarks, and a set of every other role for each quark. Each role of a
- * source is followed by the role of its smeared form. */
-typedef enum {
-    PLAIN_SOURCE,
-    SMEARED_SOURCE,
-    SEQUENTIAL_SOURCE,
-    SMEARED_SEQUENTIAL_SOURCE,
-    PARTNER_SOURCE,
-    SMEARED_PARTNER_SOURCE,
-    SOLUTION,
-    SINK,
-    SEQUENTIAL,
-    PARTNER,
-    PARTNER_SINK,
-    ROLES
-} role;
-
-typedef quarkd_spinor **spinor_set;
-
-struct spare_spinors {
-    const plan *plan;
-    command *command;
-    int dims[4];
-    quarkd_spinor *spinors[ROLES][MAX_QUARKS][MAX_COLUMNS], *points[MAX_COLUMNS];
-};
-
-typedef struct {
-    spare_spinors *spares;
-    const field *field;
-    const loaded_field *loaded;
-    const item *item;
-    const char *key;
-    quarkd_error *error;
-    bit_set solved;
-    /* The columns of this round for each family of quarks, with the staggered family first. */
-    int counts[2];
-    spinor_set sources[2], sequential_source;
-    const measurement *smeared_for[MAX_QUARKS], *sequential_for;
-    /* These are gathered over all rounds. */
-    double residuals[MAX_QUARKS], *loops[MAX_ENTRIES][MAX_QUARKS];
-    long iterations[MAX_QUARKS], solves[MAX_QUARKS];
-    json_t *results;
-} unit;
 
 spare_spinors *spare_spinors_create(const plan *p, command *c)
 {
@@ -74,12 +31,7 @@ void spare_spinors_destroy(spare_spinors *w)
     free(w);
 }
 
-static int family_of(const unit *u, int q)
-{
-    return u->spares->plan->quarks[q].spins == 4;
-}
-
-static quarkd_status take_set(unit *u, role r, int place, int family, spinor_set *set)
+quarkd_status take_set(unit *u, role r, int place, int family, spinor_set *set)
 {
     spare_spinors *w = u->spares;
     quarkd_action shape = QUARKD_ACTION_INIT;
@@ -103,20 +55,20 @@ static bool is_measured(const unit *u, measurement_kind kind, bool other)
     return found;
 }
 
-static quarkd_status smear_source(unit *u, role plain, int family, spinor_set *set)
+quarkd_status smear_source(unit *u, const smearing *how, int links, role plain, int family, spinor_set *set)
 {
-    const source *s = u->item->source;
     spinor_set from = *set;
-    if (!s->smearing.given)
+    if (!how->given)
         return QUARKD_OK;
     TRY(take_set(u, plain + 1, family, family, set));
-    return quarkd_smear(u->loaded->links[s->links], &s->smearing.how, u->counts[family], from, *set, u->error);
+    return quarkd_smear(u->loaded->links[links], &how->how, u->counts[family], from, *set, u->error);
 }
 
 static quarkd_source describe_source(const unit *u)
 {
     quarkd_source how = u->item->how;
-    how.linked_spins = is_noise(how.kind) && !how.all_spins && is_measured(u, MESONS, false);
+    how.linked_spins =
+        is_noise(how.kind) && !how.all_spins && (is_measured(u, MESONS, false) || is_measured(u, THREE_POINT, false));
     return how;
 }
 
@@ -138,25 +90,39 @@ static quarkd_status make_sources(unit *u, int family, int first_piece, int piec
                                             : QUARKD_EVEN_SITES;
         TRY(quarkd_make_sources(u->loaded->given, &how, columns, NULL, u->sources[family] + n * columns, u->error));
     }
-    return smear_source(u, PLAIN_SOURCE, family, &u->sources[family]);
+    return smear_source(u, &s->smearing, s->links, PLAIN_SOURCE, family, &u->sources[family]);
 }
 
-/* `sources` is by family. All are submitted before any is waited for, so that they make one batch. */
-static quarkd_status solve_all(unit *u, bit_set quarks, const spinor_set sources[2], bool flipped, role into)
+/* A solve with a midpoint is submitted alone, since its options name that spinor. */
+static quarkd_status submit(unit *u, quark own, int q, spinor_set sources, role into, quarkd_job **jobs)
+{
+    const int family = family_of(u, q);
+    const quarkd_gauge *links = u->loaded->links[own.links];
+    spinor_set solutions, midpoints;
+    TRY(take_set(u, into, q, family, &solutions));
+    if (into != SOLUTION || !own.action.ls || !is_measured(u, RESIDUAL_MASS, false))
+        return quarkd_solve_submit_all(links, &own.action, &own.options, u->counts[family], sources, solutions, jobs,
+                                       u->error);
+    TRY(take_set(u, MIDPOINT, q, family, &midpoints));
+    for (int i = 0; i < u->counts[family]; i++) {
+        own.options.midpoint = midpoints[i];
+        TRY(quarkd_solve_submit(links, &own.action, &own.options, sources[i], solutions[i], &jobs[i], u->error));
+    }
+    return QUARKD_OK;
+}
+
+quarkd_status solve_all(unit *u, bit_set quarks, const spinor_set sources[2], bool flipped, role into)
 {
     const plan *p = u->spares->plan;
     quarkd_job *jobs[MAX_QUARKS][MAX_COLUMNS] = {{NULL}};
     quarkd_status status = QUARKD_OK;
     for (int q = 0; q < p->quark_count && !status; q++) {
         quark own = p->quarks[q];
-        const int family = family_of(u, q);
-        spinor_set solutions;
         own.action.mu *= flipped ? -1 : 1;
         /* A loop reads a solution only where its source is. */
         own.options.slice_rule = is_measured(u, LOOPS, true) ? QUARKD_SLICE_RULE_ON : QUARKD_SLICE_RULE_OFF;
-        if (has_bit(quarks, q) && !(status = take_set(u, into, q, family, &solutions)))
-            status = quarkd_solve_submit_all(u->loaded->links[own.links], &own.action, &own.options, u->counts[family],
-                                             sources[family], solutions, jobs[q], u->error);
+        if (has_bit(quarks, q))
+            status = submit(u, own, q, sources[family_of(u, q)], into, jobs[q]);
     }
     for (int n = 0; n < p->quark_count * MAX_COLUMNS; n++) {
         const int q = n / MAX_COLUMNS;
@@ -173,8 +139,7 @@ static quarkd_status solve_all(unit *u, bit_set quarks, const spinor_set sources
     return status;
 }
 
-/* Gives the spinors as they are if the measurement does not smear its sink. */
-static quarkd_status smear_sink(unit *u, const measurement *m, int family, role into, int place, spinor_set *set)
+quarkd_status smear_sink(unit *u, const measurement *m, int family, role into, int place, spinor_set *set)
 {
     spinor_set from = *set;
     if (!m->sink.given)
@@ -184,7 +149,7 @@ static quarkd_status smear_sink(unit *u, const measurement *m, int family, role 
                         u->error);
 }
 
-static quarkd_status solution_at_sink(unit *u, const measurement *m, int q, spinor_set *set)
+quarkd_status solution_at_sink(unit *u, const measurement *m, int q, spinor_set *set)
 {
     const bool kept = m->sink.given && u->smeared_for[q] && same_sink(u->smeared_for[q], m, u->item->source);
     *set = u->spares->spinors[kept ? SINK : SOLUTION][q];
@@ -211,8 +176,9 @@ static quarkd_status solve_through(unit *u, const measurement *m)
     return solve_all(u, s->quarks, (spinor_set[]){u->sequential_source, u->sequential_source}, false, SEQUENTIAL);
 }
 
-static quarkd_status solve_partners(unit *u, const pass *now)
+static quarkd_status solve_partners(unit *u, const measurement *m, const pass *now)
 {
+    const source *s = u->item->source;
     const int family = now->spins == 4;
     spinor_set sources[2] = {u->sources[0], u->sources[1]};
     quarkd_source how = describe_source(u);
@@ -221,14 +187,19 @@ static quarkd_status solve_partners(unit *u, const pass *now)
             how.momentum[mu] = (how.momentum[mu] + now->shift[mu]) % u->field->dims[mu];
         TRY(take_set(u, PARTNER_SOURCE, family, family, &sources[family]));
         TRY(quarkd_make_sources(u->loaded->given, &how, u->counts[family], NULL, sources[family], u->error));
-        TRY(smear_source(u, PARTNER_SOURCE, family, &sources[family]));
+    } else if (now->own_source) {
+        sources[family] = u->spares->points;
     }
+    if (how.kind != QUARKD_POINT_SOURCE || now->own_source)
+        TRY(smear_source(u, m->antiquark_smearing.given ? &m->antiquark_smearing : &s->smearing,
+                         m->antiquark_links < 0 ? s->links : m->antiquark_links, PARTNER_SOURCE, family,
+                         &sources[family]));
     return solve_all(u, now->seconds, sources, now->flipped, PARTNER);
 }
 
 /* ---- Measurements ---- */
 
-static void add_result(unit *u, const measurement *m, int first, int second, json_t *values)
+void add_result(unit *u, const measurement *m, int first, int second, json_t *values)
 {
     const quark *quarks = u->spares->plan->quarks;
     json_t *result =
@@ -310,11 +281,13 @@ static quarkd_status run_pass(unit *u, const measurement *m, const pass *now, do
     const plan *p = u->spares->plan;
     const source *s = u->item->source;
     if (has_partner(now))
-        TRY(solve_partners(u, now));
+        TRY(solve_partners(u, m, now));
+    measurement of_partner = *m;
+    of_partner.links = m->antiquark_links < 0 ? m->links : m->antiquark_links;
     for (int second = 0; second < p->quark_count; second++) {
         spinor_set other = u->spares->spinors[has_partner(now) ? PARTNER : SOLUTION][second];
         if (has_bit(now->seconds, second) && s->through_quark < 0)
-            TRY(has_partner(now) ? smear_sink(u, m, family_of(u, second), PARTNER_SINK, second, &other)
+            TRY(has_partner(now) ? smear_sink(u, &of_partner, family_of(u, second), PARTNER_SINK, second, &other)
                                  : solution_at_sink(u, m, second, &other));
         for (int first = 0; first < p->quark_count; first++)
             if (pass_takes(p, s, m, now, first, second))
@@ -385,7 +358,9 @@ static quarkd_status measure(unit *u, const measurement *m, bool last_round)
         return measure_hadrons(u, m);
     for (int q = 0; q < u->spares->plan->quark_count; q++)
         if (has_bit(m->quarks, q))
-            TRY(m->kind == PROPAGATOR ? save(u, m, q) : measure_loops(u, m, q, last_round));
+            TRY(m->kind > FLOW          ? measure_by_algebra(u, m, q)
+                : m->kind == PROPAGATOR ? save(u, m, q)
+                                        : measure_loops(u, m, q, last_round));
     return QUARKD_OK;
 }
 
@@ -496,9 +471,11 @@ double unit_bytes(const plan *p, const item *i, const int dims[4])
     if (!s)
         return 3.0 * GAUGE_SITE_BYTES * (double)sites_of(dims);
     const int pieces = item_pieces(i, dims) < pieces_in_round(p, i) ? item_pieces(i, dims) : pieces_in_round(p, i);
-    bool smeared = false, partners = false;
+    bool smeared = false, partners = false, sequential = s->through_quark >= 0;
     for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++) {
         smeared |= takes(p, m, s) && m->sink.given;
+        partners |= takes(p, m, s) && m->kind > FLOW;
+        sequential |= takes(p, m, s) && m->kind == THREE_POINT;
         for (pass now = {0}; takes(p, m, s) && m->kind <= NUCLEON && next_pass(p, i, m, dims, &now);)
             partners |= has_partner(&now);
     }
@@ -506,11 +483,11 @@ double unit_bytes(const plan *p, const item *i, const int dims[4])
     for (const quark *q = p->quarks; q < p->quarks + p->quark_count; q++) {
         const double set =
             has_bit(s->quarks, q - p->quarks) ? pieces * item_columns(i, q->spins) * q->spins * SPIN_BYTES : 0;
-        site_bytes += set * ((1 + smeared) * (1 + partners) + (s->through_quark >= 0) +
-                             SOLVER_VECTORS * (q->action.ls ? q->action.ls : 1));
+        site_bytes +=
+            set * ((1 + smeared) * (1 + partners) + sequential + SOLVER_VECTORS * (q->action.ls ? q->action.ls : 1));
         widest = fmax(widest, set);
     }
     return (site_bytes + widest * (((i->how.kind != QUARKD_POINT_SOURCE) + s->smearing.given) * (1 + partners) +
-                                   (s->through_quark >= 0) * (1 + smeared))) *
+                                   sequential * (1 + smeared))) *
            (double)sites_of(dims);
 }

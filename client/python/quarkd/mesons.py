@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
-import math
-from functools import reduce
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ._library import Complex, Real
+from . import _structs
+from ._handle import pointers
+from ._library import Complex, Real, integers
 from ._structs import G5, SolveOptions
 from .errors import Invalid
-from .fields import Momenta, Self
-from .gammas import GAMMA, spin_matrix
+from .fields import MOST_IN_A_STENCIL, Momenta, Self, pieces
+from .gammas import GAMMA
 from .gauge import Gauge
 from .parameters import Action, Source
 from .propagator import Propagator
@@ -53,40 +53,18 @@ def residual_mass(gauge: Gauge, action: Action, source: Source | None = None, **
 # ---- Staggered quarks ----
 
 
-def _corner_matrix(corner: int) -> Complex:
-    """It turns the staggered field into a naive one. Time comes first, as in the phases of docs/conventions.md."""
-    return np.asarray(GAMMA[corner & 8] @ GAMMA[corner & 7])
-
-
-def _phase(spin: int, taste: int) -> tuple[complex, list[int]]:
-    """That of the operator at a site, as its value at 0 and the directions along which it alternates."""
-    spin_part, taste_part = spin_matrix(spin), spin_matrix(taste).conj().T
-
-    def at(corner: int) -> complex:
-        ends = _corner_matrix(corner).conj().T, _corner_matrix(corner ^ spin ^ taste)
-        return complex(np.trace(ends[0] @ spin_part @ ends[1] @ taste_part) / 4)
-
-    return at(0), [int(at(1 << mu) != at(0)) for mu in range(4)]
-
-
-def _spread(gauge: Gauge, fields: Self, directions: int, boundary: list[int] | None) -> Self:
-    """The mean over the paths that take one step, to either side, along each of these directions."""
-
-    def step(given: Self, mu: int) -> Self:
-        weights = [0.5 * (nu == mu) for nu in range(4)]
-        return given.stencil(gauge, 0, weights, weights, boundary=boundary)
-
-    axes = [mu for mu in range(4) if directions >> mu & 1]
-    paths = (reduce(step, order, fields) for order in itertools.permutations(axes))
-    return reduce(lambda a, b: a + b, paths) / math.factorial(len(axes))
+def _operator(gauge: Gauge, fields: Self, spin: int, taste: int, boundary: Sequence[int], **form: bool) -> Self:
+    how = _structs.SpinTaste(spin=spin, taste=taste, boundary=integers("the boundary", boundary, 4), **form)
+    outputs = fields._blank(len(fields), fields.spins)
+    for some in pieces(len(fields), MOST_IN_A_STENCIL):
+        given = fields.columns[some]
+        gauge._call("apply_spin_taste", gauge, how, len(given), pointers(given), pointers(outputs[some]))
+    return fields._with(outputs)
 
 
 def spin_taste(gauge: Gauge, fields: Self, spin: int, taste: int) -> Self:
     """Applies the staggered operator with these two gamma numbers, whose hops take the links of `gauge`."""
-    if fields.spins != 1:
-        raise Invalid("spin-taste operators act on staggered spinors")
-    factor, masks = _phase(spin, taste)
-    return _spread(gauge, fields, spin ^ taste, None)._each(factor, signs=tuple(masks))
+    return _operator(gauge, fields, spin, taste, fields._boundary())
 
 
 def staggered_meson(
@@ -109,10 +87,8 @@ def staggered_meson(
         raise Invalid(f"spin-taste operators are for staggered quarks, and the action is {action.name}")
     given = source if isinstance(source, Propagator) else gauge.sources(action, source)
     plain = gauge.propagator(action, given, **options) if antiquark is None else antiquark
-    masks = _phase(spin, taste)[1]
-    # The antiquark's line runs backwards, which gives the sign of the parity at each end.
-    signs, hops, boundary = [1 - mask for mask in masks], links or gauge, list(action.boundary)
-    created = _spread(hops, given.signed(signs), spin ^ taste, boundary)
-    quark = _spread(hops, gauge.propagator(action, created, **options), spin ^ taste, boundary).signed(signs)
+    created = _operator(links or gauge, given, spin, taste, action.boundary, with_parity=True, adjoint=True)
+    solved = gauge.propagator(action, created, **options)
+    quark = _operator(links or gauge, solved, spin, taste, action.boundary, with_parity=True)
     values = plain.inner(quark, by_time=True, momenta=momenta, summed=len(plain))
     return np.asarray(values[..., 0, 0, :])

@@ -69,10 +69,6 @@ class Action:
         )
 
     @property
-    def _kind(self) -> ActionKindName:
-        return name_of(self._struct().kind, _structs.ACTION_KIND_CODES)
-
-    @property
     def _twist(self) -> float:
         return math.copysign(math.pi / 2 if self.twist_angle is None else self.twist_angle, self.mu) if self.mu else 0
 

@@ -74,23 +74,18 @@ class Propagator(Fields):
         """The same for a time that counts from the origin's, as `through-time` does in a job file."""
         return self.sequential((self.origin[3] + time) % self.columns[0].dims[3], gamma, momentum)
 
+    def _contraction(self, momenta: Momenta | None, **members: object) -> _structs.Contraction:
+        flat, origin = momentum_array(momenta), integers("the origin", self.origin, 4)
+        return _structs.Contraction(origin=origin, momentum_count=len(flat) // 3, momenta=flat, **members)
+
     def _contract(
         self, kind: int, other: Propagator, momenta: Momenta | None, source_gamma: int = -1, basis: int = 0
     ) -> Complex:
         if len(other.columns) != len(self.columns):
             raise Invalid(f"the propagators have {len(self.columns)} and {len(other.columns)} columns")
-        flat = momentum_array(momenta)
-        how = _structs.Contraction(
-            kind=kind,
-            origin=integers("the origin", self.origin, 4),
-            momentum_count=len(flat) // 3,
-            momenta=flat,
-            source_gamma=source_gamma,
-            periodic=other.periodic,
-            basis=basis,
-        )
+        how = self._contraction(momenta, kind=kind, source_gamma=source_gamma, periodic=other.periodic, basis=basis)
         first = self.columns[0]
-        values = np.empty((lib.quarkd_channels(kind, first.spins), len(flat) // 3, first.dims[3]), complex)
+        values = np.empty((lib.quarkd_channels(kind, first.spins), how.momentum_count, first.dims[3]), complex)
         first._call("contract", how, len(self.columns), pointers(self.columns), pointers(other.columns), values)
         return values[:, 0] if momenta is None else values
 

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from ._handle import pointers
 from ._library import Complex
-from ._structs import G5, SolveOptions
+from ._structs import G5, GT, SolveOptions
 from .errors import Invalid
 from .fields import Fields, Momenta, Self, pieces
-from .gammas import GAMMA, at_the_source, spin_matrix
+from .gammas import GAMMA, spin_matrix
 from .gauge import Gauge
 from .parameters import Action, Source
 from .propagator import Propagator
@@ -101,7 +101,7 @@ class LowModes:
         action = space.action
         if action.slices > 1 or (action.spins == 4 and space.sites != "all"):
             raise Invalid("low modes are those of a staggered action, or of the full M^+ M of one Wilson-like flavour")
-        vectors = Fields([gauge._session.spinor(gauge.dims, action, resident=True) for _ in range(len(space))])
+        vectors = Fields([Spinor(gauge._session, gauge.dims, action.spins, resident=True) for _ in range(len(space))])
         gauge._call("space_download", gauge, space, 0, len(vectors), pointers(vectors.columns))
         self._action, self.right = action, vectors
         if space.sites != "all":
@@ -110,7 +110,7 @@ class LowModes:
 
     def _partners(self, gauge: Gauge, vectors: Fields, sites: str) -> list[Spinor]:
         """A staggered mode has one of the same value on the other parity, unless the hops annihilate it."""
-        partners = []
+        partners: list[Spinor] = []
         for i in range(len(vectors)):
             image = gauge.applied(self._action, vectors[i])
             hopped = image - image.signed((1, 1, 1, 1)) * (1 if sites == "even" else -1)
@@ -120,7 +120,7 @@ class LowModes:
 
     def _dual(self, gauge: Gauge, vector: Fields) -> Fields:
         image = gauge.applied(self._action, vector)
-        return (image / image.inner(image)[0, 0].real).wait()
+        return (image / float(image.inner(image)[0, 0].real)).wait()
 
     def solve(self, sources: Self) -> Self:
         """The low part of the solution for each column."""
@@ -143,7 +143,7 @@ class LowModes:
         right, left = self.right, self.left
         if right.spins == 4:
             right = GAMMA[G5] @ spin_matrix(gamma) @ right
-            left = -at_the_source(spin_matrix(gamma)) @ GAMMA[G5] @ left
+            left = -GAMMA[GT] @ spin_matrix(gamma).conj().T @ GAMMA[GT] @ GAMMA[G5] @ left
         elif not np.array_equal(gamma, G5):
             raise Invalid("the low modes of staggered quarks give only their pion")
         sinks, sources = self.right.inner(right, by_time=True), self.left.inner(left, by_time=True)

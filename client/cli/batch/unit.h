@@ -1,0 +1,71 @@
+/* A unit while it is being computed: its sets of spinors, and the steps that its measurements share. */
+#pragma once
+#include "batch/units.h"
+
+/* There is a set of sources for each family of quarks, and a set of every other role for each quark. Each role of a
+ * source is followed by the role of its smeared form. */
+typedef enum {
+    PLAIN_SOURCE,
+    SMEARED_SOURCE,
+    SEQUENTIAL_SOURCE,
+    SMEARED_SEQUENTIAL_SOURCE,
+    PARTNER_SOURCE,
+    SMEARED_PARTNER_SOURCE,
+    SOLUTION,
+    SINK,
+    SEQUENTIAL,
+    PARTNER,
+    PARTNER_SINK,
+    MIDPOINT,
+    ROLES
+} role;
+
+typedef quarkd_spinor **spinor_set;
+
+struct spare_spinors {
+    const plan *plan;
+    command *command;
+    int dims[4];
+    quarkd_spinor *spinors[ROLES][MAX_QUARKS][MAX_COLUMNS], *points[MAX_COLUMNS];
+};
+
+typedef struct {
+    spare_spinors *spares;
+    const field *field;
+    const loaded_field *loaded;
+    const item *item;
+    const char *key;
+    quarkd_error *error;
+    bit_set solved;
+    /* The columns of this round for each family of quarks, with the staggered family first. */
+    int counts[2];
+    spinor_set sources[2], sequential_source;
+    const measurement *smeared_for[MAX_QUARKS], *sequential_for;
+    /* These are gathered over all rounds. */
+    double residuals[MAX_QUARKS], *loops[MAX_ENTRIES][MAX_QUARKS];
+    long iterations[MAX_QUARKS], solves[MAX_QUARKS];
+    json_t *results;
+} unit;
+
+static inline int family_of(const unit *u, int q)
+{
+    return u->spares->plan->quarks[q].spins == 4;
+}
+
+/* `place` is the family for the role of a source, and otherwise the quark. */
+quarkd_status take_set(unit *, role, int place, int family, spinor_set *);
+
+/* `sources` is by family, and `flipped` gives each quark the opposite mu. The solves make one batch. */
+quarkd_status solve_all(unit *, bit_set quarks, const spinor_set sources[2], bool flipped, role into);
+
+/* These give the spinors as they are if there is no smearing. `plain` is the role before that of the smeared source. */
+quarkd_status smear_source(unit *, const smearing *, int links, role plain, int family, spinor_set *);
+quarkd_status smear_sink(unit *, const measurement *, int family, role into, int place, spinor_set *);
+quarkd_status solution_at_sink(unit *, const measurement *, int q, spinor_set *);
+
+/* A quark that is -1 is left out. It takes ownership of the values. */
+void add_result(unit *, const measurement *, int first, int second, json_t *values);
+
+/* ---- algebra_units.c ---- */
+
+quarkd_status measure_by_algebra(unit *, const measurement *, int q);

@@ -1,0 +1,145 @@
+"""The measurements of a job file that are built from the algebra, against the Python calls."""
+
+import dataclasses
+import itertools
+
+import numpy as np
+from batch_support import BatchCase
+from support import STAGGERED, WILSON
+
+import quarkd
+from quarkd import G5, GT, GX, GY, Source
+
+JOB = """\
+output: out
+format: [json, tsv]
+fields: {{name: f, files: in/*}}
+quarks: {quarks}
+sources: {sources}
+measurements: {measurements}
+"""
+POINT = '[{name: p, source: "point:1,0,2,3", smear-source: "gaussian:1,3"}]'
+LIGHT = "[{name: Light, action: wilson, mass: 0.3}]"
+ORIGIN, UNIT, MOMENTA = (1, 0, 2, 3), "f/u0/p-x1y0z2t3", [(0, 0, 0), (0, 1, 0)]
+STRANGE = quarkd.Action("wilson", mass=0.6)
+
+
+class Hadrons(BatchCase):
+    def run_job(self, quarks, measurements, sources=POINT, unit=UNIT):
+        """The solves are as many as a dry run counts."""
+        self.prepare(JOB.format(quarks=quarks, sources=sources, measurements=measurements))
+        counted, done = self.batch("--dry-run"), self.batch()
+        self.assertEqual(counted["solves"], sum(quark["count"] for quark in self.record(unit)["solves"].values()))
+        return done
+
+    def channels(self, measurement, *quarks, unit=UNIT):
+        (names,) = (r["channels"] for r in self.record(unit)["results"] if r["measurement"] == measurement)
+        return dict(zip(names, self.result(unit, measurement, *quarks), strict=True))
+
+    def smeared(self, fields):
+        return fields.gaussian(self.gauge, 1, 3)
+
+    def solved(self, action):
+        return self.gauge.propagator(action, self.smeared(self.gauge.sources(action, Source("point", ORIGIN))))
+
+    def test_baryons_and_their_currents_with_a_twisted_light_quark(self):
+        done = self.run_job(
+            "[{name: l, action: twisted-mass, mass: 0.3, mu: 0.2}, {name: S, action: wilson, mass: 0.6}]",
+            """
+  - {measure: baryons, strange: S, momenta: [[0, 0, 0], [0, 1, 0]], smear-sink: "gaussian:1,3",
+     channels: [Omega, xi_star]}
+  - {measure: Three_Point, hadron: Lambda, strange: S, separation: 2, polarization: y, sink-momentum: [1, 0, 0],
+     currents: [one-link, local, conserved], momenta: [[0, 0, 0], [0, 1, 0]], smear-sink: "gaussian:1,3",
+     channels: s-gt}""",
+        )
+        up = quarkd.Action("twisted-mass", mass=0.3, mu=0.2)
+        actions = {"u": up, "d": dataclasses.replace(up, mu=-0.2), "s": STRANGE}
+        quarks = {flavour: self.solved(action) for flavour, action in actions.items()}
+        got = self.channels("baryons", "l", "S")
+        for name in quarkd.BARYONS:
+            wanted = quarkd.baryon(name, {f: self.smeared(quark) for f, quark in quarks.items()}, MOMENTA)
+            self.close([got[name], got[name + "-negative"]], wanted, 1e-8)
+        got = self.channels("three-point", "l", "S")
+        for f, action in actions.items():
+            how = {"momentum": (1, 0, 0), "sink": self.smeared}
+            line = quarkd.baryon_three_point(
+                self.gauge, action, "lambda", quarks, f, 2, quarkd.projector(1, "y"), **how
+            )
+            self.close(got[f"{f}-gxgt"], line.local(GX | GT, MOMENTA), 1e-8)
+            self.close(got[f"{f}-conserved-y"], line.conserved(1, MOMENTA), 1e-8)
+            self.close(got[f"{f}-gy-dt"], line.one_link(GY, 3, MOMENTA), 1e-8)
+        self.assertEqual({row["channel"] for row in done["summary"]}, {"omega", "xi-star", "s-gt"})
+        before = self.session.status()["solves"]
+        self.assertEqual(self.batch()["summary"], done["summary"])
+        self.assertEqual(self.session.status()["solves"], before)
+
+    def test_a_meson_from_noise_has_the_charge_one(self):
+        unit = "f/u0/n-t1-hit0"
+        self.run_job(
+            "[{name: l, action: wilson, mass: 0.3}, {name: s, action: wilson, mass: 0.6}]",
+            "[{measure: three-point, hadron: gx, antiquark: s, separation: 2, currents: conserved},"
+            " {measure: mesons, pairs: all}]",
+            '[{name: n, source: "z4:1", dilution: spin}]',
+            unit,
+        )
+        current = self.channels("three-point", "l", "s", unit=unit)["conserved-t"]
+        self.close(current[1] - current[3], self.result(unit, "mesons", "l", "s")[GX, 2], 1e-8)
+
+    def test_a_meson_from_two_sources_with_momentum_smearing(self):
+        self.run_job(
+            LIGHT,
+            """[{measure: mesons, momenta: [[0, 1, 0]], smear-sink: "gaussian:1,3",
+                 antiquark-smear-source: "gaussian:1.5,5", antiquark-smear-links: "twist:0,0.8,0,0"}]""",
+            POINT.replace("}", ', smear-links: "twist:0,-0.8,0,0"}'),
+        )
+        point = self.gauge.sources(WILSON, Source("point", ORIGIN))
+        quark, antiquark = (
+            self.gauge.propagator(WILSON, point.gaussian(self.gauge, *how, momentum=k)).gaussian(
+                self.gauge, 1, 3, momentum=k
+            )
+            for how, k in (((1, 3), (0, 0.4, 0)), ((1.5, 5), (0, -0.4, 0)))
+        )
+        self.close(self.result(UNIT, "mesons", "Light", "Light"), quark.mesons(antiquark, MOMENTA[1:])[:, 0], 1e-8)
+
+    def test_each_measurement_takes_the_quarks_that_suit_it(self):
+        self.run_job(
+            "[{name: ks, action: staggered, mass: 0.3}, {name: dw, action: domain-wall, mass: 0.3, ls: 4, m5: 1.4}]",
+            "[{measure: spin-taste, operators: [g5/g5, G5 / gxgy, gt/1]}, {measure: residual-mass}]",
+            '[{name: p, source: "point:1,0,2,3"}]',
+        )
+        got, source = self.channels("spin-taste", "ks"), Source("point", ORIGIN)
+        for name, gammas in {"g5/g5": (G5, G5), "g5/gxgy": (G5, GX | GY), "gt/1": (GT, 0)}.items():
+            self.close(got[name], quarkd.staggered_meson(self.gauge, STAGGERED, source, *gammas), 1e-8)
+        got = self.channels("residual-mass", "dw")
+        wanted = quarkd.residual_mass(self.gauge, quarkd.Action("domain-wall", mass=0.3, ls=4, m5=1.4), source)
+        self.close([got["ratio"], got["midpoint"] / got["pion"]], np.array([wanted] * 2), 1e-8)
+
+    def test_mistakes_are_named_before_anything_runs(self):
+        three = "measure: three-point, separation: 2, hadron: "
+        for sources, measurement, words in itertools.starmap(
+            lambda *case: (POINT, *case)[-3:],
+            [
+                (three + "kaon", 'hadron is "kaon"'),
+                (three + "xi", "strange must name one"),
+                (three + "proton, strange: Light", "has no s quark"),
+                (three + "pion, polarisation: z", "is for a baryon"),
+                (three + "pion, currents: [local, axial]", 'has "axial"'),
+                (three + "pion, channels: u-gx", "go from 1 to g5"),
+                (three + "pion, smear-sink: wall", "is wall"),
+                (three.replace("2", "4") + "pion", "less than T"),
+                ("measure: three-point, hadron: pion", "separation"),
+                ("measure: baryons, strange: heavy", "none of that name"),
+                ("measure: baryons, strange: Light", "other than its second"),
+                ("measure: baryons, operators: g5/g5", "no meaning for baryons"),
+                ("measure: spin-taste, operators: g5", 'has "g5"'),
+                ("measure: spin-taste, operators: g5/g5", "needs staggered quarks"),
+                ("measure: residual-mass", "needs domain-wall"),
+                ("[{source: z4}]", "measure: baryons", "neither noise"),
+                ('[{source: "wall:0"}]', "measure: baryons, momenta: [[1, 0, 0]]", "only with a point source"),
+            ],
+        ):
+            with self.subTest(measurement):
+                self.prepare(JOB.format(quarks=LIGHT, sources=sources, measurements=f"[{{{measurement}}}]"))
+                error = self.batch(status=2)["error"]
+                self.assertIn(words, error)
+                self.assertIn("line 6", error)
