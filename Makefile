@@ -150,7 +150,7 @@ packages: ## install the Debian or Ubuntu packages that are missing
 
 C_FILES = $(shell find proto daemon client tests examples -name '*.[ch]' -o -name '*.cuh')
 TIDY_FILES = $(wildcard proto/*.c) $(MAIN_SOURCES) daemon/cuda/absent.c daemon/comms/absent.c $(DAEMON_SOURCES) $(LIBRARY_SOURCES) $(CLI_SOURCES) $(QUDA_SOURCES) \
-             $(SUPPORT_SOURCES) $(TEST_SOURCES) $(wildcard tests/*/*.c) $(EXAMPLES:%=examples/%.c) $(if $(filter 1,$(HDF5)),client/cli/hdf5/image.c)
+             $(SUPPORT_SOURCES) $(TEST_SOURCES) $(wildcard tests/*/*.c) $(EXAMPLES:%=examples/%.c) $(if $(filter 1,$(HDF5)),$(wildcard client/cli/hdf5/*.c))
 TIDY = clang-tidy --quiet $(1) -- $(COMMON) $(DAEMON_FLAGS) $(LIBRARY_FLAGS) -Itests -Iclient/cli -Iclient/quda -Iclient/quda/include $(HDF5_FLAGS) \
        $(if $(filter-out 0,$(THOROUGH)),,-Xclang -analyzer-config -Xclang max-nodes=15000)
 
@@ -277,7 +277,7 @@ $(BUILD)/bin/quarkctl: $(call objects,$(CLI_SOURCES)) $(BUILD)/lib/libquarkd.a
 	@$(LINK) $^ -ljansson -lyaml -ldl $(LIBRARY_LIBS)
 
 # Apart, because HDF5 brings thirty libraries that every quarkctl would have to load.
-$(BUILD)/lib/quarkd/quarkctl-hdf5.so: $(call objects,client/cli/hdf5/image.c)
+$(BUILD)/lib/quarkd/quarkctl-hdf5.so: $(call objects,$(wildcard client/cli/hdf5/*.c))
 	@mkdir -p $(@D)
 	@$(LINK) -shared $^ -ljansson $(shell pkg-config --libs hdf5)
 

@@ -53,6 +53,8 @@ def show_traffic(u: quarkd.Gauge) -> None:
 
 def show_shares(u: quarkd.Gauge, kappa: float, vectors: int) -> None:
     """A batch of solves lasts as long as its slowest. Those of a perambulator overlap, so they are timed apart."""
+    import numpy as np
+
     import quarkd
 
     action, links, point = clover(kappa), u.ape(0.5, 10, spatial=True), quarkd.Source("point")
@@ -84,7 +86,8 @@ def show_shares(u: quarkd.Gauge, kappa: float, vectors: int) -> None:
         f"{vectors} eigenvectors of the Laplacian: {best_seconds(lambda: quarkd.Distillation(links, vectors), 1):.3f} s"
     )
     basis = quarkd.Distillation(links, vectors)
-    sources = basis._sources(0, 0, 4).wait()
+    placing = np.einsum("nv,ab->nabv", np.eye(4), np.eye(4)).reshape(16, 4, 1, 4)
+    sources = basis.vectors[0].combined(placing, open_spins=True).on_times(0).wait()
     solves = best_seconds(lambda: u.propagator(action, sources), 1) * vectors / 4
     show("a perambulator", best_seconds(lambda: basis.perambulator(u, action, 0), 1), solves, 15)
 

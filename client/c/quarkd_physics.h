@@ -1,4 +1,4 @@
-/* The part of quarkd.h for baryons, three-point functions and staggered operators, which are built from the algebra.
+/* The part of quarkd.h for baryons, three-point functions and the other measurements that are built from the algebra.
  * docs/hadrons.md has the formulas. A spin matrix is 16 complex numbers, by rows. Twisted quarks are given in the
  * twisted basis, and their hadrons and currents are the physical ones. */
 #ifndef QUARKD_PHYSICS_H
@@ -95,5 +95,18 @@ typedef struct {
 /* It takes up to 12 spinors. */
 quarkd_status quarkd_apply_spin_taste(const quarkd_gauge *, const quarkd_spin_taste *, int count,
                                       quarkd_spinor *const *in, quarkd_spinor *const *out, quarkd_error *);
+
+/* ---- Estimators and distillation ---- */
+
+enum { QUARKD_MOST_PROBES = 131072 };
+
+/* Gives the `signs` of a quarkd_combination that make a hierarchical probing vector. */
+quarkd_status quarkd_probing_masks(int number, int masks[4], quarkd_error *);
+
+/* V(t)^+ M^-1 V(time), for `count` vectors from quarkd_laplacian_vectors. The values are complex: (T, spin, vector, the
+ * source's spin, the source's vector). Unless it is NULL, `totals` gets all the iterations and the largest residual. */
+quarkd_status quarkd_perambulator(const quarkd_gauge *, const quarkd_action *, const quarkd_options *, int count,
+                                  quarkd_spinor *const *vectors, int time, double *values, quarkd_result *totals,
+                                  quarkd_error *);
 
 #endif

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum { MOST_LAPLACIAN_VECTORS = 256 };
-
 static quarkd_status check_arrays(command *c, int count)
 {
     char numbered[PATH_MAX];
@@ -80,7 +78,7 @@ static quarkd_status find_laplacian_vectors(command *c, const quarkd_gauge *u, i
                                             double *values)
 {
     const int *dims = quarkd_gauge_dims(u);
-    quarkd_spinor *vectors[MOST_LAPLACIAN_VECTORS / 4];
+    quarkd_spinor *vectors[MAX_LAPLACIAN_VECTORS / 4];
     double residual;
     for (int i = 0; 4 * i < count; i++)
         TRY(quarkd_spinor_resident(c->session, dims, &vectors[i], c->error));
@@ -111,7 +109,7 @@ static quarkd_status run_laplacian(command *c)
             complain(c->error, QUARKD_INVALID, "the Laplacian takes no --%s", foreign[i]);
     const char *gauge = option_required(o, "gauge");
     option_required(o, "count");
-    const int count = (int)option_integer(o, "count", 1, MOST_LAPLACIAN_VECTORS, 1);
+    const int count = (int)option_integer(o, "count", 1, MAX_LAPLACIAN_VECTORS, 1);
     const double tolerance = option_real(o, "tol", 0);
     quarkd_gauge *u;
     TRY(connect_and_load(c, gauge, &u));

@@ -45,7 +45,7 @@ typedef uint64_t option_groups;
 #define KEYS_OF_SOURCE (1ULL << 52)
 #define KEYS_OF_MEASUREMENT (1ULL << 53)
 
-enum { MAX_OPTIONS = 160 };
+enum { MAX_OPTIONS = 192 };
 
 /* The getters leave the first failure in `error` and return a default, so a command can read all and check once. */
 typedef struct {

@@ -3,7 +3,7 @@
 #pragma once
 #include "command.h"
 
-enum { MAX_RECIPE = 8, MAX_RECIPE_STEPS = 10000, MAX_COLUMNS = 12 };
+enum { MAX_RECIPE = 8, MAX_RECIPE_STEPS = 10000, MAX_COLUMNS = 12, MAX_LAPLACIAN_VECTORS = 256 };
 
 typedef struct {
     int count;

@@ -1,11 +1,13 @@
 """The measurements of a job file that are built from the algebra, against the Python calls."""
 
 import dataclasses
+import importlib.util
 import itertools
+import unittest
 
 import numpy as np
 from batch_support import BatchCase
-from support import STAGGERED, WILSON
+from support import BIN, STAGGERED, WILSON
 
 import quarkd
 from quarkd import G5, GT, GX, GY, Source
@@ -15,19 +17,24 @@ output: out
 format: [json, tsv]
 fields: {{name: f, files: in/*}}
 quarks: {quarks}
-sources: {sources}
+{sources}
 measurements: {measurements}
 """
 POINT = '[{name: p, source: "point:1,0,2,3", smear-source: "gaussian:1,3"}]'
 LIGHT = "[{name: Light, action: wilson, mass: 0.3}]"
 ORIGIN, UNIT, MOMENTA = (1, 0, 2, 3), "f/u0/p-x1y0z2t3", [(0, 0, 0), (0, 1, 0)]
+HDF5_MODULE = BIN / "../lib/quarkd/quarkctl-hdf5.so"
 STRANGE = quarkd.Action("wilson", mass=0.6)
+
+
+def job(quarks, sources, measurements):
+    return JOB.format(quarks=quarks, sources=sources and "sources: " + sources, measurements=measurements)
 
 
 class Hadrons(BatchCase):
     def run_job(self, quarks, measurements, sources=POINT, unit=UNIT):
         """The solves are as many as a dry run counts."""
-        self.prepare(JOB.format(quarks=quarks, sources=sources, measurements=measurements))
+        self.prepare(job(quarks, sources, measurements))
         counted, done = self.batch("--dry-run"), self.batch()
         self.assertEqual(counted["solves"], sum(quark["count"] for quark in self.record(unit)["solves"].values()))
         return done
@@ -114,6 +121,56 @@ class Hadrons(BatchCase):
         wanted = quarkd.residual_mass(self.gauge, quarkd.Action("domain-wall", mass=0.3, ls=4, m5=1.4), source)
         self.close([got["ratio"], got["midpoint"] / got["pion"]], np.array([wanted] * 2), 1e-8)
 
+    def test_loops_are_probed(self):
+        unit = "f/u0/n-hit0"
+        self.run_job(
+            LIGHT, "[{measure: loops}]", "[{name: n, source: z4, dilution: [spin, even-odd], probes: 4}]", unit
+        )
+        pieces = (Source("z4", all_colours=True, sites=sites) for sites in ("even", "odd"))
+        wanted = sum(quarkd.probed_loops(self.gauge, WILSON, piece, 4) for piece in pieces)
+        self.close(self.result(unit, "loops", "Light"), wanted, 1e-8)
+
+    def test_the_mean_of_rough_sources_is_corrected(self):
+        places = [(0, 0, 0, 0), (1, 1, 1, 1), (2, 0, 2, 0)]
+        for count in 2, 3:
+            listed = ", ".join('"point:{},{},{},{}"'.format(*place) for place in places[:count])
+            sources = f"[{{name: p, source: [{listed}], rough-iterations: 3}}]"
+            self.prepare(job(LIGHT, sources, "[{measure: mesons, channels: pion}]"))
+            done = self.batch()
+            points = [Source("point", place) for place in places[:count]]
+            wanted = quarkd.bias_corrected(
+                self.gauge, WILSON, points, lambda _, s: s.mesons()[G5], {"fixed_iterations": 3}
+            )
+            self.assertEqual(done["solves"], 12 * (count + 1))
+            self.close(done["summary"][0]["mean"], wanted.real, 1e-8)
+
+    @unittest.skipUnless(importlib.util.find_spec("h5py") and HDF5_MODULE.exists(), "it needs HDF5 and h5py")
+    def test_distillation_is_written_once_and_never_lost(self):
+        import h5py
+
+        measurement = '[{name: d, measure: distillation, vectors: 6, times: [2, 0], smear-links: "stout-3d:0.1,2",'
+        measurement += " momenta: [[0, 0, 0], [0, 1, 0]]}]"
+        self.run_job(LIGHT, measurement, "", "f/u0/d")
+        path, basis = self.folder / "out/f/u0/d.Light.h5", quarkd.Distillation(self.gauge.stout(0.1, 2, True), 6)
+
+        def pion(phi, tau):
+            return np.einsum("ptij,tajbk,plk,taibl->pt", phi, tau, phi[:, 2].conj(), tau.conj(), optimize=True)
+
+        with h5py.File(path) as file:
+            self.assertEqual((file.attrs["checksum"], tuple(file.attrs["dims"])), (self.gauge.checksum, self.dims))
+            self.assertEqual((list(file["source_times"]), file["momenta"][1].tolist()), ([0, 2], [0, 1, 0]))
+            self.close(file["eigenvalues"], basis.values, 1e-12)
+            wanted = pion(basis.elementals(MOMENTA), basis.perambulator(self.gauge, WILSON, 2))
+            self.close(pion(file["elementals"][:], file["perambulators"][1]), wanted, 1e-7)
+        first, before = path.read_bytes(), self.session.status()["solves"]
+        self.batch()
+        self.assertEqual(self.session.status()["solves"], before)
+        path.write_bytes(first[:-100])
+        self.batch()
+        self.assertEqual(path.read_bytes(), first)
+        self.batch(job=job(LIGHT, "", measurement.replace("6", "2")))
+        self.assertIn(first, [old.read_bytes() for old in (self.folder / "out/superseded").rglob("d.Light.h5*")])
+
     def test_mistakes_are_named_before_anything_runs(self):
         three = "measure: three-point, separation: 2, hadron: "
         for sources, measurement, words in itertools.starmap(
@@ -134,12 +191,14 @@ class Hadrons(BatchCase):
                 ("measure: spin-taste, operators: g5", 'has "g5"'),
                 ("measure: spin-taste, operators: g5/g5", "needs staggered quarks"),
                 ("measure: residual-mass", "needs domain-wall"),
+                ('[{source: "z4:0", dilution: spin, probes: 2}]', "measure: mesons", "or probed"),
+                ('[{source: "wall:0", rough-tol: 0.1}]', "measure: propagator", "solved roughly"),
                 ("[{source: z4}]", "measure: baryons", "neither noise"),
                 ('[{source: "wall:0"}]', "measure: baryons, momenta: [[1, 0, 0]]", "only with a point source"),
             ],
         ):
             with self.subTest(measurement):
-                self.prepare(JOB.format(quarks=LIGHT, sources=sources, measurements=f"[{{{measurement}}}]"))
+                self.prepare(job(LIGHT, sources, f"[{{{measurement}}}]"))
                 error = self.batch(status=2)["error"]
                 self.assertIn(words, error)
                 self.assertIn("line 6", error)

@@ -148,7 +148,7 @@ static quarkd_status contract(const baryon *b, const quarkd_products *how, scrat
                               quarkd_error *err)
 {
     const size_t times = (size_t)b->quarks[0]->field.dims[3], count = (size_t)how->momentum_count * 16 * times;
-    TRY(scratch_take_lists(s, 1, MAX_COLUMNS, b->quarks[0], err));
+    TRY(scratch_take_lists(s, 1, MAX_COLUMNS, b->quarks[0], 4, err));
     TRY(scratch_take_numbers(s, 16 * count, err));
     memset(values, 0, count * sizeof *values);
     for (int term = 0; term < b->definition.term_count; term++)

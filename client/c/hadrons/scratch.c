@@ -3,10 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-quarkd_status scratch_take_lists(scratch *s, int lists, int count, const quarkd_spinor *model, quarkd_error *err)
+quarkd_status scratch_take_lists(scratch *s, int lists, int count, const quarkd_spinor *model, int spins,
+                                 quarkd_error *err)
 {
     quarkd_action shape = QUARKD_ACTION_INIT;
-    shape.kind = model->shape.spins == 1 ? QUARKD_STAGGERED : QUARKD_WILSON;
+    shape.kind = spins == 1 ? QUARKD_STAGGERED : QUARKD_WILSON;
     for (int n = 0; n < lists * count; n++)
         TRY(quarkd_spinor_resident_for(model->field.object.session, model->field.dims, &shape,
                                        &s->lists[n / count][n % count], err));
@@ -21,8 +22,8 @@ quarkd_status scratch_take_numbers(scratch *s, size_t count, quarkd_error *err)
 
 quarkd_status scratch_end(scratch *s, quarkd_status status)
 {
-    for (int n = 0; n < SCRATCH_LISTS * MAX_COLUMNS; n++)
-        quarkd_spinor_destroy(s->lists[n / MAX_COLUMNS][n % MAX_COLUMNS]);
+    for (int n = 0; n < SCRATCH_LISTS * SCRATCH_LENGTH; n++)
+        quarkd_spinor_destroy(s->lists[n / SCRATCH_LENGTH][n % SCRATCH_LENGTH]);
     free(s->numbers);
     return status;
 }

@@ -4,16 +4,17 @@
 
 #include <complex.h>
 
-enum { SCRATCH_LISTS = 4 };
+enum { SCRATCH_LISTS = 4, SCRATCH_LENGTH = 16 };
 
 /* It starts as zeros. */
 typedef struct {
-    quarkd_spinor *lists[SCRATCH_LISTS][MAX_COLUMNS];
+    quarkd_spinor *lists[SCRATCH_LISTS][SCRATCH_LENGTH];
     double complex *numbers;
 } scratch;
 
-/* Makes the first lists, each of `count` spinors with the model's lattice and spins. */
-quarkd_status scratch_take_lists(scratch *, int lists, int count, const quarkd_spinor *model, quarkd_error *);
+/* Makes the first lists, each of `count` spinors on the model's lattice. */
+quarkd_status scratch_take_lists(scratch *, int lists, int count, const quarkd_spinor *model, int spins,
+                                 quarkd_error *);
 
 /* They start as zeros. */
 quarkd_status scratch_take_numbers(scratch *, size_t count, quarkd_error *);

@@ -38,7 +38,7 @@ static quarkd_status apply(const quarkd_gauge *u, const quarkd_spin_taste *o, in
         phases.signs[mu] = (phase_at(o, 1 << mu) != phase_at(o, 0)) != o->with_parity;
         factor *= o->adjoint && phases.signs[mu] && directions >> mu & 1 ? -1 : 1;
     }
-    TRY(scratch_take_lists(s, steps < 2 ? steps : SCRATCH_LISTS, count, out[0], err));
+    TRY(scratch_take_lists(s, steps < 2 ? steps : SCRATCH_LISTS, count, out[0], 1, err));
     quarkd_spinor *const *sum = NULL;
     for (int path = 0, done = 0; done < paths; path++) {
         if (!is_path(path, directions))

@@ -116,7 +116,7 @@ static quarkd_status make_baryon_sink(const baryon *b, const quarkd_sink *sink, 
     double complex tensor[16][16][16] = {0};
     for (int term = 0; term < b->definition.term_count; term++)
         add_derivatives(b, term, flavour, first, spin_sum(sign, projector, 0, projector), tensor);
-    TRY(scratch_take_lists(s, 1, MAX_COLUMNS, b->quarks[0], err));
+    TRY(scratch_take_lists(s, 1, MAX_COLUMNS, b->quarks[0], 4, err));
     TRY(quarkd_diquark((double *)tensor, true, quark_of(b, first), quark_of(b, second), s->lists[0], NULL, err));
     return place_at_sink(sink, gamma_numbered(0), MAX_COLUMNS, s->lists[0], gamma_numbered(0), s, out, err);
 }
@@ -199,7 +199,7 @@ static quarkd_status find_currents(currents *c, quarkd_current kind, quarkd_erro
     TRY(scratch_take_numbers(&c->scratch, 16 * row, err));
     if (kind == QUARKD_LOCAL_CURRENT)
         return add_bilinears(c, 1, c->solutions, c->quark, err);
-    TRY(scratch_take_lists(&c->scratch, 1, c->count, c->quark[0], err));
+    TRY(scratch_take_lists(&c->scratch, 1, c->count, c->quark[0], 4, err));
     if (kind == QUARKD_CONSERVED_CURRENT)
         return add_conserved(c, err);
     TRY(add_hopped(c, 0.25, false, -1, err));

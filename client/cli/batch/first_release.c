@@ -73,7 +73,7 @@ bool record_is_sound(const plan *p, const field *f, const item *i, const json_t 
     if (!is_sound_recipe(&f->group->links))
         return false;
     if (!s)
-        return is_sound_recipe(&(recipe){1, {i->flow->flow}});
+        return is_sound_recipe(&(recipe){1, {i->alone->flow}});
 
     bool only_loops = true;
     for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++) {

@@ -1,24 +1,71 @@
 /* A record as TSV, JSON or HDF5. The same record always gives the same bytes. */
 #include "batch/records.h"
-#include "hdf5/image.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+/* ---- The module ---- */
+
+static pthread_mutex_t hdf5_lock = PTHREAD_MUTEX_INITIALIZER;
 static __typeof__(hdf5_image) *make_image;
+static __typeof__(hdf5_begin) *begin_arrays;
+static __typeof__(hdf5_put) *put_array;
+static __typeof__(hdf5_is_whole) *is_whole;
 
-quarkd_status hdf5_load(quarkd_error *err)
+quarkd_status hdf5_load(const char *need, quarkd_error *err)
 {
     char path[PATH_MAX];
     void *module = find_beside("../lib/quarkd/quarkctl-hdf5.so", path) ? dlopen(path, RTLD_NOW) : NULL;
-    if (module && (make_image = dlsym(module, "hdf5_image")))
+    if (module && (make_image = dlsym(module, "hdf5_image")) && (begin_arrays = dlsym(module, "hdf5_begin")) &&
+        (put_array = dlsym(module, "hdf5_put")) && (is_whole = dlsym(module, "hdf5_is_whole")))
         return QUARKD_OK;
     const char *cause = dlerror();
-    return complain(err, QUARKD_INVALID, "--format has hdf5, and %.300s",
-                    cause ? cause : "this quarkctl was built without it");
+    return complain(err, QUARKD_INVALID, "%s, and %.300s", need, cause ? cause : "this quarkctl was built without it");
 }
+
+static quarkd_status check_written(bool written, const char *path, quarkd_error *err)
+{
+    return written ? QUARKD_OK : complain(err, QUARKD_IO, "cannot write %.400s: %m", path);
+}
+
+quarkd_status array_file_begin(const char *path, const hdf5_heading *h, quarkd_error *err)
+{
+    pthread_mutex_lock(&hdf5_lock);
+    const quarkd_status status = check_written(begin_arrays(path, h), path, err);
+    pthread_mutex_unlock(&hdf5_lock);
+    return status;
+}
+
+quarkd_status array_file_put(const char *path, const hdf5_array *a, int first, int count, const void *data,
+                             quarkd_error *err)
+{
+    pthread_mutex_lock(&hdf5_lock);
+    const quarkd_status status = check_written(put_array(path, a, first, count, data), path, err);
+    pthread_mutex_unlock(&hdf5_lock);
+    return status;
+}
+
+quarkd_status array_file_end(const char *path, quarkd_error *err)
+{
+    FILE *file = fopen(path, "re");
+    const quarkd_status status = check_written(file && fsync(fileno(file)) == 0, path, err);
+    if (file)
+        fclose(file);
+    return status;
+}
+
+bool array_file_is_whole(const char *path)
+{
+    pthread_mutex_lock(&hdf5_lock);
+    const bool whole = is_whole(path);
+    pthread_mutex_unlock(&hdf5_lock);
+    return whole;
+}
+
+/* ---- Records ---- */
 
 static const json_t *member(const json_t *object, const char *key, size_t index)
 {
@@ -70,7 +117,6 @@ static void print_table(FILE *out, const json_t *record)
 
 char *render(const json_t *record, int format, size_t *size)
 {
-    static pthread_mutex_t hdf5_lock = PTHREAD_MUTEX_INITIALIZER;
     char *data = NULL;
     if (format == FORMAT_HDF5) {
         pthread_mutex_lock(&hdf5_lock);

@@ -31,7 +31,7 @@ static bool accounts_for(const stored *s, const char *path, int format)
 {
     size_t size;
     if (format == FORMAT_HDF5)
-        hdf5_load(&(quarkd_error){QUARKD_OK});
+        hdf5_load("", &(quarkd_error){QUARKD_OK});
     char *data = format < FORMATS ? render(s->record, format, &size) : NULL;
     const bool same = format < FORMATS ? data && file_holds(path, data, size) : propagator_is_of(path, s->key);
     free(data);

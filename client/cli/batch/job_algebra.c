@@ -1,6 +1,7 @@
 /* The keys of the measurements that are built from the algebra, and the channels and solves that those stand for. */
 #include "batch/job_file.h"
 #include "batch/passes.h"
+#include "batch/records.h"
 
 #include <string.h>
 
@@ -112,6 +113,26 @@ static void read_operators(plan *p, options *o, measurement *m)
     }
 }
 
+static void read_distillation(plan *p, options *o, measurement *m)
+{
+    enum { MOST_TIMES = 4096 };
+    double *given = plan_allocate(p, MOST_TIMES, sizeof *given);
+    bool listed[MOST_TIMES] = {false};
+    option_required(o, "vectors");
+    m->vectors = (int)option_integer(o, "vectors", 1, MAX_LAPLACIAN_VECTORS, 1);
+    for (int i = 0, count = option_reals(o, "times", given, MOST_TIMES); i < count; i++) {
+        if (given[i] >= 0 && given[i] < MOST_TIMES && given[i] == floor(given[i]))
+            listed[(int)given[i]] = true;
+        else
+            complain(&o->error, QUARKD_INVALID, "--times has %g, which is no time slice", given[i]);
+    }
+    m->times = plan_allocate(p, MOST_TIMES, sizeof *m->times);
+    for (int t = 0; t < MOST_TIMES; t++)
+        if (listed[t])
+            m->times[m->time_count++] = t;
+    hdf5_load("--measure is distillation, which writes HDF5", &o->error);
+}
+
 void read_algebra_keys(const mapping *from, measurement *m)
 {
     plan *p = from->file->plan;
@@ -123,6 +144,8 @@ void read_algebra_keys(const mapping *from, measurement *m)
         list_baryons(p, m);
     if (m->kind == THREE_POINT)
         read_three_point(p, o, m);
+    if (m->kind == DISTILLATION)
+        read_distillation(p, o, m);
     if (m->kind == SPIN_TASTE)
         read_operators(p, o, m);
     for (int n = 0; m->kind == RESIDUAL_MASS && n < 3; n++)
@@ -141,7 +164,7 @@ const char *quarks_needed(const measurement *m, const quark *q)
         return q->action.ls ? NULL : "domain-wall or mobius quarks";
     if (m->kind == THREE_POINT && has_bit(m->currents, QUARKD_CONSERVED_CURRENT))
         return q->spins == 4 && !q->action.ls ? NULL : "quarks of the Wilson family, for its conserved current";
-    return m->kind <= FLOW || q->spins == 4 ? NULL : "quarks that are not staggered";
+    return m->kind <= FLOW || m->kind == DISTILLATION || q->spins == 4 ? NULL : "quarks that are not staggered";
 }
 
 static bool any_momentum(const int *momenta, int count)

@@ -181,7 +181,7 @@ static void add_hits(const mapping *m, source *s, const char *text, json_t *seen
     options *o = m->options;
     quarkd_source how = parse_source(o, text);
     const quarkd_source *first = s->item_count ? &p->items[s->first_item].how : &how;
-    FORBID(o, !is_noise(how.kind), "is for noise", "hits", "seed", "dilution");
+    FORBID(o, !is_noise(how.kind), "is for noise", "hits", "seed", "dilution", "probes");
     read_dilution(o, s, &how);
     how.seed = (uint64_t)option_integer(o, "seed", 0, LLONG_MAX, 1);
     const char *place = how.kind == QUARKD_POINT_SOURCE
@@ -207,6 +207,21 @@ static void add_hits(const mapping *m, source *s, const char *text, json_t *seen
     }
 }
 
+/* An item that corrects the others depends on how many there are. */
+static void read_rough_rule(const mapping *m, source *s)
+{
+    options *o = m->options;
+    const plan *p = m->file->plan;
+    const bool rough = option_text(o, "rough-iterations") || option_text(o, "rough-tol");
+    FORBID(o, !rough, "needs rough-iterations or rough-tol", "exact");
+    s->rough_iterations = (int)option_integer(o, "rough-iterations", 1, INT_MAX, 0);
+    s->rough_tolerance = option_real(o, "rough-tol", 0);
+    FORBID(o, !(s->rough_tolerance > 0 && s->rough_tolerance < 1), "must be between 0 and 1", "rough-tol");
+    s->exact = rough && s->item_count ? (int)option_integer(o, "exact", 1, s->item_count, 1) : 0;
+    for (int n = 0; n < s->exact; n++)
+        json_object_set_new(p->items[s->first_item + n].parameters, "corrects", json_integer(s->item_count));
+}
+
 static quarkd_status read_source(job_file *f, const yaml_node_t *node)
 {
     plan *p = f->plan;
@@ -224,6 +239,7 @@ static quarkd_status read_source(job_file *f, const yaml_node_t *node)
                   add_recipe(&m, "smear-links"),
                   1,
                   1,
+                  (int)option_integer(m.options, "probes", 1, QUARKD_MOST_PROBES, 1),
                   .first_item = p->item_count};
     p->source_count++;
     FORBID(m.options, !s->smearing.given, "is for a Gaussian smear-source", "smear-links");
@@ -231,6 +247,7 @@ static quarkd_status read_source(job_file *f, const yaml_node_t *node)
     json_t *seen = plan_keep(p, json_object());
     for (int i = 0; !m.options->error.status && (text = text_of_item(&m, "source", i)); i++)
         add_hits(&m, s, text, seen);
+    read_rough_rule(&m, s);
     return mapping_check(&m);
 }
 
@@ -240,7 +257,7 @@ static bool suits(const plan *p, const measurement *m, const source *s)
 {
     const quarkd_source *how = &p->items[s->first_item].how;
     const bool noise = is_noise(how->kind), sequential = s->through_quark >= 0;
-    bool whole = !how->time_step && s->parity_pieces == 1;
+    bool whole = !how->time_step && s->parity_pieces == 1 && s->probes == 1;
     for (int q = 0; q < p->quark_count; q++) {
         if (has_bit(m->quarks, q) && sequential && p->quarks[q].spins != p->quarks[s->through_quark].spins)
             return false;
@@ -249,7 +266,7 @@ static bool suits(const plan *p, const measurement *m, const source *s)
     return takes_baryons(m)                      ? !noise && !sequential
            : m->kind == MESONS || m->kind > FLOW ? whole && !(sequential && (m->kind > FLOW || has_two_sources(m)))
            : m->kind == LOOPS                    ? noise && !sequential
-                                                 : s->time_pieces == 1 && s->parity_pieces == 1;
+                              : s->time_pieces == 1 && s->parity_pieces == 1 && s->probes == 1 && !s->exact;
 }
 
 /* By default they are all those that the measurement can take, but for the strange quark or the antiquark. */
@@ -273,11 +290,12 @@ static void choose_quarks(const mapping *from, measurement *m)
 static void choose_inputs(const mapping *from, measurement *m)
 {
     static const char *const needs[] = {
-        [THREE_POINT] = "on one time slice that is not sequential, and if it is noise diluted in spin and not even-odd",
-        [MESONS] = "on one time slice, and if it is noise diluted in spin and not even-odd",
+        [THREE_POINT] =
+            "on one time slice that is not sequential, and if it is noise diluted in spin and not even-odd or probed",
+        [MESONS] = "on one time slice, and if it is noise diluted in spin and not even-odd or probed",
         [NUCLEON] = "that is neither noise nor sequential",
         [LOOPS] = "of noise",
-        [PROPAGATOR] = "that is not diluted in time or even-odd"};
+        [PROPAGATOR] = "that is not diluted in time or even-odd, probed, or solved roughly"};
     plan *p = from->file->plan;
     const bit_set named = entries_named(from, "sources", p->sources, sizeof(source), p->source_count);
     choose_quarks(from, m);
@@ -366,10 +384,18 @@ static void read_summary_keys(options *o, measurement *m)
     memcpy(m->fit, times, sizeof m->fit);
 }
 
+static void read_flow(options *o, measurement *m)
+{
+    option_required(o, "steps");
+    m->flow.steps = (int)option_integer(o, "steps", 0, MAX_RECIPE_STEPS, 0);
+    if ((m->flow.parameters[0] = option_real(o, "step", m->flow.parameters[0])) <= 0 || m->flow.parameters[0] > 1)
+        complain(&o->error, QUARKD_INVALID, "--step must be above 0, and at most 1");
+}
+
 static quarkd_status read_measurement(job_file *f, const yaml_node_t *node)
 {
-    static const char *const kinds[] = {"mesons",  "nucleon",     "loops",      "propagator",    "flow",
-                                        "baryons", "three-point", "spin-taste", "residual-mass", NULL};
+    static const char *const kinds[] = {"mesons",      "nucleon",    "loops",         "propagator",   "flow", "baryons",
+                                        "three-point", "spin-taste", "residual-mass", "distillation", NULL};
     static const char *const pairings[] = {"equal", "all", NULL}, *const sizes[] = {"32", "64", NULL};
     plan *p = f->plan;
     mapping from;
@@ -397,14 +423,16 @@ static quarkd_status read_measurement(job_file *f, const yaml_node_t *node)
     FORBID(o, kind != MESONS && kind != THREE_POINT, why, "source-gamma");
     FORBID(o, kind > NUCLEON, why, "pairs");
     FORBID(o, kind > NUCLEON && kind != BARYONS && kind != SPIN_TASTE, why, "fit");
-    FORBID(o, kind == PROPAGATOR || kind == FLOW, why, "channels");
+    FORBID(o, kind == PROPAGATOR || kind == FLOW || kind == DISTILLATION, why, "channels");
+    FORBID(o, kind != DISTILLATION, why, "vectors", "times");
+    FORBID(o, kind == DISTILLATION, why, "sources", "smear-sink");
     FORBID(o, kind == PROPAGATOR || kind == FLOW || kind == RESIDUAL_MASS, why, "momenta", "smear-sink");
     FORBID(o, kind != THREE_POINT, why, "hadron", "antiquark", "separation", "sink-momentum", "polarisation",
            "currents");
     FORBID(o, kind != THREE_POINT && kind != BARYONS, why, "strange");
     FORBID(o, kind != SPIN_TASTE, why, "operators");
     FORBID(o, kind == FLOW, why, "quarks", "sources");
-    FORBID(o, !is_gaussian(&m->sink), "is for a Gaussian smear-sink", "smear-links");
+    FORBID(o, !is_gaussian(&m->sink) && kind != DISTILLATION, "is for a Gaussian smear-sink", "smear-links");
     if (m->sink.given && !is_gaussian(&m->sink) && (kind == LOOPS || kind > BARYONS || option_text(o, "momenta")))
         complain(&o->error, QUARKD_INVALID, "--smear-sink is wall, which is for mesons and baryons at zero momentum");
     int *momenta = plan_allocate(p, MAX_MOMENTA, sizeof(int[3]));
@@ -415,17 +443,17 @@ static quarkd_status read_measurement(job_file *f, const yaml_node_t *node)
     read_summary_keys(o, m);
     if (kind > FLOW)
         read_algebra_keys(&from, m);
-    if (kind != FLOW) {
+    if (kind != FLOW && kind != DISTILLATION) {
         choose_inputs(&from, m);
         for (const source *s = p->sources; s < p->sources + p->source_count; s++)
             if (takes(p, m, s))
                 (kind > FLOW ? check_algebra : check_physics)(o, p, m, s);
         return mapping_check(&from);
     }
-    option_required(o, "steps");
-    m->flow.steps = (int)option_integer(o, "steps", 0, MAX_RECIPE_STEPS, 0);
-    if ((m->flow.parameters[0] = option_real(o, "step", m->flow.parameters[0])) <= 0 || m->flow.parameters[0] > 1)
-        complain(&o->error, QUARKD_INVALID, "--step must be above 0, and at most 1");
+    if (kind == FLOW)
+        read_flow(o, m);
+    else
+        choose_quarks(&from, m);
     item *i = add_item(&from);
     if (i)
         *i = (item){m->entry.name, NULL, m};
@@ -437,11 +465,11 @@ static quarkd_status read_measurement(job_file *f, const yaml_node_t *node)
 static void describe_item(plan *p, item *i)
 {
     json_t *quarks = json_object(), *measurements = json_object();
-    for (int q = 0; i->source && q < p->quark_count; q++)
-        if (has_bit(i->source->quarks, q) || q == i->source->through_quark)
+    for (int q = 0; q < p->quark_count; q++)
+        if (i->source ? has_bit(i->source->quarks, q) || q == i->source->through_quark : has_bit(i->alone->quarks, q))
             json_object_set(quarks, p->quarks[q].entry.name, p->quarks[q].entry.parameters);
     for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++) {
-        if (i->source ? !takes(p, m, i->source) : m != i->flow)
+        if (i->source ? !takes(p, m, i->source) : m != i->alone)
             continue;
         json_t *own = json_copy(m->entry.parameters), *names = json_array();
         bool staggered = false;
@@ -473,6 +501,8 @@ static quarkd_status check_whole(const mapping *root)
                             "%.100s, line %d: no measurement takes the source \"%s\"", p->path, s->entry.line,
                             s->entry.name);
     }
+    for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++)
+        used |= m->quarks;
     for (int q = 0; q < p->quark_count; q++)
         if (!has_bit(used, q))
             return complain(root->file->error, QUARKD_INVALID, "%.100s, line %d: no measurement takes the quark \"%s\"",
@@ -508,7 +538,7 @@ static quarkd_status read_root(const mapping *root)
     }
     p->formats[FORMAT_TSV] |= !option_text(o, "format");
     if (p->formats[FORMAT_HDF5])
-        hdf5_load(&o->error);
+        hdf5_load("--format has hdf5", &o->error);
     TRY(mapping_check(root));
     p->history = history_read(p);
 

@@ -69,8 +69,12 @@ static long count_columns(const plan *p, const item *i, bit_set quarks)
 long item_solves(const plan *p, const item *i, const int dims[4])
 {
     const source *s = i->source;
-    if (!s)
-        return 0;
+    if (!s) {
+        long spins = 0;
+        for (int q = 0; q < p->quark_count; q++)
+            spins += has_bit(i->alone->quarks, q) ? p->quarks[q].spins : 0;
+        return spins * i->alone->vectors * count_source_times(i->alone, dims[3]);
+    }
     const measurement *last = NULL;
     long columns = count_columns(p, i, s->quarks | (s->through_quark < 0 ? 0 : (bit_set)1 << s->through_quark));
     for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++) {
@@ -86,5 +90,5 @@ long item_solves(const plan *p, const item *i, const int dims[4])
                 count_columns(p, i, m->quarks & (bit_set)1 << q) *
                 (needs_own_down(m, &p->quarks[q]) + (m->kind == SPIN_TASTE ? m->name_count : (long)strlen(m->lines)));
     }
-    return columns * item_pieces(i, dims);
+    return columns * item_pieces(i, dims) * (1 + corrects_bias(p, i));
 }

@@ -76,7 +76,7 @@ int item_columns(const item *i, int spins)
 
 int item_pieces(const item *i, const int dims[4])
 {
-    return (i->source->time_pieces ? i->source->time_pieces : dims[3]) * i->source->parity_pieces;
+    return (i->source->time_pieces ? i->source->time_pieces : dims[3]) * i->source->parity_pieces * i->source->probes;
 }
 
 bool same_sink(const measurement *a, const measurement *b, const source *s)
@@ -94,6 +94,12 @@ quarkd_status item_check(const item *i, const int dims[4], quarkd_error *err)
         if (i->how.site[mu] < 0 || i->how.site[mu] >= dims[mu])
             return complain(err, QUARKD_INVALID, "source has %c = %d, outside a lattice of %dx%dx%dx%d", "xyzt"[mu],
                             i -> how.site[mu], dims[0], dims[1], dims[2], dims[3]);
+    if (!s && i->alone->time_count && i->alone->times[i->alone->time_count - 1] >= dims[3])
+        return complain(err, QUARKD_INVALID, "times has %d, and T is %d", i->alone->times[i->alone->time_count - 1],
+                        dims[3]);
+    if (!s && (size_t)i->alone->vectors > 3 * sites_of(dims) / (size_t)dims[3])
+        return complain(err, QUARKD_INVALID, "vectors is %d, and the Laplacian has only %zu on this lattice",
+                        i->alone->vectors, 3 * sites_of(dims) / (size_t)dims[3]);
     if (s && s->through.site[3] >= dims[3])
         return complain(err, QUARKD_INVALID, "through-time is %d, and T is %d", s->through.site[3], dims[3]);
     if (s && s->time_pieces && dims[3] % s->time_pieces)
@@ -116,7 +122,7 @@ static quarkd_status check_lattices(const plan *p, quarkd_error *err)
             if (f->dims[0] && (cause.status = QUARKD_OK, !item_check(i, f->dims, &cause)))
                 break;
         if (cause.status)
-            return blame(p, &i->source->entry, &cause, err);
+            return blame(p, i->source ? &i->source->entry : &i->alone->entry, &cause, err);
     }
     int longest = 0;
     for (int i = 0; i < p->field_count; i++)

@@ -1,6 +1,7 @@
 /* What a job file asks for. docs/batch.md is its manual.
  *
- * The unit of work is one field and one item: a source, with all the quarks and measurements that it takes, or a flow.
+ * The unit of work is one field and one item: a source, with all the quarks and measurements that it takes, or a
+ * measurement that takes no source.
  * A unit's record is kept under a hash of everything that it depends on, which is how a batch resumes. */
 #pragma once
 #include "../fields.h"
@@ -30,7 +31,11 @@ typedef struct {
     int links;
     /* A noise vector is divided into so many sources, each with its own columns. */
     int time_pieces, parity_pieces; /* the first is 0 for one on each time slice */
-    int through_quark;              /* -1 unless it is sequential */
+    int probes;
+    /* With a rough rule, all its items are solved by that, and the first `exact` of them properly too. */
+    int exact, rough_iterations;
+    double rough_tolerance;
+    int through_quark; /* -1 unless it is sequential */
     quarkd_source through;
     int first_item, item_count;
     bit_set quarks;
@@ -46,7 +51,8 @@ typedef enum {
     BARYONS,
     THREE_POINT,
     SPIN_TASTE,
-    RESIDUAL_MASS
+    RESIDUAL_MASS,
+    DISTILLATION
 } measurement_kind;
 
 typedef struct {
@@ -70,7 +76,8 @@ typedef struct {
     int gamma, polarisation;     /* a three-point function's hadron is `baryon` if the first is -1 */
     quarkd_baryon baryon;
     quarkd_sink place;
-    char lines[4]; /* the flavours that its currents meet; q for a meson's quark */
+    char lines[4];                   /* the flavours that its currents meet; q for a meson's quark */
+    int vectors, *times, time_count; /* of distillation; with no times it takes all */
     /* Only the summary reads these. */
     const char *channels; /* NULL for the usual ones */
     int fit[2];
@@ -78,8 +85,8 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    const source *source; /* NULL for a flow */
-    const measurement *flow;
+    const source *source;     /* NULL for a flow or distillation */
+    const measurement *alone; /* which is then this one */
     quarkd_source how;
     json_t *parameters;
     uint64_t hash[2]; /* of those */
@@ -148,6 +155,17 @@ static inline bool takes(const plan *p, const measurement *m, const source *s)
 static inline bool is_two_point(const measurement *m, const source *s)
 {
     return s->through_quark < 0 && m->how.source_gamma == QUARKD_SAME_GAMMA;
+}
+
+static inline int count_source_times(const measurement *m, int length)
+{
+    return m->time_count ? m->time_count : length;
+}
+
+/* Says whether the item is solved both roughly and properly. */
+static inline bool corrects_bias(const plan *p, const item *i)
+{
+    return i->source && i - p->items - i->source->first_item < i->source->exact;
 }
 
 static inline bool has_two_sources(const measurement *m)

@@ -3,6 +3,7 @@
  * items. results.h makes the files that the user sees from the records. */
 #pragma once
 #include "batch/plan.h"
+#include "hdf5/image.h"
 
 enum { RECORD_FORMAT = 1, KEY_SIZE = 33 };
 
@@ -58,12 +59,20 @@ void unit_key(const field *, uint64_t checksum, const item *, char key[KEY_SIZE]
 json_t *record_load(const plan *, const char *key, char job[KEY_SIZE]);
 quarkd_status record_store(const plan *, json_t *record, const char *key, quarkd_error *);
 
-/* A propagator file has its unit's key near its start. */
+/* A file of propagators or of perambulators has its unit's key near its start. */
 bool propagator_is_of(const char *path, const char *key);
 
 /* ---- formats.c ---- */
 
-quarkd_status hdf5_load(quarkd_error *);
+/* `need` starts the message of a failure. */
+quarkd_status hdf5_load(const char *need, quarkd_error *);
+
+/* These write a file as hdf5/image.h does, from any thread. The last waits until it is on the disk. */
+quarkd_status array_file_begin(const char *path, const hdf5_heading *, quarkd_error *);
+quarkd_status array_file_put(const char *path, const hdf5_array *, int first, int count, const void *data,
+                             quarkd_error *);
+quarkd_status array_file_end(const char *path, quarkd_error *);
+bool array_file_is_whole(const char *path);
 
 /* Gives the record's bytes in a format, which the caller frees, or NULL. */
 char *render(const json_t *record, int format, size_t *size);

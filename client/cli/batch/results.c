@@ -19,7 +19,10 @@ void result_name(const field *f, char name[PATH_MAX], const char *format, ...)
 
 void propagator_name(const field *f, const item *i, const measurement *m, const quark *q, char name[PATH_MAX])
 {
-    result_name(f, name, "%s.%s.%s.lime", i->name, m->entry.name, q->entry.name);
+    if (i->source)
+        result_name(f, name, "%s.%s.%s.lime", i->name, m->entry.name, q->entry.name);
+    else
+        result_name(f, name, "%s.%s.h5", i->name, q->entry.name);
 }
 
 /* A NULL job gives the current file. */
@@ -157,7 +160,7 @@ static bool next_propagator(const plan *p, const field *f, const item *i, int *c
     while (*cursor < p->measurement_count * p->quark_count) {
         const measurement *m = &p->measurements[*cursor / p->quark_count];
         const int q = (*cursor)++ % p->quark_count;
-        if (m->kind == PROPAGATOR && takes(p, m, i->source) && has_bit(m->quarks, q)) {
+        if ((m == i->alone || (m->kind == PROPAGATOR && takes(p, m, i->source))) && has_bit(m->quarks, q)) {
             propagator_name(f, i, m, &p->quarks[q], name);
             return true;
         }
@@ -168,6 +171,8 @@ static bool next_propagator(const plan *p, const field *f, const item *i, int *c
 static bool is_whole_propagator(const char *path, const item *i, const char *key)
 {
     int dims[4], spins, count;
+    if (!i->source)
+        return propagator_is_of(path, key) && array_file_is_whole(path);
     return propagator_is_of(path, key) && !quarkd_propagator_describe(path, dims, &spins, &count, NULL) &&
            count == item_columns(i, spins);
 }

@@ -155,13 +155,22 @@ static void add_result(collection *c, int index, const item *i, const measuremen
     }
 }
 
+/* Rough solves are unbiased only together with all their corrections. */
+static bool counts(const plan *p, const field_state *state, const item *i)
+{
+    bool done = state->done[i - p->items];
+    for (int n = 0; i->source && i->source->exact && n < i->source->item_count; n++)
+        done = done && state->done[i->source->first_item + n];
+    return done;
+}
+
 static void collect_field(collection *c, const run *r, int index)
 {
     const plan *p = c->plan;
     for (const item *i = p->items; i < p->items + p->item_count; i++) {
         char key[KEY_SIZE], job[KEY_SIZE];
         unit_key(&p->fields[index], r->fields[index].checksum, i, key);
-        json_t *record = r->fields[index].done[i - p->items] ? record_load(p, key, job) : NULL;
+        json_t *record = counts(p, &r->fields[index], i) ? record_load(p, key, job) : NULL;
         const json_t *result;
         for (size_t n = 0; (result = json_array_get(json_object_get(record, "results"), n)); n++) {
             const char *name = json_string_value(json_object_get(result, "measurement"));

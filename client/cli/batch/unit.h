@@ -37,6 +37,7 @@ typedef struct {
     const char *key;
     quarkd_error *error;
     bit_set solved;
+    bool rough; /* so are its solves now */
     /* The columns of this round for each family of quarks, with the staggered family first. */
     int counts[2];
     spinor_set sources[2], sequential_source;
@@ -69,3 +70,7 @@ void add_result(unit *, const measurement *, int first, int second, json_t *valu
 /* ---- algebra_units.c ---- */
 
 quarkd_status measure_by_algebra(unit *, const measurement *, int q);
+
+/* ---- distillation.c ---- */
+
+quarkd_status run_distillation(unit *);

@@ -72,6 +72,22 @@ static quarkd_source describe_source(const unit *u)
     return how;
 }
 
+/* The first probing vector has no signs. */
+static quarkd_status make_piece(unit *u, const quarkd_source *how, int probe, int family, int columns, spinor_set out)
+{
+    if (!probe)
+        return quarkd_make_sources(u->loaded->given, how, columns, NULL, out, u->error);
+    spinor_set noise;
+    quarkd_combination signs = QUARKD_COMBINATION_INIT;
+    double identity[MAX_COLUMNS * MAX_COLUMNS][2] = {0};
+    for (int i = 0; i < columns; i++)
+        identity[i * columns + i][0] = 1;
+    TRY(take_set(u, PARTNER_SOURCE, family, family, &noise));
+    TRY(quarkd_make_sources(u->loaded->given, how, columns, NULL, noise, u->error));
+    TRY(quarkd_probing_masks(probe, signs.signs, u->error));
+    return quarkd_combine(&signs, *identity, columns, noise, columns, out, NULL, u->error);
+}
+
 static quarkd_status make_sources(unit *u, int family, int first_piece, int pieces)
 {
     const source *s = u->item->source;
@@ -81,14 +97,13 @@ static quarkd_status make_sources(unit *u, int family, int first_piece, int piec
     if (how.kind != QUARKD_POINT_SOURCE)
         TRY(take_set(u, PLAIN_SOURCE, family, family, &u->sources[family]));
     for (int n = 0; how.kind != QUARKD_POINT_SOURCE && n < pieces; n++) {
+        const int piece = (first_piece + n) / s->probes;
         if (u->item->how.time_step) {
             how.time_step = s->time_pieces;
-            how.site[3] = (first_piece + n) / s->parity_pieces;
+            how.site[3] = piece / s->parity_pieces;
         }
-        how.sites = s->parity_pieces == 1   ? QUARKD_ALL_SITES
-                    : (first_piece + n) % 2 ? QUARKD_ODD_SITES
-                                            : QUARKD_EVEN_SITES;
-        TRY(quarkd_make_sources(u->loaded->given, &how, columns, NULL, u->sources[family] + n * columns, u->error));
+        how.sites = s->parity_pieces == 1 ? QUARKD_ALL_SITES : piece % 2 ? QUARKD_ODD_SITES : QUARKD_EVEN_SITES;
+        TRY(make_piece(u, &how, (first_piece + n) % s->probes, family, columns, u->sources[family] + n * columns));
     }
     return smear_source(u, &s->smearing, s->links, PLAIN_SOURCE, family, &u->sources[family]);
 }
@@ -119,6 +134,10 @@ quarkd_status solve_all(unit *u, bit_set quarks, const spinor_set sources[2], bo
     for (int q = 0; q < p->quark_count && !status; q++) {
         quark own = p->quarks[q];
         own.action.mu *= flipped ? -1 : 1;
+        if (u->rough) {
+            own.options.fixed_iterations = u->item->source->rough_iterations;
+            own.options.tolerance = fmax(own.options.tolerance, u->item->source->rough_tolerance);
+        }
         /* A loop reads a solution only where its source is. */
         own.options.slice_rule = is_measured(u, LOOPS, true) ? QUARKD_SLICE_RULE_ON : QUARKD_SLICE_RULE_OFF;
         if (has_bit(quarks, q))
@@ -226,7 +245,7 @@ static quarkd_status measure_loops(unit *u, const measurement *m, int q, bool la
         quarkd_contract(&m->how, u->counts[family_of(u, q)], u->sources[family_of(u, q)], solutions, values, u->error);
     *sums = *sums ? *sums : must_allocate(count, sizeof *values);
     for (size_t i = 0; i < count; i++)
-        (*sums)[i] += values[i];
+        (*sums)[i] += values[i] / u->item->source->probes;
     if (!status && last_round)
         add_result(u, m, q, -1, json_correlators(&m->how, p->quarks[q].spins, u->field->dims[3], *sums));
     free(values);
@@ -417,9 +436,54 @@ static quarkd_status run_source(unit *u)
     return QUARKD_OK;
 }
 
+/* Adds to each rough number its error, times `weight`. They are nested as channels, momenta and times. */
+static void add_errors(json_t *rough, const json_t *exact, double weight)
+{
+    for (size_t c = 0; c < json_array_size(rough); c++) {
+        const json_t *row;
+        for (size_t p = 0; (row = json_array_get(json_array_get(rough, c), p)); p++) {
+            for (size_t t = 0; json_is_real(json_array_get(row, t)); t++) {
+                const double value = json_real_value(json_array_get(row, t)),
+                             right = json_real_value(json_array_get(json_array_get(json_array_get(exact, c), p), t));
+                json_real_set(json_array_get(row, t), value + weight * (right - value));
+            }
+        }
+    }
+}
+
+static void forget_sums(unit *u)
+{
+    for (int n = 0; n < MAX_ENTRIES * MAX_QUARKS; n++)
+        free(u->loops[n / MAX_QUARKS][n % MAX_QUARKS]);
+    memset(u->loops, 0, sizeof u->loops);
+    u->sequential_for = NULL;
+}
+
+/* The errors are weighted so that the plain mean over the entry's sources has no bias. */
+static quarkd_status run_with_correction(unit *u)
+{
+    const source *s = u->item->source;
+    u->rough = s->exact > 0;
+    TRY(run_source(u));
+    if (!corrects_bias(u->spares->plan, u->item))
+        return QUARKD_OK;
+    json_t *rough = u->results;
+    u->results = json_array();
+    u->rough = false;
+    forget_sums(u);
+    const quarkd_status status = run_source(u);
+    for (size_t n = 0; !status && n < 2 * json_array_size(rough); n++)
+        add_errors(json_object_get(json_array_get(rough, n / 2), n % 2 ? "im" : "re"),
+                   json_object_get(json_array_get(u->results, n / 2), n % 2 ? "im" : "re"),
+                   (double)s->item_count / s->exact);
+    json_decref(u->results);
+    u->results = rough;
+    return status;
+}
+
 static quarkd_status run_flow(unit *u)
 {
-    const measurement *m = u->item->flow;
+    const measurement *m = u->item->alone;
     double *values = must_allocate((size_t)m->flow.steps + 1, sizeof(double[3]));
     quarkd_gauge *flowed = NULL;
     const quarkd_status status = quarkd_gauge_transform(u->loaded->links[0], &m->flow, values, &flowed, u->error);
@@ -455,10 +519,9 @@ quarkd_status unit_compute(spare_spinors *w, const field *f, const loaded_field 
     *u = (unit){w, f, loaded, i, key, w->command->error, .results = json_array()};
     quarkd_status status = item_check(i, f->dims, u->error);
     if (!status)
-        status = i->source ? run_source(u) : run_flow(u);
+        status = i->source ? run_with_correction(u) : i->alone->kind == FLOW ? run_flow(u) : run_distillation(u);
     *record = status ? NULL : make_record(u);
-    for (int n = 0; n < MAX_ENTRIES * MAX_QUARKS; n++)
-        free(u->loops[n / MAX_QUARKS][n % MAX_QUARKS]);
+    forget_sums(u);
     json_decref(u->results);
     free(u);
     return status;
@@ -468,10 +531,14 @@ double unit_bytes(const plan *p, const item *i, const int dims[4])
 {
     enum { SOLVER_VECTORS = 5, GAUGE_SITE_BYTES = 576, SPIN_BYTES = 48 };
     const source *s = i->source;
+    /* Distillation needs room to find its vectors, and then for two batches of 16 solves. */
+    if (!s && i->alone->kind == DISTILLATION)
+        return fmax(4.75 * i->alone->vectors + 48, i->alone->vectors + 128.0 * (2 + SOLVER_VECTORS)) * SPIN_BYTES *
+               (double)sites_of(dims);
     if (!s)
         return 3.0 * GAUGE_SITE_BYTES * (double)sites_of(dims);
     const int pieces = item_pieces(i, dims) < pieces_in_round(p, i) ? item_pieces(i, dims) : pieces_in_round(p, i);
-    bool smeared = false, partners = false, sequential = s->through_quark >= 0;
+    bool smeared = false, partners = s->probes > 1, sequential = s->through_quark >= 0;
     for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++) {
         smeared |= takes(p, m, s) && m->sink.given;
         partners |= takes(p, m, s) && m->kind > FLOW;

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ._handle import pointers
-from ._library import Complex, PathName, Real
+from ._library import Complex, PathName, Real, integers
 from ._structs import SolveOptions
 from .errors import Invalid
 from .fields import Fields, Momenta, momentum_array
 from .gauge import Gauge
-from .parameters import Action
+from .parameters import Action, options_struct
 from .spinor import Spinor
 
 if TYPE_CHECKING:
@@ -45,34 +45,11 @@ class Distillation:
         links._call("laplacian_vectors", links, count, float(tolerance), *outputs)
         self.residual = residual.value
 
-    def _products(self, fields: Fields, momenta: Momenta | None = None) -> Complex:
-        """([momenta,] vector, column, its spin, T)"""
-        values = self.vectors.inner(fields, by_time=True, momenta=momenta, open_spins=True)
-        return values.reshape(*values.shape[:-5], -1, *values.shape[-3:])[..., : self.count, :, :, :]
-
-    def _sources(self, first: int, time: int, spins: int) -> Fields:
-        """Those of the four vectors from `first` on, by vector and then by spin."""
-        count = min(4, self.count - first)
-        placing = np.einsum("nv,ab->nabv", np.eye(count, 4), np.eye(spins)).reshape(count * spins, spins, 1, 4)
-        return self.vectors[first // 4].combined(
-            np.multiply.outer(self.vectors._slices(time), placing), open_spins=True
-        )
-
     def perambulator(self, gauge: Gauge, action: Action, time: int, **options: Unpack[SolveOptions]) -> Complex:
         """V(t)^+ M^-1 V(time), as (T, spin, vector, the source's spin, the source's vector)."""
-        if action.epsilon is not None:
-            raise Invalid("a perambulator is of one flavour, and the action is a doublet")
-        spins = action.spins
-        values = np.empty((gauge.dims[3], spins, self.count, spins, self.count), complex)
-        upcoming = gauge._submit_all(action, self._sources(0, time, spins), options)
-        for first in range(0, self.count, 4):
-            with upcoming as batch, Fields(batch.solutions) as solutions:
-                # The next solves are in the daemon while this process takes the products of the last.
-                if first + 4 < self.count:
-                    upcoming = gauge._submit_all(action, self._sources(first + 4, time, spins), options)
-                batch.wait()
-                products = self._products(solutions).reshape(self.count, -1, spins, spins, len(values))
-            values[..., first : first + 4] = products.transpose(4, 3, 0, 2, 1)
+        values = np.empty((self.links.dims[3], *(action.spins, self.count) * 2), complex)
+        how = action._struct(), options_struct(options), self.count, pointers(self.vectors.columns)
+        gauge._call("perambulator", gauge, *how, integers("the time", [time], 1)[0], values, None)
         return values
 
     def elementals(self, momenta: Momenta | None = None, path: Sequence[tuple[int, int]] = ()) -> Complex:
@@ -85,8 +62,9 @@ class Distillation:
             if direction not in range(3):
                 raise Invalid(f"a displacement has the direction {direction!r}; it must be 0, 1 or 2, for x, y or z")
             moved = moved.shifted(self.links, direction, steps)
-        values = self._products(moved, momenta)
-        return np.moveaxis(values.reshape(*values.shape[:-3], -1, values.shape[-1])[..., : self.count, :], -1, -3)
+        values = self.vectors.inner(moved, by_time=True, momenta=momenta, open_spins=True)
+        square = values.reshape(*values.shape[:-5], 4 * len(moved), 4 * len(moved), -1)
+        return np.moveaxis(square[..., : self.count, : self.count, :], -1, -3)
 
     def save(
         self,

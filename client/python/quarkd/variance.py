@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._handle import pointers
-from ._library import Complex
-from ._structs import G5, GT, SolveOptions
+from ._library import Complex, call, integers
+from ._structs import G5, GT, MOST_PROBES, SolveOptions
 from .errors import Invalid
 from .fields import Fields, Momenta, Self, pieces
 from .gammas import GAMMA, spin_matrix
@@ -23,8 +23,6 @@ from .spinor import Spinor
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-MOST_PROBES = 2**17
-
 
 def probing_masks(number: int) -> list[int]:
     """Those of a hierarchical probing vector, for `Fields.signed`.
@@ -32,14 +30,9 @@ def probing_masks(number: int) -> list[int]:
     The first 2 vectors together cancel all pairs of sites that are less than 2 hops apart, the first 32 those under 4,
     the first 512 those under 8, and so on, along each extent that is a multiple of that distance.
     """
-    if not 0 <= number < MOST_PROBES:
-        raise Invalid(f"the probing vector is number {number}; there are 0 to {MOST_PROBES - 1}")
-    masks = [0] * 4
-    for bit in (b for b in range(number.bit_length()) if number >> b & 1):
-        level, kind = divmod(bit, 4)
-        for mu in [kind - 1] if kind else range(4):
-            masks[mu] ^= 1 << level
-    return masks
+    masks = integers("the masks", [0] * 4, 4)
+    call("probing_masks", integers("the number", [number], 1)[0], masks)
+    return list(masks)
 
 
 def probed_loops(
