@@ -46,8 +46,12 @@ typedef enum {
     QUARKD_TWISTED_MASS = 5,
     QUARKD_TWISTED_CLOVER = 6,
     QUARKD_DOMAIN_WALL = 7,
-    QUARKD_MOBIUS = 8
+    QUARKD_MOBIUS = 8,
+    QUARKD_EXP_CLOVER = 9
 } quarkd_action_kind;
+
+/* In place of an action's sign in time: its quarks vanish on the first time slice and on the last. */
+enum { QUARKD_OPEN = 2 };
 
 /* The couplings that have no default, as bits: see Action in quarkd.proto. */
 typedef enum { QUARKD_CSW = 1, QUARKD_CSW_T = 2, QUARKD_MU = 4, QUARKD_C5 = 8 } quarkd_coupling;

@@ -10,12 +10,14 @@ quarkd_status check_couplings(const Qd__Action *m, quarkd_error *err)
                                         [QUARKD_TWISTED_MASS] = "twisted-mass",
                                         [QUARKD_TWISTED_CLOVER] = "twisted-clover",
                                         [QUARKD_DOMAIN_WALL] = "domain-wall",
-                                        [QUARKD_MOBIUS] = "mobius"};
+                                        [QUARKD_MOBIUS] = "mobius",
+                                        [QUARKD_EXP_CLOVER] = "exp-clover"};
     const bool five = is_five_dimensional(m->kind);
     const struct {
         const char *name;
         bool needed, given;
-    } couplings[] = {{"csw", m->kind == QUARKD_CLOVER || m->kind == QUARKD_TWISTED_CLOVER,
+    } couplings[] = {{"csw",
+                      m->kind == QUARKD_CLOVER || m->kind == QUARKD_TWISTED_CLOVER || m->kind == QUARKD_EXP_CLOVER,
                       m->csw != 0 || m->zero_couplings & QUARKD_CSW},
                      {"mu", m->kind == QUARKD_TWISTED_MASS || m->kind == QUARKD_TWISTED_CLOVER,
                       m->mu != 0 || m->zero_couplings & QUARKD_MU},

@@ -41,7 +41,7 @@ static void arrays_may_be_on_the_device_in_the_order_of_qdp_jit(void **state)
 static void ranks_take_their_grid_from_qmp(void **state)
 {
     PASSES("RANK_MAP=1 mpirun-local -np 4 chroma-calls 2 2112 '*'");
-    PASSES("mpirun-local -np 2 chroma-calls 2 1211 'the_hosts_term*'");
+    PASSES("RANK_MAP=1 mpirun-local -np 2 chroma-calls 2 1211 'the_hosts_term*'");
 }
 #endif
 

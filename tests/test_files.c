@@ -162,7 +162,7 @@ static void links_that_cannot_be_written_leave_the_old_file(void **state)
     const int *dims = sample.field.dims;
     double *links = (double *)sample.field.links;
     write_file("old", "precious", 8);
-    FAILS(quarkd_gauge_file_write("old", "openqcd", 0, dims, links, &err), QUARKD_INVALID, "not as \"openqcd\"");
+    FAILS(quarkd_gauge_file_write("old", "hdf5", 0, dims, links, &err), QUARKD_INVALID, "not as \"hdf5\"");
     FAILS(quarkd_gauge_file_write("old", "milc", 64, dims, links, &err), QUARKD_INVALID, "64 bits");
     FAILS(quarkd_gauge_file_write("/dev/full", "ildg", 0, dims, links, &err), QUARKD_IO, "No space");
     links[77] = 1e60;

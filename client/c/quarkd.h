@@ -183,8 +183,8 @@ quarkd_status quarkd_gauge_file_read_with(const char *path, const int *dims, qua
 /* Reads only the header, and checks the file's size against it. */
 quarkd_status quarkd_gauge_file_dims(const char *path, int dims[4], quarkd_error *);
 
-/* The format is milc (32 bits), ildg or nersc (32 or 64), or npy (64); 0 bits means the most that it has. The file
- * takes its name only once it is complete. */
+/* The format is milc (32 bits), ildg or nersc (32 or 64), or openqcd or npy (64); 0 bits means the most that it has.
+ * The file takes its name only once it is complete. */
 quarkd_status quarkd_gauge_file_write(const char *path, const char *format, int bits, const int dims[4],
                                       const double *links, quarkd_error *);
 
@@ -219,7 +219,7 @@ typedef struct {
     double csw;
     double csw_t; /* in the planes that contain t; NAN for the same as csw */
     double anisotropy;
-    int boundary[4]; /* signs */
+    int boundary[4]; /* signs; that in time may be QUARKD_OPEN */
 
     /* Asqtad and HISQ. Path coefficients are for 1, 3, 5 and 7 links, Lepage and Naik. */
     double u0, naik_epsilon;
@@ -243,12 +243,16 @@ typedef struct {
 
     /* One twisted flavour has mu plus this on its odd sites. */
     double hasenbusch_twist;
+
+    /* On a field with open boundaries, the usual -1 in time means open too. Without this it is refused there. */
+    bool opens_with_field;
+    double cf; /* improves an open boundary, for an action with a clover term; 0 stands for 1 */
 } quarkd_action;
 
 #define QUARKD_ACTION_INIT                                                                                          \
     {                                                                                                               \
         sizeof(quarkd_action), QUARKD_WILSON, 0, 0, NAN, NAN, 1, {1, 1, 1, -1}, 1, 0, NULL, NULL, NAN, 0, false, 0, \
-            NAN, NAN, NAN, false, NAN, 0                                                                            \
+            NAN, NAN, NAN, false, NAN, 0, true, 1                                                                   \
     }
 
 /* Refuses an action that lacks a coupling, as the daemon would. It needs no daemon. */
@@ -300,6 +304,13 @@ quarkd_status quarkd_gauge_remove(quarkd_session *, const char *name, quarkd_err
 quarkd_status quarkd_gauge_download(const quarkd_gauge *, double *links, quarkd_error *);
 const int *quarkd_gauge_dims(const quarkd_gauge *);
 double quarkd_gauge_plaquette(const quarkd_gauge *);
+
+/* Says whether its links in time are zero on the last slice, so that it has open boundaries. */
+bool quarkd_gauge_is_open(const quarkd_gauge *);
+
+/* Says whether these quarks have open boundaries on this field. */
+bool quarkd_action_is_open(const quarkd_action *, const quarkd_gauge *);
+
 /* The checksum is that of the links as doubles. It does not depend on their file, their layout or the process grid. */
 uint64_t quarkd_gauge_checksum(const quarkd_gauge *);
 void quarkd_gauge_destroy(quarkd_gauge *);

@@ -100,9 +100,9 @@ static quarkd_status find_laplacian_vectors(command *c, const quarkd_gauge *u, i
 /* The Laplacian has no couplings, and its vectors make no space. */
 static quarkd_status run_laplacian(command *c)
 {
-    static const char *const foreign[] = {"mass",         "kappa",    "csw",    "mu",    "boundary",
-                                          "anisotropy",   "even-odd", "parity", "schur", "precision",
-                                          "max-restarts", "load",     "save",   "drop",  "out"};
+    static const char *const foreign[] = {"mass",       "kappa",    "csw",    "mu",    "boundary",  "cf",
+                                          "anisotropy", "even-odd", "parity", "schur", "precision", "max-restarts",
+                                          "load",       "save",     "drop",   "out"};
     options *o = &c->options;
     for (int i = 0; i < COUNT(foreign); i++)
         if (option_text(o, foreign[i]))

@@ -6,7 +6,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static const char *const gauge_formats[] = {"milc", "ildg", "nersc", "npy", NULL};
+static const char *const gauge_formats[] = {"milc", "ildg", "nersc", "npy", "openqcd", NULL};
+
+static bool has_only_doubles(const char *format)
+{
+    return strcmp(format, "npy") == 0 || strcmp(format, "openqcd") == 0;
+}
 
 /* The endings that promise a format. */
 static const char *const known_endings[] = {"milc", "ildg", "nersc", "npy", "lime", "scidac", "openqcd", "npz",
@@ -71,9 +76,10 @@ gauge_output check_gauge_output(command *c, const char *path, bool needs_format)
     const gauge_output out = {gauge_formats[option_choice(&c->options, "format", gauge_formats, format)],
                               32 * (1 + option_choice(&c->options, "bits", sizes, -1))};
     if (!out.format)
-        complain(c->error, QUARKD_INVALID,
-                 "the ending of --out names no format that can be written; give --format milc, ildg, nersc or npy");
-    else if (out.bits && strcmp(out.format, out.bits == 32 ? "npy" : "milc") == 0)
+        complain(
+            c->error, QUARKD_INVALID,
+            "the ending of --out names no format that can be written; give --format milc, ildg, nersc, openqcd or npy");
+    else if (out.bits && (out.bits == 32 ? has_only_doubles(out.format) : strcmp(out.format, "milc") == 0))
         complain(c->error, QUARKD_INVALID, "%s files are not written with %d bits", out.format, out.bits);
     check_place(c, path, true);
     return out;
@@ -82,10 +88,7 @@ gauge_output check_gauge_output(command *c, const char *path, bool needs_format)
 quarkd_status write_gauge_file(command *c, gauge_output out, const char *path, const int dims[4], const double *links,
                                int field_bits, int *bits)
 {
-    *bits = out.bits                          ? out.bits
-            : strcmp(out.format, "milc") == 0 ? 32
-            : strcmp(out.format, "npy") == 0  ? 64
-                                              : field_bits;
+    *bits = out.bits ? out.bits : strcmp(out.format, "milc") == 0 ? 32 : has_only_doubles(out.format) ? 64 : field_bits;
     return quarkd_gauge_file_write(path, out.format, *bits, dims, links, c->error);
 }
 

@@ -87,7 +87,9 @@ static quarkd_status print_correlators(command *c, const propagators *p, const q
     say(c, midpoint ? "# %3s  %-22s  %s  midpoint\n" : "# %3s  %-22s  %s\n", "t", "pion", "effective mass");
     for (int t = 0; t < length; t++) {
         char mass[32] = "-";
-        if (!isnan(masses[t] = cosh_mass(pion[t], pion[(t + 1) % length], t, 1, length)))
+        const double next = pion[(t + 1) % length];
+        if (!isnan(masses[t] = quarkd_action_is_open(&q->action, p->gauge) ? log_mass(pion[t], next, 1)
+                                                                           : cosh_mass(pion[t], next, t, 1, length)))
             snprintf(mass, sizeof mass, "%.6f", masses[t]);
         if (midpoint)
             say(c, "%5d  %.16e  %-14s  %.16e\n", t, pion[t], mass, midpoint[t]);

@@ -53,7 +53,9 @@ static int spread_masses(options *o, quarkd_action *a, int room)
 static void read_couplings(options *o, quarkd_action *a)
 {
     const bool five = a->kind == QUARKD_DOMAIN_WALL || a->kind == QUARKD_MOBIUS, mobius = a->kind == QUARKD_MOBIUS;
-    a->csw = option_real(o, "csw", a->kind == QUARKD_CLOVER || a->kind == QUARKD_TWISTED_CLOVER ? a->csw : NAN);
+    a->csw = option_real(
+        o, "csw",
+        a->kind == QUARKD_CLOVER || a->kind == QUARKD_TWISTED_CLOVER || a->kind == QUARKD_EXP_CLOVER ? a->csw : NAN);
     a->mu = option_real(o, "mu", a->kind == QUARKD_TWISTED_MASS || a->kind == QUARKD_TWISTED_CLOVER ? a->mu : NAN);
     a->m5 = option_real(o, "m5", five ? a->m5 : NAN);
     a->b5 = option_real(o, "b5", mobius ? a->b5 : NAN);
@@ -77,6 +79,24 @@ static void check_action(options *o, const quarkd_action *a)
         complain(&o->error, cause.status, "%s", cause.message);
 }
 
+static void read_boundary(options *o, quarkd_action *a)
+{
+    const char *text = option_text(o, "boundary");
+    if ((a->cf = option_real(o, "cf", 1)) <= 0)
+        complain(&o->error, QUARKD_INVALID, "--cf is %g; it must be positive", a->cf);
+    if (!text)
+        return;
+    char signs[64];
+    const size_t numbers = strspn(text, "0123456789+-, ");
+    const bool open = is_word(text + numbers, strlen(text + numbers), "open");
+    snprintf(signs, sizeof signs, "%.*s%s", (int)(open ? numbers : strlen(text)), text, open ? "1" : "");
+    if (parse_integers(signs, a->boundary) != 4 || a->boundary[3] == QUARKD_OPEN)
+        complain(&o->error, QUARKD_INVALID,
+                 "--boundary is \"%s\"; it must be four signs, such as 1,1,1,-1 or 1,1,1,open", text);
+    a->boundary[3] = open ? QUARKD_OPEN : a->boundary[3];
+    a->opens_with_field = false;
+}
+
 int read_actions(options *o, quarkd_action *a, int room)
 {
     const bool has_defaults = a->kappa != 0 || a->mass != 0;
@@ -91,9 +111,7 @@ int read_actions(options *o, quarkd_action *a, int room)
     a->csw_t = option_real(o, "csw-t", a->csw_t);
     a->kappa_normalised = option_text(o, "kappa-normalised");
     a->anisotropy = option_real(o, "anisotropy", a->anisotropy);
-    const char *boundary = option_text(o, "boundary");
-    if (boundary && parse_integers(boundary, a->boundary) != 4)
-        complain(&o->error, QUARKD_INVALID, "--boundary is \"%s\"; it must be four signs, such as 1,1,1,-1", boundary);
+    read_boundary(o, a);
     const int count = spread_masses(o, a, room);
     check_action(o, a);
     return count;

@@ -10,7 +10,8 @@ static const action *const action_table[] = {[QUARKD_WILSON] = &wilson_action,
                                              [QUARKD_TWISTED_MASS] = &twisted_mass_action,
                                              [QUARKD_TWISTED_CLOVER] = &twisted_clover_action,
                                              [QUARKD_DOMAIN_WALL] = &domain_wall_action,
-                                             [QUARKD_MOBIUS] = &mobius_action};
+                                             [QUARKD_MOBIUS] = &mobius_action,
+                                             [QUARKD_EXP_CLOVER] = &exp_clover_action};
 
 const action *action_of(quarkd_action_kind kind)
 {
@@ -35,6 +36,8 @@ quarkd_status action_check(const action_parameters *p, quarkd_error *err)
                      {"Hasenbusch twist", GIVEN_HASENBUSCH, &p->hasenbusch_twist, 1},
                      {"doublet or epsilon", GIVEN_DOUBLET, &p->epsilon, 1},
                      {"Ls", GIVEN_LS},
+                     {"open boundary", GIVEN_OPEN},
+                     {"cf", GIVEN_CF, &p->boundary_shift, 1},
                      {"kappa normalisation", GIVEN_NORMALISATION},
                      {"m5", GIVEN_M5, &p->m5, 1},
                      {"b5", GIVEN_B5, &p->b5, 1},
@@ -64,6 +67,8 @@ quarkd_status choose_fattening(const gauge_field *u, const action_parameters *p,
     const action *a = action_of(p->kind);
     if (!a->fatten)
         return fail(err, QUARKD_INVALID, "the %s action has no fat and long links; use asqtad or hisq", a->name);
+    if (u->open)
+        return fail(err, QUARKD_INVALID, "this field has open boundaries, which %s does not have", a->name);
     if (u->sets > 1 && p->given)
         return fail(err, QUARKD_INVALID,
                     "these links are fat and long already; leave out u0, the Naik epsilon and paths");

@@ -41,7 +41,9 @@ enum {
     GIVEN_B5 = 1 << 10,
     GIVEN_C5 = 1 << 11,
     GIVEN_NORMALISATION = 1 << 12,
-    GIVEN_HASENBUSCH = 1 << 13
+    GIVEN_HASENBUSCH = 1 << 13,
+    GIVEN_OPEN = 1 << 14,
+    GIVEN_CF = 1 << 15
 };
 
 typedef struct {
@@ -52,7 +54,8 @@ typedef struct {
     int ls;
     bool doublet;
     double paths[PATH_CLASSES], first_paths[PATH_CLASSES];
-    int flips; /* bit mu is set for an antiperiodic boundary */
+    int flips;             /* bit mu is set for an antiperiodic boundary, and OPEN_IN_TIME for an open one */
+    double boundary_shift; /* cf - 1 */
 } action_parameters;
 
 static inline double twist_on(const action_parameters *p, int parity)
@@ -72,7 +75,7 @@ typedef struct {
     quarkd_action_kind action;
     int parity;
     int precision[2], link_reals[2], variant[2]; /* PRECISE and SLOPPY; a variant is the action's own affair */
-    int temporal_gauge;
+    int temporal;                                /* one of the TIME_ forms */
 } operator_kind;
 
 /* An operator on one gauge field. It holds the derived state that it reads. */
@@ -132,7 +135,7 @@ typedef struct {
 } action;
 
 extern const action wilson_action, clover_action, staggered_action, asqtad_action, hisq_action, twisted_mass_action,
-    twisted_clover_action, domain_wall_action, mobius_action;
+    twisted_clover_action, exp_clover_action, domain_wall_action, mobius_action;
 
 /* Gives the action's row, or NULL for an unknown kind. */
 const action *action_of(quarkd_action_kind);

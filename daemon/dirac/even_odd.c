@@ -27,7 +27,7 @@ quarkd_status bind_wilson_links(dirac_operator *op, gauge_field *u, const action
     TRY(packed_links_get(u, op->kind.precision[fields], op->kind.link_reals[fields], links, err));
     op->kind.link_reals[fields] = (*links)->key.reals;
     s->fields[fields] = (operator_fields){.links = (*links)->memory.data};
-    op->kind.temporal_gauge = u->temporal_gauge;
+    op->kind.temporal = p->flips & OPEN_IN_TIME ? TIME_OPEN : u->temporal_gauge ? TIME_UNIT_LINKS : TIME_PLAIN;
     s->flips = p->flips;
     s->spatial_weight = 1 / p->anisotropy;
     return QUARKD_OK;
@@ -40,9 +40,10 @@ void run_hop_step(launch_context *l, const operator_kind *kind, int fields, laun
     launch_option(k, OPTION_INVERSE, s->inverse);
     if (s->sign != 0) {
         launch_option(k, OPTION_LINK_REALS, kind->link_reals[fields]);
-        launch_option(k, OPTION_TEMPORAL, kind->temporal_gauge);
+        launch_option(k, OPTION_TEMPORAL, kind->temporal);
         launch_operand(k, OPERAND_IN, s->in, k->precision);
-        k->shared_bytes += (kind->temporal_gauge ? 6 : 8) * link_bytes(k->precision, kind->link_reals[fields]);
+        k->shared_bytes +=
+            (kind->temporal == TIME_UNIT_LINKS ? 6 : 8) * link_bytes(k->precision, kind->link_reals[fields]);
     }
     if (s->addend != ADD_NOTHING)
         launch_operand(k, OPERAND_X, s->x, k->precision);

@@ -1,5 +1,6 @@
 /* The Wilson family: M = A + H, with A = T + i mu g5 and T = m + 1 + 3/xi + C. Without the clover term C, T is a
- * number. A twisted doublet has two slices, and A = T + i mu g5 tau3 - epsilon tau1. */
+ * number. A twisted doublet has two slices, and A = T + i mu g5 tau3 - epsilon tau1. The
+ * exponential clover term has T = c exp(C / c), with c = m + 4. */
 #include "dirac/even_odd.h"
 #include "gauge/clover_term.h"
 
@@ -22,19 +23,34 @@ static double diagonal_of(const action_parameters *p)
     return p->mass + 1 + 3 / p->anisotropy;
 }
 
+static double clover_bound(const action_parameters *p)
+{
+    return 1.5 * (fabs(p->csw) + fabs(p->csw_t));
+}
+
 static quarkd_status check(const action_parameters *p, quarkd_error *err)
 {
     if (p->epsilon != 0 && !p->doublet)
         return fail(err, QUARKD_INVALID, "epsilon couples the two flavours of a doublet; ask for one");
     if (p->hasenbusch_twist != 0 && p->doublet)
         return fail(err, QUARKD_INVALID, "the Hasenbusch twist is for one flavour, and not for a doublet");
+    if (p->given & GIVEN_CF && !(p->given & GIVEN_OPEN))
+        return fail(err, QUARKD_INVALID,
+                    "cf improves an open boundary; leave it out, or make the boundary in time open");
+    if (p->given & GIVEN_OPEN && p->given & GIVEN_ANISOTROPY)
+        return fail(err, QUARKD_INVALID, "an open boundary is for isotropic lattices");
+    if (p->kind == QUARKD_EXP_CLOVER && !(clover_bound(p) < 20 * diagonal_of(p)))
+        return fail(err, QUARKD_INVALID,
+                    "the exponential clover term needs 4 + m well above 0 for its csw, and that is %g", diagonal_of(p));
     return QUARKD_OK;
 }
 
 static double norm_bound(const action_parameters *p)
 {
-    return fabs(diagonal_of(p)) + 1 + 3 / p->anisotropy + 1.5 * (fabs(p->csw) + fabs(p->csw_t)) + fabs(p->mu) +
-           fabs(p->hasenbusch_twist) + fabs(p->epsilon);
+    const double constant = fabs(diagonal_of(p)) + fabs(p->boundary_shift);
+    const double term =
+        p->kind == QUARKD_EXP_CLOVER ? constant * exp(clover_bound(p) / diagonal_of(p)) : constant + clover_bound(p);
+    return term + 1 + 3 / p->anisotropy + fabs(p->mu) + fabs(p->hasenbusch_twist) + fabs(p->epsilon);
 }
 
 static double gap(const action_parameters *p)
@@ -87,7 +103,13 @@ static quarkd_status bind(dirac_operator *op, gauge_field *u, const action_param
     operator_kind *kind = &op->kind;
     derived **held = op->holds.held[fields];
     const double diagonal = diagonal_of(p);
-    clover_parameters clover = {diagonal, p->csw, p->csw_t, is_twisted(kind)};
+    clover_parameters clover = {diagonal,
+                                p->csw,
+                                p->csw_t,
+                                is_twisted(kind),
+                                .exponential = p->kind == QUARKD_EXP_CLOVER,
+                                p->flips & OPEN_IN_TIME,
+                                p->boundary_shift};
     for (int parity = EVEN; parity <= ODD; parity++) {
         clover.twist[parity] = squared_twist_on(p, parity);
         TRY(bind_diagonal(is_twisted(kind) ? diagonal * diagonal + clover.twist[parity] : diagonal, p->mass,
@@ -133,11 +155,17 @@ static void run_step(launch_context *l, const operator_kind *kind, int fields, c
     WILSON_GHOSTS, .iteration_passes = 28, .diagonal = diagonal_of, .check = check, .bind = bind, \
                    .norm_bound = norm_bound, .gap = gap, .hop_bytes = hop_bytes, .run_step = run_step, EVEN_ODD_FORMS
 
-enum { PLAIN = GIVEN_ANISOTROPY | GIVEN_NORMALISATION, TWISTED = PLAIN | GIVEN_MU | GIVEN_DOUBLET | GIVEN_HASENBUSCH };
+enum {
+    PLAIN = GIVEN_ANISOTROPY | GIVEN_NORMALISATION | GIVEN_OPEN,
+    CLOVER = GIVEN_CSW | GIVEN_CF,
+    TWISTED = PLAIN | GIVEN_MU | GIVEN_DOUBLET | GIVEN_HASENBUSCH
+};
 
 const action wilson_action = {"wilson",          PLAIN,        QUARKD_BICGSTAB, .site_term_is_number = true,
                               .hop_flops = 1320, WILSON_FAMILY};
-const action clover_action = {"clover", PLAIN | GIVEN_CSW, QUARKD_BICGSTAB, .hop_flops = 1320 + 504, WILSON_FAMILY};
+const action clover_action = {"clover", PLAIN | CLOVER, QUARKD_BICGSTAB, .hop_flops = 1320 + 504, WILSON_FAMILY};
+const action exp_clover_action = {"exp-clover", (PLAIN & ~GIVEN_ANISOTROPY) | CLOVER, QUARKD_BICGSTAB,
+                                  .hop_flops = 1320 + 504, WILSON_FAMILY};
 const action twisted_mass_action = {"twisted-mass", TWISTED, QUARKD_CG, .hop_flops = 1320 + 72, WILSON_FAMILY};
-const action twisted_clover_action = {"twisted-clover", TWISTED | GIVEN_CSW, QUARKD_CG, .hop_flops = 1320 + 552,
+const action twisted_clover_action = {"twisted-clover", TWISTED | CLOVER, QUARKD_CG, .hop_flops = 1320 + 552,
                                       WILSON_FAMILY};

@@ -18,7 +18,10 @@ static quarkd_status compute(gauge_field *u, const derived_key *key, const deriv
                             key->parameter[1],
                             key->parameter[2],
                             key->parameter[3],
-                            {key->parameter[4], key->parameter[5]}};
+                            {key->parameter[4], key->parameter[5]},
+                            (int)key->parameter[6],
+                            (int)key->parameter[7],
+                            key->parameter[8]};
         launch k = launch_of(&s.context, kernel, key->precision, &args);
         k.frame.sums = kernel == KERNEL_clover_invert ? 3 : 0;
         launch_queue(&s.context, &k);
@@ -38,7 +41,8 @@ static quarkd_status compute(gauge_field *u, const derived_key *key, const deriv
 quarkd_status clover_term_get(gauge_field *u, clover_parameters p, bool inverse, int precision, derived **term,
                               quarkd_error *err)
 {
-    derived_key chain[3] = {{.kind = DERIVED_CLOVER, .parameter = {p.diagonal, p.csw, p.csw_t}}};
+    derived_key chain[3] = {{.kind = DERIVED_CLOVER,
+                             .parameter = {p.diagonal, p.csw, p.csw_t, [6] = p.exponential, p.open, p.boundary_shift}}};
     int length = 1;
     if (inverse) {
         chain[length] = chain[0];

@@ -100,8 +100,9 @@ void gauge_field_observe(gauge_field *u, single_slot *s)
 
 void gauge_field_identify(gauge_field *u, single_slot *s)
 {
-    const double *sums = run_and_sum(s, KERNEL_links_identify, &(link_array_args){.links = u->links}, 6);
+    const double *sums = run_and_sum(s, KERNEL_links_identify, &(link_array_args){.links = u->links}, 7);
     u->unitary = sums[5] == 0;
+    u->open = u->sets == 1 && sums[6] * u->lattice.global[3] == (double)count_sites(u->lattice.global);
     u->temporal_gauge = sums[0] == 0;
     for (int i = 1; i <= 4; i++)
         u->checksum = u->checksum << 16 | ((uint64_t)sums[i] & 0xffff);
@@ -141,10 +142,10 @@ quarkd_status gauge_field_import(gauge_field *u, const double *array, quarkd_pha
         return fail(err, QUARKD_NOT_FINITE,
                     "%.0f of the gauge field's links hold a NaN or an infinity, or were never written", bad);
     const size_t slice = count_sites(u->lattice.global) / (size_t)u->lattice.global[3];
-    if (u->sets == 1 && missing == (double)slice)
+    if (u->sets == 1 && missing == (double)slice && !u->open)
         return fail(err, QUARKD_INVALID,
-                    "the links in time are zero on one time slice, so this field has open boundaries; only periodic "
-                    "fields are supported");
+                    "the links in time are zero on a time slice other than the last; shift the field, so that its open "
+                    "boundaries lie at the ends");
     return QUARKD_OK;
 }
 

@@ -22,7 +22,8 @@ typedef struct gauge_field {
     uint64_t kin;
     double clock; /* the length of all the steps that have led to it */
     bool temporal_gauge;
-    bool unitary; /* every link is so to 1e-4 */
+    bool open;    /* its links in time are zero on the last slice: they do not exist */
+    bool unitary; /* every other link is so to 1e-4 */
 } gauge_field;
 
 quarkd_status gauge_field_create(device *, const int dims[4], int sets, gauge_field **, quarkd_error *);
@@ -62,5 +63,5 @@ quarkd_status gauge_field_slot(const gauge_field *, single_slot *, quarkd_error 
 /* Sets `plaquette` and `link_trace`. */
 void gauge_field_observe(gauge_field *, single_slot *);
 
-/* Sets the checksums, `kin` and `temporal_gauge`, once the links are final. */
+/* Sets the checksums, `kin` and the flags, once the links are final. */
 void gauge_field_identify(gauge_field *, single_slot *);

@@ -69,8 +69,10 @@ static void queue_flow(transform *s, int step)
     static const double weights[FLOW_STAGES] = {1.0 / 4, 8.0 / 9, 3.0 / 4}, keeps[FLOW_STAGES] = {0, -17.0 / 9, -1};
     const double length = s->request->how.parameters[0] / count_inner_steps(&s->request->how);
     for (int stage = 0, pass = FLOW_STAGES * step; stage < FLOW_STAGES; stage++, pass++) {
-        const link_step_args a = {links_after(s, pass), .out = {links_after(s, pass + 1), s->work[1]}, .directions = 4,
-                                  .weight = weights[stage] * length, .keep = keeps[stage]};
+        const link_step_args a = {links_after(s, pass), .out = {links_after(s, pass + 1), s->work[1]},
+                                  .directions = 4,      .weight = weights[stage] * length,
+                                  .keep = keeps[stage], .open = s->source->open,
+                                  s->source->open};
         run_pass(s, KERNEL_links_flow, &a, 1);
     }
 }
@@ -88,7 +90,7 @@ static void queue_step(transform *s, int step)
 {
     const transform_request *r = s->request;
     link_step_args a = {links_after(s, step), .out = {links_after(s, step + 1)}, .directions = r->how.spatial ? 3 : 4,
-                        .weight = r->how.parameters[0]};
+                        .weight = r->how.parameters[0], .open = s->source->open};
     if (r->how.kind == QUARKD_APE) {
         a.keep = 1 - a.weight;
         a.weight /= 2 * (a.directions - 1);
@@ -120,7 +122,8 @@ void smearing_queue(task *t)
     if (!s->request->how.steps)
         b->copy(b, t->single.context.stream, s->result->memory.data, s->links.data, s->result->memory.bytes);
     if (measures(s))
-        task_run(&s->task, KERNEL_links_energy, &(link_step_args){links_after(s, count_passes(s->request, t->round))},
+        task_run(&s->task, KERNEL_links_energy,
+                 &(link_step_args){links_after(s, count_passes(s->request, t->round)), .open = s->source->open},
                  BOTH_PARITIES, FLOW_VALUES);
 }
 
@@ -128,7 +131,8 @@ quarkd_status smearing_conclude(task *t, quarkd_error *err)
 {
     transform *s = (transform *)t;
     if (measures(s)) {
-        const double *sums = t->single.report->sum, sites = (double)count_sites(t->lattice.global);
+        const double *sums = t->single.report->sum, times = t->lattice.global[3];
+        const double sites = (double)count_sites(t->lattice.global) / times * (times - s->source->open);
         t->values = t->round ? t->values : NEW_ARRAY(double, FLOW_VALUES *(size_t)(s->request->how.steps + 1));
         t->values[t->value_count++] = sums[0] / sites;
         t->values[t->value_count++] = sums[1] / sites;

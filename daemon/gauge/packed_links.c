@@ -34,7 +34,8 @@ static quarkd_status pack(gauge_field *u, const link_field *links, const derived
         else if (key->reals == FAT_LINK && key->precision == PRECISION_HALF)
             scale = find_largest(&s, links, false) * (32768.0 / 32767.0);
         (*packed)->scale = scale;
-        pack_args args = {*links, (*packed)->memory.data, key->reals, depth, 1 / scale, tolerances[key->precision]};
+        pack_args args = {*links,    (*packed)->memory.data,     key->reals, depth,
+                          1 / scale, tolerances[key->precision], u->open};
         launch k = launch_of(&s.context, KERNEL_links_pack, key->precision, &args);
         k.frame.sums = 1;
         launch_queue(&s.context, &k);

@@ -11,7 +11,7 @@ static const struct {
     {SETUP_FIELDS, KERNEL_sums_keep},         {SETUP_FIELDS, KERNEL_sums_offer},
     {SETUP_FIELDS, KERNEL_array_box},         {SETUP_FIELDS, KERNEL_links_swap},
     {SETUP_FIELDS, KERNEL_links_import, 2},   {SETUP_FIELDS, KERNEL_links_observe, 2},
-    {SETUP_FIELDS, KERNEL_links_identify, 6}, {SETUP_FIELDS, KERNEL_links_differ, 2},
+    {SETUP_FIELDS, KERNEL_links_identify, 7}, {SETUP_FIELDS, KERNEL_links_differ, 2},
     {SETUP_FIELDS, KERNEL_slot_count},        {SETUP_OPERATOR, KERNEL_links_pack, 1},
     {SETUP_OPERATOR, KERNEL_clover_build},    {SETUP_OPERATOR, KERNEL_clover_invert, 3},
     {SETUP_OPERATOR, KERNEL_clover_narrow},   {SETUP_OPERATOR, KERNEL_array_noise},

@@ -168,6 +168,7 @@ typedef struct {
 } krylov;
 
 enum { PRECISE, SLOPPY };
+enum { OPEN_IN_TIME = 1 << 4 };
 
 typedef struct {
     const void *links, *long_links, *site_term, *site_inverse;
@@ -192,7 +193,7 @@ typedef struct {
 
 typedef struct ALIGNED(16) {
     int gates;
-    int flips;             /* bit mu is set for an antiperiodic boundary */
+    int flips;             /* bit mu is set for an antiperiodic boundary, and OPEN_IN_TIME for an open one */
     double spatial_weight; /* 1 / anisotropy */
     double diagonal, inverse_diagonal, shift;
     double mu[2], twisted_inverse[2]; /* for each parity; the second is 1 / (diagonal^2 + mu^2 - epsilon^2) */

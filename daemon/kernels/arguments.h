@@ -146,7 +146,7 @@ enum {
     OPTION_CLOVER,
     OPTION_TWISTED,
     OPTION_COLUMN,
-    OPTION_TEMPORAL, /* the links in time are 1, but for the last slice's */
+    OPTION_TEMPORAL, /* one of the TIME_ forms */
     OPTION_LONG_LINKS = OPTION_CLOVER,
     OPTION_FIFTH = OPTION_CLOVER
 };
@@ -310,6 +310,7 @@ typedef struct {
     void *packed;
     int form, depth;
     double factor, tolerance;
+    int open; /* The links that do not exist are stored as 1, so that the others can be compressed. */
 } pack_args;
 
 typedef struct {
@@ -318,7 +319,12 @@ typedef struct {
     void *out;
     double diagonal, csw, csw_t;
     double squared, twist[2]; /* clover_invert: if the first is not 0, it inverts T^2 + twist on each parity */
+    int exponential, open;
+    double boundary_shift; /* cf - 1 */
 } clover_args;
+
+/* What a hop knows of time. With unit links, those of the last slice are still read. */
+enum { TIME_PLAIN, TIME_UNIT_LINKS, TIME_OPEN };
 
 typedef struct {
     link_field links;

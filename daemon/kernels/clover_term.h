@@ -1,4 +1,5 @@
-/* Builds, inverts and narrows the site-local term A = diagonal - (csw/2) sum_{mu<nu} g_mu g_nu F_mu,nu. */
+/* Builds, inverts and narrows the site-local term A = diagonal - (csw/2) sum_{mu<nu} g_mu g_nu F_mu,nu, or its
+ * exponential form. docs/conventions.md has that, and the term near an open boundary. */
 #pragma once
 #include "clover.h"
 #include "link_paths.h"
@@ -36,14 +37,54 @@ INLINE void block_unpack(clover_block *b, const cplx *cells)
     }
 }
 
+/* Gives shift + factor a b. */
+INLINE clover_block block_product(const clover_block *a, const clover_block *b, double factor, double shift)
+{
+    clover_block product;
+    ROLLED
+    for (int n = 0; n < 36; n++) {
+        cplx sum = c_make(0, 0);
+        for (int k = 0; k < 6; k++)
+            sum = c_madd(sum, a->e[n / 6][k], b->e[k][n % 6]);
+        product.e[n / 6][n % 6] = c_axpy(c_make(n / 6 == n % 6 ? shift : 0, 0), factor, sum);
+    }
+    return product;
+}
+
+/* Turns a packed block X into factor exp(scale X). The series is that of a root whose norm is below 1. */
+LARGE void cells_exponentiate(cplx *cells, double scale, double factor)
+{
+    clover_block x, e;
+    block_unpack(&x, cells);
+    double norm2 = 0;
+    for (int n = 0; n < 36; n++)
+        norm2 += c_norm2(x.e[n / 6][n % 6]);
+    int halvings = 0;
+    for (; norm2 * scale * scale > 1 && halvings < 60; halvings++)
+        scale /= 2;
+    e = block_product(&x, &x, 0, 1);
+    ROLLED
+    for (int n = 18; n >= 1; n--)
+        e = block_product(&x, &e, scale / n, 1);
+    ROLLED
+    for (; halvings; halvings--)
+        e = block_product(&e, &e, 1, 0);
+    block_pack(cells, &e);
+    for (int n = 0; n < BLOCK_CELLS; n++)
+        cells[n] = c_scale(factor, cells[n]);
+}
+
 /* With g_k = [[0, B_k], [-B_k, 0]], a block is diagonal + sum_k B_k G_k, where G_k = (csw F_ij -+ csw_t F_kt) / 2 for
  * cyclic i, j, k. B_x = [[0, i], [i, 0]], B_y = [[0, -1], [1, 0]] and B_z = [[i, 0], [0, -i]]. */
 KERNEL(clover_build, clover_args)
 {
+    const int depth = a->open ? depth_in_time(&f->lattice, at) : 2;
+    const double constant = a->diagonal + (depth == 1 ? a->boundary_shift : 0);
     matrix strength[6];
     ROLLED
     for (int k = 0; k < 6; k++)
-        strength[k] = field_strength(&a->links, at.x, k < 3 ? (k + 1) % 3 : k - 3, k < 3 ? (k + 2) % 3 : 3);
+        strength[k] = !depth ? m_diagonal(0)
+                             : field_strength(&a->links, at.x, k < 3 ? (k + 1) % 3 : k - 3, k < 3 ? (k + 2) % 3 : 3);
 
     cplx cells[CLOVER_CELLS];
     for (int chirality = 0; chirality < 2; chirality++) {
@@ -54,12 +95,14 @@ KERNEL(clover_build, clover_args)
         clover_block b;
         for (int n = 0; n < 9; n++) {
             int i = n / 3, j = n % 3;
-            cplx diagonal = c_make(i == j ? a->diagonal : 0, 0), z = c_rotate(g[2].e[i][j], 1);
+            cplx diagonal = c_make(i == j && !a->exponential ? constant : 0, 0), z = c_rotate(g[2].e[i][j], 1);
             b.e[i][j] = c_add(diagonal, z);
             b.e[3 + i][3 + j] = c_sub(diagonal, z);
             b.e[3 + i][j] = c_add(c_rotate(g[0].e[i][j], 1), g[1].e[i][j]);
         }
         block_pack(cells + chirality * BLOCK_CELLS, &b);
+        if (a->exponential)
+            cells_exponentiate(cells + chirality * BLOCK_CELLS, 1 / a->diagonal, constant);
     }
     values_store(a->out, cells, CLOVER_CELLS, at.entry);
 }
@@ -128,19 +171,6 @@ INLINE bool is_safely_positive(clover_block b)
     return true;
 }
 
-INLINE clover_block squared_plus(clover_block b, double shift)
-{
-    clover_block square;
-    ROLLED
-    for (int n = 0; n < 36; n++) {
-        cplx sum = c_make(n / 6 == n % 6 ? shift : 0, 0);
-        for (int k = 0; k < 6; k++)
-            sum = c_madd(sum, b.e[n / 6][k], b.e[k][n % 6]);
-        square.e[n / 6][n % 6] = sum;
-    }
-    return square;
-}
-
 /* Sums the number of singular sites of each parity, and then of twisted blocks that are not safely positive. */
 KERNEL(clover_invert, clover_args)
 {
@@ -153,7 +183,7 @@ KERNEL(clover_invert, clover_args)
         block_unpack(&b, cells + chirality * BLOCK_CELLS);
         if (a->squared != 0) {
             sums[2] += !is_safely_positive(b);
-            b = squared_plus(b, at.parity ? a->twist[ODD] : a->twist[EVEN]);
+            b = block_product(&b, &b, 1, at.parity ? a->twist[ODD] : a->twist[EVEN]);
         }
         double logarithm;
         regular &= block_invert(&b, &logarithm);

@@ -147,7 +147,9 @@ KERNEL(links_identify, link_array_args)
             unit &= z.re == (i % 4 == 0) && z.im == 0;
         }
         sums[0] += mu == 3 && !unit && !crosses_boundary(&f->lattice, at, 3, true);
-        sums[5] += !(m_norm2(m_axpy(m_mul(m, m_adjoint(m)), -1, m_diagonal(1))) < 1e-8);
+        const bool missing = mu == 3 && crosses_boundary(&f->lattice, at, 3, true) && m_norm2(m) == 0;
+        sums[6] += missing;
+        sums[5] += !missing && !(m_norm2(m_axpy(m_mul(m, m_adjoint(m)), -1, m_diagonal(1))) < 1e-8);
     }
     UNROLL
     for (int k = 0; k < 4; k++)

@@ -85,7 +85,8 @@ KERNEL(links_pack, pack_args)
                               at.x[3] - back * (mu == 3)};
             const unsigned index =
                 back ? g->padded + (unsigned)(back - 1) * g->layer[mu] + layer_index(g, at, mu) : at.index;
-            const matrix u = m_axpy(m_diagonal(0), (real)a->factor, link_at(&a->links, x, mu));
+            const bool missing = a->open && mu == 3 && (x[3] + g->origin[3] + 1) % g->global[3] == 0;
+            const matrix u = m_axpy(m_diagonal(missing), (real)a->factor, link_at(&a->links, x, mu));
             void *field = (void *)links_of(a->packed, g, a->form, a->depth, (at.parity + back) & 1, mu);
             link_store(field, a->form, index, u);
 

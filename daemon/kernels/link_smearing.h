@@ -3,13 +3,19 @@
 #include "link_paths.h"
 #include "su3.h"
 
+/* An open field's links in time are zero on the last slice, and stay so. */
+INLINE bool is_missing(const frame *f, const link_step_args *a, site at, int mu)
+{
+    return a->open && mu == 3 && crosses_boundary(&f->lattice, at, 3, true);
+}
+
 /* keep U + weight staples, projected. Links in the other directions are copied. */
 KERNEL(links_ape, link_step_args)
 {
     ROLLED
     for (int mu = 0; mu < 4; mu++) {
         matrix u = link_at(&a->links, at.x, mu);
-        if (mu < a->directions)
+        if (mu < a->directions && !is_missing(f, a, at, mu))
             u = projected_to_su3(
                 m_axpy(m_axpy(m_diagonal(0), a->keep, u), a->weight, staple_sum(&a->links, at.x, mu, a->directions)));
         link_put(&a->out[0], at.x, mu, u);
@@ -23,7 +29,11 @@ KERNEL(links_flow, link_step_args)
     for (int mu = 0; mu < 4; mu++) {
         matrix u = link_at(&a->links, at.x, mu);
         if (mu < a->directions) {
-            const matrix loops = m_mul(staple_sum(&a->links, at.x, mu, a->directions), m_adjoint(u));
+            matrix staples = staple_sum(&a->links, at.x, mu, a->directions);
+            if (a->mirrors && mu < 3 && depth_in_time(&f->lattice, at) == 0)
+                staples = m_axpy(staples, 1,
+                                 staple(&a->links, at.x, mu, crosses_boundary(&f->lattice, at, 3, true) ? BACK(3) : 3));
+            const matrix loops = m_mul(staples, m_adjoint(u));
             matrix x = m_axpy(m_diagonal(0), a->weight, algebra_part(loops));
             if (a->keep != 0)
                 x = m_axpy(x, a->keep, link_at(&a->out[1], at.x, mu));
@@ -60,7 +70,7 @@ KERNEL(links_hyp, link_step_args)
             const matrix middle = link_at(hyp_field(a, mu, nu, name), y, mu);
             sum = m_axpy(sum, a->weight, staple_around(hyp_field(a, nu, mu, name), at.x, mu, aside, middle));
         }
-        link_put(&a->out[n / 4], at.x, mu, projected_to_su3(sum));
+        link_put(&a->out[n / 4], at.x, mu, is_missing(f, a, at, mu) ? m_diagonal(0) : projected_to_su3(sum));
     }
 }
 
@@ -71,17 +81,19 @@ KERNEL(links_twist, twist_args)
         link_put(&a->out, at.x, mu, m_times(c_from(a->phase[mu]), link_at(&a->links, at.x, mu)));
 }
 
-/* Sums the energy density from plaquettes and from clovers, and 4 pi^2 times the topological charge. */
+/* Sums the energy density from plaquettes and from clovers, and 4 pi^2 times the topological charge. A slice at an open
+ * boundary has no electric field, and counts half, as in the action. */
 KERNEL(links_energy, link_step_args)
 {
+    const bool at_end = a->open && depth_in_time(&f->lattice, at) == 0;
     ROLLED
     for (int mu = 0; mu < 3; mu++) {
         const int nu = (mu + 1) % 3, rho = (mu + 2) % 3;
-        const matrix electric = algebra_part(field_strength(&a->links, at.x, mu, 3));
+        const matrix electric = at_end ? m_diagonal(0) : algebra_part(field_strength(&a->links, at.x, mu, 3));
         const matrix magnetic = algebra_part(field_strength(&a->links, at.x, nu, rho));
-        sums[0] += 2 * (3 - m_real_trace(plaquette(&a->links, at.x, mu, 3)));
-        sums[0] += 2 * (3 - m_real_trace(plaquette(&a->links, at.x, nu, rho)));
-        sums[1] += m_norm2(electric) + m_norm2(magnetic);
+        sums[0] += is_missing(f, a, at, 3) ? 0 : 2 * (3 - m_real_trace(plaquette(&a->links, at.x, mu, 3)));
+        sums[0] += (at_end ? 1 : 2) * (3 - m_real_trace(plaquette(&a->links, at.x, nu, rho)));
+        sums[1] += m_norm2(electric) + (at_end ? 0.5 : 1) * m_norm2(magnetic);
         sums[2] += m_overlap(electric, magnetic);
     }
 }

@@ -179,6 +179,8 @@ typedef struct {
     link_field links, in[3], out[3];
     int directions, level;
     double weight, keep;
+    int open;
+    int mirrors; /* A link in an open boundary counts its one staple in time twice, as the Wilson flow has it. */
 } link_step_args;
 
 typedef struct {

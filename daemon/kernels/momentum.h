@@ -77,14 +77,15 @@ KERNEL(momentum_change, momentum_args)
     }
 }
 
-/* exp(step P) U */
+/* exp(step P) U. The links that an open field lacks stay zero. */
 KERNEL(links_advance, momentum_args)
 {
     ROLLED
     for (int mu = 0; mu < 4; mu++) {
         matrix u = link_at(&a->links, at.x, mu);
+        const bool missing = mu == 3 && crosses_boundary(&f->lattice, at, 3, true) && m_norm2(u) == 0;
         if (a->momentum)
             u = m_mul(exponential(m_axpy(m_diagonal(0), a->step, momentum_at(a, at, mu))), u);
-        link_put(&a->other, at.x, mu, a->reunitarise ? projected_to_su3(u) : u);
+        link_put(&a->other, at.x, mu, a->reunitarise && !missing ? projected_to_su3(u) : u);
     }
 }

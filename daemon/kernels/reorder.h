@@ -13,11 +13,11 @@ INLINE bool array_has(const array_args *a, site at, int component)
     return !a->view.on || at.slice == (component < 6 ? a->view.plus : a->view.minus);
 }
 
-INLINE spinor array_spinor(const frame *f, const array_args *a, site at)
+INLINE spinor array_spinor(const frame *f, const slot *s, const array_args *a, site at)
 {
     spinor v = spinor_zero();
     EACH_COMPONENT (i) {
-        if (array_has(a, at, i)) {
+        if (array_has(a, at, i) && !is_excluded(f, s, at)) {
             chunk c = ((const chunk *)a->from)[array_place(f, a, at, i)];
             memcpy(&v.c[i], &c, sizeof c);
         }
@@ -28,7 +28,7 @@ INLINE spinor array_spinor(const frame *f, const array_args *a, site at)
 /* Sums magnitudes, whose squares could underflow. */
 KERNEL(spinor_magnitude, array_args)
 {
-    spinor v = array_spinor(f, a, at);
+    spinor v = array_spinor(f, s, a, at);
     EACH_COMPONENT (i)
         sums[0] += fabs(v.c[i].re) + fabs(v.c[i].im);
 }
@@ -43,7 +43,7 @@ SLOT_KERNEL(scale_choose, no_args)
 
 KERNEL(spinor_import, array_args)
 {
-    spinor v = from_chiral(spinor_scale(s->report.scale * a->factor, array_spinor(f, a, at)));
+    spinor v = from_chiral(spinor_scale(s->report.scale * a->factor, array_spinor(f, s, a, at)));
     sums[0] += spinor_norm2(v);
     spinor_store(OPERAND(0), at.entry, v);
 }
@@ -52,7 +52,7 @@ KERNEL(spinor_import, array_args)
 KERNEL(spinor_export, array_args)
 {
     spinor v = spinor_zero();
-    if (a->parity == BOTH_PARITIES || a->parity == at.parity)
+    if ((a->parity == BOTH_PARITIES || a->parity == at.parity) && !is_excluded(f, s, at))
         v = spinor_load(OPERAND(0),
                         a->parity == BOTH_PARITIES ? at.entry : (unsigned)at.slice * f->lattice.padded + at.index);
     v = spinor_scale(0.5 * a->factor / s->report.scale, to_chiral(v));

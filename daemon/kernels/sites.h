@@ -101,6 +101,19 @@ INLINE bool crosses_boundary(const geometry *g, site at, int mu, bool forward)
     return at.x[mu] + g->origin[mu] == (forward ? g->global[mu] - 1 : 0);
 }
 
+/* Gives how many time slices lie between the site and the nearer end of the lattice. */
+INLINE int depth_in_time(const geometry *g, site at)
+{
+    const int t = at.x[3] + g->origin[3];
+    return t < g->global[3] - 1 - t ? t : g->global[3] - 1 - t;
+}
+
+/* Whether an open boundary allows no quark on this site. */
+INLINE bool is_excluded(const frame *f, const slot *s, site at)
+{
+    return s->flips & OPEN_IN_TIME && depth_in_time(&f->lattice, at) == 0;
+}
+
 /* Whether a hop of up to three steps crosses the boundary once, which on an extent of two it may do twice. */
 INLINE bool odd_crossings(const geometry *g, site at, int mu, bool forward, int steps)
 {

@@ -35,7 +35,7 @@ KERNEL(vector_random, random_args)
         random_pair(&r, &re, &im);
         v.c[i] = c_make((real)(re - 0.5), (real)(im - 0.5));
     }
-    spinor_store(OPERAND(0), at.entry, v);
+    spinor_store(OPERAND(0), at.entry, is_excluded(f, s, at) ? spinor_zero() : v);
 }
 
 KERNEL(solution_flush, no_args)

@@ -112,7 +112,7 @@ KERNEL(determinant_derivative, wilson_force_args)
     for (int chirality = 0; chirality < 2; chirality++) {
         clover_block t;
         block_unpack(&t, cells + chirality * BLOCK_CELLS);
-        clover_block inverse = squared_plus(t, at.parity ? a->twist[ODD] : a->twist[EVEN]);
+        clover_block inverse = block_product(&t, &t, 1, at.parity ? a->twist[ODD] : a->twist[EVEN]);
         double logarithm;
         const bool regular = block_invert(&inverse, &logarithm);
         sums[EVEN] += at.parity == EVEN && regular ? logarithm / 2 : 0;

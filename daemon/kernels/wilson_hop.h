@@ -79,8 +79,12 @@ INLINE void add_hop(spinor *sum, const frame *f, const slot *s, const void *link
     cplx link_factor = c_make(1, 0);
     if ((s->flips >> mu & 1) & crosses_boundary(g, at, mu, forward))
         weight = -weight;
+    /* No hop starts or ends on an open boundary, so vectors that are zero there stay so. */
+    if (OPTION(OPTION_TEMPORAL) == TIME_OPEN &&
+        (depth_in_time(g, at) == 0 || (mu == 3 && at.x[3] + g->origin[3] == (forward ? g->global[3] - 2 : 1))))
+        weight = 0;
     const void *field = links_of(links, g, reals, 1, forward ? at.parity : 1 - at.parity, mu);
-    const bool is_unit = mu == 3 && OPTION(OPTION_TEMPORAL) && !crosses_boundary(g, at, mu, forward);
+    const bool is_unit = mu == 3 && OPTION(OPTION_TEMPORAL) == TIME_UNIT_LINKS && !crosses_boundary(g, at, mu, forward);
     matrix u = is_unit
                    ? m_diagonal(1)
                    : plain_link_load(field, reals, forward ? at.index : next + (ghost ? g->padded : 0), &link_factor);

@@ -21,6 +21,8 @@ static quarkd_status decode(decoder *d)
 {
     const Qd__GenerateGauge *m = d->message->generate_gauge;
     TRY(m->from ? decode_gauge(d, m->from) : decode_dims(d, m->n_dims, m->dims));
+    if (m->from && d->job->gauge->open)
+        return REFUSE(d, "this field has open boundaries, and the heatbath is for periodic ones");
     if (m->from && d->job->gauge->sets > 1)
         return REFUSE(d, "a chain cannot go on from fat and long links");
     if (!(m->beta >= 0 && m->beta <= 1e6))

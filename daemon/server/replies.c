@@ -116,8 +116,8 @@ static void hand_out(session *s, client_job *j, encoder *e)
     if (o->kind == OBJECT_GAUGE) {
         const gauge_field *u = o->gauge;
         Qd__GaugeResult *m = e->result->gauge = MESSAGE(e->arena, gauge_result);
-        *m = (Qd__GaugeResult){m->base,     u->plaquette,      u->link_trace,    4, o->dims, u->sets > 1,
-                               u->checksum, u->temporal_gauge, u->noise_checksum};
+        *m = (Qd__GaugeResult){m->base,     u->plaquette,      u->link_trace,     4,      o->dims, u->sets > 1,
+                               u->checksum, u->temporal_gauge, u->noise_checksum, u->open};
     } else if (o->exported.valid) {
         Qd__Export *m = e->result->exported = MESSAGE(e->arena, export);
         *m = (Qd__Export){m->base, {sizeof o->exported.memory, (uint8_t *)o->exported.memory}, o->exported.bus_id};

@@ -28,7 +28,8 @@ struct linear_operator {
     int parity, precision;
     int shifted;             /* K includes the slot's shift. */
     int needs_spare;         /* An application uses SPARE_VECTOR. */
-    int64_t passes;          /* An iteration takes about as long as so many passes over a vector. */
+    int empty_times;         /* The vectors vanish on so many time slices. */
+    int passes;              /* An iteration takes about as long as so many passes over a vector. */
     uint64_t parameters[14]; /* They belong to the methods. */
 };
 
@@ -43,5 +44,6 @@ typedef struct {
 static inline double operator_dimension(const linear_operator *op)
 {
     const geometry *g = &op->lattice;
-    return (double)count_sites(g->global) * 3 * g->spins * g->slices / (op->parity == BOTH_PARITIES ? 1 : 2);
+    return (double)count_sites(g->global) / g->global[3] * (g->global[3] - op->empty_times) * 3 * g->spins * g->slices /
+           (op->parity == BOTH_PARITIES ? 1 : 2);
 }

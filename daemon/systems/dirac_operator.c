@@ -86,6 +86,7 @@ linear_operator operator_for(const geometry *g, const linear_system *s, int pass
                           precision,
                           on_root || system_is_shifted(s),
                           a->needs_spare,
+                          s->action.flips & OPEN_IN_TIME ? 2 : 0,
                           a->iteration_passes};
     memcpy(op.parameters, &m, sizeof m);
     return op;

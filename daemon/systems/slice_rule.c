@@ -37,7 +37,8 @@ slice_verdict judge_slices(const solve_request *r, int length, const double *res
     const double tolerance = slice_tolerance(r), amplification = choose_amplification(&r->system.action, gain);
     slice_verdict v = {0};
     double residual = 0, size = 0;
-    for (int t = 0; t < length; t++) {
+    const int ends = (r->system.action.flips & OPEN_IN_TIME) != 0; /* the slices at each end that hold no quark */
+    for (int t = ends; t < length - ends; t++) {
         const double neighbour = fmin(sizes[(t + 1) % length], sizes[(t + length - 1) % length]);
         const double own = fmax(sizes[t], deepest_dip * deepest_dip * neighbour);
         const double error = residuals[t] == 0 ? 0 : amplification * sqrt(residuals[t] / own);

@@ -68,6 +68,10 @@ quarkd_status solve_check(const solve_request *r, quarkd_error *err)
     if (!(r->heavy_quark_tolerance >= 0 && r->heavy_quark_tolerance < 1))
         return fail(err, QUARKD_INVALID, "the heavy-quark tolerance is %g; it must be between 0 and 1",
                     r->heavy_quark_tolerance);
+    if (r->heavy_quark_tolerance != 0 && r->system.action.flips & OPEN_IN_TIME)
+        return fail(err, QUARKD_INVALID,
+                    "the heavy-quark residual is 1 wherever the solution is 0, so it is not for open boundaries; the "
+                    "slice rule is");
     TRY(check_multigrid(r, err));
     if (r->truncated && count_passes(&r->system) > 1)
         return fail(err, QUARKD_INVALID,

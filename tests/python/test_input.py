@@ -90,9 +90,12 @@ class GaugeFiles(Case):
         order = (0, 3, 2, 1)
         body = pairs.transpose(*order, 4, 5, 6)[odd.transpose(order)].astype("<c16").tobytes()
         (self.folder / "open").write_bytes(struct.pack("<4id", *self.dims, plaquette) + body)
-        for attempt in lambda: self.session.load(self.folder / "open"), lambda: self.session.upload(links):
+        for gauge in self.session.load(self.folder / "open"), self.session.upload(links):
+            self.assertTrue(gauge.open)
             with self.refused("open boundaries"):
-                attempt()
+                gauge.propagator(quarkd.Action("wilson", mass=0.3, boundary=(1, 1, 1, -1)))
+        with self.refused("other than the last"):
+            self.session.upload(np.roll(links, 1, 0))
         quarkd.write_gauge(self.folder / "u", self.links, "nersc")
         data = (self.folder / "u").read_bytes()
         (self.folder / "u").write_bytes(data.replace(b"BOUNDARY_4 = PERIODIC", b"BOUNDARY_4 = OPEN"))

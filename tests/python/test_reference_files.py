@@ -26,8 +26,14 @@ class ReferenceFiles(Case):
             (["pyquda.npy"], 0.5948502),
         ):
             self.assertAlmostEqual(self.printed("gauge", "info", *words)["plaquette"], plaquette, delta=1e-7)
-        with self.refused("open boundaries"):
-            self.session.load(REFERENCE / "gauge/open4-4-6-8.openqcd")
+
+    def test_an_openqcd_file_is_written_as_it_was_read(self):
+        original = REFERENCE / "gauge/open4-4-6-8.openqcd"
+        self.assertTrue(self.session.load(original).open)
+        quarkd.write_gauge(self.folder / "copy", quarkd.read_gauge(original), "openqcd")
+        got, wanted = (self.folder / "copy").read_bytes(), original.read_bytes()
+        self.assertEqual((got[:16], got[24:]), (wanted[:16], wanted[24:]))
+        self.close(np.frombuffer(got[16:24]), np.frombuffer(wanted[16:24]))
 
     def test_propagators_have_their_correlators(self):
         milc = self.printed("contract", REFERENCE / "foreign/milc-clover-4444.wprop")

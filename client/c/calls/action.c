@@ -32,6 +32,13 @@ int quarkd_action_slices(const quarkd_action *a)
     return shape.slices;
 }
 
+bool quarkd_action_is_open(const quarkd_action *given, const quarkd_gauge *u)
+{
+    quarkd_action a;
+    take_action(given, &a, NULL);
+    return a.boundary[3] == QUARKD_OPEN || (a.boundary[3] == -1 && a.opens_with_field && quarkd_gauge_is_open(u));
+}
+
 quarkd_status encode_action(const quarkd_action *given, action_message *encoded, quarkd_error *err)
 {
     quarkd_action *a = &encoded->given;
@@ -45,6 +52,8 @@ quarkd_status encode_action(const quarkd_action *given, action_message *encoded,
         return fail(err, QUARKD_INVALID, "give a mass or a finite kappa, and not both");
     if (a->kappa != 0 && (encoded->shape.spins == 1 || is_five_dimensional(a->kind)))
         return fail(err, QUARKD_INVALID, "this action has no kappa; give its mass");
+    if (!(a->cf >= 0))
+        return fail(err, QUARKD_INVALID, "cf is %g; it must be positive", a->cf);
     if (a->b5 == 0)
         return fail(err, QUARKD_INVALID, "b5 cannot be 0");
     if (!isnan(a->twist_angle) && (isnan(a->mu) || a->twist_angle < 0 || a->twist_angle > M_PI))

@@ -17,7 +17,8 @@ static quarkd_status create_buffer(columns *c, size_t numbers, quarkd_spinor **b
 static quarkd_status queue(columns *c, Qd__Job *message, quarkd_job **job, quarkd_error *err)
 {
     const spinor_label *first = &c->lists[IN][0]->label;
-    const spinor_label label = {first->shown, .is_source = true, .is_solution = first->is_solution};
+    const spinor_label label = {first->shown, .is_source = true, .is_solution = first->is_solution,
+                                .open = first->open};
     TRY(job ? columns_submit(c, message, job, err) : columns_run(c, message, NULL, err));
     for (int i = 0; i < c->counts[OUT]; i++)
         c->lists[OUT][i]->label = label;

@@ -9,7 +9,7 @@ enum { MAX_AT_ONCE = 1024 }; /* solves in one call */
 struct quarkd_gauge {
     field field;    /* without a handle until its blocks have been written */
     uint64_t links; /* the handle of what the token names */
-    bool fat_and_long;
+    bool fat_and_long, open;
     quarkd_phases phases;
     bool in_blocks; /* so no process may be asked to hold all of it */
     double plaquette;

@@ -47,6 +47,7 @@ quarkd_status gauge_run_creation(quarkd_gauge *u, Qd__Job *job, double *values, 
         u->checksum = about->checksum;
         u->noise_checksum = u->noise_checksum ? u->noise_checksum : about->noise_checksum;
         u->fat_and_long = about->fat_and_long;
+        u->open = about->open;
         memcpy(u->field.dims, about->dims, sizeof u->field.dims);
     }
     for (size_t i = 0; i < room && i < done->result->n_values; i++)
@@ -140,6 +141,11 @@ quarkd_status quarkd_gauge_transform(const quarkd_gauge *from, const quarkd_tran
 const int *quarkd_gauge_dims(const quarkd_gauge *u)
 {
     return u ? u->field.dims : NULL;
+}
+
+bool quarkd_gauge_is_open(const quarkd_gauge *u)
+{
+    return u && u->open;
 }
 
 double quarkd_gauge_plaquette(const quarkd_gauge *u)

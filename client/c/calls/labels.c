@@ -25,6 +25,7 @@ spinor_label label_of_source(const quarkd_source *s, const spinor_label *from, u
 {
     spinor_label l = from ? *from : BLANK_LABEL;
     l.is_source = true;
+    l.only_time = s->time_step ? 0 : 1 + s->site[3];
     for (int mu = 0; mu < 3; mu++) {
         const int sign = spins == 1 ? (s->gamma >> mu & 1) * dims[mu] / 2 : 0;
         l.momentum[mu] = (int)(((long long)l.momentum[mu] + s->momentum[mu] + sign) % dims[mu]);
@@ -47,13 +48,16 @@ spinor_label label_of_source(const quarkd_source *s, const spinor_label *from, u
     return l;
 }
 
-spinor_label label_of_solution(const spinor_label *source, const quarkd_action *a)
+spinor_label label_of_solution(const spinor_label *source, const quarkd_action *a, bool open)
 {
     spinor_label l = *source;
     const bool twisted = !isnan(a->mu) && a->mu != 0;
     l.is_source = false;
     l.is_solution = true;
     memcpy(l.shown.boundary, a->boundary, sizeof a->boundary);
+    l.open = open;
+    l.only_time = 0;
+    l.shown.boundary[3] = open ? 1 : a->boundary[3];
     l.shown.twist_angle = twisted ? copysign(isnan(a->twist_angle) ? M_PI / 2 : a->twist_angle, a->mu) : 0;
     return l;
 }

@@ -5,7 +5,7 @@
 /* `from` is the label of a sequential source's propagator. */
 spinor_label label_of_source(const quarkd_source *, const spinor_label *from, uint64_t noise_checksum,
                              const int dims[4], int spins);
-spinor_label label_of_solution(const spinor_label *source, const quarkd_action *);
+spinor_label label_of_solution(const spinor_label *source, const quarkd_action *, bool open);
 
 quarkd_status check_wall_sink(const spinor_label *, const int dims[4], int spins, quarkd_error *);
 

@@ -16,6 +16,7 @@ typedef struct {
     Qd__Apply apply;
     Qd__Solve solve;
     Qd__Job job;
+    bool open; /* its quarks have open boundaries */
 } operator_job;
 
 static quarkd_status encode_further(const quarkd_gauge *u, const quarkd_spinor *out, spinor_shape shape,
@@ -38,6 +39,13 @@ static quarkd_status encode_operands(const quarkd_gauge *u, const quarkd_spinor 
     TRY(check_spinor(out, s, u->field.dims, shape, "output", err));
     if (guess)
         TRY(check_spinor(guess, s, u->field.dims, j->action.shape, "guess", err));
+    j->open = quarkd_action_is_open(&j->action.given, u);
+    if (j->open && j->job.kind_case == QD__JOB__KIND_SOLVE &&
+        (in->label.only_time == 1 || in->label.only_time == u->field.dims[3]))
+        return fail(
+            err, QUARKD_INVALID,
+            "the source lies on the open boundary at t = %d, where there are no quarks; put it between 1 and %d",
+            in->label.only_time - 1, u->field.dims[3] - 2);
     if (!j->solve.slice_rule && in->label.is_source)
         j->solve.slice_rule = QUARKD_SLICE_RULE_ON;
     j->link = link_of_spinors(out, in, guess);
@@ -59,8 +67,8 @@ static void label_output(const operator_job *j, const quarkd_spinor *in, quarkd_
 {
     const bool solves = j->job.kind_case == QD__JOB__KIND_SOLVE;
     if (out)
-        out->label =
-            solves && j->options.matrix == QUARKD_M ? label_of_solution(&in->label, &j->action.given) : BLANK_LABEL;
+        out->label = solves && j->options.matrix == QUARKD_M ? label_of_solution(&in->label, &j->action.given, j->open)
+                                                             : BLANK_LABEL;
 }
 
 static void encode_apply(operator_job *j)

@@ -133,6 +133,7 @@ quarkd_status quarkd_spinor_point_on(quarkd_session *s, const int dims[4], const
     memcpy(v->site, site, sizeof v->site);
     memcpy(v->label.shown.origin, site, sizeof v->site);
     v->label.is_source = true;
+    v->label.only_time = 1 + site[3];
     v->spin = spin;
     v->colour = colour;
     v->slice = slice;

@@ -2,6 +2,8 @@
 #pragma once
 #include "formats/input.h"
 
+#include <stdio.h>
+
 enum { LINK_REALS = 18, SITE_REALS = 4 * LINK_REALS };
 enum { MILC_MAGIC = 20103, MILC_HEADER_BYTES = 96, LIME_MAGIC = 0x456789ab, LIME_HEADER_BYTES = 144 };
 
@@ -37,3 +39,5 @@ const char *gauge_file_format(const char *path);
 
 /* Like quarkd_array_write, but an array in the shape of links may replace a gauge file of any format. */
 quarkd_status npy_write(const char *path, int rank, const int *shape, const double *data, quarkd_error *);
+
+bool openqcd_write(FILE *, const int dims[4], const double *links);

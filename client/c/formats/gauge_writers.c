@@ -1,4 +1,4 @@
-/* Writes gauge files, big-endian and a site at a time. They hold no date, so the same links give the same bytes. */
+/* Writes gauge files, a site at a time. They hold no date, so the same links give the same bytes. */
 #include "formats/lime_records.h"
 
 #include <float.h>
@@ -106,12 +106,21 @@ static bool write_ildg(FILE *out, const void *context)
     return true;
 }
 
+static bool write_openqcd(FILE *out, const void *context)
+{
+    const field_to_write *f = context;
+    return openqcd_write(out, f->dims, f->links);
+}
+
 static const struct {
     const char *name;
     int fewest_bits, most_bits;
     bool (*write)(FILE *, const void *);
-} writers[] = {
-    {"milc", 32, 32, write_milc}, {"ildg", 32, 64, write_ildg}, {"nersc", 32, 64, write_nersc}, {"npy", 64, 64, NULL}};
+} writers[] = {{"milc", 32, 32, write_milc},
+               {"ildg", 32, 64, write_ildg},
+               {"nersc", 32, 64, write_nersc},
+               {"openqcd", 64, 64, write_openqcd},
+               {"npy", 64, 64, NULL}};
 
 quarkd_status quarkd_gauge_file_write(const char *path, const char *format, int bits, const int dims[4],
                                       const double *links, quarkd_error *err)
@@ -122,8 +131,8 @@ quarkd_status quarkd_gauge_file_write(const char *path, const char *format, int 
     while (row < COUNT(writers) && strcmp(writers[row].name, format) != 0)
         row++;
     if (row == COUNT(writers))
-        return fail(err, QUARKD_INVALID, "gauge files are written as milc, ildg, nersc or npy, not as \"%.100s\"",
-                    format);
+        return fail(err, QUARKD_INVALID,
+                    "gauge files are written as milc, ildg, nersc, openqcd or npy, not as \"%.100s\"", format);
     const field_to_write f = {dims, links, bits ? bits : writers[row].most_bits};
     if (f.bits != writers[row].fewest_bits && f.bits != writers[row].most_bits)
         return fail(err, QUARKD_INVALID, "%s files are not written with %d bits", format, bits);

@@ -1,4 +1,5 @@
 #include "formats/gauge_file.h"
+#include "formats/output.h"
 
 enum { HEADER_BYTES = 24, LINK_BYTES = LINK_REALS * 8 };
 static const real_format stored = {64, false};
@@ -27,33 +28,52 @@ static bool recognise(const input *in)
            in->size <= HEADER_BYTES + count_sites(dims) * GAUGE_SITE_BYTES;
 }
 
-static double *link_at(const quarkd_gauge_file *file, const int x[4], int mu)
-{
-    size_t site = 0;
-    for (int nu = 3; nu >= 0; nu--)
-        site = site * (size_t)file->dims[nu] + (size_t)((x[nu] + file->dims[nu]) % file->dims[nu]);
-    return file->links + (4 * site + (size_t)mu) * LINK_REALS;
-}
-
 /* The file holds the odd sites only, with z fastest, then y, x and t. Each has the links that leave it and those that
- * arrive. */
-static void read_site(void *context, uint64_t number, const unsigned char *record)
+ * arrive. This gives where each of a site's 8 links starts among the field's reals. */
+static void find_links(const int dims[4], uint64_t number, size_t starts[8])
 {
-    const quarkd_gauge_file *file = context;
     int x[4];
     uint64_t rest = 2 * number;
     for (size_t place = 4; place-- > 0;) {
-        x[direction(place)] = (int)(rest % (uint64_t)file->dims[direction(place)]);
-        rest /= (uint64_t)file->dims[direction(place)];
+        x[direction(place)] = (int)(rest % (uint64_t)dims[direction(place)]);
+        rest /= (uint64_t)dims[direction(place)];
     }
     x[2] += (x[0] + x[1] + x[3] + 1) % 2;
-    for (size_t place = 0; place < 4; place++) {
-        const int mu = direction(place);
-        decode_reals(link_at(file, x, mu), record + 2 * place * LINK_BYTES, LINK_REALS, stored);
-        x[mu]--;
-        decode_reals(link_at(file, x, mu), record + (2 * place + 1) * LINK_BYTES, LINK_REALS, stored);
-        x[mu]++;
+    for (size_t n = 0; n < 8; n++) {
+        const int mu = direction(n / 2);
+        size_t site = 0;
+        for (int nu = 3; nu >= 0; nu--)
+            site = site * (size_t)dims[nu] + (size_t)((x[nu] - (nu == mu && n % 2) + dims[nu]) % dims[nu]);
+        starts[n] = (4 * site + (size_t)mu) * LINK_REALS;
     }
+}
+
+static void read_site(void *context, uint64_t number, const unsigned char *record)
+{
+    const quarkd_gauge_file *file = context;
+    size_t starts[8];
+    find_links(file->dims, number, starts);
+    for (size_t n = 0; n < 8; n++)
+        decode_reals(file->links + starts[n], record + n * LINK_BYTES, LINK_REALS, stored);
+}
+
+bool openqcd_write(FILE *out, const int dims[4], const double *links)
+{
+    unsigned char record[8 * LINK_BYTES];
+    double plaquette, link_trace;
+    quarkd_links_observe(dims, links, &plaquette, &link_trace);
+    for (size_t place = 0; place < 4; place++)
+        encode_integer(record + 4 * place, (uint64_t)dims[direction(place)], 4, false);
+    encode_reals(record + 16, &(double){3 * plaquette}, 1, stored);
+    bool whole = fwrite(record, HEADER_BYTES, 1, out) == 1;
+    for (uint64_t number = 0; whole && number < count_sites(dims) / 2; number++) {
+        size_t starts[8];
+        find_links(dims, number, starts);
+        for (size_t n = 0; n < 8; n++)
+            encode_reals(record + n * LINK_BYTES, links + starts[n], LINK_REALS, stored);
+        whole = fwrite(record, sizeof record, 1, out) == 1;
+    }
+    return whole;
 }
 
 static quarkd_status read_openqcd(const input *in, quarkd_gauge_file *file, quarkd_error *err)

@@ -73,6 +73,7 @@ static void read_own_label(contents *c, const char *xml)
     l->spread = spread[0];
     l->linked_spins = spread[1];
     l->one_parity = spread[2];
+    l->open = strstr(xml, "<open/>");
     l->noise = strtoull(tag_text(xml, "noise"), NULL, 16);
 }
 

@@ -121,10 +121,10 @@ static bool write_pairs(FILE *out, const void *context)
         out, "scidac-file-xml", ENDS_MESSAGE,
         "<%s><version>1.0</version><type>USQCD_%s_Source_Sink_Pairs</type><info>%s</info><columns>%d</columns>"
         "<convention>milc</convention><origin>%d %d %d %d</origin><boundary>%d %d %d %d</boundary><twist>%.17g</twist>"
-        "<spread>%d %d %d</spread><momentum>%d %d %d</momentum><noise>%" PRIx64 "</noise></%s>",
+        "<spread>%d %d %d</spread><momentum>%d %d %d</momentum><noise>%" PRIx64 "</noise>%s</%s>",
         tag, w->shape->spins == 1 ? "ColorVector" : "DiracFermion", w->info, w->shape->count, x[0], x[1], x[2], x[3],
         signs[0], signs[1], signs[2], signs[3], l->shown.twist_angle, (int)l->spread, l->linked_spins, l->one_parity,
-        p[0], p[1], p[2], l->noise, tag);
+        p[0], p[1], p[2], l->noise, l->open ? "<open/>" : "", tag);
     /* MILC reads a whole propagator with the spin running fastest. */
     for (int n = 0; n < w->shape->count; n++) {
         const int column = w->shape->spins == 4 && w->shape->count == MAX_COLUMNS ? n % 4 * 3 + n / 4 : n;

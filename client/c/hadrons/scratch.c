@@ -80,5 +80,6 @@ quarkd_status hop_columns(const quarkd_gauge *u, const int boundary[4], int dire
     how.weights[2 + 4 * direction] = forward;
     how.weights[4 + 4 * direction] = backward;
     memcpy(how.boundary, boundary, sizeof how.boundary);
+    how.boundary[3] = boundary[3] == QUARKD_OPEN ? 1 : boundary[3];
     return quarkd_apply_stencil(u, &how, count, in, out, NULL, err);
 }

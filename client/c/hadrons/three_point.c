@@ -13,10 +13,11 @@ static quarkd_status check_line(const quarkd_action *a, const quarkd_spinor *qua
     if (quarkd_action_spins(a) != 4 || a->doublet)
         return fail(err, QUARKD_INVALID, "three-point functions need quarks of four spins and one flavour");
     const quarkd_label *own = &quark->label.shown;
-    const double angle = label_of_solution(&quark->label, a).shown.twist_angle;
+    const double angle = label_of_solution(&quark->label, a, false).shown.twist_angle;
     if ((angle > 0) != (own->twist_angle > 0) || (angle < 0) != (own->twist_angle < 0))
         return fail(err, QUARKD_INVALID, "the action and the quark that meets the current differ in the sign of mu");
-    for (int mu = 0; mu < 4; mu++)
+    const bool open = quark->label.open || a->boundary[3] == QUARKD_OPEN;
+    for (int mu = 0; mu < 4 - open; mu++)
         if (own->boundary[mu] && a->boundary[mu] != (periodic && mu == 3 ? 1 : own->boundary[mu]))
             return fail(err, QUARKD_INVALID,
                         "the action and the quark that meets the current differ in their boundaries");
@@ -57,7 +58,10 @@ static quarkd_status place_at_sink(const quarkd_sink *sink, spin_matrix left, in
     quarkd_combination how = {sizeof how, .by_time = true, .open_spins = true};
     memcpy(how.origin, sink->origin, sizeof how.origin);
     memcpy(how.momentum, sink->momentum, sizeof how.momentum);
-    return quarkd_combine(&how, (double *)s->numbers, count, in, count, out, NULL, err);
+    TRY(quarkd_combine(&how, (double *)s->numbers, count, in, count, out, NULL, err));
+    for (int i = 0; i < count; i++)
+        out[i]->label.only_time = 1 + (sink->origin[3] + sink->time) % dims[3];
+    return QUARKD_OK;
 }
 
 quarkd_status quarkd_meson_sink(const quarkd_action *a, const quarkd_sink *given, const double *gamma,

@@ -19,6 +19,7 @@ typedef struct {
     correlator *all;
     int count;
     json_t *places;
+    bool open_field;     /* that of the record at hand */
     bool lacks_partners; /* a usual channel was not solved for */
 } collection;
 
@@ -93,6 +94,16 @@ static json_t *json_lower_case(const char *name)
     return json_string(word);
 }
 
+/* A meson that cannot travel round the lattice is not folded. */
+static mass_form meson_form(const collection *c, const json_t *result)
+{
+    const char *name = json_string_value(json_array_get(json_object_get(result, "quarks"), 0));
+    bool open = c->open_field;
+    for (const quark *q = c->plan->quarks; name && q < c->plan->quarks + c->plan->quark_count; q++)
+        open |= q->action.boundary[3] == QUARKD_OPEN && strcmp(q->entry.name, name) == 0;
+    return open ? LOG_MASS : COSH_MASS;
+}
+
 static bool is_listed(const char *list, const char *name)
 {
     for (; list; list = next_name(list))
@@ -137,7 +148,7 @@ static void add_result(collection *c, int index, const item *i, const measuremen
     const int spins = (int)json_array_size(re) >= quarkd_channels(m->how.kind, 4) ? 4 : 1;
     const series model = {.length = f->dims[3],
                           .form = m->kind == NUCLEON                                ? LOG_MASS
-                                  : m->kind == MESONS && is_two_point(m, i->source) ? COSH_MASS
+                                  : m->kind == MESONS && is_two_point(m, i->source) ? meson_form(c, result)
                                                                                     : NO_MASS,
                           spins == 1 ? 2 : 1,
                           {m->fit[0], m->fit[1]}};
@@ -172,6 +183,7 @@ static void collect_field(collection *c, const run *r, int index)
         unit_key(&p->fields[index], r->fields[index].checksum, i, key);
         json_t *record = counts(p, &r->fields[index], i) ? record_load(p, key, job) : NULL;
         const json_t *result;
+        c->open_field = json_is_true(json_object_get(json_object_get(record, "field"), "open"));
         for (size_t n = 0; (result = json_array_get(json_object_get(record, "results"), n)); n++) {
             const char *name = json_string_value(json_object_get(result, "measurement"));
             for (const measurement *m = p->measurements; name && m < p->measurements + p->measurement_count; m++)

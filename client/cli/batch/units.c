@@ -99,7 +99,7 @@ static quarkd_status make_sources(unit *u, int family, int first_piece, int piec
     for (int n = 0; how.kind != QUARKD_POINT_SOURCE && n < pieces; n++) {
         const int piece = (first_piece + n) / s->probes;
         if (u->item->how.time_step) {
-            how.time_step = s->time_pieces;
+            how.time_step = s->time_pieces ? s->time_pieces : u->field->dims[3];
             how.site[3] = piece / s->parity_pieces;
         }
         how.sites = s->parity_pieces == 1 ? QUARKD_ALL_SITES : piece % 2 ? QUARKD_ODD_SITES : QUARKD_EVEN_SITES;
@@ -500,6 +500,8 @@ static json_t *make_record(const unit *u)
     json_t *about = describe_field(u->field, u->loaded->checksum), *solves = json_object();
     json_object_update_new(about, json_pack("{so,so}", "checksum", json_checksum(u->loaded->checksum), "plaquette",
                                             json_number(u->loaded->plaquette)));
+    if (quarkd_gauge_is_open(u->loaded->given))
+        json_object_set_new(about, "open", json_true());
     if (u->field->path)
         json_object_set_new(about, "file", json_text(u->field->written));
     for (int q = 0; q < p->quark_count; q++)

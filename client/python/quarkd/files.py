@@ -47,7 +47,7 @@ def read_gauge(path: PathName, dims: Sequence[int] | None = None) -> Complex:
 
 
 def write_gauge(
-    path: PathName, links: ArrayLike, format: Literal["milc", "ildg", "nersc", "npy"], bits: int = 0
+    path: PathName, links: ArrayLike, format: Literal["milc", "ildg", "nersc", "openqcd", "npy"], bits: int = 0
 ) -> None:
     """`bits` is 32 or 64; by default the most that the format has."""
     array = own_links(links)

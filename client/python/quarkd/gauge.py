@@ -75,6 +75,11 @@ class Gauge(Handle):
             self.dims: tuple[int, ...] = tuple(lib.quarkd_gauge_dims(self._pointer)[:4])
             self.plaquette: float = lib.quarkd_gauge_plaquette(self._pointer)
             self.checksum: int = lib.quarkd_gauge_checksum(self._pointer)
+            self.open: bool = lib.quarkd_gauge_is_open(self._pointer)
+
+    def _opens(self, action: Action) -> bool:
+        with self._holding([self]):
+            return bool(lib.quarkd_action_is_open(ctypes.byref(action._struct()), self._pointer))
 
     def links(self) -> Complex:
         """A copy, of the shape (T, Z, Y, X, 4, 3, 3)."""
@@ -323,4 +328,4 @@ class Gauge(Handle):
         """Solves for every column as one batch, and leaves the solutions on the device. The default is a point at 0."""
         b = source if isinstance(source, Fields) else self.sources(action, source or Source())
         with self._submit_all(action, b, options) as batch:
-            return Propagator(batch.solutions, b.origin, action.boundary[3] == 1, batch.wait())
+            return Propagator(batch.solutions, b.origin, action.boundary[3] == 1 or self._opens(action), batch.wait())

@@ -87,8 +87,8 @@ def staggered_meson(
         raise Invalid(f"spin-taste operators are for staggered quarks, and the action is {action.name}")
     given = source if isinstance(source, Propagator) else gauge.sources(action, source)
     plain = gauge.propagator(action, given, **options) if antiquark is None else antiquark
-    created = _operator(links or gauge, given, spin, taste, action.boundary, with_parity=True, adjoint=True)
+    created = _operator(links or gauge, given, spin, taste, action._signs, with_parity=True, adjoint=True)
     solved = gauge.propagator(action, created, **options)
-    quark = _operator(links or gauge, solved, spin, taste, action.boundary, with_parity=True)
+    quark = _operator(links or gauge, solved, spin, taste, action._signs, with_parity=True)
     values = plain.inner(quark, by_time=True, momenta=momenta, summed=len(plain))
     return np.asarray(values[..., 0, 0, :])

@@ -4,7 +4,7 @@ import ctypes
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Literal
 
 from . import _structs
 from ._library import call, choice, integers, lib, name_of
@@ -18,12 +18,17 @@ def _paths(what: str, values: Sequence[float] | None, count: int) -> "ctypes.Arr
     return None if values is None else (ctypes.c_double * count)(*values)
 
 
+class _Usual(tuple[int, ...]):
+    """A boundary that nobody has chosen, and that is open on an open field."""
+
+
 @dataclass(frozen=True)
 class Action:
     """A Dirac operator. It needs either a mass or a kappa, and each of csw, mu, ls, m5, b5 and c5 that it has.
 
     An `epsilon` makes a twisted doublet. `twist_angle` is in radians, and by default that of maximal twist.
-    `hasenbusch_twist` is added to mu on the odd sites.
+    `hasenbusch_twist` is added to mu on the odd sites. The last of `boundary` may be "open", as it is by default
+    on a field with open boundaries, and `cf` then improves that boundary.
     """
 
     name: ActionKindName
@@ -32,7 +37,7 @@ class Action:
     csw: float | None = None
     csw_t: float | None = None
     anisotropy: float = 1
-    boundary: Sequence[int] = (1, 1, 1, -1)
+    boundary: Sequence[int | Literal["open"]] = _Usual((1, 1, 1, -1))
     u0: float = 1
     naik_epsilon: float = 0
     paths: Sequence[float] | None = None
@@ -46,20 +51,24 @@ class Action:
     kappa_normalised: bool = False
     twist_angle: float | None = None
     hasenbusch_twist: float = 0
+    cf: float = 1
 
     def __post_init__(self) -> None:
         if (self.mass is None) == (self.kappa is None) or self.kappa == 0:
             raise Invalid("an action needs either a mass, or a kappa other than 0")
+        if self.cf == 0:
+            raise Invalid("cf is 0; it must be positive")
         call("action_check", self._struct())
 
     def _struct(self) -> _structs.Action:
-        plain = ("anisotropy", "u0", "naik_epsilon", "ls", "kappa_normalised", "hasenbusch_twist")
+        plain = ("anisotropy", "u0", "naik_epsilon", "ls", "kappa_normalised", "hasenbusch_twist", "cf")
         optional = {name: getattr(self, name) for name in ("csw", "csw_t", "mu", "m5", "b5", "c5", "twist_angle")}
         return _structs.Action(
             kind=choice("the action", self.name, _structs.ACTION_KIND_CODES),
             mass=self.mass or 0,
             kappa=self.kappa or 0,
-            boundary=integers("the boundary", self.boundary, 4),
+            boundary=integers("the boundary", self._signs, 4),
+            opens_with_field=isinstance(self.boundary, _Usual),
             paths=_paths("paths", self.paths, 6),
             first_paths=_paths("first_paths", self.first_paths, 5),
             epsilon=self.epsilon or 0,
@@ -67,6 +76,10 @@ class Action:
             **{name: getattr(self, name) for name in plain},
             **{name: math.nan if value is None else value for name, value in optional.items()},
         )
+
+    @property
+    def _signs(self) -> list[int]:
+        return [choice("a boundary", b, {"open": _structs.OPEN}) if isinstance(b, str) else b for b in self.boundary]
 
     @property
     def _twist(self) -> float:

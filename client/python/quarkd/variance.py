@@ -96,7 +96,8 @@ class LowModes:
             raise Invalid("low modes are those of a staggered action, or of the full M^+ M of one Wilson-like flavour")
         vectors = Fields([Spinor(gauge._session, gauge.dims, action.spins, resident=True) for _ in range(len(space))])
         gauge._call("space_download", gauge, space, 0, len(vectors), pointers(vectors.columns))
-        self._action, self.right = action, vectors
+        self._action, self.right, self._open = action, vectors, gauge._opens(action)
+        self._boundary = (*action._signs[:3], 1 if self._open else action._signs[3])
         if space.sites != "all":
             self.right = Fields(vectors.columns + self._partners(gauge, vectors, space.sites))
         self.left = Fields([x for i in range(len(self.right)) for x in self._dual(gauge, self.right[i]).columns])
@@ -118,10 +119,8 @@ class LowModes:
     def solve(self, sources: Self) -> Self:
         """The low part of the solution for each column."""
         low = sources._with(self.right.columns).combined(self.left.inner(sources).T)
-        low._relabel(
-            origin=tuple(sources.origin), boundary=tuple(self._action.boundary), twist_angle=self._action._twist
-        )
-        return type(sources)(low.columns, sources.origin, self._action.boundary[3] == 1)
+        low._relabel(origin=tuple(sources.origin), boundary=self._boundary, twist_angle=self._action._twist)
+        return type(sources)(low.columns, sources.origin, self._boundary[3] == 1)
 
     def loops(self, momenta: Momenta | None = None) -> Complex:
         """The exact low part of `Propagator.loops`, with the lattice's own times."""
@@ -133,6 +132,8 @@ class LowModes:
 
     def meson(self, gamma: ArrayLike = G5) -> Complex:
         """A meson of two low parts at rest, averaged over every site as its source. Staggered quarks give the pion."""
+        if self._open:
+            raise Invalid("with open boundaries the time slices differ, so a meson has no mean over all its sources")
         right, left = self.right, self.left
         if right.spins == 4:
             right = GAMMA[G5] @ spin_matrix(gamma) @ right

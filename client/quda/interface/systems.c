@@ -91,6 +91,7 @@ solves system_of(const char *call, const QudaInvertParam *p)
     r.action = action;
     r.action.anisotropy = loaded_field()->anisotropy;
     r.action.boundary[3] = loaded_field()->boundary;
+    r.action.opens_with_field = false; /* A host that cuts its links keeps its quarks on every slice. */
     r.action.mu *= spinors.times_g5 ? -1 : 1;
     r.action.hasenbusch_twist *= spinors.times_g5 ? -1 : 1;
     r.options.matrix = normal ? QUARKD_NORMAL : p->dagger ? QUARKD_M_DAGGER : QUARKD_M;

@@ -21,6 +21,8 @@ static inline quarkd_status decode_force_gauge(decoder *d)
     if (!isfinite(m->filter))
         return REFUSE(d, "the force's filter is %g", m->filter);
     TRY(decode_gauge(d, d->message->force->gauge));
+    if (d->job->gauge->open || (m->action && m->action->n_boundary == 4 && m->action->boundary[3] == QUARKD_OPEN))
+        return REFUSE(d, "there are no forces or gauge actions for open boundaries");
     return d->job->gauge->sets == 1
                ? QUARKD_OK
                : REFUSE(d, "a force or a gauge action needs plain links, and these are fat and long");

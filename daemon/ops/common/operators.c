@@ -4,6 +4,31 @@
 
 #include <xxhash.h>
 
+static bool opens_with_field(const Qd__Action *m)
+{
+    return !m->n_boundary || (m->opens_with_field && m->boundary[3] == -1);
+}
+
+static quarkd_status decode_boundary(decoder *d, const Qd__Action *m, int *flips)
+{
+    const gauge_field *u = d->job->gauge;
+    *flips = m->n_boundary ? 0 : 1 << 3;
+    for (size_t mu = 0; mu < 4 && m->n_boundary; mu++) {
+        if (m->n_boundary != 4 ||
+            (m->boundary[mu] != 1 && m->boundary[mu] != -1 && (mu < 3 || m->boundary[mu] != QUARKD_OPEN)))
+            return REFUSE(d, "the boundary is four signs, each 1 or -1, and only that in time may be open");
+        *flips |= m->boundary[mu] == QUARKD_OPEN ? OPEN_IN_TIME : (m->boundary[mu] < 0) << mu;
+    }
+    if (u && u->open && opens_with_field(m))
+        *flips = (*flips & 7) | OPEN_IN_TIME;
+    if (u && u->open && !(*flips & OPEN_IN_TIME))
+        return REFUSE(d, "this field has open boundaries, so its quarks cannot be periodic or antiperiodic in time; "
+                         "leave the boundary out, or make it open there");
+    if (u && *flips & OPEN_IN_TIME && u->lattice.global[3] < 4)
+        return REFUSE(d, "an open boundary needs at least 4 time slices");
+    return QUARKD_OK;
+}
+
 quarkd_status decode_action(decoder *d, const Qd__Action *m, action_parameters *p)
 {
     if (!m)
@@ -25,7 +50,8 @@ quarkd_status decode_action(decoder *d, const Qd__Action *m, action_parameters *
                              .c5 = m->c5,
                              .ls = as_int(m->ls),
                              .doublet = m->doublet,
-                             .flips = 1 << 3};
+                             .boundary_shift = m->cf == 0 ? 0 : m->cf - 1};
+    TRY(decode_boundary(d, m, &p->flips));
     for (size_t i = 0; i < PATH_CLASSES; i++) {
         p->paths[i] = i < m->n_paths ? m->paths[i] : 0;
         p->first_paths[i] = i < m->n_first_paths ? m->first_paths[i] : 0;
@@ -35,7 +61,11 @@ quarkd_status decode_action(decoder *d, const Qd__Action *m, action_parameters *
                (m->n_first_paths > 0) * GIVEN_FIRST_PATHS | (p->mu != 0) * GIVEN_MU |
                (p->hasenbusch_twist != 0) * GIVEN_HASENBUSCH | (p->doublet || p->epsilon != 0) * GIVEN_DOUBLET |
                (p->ls != 0) * GIVEN_LS | (p->m5 != 0) * GIVEN_M5 | (p->b5 != 1) * GIVEN_B5 | (p->c5 != 0) * GIVEN_C5 |
-               m->kappa_normalised * GIVEN_NORMALISATION;
+               m->kappa_normalised * GIVEN_NORMALISATION | (p->flips & OPEN_IN_TIME ? GIVEN_OPEN : 0) |
+               (p->boundary_shift != 0) * GIVEN_CF;
+    /* Without a field, nothing says yet whether the boundary will be open. */
+    if (!d->job->gauge && opens_with_field(m) && p->given & GIVEN_CF)
+        p->given |= GIVEN_OPEN;
     TRY(check_couplings(m, d->err));
     TRY(action_check(p, d->err));
     snprintf(d->job->summary.action, sizeof d->job->summary.action, "%s", action_of(p->kind)->name);
@@ -43,14 +73,6 @@ quarkd_status decode_action(decoder *d, const Qd__Action *m, action_parameters *
     if (count_sites(d->job->summary.dims) * (size_t)d->shape.slices > (size_t)d->from->comms->size * MAX_LOCAL_SITES)
         return REFUSE(d, "%d slices of this lattice are more than the 10^8 sites that each daemon takes",
                       d->shape.slices);
-    if (!m->n_boundary)
-        return QUARKD_OK;
-    p->flips = 0;
-    for (size_t mu = 0; mu < 4; mu++) {
-        if (m->n_boundary != 4 || (m->boundary[mu] != 1 && m->boundary[mu] != -1))
-            return REFUSE(d, "the boundary is four signs, each 1 or -1");
-        p->flips |= (m->boundary[mu] < 0) << mu;
-    }
     return QUARKD_OK;
 }
 
@@ -84,8 +106,11 @@ void note_kernels(decoder *d, const linear_system *s, const int choices[8])
 {
     job_summary *j = &d->job->summary;
     const gauge_field *u = d->job->gauge;
-    const int system[] = {j->operation,   j->dims[0],   j->dims[1],        j->dims[2], j->dims[3],
-                          s->action.kind, s->action.ls, s->action.doublet, s->matrix,  s->sites,
-                          s->schur,       s->reduce_to, s->shift != 0,     u->sets,    u->temporal_gauge};
+    const int system[] = {
+        j->operation,  j->dims[0],        j->dims[1],
+        j->dims[2],    j->dims[3],        s->action.kind,
+        s->action.ls,  s->action.doublet, s->matrix,
+        s->sites,      s->schur,          s->reduce_to,
+        s->shift != 0, u->sets,           s->action.flips & OPEN_IN_TIME ? TIME_OPEN : u->temporal_gauge};
     j->kernel_kind = XXH3_64bits_withSeed(choices, sizeof(int[8]), XXH3_64bits(system, sizeof system));
 }

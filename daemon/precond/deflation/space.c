@@ -19,7 +19,10 @@ static content_hash key_of(const normal_operator *n, bool massless)
               a->b5, a->c5, a->hasenbusch_twist}};
     memcpy(key.paths[0], a->paths, sizeof a->paths);
     memcpy(key.paths[1], a->first_paths, sizeof a->first_paths);
-    const XXH128_hash_t hash = XXH3_128bits(&key, sizeof key);
+    /* Files keep the hash, so a later coupling goes into the seed, which is 0 at its default. */
+    uint64_t seed;
+    memcpy(&seed, &a->boundary_shift, sizeof seed);
+    const XXH128_hash_t hash = XXH3_128bits_withSeed(&key, sizeof key, seed);
     return (content_hash){hash.low64, hash.high64};
 }
 

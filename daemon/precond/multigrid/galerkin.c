@@ -27,7 +27,7 @@ static void queue_product(launch_context *l, const operator_kind *kind, const ga
     }
     launch k = launch_of(l, KERNEL_galerkin_product, PRECISION_SINGLE, a);
     launch_option(&k, OPTION_LINK_REALS, kind->link_reals[PRECISE]);
-    launch_option(&k, OPTION_TEMPORAL, kind->temporal_gauge);
+    launch_option(&k, OPTION_TEMPORAL, kind->temporal);
     launch_option(&k, OPTION_CLOVER, kind->variant[PRECISE] != CLOVER_NONE);
     k.frame.items = tile_items(tiles, 2 * vectors);
     launch_queue(l, &k);

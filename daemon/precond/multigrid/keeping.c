@@ -43,6 +43,8 @@ static content_hash hierarchy_key(const multigrid_parts *p, int band)
                               roughly(a->csw_t),
                               a->anisotropy,
                               a->flips,
+                              a->boundary_shift,
+                              a->kind == QUARKD_EXP_CLOVER,
                               p->wishes.levels,
                               p->wishes.vectors,
                               p->wishes.aggregate,

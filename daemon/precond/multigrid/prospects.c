@@ -67,21 +67,15 @@ static uint64_t key_of(const gauge_field *u, const solve_request *r)
 {
     const action_parameters *a = &r->system.action;
     const int *dims = u->lattice.global;
-    const double numbers[] = {r->owner,
-                              a->kind,
-                              roughly(a->mass),
-                              roughly(a->csw),
-                              roughly(a->csw_t),
-                              fabs(twist_on(a, EVEN) + twist_on(a, ODD)),
-                              a->epsilon,
-                              a->doublet,
-                              a->anisotropy,
-                              a->flips,
-                              dims[0],
-                              dims[1],
-                              dims[2],
-                              dims[3],
-                              r->system.matrix == QUARKD_NORMAL ? 1 + (r->system.sites == QUARKD_ALL_SITES) : 0};
+    const double numbers[] = {
+        r->owner,          a->kind,
+        roughly(a->mass),  roughly(a->csw),
+        roughly(a->csw_t), fabs(twist_on(a, EVEN) + twist_on(a, ODD)),
+        a->epsilon,        a->doublet,
+        a->anisotropy,     a->flips,
+        a->boundary_shift, dims[0],
+        dims[1],           dims[2],
+        dims[3],           r->system.matrix == QUARKD_NORMAL ? 1 + (r->system.sites == QUARKD_ALL_SITES) : 0};
     return XXH3_64bits_withSeed(numbers, sizeof numbers, u->kin);
 }
 

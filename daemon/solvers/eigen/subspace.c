@@ -62,6 +62,7 @@ quarkd_status subspace_create(size_t size, device *d, const bound_operator *boun
     s->bound = *bound;
     s->basis = panel_of(&op->lattice, op->parity, op->precision, NULL);
     s->task.single.context.parity = op->parity;
+    s->task.single.slot.flips = bound->model.flips; /* so that random vectors vanish on an open boundary */
     return status ? status : filter_set_up(s, err);
 }
 
