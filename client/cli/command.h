@@ -49,6 +49,9 @@ const char *name_in(const char *const *names, unsigned code);
 /* The mass and the Naik epsilon may be lists, if there is room. Returns how many actions there are. */
 enum { MAX_MASSES = 32 };
 int read_actions(options *, quarkd_action *action, int room);
+
+/* Says whether a mass or a mu has several values. */
+bool is_list(options *, const char *name);
 void read_fattening(options *, quarkd_action *action);
 void read_solver(options *, quarkd_options *solver);
 

@@ -25,7 +25,7 @@ static const struct option {
     {GROUP_ACTION, "csw", "C", "the clover coefficient"},
     {GROUP_ACTION, "csw-t", "C", "the one for the planes that contain t (default: csw)"},
     {GROUP_ACTION, "anisotropy", "XI", "spatial hops are divided by it (default 1)"},
-    {GROUP_ACTION, "mu", "MU", "the twisted mass"},
+    {GROUP_ACTION, "mu", "MU", "the twisted mass; a propagator takes a list of these too"},
     {GROUP_ACTION, "epsilon", "E", "makes a twisted doublet, with the site term i mu g5 tau3 - E tau1"},
     {GROUP_PROPAGATOR | KEYS_OF_QUARK, "twist-angle", "RADIANS",
      "for the hadrons of a twisted quark (default: pi / 2, maximal twist)"},
@@ -367,13 +367,21 @@ int option_reals(options *o, const char *name, double *values, int room)
 {
     const char *text = option_text(o, name), *rest = text;
     const int count = text ? parse_reals(&rest, values, room) : 0;
+    for (const char *zero = count > 1 ? strstr(text, ",0") : NULL; zero; zero = strstr(zero + 1, ",0"))
+        if (isdigit((unsigned char)zero[2]))
+            complain(&o->error, QUARKD_INVALID, "--%s is \"%.100s\"; write a decimal point", name, text);
     if (count && !*rest)
         return count;
-    if (text && room == 1)
+    if (count && room == 1 && *rest == ',')
+        complain(&o->error, QUARKD_INVALID, "--%s is \"%s\"; it takes one number here, with a decimal point", name,
+                 text);
+    else if (text && room == 1)
         complain(&o->error, QUARKD_INVALID, "--%s is \"%s\", which is not a finite number", name, text);
+    else if (text && count == room)
+        complain(&o->error, QUARKD_INVALID, "--%s has more than %d numbers", name, room);
     else if (text)
-        complain(&o->error, QUARKD_INVALID, "--%s is \"%s\", which is not a finite number, or up to %d with commas",
-                 name, text, room);
+        complain(&o->error, QUARKD_INVALID, "--%s is \"%.100s\", and its value number %d is not a finite number", name,
+                 text, count + (!count || *rest == ','));
     return 0;
 }
 

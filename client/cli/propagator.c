@@ -184,7 +184,12 @@ static quarkd_status collect_all(command *c, propagators *p)
         const double value = q->action.kappa ? q->action.kappa : q->action.mass;
         json_t *entry = json_pack("{sf}", name, value);
         json_array_append_new(list, entry);
-        say(c, "%s# %s %.15g\n", q == p->quarks ? "" : "\n", name, value);
+        say(c, "%s# %s %.15g", q == p->quarks ? "" : "\n", name, value);
+        if (is_list(&c->options, "mu")) {
+            json_object_set_new(entry, "mu", json_real(q->action.mu));
+            say(c, ", mu %.15g", q->action.mu);
+        }
+        say(c, "\n");
         TRY(collect(c, p, q, entry));
     }
     return QUARKD_OK;

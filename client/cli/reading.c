@@ -29,23 +29,36 @@ void read_fattening(options *o, quarkd_action *a)
     a->first_paths = read_paths(o, "first-paths", o->first_paths, COUNT(o->first_paths));
 }
 
+/* A list of masses and one of twisted masses go in pairs, and a single value goes with all. */
 static int spread_masses(options *o, quarkd_action *a, int room)
 {
-    double values[MAX_MASSES], epsilons[MAX_MASSES] = {0};
+    double values[MAX_MASSES], mus[MAX_MASSES], epsilons[MAX_MASSES] = {0};
     const bool as_kappa = option_text(o, "kappa");
-    const int given = option_reals(o, as_kappa ? "kappa" : "mass", values, room), count = given ? given : 1;
+    const char *name = as_kappa ? "kappa" : "mass";
+    const int given = option_reals(o, name, values, room), mu_count = option_reals(o, "mu", mus, room);
+    const int count = given > 1 ? given : mu_count > 1 ? mu_count : 1;
     const int epsilon_count = option_reals(o, "naik-epsilon", epsilons, room);
+    if (mu_count > 1 && mu_count != count)
+        complain(&o->error, QUARKD_INVALID,
+                 "--mu has %d values and --%s has %d; give one of either, or as many of both", mu_count, name, given);
     if (epsilon_count > 1 && epsilon_count != count)
         complain(&o->error, QUARKD_INVALID, "give one --naik-epsilon, or one for each of the %d masses", count);
     for (int i = 0; i < count; i++) {
         a[i] = a[0];
         a[i].naik_epsilon = epsilons[epsilon_count > 1 ? i : 0];
-        a[i].mass = !given ? a->mass : as_kappa ? 0 : values[i];
-        a[i].kappa = !given ? a->kappa : as_kappa ? values[i] : 0;
+        a[i].mu = mu_count ? mus[i % mu_count] : a->mu;
+        a[i].mass = !given ? a->mass : as_kappa ? 0 : values[i % given];
+        a[i].kappa = !given ? a->kappa : as_kappa ? values[i % given] : 0;
         if (as_kappa && a[i].kappa == 0)
             complain(&o->error, QUARKD_INVALID, "--kappa cannot be 0, which is an infinite mass");
     }
     return count;
+}
+
+bool is_list(options *o, const char *name)
+{
+    double values[MAX_MASSES];
+    return option_reals(o, name, values, MAX_MASSES) > 1;
 }
 
 /* A benchmark has default couplings, of which the action keeps those that it has. If the user gives one that the action
@@ -56,7 +69,7 @@ static void read_couplings(options *o, quarkd_action *a)
     a->csw = option_real(
         o, "csw",
         a->kind == QUARKD_CLOVER || a->kind == QUARKD_TWISTED_CLOVER || a->kind == QUARKD_EXP_CLOVER ? a->csw : NAN);
-    a->mu = option_real(o, "mu", a->kind == QUARKD_TWISTED_MASS || a->kind == QUARKD_TWISTED_CLOVER ? a->mu : NAN);
+    a->mu = a->kind == QUARKD_TWISTED_MASS || a->kind == QUARKD_TWISTED_CLOVER ? a->mu : NAN;
     a->m5 = option_real(o, "m5", five ? a->m5 : NAN);
     a->b5 = option_real(o, "b5", mobius ? a->b5 : NAN);
     a->c5 = option_real(o, "c5", mobius ? a->c5 : NAN);

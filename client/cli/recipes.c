@@ -1,104 +1,77 @@
 #include "recipes.h"
 
+#include "forms.h"
+
 #include <string.h>
 
-/* Reads NAME or NAME:NUMBERS if the text starts with that name. Returns how many numbers, or -1. */
-static int take_form(const char **text, const char *name, double numbers[4])
+static void blame(options *o, const char *name, const char *text, const quarkd_error *cause)
 {
-    const size_t length = strcspn(*text, ":+");
-    if (!is_word(*text, length, name))
-        return -1;
-    *text += length;
-    if (**text != ':')
-        return 0;
-    ++*text;
-    const int count = parse_reals(text, numbers, 4);
-    return count ? count : 5;
+    if (cause->status)
+        complain(&o->error, cause->status, "--%s is \"%.100s\", and %s", name, text, cause->message);
 }
 
-static bool is_whole(double x, double lowest, double highest)
+static quarkd_status take_step(const char **text, quarkd_transform *t, quarkd_error *err)
 {
-    return x >= lowest && x <= highest && x == floor(x);
-}
-
-static bool take_step(const char **text, quarkd_transform *t)
-{
-    static const struct {
-        const char *name;
-        quarkd_transform_kind kind;
-        const char *numbers; /* n stands for the steps or sweeps, and p for a parameter */
-        bool optional, spatial;
-    } forms[] = {{"ape", QUARKD_APE, "pn"},
-                 {"ape-3d", QUARKD_APE, "pn", false, true},
-                 {"stout", QUARKD_STOUT, "pn"},
-                 {"stout-3d", QUARKD_STOUT, "pn", false, true},
-                 {"hyp", QUARKD_HYP, "pppn", true},
-                 {"flow", QUARKD_WILSON_FLOW, "pn"},
-                 {"coulomb", QUARKD_COULOMB_GAUGE, "pnp", true},
-                 {"landau", QUARKD_LANDAU_GAUGE, "pnp", true},
-                 {"twist", QUARKD_TWIST, "pppp"},
-                 {"reunitarise", QUARKD_REUNITARISE, ""}};
-    double x[4];
-    int row = 0, count = -1;
-    while (row < COUNT(forms) && (count = take_form(text, forms[row].name, x)) < 0)
-        row++;
-    if (count < 0 ||
-        (forms[row].optional ? count > (int)strlen(forms[row].numbers) : count != (int)strlen(forms[row].numbers)))
-        return false;
-    *t = quarkd_transform_of(forms[row].kind);
-    t->spatial = forms[row].spatial;
-    for (int i = 0, filled = 0; i < count; i++) {
-        if (forms[row].numbers[i] == 'p')
-            t->parameters[filled++] = x[i];
-        else if (is_whole(x[i], 0, 1e9))
-            t->steps = (int)x[i];
+    static const form forms[] = {{"ape", "ALPHA,N", "rn", false, QUARKD_APE},
+                                 {"ape-3d", "ALPHA,N", "rn", false, QUARKD_APE},
+                                 {"stout", "RHO,N", "rn", false, QUARKD_STOUT},
+                                 {"stout-3d", "RHO,N", "rn", false, QUARKD_STOUT},
+                                 {"hyp", "A1,A2,A3,N", "rrrn", true, QUARKD_HYP},
+                                 {"flow", "STEP,N", "rn", false, QUARKD_WILSON_FLOW},
+                                 {"coulomb", "TOL,SWEEPS,OMEGA", "rnr", true, QUARKD_COULOMB_GAUGE},
+                                 {"landau", "TOL,SWEEPS,OMEGA", "rnr", true, QUARKD_LANDAU_GAUGE},
+                                 {"twist", "X,Y,Z,T", "rrrr", false, QUARKD_TWIST},
+                                 {"reunitarise", "", "", false, QUARKD_REUNITARISE},
+                                 {NULL}};
+    form_value v;
+    TRY(form_read(forms, true, text, &v, err));
+    *t = quarkd_transform_of((quarkd_transform_kind)v.form->meaning);
+    t->spatial = strstr(v.form->name, "-3d");
+    for (int i = 0, filled = 0; i < v.count; i++) {
+        if (v.form->kinds[i] == 'r')
+            t->parameters[filled++] = v.numbers[i];
         else
-            return false;
+            t->steps = (int)v.numbers[i];
     }
-    return true;
+    return quarkd_transform_check(t, err);
 }
 
 recipe read_recipe(options *o, const char *name)
 {
     recipe r = {0};
-    quarkd_error cause;
+    quarkd_error cause = {QUARKD_OK};
     const char *text = option_text(o, name), *rest = text;
     if (!text || is_word(text, strlen(text), "none"))
         return r;
-    for (; r.count < MAX_RECIPE && take_step(&rest, &r.steps[r.count]); rest++) {
-        if (quarkd_transform_check(&r.steps[r.count++], &cause))
-            complain(&o->error, cause.status, "--%s is \"%.100s\", and %s", name, text, cause.message);
+    for (; r.count < MAX_RECIPE && !take_step(&rest, &r.steps[r.count++], &cause); rest++)
         if (!*rest)
             return r;
-        if (*rest != '+')
-            break;
-    }
-    complain(
-        &o->error, QUARKD_INVALID,
-        "--%s is \"%.100s\"; it must be none, or up to %d of these, joined by +: ape:ALPHA,N, stout:RHO,N, the same "
-        "with -3d, hyp[:A1,A2,A3,N], flow:STEP,N, coulomb[:TOL,SWEEPS,OMEGA], landau[:...], twist:X,Y,Z,T and "
-        "reunitarise",
-        name, text, MAX_RECIPE);
+    complain(&cause, QUARKD_INVALID, "a recipe has at most %d steps", MAX_RECIPE);
+    blame(o, name, text, &cause);
     return (recipe){0};
 }
 
 smearing read_smearing(options *o, const char *name)
 {
+    static const form forms[] = {{"wall", "", ""}, {"gaussian", "WIDTH,STEPS", "rn"}, {NULL}};
     const char *text = option_text(o, name), *rest = text;
-    const bool of_sink = strcmp(name, "smear-sink") == 0;
     smearing s = {text, QUARKD_SMEARING_INIT};
-    double x[4];
+    quarkd_error cause = {QUARKD_OK};
+    form_value v;
     if (!text)
         return s;
-    if (of_sink && is_word(text, strlen(text), "wall")) {
+    if (form_read(strcmp(name, "smear-sink") == 0 ? forms : forms + 1, false, &rest, &v, &cause)) {
+        blame(o, name, text, &cause);
+    } else if (v.form == forms) {
         s.how.kind = QUARKD_WALL_SINK;
-    } else if (take_form(&rest, "gaussian", x) == 2 && !*rest && x[0] >= 0 && x[0] <= 1e4 &&
-               is_whole(x[1], 1, MAX_RECIPE_STEPS)) {
-        s.how.width = x[0];
-        s.how.steps = (int)x[1];
     } else {
-        complain(&o->error, QUARKD_INVALID, "--%s is \"%.100s\"; it must be %sgaussian:WIDTH,STEPS, with 1 to %d steps",
-                 name, text, of_sink ? "wall or " : "", MAX_RECIPE_STEPS);
+        s.how.width = v.numbers[0];
+        s.how.steps = (int)v.numbers[1];
+        if (s.how.width < 0 || s.how.width > 1e4)
+            complain(&cause, QUARKD_INVALID, "the width is %g; it must be from 0 to 10^4", s.how.width);
+        if (s.how.steps < 1 || s.how.steps > MAX_RECIPE_STEPS)
+            complain(&cause, QUARKD_INVALID, "smearing takes 1 to %d steps, not %d", MAX_RECIPE_STEPS, s.how.steps);
+        blame(o, name, text, &cause);
     }
     return s;
 }
@@ -107,43 +80,31 @@ void check_smearing(options *o, const char *name, const smearing *s, int spins)
 {
     quarkd_error cause;
     if (s->given && quarkd_smearing_check(&s->how, spins, &cause))
-        complain(&o->error, cause.status, "--%s is \"%.100s\", and %s", name, option_text(o, name), cause.message);
+        blame(o, name, option_text(o, name), &cause);
 }
 
 quarkd_source parse_source(options *o, const char *text)
 {
-    static const struct {
-        const char *name;
-        quarkd_source_kind kind;
-        int numbers;
-    } forms[] = {{"point", QUARKD_POINT_SOURCE, 4},
-                 {"wall", QUARKD_WALL_SOURCE, 1},
-                 {"corner-wall", QUARKD_CORNER_WALL_SOURCE, 1},
-                 {"momentum", QUARKD_WALL_SOURCE, 4},
-                 {"z2", QUARKD_Z2_NOISE, 0},
-                 {"z2", QUARKD_Z2_NOISE, 1},
-                 {"z4", QUARKD_Z4_NOISE, 0},
-                 {"z4", QUARKD_Z4_NOISE, 1}};
+    static const form forms[] = {{"point", "X,Y,Z,T", "iiii", false, QUARKD_POINT_SOURCE},
+                                 {"wall", "T", "i", false, QUARKD_WALL_SOURCE},
+                                 {"corner-wall", "T", "i", false, QUARKD_CORNER_WALL_SOURCE},
+                                 {"momentum", "T,PX,PY,PZ", "iiii", false, QUARKD_WALL_SOURCE},
+                                 {"z2", "T", "i", true, QUARKD_Z2_NOISE},
+                                 {"z4", "T", "i", true, QUARKD_Z4_NOISE},
+                                 {NULL}};
     quarkd_source s = QUARKD_SOURCE_INIT;
-    for (int row = 0; row < COUNT(forms); row++) {
-        double x[4] = {0};
-        const char *rest = text;
-        bool fits = take_form(&rest, forms[row].name, x) == forms[row].numbers && !*rest;
-        for (int i = 0; i < 4; i++)
-            fits &= is_whole(x[i], -4096, 4096);
-        if (!fits)
-            continue;
-        s.kind = forms[row].kind;
-        for (int i = 0; i < 4; i++)
-            *(s.kind == QUARKD_POINT_SOURCE ? &s.site[i] : i ? &s.momentum[i - 1] : &s.site[3]) = (int)x[i];
-        s.time_step = !forms[row].numbers;
-        s.all_spins = s.all_colours = is_noise(s.kind);
+    quarkd_error cause = {QUARKD_OK};
+    const char *rest = text;
+    form_value v;
+    if (form_read(forms, false, &rest, &v, &cause)) {
+        blame(o, "source", text, &cause);
         return s;
     }
-    complain(&o->error, QUARKD_INVALID,
-             "--source is \"%.100s\"; it must be point:X,Y,Z,T, wall:T, corner-wall:T or momentum:T,PX,PY,PZ; or in a "
-             "job z2, z4, z2:T or z4:T",
-             text);
+    s.kind = (quarkd_source_kind)v.form->meaning;
+    for (int i = 0; i < 4; i++)
+        *(s.kind == QUARKD_POINT_SOURCE ? &s.site[i] : i ? &s.momentum[i - 1] : &s.site[3]) = (int)v.numbers[i];
+    s.time_step = !v.count;
+    s.all_spins = s.all_colours = is_noise(s.kind);
     return s;
 }
 

@@ -22,6 +22,8 @@ measurements:
   measure: mesons
 """
 
+SUMMARIES = {"summary.tsv", "masses.tsv", "report.html"}
+
 
 def visible(folder):
     """The contents of the files by name, without the batch's state and what it has moved aside."""

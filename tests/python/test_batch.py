@@ -11,7 +11,7 @@ import unittest.mock
 from dataclasses import replace
 
 import numpy as np
-from batch_support import SIMPLE, BatchCase, visible
+from batch_support import SIMPLE, SUMMARIES, BatchCase, visible
 from support import BIN, GRID, STAGGERED, WILSON, Daemon
 
 import quarkd
@@ -184,7 +184,8 @@ class Batch(BatchCase):
             ("mesons", "mesons\n  smear-sink: wall"),
         ):
             self.assertEqual(self.batch(job=SIMPLE.replace(*change))["units_computed"], 3)
-            self.assertFalse(set(first.values()) & set(visible(self.folder / "out").values()))
+            same = {name for name, data in visible(self.folder / "out").items() if data in first.values()}
+            self.assertEqual(same, {"masses.tsv"})  # It has no rows.
         self.assertEqual(self.batch(job=SIMPLE)["units_computed"], 0)
         self.assertEqual(visible(self.folder / "out"), first)
         before = os.stat(self.folder / "in/u1")
@@ -207,8 +208,8 @@ class Batch(BatchCase):
         self.assertTrue(len(causes) == 2 and "truncated" in causes["u0"] and "checksum" in causes["u3"])
         self.assertEqual(report["summary"][0]["fields"], 2)
         self.assertEqual(
-            sorted(visible(self.folder / "out")),
-            ["files/u1/point-x0y0z0t0.json", "files/u2/point-x0y0z0t0.json", "summary.tsv"],
+            set(visible(self.folder / "out")),
+            {"files/u1/point-x0y0z0t0.json", "files/u2/point-x0y0z0t0.json", *SUMMARIES},
         )
         (self.folder / "job.yaml").write_text(SIMPLE.replace("0.3", "0.3\n    max-iterations: 1").replace("*", "u1"))
         self.assertIn(
@@ -239,7 +240,14 @@ class Batch(BatchCase):
             ("0,0,0,0", "0,0,0,4", 9, "t = 4, outside"),
             ("0,0,0,0", "0,0,0,0\n  hits: 2", 10, "hits is for noise"),
             ("0,0,0,0", "0,0,0,0\n  name: ../up", 10, "name must be"),
-            ("mesons", "loops", 11, "of noise"),
+            ("mesons", "loops", 11, '"point" on line 9 is not noise'),
+            ("point:0,0,0,0", "z4", 11, '"z4" on line 9 fills the whole lattice'),
+            ("point:0,0,0,0", "z4:0", 11, "is not diluted in spin"),
+            ("point:0,0,0,0", "z4:0\n  dilution: [spin, even-odd]", 12, "is diluted even-odd"),
+            ("\n  source: point:0,0,0,0", " [{source: wall:0}, {source: z2:1}]", 8, "source is not diluted in spin"),
+            ("0.3", "0.3\n    mu: 0,1", 8, "decimal point"),
+            ("0.3", "[0.3, 0.4]\n    mu: [0.1, 0.2, 0.3]", 8, "mu has 3 values and mass has 2"),
+            ("mesons", "mesons\n  fit: [1, 0]", 12, "fit ends at 0, before it starts at 1"),
             ("mesons", "mesons\n  momenta: [1, 0, 0]", 12, "momenta needs"),
             ("mesons", "mesons\n  quarks: strange", 12, 'quarks has "strange"'),
             ("mesons", "mesons\n  channels: kaon", 12, 'channels has "kaon"'),

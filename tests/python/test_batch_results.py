@@ -6,12 +6,12 @@ from pathlib import Path
 
 import naive
 import numpy as np
-from batch_support import SIMPLE, BatchCase, visible
+from batch_support import SIMPLE, SUMMARIES, BatchCase, visible
 from support import STAGGERED, WILSON
 
 import quarkd
 
-SAVING = SIMPLE.replace("\n  measure: mesons", " [{measure: mesons}, {measure: propagator, bits: 32}]")
+SAVING = SIMPLE.replace("\n  measure: mesons", " [{measure: mesons, fit: [0, 1]}, {measure: propagator, bits: 32}]")
 RELEASE = Path(__file__).resolve().parents[1] / "releases/0.1.0"
 
 
@@ -36,7 +36,9 @@ class Results(BatchCase):
             (self.folder / "in/u0").write_bytes(damaged)
             report = self.batch(status=1)
             self.assertEqual([failure["field"] for failure in report["failures"]], ["u0"])
-            self.assertEqual((report["summary"], visible(self.out)), (summary, files))
+            now = visible(self.out)
+            self.assertIn(b"1 of the fields or units failed", now["report.html"])
+            self.assertEqual((report["summary"], now | {"report.html": files["report.html"]}), (summary, files))
         shutil.rmtree(self.folder / "in")
         self.assertEqual((self.batch()["summary"], visible(self.out), self.superseded()), (summary, files, {}))
 
@@ -45,7 +47,7 @@ class Results(BatchCase):
         self.batch()
         old, edited = visible(self.out), SAVING.replace("0.3", "0.4").replace("in/*", "in/u[01]")
         planned = self.batch("--dry-run", job=edited)
-        self.assertEqual((set(planned["will_move"]), visible(self.out)), (set(old) - {"summary.tsv"}, old))
+        self.assertEqual((set(planned["will_move"]), visible(self.out)), (set(old) - SUMMARIES, old))
         self.assertEqual(self.batch()["moved"], len(old))
         new = visible(self.out)
         self.assertEqual(set(new), {name for name in old if "u2" not in name})
@@ -68,6 +70,7 @@ class Results(BatchCase):
         old = visible(self.out)
         self.batch(job=job.replace("5.9", "6").replace(", keep-fields: true", ""))
         self.assertIn("ensemble/0001/links.ildg", set(old) - set(visible(self.out)))
+        del old["masses.tsv"]  # It has no rows in either job.
         self.assertEqual(self.superseded(), {job: old})
 
     def test_the_users_own_files_are_left_alone_or_kept(self):
@@ -102,14 +105,19 @@ class FirstRelease(BatchCase):
         self.close(values, self.small.eigen(STAGGERED, 2, tolerance=1e-10).values, 1e-6)
 
     def test_its_sound_units_are_kept_and_the_others_are_redone(self):
+        (self.out / "masses.tsv").write_text("mine")
         old = visible(self.out)
         report = self.batch()
         self.assertEqual((report["units_reused"], report["units_computed"]), (1, 1))
         new = visible(self.out)
         changed = {name: data for name, data in old.items() if new[name] != data}
-        self.assertEqual(set(changed), {"small/small.ildg/twisted-x0y0z0t0.json", "summary.tsv"})
+        self.assertEqual(set(changed), {"small/small.ildg/twisted-x0y0z0t0.json", "summary.tsv", "masses.tsv"})
         self.assertEqual(visible(self.out / "superseded/earlier"), changed)
         self.assertEqual(self.batch()["units_computed"], 0)
+
+    def test_its_folder_loads_as_arrays(self):
+        wanted = self.small.propagator(WILSON, quarkd.Source(site=(1, 0, 1, 1))).mesons()[quarkd.G5].real
+        self.close(quarkd.load_results(self.out)["small"].correlator("pion", source="plain"), [wanted], 1e-8)
 
     def test_its_heavy_quark_is_redone(self):
         quarkd.write_gauge(self.folder / "free.npy", naive.unit_links((2, 2, 2, 32)), "npy")

@@ -89,8 +89,10 @@ static void show_counts(command *c, const run *r, const needs *n)
     const double device = r->workers * n->unit + fields * n->field, host = fields * n->host;
     say(c, "%d fields x %d sources and flows = %ld units, with %d quarks and %ld solves\n", p->field_count,
         p->item_count, r->all.units, p->quark_count, r->all.solves);
+    if (r->earlier.saved)
+        say(c, "saved propagators stand for %ld solves\n", r->earlier.saved);
     say(c, "%ld units are done already, which leaves %ld solves\n", r->earlier.units,
-        r->all.solves - r->earlier.solves);
+        r->all.solves - r->earlier.solves - r->earlier.saved);
     say(c,
         "%d units and %d fields at once take about %.0f MiB on the device and %.0f MiB here; one unit needs %.0f MiB\n",
         r->workers, fields, ceil(device / 0x1p20), ceil(host / 0x1p20), ceil((n->unit + n->field) / 0x1p20));
@@ -155,11 +157,12 @@ static quarkd_status conclude(command *c, run *r, double seconds)
     if (!in_vain)
         results_move_aside(p, names, c->error);
     json_decref(names);
-    if (!c->error->status && (!in_vain || r->earlier.units))
-        summarise(c, r);
+    const bool has_results = !in_vain || r->earlier.units;
+    if (!c->error->status && (has_results || !summary_exists(p, MEANS)))
+        summarise(c, r, !has_results);
     TRY(c->error->status);
-    say(c, "\n%ld units and %ld solves in %.1f s, and %ld units from before; see %s\n", r->computed.units,
-        r->computed.solves, seconds, r->earlier.units, p->output);
+    say(c, "\n%ld units and %ld solves in %.1f s, and %ld units from before; see %s/report.html\n", r->computed.units,
+        r->computed.solves - r->computed.saved, seconds, r->earlier.units, p->output);
     if (history_moves(p->history))
         say(c, "%ld earlier files have moved to %s/" SUPERSEDED "\n", history_moves(p->history), p->output);
     report(c, "moved", json_integer(history_moves(p->history)));
@@ -205,9 +208,11 @@ static quarkd_status carry_out(command *c, plan *p, run *r, int *lock)
     else
         run_pending(r, c->error);
     const double seconds = seconds_now() - start;
-    json_object_update_new(c->report, json_pack("{sI,sI,sI,sf}", "units_reused", (json_int_t)r->earlier.units,
-                                                "units_computed", (json_int_t)r->computed.units, "solves_computed",
-                                                (json_int_t)r->computed.solves, "seconds", seconds));
+    json_object_update_new(c->report,
+                           json_pack("{sI,sI,sI,sI,sf}", "units_reused", (json_int_t)r->earlier.units, "units_computed",
+                                     (json_int_t)r->computed.units, "solves_computed",
+                                     (json_int_t)(r->computed.solves - r->computed.saved), "solves_saved",
+                                     (json_int_t)(dry ? r->earlier.saved : r->computed.saved), "seconds", seconds));
     if (!dry && !c->error->status)
         conclude(c, r, seconds);
     list_failures(c, r);

@@ -53,10 +53,7 @@ static quarkd_status put_perambulators(const distillation *d, int q)
         if (quarkd_perambulator(u->loaded->links[own->links], &own->action, &own->options, n, d->vectors, time,
                                 (double *)d->values, &totals, &cause))
             return complain(u->error, cause.status, "quark %s: %s", own->entry.name, cause.message);
-        u->residuals[q] = fmax(u->residuals[q], totals.residual);
-        u->iterations[q] += totals.iterations;
-        u->solves[q] += (long)n * own->spins;
-        TRY(put(d, (hdf5_array){"source_times", HDF5_INTEGER, {count}}, i, 1, &time));
+        add_totals(&u->totals[q], &(solve_totals){(long)n * own->spins, totals.iterations, totals.residual});
         TRY(put(d, (hdf5_array){"perambulators", HDF5_COMPLEX, {count, d->times, own->spins, n, own->spins, n}}, i, 1,
                 d->values));
     }

@@ -71,7 +71,7 @@ static void add_record(const plan *p, history *h, const stored *s)
             claim(p, h, s, text_at(json_object_get(s->record, "parameters"), "name"), format_endings[format], format);
     for (size_t n = 0; (result = json_array_get(json_object_get(s->record, "results"), n)); n++)
         if (*text_at(result, "file"))
-            claim(p, h, s, text_at(result, "file"), "", FORMATS);
+            claim(p, h, &(stored){s->record, file_key(result, s->key), s->job}, text_at(result, "file"), "", FORMATS);
     if (!shown)
         return;
     json_object_set(member_or_new(h->groups, text_at(about, "group")), text_at(about, "name"), about);

@@ -4,7 +4,6 @@
 #include "batch/records.h"
 
 #define SUPERSEDED "superseded"
-#define SUMMARY "summary.tsv"
 #define KEPT_LINKS "links.ildg"
 
 typedef struct history history;

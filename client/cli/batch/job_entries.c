@@ -66,23 +66,27 @@ static quarkd_status read_quarks(job_file *f, const yaml_node_t *node)
     if (p->quark_count + count > MAX_QUARKS)
         complain(&m.options->error, QUARKD_INVALID, "with this entry the job has more than %d quarks", MAX_QUARKS);
     TRY(mapping_check(&m));
+    const char *mass_key = actions->kappa ? "kappa" : "mass";
     for (const quarkd_action *a = actions; a < actions + count; a++) {
         quark *q = &p->quarks[p->quark_count];
         *q = model;
         q->action = *a;
-        q->entry.name =
-            count == 1 ? q->entry.name : plan_text(p, "%s-%.15g", q->entry.name, a->kappa ? a->kappa : a->mass);
+        if (is_list(m.options, mass_key))
+            q->entry.name = plan_text(p, "%s-%.15g", q->entry.name, a->kappa ? a->kappa : a->mass);
+        if (is_list(m.options, "mu"))
+            q->entry.name = plan_text(p, "%s-%.15g", q->entry.name, a->mu);
         q->entry.parameters = plan_keep(p, json_copy(model.entry.parameters));
-        json_object_update_new(q->entry.parameters,
-                               json_pack("{sf,sf}", a->kappa ? "kappa" : "mass", a->kappa ? a->kappa : a->mass, "tol",
-                                         q->options.tolerance));
+        json_object_update_new(q->entry.parameters, json_pack("{sf,sf}", mass_key, a->kappa ? a->kappa : a->mass, "tol",
+                                                              q->options.tolerance));
+        if (is_list(m.options, "mu"))
+            json_object_set_new(q->entry.parameters, "mu", json_real(a->mu));
         if (option_text(m.options, "naik-epsilon"))
             json_object_set_new(q->entry.parameters, "naik-epsilon", json_real(a->naik_epsilon));
         for (const quark *other = p->quarks; other < q; other++)
             if (strcmp(other->entry.name, q->entry.name) == 0)
                 complain(&m.options->error, QUARKD_INVALID,
                          "two quarks are called \"%s\"; change the --name, or the --%s", q->entry.name,
-                         a->kappa ? "kappa" : "mass");
+                         is_list(m.options, "mu") ? "mu" : mass_key);
         p->quark_count++;
     }
     return mapping_check(&m);
@@ -253,20 +257,41 @@ static quarkd_status read_source(job_file *f, const yaml_node_t *node)
 
 /* ---- Measurements ---- */
 
-static bool suits(const plan *p, const measurement *m, const source *s)
+static const char *why_not_sequential(const plan *p, const measurement *m, const source *s)
+{
+    if (m->kind != MESONS && m->kind != PROPAGATOR)
+        return "is sequential, and only mesons and a propagator take such a source";
+    if (has_two_sources(m))
+        return "is sequential, so it cannot give the antiquark a source of its own";
+    for (int q = 0; q < p->quark_count; q++)
+        if (has_bit(m->quarks, q) && p->quarks[q].spins != p->quarks[s->through_quark].spins)
+            return "goes through a quark of another family than those of the measurement";
+    return NULL;
+}
+
+/* Gives NULL if the measurement can take the source, and otherwise the end of a sentence about the source. */
+static const char *why_unsuited(const plan *p, const measurement *m, const source *s)
 {
     const quarkd_source *how = &p->items[s->first_item].how;
-    const bool noise = is_noise(how->kind), sequential = s->through_quark >= 0;
-    bool whole = !how->time_step && s->parity_pieces == 1 && s->probes == 1;
-    for (int q = 0; q < p->quark_count; q++) {
-        if (has_bit(m->quarks, q) && sequential && p->quarks[q].spins != p->quarks[s->through_quark].spins)
-            return false;
-        whole &= !has_bit(m->quarks, q) || p->quarks[q].spins == 1 || !how->all_spins;
-    }
-    return takes_baryons(m)                      ? !noise && !sequential
-           : m->kind == MESONS || m->kind > FLOW ? whole && !(sequential && (m->kind > FLOW || has_two_sources(m)))
-           : m->kind == LOOPS                    ? noise && !sequential
-                              : s->time_pieces == 1 && s->parity_pieces == 1 && s->probes == 1 && !s->exact;
+    const char *of_sequence = s->through_quark < 0 ? NULL : why_not_sequential(p, m, s);
+    if (of_sequence)
+        return of_sequence;
+    if (takes_baryons(m))
+        return is_noise(how->kind) ? "is noise, which gives no baryon; use a point or a wall" : NULL;
+    if (m->kind == LOOPS)
+        return is_noise(how->kind) ? NULL : "is not noise, and loops need a source of noise, such as z4";
+    if (m->kind != PROPAGATOR && how->time_step)
+        return "fills the whole lattice, and a hadron needs one time slice; name that, as in z4:0";
+    if (s->time_pieces != 1 || s->parity_pieces > 1 || s->probes > 1)
+        return s->probes > 1          ? "has probes, which are only for loops"
+               : s->parity_pieces > 1 ? "is diluted even-odd, which is only for loops"
+                                      : "is diluted in time, which is only for loops";
+    if (m->kind == PROPAGATOR)
+        return s->exact ? "is solved roughly, so its solutions are no propagator" : NULL;
+    for (int q = 0; q < p->quark_count; q++)
+        if (has_bit(m->quarks, q) && p->quarks[q].spins == 4 && how->all_spins)
+            return "is not diluted in spin, as a meson of quarks with four spins needs; add dilution: spin";
+    return NULL;
 }
 
 /* By default they are all those that the measurement can take, but for the strange quark or the antiquark. */
@@ -289,29 +314,22 @@ static void choose_quarks(const mapping *from, measurement *m)
 
 static void choose_inputs(const mapping *from, measurement *m)
 {
-    static const char *const needs[] = {
-        [THREE_POINT] =
-            "on one time slice that is not sequential, and if it is noise diluted in spin and not even-odd or probed",
-        [MESONS] = "on one time slice, and if it is noise diluted in spin and not even-odd or probed",
-        [NUCLEON] = "that is neither noise nor sequential",
-        [LOOPS] = "of noise",
-        [PROPAGATOR] = "that is not diluted in time or even-odd, probed, or solved roughly"};
     plan *p = from->file->plan;
     const bit_set named = entries_named(from, "sources", p->sources, sizeof(source), p->source_count);
     choose_quarks(from, m);
     for (int i = 0; i < p->source_count; i++) {
-        if ((!named || has_bit(named, i)) && suits(p, m, &p->sources[i])) {
+        if ((!named || has_bit(named, i)) && !why_unsuited(p, m, &p->sources[i])) {
             m->sources |= (bit_set)1 << i;
             p->sources[i].quarks |= all_quarks_of(m);
         }
     }
-    if (!m->sources || (named && named != m->sources))
-        complain(&from->options->error, QUARKD_INVALID,
-                 "each of the --sources of this measurement must be one %s, with quarks of one family if it is "
-                 "sequential; there must be one at least",
-                 needs[takes_baryons(m)                       ? NUCLEON
-                       : m->kind > FLOW || has_two_sources(m) ? THREE_POINT
-                                                              : m->kind]);
+    if (!p->source_count)
+        complain(&from->options->error, QUARKD_INVALID, "this measurement needs the job to have --sources");
+    for (const source *s = p->sources; s < p->sources + p->source_count; s++)
+        if (named ? has_bit(named & ~m->sources, s - p->sources) : !m->sources)
+            complain(&from->options->error, QUARKD_INVALID, "this measurement cannot take %s: \"%s\" on line %d %s",
+                     named ? "one of its --sources" : "any of the job's --sources", s->entry.name, s->entry.line,
+                     why_unsuited(p, m, s));
     for (int q = 0; q < p->quark_count; q++)
         FORBID(from->options, has_bit(m->quarks, q) && p->quarks[q].spins == 1, "is not for staggered quarks",
                "source-gamma");
@@ -378,9 +396,11 @@ static void read_summary_keys(options *o, measurement *m)
                      "--channels has \"%.*s\"; it takes such as pion, rho, a0, a1, b1, g5 and gxgt, or the nucleon's "
                      "positive and negative",
                      (int)strcspn(name, ","), name);
-    if (fit && (parse_integers(fit, times) != 2 || times[0] < 0 || times[1] < times[0]))
+    if (fit && (parse_integers(fit, times) != 2 || times[0] < 0))
         complain(&o->error, QUARKD_INVALID,
                  "--fit is \"%.50s\"; it must be the first and the last time, such as [10, 18]", fit);
+    else if (fit && times[1] < times[0])
+        complain(&o->error, QUARKD_INVALID, "--fit ends at %d, before it starts at %d", times[1], times[0]);
     memcpy(m->fit, times, sizeof m->fit);
 }
 
@@ -489,6 +509,18 @@ static void describe_item(plan *p, item *i)
     hash_json(i->parameters, i->hash);
 }
 
+static quarkd_status refuse_unused(const plan *p, const source *s, quarkd_error *err)
+{
+    for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++)
+        if (m->sources && why_unsuited(p, m, s))
+            return complain(
+                err, QUARKD_INVALID,
+                "%.100s, line %d: no measurement takes the source \"%s\"; \"%s\" cannot, because the source %s",
+                p->path, s->entry.line, s->entry.name, m->entry.name, why_unsuited(p, m, s));
+    return complain(err, QUARKD_INVALID, "%.100s, line %d: no measurement takes the source \"%s\"", p->path,
+                    s->entry.line, s->entry.name);
+}
+
 static quarkd_status check_whole(const mapping *root)
 {
     plan *p = root->file->plan;
@@ -497,9 +529,7 @@ static quarkd_status check_whole(const mapping *root)
     for (const source *s = p->sources; s < p->sources + p->source_count; s++) {
         used |= s->quarks | (s->through_quark < 0 ? 0 : (bit_set)1 << s->through_quark);
         if (!s->quarks)
-            return complain(root->file->error, QUARKD_INVALID,
-                            "%.100s, line %d: no measurement takes the source \"%s\"", p->path, s->entry.line,
-                            s->entry.name);
+            return refuse_unused(p, s, root->file->error);
     }
     for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++)
         used |= m->quarks;

@@ -221,7 +221,7 @@ quarkd_status mapping_open(job_file *f, const yaml_node_t *node, option_groups g
             complain(err, QUARKD_INVALID, "--%s needs %s", key,
                      strcmp(key, "momenta") == 0 ? "a list such as [[0, 0, 0], [1, 0, 0]]"
                                                  : "a plain value, or a list of them");
-        else if (is_one_of(key, " mass kappa naik-epsilon ") && text_of(value) && strchr(text, ','))
+        else if (is_one_of(key, " mass kappa mu naik-epsilon ") && text_of(value) && strchr(text, ','))
             complain(err, QUARKD_INVALID, "--%s is \"%.50s\"; write a decimal point, or a list in brackets", key, text);
         else if (is_one_of(key, " output name ") && !text_of(value))
             complain(err, QUARKD_INVALID, "--%s takes one plain value", key);

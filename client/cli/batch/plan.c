@@ -79,6 +79,20 @@ int item_pieces(const item *i, const int dims[4])
     return (i->source->time_pieces ? i->source->time_pieces : dims[3]) * i->source->parity_pieces * i->source->probes;
 }
 
+bool is_measured(const plan *p, const source *s, measurement_kind kind, bool other)
+{
+    bool found = false;
+    for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++)
+        found |= takes(p, m, s) && (m->kind != kind) == other;
+    return found;
+}
+
+bool links_spins(const plan *p, const item *i)
+{
+    return is_noise(i->how.kind) && !i->how.all_spins &&
+           (is_measured(p, i->source, MESONS, false) || is_measured(p, i->source, THREE_POINT, false));
+}
+
 bool same_sink(const measurement *a, const measurement *b, const source *s)
 {
     const quarkd_smearing *x = &a->sink.how, *y = &b->sink.how;
@@ -128,10 +142,15 @@ static quarkd_status check_lattices(const plan *p, quarkd_error *err)
     for (int i = 0; i < p->field_count; i++)
         longest = p->fields[i].dims[3] > longest ? p->fields[i].dims[3] : longest;
     for (const measurement *m = p->measurements; longest && m < p->measurements + p->measurement_count; m++) {
+        quarkd_error cause = {QUARKD_OK};
         if (m->fit[1] >= longest / 2)
-            return blame(p, &m->entry, &(quarkd_error){QUARKD_INVALID, "fit must end before T / 2"}, err);
+            complain(&cause, QUARKD_INVALID, "fit must end before T / 2, which is %d, and ends at %d", longest / 2,
+                     m->fit[1]);
         if (m->place.time >= longest)
-            return blame(p, &m->entry, &(quarkd_error){QUARKD_INVALID, "separation must be less than T"}, err);
+            complain(&cause, QUARKD_INVALID, "separation must be less than T, which is %d, and is %d", longest,
+                     m->place.time);
+        if (cause.status)
+            return blame(p, &m->entry, &cause, err);
     }
     return QUARKD_OK;
 }

@@ -189,6 +189,12 @@ static inline int sink_links(const measurement *m, const source *s)
     return m->links < 0 ? s->links : m->links;
 }
 
+/* Says whether a measurement of this kind takes the source, or with `other` a measurement of any other kind. */
+bool is_measured(const plan *, const source *, measurement_kind, bool other);
+
+/* Says whether the item is noise that has the same numbers for each spin, as mesons need. */
+bool links_spins(const plan *, const item *);
+
 /* Whether two measurements smear the sink alike. */
 bool same_sink(const measurement *, const measurement *, const source *);
 

@@ -236,6 +236,12 @@ quarkd_status record_store(const plan *p, json_t *record, const char *key, quark
     return status;
 }
 
+const char *file_key(const json_t *result, const char *of_unit)
+{
+    const char *own = json_string_value(json_object_get(result, "key"));
+    return own ? own : of_unit;
+}
+
 bool propagator_is_of(const char *path, const char *key)
 {
     size_t size;

@@ -59,7 +59,9 @@ void unit_key(const field *, uint64_t checksum, const item *, char key[KEY_SIZE]
 json_t *record_load(const plan *, const char *key, char job[KEY_SIZE]);
 quarkd_status record_store(const plan *, json_t *record, const char *key, quarkd_error *);
 
-/* A file of propagators or of perambulators has its unit's key near its start. */
+/* A file of propagators or of perambulators has a key near its start. It is the unit's, unless the result that names
+ * the file gives another. */
+const char *file_key(const json_t *result, const char *of_unit);
 bool propagator_is_of(const char *path, const char *key);
 
 /* ---- formats.c ---- */

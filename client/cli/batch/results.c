@@ -1,5 +1,6 @@
 #include "batch/results.h"
 
+#include <dirent.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +29,7 @@ void propagator_name(const field *f, const item *i, const measurement *m, const 
 /* A NULL job gives the current file. */
 static const char *path_of(const plan *p, const char *job, const char *name, char path[PATH_MAX])
 {
-    snprintf(path, PATH_MAX, "%.3000s/%s%s%s%.1000s", p->output, job ? SUPERSEDED "/" : "", job ? job : "",
+    snprintf(path, PATH_MAX, "%.3000s/%s%.64s%s%.1000s", p->output, job ? SUPERSEDED "/" : "", job ? job : "",
              job ? "/" : "", name);
     return path;
 }
@@ -154,14 +155,16 @@ quarkd_status results_move_aside(const plan *p, const json_t *names, quarkd_erro
 
 /* ---- Units ---- */
 
-/* Gives the name of each of the unit's propagator files in turn, and false after the last. The cursor starts at 0. */
-static bool next_propagator(const plan *p, const field *f, const item *i, int *cursor, char name[PATH_MAX])
+/* Gives the name and the key of each of the record's propagator files in turn, and false after the last. The cursor
+ * starts at 0. */
+static bool next_propagator(const field *f, const json_t *record, const char *of_unit, size_t *cursor,
+                            char name[PATH_MAX], const char **key)
 {
-    while (*cursor < p->measurement_count * p->quark_count) {
-        const measurement *m = &p->measurements[*cursor / p->quark_count];
-        const int q = (*cursor)++ % p->quark_count;
-        if ((m == i->alone || (m->kind == PROPAGATOR && takes(p, m, i->source))) && has_bit(m->quarks, q)) {
-            propagator_name(f, i, m, &p->quarks[q], name);
+    for (const json_t *result; (result = json_array_get(json_object_get(record, "results"), (*cursor)++));) {
+        const char *file = json_string_value(json_object_get(result, "file"));
+        if (file) {
+            result_name(f, name, "%s", file);
+            *key = file_key(result, of_unit);
             return true;
         }
     }
@@ -177,14 +180,34 @@ static bool is_whole_propagator(const char *path, const item *i, const char *key
            count == item_columns(i, spins);
 }
 
-json_t *record_find(const plan *p, const field *f, const item *i, const char *key, char job[KEY_SIZE])
+bool propagator_keep(const plan *p, const item *i, const char *name, const char *key)
 {
-    char name[PATH_MAX], path[PATH_MAX];
+    char path[PATH_MAX];
+    const bool whole = is_whole_propagator(path_of(p, NULL, name, path), i, key);
+    if (whole)
+        history_cross_off(p->history, name, NULL);
+    return whole;
+}
+
+bool propagator_find(const plan *p, const item *i, const char *name, const char *key, char path[PATH_MAX])
+{
+    bool found = is_whole_propagator(path_of(p, NULL, name, path), i, key);
+    DIR *jobs = found ? NULL : opendir(path_of(p, NULL, SUPERSEDED, path));
+    for (const struct dirent *e; jobs && !found && (e = readdir(jobs));)
+        found = *e->d_name != '.' && is_whole_propagator(path_of(p, e->d_name, name, path), i, key);
+    if (jobs)
+        closedir(jobs);
+    return found;
+}
+
+json_t *record_find(const plan *p, const field *f, const item *i, const char *key)
+{
+    char name[PATH_MAX], path[PATH_MAX], job[KEY_SIZE];
+    const char *own;
     json_t *record = record_load(p, key, job);
     bool whole = record && record_is_sound(p, f, i, record);
-    for (int cursor = 0; whole && next_propagator(p, f, i, &cursor, name);)
-        whole = is_whole_propagator(path_of(p, NULL, name, path), i, key) ||
-                is_whole_propagator(path_of(p, job, name, path), i, key);
+    for (size_t cursor = 0; whole && next_propagator(f, record, key, &cursor, name, &own);)
+        whole = propagator_find(p, i, name, own, path);
     if (whole)
         return record;
     json_decref(record);
@@ -208,15 +231,13 @@ static quarkd_status show_rendered(const plan *p, const char *name, const json_t
 }
 
 quarkd_status record_show(const plan *p, const field *f, const item *i, const char *key, const json_t *record,
-                          const char *job, quarkd_error *err)
+                          quarkd_error *err)
 {
     char name[PATH_MAX], path[PATH_MAX];
-    for (int cursor = 0; next_propagator(p, f, i, &cursor, name);) {
-        if (is_whole_propagator(path_of(p, NULL, name, path), i, key))
-            history_cross_off(p->history, name, NULL);
-        else
-            TRY(result_place(p, path_of(p, job, name, path), name, err));
-    }
+    const char *own;
+    for (size_t cursor = 0; next_propagator(f, record, key, &cursor, name, &own);)
+        if (!propagator_keep(p, i, name, own) && propagator_find(p, i, name, own, path))
+            TRY(result_place(p, path, name, err));
     for (int format = 0; format < FORMATS; format++) {
         result_name(f, name, "%s.%s", i->name, format_endings[format]);
         if (p->formats[format])
@@ -225,11 +246,12 @@ quarkd_status record_show(const plan *p, const field *f, const item *i, const ch
     return QUARKD_OK;
 }
 
-void record_keep(const plan *p, const field *f, const item *i, const char *key)
+void record_keep(const plan *p, const field *f, const item *i, const char *key, const json_t *record)
 {
     char name[PATH_MAX];
-    for (int cursor = 0; next_propagator(p, f, i, &cursor, name);)
-        history_cross_off(p->history, name, key);
+    const char *own;
+    for (size_t cursor = 0; next_propagator(f, record, key, &cursor, name, &own);)
+        propagator_keep(p, i, name, own);
     for (int format = 0; format < FORMATS; format++) {
         result_name(f, name, "%s.%s", i->name, format_endings[format]);
         if (p->formats[format])
@@ -240,17 +262,31 @@ void record_keep(const plan *p, const field *f, const item *i, const char *key)
         history_cross_off(p->history, name, NULL);
 }
 
-/* An earlier summary of the same job is only replaced, since the files that it was made from are all still there. */
-quarkd_status summary_show(const plan *p, const char *text, size_t size, quarkd_error *err)
+/* ---- Summaries ---- */
+
+/* A note in the state names the job that wrote the file. */
+static const struct {
+    const char *name, *note;
+} summaries[SUMMARIES] = {{"summary.tsv", "summary-job"}, {"masses.tsv", "masses-job"}, {"report.html", "report-job"}};
+
+bool summary_exists(const plan *p, summary_file which)
 {
+    char path[PATH_MAX];
+    return access(path_of(p, NULL, summaries[which].name, path), F_OK) == 0;
+}
+
+/* An earlier summary of the same job is only replaced, since the files that it was made from are all still there. */
+quarkd_status summary_show(const plan *p, summary_file which, const char *text, size_t size, quarkd_error *err)
+{
+    const char *name = summaries[which].name;
     char path[PATH_MAX], scratch[PATH_MAX], note[PATH_MAX], job[KEY_SIZE];
     size_t length;
     job_name(p, job);
-    state_path(p, note, ".", "summary-job");
+    state_path(p, note, ".", summaries[which].note);
     scratch_path(p, scratch);
     char *earlier = read_start(note, KEY_SIZE - 1, &length);
-    if (!file_holds(path_of(p, NULL, SUMMARY, path), text, size) && !write_scratch(scratch, path, text, size, err))
-        replace(p, scratch, SUMMARY, !length ? UNKNOWN_JOB : strcmp(earlier, job) != 0 ? earlier : NULL, err);
+    if (!file_holds(path_of(p, NULL, name, path), text, size) && !write_scratch(scratch, path, text, size, err))
+        replace(p, scratch, name, !length ? UNKNOWN_JOB : strcmp(earlier, job) != 0 ? earlier : NULL, err);
     free(earlier);
     return err->status ? err->status : put_file(p, note, job, strlen(job), err);
 }

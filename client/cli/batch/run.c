@@ -1,5 +1,7 @@
 #include "batch/run.h"
 
+#include "batch/saved.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -17,7 +19,7 @@ void count_unit(tally *t, const plan *p, const field *f, const item *i)
 
 static void add_tally(tally *sum, tally t)
 {
-    *sum = (tally){sum->units + t.units, sum->solves + t.solves, sum->work + t.work};
+    *sum = (tally){sum->units + t.units, sum->solves + t.solves, sum->work + t.work, sum->saved + t.saved};
 }
 
 bool recall_field(run *r, int index)
@@ -41,16 +43,17 @@ quarkd_status look_up_units(run *r, int index, bool show, tally *found, quarkd_e
     if (show && f->path && !state->recalled)
         TRY(history_note(p, f, state->checksum, err));
     for (int n = 0; n < p->item_count; n++) {
-        char key[KEY_SIZE], job[KEY_SIZE];
+        char key[KEY_SIZE];
         unit_key(f, state->checksum, &p->items[n], key);
-        json_t *record = record_find(p, f, &p->items[n], key, job);
-        const quarkd_status status =
-            record && show ? record_show(p, f, &p->items[n], key, record, job, err) : QUARKD_OK;
+        json_t *record = record_find(p, f, &p->items[n], key);
+        const quarkd_status status = record && show ? record_show(p, f, &p->items[n], key, record, err) : QUARKD_OK;
         if (record && !show)
-            record_keep(p, f, &p->items[n], key);
+            record_keep(p, f, &p->items[n], key, record);
         if ((state->done[n] = record)) {
             state->left--;
             count_unit(found, p, f, &p->items[n]);
+        } else {
+            found->saved += saved_survey(p, f, state->checksum, &p->items[n], !show);
         }
         json_decref(record);
         TRY(status);
@@ -201,18 +204,18 @@ static bool has_next_unit(const run *r, field_state *state)
     return state->ready && state->next_item < r->plan->item_count;
 }
 
-static quarkd_status compute(run *r, command *c, spare_spinors *spares, int index, const item *i)
+static quarkd_status compute(run *r, command *c, spare_spinors *spares, int index, const item *i, long *saved)
 {
     const field *f = &r->plan->fields[index];
-    char key[KEY_SIZE], job[KEY_SIZE];
+    char key[KEY_SIZE];
     json_t *record;
-    job_name(r->plan, job);
     unit_key(f, r->fields[index].checksum, i, key);
     c->error->status = QUARKD_OK;
-    for (int losses = 0; try_again(unit_compute(spares, f, r->fields[index].loaded, i, key, &record), &losses, c);)
+    for (int losses = 0;
+         try_again(unit_compute(spares, f, r->fields[index].loaded, i, key, &record, saved), &losses, c);)
         continue;
     if (record && !record_store(r->plan, record, key, c->error))
-        record_show(r->plan, f, i, key, record, job, c->error);
+        record_show(r->plan, f, i, key, record, c->error);
     json_decref(record);
     return c->error->status;
 }
@@ -233,8 +236,10 @@ static void compute_units(run *r, command *c)
         const int n = state->next_item++;
         state->working++;
         pthread_mutex_unlock(&r->lock);
-        const quarkd_status status = compute(r, c, spares, index, &p->items[n]);
+        long saved;
+        const quarkd_status status = compute(r, c, spares, index, &p->items[n], &saved);
         pthread_mutex_lock(&r->lock);
+        r->computed.saved += status ? 0 : saved;
         count_unit(status ? &r->failed : &r->computed, p, &p->fields[index], &p->items[n]);
         if (status)
             note_failure(r, &p->fields[index], &p->items[n], c->error);

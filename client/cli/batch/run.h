@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     long units, solves;
     double work; /* solves, weighed by their sites */
+    long saved;  /* the solves that propagator files stand for; among the earlier, those of the units that are left */
 } tally;
 
 typedef struct {
@@ -57,5 +58,5 @@ quarkd_status run_pending(run *, quarkd_error *);
 
 /* ---- summary.c ---- */
 
-/* Writes summary.tsv, and reports or plots the masses. */
-quarkd_status summarise(command *, const run *);
+/* Writes the tables and the report, and shows the masses. */
+quarkd_status summarise(command *, const run *, bool only_report);

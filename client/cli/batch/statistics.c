@@ -5,20 +5,58 @@
 
 #include <stdlib.h>
 
+enum { FEWEST_TO_BIN = 16, FEWEST_BINS = 5, LONGEST_LAG = 2000 };
+
 static double sample(const series *s, int index, int t, int part)
 {
     return s->samples[2 * ((size_t)index * (size_t)s->length + (size_t)t) + (size_t)part];
 }
 
-/* Takes the estimates that each leave out one field, followed by the estimate from all fields. */
+/* Sums the normalised autocorrelation of numbers whose mean is 0, up to the first lag at which it is negative, or to
+ * the window of Madras and Sokal. A first lag within its own error counts as no autocorrelation at all. */
+static double autocorrelation_time(const double *deviations, int count, double squares)
+{
+    double time = 0.5;
+    for (int lag = 1; count >= FEWEST_TO_BIN && lag <= count / FEWEST_BINS && lag <= LONGEST_LAG && lag < 6 * time;
+         lag++) {
+        double products = 0;
+        for (int i = lag; i < count; i++)
+            products += deviations[i] * deviations[i - lag];
+        const double correlation = products / squares * count / (count - lag);
+        if (!(correlation > (lag == 1 ? 1 / sqrt(count) : 0)))
+            break;
+        time += correlation;
+    }
+    return time;
+}
+
+/* Takes the estimates that each leave out one field, followed by the estimate from all fields. To first order, leaving
+ * out a bin moves the estimate by the sum of what its fields do. The bins start at every field, so none is left over.
+ */
 static estimate jackknife(const double *values, int count)
 {
-    double mean = 0, squares = 0;
+    double *deviations = must_allocate((size_t)count, sizeof *deviations), mean = 0, squares = 0;
     for (int i = 0; i < count; i++)
         mean += values[i] / count;
-    for (int i = 0; i < count; i++)
-        squares += (values[i] - mean) * (values[i] - mean);
-    return (estimate){values[count], count > 1 ? sqrt(squares * (count - 1) / count) : NAN};
+    for (int i = 0; i < count; i++) {
+        deviations[i] = values[i] - mean;
+        squares += deviations[i] * deviations[i];
+    }
+    estimate e = {values[count], count > 1 ? sqrt(squares * (count - 1) / count) : NAN,
+                  autocorrelation_time(deviations, count, squares)};
+    /* If the autocorrelation falls exponentially, bins of this length miss a tenth of the variance. */
+    const double wanted = ceil(10 * (e.time - 0.25 / e.time));
+    e.bin = (int)fmax(1, fmin(wanted, floor((double)count / FEWEST_BINS)));
+    e.too_short = wanted > e.bin;
+    double sum = 0, binned = 0;
+    for (int i = 0; e.bin > 1 && i < count; i++) {
+        sum += deviations[i] - (i < e.bin ? 0 : deviations[i - e.bin]);
+        binned += i + 1 < e.bin ? 0 : sum * sum;
+    }
+    if (e.bin > 1)
+        e.error = fmax(e.error, (count - 1) * sqrt(binned / e.bin / (count - e.bin) / (count - e.bin + 1)));
+    free(deviations);
+    return e;
 }
 
 static void resample(const series *s, int t, int part, bool folded, double *means)
@@ -66,12 +104,7 @@ int series_masses(const series *s, estimate *masses, estimate *fitted)
     return times;
 }
 
-/* ---- The plot ---- */
-
-enum { ROWS = 15, WIDTH = 72 };
-
-/* The early masses are far above the rest and the late ones noisy, so neither sets the scale. */
-static bool choose_range(const estimate *masses, int count, double *low, double *high)
+bool mass_range(const estimate *masses, int count, double *low, double *high)
 {
     *low = INFINITY;
     *high = -INFINITY;
@@ -86,43 +119,4 @@ static bool choose_range(const estimate *masses, int count, double *low, double 
     }
     *high = fmax(*high, *low + 1e-3);
     return isfinite(*low);
-}
-
-void plot_masses(command *c, const estimate *masses, int count, const series *s, estimate fitted)
-{
-    double low, high;
-    if (!choose_range(masses, count, &low, &high)) {
-        say(c, "  no effective mass: the correlator does not fall\n");
-        return;
-    }
-    const int every = (count + WIDTH - 1) / WIDTH, wide = 3 * count <= WIDTH ? 3 : 2 * count <= WIDTH ? 2 : 1;
-    const double height = (high - low) / (ROWS - 1);
-    for (int row = ROWS - 1; row >= 0; row--) {
-        const double level = low + row * height;
-        char line[WIDTH + 1];
-        int length = 0, kept = 0;
-        for (int t = 0; t < count; t += every) {
-            const double away = fabs(masses[t].value - level);
-            const bool on_fit = t >= s->fit[0] && t <= s->fit[1] && fabs(fitted.value - level) <= height / 2;
-            const bool above = row == ROWS - 1 && masses[t].value > high + height / 2,
-                       below = !row && masses[t].value < low - height / 2;
-            for (int i = 0; i < wide; i++) {
-                const char mark = i < wide - 1              ? 0
-                                  : above                   ? '^'
-                                  : below                   ? 'v'
-                                  : away <= height / 2      ? 'o'
-                                  : away <= masses[t].error ? '|'
-                                                            : 0;
-                line[length++] = (char)(mark ? mark : on_fit ? '-' : ' ');
-                kept = mark || on_fit ? length : kept;
-            }
-        }
-        say(c, "%8.4f |%.*s\n", level, kept, line);
-    }
-    say(c, "%9s+%.*s\n%8s  ", "", (count + every - 1) / every * wide,
-        "------------------------------------------------------------------------", "t");
-    const int gap = wide == 3 ? 2 : 5;
-    for (int t = 0; t < count; t += gap * every)
-        say(c, "%*d", t ? gap * wide : wide, t);
-    say(c, "\n");
 }

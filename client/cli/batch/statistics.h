@@ -1,16 +1,20 @@
-/* Jackknife means and masses of one correlator over the fields of an ensemble, and a plot of them as text. */
+/* Jackknife means and masses of one correlator over the fields of an ensemble. Each error comes from bins whose length
+ * follows the autocorrelation of that very quantity. */
 #pragma once
-#include "command.h"
+#include <stdbool.h>
 
 typedef enum { NO_MASS, COSH_MASS, LOG_MASS } mass_form;
 
 typedef struct {
     double value, error; /* the second is NAN for one field */
+    double time;         /* the integrated autocorrelation time, in fields; it is 1/2 for independent ones */
+    int bin;
+    bool too_short; /* the chain, for bins as long as that time asks for */
 } estimate;
 
 typedef struct {
     int count, length;
-    double *samples; /* [field][t][re, im] */
+    double *samples; /* [field][t][re, im], in the order of the chain */
     mass_form form;
     int step;   /* between the times that give a mass: 2 for staggered quarks, whose correlators oscillate */
     int fit[2]; /* the first and the last time; none if the last is less */
@@ -23,4 +27,11 @@ estimate series_mean(const series *, int t, int part);
  * fit's times, or NAN. Returns how many times have one. */
 int series_masses(const series *, estimate *masses, estimate *fitted);
 
-void plot_masses(command *, const estimate *masses, int count, const series *, estimate fitted);
+static inline bool has_fit(const series *s)
+{
+    return s->form != NO_MASS && s->fit[1] >= s->fit[0];
+}
+
+/* Chooses the range of a plot, and returns false if there is no mass. The early masses are far above the rest and the
+ * late ones noisy, so neither sets the scale. */
+bool mass_range(const estimate *masses, int count, double *low, double *high);

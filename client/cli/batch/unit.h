@@ -1,5 +1,6 @@
 /* A unit while it is being computed: its sets of spinors, and the steps that its measurements share. */
 #pragma once
+#include "batch/saved.h"
 #include "batch/units.h"
 
 /* There is a set of sources for each family of quarks, and a set of every other role for each quark. Each role of a
@@ -43,14 +44,23 @@ typedef struct {
     spinor_set sources[2], sequential_source;
     const measurement *smeared_for[MAX_QUARKS], *sequential_for;
     /* These are gathered over all rounds. */
-    double residuals[MAX_QUARKS], *loops[MAX_ENTRIES][MAX_QUARKS];
-    long iterations[MAX_QUARKS], solves[MAX_QUARKS];
+    double *loops[MAX_ENTRIES][MAX_QUARKS];
+    solve_totals totals[MAX_QUARKS];
+    solve_totals latest[ROLES][MAX_QUARKS]; /* of the solves that last filled each set */
+    char *read_from[MAX_QUARKS];            /* the file that the set to be saved came from, or NULL */
+    long saved;
     json_t *results;
 } unit;
 
 static inline int family_of(const unit *u, int q)
 {
     return u->spares->plan->quarks[q].spins == 4;
+}
+
+static inline void add_totals(solve_totals *sum, const solve_totals *t)
+{
+    *sum = (solve_totals){sum->count + t->count, sum->iterations + t->iterations, fmax(sum->residual, t->residual),
+                          sum->bits == 32 || t->bits == 32 ? 32 : 0};
 }
 
 /* `place` is the family for the role of a source, and otherwise the quark. */
@@ -66,6 +76,12 @@ quarkd_status solution_at_sink(unit *, const measurement *, int q, spinor_set *)
 
 /* A quark that is -1 is left out. It takes ownership of the values. */
 void add_result(unit *, const measurement *, int first, int second, json_t *values);
+
+/* ---- propagator_units.c ---- */
+
+/* Like solve_all for the role SOLUTION or SEQUENTIAL, but it reads what has been saved. */
+quarkd_status read_or_solve(unit *, bit_set quarks, const spinor_set sources[2], role into);
+quarkd_status save_propagator(unit *, const measurement *, int q);
 
 /* ---- algebra_units.c ---- */
 

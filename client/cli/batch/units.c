@@ -1,8 +1,6 @@
 #include "batch/units.h"
 
 #include "batch/passes.h"
-#include "batch/records.h"
-#include "batch/results.h"
 #include "batch/unit.h"
 
 #include <stdlib.h>
@@ -45,16 +43,6 @@ quarkd_status take_set(unit *u, role r, int place, int family, spinor_set *set)
 
 /* ---- Sources and solves ---- */
 
-/* Says whether a measurement of this kind takes the item's source, or with `other` a measurement of any other kind. */
-static bool is_measured(const unit *u, measurement_kind kind, bool other)
-{
-    const plan *p = u->spares->plan;
-    bool found = false;
-    for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++)
-        found |= takes(p, m, u->item->source) && (m->kind != kind) == other;
-    return found;
-}
-
 quarkd_status smear_source(unit *u, const smearing *how, int links, role plain, int family, spinor_set *set)
 {
     spinor_set from = *set;
@@ -67,8 +55,7 @@ quarkd_status smear_source(unit *u, const smearing *how, int links, role plain, 
 static quarkd_source describe_source(const unit *u)
 {
     quarkd_source how = u->item->how;
-    how.linked_spins =
-        is_noise(how.kind) && !how.all_spins && (is_measured(u, MESONS, false) || is_measured(u, THREE_POINT, false));
+    how.linked_spins = links_spins(u->spares->plan, u->item);
     return how;
 }
 
@@ -115,7 +102,7 @@ static quarkd_status submit(unit *u, quark own, int q, spinor_set sources, role 
     const quarkd_gauge *links = u->loaded->links[own.links];
     spinor_set solutions, midpoints;
     TRY(take_set(u, into, q, family, &solutions));
-    if (into != SOLUTION || !own.action.ls || !is_measured(u, RESIDUAL_MASS, false))
+    if (into != SOLUTION || !own.action.ls || !is_measured(u->spares->plan, u->item->source, RESIDUAL_MASS, false))
         return quarkd_solve_submit_all(links, &own.action, &own.options, u->counts[family], sources, solutions, jobs,
                                        u->error);
     TRY(take_set(u, MIDPOINT, q, family, &midpoints));
@@ -139,9 +126,12 @@ quarkd_status solve_all(unit *u, bit_set quarks, const spinor_set sources[2], bo
             own.options.tolerance = fmax(own.options.tolerance, u->item->source->rough_tolerance);
         }
         /* A loop reads a solution only where its source is. */
-        own.options.slice_rule = is_measured(u, LOOPS, true) ? QUARKD_SLICE_RULE_ON : QUARKD_SLICE_RULE_OFF;
-        if (has_bit(quarks, q))
+        own.options.slice_rule =
+            is_measured(p, u->item->source, LOOPS, true) ? QUARKD_SLICE_RULE_ON : QUARKD_SLICE_RULE_OFF;
+        if (has_bit(quarks, q)) {
+            u->latest[into][q] = (solve_totals){0};
             status = submit(u, own, q, sources[family_of(u, q)], into, jobs[q]);
+        }
     }
     for (int n = 0; n < p->quark_count * MAX_COLUMNS; n++) {
         const int q = n / MAX_COLUMNS;
@@ -150,9 +140,9 @@ quarkd_status solve_all(unit *u, bit_set quarks, const spinor_set sources[2], bo
         quarkd_error cause;
         if (job && !status && (status = quarkd_job_wait(job, QUARKD_FOREVER, &r, &cause)))
             complain(u->error, status, "quark %s: %s", p->quarks[q].entry.name, cause.message);
-        u->residuals[q] = fmax(u->residuals[q], r.residual);
-        u->iterations[q] += r.iterations;
-        u->solves[q] += job != NULL;
+        const solve_totals one = {job != NULL, r.iterations, r.residual};
+        add_totals(&u->totals[q], &one);
+        add_totals(&u->latest[into][q], &one);
         quarkd_job_destroy(job);
     }
     return status;
@@ -192,7 +182,9 @@ static quarkd_status solve_through(unit *u, const measurement *m)
     TRY(take_set(u, SEQUENTIAL_SOURCE, family, family, &u->sequential_source));
     TRY(quarkd_make_sources(NULL, &how, u->counts[family], arriving, u->sequential_source, u->error));
     TRY(smear_sink(u, m, family, SMEARED_SEQUENTIAL_SOURCE, family, &u->sequential_source));
-    return solve_all(u, s->quarks, (spinor_set[]){u->sequential_source, u->sequential_source}, false, SEQUENTIAL);
+    const spinor_set sources[2] = {u->sequential_source, u->sequential_source};
+    return m->sink.given ? solve_all(u, s->quarks, sources, false, SEQUENTIAL)
+                         : read_or_solve(u, s->quarks, sources, SEQUENTIAL);
 }
 
 static quarkd_status solve_partners(unit *u, const measurement *m, const pass *now)
@@ -353,22 +345,6 @@ static quarkd_status measure_hadrons(unit *u, const measurement *m)
     return status;
 }
 
-static quarkd_status save(unit *u, const measurement *m, int q)
-{
-    const plan *p = u->spares->plan;
-    const bool sequential = u->item->source->through_quark >= 0;
-    char scratch[PATH_MAX], path[PATH_MAX], info[128];
-    scratch_path(p, scratch);
-    propagator_name(u->field, u->item, m, &p->quarks[q], path);
-    snprintf(info, sizeof info, "quarkd %s, unit %s, gauge checksum %016llx", quarkd_version(), u->key,
-             (unsigned long long)u->loaded->checksum);
-    TRY(quarkd_propagator_write(scratch, m->bits, info, u->counts[family_of(u, q)],
-                                sequential ? u->sequential_source : u->sources[family_of(u, q)],
-                                u->spares->spinors[sequential ? SEQUENTIAL : SOLUTION][q], u->error));
-    add_result(u, m, q, -1, json_pack("{ss}", "file", basename(path)));
-    return result_place(p, scratch, path, u->error);
-}
-
 static quarkd_status measure(unit *u, const measurement *m, bool last_round)
 {
     if (u->item->source->through_quark >= 0)
@@ -378,7 +354,7 @@ static quarkd_status measure(unit *u, const measurement *m, bool last_round)
     for (int q = 0; q < u->spares->plan->quark_count; q++)
         if (has_bit(m->quarks, q))
             TRY(m->kind > FLOW          ? measure_by_algebra(u, m, q)
-                : m->kind == PROPAGATOR ? save(u, m, q)
+                : m->kind == PROPAGATOR ? save_propagator(u, m, q)
                                         : measure_loops(u, m, q, last_round));
     return QUARKD_OK;
 }
@@ -399,7 +375,7 @@ static quarkd_status run_round(unit *u, int first_piece, int pieces, bool last)
         u->counts[family] = pieces * item_columns(u->item, p->quarks[q].spins);
         TRY(make_sources(u, family, first_piece, pieces));
     }
-    TRY(solve_all(u, u->solved, u->sources, false, SOLUTION));
+    TRY(read_or_solve(u, u->solved, u->sources, SOLUTION));
     for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++)
         if (takes(p, m, s))
             TRY(measure(u, m, last));
@@ -504,18 +480,18 @@ static json_t *make_record(const unit *u)
         json_object_set_new(about, "open", json_true());
     if (u->field->path)
         json_object_set_new(about, "file", json_text(u->field->written));
-    for (int q = 0; q < p->quark_count; q++)
-        if (u->solves[q])
-            json_object_set_new(solves, p->quarks[q].entry.name,
-                                json_pack("{sI,sI,so}", "count", (json_int_t)u->solves[q], "iterations",
-                                          (json_int_t)u->iterations[q], "largest_residual",
-                                          json_number(u->residuals[q])));
+    for (const solve_totals *t = u->totals; t < u->totals + p->quark_count; t++)
+        if (t->count)
+            json_object_set_new(solves, p->quarks[t - u->totals].entry.name,
+                                json_pack("{sI,sI,so,so*}", "count", (json_int_t)t->count, "iterations",
+                                          (json_int_t)t->iterations, "largest_residual", json_number(t->residual),
+                                          "rounded_to_bits", t->bits ? json_integer(t->bits) : NULL));
     return json_pack("{si,ss,so,sO,so,sO}", "format", RECORD_FORMAT, "version", quarkd_version(), "field", about,
                      "parameters", u->item->parameters, "solves", solves, "results", u->results);
 }
 
 quarkd_status unit_compute(spare_spinors *w, const field *f, const loaded_field *loaded, const item *i, const char *key,
-                           json_t **record)
+                           json_t **record, long *saved)
 {
     unit *u = must_allocate(1, sizeof *u);
     *u = (unit){w, f, loaded, i, key, w->command->error, .results = json_array()};
@@ -523,7 +499,10 @@ quarkd_status unit_compute(spare_spinors *w, const field *f, const loaded_field 
     if (!status)
         status = i->source ? run_with_correction(u) : i->alone->kind == FLOW ? run_flow(u) : run_distillation(u);
     *record = status ? NULL : make_record(u);
+    *saved = u->saved;
     forget_sums(u);
+    for (int q = 0; q < MAX_QUARKS; q++)
+        free(u->read_from[q]);
     json_decref(u->results);
     free(u);
     return status;

@@ -15,9 +15,9 @@ typedef struct spare_spinors spare_spinors;
 spare_spinors *spare_spinors_create(const plan *, command *);
 void spare_spinors_destroy(spare_spinors *);
 
-/* Gives the unit's record, and writes its propagator files. */
+/* Gives the unit's record, and writes its propagator files. `saved` counts the solves that files stood for. */
 quarkd_status unit_compute(spare_spinors *, const field *, const loaded_field *, const item *, const char *key,
-                           json_t **record);
+                           json_t **record, long *saved);
 
 /* Estimates the device memory of a unit, including the solver's vectors. */
 double unit_bytes(const plan *, const item *, const int dims[4]);

@@ -13,8 +13,10 @@ from .files import read_gauge, write_gauge
 from .gammas import GAMMA, projector
 from .gauge import Flow, Gauge
 from .mesons import meson_tensor, residual_mass, spin_taste, staggered_meson
+from .named_array import NamedArray
 from .parameters import Action, Layout, Source
 from .propagator import Propagator
+from .results import Ensemble, load_results
 from .session import Session, connect
 from .solving import Future, Report
 from .space import Space
@@ -37,6 +39,7 @@ __all__ = [
     "Baryon",
     "Cancelled",
     "Distillation",
+    "Ensemble",
     "Error",
     "Fields",
     "Flow",
@@ -48,6 +51,7 @@ __all__ = [
     "Layout",
     "LowModes",
     "Momentum",
+    "NamedArray",
     "NotConverged",
     "NotFinite",
     "OutOfMemory",
@@ -69,6 +73,7 @@ __all__ = [
     "diquark",
     "effective_mass",
     "jackknife",
+    "load_results",
     "meson_tensor",
     "meson_three_point",
     "probed_loops",

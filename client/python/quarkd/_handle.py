@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from ._library import call, lib
+from ._progress import REDRAW_SECONDS, Step
 from .errors import Invalid
 
 Self = TypeVar("Self", bound="Handle")
@@ -96,7 +97,9 @@ class Handle:
         worker = threading.Thread(target=work, daemon=True)
         try:
             worker.start()
-            finished.wait()
+            with Step(lambda: name.replace("_", " ")) as step:
+                while not finished.wait(REDRAW_SECONDS):
+                    step.redraw()
         finally:
             while worker.is_alive() and not finished.is_set():
                 self._root()._interrupt(worker.ident)
@@ -155,6 +158,14 @@ class Handle:
             time.sleep(INTERRUPT_SECONDS / 10)
         self._destroy_if_due()
 
+    def _facts(self) -> list[str]:
+        """For its repr, which never asks the daemon."""
+        return []
+
+    def __repr__(self) -> str:
+        closed = ["closed"] if self._closed or self._root()._closed else []
+        return described(self, *self._facts(), *closed)
+
     def __enter__(self: Self) -> Self:
         return self
 
@@ -163,6 +174,14 @@ class Handle:
 
     def __del__(self) -> None:
         self.close()
+
+
+def described(thing: object, *facts: str) -> str:
+    return f"<quarkd.{type(thing).__name__} {', '.join(facts)}>"
+
+
+def lattice_text(dims: Iterable[int]) -> str:
+    return "x".join(map(str, dims))
 
 
 def _handles_in(arguments: Iterable[object]) -> list[Handle]:

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._handle import pointers
+from ._handle import described, lattice_text, pointers
 from ._library import Complex, PathName, Real, integers
+from ._progress import counted
 from ._structs import SolveOptions
 from .errors import Invalid
 from .fields import Fields, Momenta, momentum_array
@@ -44,6 +45,9 @@ class Distillation:
         outputs = pointers(self.vectors.columns), self.values, ctypes.byref(residual)
         links._call("laplacian_vectors", links, count, float(tolerance), *outputs)
         self.residual = residual.value
+
+    def __repr__(self) -> str:
+        return described(self, lattice_text(self.links.dims), f"{self.count} vectors", f"residual {self.residual:.1e}")
 
     def perambulator(self, gauge: Gauge, action: Action, time: int, **options: Unpack[SolveOptions]) -> Complex:
         """V(t)^+ M^-1 V(time), as (T, spin, vector, the source's spin, the source's vector)."""
@@ -87,13 +91,14 @@ class Distillation:
             shape = len(sources), gauge.dims[3], *(action.spins, self.count) * 2
             stored = file.create_dataset("perambulators", shape, complex)
             for i, time in enumerate(sources):
-                stored[i] = self.perambulator(gauge, action, int(time), **options)
+                with counted("source time", i, len(sources)):
+                    stored[i] = self.perambulator(gauge, action, int(time), **options)
 
 
 @contextmanager
 def _new_file(path: Path) -> Iterator[Any]:
     """It appears whole or not at all. The phases of the vectors differ between runs, so it is never added to."""
-    import h5py  # type: ignore[import-untyped]
+    import h5py
 
     if os.path.lexists(path):
         raise Invalid(f"{path} exists already; remove it, or choose another name")

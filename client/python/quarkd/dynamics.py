@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _structs
-from ._handle import Handle, pointers
+from ._handle import Handle, lattice_text, pointers
 from ._library import Complex, choice, integers, path_bytes
 from .errors import Invalid
 from .parameters import Action
@@ -56,6 +56,9 @@ class Momentum(Handle):
         self._session, self.dims = session, tuple(dims)
         self.shape = (*reversed(self.dims), 4, 3, 3)
         self._call("momentum_create", session, integers("dims", dims, 4), ctypes.byref(self._pointer))
+
+    def _facts(self) -> list[str]:
+        return [lattice_text(self.dims)]
 
     def refresh(self, seed: int, draw: int = 0, keep: float = 0) -> None:
         """The numbers depend on the seed and the draw alone, so give each trajectory a draw of its own."""

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _structs
-from ._handle import pointers
+from ._handle import described, lattice_text, pointers
 from ._library import Complex, integers
 from .errors import Invalid
 from .gammas import spin_matrix
@@ -89,6 +89,13 @@ class Fields:
     @property
     def spins(self) -> int:
         return self.columns[0].spins
+
+    def __repr__(self) -> str:
+        facts = [lattice_text(self.dims), f"{len(self)} columns of {self.spins} spins", f"origin {self.origin}"]
+        if self.reports:
+            iterations, residual = sum(r.iterations for r in self.reports), max(r.residual for r in self.reports)
+            facts += [f"{iterations} iterations", f"residual {residual:.1e}"]
+        return described(self, *facts)
 
     def __len__(self) -> int:
         return len(self.columns)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _structs
-from ._handle import Handle, pointers
+from ._handle import Handle, lattice_text, pointers
 from ._library import Complex, PathName, Real, choice, lib, path_bytes
 from ._structs import SolveOptions
 from .dynamics import GaugeAction, Momentum
@@ -76,6 +76,10 @@ class Gauge(Handle):
             self.plaquette: float = lib.quarkd_gauge_plaquette(self._pointer)
             self.checksum: int = lib.quarkd_gauge_checksum(self._pointer)
             self.open: bool = lib.quarkd_gauge_is_open(self._pointer)
+
+    def _facts(self) -> list[str]:
+        boundary = ["open in time"] if self.open else []
+        return [lattice_text(self.dims), *boundary, f"plaquette {self.plaquette:.8f}", f"checksum {self.checksum:016x}"]
 
     def _opens(self, action: Action) -> bool:
         with self._holding([self]):

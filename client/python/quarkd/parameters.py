@@ -18,6 +18,21 @@ def _paths(what: str, values: Sequence[float] | None, count: int) -> "ctypes.Arr
     return None if values is None else (ctypes.c_double * count)(*values)
 
 
+def _as_written(value: "Action | Source | Layout") -> str:
+    """Gives the call that makes a dataclass, without the members that have their defaults."""
+    given = [(f, getattr(value, f.name)) for f in fields(value)]
+    words = [
+        repr(v) if f.name == "name" else f"{f.name}={v!r}"
+        for f, v in given
+        if f.name == "name" or not _is_default(v, f.default)
+    ]
+    return f"{type(value).__name__}({', '.join(words)})"
+
+
+def _is_default(value: object, default: object) -> bool:
+    return type(value) is type(default) and value == default
+
+
 class _Usual(tuple[int, ...]):
     """A boundary that nobody has chosen, and that is open on an open field."""
 
@@ -59,6 +74,8 @@ class Action:
         if self.cf == 0:
             raise Invalid("cf is 0; it must be positive")
         call("action_check", self._struct())
+
+    __repr__ = _as_written
 
     def _struct(self) -> _structs.Action:
         plain = ("anisotropy", "u0", "naik_epsilon", "ls", "kappa_normalised", "hasenbusch_twist", "cf")
@@ -125,6 +142,8 @@ class Source:
     slice: int = 0
     linked_spins: bool = False
 
+    __repr__ = _as_written
+
     def _struct(self) -> _structs.Source:
         kind = choice("the source", self.name, _structs.SOURCE_KIND_CODES)
         everywhere = self.site is None and kind in (_structs.Z2_NOISE, _structs.Z4_NOISE, _structs.NORMAL_NOISE)
@@ -154,6 +173,8 @@ class Layout:
     phases_in_links: bool = False
     x_first_phases: bool = False
     temporal_gauge: bool = False
+
+    __repr__ = _as_written
 
     @staticmethod
     def of(code: _structs.CodeName) -> "Layout":

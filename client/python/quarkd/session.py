@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from . import _location, _structs
 from ._handle import Handle, pointers
 from ._library import PathName, call, choice, integers, lib, path_bytes
+from ._progress import counted
 from .dynamics import Momentum
 from .errors import Invalid, Unavailable
 from .files import file_dims, links_dims, own_links
@@ -31,8 +32,14 @@ class Session(Handle):
 
     def __init__(self, maker: str, *arguments: object) -> None:
         super().__init__(None)
+        self._where: list[str] = []
         self.private = maker == "connect_private"
         call(maker, *arguments, ctypes.byref(self._pointer))
+        about = self.status()
+        self._where = [f"{'private' if self.private else about['address']}", f"on {about['device']}"]
+
+    def _facts(self) -> list[str]:
+        return self._where
 
     def status(self) -> dict[str, str | int]:
         """The daemon's address, version, back end and device, and the counters of docs/daemon.md."""
@@ -91,7 +98,8 @@ class Session(Handle):
             raise Invalid("therm and skip must be from 0 to 100000")
         last = None
         for number in range(count):
-            last = Gauge(self, "gauge_generate", self, chain, last, skip if number else therm, None)
+            with counted("field", number, count):
+                last = Gauge(self, "gauge_generate", self, chain, last, skip if number else therm, None)
             last.keep()
             # A copy, so that the caller may close it.
             given = Gauge(self, "gauge_generate", self, chain, last, 0, None)

@@ -4,17 +4,21 @@ import ctypes
 import math
 import time
 import weakref
+from collections.abc import Generator
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
 from . import _structs
 from ._handle import Handle
 from ._library import Complex, Real, call
+from ._progress import Step
 from .errors import Error
 from .spinor import Spinor
 
 POLL_SECONDS = 0.1
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.001, 0.05
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Report:
 class Future(Handle):
     """A job in the daemon. Closing it, or Ctrl-C while waiting for it, cancels it.
 
+    `await future` gives what `result` does, and cancelling that task cancels the job.
     After NotConverged, `solutions` holds the best that was found.
     """
 
@@ -96,9 +101,11 @@ class Future(Handle):
         """Raises the job's error, or TimeoutError if it is still running."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         try:
-            while not self._poll(max(0, min(POLL_SECONDS, deadline - time.monotonic()))):
-                if time.monotonic() >= deadline:
-                    raise TimeoutError("the job has not finished yet")
+            with Step(self._progress) as step:
+                while not self._poll(max(0, min(POLL_SECONDS, deadline - time.monotonic()))):
+                    if time.monotonic() >= deadline:
+                        raise TimeoutError("the job has not finished yet")
+                    step.redraw()
         except KeyboardInterrupt:
             self.cancel()
             raise
@@ -110,6 +117,30 @@ class Future(Handle):
         """Waits, and gives the solution. The array is the caller's own, unless `out` was a shared spinor."""
         self.wait(timeout)
         return self.solutions[0].array if self._shares else self.solutions[0]._copy()
+
+    async def _awaited(self) -> Complex:
+        import asyncio  # It is slow to import, and few programs need it.
+
+        start = time.monotonic()
+        try:
+            while not self.done():
+                await asyncio.sleep(min(max((time.monotonic() - start) / 10, SHORTEST_PAUSE), LONGEST_PAUSE))
+        except asyncio.CancelledError:
+            if not self._closed and not self._root()._closed:
+                self.cancel()
+            raise
+        return self.result()
+
+    def __await__(self) -> Generator[Any, None, Complex]:
+        return self._awaited().__await__()
+
+    def _progress(self) -> str:
+        r = self._result
+        return f"{r.iterations} iterations, residual {r.residual:.1e}" if r.iterations else "in the daemon"
+
+    def _facts(self) -> list[str]:
+        state = self._failure[2] if self._failure else "done" if self._finished else "submitted"
+        return [state, self._progress()] if self._result.iterations else [state]
 
 
 class Batch:
@@ -123,7 +154,11 @@ class Batch:
             future._pointer = ctypes.c_void_p.from_buffer(self.jobs, i * ctypes.sizeof(ctypes.c_void_p))
 
     def wait(self) -> list[Report]:
-        return [future.wait() for future in self.futures]
+        reports: list[Report] = []
+        with Step(lambda: f"solve {len(reports) + 1} of {len(self.futures)}"):
+            for future in self.futures:
+                reports.append(future.wait())
+        return reports
 
     def __enter__(self) -> "Batch":
         return self

@@ -34,6 +34,10 @@ class Space(Handle):
             self.applications: int = about.applications
             self.seconds: float = about.seconds
 
+    def _facts(self) -> list[str]:
+        ends = [f"from {self.values[0]:.6g} to {self.values[-1]:.6g}"] if len(self) else []
+        return [f"{len(self)} eigenpairs of {self.action!r} on {self.sites} sites", *ends, f"in {self.precision}"]
+
     def __len__(self) -> int:
         return len(self.values)
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _structs
-from ._handle import Handle
+from ._handle import Handle, lattice_text
 from ._library import Complex, call, integers, lib
 from .errors import Error, Invalid
 from .parameters import Layout
@@ -82,6 +82,9 @@ class Spinor(Handle):
             memory = (self._memory and self._memory()) or _Memory(self)
             self._memory = weakref.ref(memory)
         return np.asarray(memory)
+
+    def _facts(self) -> list[str]:
+        return [lattice_text(self.dims), f"shape {self.shape}", "resident" if self.resident else "shared"]
 
     def _copy(self) -> Complex:
         """In this process's own memory, which neither the daemon nor a forked process shares."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._handle import pointers
+from ._handle import described, lattice_text, pointers
 from ._library import Complex, call, integers
 from ._structs import G5, GT, MOST_PROBES, SolveOptions
 from .errors import Invalid
@@ -101,6 +101,9 @@ class LowModes:
         if space.sites != "all":
             self.right = Fields(vectors.columns + self._partners(gauge, vectors, space.sites))
         self.left = Fields([x for i in range(len(self.right)) for x in self._dual(gauge, self.right[i]).columns])
+
+    def __repr__(self) -> str:
+        return described(self, lattice_text(self.right.dims), f"{len(self.right)} modes of {self._action!r}")
 
     def _partners(self, gauge: Gauge, vectors: Fields, sites: str) -> list[Spinor]:
         """A staggered mode has one of the same value on the other parity, unless the hops annihilate it."""
