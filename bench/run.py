@@ -67,6 +67,18 @@ def relative(setting: Setting) -> Iterator[Report]:
             }
 
 
+def exponential(setting: Setting) -> Iterator[Report]:
+    """An iteration with the exponential clover term and with open boundaries, against plain clover."""
+    for width in (1, 12):
+        base = math.nan
+        for action in ("clover", "exp-clover", "exp-clover --boundary 1,1,1,open --cf 1.1"):
+            ours = setting.daemon.run(f"bench iteration --dims 32 --rhs {width} --action {action}").get(
+                "value", math.nan
+            )
+            base = ours if action == "clover" else base
+            yield {"action": action, "rhs": width, "microseconds": ours, "ratio": ours / base, "target": 1.05}
+
+
 def shifts(setting: Setting) -> Iterator[Report]:
     """Whole HISQ propagators. A tiny Naik epsilon of its own keeps each mass out of the shared solve."""
     field = setting.work / "hisq.npy"
@@ -142,6 +154,7 @@ def start(setting: Setting) -> Iterator[Report]:
 SECTIONS: dict[str, Callable[[Setting], Iterator[Report]]] = {
     "targets": targets,
     "relative": relative,
+    "exponential": exponential,
     "shifts": shifts,
     "halos": halos,
     "idle": idle,

@@ -72,6 +72,24 @@ static void add_clover(const dirac *d, size_t site, number (*term)[d->n])
     }
 }
 
+/* Turns c + C into c exp(C / c), by its series. */
+static void exponentiate(double c, number (*term)[12])
+{
+    number x[12][12], power[12][12], next[12][12];
+    EACH (n, 144) {
+        x[n / 12][n % 12] = term[n / 12][n % 12] / c - (n % 13 == 0);
+        term[n / 12][n % 12] = power[n / 12][n % 12] = n % 13 ? 0 : c;
+    }
+    for (int order = 1; order < 30; order++) {
+        memset(next, 0, sizeof next);
+        EACH (n, 144)
+            EACH (k, 12)
+                next[n / 12][n % 12] += power[n / 12][k] * x[k][n % 12] / order;
+        EACH (n, 144)
+            term[n / 12][n % 12] += power[n / 12][n % 12] = next[n / 12][n % 12];
+    }
+}
+
 /* m += identity + shift S */
 static void add_fifth_dimension(const dirac *d, double identity, double shift, number (*m)[d->n])
 {
@@ -101,6 +119,8 @@ static void build_site_term(const dirac *d, size_t site, number (*term)[d->n])
     }
     if (d->terms > 1)
         add_clover(d, site, term);
+    if (a->kind == QUARKD_EXP_CLOVER)
+        exponentiate(wilson, term);
 }
 
 static void invert(int n, const number *matrix, number (*inverse)[n])
@@ -248,7 +268,10 @@ void reference_apply(const lattice *l, const quarkd_action *action, const quarkd
 {
     const quarkd_sites sites = l->spins == 1 && o->matrix == QUARKD_NORMAL ? QUARKD_ALL_SITES : o->sites;
     dirac d = {l, action, 3 * l->spins * l->slices,
-               action->kind == QUARKD_CLOVER || action->kind == QUARKD_TWISTED_CLOVER ? l->sites : 1};
+               action->kind == QUARKD_CLOVER || action->kind == QUARKD_EXP_CLOVER ||
+                       action->kind == QUARKD_TWISTED_CLOVER
+                   ? l->sites
+                   : 1};
     const size_t size = (size_t)d.n * (size_t)d.n;
     d.term = zeros_or_exit((2 * d.terms + 1) * size, sizeof(number));
     d.inverse = d.term + d.terms * size;

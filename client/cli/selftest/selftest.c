@@ -33,6 +33,7 @@ static const struct check {
 } checks[] = {
     IN_EACH_PRECISION("wilson", QUARKD_WILSON),
     IN_EACH_PRECISION("clover", QUARKD_CLOVER),
+    IN_EACH_PRECISION("exp-clover", QUARKD_EXP_CLOVER),
     IN_EACH_PRECISION("twisted-mass", QUARKD_TWISTED_MASS),
     IN_EACH_PRECISION("twisted-clover", QUARKD_TWISTED_CLOVER),
     IN_EACH_PRECISION("doublet", DOUBLET),
@@ -72,7 +73,7 @@ static quarkd_action action_for(int kind)
     a.doublet = kind == DOUBLET;
     a.kind = a.doublet ? QUARKD_TWISTED_CLOVER : kind;
     a.mass = 0.2;
-    a.csw = a.kind == QUARKD_CLOVER || a.kind == QUARKD_TWISTED_CLOVER ? 1.2 : 0;
+    a.csw = a.kind == QUARKD_CLOVER || a.kind == QUARKD_EXP_CLOVER || a.kind == QUARKD_TWISTED_CLOVER ? 1.2 : 0;
     a.mu = a.kind == QUARKD_TWISTED_MASS || a.kind == QUARKD_TWISTED_CLOVER ? 0.3 : 0;
     a.epsilon = a.doublet ? 0.1 : 0;
     a.ls = a.kind == QUARKD_DOMAIN_WALL || a.kind == QUARKD_MOBIUS ? 4 : 0;
@@ -143,13 +144,13 @@ quarkd_status run_selftest(command *c)
 
     json_t *list = json_array();
     report(c, "checks", list);
-    lattice lattices[QUARKD_MOBIUS + 2] = {0};
+    lattice lattices[1 + DOUBLET] = {0};
     quarkd_status status = QUARKD_OK;
     for (const struct check *k = checks; k < checks + COUNT(checks) && status != QUARKD_UNAVAILABLE; k++) {
         if (only && strncmp(k->area, only, strlen(only)) != 0)
             continue;
         const quarkd_action a = action_for(k->action);
-        lattice *l = &lattices[a.doublet ? QUARKD_MOBIUS + 1 : a.kind];
+        lattice *l = &lattices[k->action];
         double error = NAN;
         *l = l->links ? *l : lattice_for(&a, dims, 1, 1);
         status = run_check(c, k, *l, &error);
