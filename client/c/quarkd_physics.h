@@ -103,6 +103,33 @@ enum { QUARKD_MOST_PROBES = 131072 };
 /* Gives the `signs` of a quarkd_combination that make a hierarchical probing vector. */
 quarkd_status quarkd_probing_masks(int number, int masks[4], quarkd_error *);
 
+/* The part of a propagator that lies in a space: the sum of right[i] left[i]^+. */
+typedef struct {
+    size_t size;
+    int count;
+    quarkd_spinor *const *right, *const *left;
+} quarkd_low_modes;
+
+#define QUARKD_LOW_MODES_INIT                   \
+    {                                           \
+        sizeof(quarkd_low_modes), 0, NULL, NULL \
+    }
+
+/* Fills the lists from a space of the full M^+ M, or of a staggered action, and sets the count. That must first be the
+ * room in each list: as many spinors as the space has, or for an even-odd space twice as many. */
+quarkd_status quarkd_low_modes_fill(const quarkd_gauge *, const quarkd_action *, const quarkd_space *,
+                                    quarkd_low_modes *, quarkd_error *);
+
+/* Gives the low part of the solutions for up to 12 sources. */
+quarkd_status quarkd_low_solve(const quarkd_gauge *, const quarkd_action *, const quarkd_low_modes *, int count,
+                               quarkd_spinor *const *sources, quarkd_spinor *const *out, quarkd_error *);
+
+/* Gives mesons of two low parts at rest, as the mean over every site as their source. There is one for each of up to 16
+ * spin matrices, which are in the physical basis if `physical` is set. Staggered quarks give one, the pion, and ignore
+ * the matrices. The values are complex: (mesons, T). */
+quarkd_status quarkd_low_mesons(const quarkd_low_modes *, int count, const double *gammas, bool physical,
+                                double *values, quarkd_error *);
+
 /* V(t)^+ M^-1 V(time), for `count` vectors from quarkd_laplacian_vectors. The values are complex: (T, spin, vector, the
  * source's spin, the source's vector). Unless it is NULL, `totals` gets all the iterations and the largest residual. */
 quarkd_status quarkd_perambulator(const quarkd_gauge *, const quarkd_action *, const quarkd_options *, int count,

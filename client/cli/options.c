@@ -373,8 +373,8 @@ int option_reals(options *o, const char *name, double *values, int room)
     if (count && !*rest)
         return count;
     if (count && room == 1 && *rest == ',')
-        complain(&o->error, QUARKD_INVALID, "--%s is \"%s\"; it takes one number here, with a decimal point", name,
-                 text);
+        complain(&o->error, QUARKD_INVALID,
+                 "--%s is \"%s\", which is not a finite number; give one, with a decimal point", name, text);
     else if (text && room == 1)
         complain(&o->error, QUARKD_INVALID, "--%s is \"%s\", which is not a finite number", name, text);
     else if (text && count == room)

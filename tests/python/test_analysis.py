@@ -11,7 +11,7 @@ from html.parser import HTMLParser
 import naive
 import numpy as np
 from batch_support import SIMPLE, BatchCase
-from support import BIN
+from support import BIN, UNDER_ASAN
 
 import quarkd
 
@@ -33,10 +33,6 @@ measurements:
   - {measure: nucleon, quarks: w}
   - {measure: flow, step: 0.02, steps: 2}
 """
-
-
-def needs(*modules):
-    return unittest.skipUnless(all(map(importlib.util.find_spec, modules)), f"it needs {modules}")
 
 
 class Page(HTMLParser):
@@ -175,7 +171,8 @@ class Chain(BatchCase):
         self.assertIn("too short", self.quarkctl("batch", "job.yaml").stdout)
         self.assertIn("too short", Page(self.folder / "out/report.html").text)
 
-    @needs("gvar", "pyerrors")
+    @unittest.skipUnless(all(map(importlib.util.find_spec, ("gvar", "pyerrors"))), "it needs gvar and pyerrors")
+    @unittest.skipIf(UNDER_ASAN, "pyerrors imports matplotlib, which does not load under ASan")
     def test_gvar_and_pyerrors_take_the_samples(self):
         import gvar
 

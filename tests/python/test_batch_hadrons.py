@@ -39,6 +39,43 @@ class Hadrons(BatchCase):
         self.assertEqual(counted["solves"], sum(quark["count"] for quark in self.record(unit)["solves"].values()))
         return done
 
+    def test_low_modes_take_the_place_of_their_part_of_a_point(self):
+        """Its 34 modes fill more than one tile. The mean over all points is taken one point at a time."""
+        self.dims = (2, 2, 2, 4)
+        quarks = "[{name: t, action: twisted-mass, mass: 0.3, mu: 0.2}, {name: s, action: staggered, mass: 0.3}]"
+        measurements = "[{name: m, measure: low-mode-mesons, quarks: t, vectors: 34, fit: [0, 1]},"
+        measurements += " {measure: low-mode-mesons, quarks: s, vectors: 3}]"
+        done = self.run_job(quarks, measurements, '{name: p, source: "point:1,0,1,3"}', "f/u0/p-x1y0z1t3")
+        self.assertEqual([s["channel"] for s in done["summary"]], ["pion", "rho", "a0", "a1", "b1", "pion"])
+        gauge, twisted = self.session.load(self.folder / "in/u0"), quarkd.Action("twisted-mass", mass=0.3, mu=0.2)
+        for name, quark, action, space, channels in [
+            (
+                "m",
+                "t",
+                twisted,
+                gauge.eigen(twisted, 34, even_odd=False),
+                [[G5], [1, 2, 4], [0], [11, 13, 14], [3, 5, 6]],
+            ),
+            ("low-mode-mesons", "s", STAGGERED, gauge.eigen(STAGGERED, 3), [[0]]),
+        ]:
+            low = quarkd.LowModes(gauge, space)
+            right, left = (f.array.reshape(len(f), -1) for f in (low.right, low.left))
+            source = gauge.sources(action, Source(site=(1, 0, 1, 3)))
+            self.close(
+                low.solve(source).array.reshape(len(source), -1),
+                source.array.reshape(len(source), -1) @ left.conj().T @ right,
+                1e-12,
+            )
+            parts = {
+                x: low.solve(gauge.sources(action, Source(site=x))).physical().mesons() for x in np.ndindex(self.dims)
+            }
+            wanted = (
+                gauge.propagator(action, source).physical().mesons() - parts[1, 0, 1, 3] + np.mean([*parts.values()], 0)
+            )
+            found = self.result("f/u0/p-x1y0z1t3", name, quark)
+            self.close(found[: len(channels)], [wanted[some].mean(axis=0) for some in channels], 1e-9)
+            self.assertTrue(np.isnan(found[len(channels) :]).all())
+
     def channels(self, measurement, *quarks, unit=UNIT):
         (names,) = (r["channels"] for r in self.record(unit)["results"] if r["measurement"] == measurement)
         return dict(zip(names, self.result(unit, measurement, *quarks), strict=True))
@@ -191,9 +228,10 @@ class Hadrons(BatchCase):
                 ("measure: spin-taste, operators: g5", 'has "g5"'),
                 ("measure: spin-taste, operators: g5/g5", "needs staggered quarks"),
                 ("measure: residual-mass", "needs domain-wall"),
-                ('[{source: "z4:0", dilution: spin, probes: 2}]', "measure: mesons", "or probed"),
+                ('[{source: "z4:0", dilution: spin, probes: 2}]', "measure: mesons", "has probes"),
                 ('[{source: "wall:0", rough-tol: 0.1}]', "measure: propagator", "solved roughly"),
-                ("[{source: z4}]", "measure: baryons", "neither noise"),
+                ("[{source: z4}]", "measure: baryons", "is noise, which gives no baryon"),
+                ("[{source: wall:0}]", "measure: low-mode-mesons, vectors: 2", "is not a point"),
                 ('[{source: "wall:0"}]', "measure: baryons, momenta: [[1, 0, 0]]", "only with a point source"),
             ],
         ):

@@ -168,4 +168,6 @@ class Files(Case):
         self.close(printed["flow"]["charge"], self.gauge.flow(0.02, 2).charge, 1e-12)
         self.close(np.load(self.folder / "v.npy"), self.gauge.fixed("landau", 1e-18).flow(0.02, 2).gauge.links())
         self.close(printed["fixing"]["theta"], naive.theta(self.gauge.fixed("landau", 1e-18).links(), 4), 1e-4)
-        self.assertIn("joined by +", self.quarkctl("gauge", "transform", "u", "--links", "stout:0.1", status=2).stderr)
+        self.assertIn(
+            "needs 2 numbers", self.quarkctl("gauge", "transform", "u", "--links", "stout:0.1", status=2).stderr
+        )

@@ -171,12 +171,18 @@ static quarkd_status measure_residual_mass(work *w)
     return QUARKD_OK;
 }
 
+static quarkd_status measure_low_mode_mesons(work *w)
+{
+    return average_low_modes(w->unit, w->m, w->q, (double *)w->values);
+}
+
 quarkd_status measure_by_algebra(unit *u, const measurement *m, int q)
 {
     static quarkd_status (*const methods[])(work *) = {[BARYONS] = measure_baryons,
                                                        [THREE_POINT] = measure_three_point,
                                                        [SPIN_TASTE] = measure_spin_taste,
-                                                       [RESIDUAL_MASS] = measure_residual_mass};
+                                                       [RESIDUAL_MASS] = measure_residual_mass,
+                                                       [LOW_MODE_MESONS] = measure_low_mode_mesons};
     const size_t row = (size_t)count_momenta(&m->how) * (size_t)u->field->dims[3];
     double complex *values = must_allocate(((size_t)m->name_count + 16) * row, sizeof *values);
     work w = {u, m, q, u->counts[family_of(u, q)], m->how, row, values, values + (size_t)m->name_count * row};

@@ -75,14 +75,20 @@ static json_t *json_lower_case(const char *name)
     return json_string(word);
 }
 
+static const quark *quark_of(const collection *c, const json_t *result)
+{
+    const char *name = json_string_value(json_array_get(json_object_get(result, "quarks"), 0));
+    for (const quark *q = c->plan->quarks; name && q < c->plan->quarks + c->plan->quark_count; q++)
+        if (strcmp(q->entry.name, name) == 0)
+            return q;
+    return NULL;
+}
+
 /* A meson that cannot travel round the lattice is not folded. */
 static mass_form meson_form(const collection *c, const json_t *result)
 {
-    const char *name = json_string_value(json_array_get(json_object_get(result, "quarks"), 0));
-    bool open = c->open_field;
-    for (const quark *q = c->plan->quarks; name && q < c->plan->quarks + c->plan->quark_count; q++)
-        open |= q->action.boundary[3] == QUARKD_OPEN && strcmp(q->entry.name, name) == 0;
-    return open ? LOG_MASS : COSH_MASS;
+    const quark *q = quark_of(c, result);
+    return c->open_field || (q && q->action.boundary[3] == QUARKD_OPEN) ? LOG_MASS : COSH_MASS;
 }
 
 static bool is_listed(const char *list, const char *name)
@@ -97,15 +103,18 @@ static bool is_listed(const char *list, const char *name)
 static void add_named_channels(collection *c, int index, const item *i, const measurement *m, const json_t *result)
 {
     const field *f = &c->plan->fields[index];
+    const quark *q = quark_of(c, result);
+    const bool folded = m->kind == SPIN_TASTE || m->kind == LOW_MODE_MESONS;
     const series model = {.length = f->dims[3],
-                          .form = m->kind == BARYONS      ? LOG_MASS
-                                  : m->kind == SPIN_TASTE ? COSH_MASS
-                                                          : NO_MASS,
-                          m->kind == SPIN_TASTE ? 2 : 1,
+                          .form = m->kind == BARYONS ? LOG_MASS
+                                  : folded           ? COSH_MASS
+                                                     : NO_MASS,
+                          q && q->spins == 1 ? 2 : 1,
                           {m->fit[0], m->fit[1]}};
     const json_t *re = json_object_get(result, "re"), *im = json_object_get(result, "im"), *momentum;
     for (size_t n = 0; m->names[n]; n++) {
-        const bool wanted = m->channels ? is_listed(m->channels, m->names[n]) : !strstr(m->names[n], "-negative");
+        const bool wanted = has_row(result, n, 0) &&
+                            (m->channels ? is_listed(m->channels, m->names[n]) : !strstr(m->names[n], "-negative"));
         for (size_t p = 0; wanted && (momentum = json_array_get(json_object_get(result, "momenta"), p)); p++)
             add_row(find_series(&c->correlators, labels_of(f, i, result, json_string(m->names[n]), momentum), model),
                     index, json_array_get(json_array_get(re, n), p), json_array_get(json_array_get(im, n), p));

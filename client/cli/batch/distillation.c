@@ -54,6 +54,7 @@ static quarkd_status put_perambulators(const distillation *d, int q)
                                 (double *)d->values, &totals, &cause))
             return complain(u->error, cause.status, "quark %s: %s", own->entry.name, cause.message);
         add_totals(&u->totals[q], &(solve_totals){(long)n * own->spins, totals.iterations, totals.residual});
+        TRY(put(d, (hdf5_array){"source_times", HDF5_INTEGER, {count}}, i, 1, &time));
         TRY(put(d, (hdf5_array){"perambulators", HDF5_COMPLEX, {count, d->times, own->spins, n, own->spins, n}}, i, 1,
                 d->values));
     }

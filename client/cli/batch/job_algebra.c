@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { MOST_CHANNELS = 3 * (16 + 4 + 64), MOST_BARYONS = 16 };
+enum { MOST_CHANNELS = 3 * (16 + 4 + 64), MOST_BARYONS = 16, MOST_LOW_VECTORS = 2048 };
 
 /* Gives the place of the word, which has so many letters, among the names. It gives -1 if it is none of them. */
 static int find_word(const char *word, size_t length, const char *const *names)
@@ -133,6 +133,14 @@ static void read_distillation(plan *p, options *o, measurement *m)
     hdf5_load("--measure is distillation, which writes HDF5", &o->error);
 }
 
+static void read_low_modes(options *o, measurement *m)
+{
+    option_required(o, "vectors");
+    m->vectors = (int)option_integer(o, "vectors", 1, MOST_LOW_VECTORS, 1);
+    for (const meson *one = mesons; one < mesons + MESON_NAMES; one++)
+        add_name(m, one->name);
+}
+
 void read_algebra_keys(const mapping *from, measurement *m)
 {
     plan *p = from->file->plan;
@@ -146,6 +154,8 @@ void read_algebra_keys(const mapping *from, measurement *m)
         read_three_point(p, o, m);
     if (m->kind == DISTILLATION)
         read_distillation(p, o, m);
+    if (m->kind == LOW_MODE_MESONS)
+        read_low_modes(o, m);
     if (m->kind == SPIN_TASTE)
         read_operators(p, o, m);
     for (int n = 0; m->kind == RESIDUAL_MASS && n < 3; n++)
@@ -162,6 +172,10 @@ const char *quarks_needed(const measurement *m, const quark *q)
         return q->spins == 1 ? NULL : "staggered quarks";
     if (m->kind == RESIDUAL_MASS)
         return q->action.ls ? NULL : "domain-wall or mobius quarks";
+    if (m->kind == LOW_MODE_MESONS)
+        return !q->action.ls && q->action.boundary[3] != QUARKD_OPEN
+                   ? NULL
+                   : "quarks in four dimensions without an open boundary";
     if (m->kind == THREE_POINT && has_bit(m->currents, QUARKD_CONSERVED_CURRENT))
         return q->spins == 4 && !q->action.ls ? NULL : "quarks of the Wilson family, for its conserved current";
     return m->kind <= FLOW || m->kind == DISTILLATION || q->spins == 4 ? NULL : "quarks that are not staggered";

@@ -278,6 +278,10 @@ static const char *why_unsuited(const plan *p, const measurement *m, const sourc
         return of_sequence;
     if (takes_baryons(m))
         return is_noise(how->kind) ? "is noise, which gives no baryon; use a point or a wall" : NULL;
+    if (m->kind == LOW_MODE_MESONS)
+        return how->kind == QUARKD_POINT_SOURCE && !s->smearing.given
+                   ? NULL
+                   : "is not a point without smearing, as low-mode averaging needs";
     if (m->kind == LOOPS)
         return is_noise(how->kind) ? NULL : "is not noise, and loops need a source of noise, such as z4";
     if (m->kind != PROPAGATOR && how->time_step)
@@ -414,8 +418,9 @@ static void read_flow(options *o, measurement *m)
 
 static quarkd_status read_measurement(job_file *f, const yaml_node_t *node)
 {
-    static const char *const kinds[] = {"mesons",      "nucleon",    "loops",         "propagator",   "flow", "baryons",
-                                        "three-point", "spin-taste", "residual-mass", "distillation", NULL};
+    static const char *const kinds[] = {"mesons",        "nucleon",         "loops",        "propagator",
+                                        "flow",          "baryons",         "three-point",  "spin-taste",
+                                        "residual-mass", "low-mode-mesons", "distillation", NULL};
     static const char *const pairings[] = {"equal", "all", NULL}, *const sizes[] = {"32", "64", NULL};
     plan *p = f->plan;
     mapping from;
@@ -442,11 +447,13 @@ static quarkd_status read_measurement(job_file *f, const yaml_node_t *node)
     FORBID(o, kind != MESONS, why, "antiquark-smear-source", "antiquark-smear-links");
     FORBID(o, kind != MESONS && kind != THREE_POINT, why, "source-gamma");
     FORBID(o, kind > NUCLEON, why, "pairs");
-    FORBID(o, kind > NUCLEON && kind != BARYONS && kind != SPIN_TASTE, why, "fit");
+    FORBID(o, kind > NUCLEON && kind != BARYONS && kind != SPIN_TASTE && kind != LOW_MODE_MESONS, why, "fit");
     FORBID(o, kind == PROPAGATOR || kind == FLOW || kind == DISTILLATION, why, "channels");
-    FORBID(o, kind != DISTILLATION, why, "vectors", "times");
+    FORBID(o, kind != DISTILLATION && kind != LOW_MODE_MESONS, why, "vectors");
+    FORBID(o, kind != DISTILLATION, why, "times");
     FORBID(o, kind == DISTILLATION, why, "sources", "smear-sink");
-    FORBID(o, kind == PROPAGATOR || kind == FLOW || kind == RESIDUAL_MASS, why, "momenta", "smear-sink");
+    FORBID(o, kind == PROPAGATOR || kind == FLOW || kind == RESIDUAL_MASS || kind == LOW_MODE_MESONS, why, "momenta",
+           "smear-sink");
     FORBID(o, kind != THREE_POINT, why, "hadron", "antiquark", "separation", "sink-momentum", "polarisation",
            "currents");
     FORBID(o, kind != THREE_POINT && kind != BARYONS, why, "strange");

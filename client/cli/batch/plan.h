@@ -52,6 +52,7 @@ typedef enum {
     THREE_POINT,
     SPIN_TASTE,
     RESIDUAL_MASS,
+    LOW_MODE_MESONS,
     DISTILLATION
 } measurement_kind;
 
@@ -77,7 +78,7 @@ typedef struct {
     quarkd_baryon baryon;
     quarkd_sink place;
     char lines[4];                   /* the flavours that its currents meet; q for a meson's quark */
-    int vectors, *times, time_count; /* of distillation; with no times it takes all */
+    int vectors, *times, time_count; /* of distillation, which with no times takes all; the first also of low modes */
     /* Only the summary reads these. */
     const char *channels; /* NULL for the usual ones */
     int fit[2];
@@ -160,6 +161,12 @@ static inline bool is_two_point(const measurement *m, const source *s)
 static inline int count_source_times(const measurement *m, int length)
 {
     return m->time_count ? m->time_count : length;
+}
+
+/* A staggered eigenvector gives a mode on each parity. */
+static inline int count_low_modes(const measurement *m, const quark *q)
+{
+    return m->kind != LOW_MODE_MESONS ? 0 : m->vectors * (q->spins == 1 ? 2 : 1);
 }
 
 /* Says whether the item is solved both roughly and properly. */

@@ -87,6 +87,11 @@ quarkd_status save_propagator(unit *, const measurement *, int q);
 
 quarkd_status measure_by_algebra(unit *, const measurement *, int q);
 
+/* ---- low_mode_units.c ---- */
+
+/* Fills in the complex values of each meson that has a name, by time. */
+quarkd_status average_low_modes(unit *, const measurement *, int q, double *values);
+
 /* ---- distillation.c ---- */
 
 quarkd_status run_distillation(unit *);

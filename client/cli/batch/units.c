@@ -528,6 +528,11 @@ double unit_bytes(const plan *p, const item *i, const int dims[4])
             partners |= has_partner(&now);
     }
     double site_bytes = 0, widest = 0;
+    /* Low modes come in two lists, and their space takes about as much as one while it is built. */
+    for (const measurement *m = p->measurements; m < p->measurements + p->measurement_count; m++)
+        for (const quark *q = p->quarks; takes(p, m, s) && q < p->quarks + p->quark_count; q++)
+            site_bytes = fmax(site_bytes,
+                              3.0 * has_bit(m->quarks, q - p->quarks) * count_low_modes(m, q) * q->spins * SPIN_BYTES);
     for (const quark *q = p->quarks; q < p->quarks + p->quark_count; q++) {
         const double set =
             has_bit(s->quarks, q - p->quarks) ? pieces * item_columns(i, q->spins) * q->spins * SPIN_BYTES : 0;

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _structs
 from ._handle import described, lattice_text, pointers
 from ._library import Complex, call, integers
-from ._structs import G5, GT, MOST_PROBES, SolveOptions
+from ._structs import G5, MOST_PROBES, SolveOptions
 from .errors import Invalid
 from .fields import Fields, Momenta, Self, pieces
-from .gammas import GAMMA, spin_matrix
+from .gammas import spin_matrix
 from .gauge import Gauge
 from .parameters import Action, Source
 from .propagator import Propagator
@@ -91,39 +92,33 @@ class LowModes:
     """
 
     def __init__(self, gauge: Gauge, space: Space) -> None:
-        action = space.action
-        if action.slices > 1 or (action.spins == 4 and space.sites != "all"):
-            raise Invalid("low modes are those of a staggered action, or of the full M^+ M of one Wilson-like flavour")
-        vectors = Fields([Spinor(gauge._session, gauge.dims, action.spins, resident=True) for _ in range(len(space))])
-        gauge._call("space_download", gauge, space, 0, len(vectors), pointers(vectors.columns))
-        self._action, self.right, self._open = action, vectors, gauge._opens(action)
-        self._boundary = (*action._signs[:3], 1 if self._open else action._signs[3])
-        if space.sites != "all":
-            self.right = Fields(vectors.columns + self._partners(gauge, vectors, space.sites))
-        self.left = Fields([x for i in range(len(self.right)) for x in self._dual(gauge, self.right[i]).columns])
+        self._gauge, self._action = gauge, space.action
+        room, shape = len(space) * (1 if space.sites == "all" else 2), (gauge.dims, space.action.spins)
+        self.right, self.left = (
+            Fields([Spinor(gauge._session, *shape, resident=True) for _ in range(room)]) for _ in range(2)
+        )
+        modes = self._struct()
+        gauge._call("low_modes_fill", gauge, self._action._struct(), space, modes)
+        self.right, self.left = self.right[: modes.count], self.left[: modes.count]
+
+    def _struct(self) -> _structs.LowModes:
+        """A call that is given it holds the spinors."""
+        modes = _structs.LowModes(
+            count=len(self.right), right=pointers(self.right.columns), left=pointers(self.left.columns)
+        )
+        modes.handles = self.right.columns + self.left.columns
+        return modes
 
     def __repr__(self) -> str:
         return described(self, lattice_text(self.right.dims), f"{len(self.right)} modes of {self._action!r}")
 
-    def _partners(self, gauge: Gauge, vectors: Fields, sites: str) -> list[Spinor]:
-        """A staggered mode has one of the same value on the other parity, unless the hops annihilate it."""
-        partners: list[Spinor] = []
-        for i in range(len(vectors)):
-            image = gauge.applied(self._action, vectors[i])
-            hopped = image - image.signed((1, 1, 1, 1)) * (1 if sites == "even" else -1)
-            norm = hopped.inner(hopped)[0, 0].real
-            partners += (hopped / norm**0.5).columns if norm > 1e-10 * image.inner(image)[0, 0].real else []
-        return partners
-
-    def _dual(self, gauge: Gauge, vector: Fields) -> Fields:
-        image = gauge.applied(self._action, vector)
-        return (image / float(image.inner(image)[0, 0].real)).wait()
-
     def solve(self, sources: Self) -> Self:
         """The low part of the solution for each column."""
-        low = sources._with(self.right.columns).combined(self.left.inner(sources).T)
-        low._relabel(origin=tuple(sources.origin), boundary=self._boundary, twist_angle=self._action._twist)
-        return type(sources)(low.columns, sources.origin, self._boundary[3] == 1)
+        low = sources._blank(len(sources), self.right.spins)
+        for some in pieces(len(sources), 12):
+            lists = len(low[some]), pointers(sources.columns[some]), pointers(low[some])
+            self._gauge._call("low_solve", self._gauge, self._action._struct(), self._struct(), *lists)
+        return type(sources)(low, sources.origin, low[0]._label().boundary[3] == 1)
 
     def loops(self, momenta: Momenta | None = None) -> Complex:
         """The exact low part of `Propagator.loops`, with the lattice's own times."""
@@ -135,15 +130,10 @@ class LowModes:
 
     def meson(self, gamma: ArrayLike = G5) -> Complex:
         """A meson of two low parts at rest, averaged over every site as its source. Staggered quarks give the pion."""
-        if self._open:
-            raise Invalid("with open boundaries the time slices differ, so a meson has no mean over all its sources")
-        right, left = self.right, self.left
-        if right.spins == 4:
-            right = GAMMA[G5] @ spin_matrix(gamma) @ right
-            left = -GAMMA[GT] @ spin_matrix(gamma).conj().T @ GAMMA[GT] @ GAMMA[G5] @ left
-        elif not np.array_equal(gamma, G5):
+        if self.right.spins == 1 and not np.array_equal(gamma, G5):
             raise Invalid("the low modes of staggered quarks give only their pion")
-        sinks, sources = self.right.inner(right, by_time=True), self.left.inner(left, by_time=True)
-        times = range(right.dims[3])
-        sums = [np.einsum("jit,ijt", np.roll(sinks, -t, -1), sources) for t in times]
-        return np.asarray(np.array(sums) / np.prod(right.dims))
+        values = np.empty(self.right.dims[3], complex)
+        self._gauge._call(
+            "low_mesons", self._struct(), 1, np.ascontiguousarray(spin_matrix(gamma), complex), False, values
+        )
+        return values
