@@ -298,7 +298,11 @@ $(BUILD)/objects/support.a: $(call objects,$(SUPPORT_SOURCES) $(REFERENCE_SOURCE
 
 $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/objects/support.a $(BUILD)/lib/libquarkd.a $(BUILD)/objects/daemon.a
 	@mkdir -p $(@D)
-	@$(LINK) $^ -lcmocka -ljansson $(LIBRARY_LIBS) $(DAEMON_LIBS)
+	@$(LINK) $^ $(OWN_NNG) -lcmocka -ljansson $(LIBRARY_LIBS) $(DAEMON_LIBS)
+
+# The daemon hangs up on this one in the middle of a message, after which a plain nng may never close another socket.
+$(BUILD)/tests/test_protocol: $(call objects,daemon/server/nng_mending.c)
+$(BUILD)/tests/test_protocol: private OWN_NNG = $(MENDED_NNG)
 
 $(BUILD)/tests/faulty-quarkd: $(call objects,$(MAIN_SOURCES) $(wildcard tests/faults/*.c)) $(BUILD)/objects/daemon.a
 	@mkdir -p $(@D)
