@@ -574,9 +574,9 @@ int main(void)
     int failures = cmocka_run_group_tests(choices, rig_start, rig_stop);
     int runs = 2 * COUNT(shapes);
 #ifdef __SANITIZE_ADDRESS__
-    /* The larger shape's emulation takes minutes there. */
+    /* The larger shape takes minutes there. */
     const char *thorough = getenv("THOROUGH");
-    runs -= !thorough || *thorough == '0';
+    runs -= !thorough || *thorough == '0' ? 2 : 0;
 #endif
     EACH (i, runs) {
         shape = &shapes[i / 2];

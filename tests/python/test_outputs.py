@@ -94,10 +94,11 @@ class Outputs(Case):
             ("gauge generate --dims 4 --beta 6 --therm 1", "a.ildg", "ildg"),
             ("gauge generate --dims 4 --beta 6 --therm 1", "a.MILC", "milc"),
             ("gauge transform u --links hyp", "b.nersc", "nersc"),
+            ("gauge transform u --links hyp", "b.openqcd", "openqcd"),
             ("gauge transform u --links hyp", "b", "npy"),
         ):
             self.quarkctl(*command.split(), "--out", name)
             self.assertEqual(json.loads(self.quarkctl("gauge", "info", name, "--json").stdout)["format"], wanted)
         self.assertIn(b"ildg-data-lfn", (self.folder / "a.ildg").read_bytes())
-        for command, name in (COMMANDS[0], "x.lime"), (COMMANDS[2], "p.npy"), (COMMANDS[5], "v.openqcd"):
+        for command, name in (COMMANDS[0], "x.lime"), (COMMANDS[2], "p.npy"), (COMMANDS[5], "v.scidac"):
             self.assertIn("ending", self.quarkctl(*command.split(), name, status=2).stderr)
