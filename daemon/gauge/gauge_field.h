@@ -23,7 +23,7 @@ typedef struct gauge_field {
     double clock; /* the length of all the steps that have led to it */
     bool temporal_gauge;
     bool open;    /* its links in time are zero on the last slice: they do not exist */
-    bool unitary; /* every other link is so to 1e-4 */
+    bool unitary; /* every link that exists is unitary to 1e-4 */
 } gauge_field;
 
 quarkd_status gauge_field_create(device *, const int dims[4], int sets, gauge_field **, quarkd_error *);

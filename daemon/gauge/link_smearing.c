@@ -69,10 +69,10 @@ static void queue_flow(transform *s, int step)
     static const double weights[FLOW_STAGES] = {1.0 / 4, 8.0 / 9, 3.0 / 4}, keeps[FLOW_STAGES] = {0, -17.0 / 9, -1};
     const double length = s->request->how.parameters[0] / count_inner_steps(&s->request->how);
     for (int stage = 0, pass = FLOW_STAGES * step; stage < FLOW_STAGES; stage++, pass++) {
-        const link_step_args a = {links_after(s, pass), .out = {links_after(s, pass + 1), s->work[1]},
-                                  .directions = 4,      .weight = weights[stage] * length,
-                                  .keep = keeps[stage], .open = s->source->open,
-                                  s->source->open};
+        const link_step_args a = {links_after(s, pass),      .out = {links_after(s, pass + 1), s->work[1]},
+                                  .directions = 4,           .weight = weights[stage] * length,
+                                  .keep = keeps[stage],      .open = s->source->open,
+                                  .mirrors = s->source->open};
         run_pass(s, KERNEL_links_flow, &a, 1);
     }
 }

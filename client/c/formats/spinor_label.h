@@ -21,8 +21,8 @@ typedef struct {
     int momentum[3]; /* of the source and of every sequential step; a staggered sign counts as half of the extent */
     uint64_t noise;  /* tells one noise vector from another */
     bool linked_spins, one_parity;
-    bool open;     /* A quark that is so never crosses the boundary, so its sign there is shown as 1. */
-    int only_time; /* of a source that lies on one time slice: 1 more than that; otherwise, and from a file, 0 */
+    bool open;     /* The quark has open boundaries. It never crosses them, so its sign in time is shown as 1. */
+    int only_time; /* It is t + 1 for a source on the time slice t alone, and otherwise 0. Files do not keep it. */
 } spinor_label;
 
 #define BLANK_LABEL ((spinor_label){QUARKD_LABEL_INIT})

@@ -190,13 +190,8 @@ static void add_statistics(collection *c, int index, const json_t *record)
         labelled_series *s = find_series(&c->iterations, ensemble_labels(f, name), (series){.length = 1});
         const json_int_t count = json_integer_value(json_object_get(own, "count"));
         add_number(s, index, json_number_value(json_object_get(own, "iterations")) / fmax(1, (double)count));
-        if (json_array_size(c->solves) < (size_t)c->iterations.count)
-            json_array_append_new(c->solves, json_pack("{si,sf}", "count", 0, "largest_residual", 0.0));
-        const json_t *totals = json_array_get(c->solves, (size_t)(s - c->iterations.all));
-        json_t *all = json_object_get(totals, "count"), *largest = json_object_get(totals, "largest_residual");
-        json_integer_set(all, json_integer_value(all) + count);
-        json_real_set(largest,
-                      fmax(json_real_value(largest), json_number_value(json_object_get(own, "largest_residual"))));
+        s->solves += (long)count;
+        s->largest_residual = fmax(s->largest_residual, json_number_value(json_object_get(own, "largest_residual")));
     }
 }
 
@@ -255,8 +250,7 @@ static int compare_fields(const void *a, const void *b)
 collection collection_create(const run *r)
 {
     const plan *p = r->plan;
-    collection c = {
-        p, {.places = json_object()}, {.places = json_object()}, {.places = json_object()}, json_array(), json_array()};
+    collection c = {p, {.places = json_object()}, {.places = json_object()}, {.places = json_object()}, json_array()};
     int *originals = find_originals(r);
     const field **order = must_allocate((size_t)p->field_count, sizeof(const field *));
     for (int i = 0; i < p->field_count; i++)
@@ -270,6 +264,10 @@ collection collection_create(const run *r)
             json_array_append_new(c.copies, json_pack("{so,so}", "file", json_text(p->fields[i].written), "copy_of",
                                                       json_text(p->fields[originals[i]].written)));
     }
+    for (labelled_series *one = c.correlators.all; one < c.correlators.all + c.correlators.count; one++) {
+        one->masses = must_allocate((size_t)one->series.length, sizeof *one->masses);
+        one->times = series_masses(&one->series, one->masses, &one->fitted);
+    }
     free(order);
     free(originals);
     return c;
@@ -280,6 +278,7 @@ static void destroy_list(series_list *list)
     for (int i = 0; i < list->count; i++) {
         json_decref(list->all[i].labels);
         free(list->all[i].series.samples);
+        free(list->all[i].masses);
     }
     free(list->all);
     json_decref(list->places);
@@ -290,6 +289,5 @@ void collection_destroy(collection *c)
     destroy_list(&c->correlators);
     destroy_list(&c->plaquettes);
     destroy_list(&c->iterations);
-    json_decref(c->solves);
     json_decref(c->copies);
 }

@@ -8,6 +8,12 @@ typedef struct {
     json_t *labels; /* in the order of the tables' columns */
     series series;
     int last_field, weight; /* of the last sample, and how many sources it has */
+    /* A correlator has an effective mass at each of its first `times` times, and their fit. */
+    estimate *masses, fitted;
+    int times;
+    /* A series of iterations has the totals of its solves. */
+    long solves;
+    double largest_residual;
 } labelled_series;
 
 typedef struct {
@@ -21,7 +27,6 @@ typedef struct {
     series_list correlators;
     series_list plaquettes; /* by group and lattice */
     series_list iterations; /* of one solve, by quark too */
-    json_t *solves;         /* for each of those: its "count" and "largest_residual" */
     json_t *copies;         /* the files that are left out, since they hold the links of another */
     bool lacks_partners;    /* a usual channel was not solved for */
     bool open_field;        /* that of the record at hand */

@@ -41,9 +41,26 @@ void forbid(options *, bool wrong, const char *why, const char *const *keys);
 #define FORBID(o, wrong, why, ...) forbid(o, wrong, why, (const char *const[]){__VA_ARGS__, NULL})
 
 int read_momenta(options *, const char *key, int *momenta, int most);
+int read_gamma(options *, const char *key, int spins, int fallback);
+
+/* Gives the place of the key's recipe among the plan's, and adds it there if it is new. */
+int add_recipe(const mapping *, const char *key);
+
+/* Gives a new item of the plan, or NULL after a failure. */
+item *add_item(const mapping *);
+
+/* Gives the quarks or sources that the key names. The name of an entry with several masses stands for all of them. */
+bit_set entries_named(const mapping *, const char *key, const void *entries, size_t size, int count);
 
 /* Gives the number of the one quark that the key names, or -1. */
 int quark_named(const mapping *, const char *key);
+
+/* ---- job_measurements.c ---- */
+
+quarkd_status read_measurement(job_file *, const yaml_node_t *);
+
+/* Gives NULL if the measurement can take the source, and otherwise the end of a sentence about the source. */
+const char *why_unsuited(const plan *, const measurement *, const source *);
 
 /* These refuse a quark that the measurement cannot take, and two that cannot make a meson. `key` joins those. */
 void check_quark(options *, const measurement *, const source *, const quark *);

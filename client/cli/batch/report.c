@@ -134,12 +134,9 @@ static void print_masses(FILE *out, const series_list *list)
             fputs("<table><tr><th>Group<th>Lattice<th>Source<th>Measurement<th>Quark<th>Other<th>Channel<th>Momentum"
                   "<th>Fields<th>Times<th>Mass<th>&#964;<sub>int</sub><th>Bin\n",
                   out);
-        estimate *masses = must_allocate((size_t)s->length, sizeof *masses), fitted;
-        series_masses(s, masses, &fitted);
         print_cells(out, one->labels);
         fprintf(out, "<td>%d<td>%d to %d", s->count, s->fit[0], s->fit[1]);
-        print_estimate_cells(out, fitted);
-        free(masses);
+        print_estimate_cells(out, one->fitted);
     }
     fputs(fits ? "</table>\n" : "<p>No measurement has a <code>fit</code>, such as <code>fit: [10, 18]</code>.</p>\n",
           out);
@@ -155,18 +152,15 @@ static void print_effective_masses(FILE *out, const series_list *list)
         const series *s = &one->series;
         if (s->form == NO_MASS || has_fit(s) != (n < list->count) || plots++ >= MOST_PLOTS)
             continue;
-        estimate *masses = must_allocate((size_t)s->length, sizeof *masses), fitted;
-        const int times = series_masses(s, masses, &fitted);
         begin_figure(out, one->labels);
         if (has_fit(s)) {
             fputs("<br>The mass is ", out);
-            print_estimate(out, fitted);
+            print_estimate(out, one->fitted);
             fputc('.', out);
         }
         fputs("</figcaption>\n", out);
-        svg_plot_masses(out, masses, times, s, fitted);
+        svg_plot_masses(out, one->masses, one->times, s, one->fitted);
         fputs("</figure>\n", out);
-        free(masses);
     }
     fputs("</div>\n", out);
     if (plots > MOST_PLOTS)
@@ -211,13 +205,12 @@ static void print_solves(FILE *out, const collection *c)
           out);
     for (int i = 0; i < c->iterations.count; i++) {
         const series *s = &c->iterations.all[i].series;
-        const json_t *totals = json_array_get(c->solves, (size_t)i);
         double most = 0;
         for (size_t n = 0; n < (size_t)s->count; n++)
             most = fmax(most, s->samples[2 * n]);
         print_cells(out, c->iterations.all[i].labels);
-        fprintf(out, "<td>%lld<td>%.1f<td>%.1f<td>%.1e\n", json_integer_value(json_object_get(totals, "count")),
-                series_mean(s, 0, 0).value, most, json_real_value(json_object_get(totals, "largest_residual")));
+        fprintf(out, "<td>%ld<td>%.1f<td>%.1f<td>%.1e\n", c->iterations.all[i].solves, series_mean(s, 0, 0).value, most,
+                c->iterations.all[i].largest_residual);
     }
     print_histories(out, &c->iterations, "iterations of one solve");
 }

@@ -22,7 +22,8 @@ typedef struct {
 typedef struct {
     long units, solves;
     double work; /* solves, weighed by their sites */
-    long saved;  /* the solves that propagator files stand for; among the earlier, those of the units that are left */
+    long saved;  /* The solves that saved propagators replace. In `earlier` it forecasts those of the units still to do.
+                  */
 } tally;
 
 typedef struct {

@@ -9,7 +9,7 @@ typedef struct {
     double value, error; /* the second is NAN for one field */
     double time;         /* the integrated autocorrelation time, in fields; it is 1/2 for independent ones */
     int bin;
-    bool too_short; /* the chain, for bins as long as that time asks for */
+    bool too_short; /* The chain is too short for the bins that this time asks for. */
 } estimate;
 
 typedef struct {

@@ -35,10 +35,10 @@ static void print_estimate(FILE *out, estimate e)
     fprintf(out, "\t%.16e\t%.6e", isnan(e.value) ? NAN : e.value, fabs(e.error));
 }
 
-static void show_masses(command *c, const labelled_series *one, const estimate *masses, int times, estimate fitted,
-                        bool plotted)
+static void show_masses(command *c, const labelled_series *one, bool plotted)
 {
     const series *s = &one->series;
+    const estimate fitted = one->fitted;
     if (c->json || (!plotted && !has_fit(s)))
         return;
     putchar('\n');
@@ -51,15 +51,16 @@ static void show_masses(command *c, const labelled_series *one, const estimate *
     say(c,
         fitted.too_short ? "; the chain is too short for its autocorrelation, so the error may be too small\n" : "\n");
     if (plotted)
-        text_plot_masses(c, masses, times, s, fitted);
+        text_plot_masses(c, one->masses, one->times, s, fitted);
 }
 
 static void show_correlator(command *c, const labelled_series *one, FILE *const out[SUMMARIES], json_t *list,
                             int *plots)
 {
     const series *s = &one->series;
-    estimate *masses = must_allocate(2 * (size_t)s->length, sizeof *masses), *means = masses + s->length, fitted;
-    const int times = series_masses(s, masses, &fitted);
+    const estimate *masses = one->masses, fitted = one->fitted;
+    const int times = one->times;
+    estimate *means = must_allocate((size_t)s->length, sizeof *means);
     for (int t = 0; t < s->length; t++) {
         print_labels(out[MEANS], one->labels, false);
         fprintf(out[MEANS], "%d\t%d", s->count, t);
@@ -85,8 +86,8 @@ static void show_correlator(command *c, const labelled_series *one, FILE *const 
                                json_pack("{sf,si}", "autocorrelation_time", fitted.time, "bin", fitted.bin));
     }
     if (times)
-        show_masses(c, one, masses, times, fitted, (*plots)++ < MAX_PLOTS);
-    free(masses);
+        show_masses(c, one, (*plots)++ < MAX_PLOTS);
+    free(means);
 }
 
 static void print_all(command *c, const run *r, FILE *const out[SUMMARIES])

@@ -99,10 +99,6 @@ class Action:
         return [choice("a boundary", b, {"open": _structs.OPEN}) if isinstance(b, str) else b for b in self.boundary]
 
     @property
-    def _twist(self) -> float:
-        return math.copysign(math.pi / 2 if self.twist_angle is None else self.twist_angle, self.mu) if self.mu else 0
-
-    @property
     def spins(self) -> int:
         return int(lib.quarkd_action_spins(ctypes.byref(self._struct())))
 
