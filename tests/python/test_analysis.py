@@ -114,6 +114,22 @@ class Loading(BatchCase):
         with self.refused("cfg.8.*is damaged", quarkd.BadFile):
             self.load()
 
+    def test_open_quarks_are_not_folded(self):
+        job = SIMPLE.replace("files: in/*", "{name: e, files: in/*}").replace("0,0,0,0", "0,0,0,1")
+        self.run_job(job.replace("0.3", "0.3\n    boundary: 1,1,1,open"))
+        with self.refused("open boundaries"):
+            self.load().correlator("pion").folded()
+
+    def test_rough_sources_are_averaged_only_all_together(self):
+        job = SIMPLE.replace("files: in/*", "{name: e, files: in/*}")
+        pion, _ = self.run_job(job.replace("point:0,0,0,0", "[wall:0, wall:1, wall:2]\n  rough-iterations: 2"))
+        self.close(np.mean(self.load().correlator("pion"), axis=0), pion["mean"])
+        for lost in "wall-t2.json", "wall-t0.json":
+            for path in self.folder.glob(f"out/e/*/{lost}"):
+                path.unlink()
+            with self.refused("biased"):
+                self.load().correlator("pion")
+
 
 class Chain(BatchCase):
     """The fields are free, with a constant phase in x. So the chain's statistics are those of the phases."""
@@ -177,8 +193,12 @@ class Chain(BatchCase):
         import gvar
 
         summary, samples = self.run_chain(0.5, 100)
-        self.close(gvar.mean(samples.to_gvar()), summary["mean"])
-        self.close(gvar.evalcov(samples.to_gvar()), np.cov(samples, rowvar=False, ddof=0) / 100, 1e-9)
+        with self.refused("neighbouring fields have the correlation 0.[3-6]"):
+            samples.to_gvar()
+        shuffled = samples.select(field=self.rng.permutation(samples.axes["field"]))
+        self.close(gvar.sdev(shuffled.to_gvar()), gvar.sdev(samples.to_gvar(binsize=1)), 1e-9)
+        self.close(gvar.mean(samples.to_gvar(binsize=1)), summary["mean"])
+        self.close(gvar.evalcov(samples.to_gvar(binsize=1)), np.cov(samples, rowvar=False, ddof=0) / 100, 1e-9)
         self.close(gvar.mean(samples.folded().to_gvar(binsize=5)), summary["mean"][:4], 1e-7)
         observable = samples.to_pyerrors()[1]
         self.assertEqual(observable.idl["files"], range(0, 1000, 10))

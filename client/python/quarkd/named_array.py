@@ -22,11 +22,20 @@ def _short(labels: Sequence[Hashable], most: int = 20) -> str:
     return ", ".join(map(str, labels[:most])) + (", ..." if len(labels) > most else "")
 
 
+def _correlation_of_neighbours(samples: NDArray[np.float64]) -> float:
+    """Gives its mean over all the numbers that vary from field to field."""
+    deviations = (samples - samples.mean(axis=0)).reshape(len(samples), -1)
+    varying = deviations[:, (samples != samples[0]).any(axis=0).ravel()]
+    return float(np.mean((varying[1:] * varying[:-1]).sum(axis=0) / (varying**2).sum(axis=0))) if varying.size else 0
+
+
 class NamedArray:
     """`values` has an axis for each key of `axes`, which holds the labels along it. Numpy takes it as that array."""
 
-    def __init__(self, values: NDArray[Any], axes: Mapping[str, Sequence[Hashable]], ensemble: str) -> None:
-        self.values, self.ensemble = values, ensemble
+    def __init__(
+        self, values: NDArray[Any], axes: Mapping[str, Sequence[Hashable]], ensemble: str, open: bool = False
+    ) -> None:
+        self.values, self.ensemble, self.open = values, ensemble, open
         self.axes = {name: tuple(labels) for name, labels in axes.items()}
 
     @property
@@ -48,7 +57,7 @@ class NamedArray:
 
     def _with(self, values: NDArray[Any], **changed: Sequence[Hashable] | None) -> NamedArray:
         axes = {name: labels for name, labels in (self.axes | changed).items() if labels is not None}
-        return NamedArray(values, axes, self.ensemble)
+        return NamedArray(values, axes, self.ensemble, self.open)
 
     def _axis(self, name: str) -> int:
         if name not in self.axes:
@@ -88,6 +97,8 @@ class NamedArray:
 
     def folded(self) -> NamedArray:
         """The mean of C(t) and C(T - t), up to T / 2. It is for mesons of a periodic lattice."""
+        if self.open:
+            raise Invalid("these quarks have open boundaries, so C(t) and C(T - t) differ and cannot be folded")
         axis, length = self._axis("time"), len(self.axes["time"])
         if self.axes["time"] != tuple(range(length)):
             raise Invalid("folding needs all the times of the lattice; fold first, and then select")
@@ -101,11 +112,20 @@ class NamedArray:
             raise Invalid("some of the numbers were not measured, and are NaN; select the others first")
         return np.moveaxis(self.values, self._axis("field"), 0)
 
-    def to_gvar(self, binsize: int = 1) -> NDArray[np.object_]:
-        """The means over the fields, with their covariance. It takes bins of so many fields as independent."""
+    def to_gvar(self, binsize: int | None = None) -> NDArray[np.object_]:
+        """The means over the fields, with their covariance. It takes bins of so many fields as independent.
+
+        Without a `binsize`, it refuses fields whose neighbours are clearly correlated.
+        """
         import gvar
 
         samples = self._samples()
+        if binsize is None and (correlation := _correlation_of_neighbours(samples)) > 2 / len(samples) ** 0.5:
+            raise Invalid(
+                f"neighbouring fields have the correlation {correlation:.2f}, so the errors would be too small; "
+                "give a binsize, such as the bin in masses.tsv"
+            )
+        binsize = 1 if binsize is None else binsize
         if not 1 <= binsize <= len(samples) // 2:
             raise Invalid(f"binsize is {binsize}, and {len(samples)} fields must give at least two bins")
         means: NDArray[np.object_] = gvar.dataset.avg_data(gvar.dataset.bin_data(samples, binsize=binsize))

@@ -41,7 +41,7 @@ def _describe(record: Record, result: Record) -> Record:
     source = asked["source"] and {k: v for k, v in asked["source"].items() if k not in ("source", "hit", "corrects")}
     measurement = {k: v for k, v in asked["measurements"][result["measurement"]].items() if k != "quarks"}
     quarks = [asked["quarks"][name] for name in result["quarks"]]
-    field = {k: v for k, v in record["field"].items() if k in ("links", "beta", "seed")}
+    field = {k: v for k, v in record["field"].items() if k in ("links", "beta", "seed", "open")}
     return {"fields": field, "source": source, "measurement": measurement, "quarks": quarks}
 
 
@@ -84,7 +84,9 @@ class Ensemble(Mapping[str, NamedArray]):
             if result["axes"] != first["axes"]:
                 raise BadFile(f"{key} of {self.name} has other channels on {self.fields[place]}; run its batch again")
             values[place, sources[name]] = result["values"]
-        array = NamedArray(values, {"field": self.fields, "source": list(sources), **first["axes"]}, self.name)
+        asked = self.parameters[key]
+        is_open = "open" in asked["fields"] or any("open" in str(q.get("boundary")).lower() for q in asked["quarks"])
+        array = NamedArray(values, {"field": self.fields, "source": list(sources), **first["axes"]}, self.name, is_open)
         return array if self._parts[key][0] else array.mean_over("source")
 
     def __getitem__(self, key: str) -> NamedArray:
@@ -155,11 +157,15 @@ class Ensemble(Mapping[str, NamedArray]):
         )
         present = ~np.isnan(values).any(axis=2)
         is_rough = self.parameters[key]["source"].keys() & {"rough-iterations", "rough-tol"}
+        # The sources that correct a rough entry say how many it has.
+        counts = [(self._sources[str(name)] or {}).get("corrects") for name in self[key].axes["source"]]
+        if is_rough and len(counts) not in counts:
+            raise Invalid(f"{key} lacks some of its rough sources, so its mean is biased; run the batch to its end")
         kept = present.all(axis=1) if is_rough else present.any(axis=1)
         if not kept.any():
             raise Invalid(f"the channel {channel!r} of {key} was not measured on any field")
         axes = {"field": np.compress(kept, self.fields).tolist(), "time": self[key].axes["time"]}
-        return NamedArray(np.nanmean(values[kept], axis=1), axes, self.name)
+        return NamedArray(np.nanmean(values[kept], axis=1), axes, self.name, self[key].open)
 
 
 def _read_field(folder: Path) -> list[Record]:
