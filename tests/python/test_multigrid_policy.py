@@ -48,7 +48,8 @@ class Automatic(MultigridCase):
         """They come in one request, so that none runs far ahead of the others."""
         sources = self.noise(4, 3, count=self.many)
         solved = self.gauge.propagator(self.LIGHT, self.session.propagator(sources), slice_rule="off")
-        self.close(self.gauge.applied(self.LIGHT, solved).array, sources, 1e-9)
+        for applied, b in zip(self.gauge.applied(self.LIGHT, solved).array, sources, strict=True):
+            self.assertLessEqual(np.linalg.norm(applied - b), 1.001e-10 * np.linalg.norm(b))
         self.assertLess(self.typical([r.iterations for r in solved.reports]), self.iterations(solver="cg") / 2)
         self.assertEqual(self.built(), (1, 1))
 
