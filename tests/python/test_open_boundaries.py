@@ -186,3 +186,24 @@ class Batch(BatchCase):
         self.assertIn(
             "cannot be periodic", self.quarkctl("propagator", *words.split(), "--boundary", "1,1,1,-1", status=2).stderr
         )
+
+    def test_no_mass_is_taken_across_the_boundary(self):
+        self.prepare(
+            "output: out\nfields: {name: f, files: in/*}\nquarks: {name: q, action: wilson, mass: 0.1}\n"
+            'sources: {name: p, source: ["point:0,0,0,1", "point:0,0,0,4"]}\n'
+            "measurements: [{measure: mesons, channels: pion, fit: [1, 3]}, {measure: nucleon, channels: positive}]\n"
+        )
+        quarkd.write_gauge(self.folder / "in/u0", opened(self.links), "openqcd")
+        pion, nucleon = self.batch()["summary"]
+        mean = np.array(pion["mean"])
+        self.close(pion["effective_mass"][:2], np.log(mean[:2] / mean[1:3]), 1e-12)
+        self.assertEqual([*pion["effective_mass"][2:], *nucleon["effective_mass"][2:], pion["mass"]], [None] * 5)
+        self.assertIn("reaches the open boundary from the source at t = 4", self.quarkctl("batch", "job.yaml").stdout)
+
+    def test_low_modes_are_not_averaged_over_the_times_of_an_open_field(self):
+        self.prepare(
+            "output: out\nfields: {name: f, files: in/*}\nquarks: {name: q, action: wilson, mass: 0.1}\n"
+            'sources: {name: p, source: "point:0,0,0,1"}\nmeasurements: {measure: low-mode-mesons, vectors: 2}\n'
+        )
+        quarkd.write_gauge(self.folder / "in/u0", opened(self.links), "openqcd")
+        self.assertIn("has no mean over all its sources", self.batch(status=1)["failures"][0]["error"])

@@ -14,7 +14,10 @@ static labelled_series *find_series(series_list *c, json_t *labels, series model
         json_object_set_new(c->places, key, json_integer(c->count++));
     }
     json_decref(labels);
-    return &c->all[json_integer_value(json_object_get(c->places, key))];
+    labelled_series *found = &c->all[json_integer_value(json_object_get(c->places, key))];
+    if (model.latest_source > found->series.latest_source)
+        found->series.latest_source = model.latest_source;
+    return found;
 }
 
 /* Adds a row to the running mean of the field's sample. `im` may be NULL. */
@@ -85,10 +88,16 @@ static const quark *quark_of(const collection *c, const json_t *result)
 }
 
 /* A meson that cannot travel round the lattice is not folded. */
-static mass_form meson_form(const collection *c, const json_t *result)
+static series correlator_model(const collection *c, const field *f, const item *i, const measurement *m,
+                               const json_t *result, mass_form form, int spins)
 {
     const quark *q = quark_of(c, result);
-    return c->open_field || (q && q->action.boundary[3] == QUARKD_OPEN) ? LOG_MASS : COSH_MASS;
+    const bool open = c->open_field || (q && q->action.boundary[3] == QUARKD_OPEN);
+    return (series){.length = f->dims[3],
+                    .form = open && form == COSH_MASS ? LOG_MASS : form,
+                    .step = spins == 1 ? 2 : 1,
+                    .fit = {m->fit[0], m->fit[1]},
+                    .latest_source = open ? i->how.site[3] : 0};
 }
 
 static bool is_listed(const char *list, const char *name)
@@ -105,12 +114,8 @@ static void add_named_channels(collection *c, int index, const item *i, const me
     const field *f = &c->plan->fields[index];
     const quark *q = quark_of(c, result);
     const bool folded = m->kind == SPIN_TASTE || m->kind == LOW_MODE_MESONS;
-    const series model = {.length = f->dims[3],
-                          .form = m->kind == BARYONS ? LOG_MASS
-                                  : folded           ? COSH_MASS
-                                                     : NO_MASS,
-                          q && q->spins == 1 ? 2 : 1,
-                          {m->fit[0], m->fit[1]}};
+    const mass_form form = m->kind == BARYONS ? LOG_MASS : folded ? COSH_MASS : NO_MASS;
+    const series model = correlator_model(c, f, i, m, result, form, q ? q->spins : 4);
     const json_t *re = json_object_get(result, "re"), *im = json_object_get(result, "im"), *momentum;
     for (size_t n = 0; m->names[n]; n++) {
         const bool wanted = has_row(result, n, 0) &&
@@ -136,12 +141,10 @@ static void add_result(collection *c, int index, const item *i, const measuremen
 
     const json_t *re = json_object_get(result, "re"), *im = json_object_get(result, "im"), *momentum;
     const int spins = (int)json_array_size(re) >= quarkd_channels(m->how.kind, 4) ? 4 : 1;
-    const series model = {.length = f->dims[3],
-                          .form = m->kind == NUCLEON                                ? LOG_MASS
-                                  : m->kind == MESONS && is_two_point(m, i->source) ? meson_form(c, result)
-                                                                                    : NO_MASS,
-                          spins == 1 ? 2 : 1,
-                          {m->fit[0], m->fit[1]}};
+    const mass_form form = m->kind == NUCLEON                                ? LOG_MASS
+                           : m->kind == MESONS && is_two_point(m, i->source) ? COSH_MASS
+                                                                             : NO_MASS;
+    const series model = correlator_model(c, f, i, m, result, form, spins);
     for (const char *name = m->channels ? m->channels : usual_channels(m, i->source); name; name = next_name(name)) {
         for (size_t p = 0; (momentum = json_array_get(json_object_get(result, "momenta"), p)); p++) {
             for (unsigned left = find_channels(result, name, m->how.kind, spins); left; left &= left - 1) {

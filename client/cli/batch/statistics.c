@@ -87,8 +87,9 @@ int series_masses(const series *s, estimate *masses, estimate *fitted)
         resample(s, t, 0, s->form == COSH_MASS, here);
         resample(s, t + s->step, 0, s->form == COSH_MASS, next);
         for (size_t i = 0; i < n; i++)
-            here[i] = s->form == COSH_MASS ? cosh_mass(here[i], next[i], t, s->step, s->length)
-                                           : log_mass(here[i], next[i], s->step);
+            here[i] = reaches_boundary(s, t) ? NAN
+                      : s->form == COSH_MASS ? cosh_mass(here[i], next[i], t, s->step, s->length)
+                                             : log_mass(here[i], next[i], s->step);
         masses[t] = jackknife(here, s->count);
         if (t < s->fit[0] || t > s->fit[1])
             continue;

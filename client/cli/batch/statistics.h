@@ -16,9 +16,16 @@ typedef struct {
     int count, length;
     double *samples; /* [field][t][re, im], in the order of the chain */
     mass_form form;
-    int step;   /* between the times that give a mass: 2 for staggered quarks, whose correlators oscillate */
-    int fit[2]; /* the first and the last time; none if the last is less */
+    int step;          /* between the times that give a mass: 2 for staggered quarks, whose correlators oscillate */
+    int fit[2];        /* the first and the last time; none if the last is less */
+    int latest_source; /* the time of the latest source before an open boundary; 0 without such a boundary */
 } series;
+
+/* The mass at such a time is NAN, since quarks vanish on the boundary and do not pass it. */
+static inline bool reaches_boundary(const series *s, int t)
+{
+    return s->latest_source && s->latest_source + t + s->step >= s->length - 1;
+}
 
 /* The part is 0 for the real one and 1 for the imaginary one. */
 estimate series_mean(const series *, int t, int part);

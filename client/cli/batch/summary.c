@@ -46,6 +46,8 @@ static void show_masses(command *c, const labelled_series *one, bool plotted)
     say(c, "(%d fields)", s->count);
     if (has_fit(s))
         say(c, ": mass %.4f +- %.4f from t = %d to %d", fitted.value, fitted.error, s->fit[0], s->fit[1]);
+    if (has_fit(s) && reaches_boundary(s, s->fit[1]))
+        say(c, ", since the fit reaches the open boundary from the source at t = %d", s->latest_source);
     if (fitted.bin > 1)
         say(c, ", in bins of %d fields", fitted.bin);
     say(c,
