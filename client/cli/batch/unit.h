@@ -1,5 +1,6 @@
 /* A unit while it is being computed: its sets of spinors, and the steps that its measurements share. */
 #pragma once
+#include "batch/passes.h"
 #include "batch/saved.h"
 #include "batch/units.h"
 
@@ -63,6 +64,11 @@ static inline void add_totals(solve_totals *sum, const solve_totals *t)
                           sum->bits == 32 || t->bits == 32 ? 32 : 0};
 }
 
+/* A quark that is -1 is left out. It takes ownership of the values. */
+void add_result(unit *, const measurement *, int first, int second, json_t *values);
+
+/* ---- unit_solves.c ---- */
+
 /* `place` is the family for the role of a source, and otherwise the quark. */
 quarkd_status take_set(unit *, role, int place, int family, spinor_set *);
 
@@ -74,8 +80,10 @@ quarkd_status smear_source(unit *, const smearing *, int links, role plain, int 
 quarkd_status smear_sink(unit *, const measurement *, int family, role into, int place, spinor_set *);
 quarkd_status solution_at_sink(unit *, const measurement *, int q, spinor_set *);
 
-/* A quark that is -1 is left out. It takes ownership of the values. */
-void add_result(unit *, const measurement *, int first, int second, json_t *values);
+/* These fill the roles of the sources for one round, the role SEQUENTIAL and the role PARTNER. */
+quarkd_status make_sources(unit *, int family, int first_piece, int pieces);
+quarkd_status solve_through(unit *, const measurement *);
+quarkd_status solve_partners(unit *, const measurement *, const pass *);
 
 /* ---- propagator_units.c ---- */
 
