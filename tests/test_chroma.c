@@ -17,6 +17,12 @@ static void every_system_is_solved_in_both_precisions(void **state)
     }
 }
 
+static void a_lattice_that_is_worth_threads_is_served_alike(void **state)
+{
+    PASSES("OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive chroma-calls 2 1111 on_a_large_lattice");
+    CONTAINS(shell_errors, "1 test(s)");
+}
+
 static void an_operator_that_the_daemon_lacks_ends_the_job(void **state)
 {
     assert_int_equal(shell("chroma-calls 2 1111 wrong_on_one_site"), 1);
@@ -49,6 +55,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_system_is_solved_in_both_precisions),
+        cmocka_unit_test(a_lattice_that_is_worth_threads_is_served_alike),
         cmocka_unit_test(an_operator_that_the_daemon_lacks_ends_the_job),
 #ifdef WITH_CUDA
         cmocka_unit_test(arrays_may_be_on_the_device_in_the_order_of_qdp_jit),

@@ -1,10 +1,12 @@
 /* Starting and ending, and what a failure does. */
 #include "job.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum { MAX_ATTEMPTS = 3 };
 
@@ -36,11 +38,35 @@ void *allocate(size_t bytes)
         describe_error(&job.error, QUARKD_NO_MEMORY, "the host has no room for %zu bytes", bytes);
         die("allocating");
     }
+    /* Small pages would take longer to fault in than a conversion takes to fill them. */
+    const size_t huge = 2 << 20, skipped = -(uintptr_t)memory % huge;
+    if (bytes >= 16 * huge)
+        madvise((char *)memory + skipped, (bytes - skipped) / huge * huge, MADV_HUGEPAGE);
     return memory;
+}
+
+static struct {
+    pthread_t thread;
+    bool runs;
+} head_start;
+
+void take_head_start(void *(*work)(void *))
+{
+    await_head_start();
+    head_start.runs =
+        job.ranks == 1 && job.site_count > THREADED_SITES && pthread_create(&head_start.thread, NULL, work, NULL) == 0;
+}
+
+void await_head_start(void)
+{
+    if (head_start.runs)
+        pthread_join(head_start.thread, NULL);
+    head_start.runs = false;
 }
 
 void check_call(const char *call, int precision)
 {
+    await_head_start();
     if (!job.session)
         describe_error(&job.error, QUARKD_INVALID, "call qudaInit, or initQuda and loadGaugeQuda, first");
     else if (precision != 1 && precision != 2)

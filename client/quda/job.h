@@ -48,6 +48,11 @@ __attribute__((format(printf, 1, 2))) void tell(const char *format, ...);
 /* Allocates zeros, or ends the job. */
 void *allocate(size_t bytes);
 
+/* A serial job of a large lattice runs the work on a thread of its own, while the host goes on. Any other leaves it
+ * out. The next call that needs the daemon waits for it, as `await_head_start` does. */
+void take_head_start(void *(*work)(void *));
+void await_head_start(void);
+
 void check_call(const char *call, int precision);
 
 /* If the daemon has restarted, this forgets what it held and returns true. After any other failure it ends the job. */
@@ -129,6 +134,9 @@ typedef struct {
     bool times_g5;      /* The daemon's spinor is g5 times the host's. */
     int ls;             /* of a wall */
     double factor;      /* Unless this is 0, the daemon's spinor is so many times the host's. */
+    /* A serial job keeps the spinors on the device, and moves each through one shared spinor. That takes a copy, but
+     * many shared spinors take longer to make than to solve for. */
+    bool resident;
 } host_spinors;
 
 static inline size_t count_flavours(const host_spinors *h)
@@ -140,6 +148,11 @@ static inline size_t count_flavours(const host_spinors *h)
 quarkd_status spinor_get(const host_spinors *, int number, quarkd_spinor **);
 quarkd_status spinor_send(const host_spinors *, int number, const void *from, quarkd_spinor **);
 quarkd_status spinor_fetch(const host_spinors *, int number, void *to);
+
+/* The same without converting. The first gives room for this rank's block of a spinor that has been got. */
+double *spinor_room(const host_spinors *, int number);
+quarkd_status spinor_write(const host_spinors *, int number);
+quarkd_status spinor_read(const host_spinors *, int number);
 
 /* Sums over the ranks. */
 double spinor_norm2(const host_spinors *, const void *);
@@ -189,6 +202,10 @@ quarkd_status solves_send(solves *);
 quarkd_status solves_submit(solves *, const quarkd_gauge *);
 quarkd_status solves_collect(solves *);
 void solves_drop(solves *);
+
+/* Does all three for systems without shifts, and moves each spinor while the others are being solved. No solution may
+ * be a source, since some are written before all have succeeded. */
+quarkd_status solves_stream(solves *, const quarkd_gauge *);
 
 /* ---- momenta.c ---- */
 

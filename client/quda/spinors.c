@@ -1,4 +1,4 @@
-/* A serial job converts straight into shared spinors. A parallel one has resident spinors, and moves blocks. */
+/* A serial job converts into shared spinors. A parallel one has resident spinors, and moves blocks. */
 #include "job.h"
 
 #include <stdlib.h>
@@ -11,23 +11,39 @@ static struct pool {
     } entries[POOLED_SPINORS];
     double *block;
     int ls;
-} pools[SPINOR_SHAPES];
+} pools[2 * SPINOR_SHAPES];
+
+static struct pool *usual_pool(const host_spinors *h)
+{
+    return &pools[h->shape];
+}
+
+static struct pool *pool_of(const host_spinors *h)
+{
+    return usual_pool(h) + (h->resident && job.ranks == 1 ? SPINOR_SHAPES : 0);
+}
+
+/* A serial job's resident spinors pass through its first shared one. */
+static quarkd_spinor *passage(const host_spinors *h)
+{
+    return pool_of(h) == usual_pool(h) ? NULL : usual_pool(h)->entries[0].spinor;
+}
 
 static int count_spins(const host_spinors *h)
 {
     return h->shape == STAGGERED_SPINORS ? 1 : 4;
 }
 
-static quarkd_status create(const host_spinors *h, struct pooled *p)
+static quarkd_status create(const host_spinors *h, bool shared, struct pooled *p)
 {
     quarkd_action action = QUARKD_ACTION_INIT;
     action.kind = h->shape == STAGGERED_SPINORS ? QUARKD_STAGGERED : h->ls ? QUARKD_DOMAIN_WALL : QUARKD_TWISTED_MASS;
     action.ls = h->ls;
     action.doublet = h->shape == DOUBLET_SPINORS;
-    if (job.ranks == 1)
+    if (shared)
         return quarkd_spinor_shared_for(job.session, job.dims, &action, &p->spinor, &job.error);
     TRY(quarkd_spinor_resident_for(job.session, job.dims, &action, &p->spinor, &job.error));
-    return quarkd_spinor_token(p->spinor, &p->token, &job.error);
+    return job.ranks == 1 ? QUARKD_OK : quarkd_spinor_token(p->spinor, &p->token, &job.error);
 }
 
 static void empty_pool(struct pool *p)
@@ -38,27 +54,51 @@ static void empty_pool(struct pool *p)
     *p = (struct pool){0};
 }
 
-quarkd_status spinor_get(const host_spinors *h, int number, quarkd_spinor **spinor)
+static quarkd_status take(const host_spinors *h, struct pool *pool, int number)
 {
-    if (pools[h->shape].ls != h->ls)
-        empty_pool(&pools[h->shape]);
-    pools[h->shape].ls = h->ls;
-    struct pooled *p = &pools[h->shape].entries[number];
+    if (pool->ls != h->ls)
+        empty_pool(pool);
+    pool->ls = h->ls;
+    struct pooled *p = &pool->entries[number];
     if (!p->made)
-        TRY(ON_FIRST(create(h, p)));
+        TRY(ON_FIRST(create(h, job.ranks == 1 && pool == usual_pool(h), p)));
     p->made = true;
-    *spinor = p->spinor;
     return QUARKD_OK;
 }
 
-static double *array_of(const host_spinors *h, int number)
+quarkd_status spinor_get(const host_spinors *h, int number, quarkd_spinor **spinor)
 {
-    struct pool *p = &pools[h->shape];
+    if (pool_of(h) != usual_pool(h))
+        TRY(take(h, usual_pool(h), 0));
+    TRY(take(h, pool_of(h), number));
+    *spinor = pool_of(h)->entries[number].spinor;
+    return QUARKD_OK;
+}
+
+double *spinor_room(const host_spinors *h, int number)
+{
+    struct pool *p = pool_of(h);
     if (job.ranks == 1)
-        return quarkd_spinor_data(p->entries[number].spinor);
+        return quarkd_spinor_data(passage(h) ? passage(h) : p->entries[number].spinor);
     if (!p->block)
         p->block = allocate(count_flavours(h) * job.site_count * (size_t)count_spins(h) * SPIN_BYTES);
     return p->block;
+}
+
+quarkd_status spinor_write(const host_spinors *h, int number)
+{
+    struct pool *p = pool_of(h);
+    if (job.ranks > 1)
+        return write_blocks(&p->entries[number].token, spinor_room(h, number));
+    return passage(h) ? quarkd_spinor_copy(p->entries[number].spinor, passage(h), &job.error) : QUARKD_OK;
+}
+
+quarkd_status spinor_read(const host_spinors *h, int number)
+{
+    struct pool *p = pool_of(h);
+    if (job.ranks > 1)
+        return read_blocks(&p->entries[number].token, spinor_room(h, number));
+    return passage(h) ? quarkd_spinor_copy(passage(h), p->entries[number].spinor, &job.error) : QUARKD_OK;
 }
 
 /* Gives the host's numbers for one spin of one flavour, at a place among its sites. */
@@ -92,17 +132,14 @@ quarkd_status spinor_send(const host_spinors *h, int number, const void *from, q
 {
     TRY(agree(from ? QUARKD_OK : REFUSE("the pointer to a spinor is NULL")));
     TRY(spinor_get(h, number, spinor));
-    double *own = array_of(h, number);
-    convert(h, from, own, false);
-    return job.ranks > 1 ? write_blocks(&pools[h->shape].entries[number].token, own) : QUARKD_OK;
+    convert(h, from, spinor_room(h, number), false);
+    return spinor_write(h, number);
 }
 
 quarkd_status spinor_fetch(const host_spinors *h, int number, void *to)
 {
-    double *own = array_of(h, number);
-    if (job.ranks > 1)
-        TRY(read_blocks(&pools[h->shape].entries[number].token, own));
-    convert(h, to, own, true);
+    TRY(spinor_read(h, number));
+    convert(h, to, spinor_room(h, number), true);
     return QUARKD_OK;
 }
 

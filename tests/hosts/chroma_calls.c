@@ -180,6 +180,16 @@ static void the_hosts_term_gives_the_mass_and_both_couplings(void **state)
     }
 }
 
+/* The links are sent while the host makes its term, and the first are dropped meanwhile. */
+static void on_a_large_lattice(void **state)
+{
+    const quarkd_action a = action_of(QUARKD_CLOVER);
+    EACH (seed, 2)
+        load_links(0.5, seed, xi, QUDA_ANTI_PERIODIC_T);
+    QudaInvertParam p = load_term(0);
+    invert_and_check(&p, &a, 1);
+}
+
 static void many_sources_each_start_from_their_guess(void **state)
 {
     const quarkd_action a = action_of(QUARKD_CLOVER);
@@ -337,10 +347,11 @@ int main(int argc, char **argv)
         cmocka_unit_test(mobius_walls_of_two_lengths_are_solved),
     };
     const struct CMUnitTest watched[] = {cmocka_unit_test(wrong_on_one_site), cmocka_unit_test(term_of_other_links),
-                                         cmocka_unit_test(uneven_wall), cmocka_unit_test(on_the_device)};
+                                         cmocka_unit_test(uneven_wall), cmocka_unit_test(on_the_device),
+                                         cmocka_unit_test(on_a_large_lattice)};
     if (argc != 4)
         return 2;
-    memcpy(dims, (int[]){4, 2, 4, 4}, sizeof dims);
+    memcpy(dims, strstr(argv[3], "large") ? (int[]){12, 8, 8, 12} : (int[]){4, 2, 4, 4}, sizeof dims);
     host_start(&argc, &argv);
     initQuda(-1);
     cmocka_set_test_filter(argv[3]);

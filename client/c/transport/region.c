@@ -34,8 +34,11 @@ static quarkd_status map(int descriptor, size_t bytes, int flags, region **mappe
 
 quarkd_status region_create(size_t bytes, bool shared, region **created, quarkd_error *err)
 {
-    if (!shared)
-        return map(-1, bytes, MAP_PRIVATE | MAP_ANONYMOUS, created, err);
+    if (!shared) {
+        TRY(map(-1, bytes, MAP_PRIVATE | MAP_ANONYMOUS, created, err));
+        madvise((*created)->data, bytes, MADV_HUGEPAGE);
+        return QUARKD_OK;
+    }
     const int descriptor = create_sealed_memfd(bytes);
     if (descriptor < 0)
         return fail(err, QUARKD_NO_MEMORY, "cannot make a shared buffer of %zu bytes: %m", bytes);

@@ -3,6 +3,7 @@
 
 #include <complex.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { BLOCK_REALS = 36, COMPONENTS = 12 };
 
@@ -12,14 +13,11 @@ static struct {
     content_hash links; /* of a fitted term */
 } loaded;
 
-typedef double complex site_vector[COMPONENTS];
+/* The fit's spinors, which stay on the device. The host's term less its diagonal is applied to noise, and so are the
+ * planes without t and those with it. The daemon's operators give those together with the hops. */
+enum { SPATIAL, TEMPORAL, MISFIT, HOSTS, WITH_SPATIAL, WITH_TEMPORAL, WITHOUT, FIT_SPINORS, NOISE = MISFIT };
 
-/* The parts of the site term, each times one vector of noise. The hops are in all three that the daemon gives. */
-typedef struct {
-    site_vector *noise, *without, *with[2], *hosts;
-} products;
-
-static const host_spinors whole = {2, WILSON_SPINORS};
+static const host_spinors whole = {2, WILSON_SPINORS, .resident = true};
 
 static void read_block(const void *term, int precision, size_t block, double *reals, size_t count)
 {
@@ -43,20 +41,34 @@ static double mean_diagonal(const void *term, int precision)
     return first + sum / (COMPONENTS * (double)count_sites(job.dims));
 }
 
-/* Makes the noise, and multiplies it by the host's term less its diagonal. */
-static void apply_hosts(const void *term, int precision, double diagonal, const products *p)
+static void make_noise(size_t site, double complex *noise)
 {
+    uint64_t state = (site + 1) * 0x9e3779b97f4a7c15u + (uint64_t)job.rank;
+    for (int i = 0; i < COMPONENTS; i++) {
+        state = (state ^ state >> 31) * 0xbf58476d1ce4e5b9u;
+        noise[i] = 0x1p-32 * (int32_t)(state >> 32) + I * (0x1p-32 * (int32_t)(state >> 8));
+    }
+}
+
+static quarkd_status send_noise(void)
+{
+    double complex *room = (double complex *)spinor_room(&whole, NOISE);
+    EACH_SITE (site)
+        make_noise(site, room + COMPONENTS * site);
+    return spinor_write(&whole, NOISE);
+}
+
+static quarkd_status send_hosts_product(const void *term, int precision, double diagonal)
+{
+    double complex *room = (double complex *)spinor_room(&whole, HOSTS);
     EACH_SITE (site) {
-        unsigned short seed[3] = {(unsigned short)site, (unsigned short)(site >> 16), (unsigned short)job.rank};
-        for (int i = 0; i < COMPONENTS; i++) {
-            const double real = erand48(seed) - 0.5;
-            p->noise[site][i] = real + I * (erand48(seed) - 0.5);
-        }
+        double complex noise[COMPONENTS], product[COMPONENTS] = {0};
+        make_noise(site, noise);
         for (size_t half = 0; half < 2; half++) {
             double reals[BLOCK_REALS];
-            read_block(term, precision, 2 * site + half, reals, BLOCK_REALS);
-            const double complex *in = p->noise[site] + 6 * half;
-            double complex *out = p->hosts[site] + 6 * half;
+            read_block(term, precision, 2 * job.sites[site].place + half, reals, BLOCK_REALS);
+            const double complex *in = noise + 6 * half;
+            double complex *out = product + 6 * half;
             for (int column = 0, next = 6; column < 6; column++) {
                 out[column] += (reals[column] - diagonal) * in[column];
                 for (int row = column + 1; row < 6; row++, next += 2) {
@@ -66,78 +78,82 @@ static void apply_hosts(const void *term, int precision, double diagonal, const 
                 }
             }
         }
+        memcpy(room + COMPONENTS * site, product, sizeof product);
     }
+    return spinor_write(&whole, HOSTS);
 }
 
 /* The mass keeps the term far from singular on any links. */
-static quarkd_status apply_daemons(const products *p)
+static quarkd_status apply_planes(const quarkd_gauge *u, quarkd_spinor *const *v)
 {
-    quarkd_gauge *u;
-    quarkd_spinor *in, *out;
-    TRY(loaded_links(&u));
-    TRY(spinor_send(&whole, 1, p->noise, &in));
-    TRY(spinor_get(&whole, 0, &out));
-    for (int i = 0; i < 3; i++) {
+    for (int i = WITH_SPATIAL; i <= WITHOUT; i++) {
         quarkd_action a = QUARKD_ACTION_INIT;
         a.mass = 2;
-        if (i < 2) {
+        if (i != WITHOUT) {
             a.kind = QUARKD_CLOVER;
-            a.csw = i == 0;
-            a.csw_t = i == 1;
+            a.csw = i == WITH_SPATIAL;
+            a.csw_t = i == WITH_TEMPORAL;
         }
-        TRY(ON_FIRST(quarkd_apply(u, &a, NULL, in, out, NULL, &job.error)));
-        TRY(spinor_fetch(&whole, 0, i < 2 ? p->with[i] : p->without));
+        TRY(quarkd_apply(u, &a, NULL, v[NOISE], v[i], NULL, &job.error));
     }
-    return QUARKD_OK;
+    static const double complex differences[2][3] = {{1, 0, -1}, {0, 1, -1}};
+    return quarkd_combine(NULL, (const double *)differences, 3, v + WITH_SPATIAL, 2, v + SPATIAL, NULL, &job.error);
 }
 
-/* Gives the real part of <a - a0, b - b0>, where b0 may be NULL. */
-static double overlap(site_vector *a, site_vector *a0, site_vector *b, site_vector *b0)
+/* Adds to the couplings what best explains the rest, and leaves the new misfit. The ridge makes a coupling 0 if its
+ * planes are flat, as on unit links. */
+static quarkd_status improve_fit(quarkd_spinor *const *v, quarkd_spinor *rest, double *couplings)
 {
-    long double total = 0;
-#pragma omp parallel for reduction(+ : total) if (job.site_count > THREADED_SITES)
-    for (size_t site = 0; site < job.site_count; site++) {
-        double sum = 0;
-        for (int i = 0; i < COMPONENTS; i++)
-            sum += creal(conj(a[site][i] - a0[site][i]) * (b[site][i] - (b0 ? b0[site][i] : 0)));
-        total += sum;
-    }
-    double sum = (double)total;
-    ranks_sum(&sum, 1);
-    return sum;
-}
-
-/* The ridge makes a coupling 0 if its planes are flat, as on unit links. */
-static void fit(const products *p, double *couplings)
-{
+    const size_t times = (size_t)job.dims[3];
+    double complex *slices = allocate(6 * times * sizeof *slices);
+    const quarkd_status status = quarkd_inner_products(
+        NULL, 2, v + SPATIAL, 3, (quarkd_spinor *[]){v[SPATIAL], v[TEMPORAL], rest}, (double *)slices, &job.error);
     const double ridge = 1e-20 * (double)count_sites(job.dims);
-    const double mixed = overlap(p->with[0], p->without, p->with[1], p->without);
-    double squares[2], targets[2];
-    for (int k = 0; k < 2; k++) {
-        squares[k] = ridge + overlap(p->with[k], p->without, p->with[k], p->without);
-        targets[k] = overlap(p->with[k], p->without, p->hosts, NULL);
-    }
+    double m[2][3] = {{ridge, 0, 0}, {0, ridge, 0}};
+    for (size_t n = 0; n < 6 * times; n++)
+        m[n / times / 3][n / times % 3] += creal(slices[n]);
+    free(slices);
+    TRY(status);
     for (int k = 0; k < 2; k++)
-        couplings[k] =
-            (targets[k] * squares[1 - k] - targets[1 - k] * mixed) / (squares[0] * squares[1] - mixed * mixed);
+        couplings[k] += (m[k][2] * m[1 - k][1 - k] - m[1 - k][2] * m[0][1]) / (m[0][0] * m[1][1] - m[0][1] * m[0][1]);
+    const double complex weights[] = {-couplings[0], -couplings[1], 1};
+    return quarkd_combine(NULL, (const double *)weights, 3, (quarkd_spinor *[]){v[SPATIAL], v[TEMPORAL], v[HOSTS]}, 1,
+                          v + MISFIT, NULL, &job.error);
 }
 
-static double count_misfits(const products *p, const double *couplings, double allowed)
+/* The second round takes out the rounding of the first one's sums. */
+static quarkd_status fit(const quarkd_gauge *u, quarkd_spinor *const *v, double *couplings)
 {
+    couplings[0] = couplings[1] = 0;
+    TRY(apply_planes(u, v));
+    TRY(improve_fit(v, v[HOSTS], couplings));
+    return improve_fit(v, v[MISFIT], couplings);
+}
+
+static quarkd_status check_misfit(double allowed)
+{
+    TRY(spinor_read(&whole, MISFIT));
+    const double *misfit = spinor_room(&whole, MISFIT);
     double count = 0;
 #pragma omp parallel for reduction(+ : count) if (job.site_count > THREADED_SITES)
-    for (size_t site = 0; site < job.site_count; site++) {
-        bool fits = true;
-        for (int i = 0; i < COMPONENTS; i++) {
-            double complex rest = p->hosts[site][i];
-            for (int k = 0; k < 2; k++)
-                rest -= couplings[k] * (p->with[k][site][i] - p->without[site][i]);
-            fits &= fabs(creal(rest)) + fabs(cimag(rest)) <= allowed;
-        }
-        count += !fits;
-    }
+    for (size_t i = 0; i < COMPONENTS * job.site_count; i++)
+        count += !(fabs(misfit[2 * i]) + fabs(misfit[2 * i + 1]) <= allowed);
     ranks_sum(&count, 1);
-    return count;
+    return count > 0 ? REFUSE("the host's term is not a clover term of the loaded links") : QUARKD_OK;
+}
+
+static quarkd_status find_couplings(const void *term, int precision, double diagonal, double couplings[2])
+{
+    quarkd_gauge *u;
+    quarkd_spinor *v[FIT_SPINORS];
+    TRY(loaded_links(&u));
+    for (int i = 0; i < FIT_SPINORS; i++)
+        TRY(spinor_get(&whole, i, &v[i]));
+    TRY(send_noise());
+    TRY(send_hosts_product(term, precision, diagonal));
+    TRY(ON_FIRST(fit(u, v, couplings)));
+    ranks_broadcast(couplings, sizeof(double[2]));
+    return check_misfit(fabs(diagonal) * (precision == 1 ? 2e-6 : 1e-13));
 }
 
 /* Gives a copy of the term in the plain order, for free(), or NULL if the host's own array is so. */
@@ -164,19 +180,10 @@ static clover_term fitted_term(const char *call, const void *term, const QudaInv
     check_call(call, precision);
     void *staged = staged_term(call, term, p);
     term = staged ? staged : term;
-    const size_t n = job.site_count;
-    site_vector *room = allocate(5 * n * sizeof *room);
-    const products made = {room, room + n, {room + 2 * n, room + 3 * n}, room + 4 * n};
     const double diagonal = mean_diagonal(term, precision);
-    double couplings[2];
-    apply_hosts(term, precision, diagonal, &made);
+    double couplings[2] = {0};
+    SERVE_AS(call, precision, find_couplings(term, precision, diagonal, couplings));
     free(staged);
-    SERVE_AS(call, precision, apply_daemons(&made));
-    fit(&made, couplings);
-    const double misfits = count_misfits(&made, couplings, fabs(diagonal) * (precision == 1 ? 2e-6 : 1e-13));
-    free(room);
-    if (misfits > 0 && REFUSE("the host's term is not a clover term of the loaded links"))
-        die(call);
     return (clover_term){diagonal, {couplings[0] / 2, couplings[1] / 2}};
 }
 

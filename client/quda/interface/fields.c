@@ -44,6 +44,13 @@ host_links interleaved_links(const char *call, void *const *directions, const Qu
     return plain_links(precision, copy, false);
 }
 
+/* A failure is met again, and reported, by the call that needs the links. */
+static void *upload_loaded(void *nothing)
+{
+    loaded_links(&(quarkd_gauge *){NULL});
+    return NULL;
+}
+
 /* The action puts back the sign that is taken out, so a false claim costs only the compression of the links. */
 void loadGaugeQuda(void *links, QudaGaugeParam *p)
 {
@@ -52,10 +59,12 @@ void loadGaugeQuda(void *links, QudaGaugeParam *p)
     loaded.anisotropy = p->anisotropy;
     loaded.links = interleaved_links(__func__, links, p, loaded.boundary);
     loaded.hash = links_hash(&loaded.links);
+    take_head_start(upload_loaded);
 }
 
 void freeGaugeQuda(void)
 {
+    await_head_start();
     free(loaded.links.data[0]);
     loaded.links = (host_links){0};
 }

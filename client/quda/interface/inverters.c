@@ -47,10 +47,20 @@ static void return_arrays(const solves *r, const staging *s)
     free(s->room);
 }
 
+static bool overwrites_a_source(const solves *r)
+{
+    bool same = false;
+    for (int n = 0; n < r->count * r->count; n++)
+        same |= r->x[n / r->count] == r->b[n % r->count];
+    return same;
+}
+
 static quarkd_status solve(solves *r)
 {
     quarkd_gauge *u;
     TRY(loaded_links(&u));
+    if (count_sources(r) > 1 && !overwrites_a_source(r))
+        return solves_stream(r, u);
     TRY(solves_send(r));
     TRY(solves_submit(r, u));
     return solves_collect(r);
