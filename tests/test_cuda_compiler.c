@@ -68,6 +68,8 @@ static void compile_every_kernel(compiler *c)
         for (int precision = 0; precision < (kernel_table[kernel].each_precision ? PRECISIONS : 1); precision++) {
             launch l = launch_on(large, kernel, kernel_table[kernel].precision + precision);
             l.frame.sums = 3;
+            if (kernel == KERNEL_fields_combine || kernel == KERNEL_fields_density)
+                launch_option(&l, OPTION_COMPONENTS, 3);
             programs[count++] = compiler_request(c, &l, NULL, WANTED_NOW);
             l.frame.lattice.spins = 1;
             programs[count++] = compiler_request(c, &l, NULL, WANTED_NOW);

@@ -351,6 +351,10 @@ quarkd_status quarkd_spinor_shared_for(quarkd_session *, const int dims[4], cons
 quarkd_status quarkd_spinor_resident_for(quarkd_session *, const int dims[4], const quarkd_action *, quarkd_spinor **,
                                          quarkd_error *);
 
+/* Makes up to 64 in one request, which is faster than a call for each. After a failure there are none. */
+quarkd_status quarkd_spinors_resident_for(quarkd_session *, const int dims[4], const quarkd_action *, int count,
+                                          quarkd_spinor **, quarkd_error *);
+
 /* A unit source for any action; a staggered one has spin 0. It takes no memory, and can only be read. */
 quarkd_status quarkd_spinor_point(quarkd_session *, const int dims[4], const int site[4], int spin, int colour,
                                   quarkd_spinor **, quarkd_error *);

@@ -34,9 +34,9 @@
 #else
 #include "kernels/arrays.h"
 #include "kernels/basis_steps.h"
-#include "kernels/contractions.h"
 #include "kernels/fattening.h"
 #include "kernels/field_algebra.h"
+#include "kernels/field_products.h"
 #include "kernels/foreign.h"
 #include "kernels/fusion.h"
 #include "kernels/gauge_fixing.h"

@@ -85,6 +85,8 @@ static quarkd_status bring_fields(engine_context *w, job *j)
         if ((status = spill_forbid(&w->store, o, j->share.account, &j->error)))
             break;
         spill_allow(o);
+        if (o && !(part->writes && j->operation->fills_outputs))
+            store_fill(&w->store, o);
         if (o && part->address_at >= 0)
             *(char **)((char *)j->request + part->address_at) = o->memory.data + part->offset;
     }

@@ -51,6 +51,7 @@ struct operation {
     bool in_batches;     /* It runs solves, whose time the scheduler shares out. */
     bool is_immediate;   /* `start` does everything. */
     bool is_free;        /* It takes no device time, and so waits for no turn. */
+    bool fills_outputs;  /* It reads nothing of its outputs, and writes the whole of each if it succeeds. */
     bool in_host_memory; /* The memory that it may wait for is not freed by the end of a job. */
 };
 

@@ -84,9 +84,13 @@ static void finish_job(job_queue *q, job *j)
     if ((j->device_failed = device_health(q->context->device, &j->error)))
         j->faulted_alone = j->started && j->summary.alone && q->context->shares.alone == j->share.account;
     dependencies_remove(&q->dependencies, j);
-    for (int i = 0; i < j->summary.operand_count; i++)
-        if (j->uses[i].object)
-            store_release(&q->context->store, j->uses[i].object);
+    for (int i = 0; i < j->summary.operand_count; i++) {
+        object *o = j->uses[i].object;
+        if (!o)
+            continue;
+        o->unfilled &= j->error.status != QUARKD_OK;
+        store_release(&q->context->store, o);
+    }
     if (j->started)
         job_enter_phase(j, j->phase);
     else

@@ -170,6 +170,12 @@ object *store_add_gauge(store *s, gauge_field *u, account *a, const content_hash
     return o;
 }
 
+static void fill_now(device *d, memory m, unsigned char value)
+{
+    d->backend->fill(d->backend, d->setup, m.data, value, m.bytes);
+    d->backend->finish(d->backend, d->setup);
+}
+
 quarkd_status store_create_array(store *s, account *a, const object *model, bool blank, object **created,
                                  quarkd_error *err)
 {
@@ -177,10 +183,18 @@ quarkd_status store_create_array(store *s, account *a, const object *model, bool
     object array = *model;
     const size_t bytes = count_sites(array.dims) / (size_t)d->comms->size * array.site_bytes * (size_t)array.slices;
     TRY(pool_take(&d->memory, bytes, blank ? "the gauge field" : "the spinor", &array.memory, err));
-    d->backend->fill(d->backend, d->setup, array.memory.data, blank ? 0xff : 0, bytes);
-    d->backend->finish(d->backend, d->setup);
+    if (blank)
+        fill_now(d, array.memory, 0xff);
+    array.unfilled = !blank;
     *created = store_add(s, a, array);
     return QUARKD_OK;
+}
+
+void store_fill(store *s, object *o)
+{
+    if (o->unfilled)
+        fill_now(s->device, o->memory, 0);
+    o->unfilled = false;
 }
 
 quarkd_status store_create_device_buffer(store *s, account *a, size_t bytes, object **created, quarkd_error *err)
@@ -190,8 +204,7 @@ quarkd_status store_create_device_buffer(store *s, account *a, size_t bytes, obj
     object buffer = {.kind = OBJECT_ARRAY, .users = 1};
     bytes = (bytes + SHARED_GRAIN - 1) / SHARED_GRAIN * SHARED_GRAIN;
     TRY(pool_take(&d->memory, bytes, "the device buffer", &buffer.memory, err));
-    d->backend->fill(d->backend, d->setup, buffer.memory.data, 0, bytes);
-    d->backend->finish(d->backend, d->setup);
+    fill_now(d, buffer.memory, 0);
     if (!(buffer.exported = d->backend->share(d->backend, buffer.memory.data, bytes)).valid) {
         pool_give(&d->memory, &buffer.memory);
         return fail(err, QUARKD_INVALID, "the daemon cannot export device memory here; use shared spinors");

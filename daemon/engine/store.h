@@ -32,6 +32,7 @@ typedef struct object {
 
     struct object *next, **link;
     account *payer; /* the last to use it */
+    bool unfilled;  /* An array is to hold zeros, but gets them only if a job needs them. */
     memory spilled; /* its contents, while they are on the host */
     int holders;    /* handles, names and jobs */
     int users;      /* jobs that have started, and so keep it on the device */
@@ -70,6 +71,9 @@ object *store_find_gauge(store *, uid_t, const int dims[4], content_hash);
 object *store_add_gauge(store *, gauge_field *, account *, const content_hash *);
 /* `model` supplies the members that are fixed at creation, except for the memory. */
 quarkd_status store_create_array(store *, account *, const object *model, bool blank, object **, quarkd_error *);
+
+/* Writes the zeros of an array that is on the device, unless it has them or other contents. */
+void store_fill(store *, object *);
 
 quarkd_status store_create_device_buffer(store *, account *, size_t bytes, object **, quarkd_error *);
 

@@ -249,7 +249,7 @@ typedef struct {
     double *out;
     unsigned long long length; /* of a slice */
     unsigned lanes;
-    int square, accumulate;
+    int magnitudes, accumulate;
 } slice_args;
 
 /* The sums are [vector][local time][lane]. */

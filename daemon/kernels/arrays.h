@@ -62,7 +62,8 @@ KERNEL(array_slice_sums, slice_args)
 {
     const double *slice = a->in + at.item / a->lanes * a->length;
     double sum = a->accumulate ? a->out[at.item] : 0;
+    UNROLL_FOUR
     for (unsigned long long i = at.item % a->lanes; i < a->length; i += a->lanes)
-        sum += a->square ? slice[i] * slice[i] : slice[i];
+        sum += a->magnitudes ? fabs(slice[i]) : slice[i];
     a->out[at.item] = sum;
 }

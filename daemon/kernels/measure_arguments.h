@@ -3,30 +3,26 @@
 #pragma once
 #include "abi.h"
 
-#define KERNELS_OF_MEASUREMENTS(X)                                   \
-    X(source_fill, "sources.h", OVER_ITEMS, source_args)             \
-    X(smear_face, "quark_smearing.h", OVER_ITEMS, smear_args)        \
-    X(smear_step, "quark_smearing.h", OVER_ITEMS, smear_args)        \
-    X(wall_sums, "quark_smearing.h", OVER_ITEMS, wall_args)          \
-    X(wall_spread, "quark_smearing.h", OVER_ITEMS, wall_args)        \
-    X(meson_density, "contractions.h", OVER_ITEMS, density_args)     \
-    X(nucleon_density, "contractions.h", OVER_ITEMS, density_args)   \
-    X(loop_density, "contractions.h", OVER_ITEMS, density_args)      \
-    X(staggered_density, "contractions.h", OVER_ITEMS, density_args) \
-    X(density_project, "contractions.h", OVER_ITEMS, project_args)   \
-    X(fields_combine, "field_algebra.h", OVER_ITEMS, combine_args)   \
-    X(fields_overlap, "field_algebra.h", OVER_ITEMS, overlap_args)   \
-    X(fields_diquark, "field_algebra.h", OVER_ITEMS, diquark_args)   \
-    X(wave_fill, "field_algebra.h", OVER_ITEMS, wave_args)           \
-    X(array_foreign, "foreign.h", OVER_ITEMS, foreign_args)          \
-    X(links_ape, "link_smearing.h", OVER_SITES, link_step_args)      \
-    X(links_hyp, "link_smearing.h", OVER_SITES, link_step_args)      \
-    X(links_flow, "link_smearing.h", OVER_SITES, link_step_args)     \
-    X(links_twist, "link_smearing.h", OVER_SITES, twist_args)        \
-    X(links_energy, "link_smearing.h", OVER_SITES, link_step_args)   \
-    X(fixing_start, "gauge_fixing.h", OVER_SITES, fixing_args)       \
-    X(fixing_relax, "gauge_fixing.h", OVER_SITES, fixing_args)       \
-    X(fixing_quality, "gauge_fixing.h", OVER_ITEMS, fixing_args)     \
+#define KERNELS_OF_MEASUREMENTS(X)                                  \
+    X(source_fill, "sources.h", OVER_ITEMS, source_args)            \
+    X(smear_face, "quark_smearing.h", OVER_ITEMS, smear_args)       \
+    X(smear_step, "quark_smearing.h", OVER_ITEMS, smear_args)       \
+    X(wall_sums, "quark_smearing.h", OVER_ITEMS, wall_args)         \
+    X(wall_spread, "quark_smearing.h", OVER_ITEMS, wall_args)       \
+    X(fields_combine, "field_algebra.h", OVER_ITEMS, combine_args)  \
+    X(fields_diquark, "field_algebra.h", OVER_ITEMS, diquark_args)  \
+    X(fields_overlap, "field_products.h", OVER_ITEMS, overlap_args) \
+    X(fields_density, "field_products.h", OVER_ITEMS, density_args) \
+    X(wave_fill, "field_products.h", OVER_ITEMS, wave_args)         \
+    X(array_foreign, "foreign.h", OVER_ITEMS, foreign_args)         \
+    X(links_ape, "link_smearing.h", OVER_SITES, link_step_args)     \
+    X(links_hyp, "link_smearing.h", OVER_SITES, link_step_args)     \
+    X(links_flow, "link_smearing.h", OVER_SITES, link_step_args)    \
+    X(links_twist, "link_smearing.h", OVER_SITES, twist_args)       \
+    X(links_energy, "link_smearing.h", OVER_SITES, link_step_args)  \
+    X(fixing_start, "gauge_fixing.h", OVER_SITES, fixing_args)      \
+    X(fixing_relax, "gauge_fixing.h", OVER_SITES, fixing_args)      \
+    X(fixing_quality, "gauge_fixing.h", OVER_ITEMS, fixing_args)    \
     X(fixing_apply, "gauge_fixing.h", OVER_SITES, fixing_args)
 
 /* The columns of a propagator are numbered 3 spin + colour. */
@@ -83,35 +79,6 @@ typedef struct {
     unsigned corners, lanes;
 } wall_args;
 
-/* A density is [channel][site], complex. That of the nucleon first has parts, which lie together for each real. */
-enum { NUCLEON_PARTS = 18 };
-
-enum { OPTION_ROTATED }; /* of the densities: the propagators are rotated by their twist angles */
-
-typedef struct {
-    const double *first[COLUMNS], *second[COLUMNS];
-    int count, origin[4];
-    double *density;
-    bool of_nucleon;
-    double twist[2][2]; /* exp(i angle), for the first propagator and the second */
-    /* By the mask of the matrix at the sink, which four channels share. */
-    struct {
-        unsigned char channel;
-        spin_matrix sink, source;
-    } gammas[4][4];
-} density_args;
-
-enum { PROJECTED_MOMENTA = 64 };
-
-/* Sums are [channel][momentum][local time][re, im][lane]. */
-typedef struct {
-    const double *density;
-    double *sums;
-    int origin[4], momentum_count;
-    unsigned lanes;
-    short momenta[PROJECTED_MOMENTA][3];
-} project_args;
-
 /* A list of fields as the rows of a matrix. Either each spin of a field is a row, with the colours of a site as its
  * components, or a whole field is. */
 enum { LISTED_FIELDS = 84, ROW_GROUP = 4 };
@@ -131,6 +98,8 @@ typedef struct {
 /* So many components in a row share a thread block's cache before the next group of rows takes them. */
 enum { COMBINED_RUN = 192 };
 
+enum { OPTION_COMPONENTS }; /* of fields_combine and fields_density: a copy of the argument */
+
 typedef struct {
     field_rows in, out;
     sparse_rows matrix; /* one, or one for each local time */
@@ -141,18 +110,36 @@ typedef struct {
 
 enum { OPTION_FIRST_TILE, OPTION_SECOND_TILE, OPTION_WAVE }; /* of fields_overlap: a tile has 1 or ROW_GROUP rows */
 
+/* The lanes of a warp. The tiles for them follow each other, and so share a thread block's cache. */
+enum { OVERLAP_RUN = 32 };
+
 /* Sums are [row of the first][row of the second][local time][re, im][lane]. */
 typedef struct {
     field_rows first, second;
-    int components, summed;
+    int components, summed, slices;
+    bool timeless;      /* The first list has one time slice, which stands for all. */
     const double *wave; /* for each site of a time slice */
     double *sums;
     unsigned lanes;
 } overlap_args;
 
+/* A density is a weighted sum of the products of rows at each site. The weights have a row for each channel, and a
+ * column for each pair of rows, of which the first list's is the more significant. Without them a channel is a pair. */
 typedef struct {
-    double *wave;
-    int origin[4], momentum[3];
+    field_rows first, second;
+    int components, summed;
+    sparse_rows weights;
+    int first_channel;
+    divisor channels;
+    double *out; /* [channel][site], complex */
+} density_args;
+
+enum { WAVES_AT_A_TIME = 64 };
+
+typedef struct {
+    double *waves; /* [momentum][site of a time slice], complex */
+    int origin[4];
+    short momenta[WAVES_AT_A_TIME][3];
 } wave_args;
 
 /* A row is a pair of spins of the output, and a column those of both inputs. A group is one row. */

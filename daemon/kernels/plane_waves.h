@@ -51,3 +51,9 @@ INLINE void array_put(double *array, size_t place, cplx z)
     memcpy(&c, &z, sizeof c);
     ((chunk *)array)[place] = c;
 }
+
+/* Where a component of a site lies in the field of this row. */
+INLINE size_t row_place(const field_rows *r, int row, size_t number, unsigned components, unsigned component)
+{
+    return ((number << r->spin_bits) + (size_t)(row & ((1 << r->spin_bits) - 1))) * components + component;
+}

@@ -26,6 +26,7 @@ typedef struct ALIGNED(8) {
 
 #define LARGE INLINE
 #define UNROLL _Pragma("unroll")
+#define UNROLL_THREE _Pragma("unroll 3")
 #define UNROLL_FOUR _Pragma("unroll 4")
 #define ROLLED _Pragma("unroll 1")
 #define VECTORISED(clauses) _Pragma("unroll 4")
@@ -101,6 +102,7 @@ INLINE void store_warp_sum(real *to, real x, unsigned place)
 /* With the options known only at run time, inlining these would make the build several times slower. */
 #define LARGE static __attribute__((noinline, unused))
 #define UNROLL _Pragma("GCC unroll 36")
+#define UNROLL_THREE
 #define UNROLL_FOUR
 #define ROLLED _Pragma("GCC unroll 1")
 #define PRAGMA(words) _Pragma(#words)

@@ -131,6 +131,8 @@ KERNEL(smear_step, smear_args)
                         to = places_of(g, a->out_planes, number, here.x[3], spin);
     UNROLL
     for (size_t n = 0; n < 3 * SMEAR_BUNDLE; n++) {
+        if (OPTION(OPTION_WEIGHTED) && a->weights[0][0] == 0 && a->weights[0][1] == 0)
+            break;
         const cplx own = array_get(in[n / 3], from.first + n % 3 * from.step), hops = sum[n / 3][n % 3];
         sum[n / 3][n % 3] = OPTION(OPTION_WEIGHTED) ? c_madd(hops, c_make(a->weights[0][0], a->weights[0][1]), own)
                                                     : c_axpy(c_scale(a->weight, hops), 1 - 6 * a->weight, own);

@@ -105,6 +105,16 @@ void task_queue_totals(task *t, const double *sums, size_t count, unsigned lanes
                       &(slice_args){sums, (double *)t->pinned.data, lanes, 1}, count);
 }
 
+void task_queue_folded_totals(task *t, double *sums, size_t count, unsigned lanes)
+{
+    const bool folds = lanes > FOLDED_LANES;
+    double *folded = sums + count * lanes;
+    if (folds)
+        launch_over_items(&t->single.context, KERNEL_array_slice_sums, &(slice_args){sums, folded, lanes, FOLDED_LANES},
+                          count * FOLDED_LANES);
+    task_queue_totals(t, folds ? folded : sums, count, folds ? FOLDED_LANES : lanes);
+}
+
 unsigned count_lanes(const geometry *g)
 {
     const size_t volume = local_sites(g) / (size_t)g->extent[3];

@@ -2,7 +2,6 @@
 
 #include "base/heap.h"
 
-#include <math.h>
 #include <string.h>
 
 /* ---- Coefficients from a client ---- */
@@ -13,14 +12,6 @@ typedef struct {
     double *on_device;
     size_t bytes;
 } with_matrices;
-
-static bool are_finite(const double *values, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (!isfinite(values[i]))
-            return false;
-    return true;
-}
 
 /* All ranks take the same memory, so it is measured on the matrices of all time slices. */
 static quarkd_status keep_matrices(with_matrices *s, dense_matrices m, sparse_rows *packed, quarkd_error *err)
@@ -112,14 +103,11 @@ static void queue_diquark(task *t)
 {
     const diquark *s = (diquark *)t;
     launch_context *l = &t->single.context;
-    diquark_args a = {.tensor = s->tensor, s->request->conjugate};
-    memcpy(a.first, s->first.fields, sizeof a.first);
-    memcpy(a.second, s->second.fields, sizeof a.second);
-    memcpy(a.out, s->out.fields, sizeof a.out);
     queue_matrices(&s->base);
     list_fetch(l, &s->request->first, &s->first);
     list_fetch(l, &s->request->second, &s->second);
-    launch_over_items(l, KERNEL_fields_diquark, &a, 16 * local_sites(&t->lattice));
+    diquark_queue(l, &s->first, &s->second, &s->out, (diquark_args){.tensor = s->tensor, s->request->conjugate},
+                  local_sites(&t->lattice));
     list_deliver(l, &s->request->out, &s->out);
 }
 
@@ -133,70 +121,4 @@ quarkd_status diquark_create(device *d, const geometry *g, const diquark_request
     TRY(list_stage(*created, &r->second, false, &s->second, err));
     TRY(list_stage(*created, &r->out, false, &s->out, err));
     return take_matrices(&s->base, &r->tensor, (dense_matrices){NULL, 1, 16, 256, 1}, &s->tensor, err);
-}
-
-/* ---- Overlaps: a round for each momentum ---- */
-
-typedef struct {
-    task task;
-    const overlaps_request *request;
-    overlap_args args;
-    double *wave;
-} overlaps;
-
-static void queue_overlaps(task *t)
-{
-    const overlaps *s = (overlaps *)t;
-    const short *p = s->request->momenta[t->round];
-    launch_context *l = &t->single.context;
-    overlap_args a = s->args;
-    if (!t->round) {
-        list_fetch(l, &s->request->first, &a.first);
-        list_fetch(l, &s->request->second, &a.second);
-    }
-    if (p[0] || p[1] || p[2]) {
-        wave_args wave = {s->wave, .momentum = {-p[0], -p[1], -p[2]}};
-        memcpy(wave.origin, s->request->origin, sizeof wave.origin);
-        launch_over_items(l, KERNEL_wave_fill, &wave, local_sites(&t->lattice) / (size_t)t->lattice.extent[3]);
-        a.wave = s->wave;
-    }
-    overlaps_queue(t, &a);
-}
-
-static quarkd_status conclude_overlaps(task *t, quarkd_error *err)
-{
-    const overlaps *s = (overlaps *)t;
-    const overlaps_request *r = s->request;
-    const size_t pairs = (size_t)s->args.first.rows * (size_t)s->args.second.rows;
-    const size_t count = 2 * pairs * (size_t)t->lattice.global[3];
-    double *all = NEW_ARRAY(double, count);
-    sum_over_ranks(&t->single.context, (double *)t->pinned.data, pairs, 2, r->origin[3], all);
-    if (r->values.home == t->single.context.device->comms->rank)
-        memcpy(r->values.data + (size_t)t->round * count, all, count * sizeof *all);
-    const bool finite = are_finite(all, count);
-    free(all);
-    t->done = (t->progress = t->round + 1) == r->momentum_count;
-    return finite ? QUARKD_OK
-                  : fail(err, QUARKD_NOT_FINITE, "a spinor holds a NaN or an infinity, or a product of them overflows");
-}
-
-quarkd_status overlaps_create(device *d, const geometry *g, const overlaps_request *r, task **created,
-                              quarkd_error *err)
-{
-    static const task_type type = {queue_overlaps, conclude_overlaps, .without_slot = true};
-    static const char what[] = "inner products";
-    TRY(task_create(&type, sizeof(overlaps), d, g, created, err));
-    overlaps *s = (overlaps *)*created;
-    overlap_args *a = &s->args;
-    s->request = r;
-    a->components = r->open_spins ? 3 : 3 * g->spins;
-    a->summed = r->summed;
-    TRY(list_stage(*created, &r->first, r->open_spins, &a->first, err));
-    TRY(list_stage(*created, &r->second, r->open_spins, &a->second, err));
-    a->first.rows /= r->summed;
-    a->second.rows /= r->summed;
-    const size_t bytes = overlaps_lay_out(d, g, a);
-    TRY(task_take(*created, bytes * a->lanes, what, &a->sums, err));
-    TRY(task_take(*created, local_sites(g) / (size_t)g->extent[3] * sizeof(double complex), what, &s->wave, err));
-    return pool_take(&d->pinned, bytes, what, &s->task.pinned, err);
 }

@@ -1,4 +1,4 @@
-/* The tasks of docs/algebra.md. Their matrices and results lie in buffers, which only one rank has. */
+/* The tasks of docs/algebra.md that make fields. Their matrices lie in buffers, which only one rank has. */
 #pragma once
 #include "measure/field_lists.h"
 
@@ -10,19 +10,10 @@ typedef struct {
 } combine_request;
 
 typedef struct {
-    field_list first, second;
-    field_array values;
-    bool open_spins;
-    int summed, origin[4], momentum_count;
-    short momenta[MAX_ALGEBRA_MOMENTA][3];
-} overlaps_request;
-
-typedef struct {
     field_list first, second, out;
     field_array tensor;
     bool conjugate;
 } diquark_request;
 
 quarkd_status combination_create(device *, const geometry *, const combine_request *, task **, quarkd_error *);
-quarkd_status overlaps_create(device *, const geometry *, const overlaps_request *, task **, quarkd_error *);
 quarkd_status diquark_create(device *, const geometry *, const diquark_request *, task **, quarkd_error *);

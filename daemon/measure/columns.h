@@ -7,5 +7,5 @@ _Static_assert((int)COLUMNS == (int)MAX_COLUMNS, "the kernels take as many as th
 typedef struct {
     spinor_shape shape;
     int count;
-    field_array in[COLUMNS], other[COLUMNS], out[COLUMNS];
+    field_array in[COLUMNS], out[COLUMNS];
 } columns;

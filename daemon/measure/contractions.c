@@ -2,15 +2,14 @@
 
 #include "base/heap.h"
 #include "measure/gammas.h"
+#include "measure/products.h"
 
 #include <math.h>
 #include <string.h>
 
-_Static_assert((int)PROJECTED_MOMENTA == (int)MAX_MOMENTA, "the kernel takes as many as the protocol");
-
-static size_t count_rows(const contraction_request *r)
+static size_t count_correlators(const contraction_request *r)
 {
-    return (size_t)count_channels(r->kind, r->columns.shape.spins) * (size_t)r->momentum_count;
+    return (size_t)count_channels(r->kind, r->first.shape.spins) * (size_t)r->momentum_count;
 }
 
 static bool is_rotated(const contraction_request *r)
@@ -20,10 +19,10 @@ static bool is_rotated(const contraction_request *r)
 
 quarkd_status contraction_check(const contraction_request *r, const int dims[4], quarkd_error *err)
 {
-    const int spins = r->columns.shape.spins, count = r->columns.count;
+    const int spins = r->first.shape.spins, count = r->first.count;
     if ((unsigned)r->kind > QUARKD_LOOPS)
         return fail(err, QUARKD_INVALID, "this daemon has no contraction number %d", (int)r->kind);
-    if (r->columns.shape.slices > 1)
+    if (r->first.shape.slices > 1)
         return fail(err, QUARKD_INVALID,
                     "a contraction takes spinors of one slice: no doublet, and in five dimensions the four-dimensional "
                     "propagator");
@@ -38,119 +37,156 @@ quarkd_status contraction_check(const contraction_request *r, const int dims[4],
         return fail(err, QUARKD_INVALID, "a twist angle is in radians, from -pi to pi");
     if (is_rotated(r) && (spins == 1 || r->kind == QUARKD_LOOPS))
         return fail(err, QUARKD_INVALID, "only mesons and the nucleon of four spins take twist angles");
-    if (2 * count_rows(r) * (size_t)dims[3] > MAX_VALUES)
+    if (2 * count_correlators(r) * (size_t)dims[3] > MAX_VALUES)
         return fail(err, QUARKD_INVALID, "one contraction gives at most %d complex numbers; ask for fewer momenta",
                     MAX_VALUES / 2);
     return check_point(dims, r->origin, 0, 0, err);
 }
 
+/* ---- Weights. A propagator's row is 4 times the spin at its source, plus that at its sink. ---- */
+
 typedef struct {
-    task task;
-    const contraction_request *request;
-    density_args density;
-    project_args projection;
-    double *parts; /* of the nucleon */
-} contraction;
+    double complex weights[GAMMAS * 256], tensor[16 * 256];
+} matrices;
 
-/* A meson is -tr[Gamma S1 (g_t Gamma'^+ g_t) g5 S2^+ g5]. */
-static void choose_gammas(const contraction_request *r, density_args *a)
+static double complex power_of_i(int n)
 {
-    const spin_matrix g5 = gamma_matrix(GAMMA_5), gt = gamma_matrix(GAMMA_T), minus = {0, {2, 2, 2, 2}};
-    int found[4] = {0};
+    static const double complex powers[] = {1, I, -1, -I};
+    return powers[n & 3];
+}
+
+/* The factor that R S R, with R = exp(i angle g5 / 2), puts on the element with these spins. g5 is diag(1, 1, -1, -1).
+ */
+static double complex twist_phase(double angle, int spin, int source_spin)
+{
+    return spin / 2 != source_spin / 2 ? 1 : cexp(I * (spin / 2 ? -angle : angle));
+}
+
+/* A meson is -tr[Gamma S1 (g_t Gamma'^+ g_t) g5 S2^+ g5]. S2 is the first list of the inner products. */
+static void weigh_mesons(const contraction_request *r, double complex weights[GAMMAS][16][16])
+{
+    const spin_matrix g5 = gamma_matrix(GAMMA_5), gt = gamma_matrix(GAMMA_T);
     for (int n = 0; n < GAMMAS; n++) {
-        const spin_matrix sink = gamma_matrix(n), source = gamma_matrix(r->source_gamma == EVERY ? n : r->source_gamma);
-        const spin_matrix barred = spin_product(spin_product(gt, spin_adjoint(source)), gt);
-        const int place = found[sink.mask]++;
-        a->gammas[sink.mask][place].channel = (unsigned char)n;
-        a->gammas[sink.mask][place].sink = r->kind == QUARKD_LOOPS ? sink : spin_product(g5, sink);
-        a->gammas[sink.mask][place].source = spin_product(minus, spin_product(barred, g5));
+        const spin_matrix given = gamma_matrix(r->source_gamma == EVERY ? n : r->source_gamma);
+        const spin_matrix sink = spin_product(g5, gamma_matrix(n)),
+                          source = spin_product(spin_product(spin_product(gt, spin_adjoint(given)), gt), g5);
+        for (int row = 0; row < 16; row++) {
+            const int spin = row % 4 ^ sink.mask, from = row / 4 ^ source.mask;
+            weights[n][row][4 * from + spin] = -power_of_i(sink.power[row % 4] + source.power[from]) *
+                                               twist_phase(r->twist_angles[0], spin, from) *
+                                               conj(twist_phase(r->twist_angles[1], row % 4, row / 4));
+        }
     }
 }
 
-static void queue_density(launch_context *l, const contraction_request *r, kernel_id kernel, const density_args *a,
-                          size_t items)
+static void weigh_loops(double complex weights[GAMMAS][4][4])
 {
-    launch k = launch_of(l, kernel, PRECISION_DOUBLE, a);
-    k.frame.items = items;
-    launch_option(&k, OPTION_ROTATED, is_rotated(r));
-    launch_queue(l, &k);
+    for (int n = 0; n < 4 * GAMMAS; n++) {
+        const spin_matrix gamma = gamma_matrix(n / 4);
+        weights[n / 4][n % 4][n % 4 ^ gamma.mask] = power_of_i(gamma.power[n % 4]);
+    }
 }
 
-static void queue(task *t)
+/* The diquark Q[x, y] is the sum over p of u[p, x] (C g5 d C g5)[p, y]. C g5 swaps spins 0 and 1, and 2 and 3, with a
+ * sign for the odd ones. The nucleon's element [r, r'] is then the sum over q of Q[q, q] u[r, r'] + Q[r', q] u[r, q].
+ * The channels are the four elements of its trace, and the four of its trace with g_t. */
+enum { NUCLEON_ELEMENTS = 8 };
+
+static void weigh_nucleon(const contraction_request *r, double complex weights[NUCLEON_ELEMENTS][16][16],
+                          double complex tensor[16][16][16])
 {
-    const contraction *s = (contraction *)t;
-    const contraction_request *r = s->request;
-    launch_context *l = &t->single.context;
-    density_args a = s->density;
-    for (int i = 0; i < a.count; i++) {
-        array_fetch(l, &r->columns.in[i], (double *)a.first[i]);
-        array_fetch(l, &r->columns.other[i], (double *)a.second[i]);
+    const double up = r->twist_angles[0], down = r->twist_angles[1];
+    for (int n = 0; n < 64; n++) {
+        const int x = n / 16, y = n / 4 % 4, p = n % 4;
+        tensor[4 * x + y][4 * p + x][4 * (p ^ 1) + (y ^ 1)] =
+            power_of_i(2 * (p + y)) * twist_phase(up, p, x) * twist_phase(down, p ^ 1, y ^ 1);
     }
-    /* A loop has its noise first, but the kernel conjugates the second vector, so the two are swapped. */
-    if (t->lattice.spins == 1 && r->kind == QUARKD_LOOPS) {
-        memcpy(a.first, s->density.second, sizeof a.first);
-        memcpy(a.second, s->density.first, sizeof a.second);
+    for (int n = 0; n < 4 * NUCLEON_ELEMENTS; n++) {
+        const int channel = n / 4, sink = channel % 4, source = sink ^ channel / 4 * 2, q = n % 4;
+        weights[channel][4 * q + q][4 * source + sink] += twist_phase(up, sink, source);
+        weights[channel][4 * q + source][4 * q + sink] += twist_phase(up, sink, q);
     }
-    const size_t sites = local_sites(&t->lattice), sums = count_rows(r) * (size_t)t->lattice.extent[3];
-    if (t->lattice.spins == 1) {
-        launch_over_items(l, KERNEL_staggered_density, &a, sites);
-    } else if (r->kind == QUARKD_NUCLEON) {
-        a.density = s->parts;
-        queue_density(l, r, KERNEL_nucleon_density, &a, NUCLEON_PARTS * sites);
-        launch_over_items(l, KERNEL_array_slice_sums, &(slice_args){s->parts, s->density.density, NUCLEON_PARTS, 1},
-                          4 * sites);
-    } else {
-        queue_density(l, r, r->kind == QUARKD_MESONS ? KERNEL_meson_density : KERNEL_loop_density, &a, 4 * sites);
-    }
-    launch_over_items(l, KERNEL_density_project, &s->projection, sums * s->projection.lanes);
-    task_queue_totals(t, s->projection.sums, 2 * sums, s->projection.lanes);
 }
 
-static quarkd_status conclude(task *t, quarkd_error *err)
+/* A staggered sign is a momentum of half the extent. The nucleon is a determinant. */
+static void plan_staggered(const geometry *g, contraction_request *r, matrices *m, products_plan *p)
 {
-    const contraction_request *r = ((contraction *)t)->request;
-    const size_t length = (size_t)t->lattice.global[3];
-    t->values = NEW_ARRAY(double, t->value_count = 2 * count_rows(r) * length);
-    sum_over_ranks(&t->single.context, (double *)t->pinned.data, count_rows(r), 2, r->origin[3], t->values);
-    for (size_t i = 0; i < t->value_count; i++) {
-        if (!isfinite(t->values[i]))
-            return fail(err, QUARKD_NOT_FINITE, "a spinor holds a NaN or an infinity, or a product of them overflows");
-        /* Three quarks cross the boundary, so the nucleon changes sign there. */
-        if (r->kind == QUARKD_NUCLEON && !r->periodic && i / 2 % length + (size_t)r->origin[3] >= length)
-            t->values[i] = -t->values[i];
-    }
-    t->done = true;
-    return QUARKD_OK;
+    for (int n = r->momentum_count; n < CORNERS * r->momentum_count; n++)
+        for (int mu = 0; mu < 3; mu++)
+            r->momenta[n][mu] =
+                (short)(r->momenta[n % r->momentum_count][mu] + (n / r->momentum_count >> mu & 1) * g->global[mu] / 2);
+    p->momentum_count *= CORNERS;
+    p->partner = r->kind == QUARKD_NUCLEON ? &r->first : NULL;
+    m->weights[0] = p->partner ? 1.0 / 6 : 1;
+    m->tensor[0] = 1;
+    p->weights.rows = p->weights.columns = p->tensor.rows = p->tensor.columns = 1;
 }
 
-quarkd_status contraction_create(device *d, const geometry *g, const contraction_request *r, task **created,
+/* ---- Results ---- */
+
+/* Gives what a sum with a corner's signs adds to a correlator. The mean over all signs keeps the origin's corner of
+ * each cube. */
+static double part_in(const contraction_request *r, size_t channel, size_t corner, size_t sum)
+{
+    if (r->kind != QUARKD_NUCLEON)
+        return channel == (r->first.shape.spins == 1 ? corner : sum);
+    return r->first.shape.spins == 1 ? 1.0 / CORNERS : channel && sum >= 4 ? -0.5 : 0.5;
+}
+
+static void gather_channels(task *t, const void *request)
+{
+    const contraction_request *r = request;
+    const size_t length = (size_t)t->lattice.global[3], momenta = (size_t)r->momentum_count;
+    const size_t corners = t->lattice.spins == 1 ? CORNERS : 1,
+                 sums = t->value_count / (2 * length * momenta * corners);
+    const double complex *found = (double complex *)t->values;
+    double complex *values = NEW_ARRAY(double complex, count_correlators(r) * length);
+    for (size_t row = 0; row < count_correlators(r); row++) {
+        for (size_t n = 0; n < corners * sums; n++) {
+            const double part = part_in(r, row / momenta, n / sums, n % sums);
+            const double complex *sum = found + ((n / sums * momenta + row % momenta) * sums + n % sums) * length;
+            /* Three quarks cross the boundary, so the nucleon changes sign there. */
+            for (size_t time = 0; time < length && part != 0; time++) {
+                const bool crosses = r->kind == QUARKD_NUCLEON && !r->periodic && time + (size_t)r->origin[3] >= length;
+                values[row * length + time] += (crosses ? -part : part) * sum[time];
+            }
+        }
+    }
+    free(t->values);
+    t->values = (double *)values;
+    t->value_count = 2 * count_correlators(r) * length;
+}
+
+quarkd_status contraction_create(device *d, const geometry *g, contraction_request *r, task **created,
                                  quarkd_error *err)
 {
-    static const task_type type = {queue, conclude};
-    static const char what[] = "a contraction";
-    TRY(task_create(&type, sizeof(contraction), d, g, created, err));
-    contraction *s = (contraction *)*created;
-    density_args *a = &s->density;
-    project_args *p = &s->projection;
-    s->request = r;
-    *a = (density_args){.count = r->columns.count, .of_nucleon = r->kind == QUARKD_NUCLEON};
-    *p = (project_args){.momentum_count = r->momentum_count, .lanes = count_lanes(g)};
-    choose_gammas(r, a);
-    for (int i = 0; i < COUNT(a->twist); i++)
-        sincos(r->twist_angles[i], &a->twist[i][1], &a->twist[i][0]);
-    memcpy(a->origin, r->origin, sizeof a->origin);
-    memcpy(p->origin, r->origin, sizeof p->origin);
-    memcpy(p->momenta, r->momenta, sizeof p->momenta);
-    for (int i = 0; i < a->count; i++) {
-        TRY(task_stage(&s->task, &r->columns.in[i], what, (double **)&a->first[i], err));
-        TRY(task_stage(&s->task, &r->columns.other[i], what, (double **)&a->second[i], err));
+    const bool of_mesons = r->kind == QUARKD_MESONS, of_loops = r->kind == QUARKD_LOOPS;
+    matrices *m = NEW(matrices);
+    products_plan p = {of_mesons ? &r->second : &r->first,
+                       of_mesons ? &r->first : &r->second,
+                       true,
+                       r->first.count / (of_loops ? 1 : g->spins),
+                       r->origin,
+                       r->momentum_count,
+                       r->momenta,
+                       {m->weights, 1, GAMMAS, of_loops ? 16 : 256, 1},
+                       .tensor = {m->tensor, 1, 16, 256, 1},
+                       .keeps_values = true,
+                       gather_channels,
+                       r};
+    if (g->spins == 1) {
+        plan_staggered(g, r, m, &p);
+    } else if (of_mesons) {
+        weigh_mesons(r, (void *)m->weights);
+    } else if (of_loops) {
+        weigh_loops((void *)m->weights);
+    } else {
+        weigh_nucleon(r, (void *)m->weights, (void *)m->tensor);
+        p.partner = &r->second;
+        p.second = &r->first;
+        p.weights.rows = NUCLEON_ELEMENTS;
     }
-    const size_t totals = count_rows(r) * (size_t)g->extent[3] * sizeof(double[2]);
-    TRY(task_take(&s->task, (size_t)count_channels(r->kind, g->spins) * local_sites(g) * sizeof(double[2]), what,
-                  &a->density, err));
-    TRY(task_take(&s->task, totals * p->lanes, what, &p->sums, err));
-    if (r->kind == QUARKD_NUCLEON && g->spins == 4)
-        TRY(task_take(&s->task, local_sites(g) * sizeof(double[2][2][NUCLEON_PARTS]), what, &s->parts, err));
-    p->density = a->density;
-    return pool_take(&d->pinned, totals, what, &s->task.pinned, err);
+    const quarkd_status status = products_create(d, g, &p, created, err);
+    free(m);
+    return status;
 }

@@ -1,5 +1,6 @@
 #include "measure/field_lists.h"
 
+#include <math.h>
 #include <string.h>
 
 _Static_assert((int)LISTED_FIELDS >= (int)MAX_CONTRACTED, "the kernels take as many as the protocol");
@@ -43,6 +44,14 @@ void list_deliver(launch_context *l, const field_list *list, const field_rows *r
 }
 
 /* ---- Matrices ---- */
+
+bool are_finite(const double *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!isfinite(values[i]))
+            return false;
+    return true;
+}
 
 static int count_groups(const dense_matrices *m)
 {
@@ -124,8 +133,19 @@ sparse_rows sparse_pack(const dense_matrices *m, char *host, const char *on_devi
 void combination_queue(launch_context *l, const combine_args *a)
 {
     const size_t length = local_sites(l->lattice) * (size_t)l->lattice->slices * (size_t)a->components;
-    launch_over_items(l, KERNEL_fields_combine, a,
-                      (length + COMBINED_RUN - 1) / COMBINED_RUN * COMBINED_RUN * (size_t)a->matrix.groups);
+    launch k = launch_of(l, KERNEL_fields_combine, PRECISION_DOUBLE, a);
+    k.frame.items = (length + COMBINED_RUN - 1) / COMBINED_RUN * COMBINED_RUN * (size_t)a->matrix.groups;
+    launch_option(&k, OPTION_COMPONENTS, a->components);
+    launch_queue(l, &k);
+}
+
+void diquark_queue(launch_context *l, const field_rows *first, const field_rows *second, const field_rows *out,
+                   diquark_args a, size_t sites)
+{
+    memcpy(a.first, first->fields, sizeof a.first);
+    memcpy(a.second, second->fields, sizeof a.second);
+    memcpy(a.out, out->fields, sizeof a.out);
+    launch_over_items(l, KERNEL_fields_diquark, &a, sites * (size_t)(l->lattice->spins * l->lattice->spins));
 }
 
 static int tile_of(const field_rows *r)
@@ -145,7 +165,7 @@ static size_t count_sums(const geometry *g, const overlap_args *a)
     return 2 * (size_t)a->first.rows * (size_t)a->second.rows * (size_t)g->extent[3];
 }
 
-/* A GPU needs many threads, and neighbouring ones that read neighbouring numbers. One thread adds up a sum's lanes. */
+/* A GPU needs many threads, and neighbouring ones that read neighbouring numbers. */
 size_t overlaps_lay_out(const device *d, const geometry *g, overlap_args *a)
 {
     const bool on_gpu = d->backend->launch_bound;
@@ -154,6 +174,11 @@ size_t overlaps_lay_out(const device *d, const geometry *g, overlap_args *a)
     while (a->lanes < 4096 && 8 * (size_t)a->lanes < length && a->lanes * count_tiles(g, a) < (on_gpu ? 1 << 17 : 64))
         a->lanes *= 2;
     return count_sums(g, a) * sizeof(double);
+}
+
+size_t overlaps_room(const geometry *g, const overlap_args *a)
+{
+    return count_sums(g, a) * sizeof(double) * (a->lanes + FOLDED_LANES);
 }
 
 void overlaps_queue(task *t, const overlap_args *a)
@@ -165,5 +190,5 @@ void overlaps_queue(task *t, const overlap_args *a)
     launch_option(&k, OPTION_SECOND_TILE, tile_of(&a->second));
     launch_option(&k, OPTION_WAVE, a->wave != NULL);
     launch_queue(l, &k);
-    task_queue_totals(t, a->sums, count_sums(&t->lattice, a), a->lanes);
+    task_queue_folded_totals(t, a->sums, count_sums(&t->lattice, a), a->lanes);
 }

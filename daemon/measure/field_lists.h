@@ -29,6 +29,8 @@ void list_deliver(launch_context *, const field_list *, const field_rows *);
 
 /* ---- Matrices ---- */
 
+bool are_finite(const double *, size_t count);
+
 /* They lie by rows, one after another. */
 typedef struct {
     const double complex *values;
@@ -47,8 +49,13 @@ sparse_rows sparse_pack(const dense_matrices *, char *host, const char *on_devic
 
 void combination_queue(launch_context *, const combine_args *);
 
-/* Chooses the lanes, and gives the bytes of the result on this rank. The partial sums take that for each lane. */
+/* It enters the three propagators in the arguments, and takes so many sites from their start. */
+void diquark_queue(launch_context *, const field_rows *first, const field_rows *second, const field_rows *out,
+                   diquark_args, size_t sites);
+
+/* Chooses the lanes, and gives the bytes of the result on this rank. The second gives those of the partial sums. */
 size_t overlaps_lay_out(const device *, const geometry *, overlap_args *);
+size_t overlaps_room(const geometry *, const overlap_args *);
 
 /* Leaves this rank's sums in the task's pinned memory, as sum_over_ranks takes them. */
 void overlaps_queue(task *, const overlap_args *);

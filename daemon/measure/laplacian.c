@@ -352,10 +352,10 @@ quarkd_status laplacian_create(const gauge_field *u, const geometry *g, const la
     TRY(take_fields(s, &s->spare, err));
     TRY(take_fields(s, &s->image, err));
     TRY(list_stage(&s->task, &r->out, true, &s->out, err));
-    s->overlaps = (overlap_args){s->basis, s->basis, 3, 1};
+    s->overlaps = (overlap_args){s->basis, s->basis, 3, 1, 1};
     const size_t sums = overlaps_lay_out(d, g, &s->overlaps);
     const size_t packed = sparse_most_bytes(&(dense_matrices){NULL, g->extent[3], s->size, s->size, ROW_GROUP});
-    TRY(task_take(&s->task, sums * s->overlaps.lanes, what, &s->overlaps.sums, err));
+    TRY(task_take(&s->task, overlaps_room(g, &s->overlaps), what, &s->overlaps.sums, err));
     TRY(task_take(&s->task, packed, what, &s->packed_on_device, err));
     TRY(pool_take(&d->pinned, sums, what, &s->task.pinned, err));
     TRY(pool_take(&d->pinned, packed, what, &s->packed, err));

@@ -76,7 +76,65 @@ typedef struct {
     smear_step step;
     double *arrays[2][COLUMNS]; /* the steps write to these in turn, and the last to the first */
     int steps_in_round;
+    double *magnitudes; /* for each lane of each time slice, if the first round looks for the slices that are empty */
 } gaussian;
+
+enum { SEARCH_LANES = 4096, FEWEST_STEPS_TO_SEARCH = 6 };
+
+static unsigned search_lanes(const task *t)
+{
+    return t->single.context.device->backend->launch_bound ? SEARCH_LANES : 1;
+}
+
+/* The first step reads a copy of an input from the array that it does not write. */
+static const double *fetch_input(gaussian *s, int column, bool queues)
+{
+    const field_array *in = &s->request->columns.in[column];
+    double *staging = s->arrays[s->request->steps % 2][column];
+    return queues ? array_fetch(&s->task.single.context, in, staging) : array_target(in, staging);
+}
+
+static void queue_search(gaussian *s)
+{
+    const geometry *g = &s->task.lattice;
+    const size_t times = (size_t)g->extent[3], length = local_sites(g) / times * SPIN_REALS * (size_t)g->spins;
+    slice_args a = {NULL, s->magnitudes, length, search_lanes(&s->task), true};
+    for (int i = 0; i < s->request->columns.count; i++) {
+        a.in = fetch_input(s, i, true);
+        for (int slice = 0; slice < g->slices; slice++, a.in += times * length, a.accumulate = true)
+            launch_over_items(&s->task.single.context, KERNEL_array_slice_sums, &a, times * a.lanes);
+    }
+    task_queue_folded_totals(&s->task, s->magnitudes, times, a.lanes);
+}
+
+/* Hops in space keep each time slice to itself, so the steps need only cover the lattice's slices from `first` up to
+ * `end`. */
+static void cover_times(gaussian *s, int first, int end)
+{
+    const geometry *g = &s->task.lattice;
+    const unsigned volume = 2 * g->half / (unsigned)g->extent[3];
+    const int from = first > g->origin[3] ? first - g->origin[3] : 0,
+              to = end - g->origin[3] < g->extent[3] ? end - g->origin[3] : g->extent[3];
+    s->step.args.first_site = (unsigned)from * volume;
+    s->step.args.sites = to > from ? (unsigned)(to - from) * volume : 0;
+    const size_t bytes = (size_t)s->request->columns.count * array_bytes(g, s->request->columns.out);
+    s->steps_in_round = steps_in_a_round(s->task.single.context.device,
+                                         bytes / (size_t)g->extent[3] *
+                                             (size_t)(end - first < g->extent[3] ? end - first : g->extent[3]));
+}
+
+static void conclude_search(gaussian *s)
+{
+    int first = 0, end = s->task.lattice.global[3];
+    double *all = NEW_ARRAY(double, (size_t)end);
+    sum_over_ranks(&s->task.single.context, (double *)s->task.pinned.data, 1, 1, 0, all);
+    while (first + 1 < end && all[first] == 0)
+        first++;
+    while (first + 1 < end && all[end - 1] == 0)
+        end--;
+    free(all);
+    cover_times(s, first, end);
+}
 
 static void queue_gaussian(task *t)
 {
@@ -87,14 +145,19 @@ static void queue_gaussian(task *t)
     backend *b = l->device->backend;
     smear_step next = s->step;
     smear_args *a = &next.args;
+    if (s->magnitudes && !t->round) {
+        queue_search(s);
+        return;
+    }
     for (int step = t->progress; step < steps && step < t->progress + s->steps_in_round; step++) {
         const int to = (steps - 1 - step) % 2;
         a->in_planes = step > 0;
         a->out_planes = step < steps - 1;
         for (int i = 0; i < c->count; i++) {
-            a->in[i] = step ? s->arrays[!to][i] : array_fetch(l, &c->in[i], s->arrays[!to][i]);
+            a->in[i] = step ? s->arrays[!to][i] : fetch_input(s, i, !s->magnitudes);
             a->out[i] = s->arrays[to][i];
-            if (!step && a->sites < local_sites(&t->lattice))
+            /* The result is zero on the other slices. */
+            if (step < 2 && !to && a->sites < local_sites(&t->lattice))
                 b->fill(b, l->stream, a->out[i], 0, array_bytes(&t->lattice, c->out));
         }
         smear_step_queue(l, next);
@@ -105,12 +168,14 @@ static void queue_gaussian(task *t)
 
 static quarkd_status conclude_gaussian(task *t, quarkd_error *err)
 {
-    const gaussian *s = (gaussian *)t;
-    t->done = (t->progress += s->steps_in_round) >= s->request->steps;
+    gaussian *s = (gaussian *)t;
+    if (s->magnitudes && !t->round)
+        conclude_search(s);
+    else
+        t->done = (t->progress += s->steps_in_round) >= s->request->steps;
     return QUARKD_OK;
 }
 
-/* Smearing keeps points on their time slice, so if all lie on one, the other slices need no work. */
 static bool lies_on_one_time(const columns *c)
 {
     bool together = true;
@@ -127,7 +192,6 @@ quarkd_status gaussian_create(const gauge_field *u, const geometry *g, const sme
     gaussian *s = (gaussian *)*created;
     const columns *c = &r->columns;
     const int stride = r->stride ? r->stride : g->spins == 1 ? 2 : 1;
-    size_t bytes = (size_t)c->count * array_bytes(g, c->out);
     int axes = r->is_stencil ? 0 : 7;
     for (int face = 0; face < 8; face++)
         axes |= (r->weights[1 + face][0] != 0 || r->weights[1 + face][1] != 0) << face / 2;
@@ -137,14 +201,15 @@ quarkd_status gaussian_create(const gauge_field *u, const geometry *g, const sme
     a->weight = r->width * r->width / (4.0 * r->steps * stride * stride);
     a->flips = r->flips;
     memcpy(a->weights, r->weights, sizeof a->weights);
-    if (lies_on_one_time(c) && axes < 8) {
-        const unsigned time = (unsigned)(c->in[0].site[3] - g->origin[3]),
-                       volume = 2 * g->half / (unsigned)g->extent[3];
-        a->first_site = time * volume;
-        a->sites = time < (unsigned)g->extent[3] ? volume : 0;
-        bytes /= (size_t)g->extent[3];
+    if (axes < 8 && lies_on_one_time(c)) {
+        cover_times(s, c->in[0].site[3], c->in[0].site[3] + 1);
+    } else if (axes < 8 && r->steps >= FEWEST_STEPS_TO_SEARCH) {
+        const size_t bytes = (size_t)g->extent[3] * sizeof(double);
+        TRY(task_take(&s->task, bytes * (search_lanes(&s->task) + FOLDED_LANES), "smearing", &s->magnitudes, err));
+        TRY(pool_take(&u->device->pinned, bytes, "smearing", &s->task.pinned, err));
+    } else {
+        cover_times(s, 0, g->global[3]);
     }
-    s->steps_in_round = steps_in_a_round(u->device, bytes);
     TRY(smear_step_reserve(u->device, g, &s->step, err));
     for (int i = 0; i < c->count; i++) {
         TRY(task_stage(&s->task, &c->out[i], "smearing", &s->arrays[0][i], err));

@@ -44,5 +44,5 @@ static quarkd_status start(job *j)
     return combination_create(j->context->device, &g, r, &j->task, &j->error);
 }
 
-const operation combine_operation = {
-    QD__JOB__KIND_COMBINE, "combination", sizeof(combine_request), decode, need, start};
+const operation combine_operation = {QD__JOB__KIND_COMBINE, "combination", sizeof(combine_request), decode, need, start,
+                                     .fills_outputs = true};

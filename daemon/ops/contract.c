@@ -9,7 +9,12 @@ static quarkd_status decode(decoder *d)
     *r = (contraction_request){.kind = as_int(m->kind),
                                .source_gamma = m->has_source_gamma ? as_int(m->source_gamma) : EVERY,
                                .periodic = m->periodic};
-    TRY(decode_columns(d, m->columns, TAKES_IN | TAKES_OTHER, &r->columns));
+    TRY(decode_lattice_of_lists(d, m->columns, TAKES_IN | TAKES_OTHER));
+    TRY(check_columns(d, m->columns, TAKES_IN | TAKES_OTHER));
+    TRY(decode_list(d, m->columns, TAKES_IN, &r->first));
+    TRY(decode_list(d, m->columns, TAKES_OTHER, &r->second));
+    if (r->first.shape.spins != r->second.shape.spins)
+        return REFUSE(d, "the two lists differ in their spins");
     TRY(check_place(d, m->n_origin, m->n_momenta, m->momenta, MAX_MOMENTA));
     memcpy(r->origin, m->origin, sizeof r->origin);
     if (m->n_twist_angles && m->n_twist_angles != COUNT(r->twist_angles))
@@ -25,13 +30,13 @@ static quarkd_status decode(decoder *d)
 static size_t need(const job *j)
 {
     const contraction_request *r = j->request;
-    return job_local_sites(j) * sizeof(double[2]) * (size_t)count_channels(r->kind, r->columns.shape.spins);
+    return job_local_sites(j) * sizeof(double[2]) * (size_t)count_channels(r->kind, r->first.shape.spins);
 }
 
 static quarkd_status start(job *j)
 {
-    const contraction_request *r = j->request;
-    const geometry g = lattice_of_columns(j, &r->columns);
+    contraction_request *r = j->request;
+    const geometry g = with_shape(job_lattice(j), r->first.shape);
     return contraction_create(j->context->device, &g, r, &j->task, &j->error);
 }
 

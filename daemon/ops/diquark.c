@@ -32,4 +32,5 @@ static quarkd_status start(job *j)
     return diquark_create(j->context->device, &g, j->request, &j->task, &j->error);
 }
 
-const operation diquark_operation = {QD__JOB__KIND_DIQUARK, "diquark", sizeof(diquark_request), decode, need, start};
+const operation diquark_operation = {QD__JOB__KIND_DIQUARK, "diquark", sizeof(diquark_request), decode, need, start,
+                                     .fills_outputs = true};

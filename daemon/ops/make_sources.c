@@ -43,4 +43,4 @@ static quarkd_status start(job *j)
 }
 
 const operation make_sources_operation = {
-    QD__JOB__KIND_MAKE_SOURCES, "source", sizeof(source_request), decode, need, start};
+    QD__JOB__KIND_MAKE_SOURCES, "source", sizeof(source_request), decode, need, start, .fills_outputs = true};

@@ -1,6 +1,14 @@
 /* Takes the inner products of two lists of spinors on each time slice. */
-#include "measure/algebra.h"
+#include "measure/products.h"
 #include "ops/common/columns.h"
+
+typedef struct {
+    field_list first, second;
+    field_array values;
+    bool open_spins;
+    int summed, origin[4], momentum_count;
+    short momenta[MAX_ALGEBRA_MOMENTA][3];
+} overlaps_request;
 
 static quarkd_status decode(decoder *d)
 {
@@ -42,7 +50,12 @@ static quarkd_status start(job *j)
 {
     const overlaps_request *r = j->request;
     const geometry g = with_shape(job_lattice(j), r->first.shape);
-    return overlaps_create(j->context->device, &g, r, &j->task, &j->error);
+    device *d = j->context->device;
+    const products_plan plan = {&r->first,     &r->second,
+                                r->open_spins, r->summed,
+                                r->origin,     r->momentum_count,
+                                r->momenta,    .values = r->values.home == d->comms->rank ? r->values.data : NULL};
+    return products_create(d, &g, &plan, &j->task, &j->error);
 }
 
 const operation overlaps_operation = {

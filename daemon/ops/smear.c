@@ -32,4 +32,5 @@ static quarkd_status start(job *j)
                                       : wall_sink_create(j->context->device, &g, r, &j->task, &j->error);
 }
 
-const operation smear_operation = {QD__JOB__KIND_SMEAR, "smearing", sizeof(smear_request), decode, need, start};
+const operation smear_operation = {QD__JOB__KIND_SMEAR,  "smearing", sizeof(smear_request), decode, need, start,
+                                   .fills_outputs = true};

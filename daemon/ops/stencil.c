@@ -36,4 +36,5 @@ static quarkd_status start(job *j)
     return gaussian_create(j->gauge, &g, r, &j->task, &j->error);
 }
 
-const operation stencil_operation = {QD__JOB__KIND_STENCIL, "stencil", sizeof(smear_request), decode, need, start};
+const operation stencil_operation = {QD__JOB__KIND_STENCIL, "stencil", sizeof(smear_request), decode, need, start,
+                                     .fills_outputs = true};

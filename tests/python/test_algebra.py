@@ -164,6 +164,16 @@ class Products(AlgebraCase):
         self.close(x.inner(y, momenta=MOMENTA, summed=3), np.einsum("pisjst->pij", wanted))
         self.close(x.inner(z, open_spins=True, summed=3)[..., 0, 0], np.einsum("iktzyxrc,ktzyxc->ir", a, c))
 
+    def test_many_momenta_give_what_each_gives_alone(self):
+        momenta = list(itertools.product(range(-1, 2), range(3), range(-4, 4)))
+        for action, shape, how in (WILSON, (4, 3), {"open_spins": True, "summed": 3}), (DOUBLET, (4, 3), {}):
+            x, y = (self.noise(*shape, count=6 * (1 + (action is DOUBLET))) for _ in range(2))
+            if action is DOUBLET:
+                x, y = (np.reshape(psi, (6, 2, *np.shape(psi)[1:])) for psi in (x, y))
+            first, second = self.columns(x, action, ORIGIN, resident=True), self.columns(y, action, resident=True)
+            together = first.inner(second, by_time=True, momenta=momenta, **how)
+            self.close(together[::10], [first.inner(second, by_time=True, momenta=[p], **how)[0] for p in momenta[::10]])
+
     def test_more_momenta_than_one_job_takes(self):
         a, x = self.fields(1, 3)
         momenta = list(itertools.product(range(-5, 6), repeat=3))

@@ -119,6 +119,16 @@ class Sources(Case):
             [naive.smear(self.links, flavour, 1, 2, 1) for flavour in pair],
         )
 
+    def test_smearing_a_source_on_some_time_slices_leaves_zeros_on_the_others(self):
+        last = self.dims[3] - 1
+        for times, steps, resident in ([1], 6, True), ([last], 7, False), ([0, 2], 7, True), ([], 6, False):
+            psi = self.noise(4, 3, count=2)
+            self.columns(psi, resident=True).gaussian(self.gauge, 1, 2).close()  # leaves other numbers in the memory
+            psi = np.array(psi) * np.isin(range(last + 1), times).reshape(-1, 1, 1, 1, 1, 1)
+            psi[0, :1] = 0
+            got = self.columns(psi, resident=resident).gaussian(self.gauge, 1.5, steps).array
+            self.assertLessEqual(abs(got - [naive.smear(self.links, c, 1.5, steps, 1) for c in psi]).max(), 1e-13)
+
     def test_free_smearing_damps_each_momentum(self):
         free, p = self.session.upload(naive.unit_links(self.dims)), np.array([1, 2, 0])
         for action, stride in (WILSON, 1), (STAGGERED, 2):

@@ -43,6 +43,20 @@ static size_t count_rows(const columns *c, int list, bool open_spins)
     return (size_t)c->counts[list] * (size_t)(open_spins ? c->shapes[list].spins : 1);
 }
 
+/* Says whether each spinor is just kept on some time slices. All that is known of it then still holds. */
+static bool only_picks_times(const quarkd_combination *how, const double *matrix, size_t count, int in_count,
+                             int out_count)
+{
+    const size_t width = (size_t)in_count;
+    bool picks = how->by_time && !how->open_spins && !how->conjugate && in_count == out_count;
+    for (int mu = 0; mu < 4; mu++)
+        picks &= !how->signs[mu] && (mu == 3 || !how->momentum[mu]);
+    for (size_t n = 0; n < count && picks; n++)
+        picks =
+            matrix[2 * n + 1] == 0 && (matrix[2 * n] == 0 || (matrix[2 * n] == 1 && n % width == n / width % width));
+    return picks;
+}
+
 quarkd_status quarkd_combine(const quarkd_combination *given, const double *matrix, int in_count,
                              quarkd_spinor *const *in, int out_count, quarkd_spinor *const *out, quarkd_job **job,
                              quarkd_error *err)
@@ -69,7 +83,12 @@ quarkd_status quarkd_combine(const quarkd_combination *given, const double *matr
                      how.momentum,
                      4,
                      how.signs};
-    return queue_with_numbers(&c, &JOB(combine, COMBINE, &m), m.matrix, matrix, count, job, err);
+    TRY(queue_with_numbers(&c, &JOB(combine, COMBINE, &m), m.matrix, matrix, count, job, err));
+    for (int i = 0, keeps = only_picks_times(&how, matrix, count, in_count, out_count); i < out_count && keeps; i++) {
+        out[i]->label = in[i]->label;
+        out[i]->label.is_source = true;
+    }
+    return QUARKD_OK;
 }
 
 quarkd_status quarkd_diquark(const double *tensor, bool conjugate, quarkd_spinor *const *first,

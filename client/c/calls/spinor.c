@@ -83,16 +83,11 @@ quarkd_status quarkd_spinor_shared(quarkd_session *s, const int dims[4], quarkd_
     return quarkd_spinor_shared_for(s, dims, NULL, spinor, err);
 }
 
-/* Gives the spinor a new array of zeros on this link. */
-static quarkd_status place_on(quarkd_spinor *v, quarkd_session *link, quarkd_error *err)
+static quarkd_status adopt_array(quarkd_spinor *v, quarkd_session *link, quarkd_job *job, quarkd_error *err)
 {
     field *f = &v->field;
-    Qd__CreateSpinor m = QD__CREATE_SPINOR__INIT;
-    m.n_dims = 4;
-    m.dims = f->dims;
-    m.shape = SHAPE(v->shape);
     job_reply *done;
-    TRY(job_run(link, &JOB(create_spinor, CREATE_SPINOR, &m), &done, err));
+    TRY(job_collect(job, &done, err));
     session_release_handle(f->link, f->handle);
     f->link = link;
     f->handle = 0;
@@ -103,18 +98,55 @@ static quarkd_status place_on(quarkd_spinor *v, quarkd_session *link, quarkd_err
     return status;
 }
 
+/* Gives each of some spinors of one shape a new array of zeros on this link, in one request. */
+static quarkd_status place_on(quarkd_spinor *const *spinors, int count, quarkd_session *link, quarkd_error *err)
+{
+    Qd__CreateSpinor m = QD__CREATE_SPINOR__INIT;
+    m.n_dims = 4;
+    m.dims = spinors[0]->field.dims;
+    m.shape = SHAPE(spinors[0]->shape);
+    Qd__Job message = JOB(create_spinor, CREATE_SPINOR, &m), *messages[MAX_CONTRACTED];
+    quarkd_job *jobs[MAX_CONTRACTED];
+    for (int i = 0; i < count; i++)
+        messages[i] = &message;
+    TRY(jobs_submit(link, messages, count, jobs, err));
+    for (int i = 0; i < count; i++)
+        job_mark_awaited(jobs[i]);
+    quarkd_status status = QUARKD_OK;
+    for (int i = 0; i < count; i++) {
+        const quarkd_status own = adopt_array(spinors[i], link, jobs[i], status ? NULL : err);
+        status = status ? status : own;
+    }
+    return status;
+}
+
+quarkd_status quarkd_spinors_resident_for(quarkd_session *s, const int dims[4], const quarkd_action *action, int count,
+                                          quarkd_spinor **spinors, quarkd_error *err)
+{
+    MUST_NOT_BE_NULL(s && dims && spinors, err);
+    if (count < 1 || count > MAX_CONTRACTED)
+        return fail(err, QUARKD_INVALID, "one call makes 1 to %d spinors, not %d", MAX_CONTRACTED, count);
+    quarkd_session *home;
+    TRY(home_link(s, &home, err));
+    spinor_shape shape;
+    TRY(action_shape(action, &shape, err));
+    quarkd_spinor *made[MAX_CONTRACTED] = {NULL};
+    quarkd_status status = QUARKD_OK;
+    for (int i = 0; i < count && !status; i++)
+        if (!(status = spinor_create(s, SPINOR_RESIDENT, dims, &made[i], err)))
+            made[i]->shape = shape;
+    if (!status)
+        status = place_on(made, count, home, err);
+    for (int i = 0; i < count; i++)
+        hand_over(made[i], status, &spinors[i]);
+    return status;
+}
+
 quarkd_status quarkd_spinor_resident_for(quarkd_session *s, const int dims[4], const quarkd_action *action,
                                          quarkd_spinor **spinor, quarkd_error *err)
 {
     MUST_NOT_BE_NULL(s && dims && spinor, err);
-    quarkd_session *home;
-    quarkd_spinor *v;
-    TRY(home_link(s, &home, err));
-    spinor_shape shape;
-    TRY(action_shape(action, &shape, err));
-    TRY(spinor_create(s, SPINOR_RESIDENT, dims, &v, err));
-    v->shape = shape;
-    return hand_over(v, place_on(v, home, err), spinor);
+    return quarkd_spinors_resident_for(s, dims, action, 1, spinor, err);
 }
 
 quarkd_status quarkd_spinor_resident(quarkd_session *s, const int dims[4], quarkd_spinor **spinor, quarkd_error *err)
@@ -228,7 +260,7 @@ quarkd_status encode_spinor(const quarkd_spinor *given, quarkd_session *link, bo
         return QUARKD_OK;
     }
     if (v->kind == SPINOR_RESIDENT && v->field.link != link && written) {
-        TRY(place_on(v, link, err));
+        TRY(place_on(&v, 1, link, err));
     } else if (v->kind == SPINOR_RESIDENT && v->field.link != link) {
         TRY(create_shared(v->field.object.session, v->field.dims, v->shape, &m->copy, err));
         TRY(quarkd_spinor_copy(m->copy, v, err));
@@ -283,7 +315,7 @@ quarkd_status encode_further_output(const quarkd_spinor *out, quarkd_session *li
 }
 
 /* Finds the first spinor that is left, adds the correlator of all those on the same link, and takes them off the
- * list. */
+ * list. A job ends with the first that the daemon must copy to its device, so that it needs room for only one. */
 static quarkd_status add_to_pion(quarkd_session *home, quarkd_spinor **left, int count, spinor_shape shape,
                                  int source_time, double *pion, quarkd_error *err)
 {
@@ -301,7 +333,10 @@ static quarkd_status add_to_pion(quarkd_session *home, quarkd_spinor **left, int
             continue;
         TRY(encode_spinor(left[i], link, false, &operands[i], err));
         list[m.n_spinors++] = &operands[i].operand;
+        const bool is_copied = left[i]->kind != SPINOR_RESIDENT;
         left[i] = NULL;
+        if (is_copied)
+            break;
     }
     job_reply *done;
     TRY(job_run(link, &JOB(pion, PION, &m), &done, err));

@@ -8,9 +8,9 @@ quarkd_status scratch_take_lists(scratch *s, int lists, int count, const quarkd_
 {
     quarkd_action shape = QUARKD_ACTION_INIT;
     shape.kind = spins == 1 ? QUARKD_STAGGERED : QUARKD_WILSON;
-    for (int n = 0; n < lists * count; n++)
-        TRY(quarkd_spinor_resident_for(model->field.object.session, model->field.dims, &shape,
-                                       &s->lists[n / count][n % count], err));
+    for (int n = 0; n < lists; n++)
+        TRY(quarkd_spinors_resident_for(model->field.object.session, model->field.dims, &shape, count, s->lists[n],
+                                        err));
     return QUARKD_OK;
 }
 

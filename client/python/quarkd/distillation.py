@@ -20,7 +20,7 @@ from .errors import Invalid
 from .fields import Fields, Momenta, momentum_array
 from .gauge import Gauge
 from .parameters import Action, options_struct
-from .spinor import Spinor
+from .spinor import resident_spinors
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -39,7 +39,7 @@ class Distillation:
         if not 1 <= count <= MOST_VECTORS:
             raise Invalid(f"{count} eigenvectors of the Laplacian are asked for; there may be 1 to {MOST_VECTORS}")
         self.links, self.count = links, count
-        self.vectors = Fields([Spinor(links._session, links.dims, resident=True) for _ in range(0, count, 4)])
+        self.vectors = Fields(resident_spinors(links._session, (count + 3) // 4, links.dims))
         self.values: Real = np.empty((links.dims[3], count))
         residual = ctypes.c_double()
         outputs = pointers(self.vectors.columns), self.values, ctypes.byref(residual)

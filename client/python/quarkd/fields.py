@@ -18,7 +18,7 @@ from ._library import Complex, integers
 from .errors import Invalid
 from .gammas import spin_matrix
 from .solving import Future, Report
-from .spinor import Spinor
+from .spinor import MOST_LISTED, Spinor, resident_spinors
 
 if TYPE_CHECKING:
     from .gauge import Gauge
@@ -27,7 +27,7 @@ Momenta = Sequence[Sequence[int]]
 Self = TypeVar("Self", bound="Fields")
 
 # What one call takes.
-MOST_LISTED, MOST_IN_A_STENCIL, MOST_MOMENTA, MOST_COEFFICIENTS, MOST_PRODUCTS = 64, 12, 1024, 2**22, 2**26
+MOST_IN_A_STENCIL, MOST_MOMENTA, MOST_COEFFICIENTS, MOST_PRODUCTS = 12, 1024, 2**22, 2**26
 
 # A chain of calls waits for its oldest job once it has so many in the daemon.
 MOST_QUEUED = 64
@@ -109,7 +109,7 @@ class Fields:
 
     def _blank(self, count: int, spins: int) -> list[Spinor]:
         first = self.columns[0]
-        return [Spinor(first._root(), first.dims, spins, first.slices, resident=True) for _ in range(count)]
+        return resident_spinors(first._root(), count, first.dims, spins, first.slices)
 
     def _relabel(self, **members: object) -> None:
         for column in self.columns:

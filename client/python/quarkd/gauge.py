@@ -21,7 +21,7 @@ from .parameters import Action, Source, options_struct
 from .propagator import Propagator
 from .solving import Batch, Future
 from .space import Space
-from .spinor import Spinor, as_spinor
+from .spinor import Spinor, as_spinor, resident_spinors
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -314,13 +314,13 @@ class Gauge(Handle):
         """On the device, in the shape that the action's propagator takes."""
         count = (1 if source.all_spins else action.spins) * (1 if source.all_colours else 3)
         slices = 1 if action.ls else action.slices
-        columns = [Spinor(self._session, self.dims, action.spins, slices, resident=True) for _ in range(count)]
+        columns = resident_spinors(self._session, count, self.dims, action.spins, slices)
         how = source._struct()
         self._call("make_sources", self, how, count, None, pointers(columns))
         return Propagator(columns, how.site[:])
 
     def _submit_all(self, action: Action, sources: Fields, options: SolveOptions) -> Batch:
-        batch = Batch(self._session, [column._like(resident=True) for column in sources.columns])
+        batch = Batch(self._session, sources._blank(len(sources), sources.spins))
         how = action._struct(), options_struct({"slice_rule": "on", **options})
         lists = len(sources), pointers(sources.columns), pointers(batch.solutions)
         self._call("solve_submit_all", self, *how, *lists, batch.jobs)

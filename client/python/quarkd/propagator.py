@@ -27,7 +27,7 @@ class Propagator(Fields):
     """
 
     def _derive(self, name: str, gauge: Gauge | None, how: ctypes.Structure) -> Propagator:
-        out = [column._like(resident=True) for column in self.columns]
+        out = self._blank(len(self), self.spins)
         out[0]._call(name, gauge, how, len(out), pointers(self.columns), pointers(out))
         return Propagator(out, self.origin, self.periodic, self.reports)
 

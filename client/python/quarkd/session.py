@@ -18,7 +18,7 @@ from .files import file_dims, links_dims, own_links
 from .gauge import Gauge
 from .parameters import Action, Layout
 from .propagator import Propagator
-from .spinor import Spinor, foreign_array, is_single
+from .spinor import Spinor, foreign_array, is_single, resident_spinors
 
 
 class Session(Handle):
@@ -115,7 +115,7 @@ class Session(Handle):
         given = np.asarray(array)
         if not given.size or given.shape[5:] not in ((4, 3), (3,)):
             raise Invalid(f"the array has the shape {given.shape}; it must be (columns, T, Z, Y, X, [4,] 3)")
-        columns = [Spinor(self, given.shape[4:0:-1], 4 if given.ndim == 7 else 1, resident=True) for _ in given]
+        columns = resident_spinors(self, len(given), given.shape[4:0:-1], 4 if given.ndim == 7 else 1)
         for column, data in zip(columns, given, strict=True):
             column.set(data)
         return Propagator(columns, origin, periodic)
@@ -133,7 +133,7 @@ class Session(Handle):
         """
         dims, spins, count = (ctypes.c_int * 4)(), ctypes.c_int(), ctypes.c_int()
         call("propagator_describe", path_bytes(path), dims, ctypes.byref(spins), ctypes.byref(count))
-        columns = [Spinor(self, dims[:], spins.value, resident=True) for _ in range(count.value)]
+        columns = resident_spinors(self, count.value, dims[:], spins.value)
         self._call("propagator_read", path_bytes(path), count, pointers(columns))
         label = columns[0]._label()
         if origin is None and label.origin[3] < 0:

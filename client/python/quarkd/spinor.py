@@ -18,6 +18,8 @@ from .parameters import Layout
 if TYPE_CHECKING:
     from .solving import Future
 
+MOST_LISTED = 64  # in one call
+
 
 def foreign_array(data: ArrayLike, count: int) -> NDArray[Any]:
     """An array of this many complex numbers, or of twice as many reals, in single or double precision."""
@@ -31,6 +33,12 @@ def foreign_array(data: ArrayLike, count: int) -> NDArray[Any]:
 
 def is_single(array: NDArray[Any]) -> bool:
     return array.dtype in (np.float32, np.complex64)
+
+
+def _action_for(spins: int, slices: int) -> _structs.Action:
+    """Any action of that shape will do."""
+    kind = _structs.STAGGERED if spins == 1 else _structs.DOMAIN_WALL if slices > 1 else _structs.WILSON
+    return _structs.Action(kind=kind, ls=slices)
 
 
 class _Memory:
@@ -57,21 +65,14 @@ class Spinor(Handle):
     def __init__(
         self, session: Handle, dims: Sequence[int], spins: int = 4, slices: int = 1, resident: bool = False
     ) -> None:
+        self._describe(session, dims, spins, slices, resident)
+        name = "spinor_resident_for" if resident else "spinor_shared_for"
+        session._call(name, session, integers("dims", dims, 4), _action_for(spins, slices), ctypes.byref(self._pointer))
+
+    def _describe(self, session: Handle, dims: Sequence[int], spins: int, slices: int, resident: bool) -> None:
         super().__init__(session)
         self.dims, self.spins, self.slices, self.resident = tuple(dims), spins, slices, resident
         self.shape = tuple(n for n in (slices, *reversed(self.dims), spins, 3) if n > 1)
-        # Any action of that shape will do.
-        action = _structs.Action(
-            kind=_structs.STAGGERED if spins == 1 else _structs.DOMAIN_WALL if slices > 1 else _structs.WILSON,
-            ls=slices,
-        )
-        session._call(
-            "spinor_resident_for" if resident else "spinor_shared_for",
-            session,
-            integers("dims", dims, 4),
-            action,
-            ctypes.byref(self._pointer),
-        )
 
     @property
     def array(self) -> Complex:
@@ -154,6 +155,23 @@ class Spinor(Handle):
             weakref.finalize(memory, lib.quarkd_memory_free, kept).atexit = False
         else:
             super()._destroy(pointer)
+
+
+def resident_spinors(session: Handle, count: int, dims: Sequence[int], spins: int = 4, slices: int = 1) -> list[Spinor]:
+    """Makes them in few requests."""
+    spinors = [Spinor.__new__(Spinor) for _ in range(count)]
+    for spinor in spinors:
+        spinor._describe(session, dims, spins, slices, True)
+    for first in range(0, count, MOST_LISTED):
+        some = spinors[first : first + MOST_LISTED]
+        made = (ctypes.c_void_p * len(some))()
+        try:
+            shape = integers("dims", dims, 4), _action_for(spins, slices)
+            session._call("spinors_resident_for", session, *shape, len(some), made)
+        finally:
+            for spinor, pointer in zip(some, made, strict=True):
+                spinor._pointer.value = pointer
+    return spinors
 
 
 def as_spinor(

@@ -70,6 +70,11 @@ def _sink(quark: Propagator, time: int, momentum: Sequence[int]) -> _structs.Sin
     return _structs.Sink(time=time, periodic=quark.periodic, **place)
 
 
+def _at_sink(quark: Propagator, time: int, sink: Smearing) -> Propagator:
+    """Only the sink's time slice counts, and smearing passes over those that are empty."""
+    return sink(quark.on_times((quark.origin[3] + time) % quark.dims[3]))
+
+
 def _solve(
     gauge: Gauge, action: Action, forward: Propagator, source: Propagator, lines: int, options: SolveOptions
 ) -> ThreePoint:
@@ -98,7 +103,7 @@ def meson_three_point(
     `action` is that of the quark after the current. Give propagators that are not smeared at the sink: `sink` is a
     function that does that, such as `lambda s: s.gaussian(links, 4, 30)`.
     """
-    other = sink(quark if antiquark is None else antiquark)
+    other = _at_sink(quark if antiquark is None else antiquark, time, sink)
     if other.origin != quark.origin or len(other) != len(quark):
         raise Invalid("the quark and the antiquark differ in their origins, or in the number of their columns")
     source = quark._with(quark._blank(len(quark), 4))
@@ -126,7 +131,8 @@ def baryon_three_point(
     if len(flavour) != 1 or flavour not in operator.flavours:
         raise Invalid(f"the baryon has the flavours {operator.flavours}, and no {flavour!r}")
     given, forward = operator._quarks(quarks), quarks[flavour]
-    smeared = {quark: sink(quark) for quark in {quarks[name] for name in operator.flavours.replace(flavour, "", 1)}}
+    others = {quarks[name] for name in operator.flavours.replace(flavour, "", 1)}
+    smeared = {quark: _at_sink(quark, time, sink) for quark in others}
     source = forward._with(forward._blank(12, 4))
     gauge._call(
         "baryon_sink",

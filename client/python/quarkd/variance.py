@@ -19,7 +19,7 @@ from .gauge import Gauge
 from .parameters import Action, Source
 from .propagator import Propagator
 from .space import Space
-from .spinor import Spinor
+from .spinor import resident_spinors
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -95,7 +95,7 @@ class LowModes:
         self._gauge, self._action = gauge, space.action
         room, shape = len(space) * (1 if space.sites == "all" else 2), (gauge.dims, space.action.spins)
         self.right, self.left = (
-            Fields([Spinor(gauge._session, *shape, resident=True) for _ in range(room)]) for _ in range(2)
+            Fields(resident_spinors(gauge._session, room, *shape)) for _ in range(2)
         )
         modes = self._struct()
         gauge._call("low_modes_fill", gauge, self._action._struct(), space, modes)

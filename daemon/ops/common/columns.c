@@ -43,19 +43,23 @@ quarkd_status decode_list(decoder *d, const Qd__Columns *m, unsigned which, fiel
     return QUARKD_OK;
 }
 
-quarkd_status decode_columns(decoder *d, const Qd__Columns *m, unsigned takes, columns *c)
+quarkd_status check_columns(decoder *d, const Qd__Columns *m, unsigned takes)
 {
-    TRY(decode_lattice_of_lists(d, m, takes));
     const size_t count = takes & TAKES_OUT ? m->n_out : m->n_in;
     if (count < 1 || count > COLUMNS || m->n_in != (takes & TAKES_IN ? count : 0) ||
         m->n_other != (takes & TAKES_OTHER ? count : 0) || m->n_out != (takes & TAKES_OUT ? count : 0))
         return REFUSE(d, "each list of spinors that the job takes must have the same 1 to %d", COLUMNS);
+    return QUARKD_OK;
+}
+
+quarkd_status decode_columns(decoder *d, const Qd__Columns *m, unsigned takes, columns *c)
+{
+    TRY(decode_lattice_of_lists(d, m, takes));
+    TRY(check_columns(d, m, takes));
     c->shape = d->shape;
-    c->count = (int)count;
+    c->count = (int)(takes & TAKES_OUT ? m->n_out : m->n_in);
     for (size_t i = 0; i < m->n_in; i++)
         TRY(decode_spinor(d, m->in[i], "input", false, &c->in[i]));
-    for (size_t i = 0; i < m->n_other; i++)
-        TRY(decode_spinor(d, m->other[i], "input", false, &c->other[i]));
     for (size_t i = 0; i < m->n_out; i++)
         TRY(decode_output(d, m->out[i], &c->out[i]));
     return QUARKD_OK;

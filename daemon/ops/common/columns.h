@@ -6,6 +6,10 @@
 
 enum { TAKES_GAUGE = 1, TAKES_IN = 2, TAKES_OTHER = 4, TAKES_OUT = 8 };
 
+/* Checks that the lists which are taken have one length, of at most a propagator's. */
+quarkd_status check_columns(decoder *, const Qd__Columns *, unsigned takes);
+
+/* For a job with inputs, outputs or both. */
 quarkd_status decode_columns(decoder *, const Qd__Columns *, unsigned takes, columns *);
 
 /* The algebra's lists may differ in length and in spins. This decodes the lattice, the gauge field if it is taken, and
