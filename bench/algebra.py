@@ -8,16 +8,17 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from daemon import running_daemon
+from daemon import Daemon, running_daemon
 from multigrid import clover, standard_field
 
 if TYPE_CHECKING:
     import quarkd
 
-SPINOR_BYTES = 192
+SPINOR_BYTES, LINK_BYTES = 192, 144
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
@@ -30,25 +31,38 @@ def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times[1:])
 
 
-def show_traffic(u: quarkd.Gauge) -> None:
-    """These are a client's times, so they include the making of the new spinors."""
+def device_seconds(daemon: Daemon, work: Callable[[], object]) -> float:
+    """Repeats the work under a profile. Its longest kernel runs once each time."""
+    with ThreadPoolExecutor() as pool:
+        profile = pool.submit(daemon.run, "profile --seconds 1")
+        while not profile.done():
+            work()
+    kernels = [(row["device_seconds"][1], row["calls"]) for row in profile.result()["kernels"]]
+    return float(sum(seconds for seconds, _ in kernels) / max(kernels)[1])
+
+
+def show_traffic(daemon: Daemon, u: quarkd.Gauge) -> None:
+    """The client's time is that of one operation with a wait, and includes making and freeing its spinors."""
     import numpy as np
 
     import quarkd
 
     a, b = (u.sources(clover(0.12), quarkd.Source("z4", hit=hit)) for hit in range(2))
-    rows: list[tuple[str, int, Callable[[], object]]] = [
+    rows: list[tuple[str, float, Callable[[], object]]] = [
         ("a + b", 36, lambda: (a + b).wait()),
         ("gamma @ a", 24, lambda: (quarkd.GX @ a).wait()),
         ("12 x 12 combination", 24, lambda: a.combined(np.ones((12, 12))).wait()),
-        ("shift", 24, lambda: a.shifted(u, 0).wait()),
+        ("shift", 24 + LINK_BYTES / SPINOR_BYTES, lambda: a.shifted(u, 0).wait()),
         ("trace with open spins", 24, lambda: a.inner(b, by_time=True, open_spins=True, summed=12)),
         ("12 x 12 inner products", 24, lambda: a.inner(b, by_time=True)),
     ]
-    print("| Operation on propagators | ms | GB/s, at least 80% of the memory's |\n" + "|---" * 3 + "|")
+    limit = daemon.run("bench blas --dims 8")["copy_gbs"]
+    print("| On propagators | ms in Python | On the device | GB/s | Of the copy kernel, at least 80% |")
+    print("|---" * 5 + "|")
     for name, spinors, work in rows:
-        seconds = best_seconds(work)
-        print(f"| {name} | {1e3 * seconds:.2f} | {spinors * SPINOR_BYTES * math.prod(u.dims) / seconds / 1e9:.1f} |")
+        whole, seconds = best_seconds(work), device_seconds(daemon, work)
+        rate = spinors * SPINOR_BYTES * math.prod(u.dims) / seconds / 1e9
+        print(f"| {name} | {1e3 * whole:.2f} | {1e3 * seconds:.2f} | {rate:.0f} | {rate / limit:.0%} |")
 
 
 def show_shares(u: quarkd.Gauge, kappa: float, vectors: int) -> None:
@@ -98,7 +112,7 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, default=Path("build/bench-cache"))
     parser.add_argument("--dims", type=int, nargs=4, default=[32] * 4, metavar="N")
     parser.add_argument("--kappa", type=float, default=0.135)
-    parser.add_argument("--vectors", type=int, default=64, help="a multiple of 4")
+    parser.add_argument("--vectors", type=int, default=64, help="a multiple of 4, or 0 for the traffic alone")
     args = parser.parse_args()
     os.environ["QUARKD_BUILD"] = str(args.build.resolve())
     sys.path.insert(0, str(Path(__file__).parent.parent / "client/python"))
@@ -106,8 +120,9 @@ def main() -> None:
 
     with running_daemon(args.build, args.cache) as daemon, quarkd.connect(daemon.address) as session:
         u = standard_field(session, args.dims)
-        show_traffic(u)
-        show_shares(u, args.kappa, args.vectors)
+        show_traffic(daemon, u)
+        if args.vectors:
+            show_shares(u, args.kappa, args.vectors)
 
 
 if __name__ == "__main__":

@@ -107,7 +107,8 @@ class Spinor(Handle):
 
     def _settle(self) -> None:
         for maker in self._makers:
-            maker.wait()
+            if not maker._finished or maker._failure:
+                maker.wait()
         self._makers = ()
 
     def _check_idle(self) -> None:
