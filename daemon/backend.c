@@ -57,6 +57,11 @@ bool is_hop(const launch *l)
     return kernel_table[l->kernel].domain == OVER_TILES || kernel_table[l->kernel].domain == OVER_COLUMNS;
 }
 
+bool runs_over_items(const launch *l)
+{
+    return kernel_table[l->kernel].domain == OVER_ITEMS || kernel_table[l->kernel].domain == OVER_WORKERS;
+}
+
 int launch_spins(const launch *l)
 {
     return kernel_table[l->kernel].spins ? kernel_table[l->kernel].spins : l->frame.lattice.spins;

@@ -60,6 +60,7 @@ static inline size_t aligned(size_t bytes)
 size_t partials_bytes(const geometry *);
 
 bool is_hop(const launch *);
+bool runs_over_items(const launch *);
 int launch_spins(const launch *);
 
 /* Gives the launch's region, which is REGION_ALL for a kernel that has no regions. */

@@ -143,6 +143,20 @@ static quarkd_status solve_all(command *c, const bench *b, timing *t)
     return QUARKD_OK;
 }
 
+/* The first run compiles and tunes. Left to choose, the daemon builds a preconditioner once the solves so far would
+ * have paid for it, which takes some hundred on a small lattice. */
+quarkd_status bench_warm_up(command *c, bench *b)
+{
+    timing unused;
+    b->options.tune = true;
+    TRY(solve_all(c, b, &unused));
+    const double start = seconds_now();
+    for (int runs = 1; !b->options.solver && (runs < 3 || (runs * b->width < 1000 && seconds_now() < start + 1.5));
+         runs++)
+        TRY(solve_all(c, b, &unused));
+    return QUARKD_OK;
+}
+
 static int compare_seconds(const void *a, const void *b)
 {
     const double x = ((const timing *)a)->seconds, y = ((const timing *)b)->seconds;
@@ -154,9 +168,7 @@ static int compare_seconds(const void *a, const void *b)
 static quarkd_status time_warm(command *c, bench *b, timing *median)
 {
     timing runs[MAX_REPEATS];
-    b->options.tune = true;
-    for (int i = 0; i < bench_warm_ups(b); i++)
-        TRY(solve_all(c, b, &runs[0]));
+    TRY(bench_warm_up(c, b));
     const double start = seconds_now();
     int count = 0;
     do

@@ -25,8 +25,5 @@ quarkd_status bench_make_spinors(command *, bench *, uint64_t seed);
 /* Reports the figure with the device and the copy kernel's bandwidth, which is measured now unless it is given. */
 quarkd_status bench_report(command *, const bench *, double value, const char *unit, double copy_bytes_per_second);
 
-/* The daemon may take a run or two to see that multigrid pays, and must then tune that. */
-static inline int bench_warm_ups(const bench *b)
-{
-    return b->options.solver ? 1 : 3;
-}
+/* Solves until the daemon has tuned its kernels and settled on a solver. */
+quarkd_status bench_warm_up(command *, bench *);

@@ -28,9 +28,7 @@ quarkd_status run_bench_client(command *c)
     TRY(command_connect(c));
     TRY(quarkd_gauge_load(c->session, path, &b.gauge, c->error));
     TRY(bench_make_spinors(c, &b, (uint64_t)getpid()));
-    b.options.tune = true;
-    for (int i = 0; i < bench_warm_ups(&b); i++)
-        TRY(quarkd_solve(b.gauge, &b.action, &b.options, b.sources[0], b.solutions[0], NULL, c->error));
+    TRY(bench_warm_up(c, &b));
     char byte = 0;
     if (write(STDOUT_FILENO, &byte, 1) != 1 || close(STDOUT_FILENO) != 0 || read(STDIN_FILENO, &byte, 1) != 0)
         return complain(c->error, QUARKD_IO, "this command is for bench service to run");

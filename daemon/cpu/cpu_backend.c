@@ -103,6 +103,7 @@ static unsigned cpu_count_blocks(backend *b, const launch *l)
     case OVER_SLOTS:
         return 1;
     case OVER_ITEMS:
+    case OVER_WORKERS:
         return (unsigned)((f->items + CPU_BLOCK_ITEMS - 1) / CPU_BLOCK_ITEMS);
     default:
         return (f->sites + CPU_BLOCK_SITES - 1) / CPU_BLOCK_SITES * (f->parity == BOTH_PARITIES ? 2 : 1);
@@ -116,7 +117,7 @@ static unsigned cpu_launch(backend *b, stream *s, const launch *l)
     cpu_kernel *kernel = tables[launch_spins(l) == 1][l->precision][l->kernel];
     const frame *f = &l->frame;
     const size_t blocks = cpu_count_blocks(b, l);
-    const bool gated = kernel_table[l->kernel].domain != OVER_ITEMS;
+    const bool gated = !runs_over_items(l);
     b->counters.launches++;
 
     slot *open[MAX_WIDTH];

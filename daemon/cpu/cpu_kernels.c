@@ -85,6 +85,7 @@
     const site_column c = {room, 1, COMPONENTS}; \
     RUN_IN_REGION(OPTION(OPTION_REGION), EACH_PHASE EACH_SLICE name(f, args, s, on_slice(f, at, slice), sums, phase, c))
 
+#define RUN_OVER_WORKERS RUN_OVER_ITEMS
 #define RUN_OVER_ITEMS(name)                                                                                     \
     for (size_t item = block * CPU_BLOCK_ITEMS; item < (block + 1) * CPU_BLOCK_ITEMS && item < f->items; item++) \
         name(f, args, s, item_numbered(item), NULL);

@@ -14,7 +14,8 @@ typedef struct program {
     char *log;
     char symbol[MAX_SYMBOL]; /* The name that profilers show, such as wilson_hop_half. */
     bool from_disk;
-    void *module, *function; /* the launcher's */
+    void *module, *function;               /* These are the launcher's. */
+    int resident_blocks, resident_threads; /* So many blocks of that size fit a multiprocessor. */
 } program;
 
 /* `architecture` is 90 for sm_90. `directory` may be NULL. It refuses an architecture that this NVRTC lacks. */

@@ -2,18 +2,9 @@
  *
  * The compiler's options give PRECISION, OPTIONS, SUMS, KERNEL_NAME, KERNEL_SYMBOL, KERNEL_FILE, KERNEL_DOMAIN,
  * KERNEL_ARGUMENTS, SPINS, SPARSE, MAX_THREADS, MIN_BLOCKS and STREAM_CONSTANTS. A specialised kernel also has
- * FIXED_LATTICE and FIXED_TILES. */
+ * FIXED_LATTICE, FIXED_TILES and SITE_SHARES. */
 #include "faces.h"
 #include KERNEL_FILE
-
-/* Lets the next kernel start up while this one runs, and waits until the one before has finished. */
-INLINE void follow_previous_kernel(void)
-{
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.launch_dependents;");
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-}
 
 #if KERNEL_DOMAIN == OVER_SLOTS
 
@@ -82,7 +73,7 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
         ((chunk *)s)[i] = ((const chunk *)&copy)[i];
 }
 
-#elif KERNEL_DOMAIN == OVER_ITEMS
+#elif KERNEL_DOMAIN == OVER_ITEMS || KERNEL_DOMAIN == OVER_WORKERS
 
 /* Unless it is told that one block is enough, the assembler saves registers by moving each of a tile's loads down to
  * its use. */
@@ -95,7 +86,8 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
 extern "C" __global__ void ITEM_BOUNDS KERNEL_SYMBOL(const __grid_constant__ frame f,
                                                      const __grid_constant__ KERNEL_ARGUMENTS a)
 {
-    follow_previous_kernel();
+    if (KERNEL_DOMAIN == OVER_ITEMS)
+        follow_previous_kernel();
     const unsigned long long item = (unsigned long long)blockIdx.x * blockDim.x + threadIdx.x;
     if (item < f.items)
         KERNEL_NAME(&f, &a, f.slots, item_numbered(item), nullptr);
@@ -149,7 +141,10 @@ INLINE bool find_site(const frame *f, unsigned block, site *at)
     unsigned rest = threadIdx.x;
     bool inside;
     block >>= both;
-    if (OPTION(OPTION_REGION) == REGION_BOUNDARY) {
+    if (OPTION(OPTION_REGION) == REGION_ALL && !t->count[0].value) {
+        *at = site_numbered(f, part, block * t->tile[0].value + next_digit(&rest, t->tile[0]));
+        inside = true;
+    } else if (OPTION(OPTION_REGION) == REGION_BOUNDARY) {
         const unsigned number = block * t->tile[0].value + next_digit(&rest, t->tile[0]);
         *at = boundary_site(f, part, number);
         inside = number < f->sites;
@@ -206,12 +201,12 @@ INLINE void run_block(const frame *f, const KERNEL_ARGUMENTS *a, unsigned block,
     const slot *s = f->slots + number;
     IN_DEVICE_MEMORY(s);
     const bool live = SPARSE || (number < f->width && (s->gates & f->gate));
-    if (!live && blockDim.y == 1)
+    if (!live && (blockDim.y == 1 || SITE_SHARES > 1))
         return;
     real sums[MAX_SUMS] = {};
     run_site(f, a, s, at, sums, live && has_site);
     if (SUMS)
-        store_partials(sums, s, live, f->partials + block);
+        store_partials(sums, s, live && !site_share(), f->partials + block);
 }
 
 /* A sparse launch is usually for no slot at all, and thousands of blocks would take long to find that out. It has only
@@ -234,8 +229,8 @@ INLINE void run_open_slots(const frame *f, const KERNEL_ARGUMENTS *a)
     }
 }
 
-/* Threads run over sites in x and over slots in y. Blocks run over slots first, then parities, then sites, so that
- * those which read the same links run together. */
+/* Threads run over sites in x, and in y over slots or over the shares of a site. Blocks run over slots first, then
+ * parities, then sites, so that those which read the same links run together. */
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, MIN_BLOCKS)
     KERNEL_SYMBOL(const __grid_constant__ frame given, const __grid_constant__ KERNEL_ARGUMENTS a)
 {
@@ -256,8 +251,8 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, MIN_BLOCKS)
     if (SPARSE) {
         run_open_slots(f, &a);
     } else {
-        const unsigned number = next_digit(&block, f->slot_groups) * blockDim.y + threadIdx.y;
-        run_block(f, &a, block, number, true);
+        const unsigned group = next_digit(&block, f->slot_groups);
+        run_block(f, &a, block, SITE_SHARES > 1 ? group : group * blockDim.y + threadIdx.y, true);
     }
 }
 

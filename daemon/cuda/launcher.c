@@ -99,13 +99,22 @@ static grid choose_grid(const launch *l, const shape *s, frame *f)
 {
     if (runs_over_sites(l))
         return shape_apply(l, s, f);
-    if (kernel_table[l->kernel].domain == OVER_ITEMS)
+    if (runs_over_items(l))
         return (grid){
             .blocks = (unsigned)((f->items + TEAM_ITEMS - 1) / TEAM_ITEMS), .threads = TEAM_ITEMS, .slots = 1};
     unsigned threads = 64;
     while (threads < 1024 && 8 * (size_t)threads < (size_t)f->partials * (size_t)f->sums)
         threads *= 2;
     return (grid){.blocks = (unsigned)f->width, .threads = threads, .slots = 1};
+}
+
+static unsigned blocks_at_once(gpu *g, program *p, grid size)
+{
+    if (p->resident_threads != (int)size.threads)
+        CALL(g, cuOccupancyMaxActiveBlocksPerMultiprocessor, &p->resident_blocks, p->function, (int)size.threads, 0);
+    p->resident_threads = (int)size.threads;
+    const unsigned most = (unsigned)(p->resident_blocks * g->multiprocessors);
+    return size.blocks < most ? size.blocks : most;
 }
 
 unsigned gpu_launch_shaped(gpu *g, CUstream queue, const launch *l, const shape *s, program *p)
@@ -119,11 +128,8 @@ unsigned gpu_launch_shaped(gpu *g, CUstream queue, const launch *l, const shape 
     }
     if (g->backend.fault.status)
         return size.site_blocks;
-    int resident = 0;
-    if (l->sparse && runs_over_sites(l) &&
-        CALL(g, cuOccupancyMaxActiveBlocksPerMultiprocessor, &resident, p->function, (int)size.threads, 0) &&
-        size.blocks > (unsigned)(resident * g->multiprocessors))
-        size.blocks = (unsigned)(resident * g->multiprocessors);
+    if (l->sparse && runs_over_sites(l))
+        size.blocks = blocks_at_once(g, p, size);
     CUlaunchAttribute chained = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                  .value.programmaticStreamSerializationAllowed = 1};
     CUlaunchConfig config = {.gridDimX = size.blocks,
@@ -195,7 +201,7 @@ unsigned gpu_count_blocks(backend *b, const launch *l)
 unsigned gpu_launch(backend *b, stream *queue, const launch *l)
 {
     gpu *g = (gpu *)b;
-    if (kernel_table[l->kernel].domain == OVER_ITEMS && !l->frame.items)
+    if (runs_over_items(l) && !l->frame.items)
         return 0;
     plan *p = find_plan(g, l);
     load_plan(g, p, l, true);

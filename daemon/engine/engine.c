@@ -16,6 +16,9 @@
  * long after the last event, and then sleeps between polls. */
 static const double spin_seconds = 2e-3, nap_seconds = 5e-5;
 
+/* A client that has just had an answer often asks again at once, so a GPU's engine stays awake for this long. */
+static const double linger_seconds = 5e-4;
+
 /* MPI cannot wake a thread, so an idle rank polls too. It sleeps for longer, the longer it has been idle. */
 static const double longest_nap_seconds = 0.02;
 
@@ -145,6 +148,9 @@ static order *take_orders(engine *e, double seconds)
 
 static void begin_turn_alone(engine *e, bool busy, double quiet_for)
 {
+    const double awake_until = busy || !e->context.device->backend->launch_bound ? 0 : clock_seconds() + linger_seconds;
+    while (awake_until && !e->has_news && clock_seconds() < awake_until)
+        sched_yield();
     for (order *o = take_orders(e, !busy ? -1 : quiet_for < spin_seconds ? 0 : nap_seconds), *next; o; o = next) {
         next = o->next;
         obey(e, o);

@@ -9,14 +9,15 @@
 
 enum { MAX_BATCHES = 64, EARNEST_SOLVES = 8 };
 
-static const double earnest_seconds = 0.1, heavy_seconds = 1.0, quiet_seconds = 0.05;
+static const double earnest_seconds = 0.1, heavy_seconds = 1.0, quiet_seconds = 0.05, gathering_seconds = 7e-4;
 
 typedef struct entry {
     struct entry *next;
     batch *batch;
     membership *memberships;
-    bool due;           /* it has members that are not paused */
-    uint64_t last_turn; /* under contention */
+    bool due;               /* it has members that are not paused */
+    uint64_t last_turn;     /* under contention */
+    double gathering_since; /* when it began to wait for arrivals, or 0 */
     int solves;
     double busy_seconds;
     kernel_state kernels;
@@ -31,6 +32,7 @@ struct scheduler {
     device *device;
     shares *shares;
     entry *entries; /* most recently used first */
+    arrival *arrivals;
     batch_counters counters;
     bool uses_model; /* It is compiling or tuning on one. */
     uint64_t turn;
@@ -132,6 +134,21 @@ quarkd_status scheduler_add(scheduler *s, const krylov_problem *problem, member 
     *t = (membership){e->memberships, e, added, work};
     e->memberships = t;
     return QUARKD_OK;
+}
+
+void scheduler_expect(scheduler *s, arrival *a, const krylov_problem *p)
+{
+    *a = (arrival){s->arrivals, &s->arrivals, p};
+    if (a->next)
+        a->next->link = &a->next;
+    s->arrivals = a;
+}
+
+void scheduler_forget(arrival *a)
+{
+    if (a->link && (*a->link = a->next))
+        a->next->link = a->link;
+    a->link = NULL;
 }
 
 /* Charges the members' time, and lets go of those that have ended. */
@@ -282,6 +299,24 @@ static bool read_batches(scheduler *s)
     return happened;
 }
 
+/* A batch waits if the arrivals would add half to it. It queues nothing behind a running block then, and stays idle
+ * for a short while. */
+static bool is_gathering(const scheduler *s, entry *e, double now)
+{
+    int missing = 0;
+    for (const membership *t = s->arrivals ? e->memberships : NULL; t; t = t->next)
+        missing++;
+    for (const arrival *a = s->arrivals; a && missing > 0; a = a->next)
+        missing -= 2 * (memcmp(a->problem, batch_problem(e->batch), sizeof *a->problem) == 0);
+    const bool worth_it = s->arrivals && missing <= 0 && !s->shares->contended;
+    if (!worth_it || batch_in_flight(e->batch)) {
+        e->gathering_since = 0;
+        return worth_it;
+    }
+    e->gathering_since = e->gathering_since ? e->gathering_since : now;
+    return now < e->gathering_since + gathering_seconds;
+}
+
 static bool queue_block(scheduler *s, entry *e)
 {
     shares_lap(s->shares, NULL);
@@ -341,7 +376,7 @@ bool scheduler_step(scheduler *s, double now, bool idle)
     entry *to_tune = NULL;
     for (entry *e = s->entries; e; e = e->next) {
         e->busy_seconds += e->due ? elapsed : 0;
-        if (e->due && (!s->shares->contended || e == holder))
+        if (e->due && (!s->shares->contended || e == holder) && !is_gathering(s, e, now))
             happened |= queue_block(s, e);
         running |= e->due || s->shares->contended;
         if (wants_tuning(e) && (quiet || e->tune_first || e->busy_seconds >= heavy_seconds) &&

@@ -19,12 +19,22 @@ typedef struct membership {
     job_share *share;
 } membership;
 
+/* A solve that is being loaded, and will then join the batch for its problem. */
+typedef struct arrival {
+    struct arrival *next, **link; /* The second is NULL unless it is expected. */
+    const krylov_problem *problem;
+} arrival;
+
 scheduler *scheduler_create(shares *);
 void scheduler_destroy(scheduler *);
 
 /* Adds the member to the batch for its problem. The holds are those of the fields in its slot. */
 quarkd_status scheduler_add(scheduler *, const krylov_problem *, member *, const derived_holds *, job_share *,
                             membership *, quarkd_error *);
+
+/* A batch waits briefly for arrivals, since one that joins late makes all the others wait at the end. */
+void scheduler_expect(scheduler *, arrival *, const krylov_problem *);
+void scheduler_forget(arrival *);
 
 /* Stops the member, as batch_stop does. */
 void scheduler_stop(membership *);

@@ -13,6 +13,10 @@
 #define OVER_SLOTS 3
 #define OVER_COLUMNS 4
 
+/* A kernel over workers runs over items. It finds its work while the kernel before it still runs, and so calls
+ * follow_previous_kernel itself, before its first load. */
+#define OVER_WORKERS 5
+
 /* X(name, file, domain, arguments). These are built in each precision, for vectors of four spins and of one. */
 #define KERNELS_OF_VECTORS(X)                                      \
     X(vector_narrow, "vector_algebra.h", OVER_SITES, no_args)      \
@@ -217,6 +221,7 @@ typedef struct {
 
 typedef struct {
     int first;
+    slot_report *published; /* NULL, or pinned memory that gets the report of the only slot */
 } keep_args;
 
 /* With `on`, a four-dimensional array stands for P+ of one slice and P- of another, and for zeros elsewhere. */

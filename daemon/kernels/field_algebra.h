@@ -14,6 +14,12 @@ INLINE double walsh_sign(const geometry *g, site at, const int *signs)
     return bits & 1 ? -1 : 1;
 }
 
+INLINE const double *term_at(const combine_args *a, int term, size_t number, unsigned components, unsigned component)
+{
+    const int column = a->matrix.columns[term];
+    return a->in.fields[column >> a->in.spin_bits] + 2 * row_place(&a->in, column, number, components, component);
+}
+
 /* Items run over a run of components, the groups of rows, and then the runs. */
 KERNEL(fields_combine, combine_args)
 {
@@ -32,11 +38,12 @@ KERNEL(fields_combine, combine_args)
     UNROLL
     for (int n = 0; n < ROW_GROUP; n++)
         sum[n] = c_make(0, 0);
+    /* The groups of a dense matrix read the same numbers, so each fetches a part of those beyond its first loads. */
+    for (int term = m->first[group] + 4 + group; WARP_THREADS > 1 && term < m->first[group + 1]; term += m->groups)
+        prefetch(term_at(a, term, number, components, component), false);
     UNROLL_FOUR
     for (int term = m->first[group]; term < m->first[group + 1]; term++) {
-        const int column = m->columns[term];
-        const cplx z = array_get(a->in.fields[column >> a->in.spin_bits],
-                                 row_place(&a->in, column, number, components, component));
+        const cplx z = array_get(term_at(a, term, number, components, component), 0);
         UNROLL
         for (size_t n = 0; n < ROW_GROUP; n++)
             sum[n] = c_madd(sum[n], array_get(m->coefficients, (start + (size_t)term) * ROW_GROUP + n), z);

@@ -48,6 +48,16 @@ KERNEL(fields_overlap, overlap_args)
             const unsigned number = index / components, component = index - number * components;
             const cplx wave = OPTION(OPTION_WAVE) ? array_get(a->wave, number) : c_make(1, 0);
             cplx u[ROW_GROUP] = {{0, 0}};
+            /* The tiles of a row or a column load the same numbers, so too few others would be on their way. */
+            const size_t ahead = index + 2 * (size_t)a->lanes;
+            const bool fetches = WARP_THREADS > 1 && tiles > 1 && ahead < (size_t)volume * components;
+            UNROLL
+            for (int n = 0; n < ROW_GROUP; n++) {
+                if (fetches && !left && !a->first.spin_bits)
+                    prefetch(first[n] + 2 * ahead, false);
+                if (fetches && !top && !a->second.spin_bits)
+                    prefetch(second[n] + 2 * ahead, false);
+            }
             UNROLL
             for (int i = 0; i < high; i++) {
                 u[i] = array_get(first[i], (number << a->first.spin_bits) * components + component);

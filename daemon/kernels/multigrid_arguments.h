@@ -14,8 +14,8 @@
     X(spinor_from_plain, "plain_spinors.h", OVER_SITES, plain_args)
 
 #define KERNELS_IN_SINGLE(X)                                              \
-    X(basis_restrict, "transfers.h", OVER_ITEMS, transfer_args)           \
-    X(basis_prolong, "transfers.h", OVER_ITEMS, transfer_args)            \
+    X(basis_restrict, "transfers.h", OVER_WORKERS, transfer_args)         \
+    X(basis_prolong, "transfers.h", OVER_WORKERS, transfer_args)          \
     X(coarse_reorder, "transfers.h", OVER_ITEMS, reorder_plain_args)      \
     X(basis_store, "test_vectors.h", OVER_ITEMS, column_args)             \
     X(block_gram, "test_vectors.h", OVER_ITEMS, gram_args)                \
@@ -25,7 +25,7 @@
     X(basis_faces, "coarse_galerkin.h", OVER_ITEMS, galerkin_args)        \
     X(galerkin_product, "galerkin.h", OVER_ITEMS, galerkin_args)          \
     X(coarse_galerkin, "coarse_galerkin.h", OVER_ITEMS, galerkin_args)    \
-    X(coarse_apply, "coarse_operator.h", OVER_ITEMS, coarse_args)         \
+    X(coarse_apply, "coarse_operator.h", OVER_WORKERS, coarse_args)       \
     X(coarse_faces, "coarse_operator.h", OVER_ITEMS, coarse_args)         \
     X(last_solve, "coarse_operator.h", OVER_ITEMS, last_args)             \
     X(matrices_load, "gauss_jordan.h", OVER_ITEMS, elimination_args)      \

@@ -14,6 +14,19 @@ INLINE const slot *open_slot(const frame *f, int number)
     return number < f->width && f->slots[number].gates & f->gate ? f->slots + number : 0;
 }
 
+/* The same for a kernel over workers, but it gives the slot's plain vectors, whose load does not wait for the gate's.
+ * `ready` is the last result of finding the work, which the compiler must not put off until after the wait. */
+INLINE cplx *await_slot(const frame *f, int number, size_t ready)
+{
+#ifdef __CUDACC_RTC__
+    asm volatile("" ::"l"(ready));
+#endif
+    follow_previous_kernel();
+    const slot *s = f->slots + (number < f->width ? number : 0);
+    cplx *room = plain_vector(s, 0);
+    return number < f->width && s->gates & f->gate ? room : 0;
+}
+
 INLINE const slot *take_slot(const frame *f, unsigned long long *item)
 {
     return open_slot(f, take_digit(item, f->width));

@@ -12,6 +12,11 @@ typedef float real;
 #define SPINS 4
 #endif
 
+/* So many threads share the work of a site: see shared_sites.h. */
+#ifndef SITE_SHARES
+#define SITE_SHARES 1
+#endif
+
 typedef unsigned word;
 
 typedef struct ALIGNED(16) {
@@ -33,6 +38,30 @@ typedef struct ALIGNED(8) {
 #define WARP_THREADS 32
 #define OPTION(i) ((int)((OPTIONS >> (OPTION_BITS * (i))) & OPTION_MASK))
 #define IN_DEVICE_MEMORY(p) __builtin_assume(__isGlobal(p))
+
+/* Waits until the kernel before has finished, and then lets the next one start up while this one runs. Letting that
+ * start first would fill the GPU with dozens of waiting kernels, which slow down the one that works. */
+INLINE void follow_previous_kernel(void)
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+INLINE int site_share(void)
+{
+    return SITE_SHARES > 1 ? threadIdx.y : 0;
+}
+
+/* Starts to fetch what will be loaded later: from the memory into the L2 cache, or from there into the nearest. */
+INLINE void prefetch(const void *p, bool to_nearest)
+{
+    if (to_nearest)
+        asm volatile("prefetch.global.L1 [%0];" ::"l"(p));
+    else
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(p));
+}
 
 /* Loads data that no kernel in flight writes. A tuned kernel may mark them as read once, to leave the caches to
  * vectors. */
@@ -110,6 +139,9 @@ INLINE void store_warp_sum(real *to, real x, unsigned place)
 #define WARP_THREADS 1
 #define OPTION(i) ((int)((f->options >> (OPTION_BITS * (i))) & OPTION_MASK))
 #define IN_DEVICE_MEMORY(p) (void)(p)
+#define follow_previous_kernel() (void)0
+#define site_share() 0
+#define prefetch(p, to_nearest) (void)(p)
 
 INLINE chunk load_constant_chunk(const chunk *p)
 {

@@ -42,6 +42,10 @@ SLOT_KERNEL(sums_keep, keep_args)
 {
     for (int i = 0; i < f->sums; i++)
         s->report.sum[a->first + i] = sums[i];
+    if (a->published) {
+        s->report.gates = s->gates;
+        *a->published = s->report;
+    }
 }
 
 /* The entry point leaves the sums in the frame's `totals`, which is all that is wanted here. */

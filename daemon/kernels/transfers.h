@@ -7,23 +7,23 @@ KERNEL(basis_restrict, transfer_args)
 {
     const aggregation *by = &a->by;
     const worker w = take_worker(&at.item, f->width * by->flavours, a->parts);
-    const slot *own = open_slot(f, w.number / by->flavours);
     const int flavour = w.number % by->flavours;
     const plain_offset fine = a->fine + (size_t)flavour * flavour_rows(by);
-    if (!has_work(w, own))
-        return;
     const int first = TILE_ROWS * take_digit(&at.item, tiles_for(by->vectors, TILE_ROWS));
     const block_of_basis block = block_numbered(by, at.item, a->parity, flavour);
+    cplx *own = await_slot(f, w.number / by->flavours, block.rows.first + block.coarse);
+    if (!has_work(w, own))
+        return;
     const tile_matrix transposed = {by->basis + block.rows.first * (size_t)by->vectors + first, by->vectors - first,
                                     block.rows.count, by->vectors};
     tile sum = tile_zero();
-    tile_add_part(&sum, w, transposed, own ? plain_vector(own, fine) + block.rows.first : 0, true);
+    tile_add_part(&sum, w, transposed, own ? own + fine + block.rows.first : 0, true);
     if (!tile_join(&sum, w))
         return;
     EACH_OWN_PAIR (i) {
         const cplx_pair x = own_pair(&sum, i, 1), conjugate = {{c_conj(x.c[0]), c_conj(x.c[1])}};
         if (own && own_row(w, i) < transposed.rows)
-            *(cplx_pair *)(plain_vector(own, a->coarse) + block.coarse + first + own_row(w, i)) = conjugate;
+            *(cplx_pair *)(own + a->coarse + block.coarse + first + own_row(w, i)) = conjugate;
     }
 }
 
@@ -32,15 +32,15 @@ KERNEL(basis_prolong, transfer_args)
 {
     const aggregation *by = &a->by;
     const worker w = take_worker(&at.item, f->width * by->flavours, 1);
-    const slot *own = open_slot(f, w.number / by->flavours);
     const int flavour = w.number % by->flavours;
     const plain_offset fine = a->fine + (size_t)flavour * flavour_rows(by);
-    if (!has_work(w, own))
-        return;
     const int turn = take_digit(&at.item, a->parts);
     const block_of_basis block = block_numbered(by, at.item, a->parity, flavour);
-    const cplx *in = own ? plain_vector(own, a->coarse) + block.coarse : 0;
-    cplx *out = own ? plain_vector(own, fine) + block.rows.first : 0;
+    cplx *own = await_slot(f, w.number / by->flavours, block.rows.first + block.coarse);
+    if (!has_work(w, own))
+        return;
+    const cplx *in = own ? own + a->coarse + block.coarse : 0;
+    cplx *out = own ? own + fine + block.rows.first : 0;
     ROLLED
     for (int first = TILE_ROWS * turn; first < block.rows.count; first += TILE_ROWS * a->parts) {
         const half_pair *rows = by->basis + (block.rows.first + (size_t)first) * (size_t)by->vectors;

@@ -38,11 +38,15 @@ void single_slot_publish(single_slot *s)
     publish_reports(&s->context, (slot_report *)s->pinned.data);
 }
 
+void single_slot_publish_sums(single_slot *s, int first)
+{
+    launch_reduction(&s->context, KERNEL_sums_keep, &(keep_args){first, (slot_report *)s->pinned.data});
+}
+
 const double *single_slot_sums(single_slot *s)
 {
     backend *b = s->context.device->backend;
-    report_sums(&s->context, 0);
-    single_slot_publish(s);
+    single_slot_publish_sums(s, 0);
     b->finish(b, s->context.stream);
     return s->report->sum;
 }

@@ -16,5 +16,8 @@ void single_slot_destroy(single_slot *);
 void single_slot_write(single_slot *);
 void single_slot_publish(single_slot *);
 
+/* Does report_sums and then publishes, in one launch. */
+void single_slot_publish_sums(single_slot *, int first);
+
 /* Finishes the reduction in progress and waits for its totals. */
 const double *single_slot_sums(single_slot *);

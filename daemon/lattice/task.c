@@ -93,10 +93,8 @@ void task_run(task *t, kernel_id kernel, const void *args, int parity, int sums)
     k.frame.parity = parity;
     k.frame.sums = sums;
     launch_queue(&t->single.context, &k);
-    if (sums) {
-        report_sums(&t->single.context, 0);
-        single_slot_publish(&t->single);
-    }
+    if (sums)
+        single_slot_publish_sums(&t->single, 0);
 }
 
 void task_queue_totals(task *t, const double *sums, size_t count, unsigned lanes)

@@ -53,8 +53,7 @@ static void queue(task *t)
     const double *in = array_fetch_for_import(l, &r->in, staging);
     array_choose_scale(l, in, view_of(l, &r->in));
     vector_import(l, narrow ? WIDE : IN, in, view_of(l, &r->in), 1);
-    report_sums(l, 1);
-    single_slot_publish(&t->single);
+    single_slot_publish_sums(&t->single, 1);
     if (narrow)
         vector_narrow(l, precision, IN, WIDE);
     product_apply(l, &a->op.kind, PRECISE, &a->matrix, (product_vectors){OUT, IN, MIDDLE, {TEMPORARY0, TEMPORARY1}},

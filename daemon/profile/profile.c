@@ -168,7 +168,8 @@ static int row_of_launch(profile *p, quarkd_profile_kind kind, const char *what,
     char name[sizeof p->rows->name];
     snprintf(name, sizeof name, "%s%s %s %dx%dx%dx%d", what, regions[launch_region(l)], precision_names[l->precision],
              n[0], n[1], n[2], n[3]);
-    return find_row(p, kind, domain == OVER_ITEMS || domain == OVER_SLOTS ? what : name, NO_ROW);
+    return find_row(p, kind, domain == OVER_ITEMS || domain == OVER_WORKERS || domain == OVER_SLOTS ? what : name,
+                    NO_ROW);
 }
 
 /* Only the device knows which slots are frozen, and those move no bytes. */

@@ -364,15 +364,16 @@ static void run_block(batch *b)
 }
 
 /* A block that is queued behind another hides the host's delay, but makes new members wait for both. The rest of the
- * batch then waits for those at the end, which costs much where a cycle reads arrays that its slots share. */
+ * batch then waits for those at the end, which costs much where a block is a large part of a solve. */
 static int most_in_flight(const batch *b)
 {
-    return b->problem.method->one_cycle_blocks && b->pace.estimate > launch_bound_seconds ? 1 : IN_FLIGHT;
+    const bool alone_and_short = b->width == 1 && b->pace.estimate <= launch_bound_seconds;
+    return b->problem.method->one_cycle_blocks && !alone_and_short ? 1 : IN_FLIGHT;
 }
 
 bool batch_queue(batch *b, kernel_state kernels)
 {
-    if (b->in_flight == most_in_flight(b))
+    if (b->in_flight >= most_in_flight(b))
         return false;
     const double start = clock_seconds();
     park_paused_members(b);

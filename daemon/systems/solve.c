@@ -123,6 +123,11 @@ bool solve_is_outside(const solve *s)
     return ASK(s->preconditioner, is_working, false);
 }
 
+bool solve_is_arriving(const solve *s)
+{
+    return s->state <= LOADING && s->fields.vectors.data && !solve_is_outside(s);
+}
+
 work_phase solve_phase(const solve *s)
 {
     return s->state <= COMPILING || s->state == RESTAGING  ? PHASE_SETUP

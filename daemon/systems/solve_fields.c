@@ -180,10 +180,10 @@ void queue_load(void *fields)
     const array_view walls = {r->on_walls, 0, f->lattice.slices - 1, is_reordered_on_host(l, &r->source)};
     array_choose_scale(l, source, walls);
     vector_import(l, r->on_walls ? V_SOLUTION : V_SOURCE, source, walls, 1);
-    report_sums(l, SUM_SOURCE);
+    single_slot_publish_sums(&f->single, SUM_SOURCE);
     if (r->on_walls) {
         action_of(kind_of(f)->action)->complete_source(l, kind_of(f), V_SOURCE, V_SOLUTION);
-        report_sums(l, SUM_SOURCE);
+        single_slot_publish_sums(&f->single, SUM_SOURCE);
     }
     if (r->guess.place == ARRAY_ABSENT) {
         queue_zero(f, V_SOLUTION);
@@ -193,7 +193,7 @@ void queue_load(void *fields)
         const action *a = action_of(kind_of(f)->action);
         vector_import(l, r->guess_is_of_normal ? V_WORK0 : V_SOLUTION, array_fetch_for_import(l, &r->guess, staging),
                       view_of(l, &r->guess), system_factor(&r->system));
-        report_sums(l, SUM_GUESS);
+        single_slot_publish_sums(&f->single, SUM_GUESS);
         if (r->guess_is_of_normal)
             a->apply(l, kind_of(f), PRECISE, (factor){FORM_FULL, r->system.matrix == QUARKD_M},
                      (factor_vectors){.out = V_SOLUTION, .in = V_WORK0}, (fusion){0});
@@ -201,7 +201,6 @@ void queue_load(void *fields)
             a->apply(l, kind_of(f), PRECISE, system_product(&r->system).factor[0],
                      (factor_vectors){V_MIDDLE, V_SOLUTION, {V_WORK0, V_WORK1}}, (fusion){0});
     }
-    single_slot_publish(&f->single);
 }
 
 static const schur_vectors halves = {V_SOURCE_P, V_SOURCE_Q, V_Y, V_SOLUTION_Q, V_RHS, V_WORK0};
@@ -235,8 +234,7 @@ void queue_deliver(void *fields)
 
     product_apply(l, kind_of(f), PRECISE, &system, (product_vectors){V_WORK0, V_SOLUTION, V_WORK2, {V_WORK1, V_WORK3}},
                   (fusion){FUSE_RESIDUAL, system_is_shifted(&r->system), .y = V_SOURCE, .z = V_SOLUTION});
-    report_sums(l, SUM_RESIDUAL);
-    single_slot_publish(&f->single);
+    single_slot_publish_sums(&f->single, SUM_RESIDUAL);
     if (f->slices.rows) {
         void *const *vector = f->single.slot.vector;
         const slice_norm_args norms = {

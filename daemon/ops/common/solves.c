@@ -66,6 +66,8 @@ quarkd_status running_solve_start(job *j, running_solve *running, const solve_re
     preconditioner *chosen = policy_choose(&j->context->policy, j->gauge, &request, queued);
     TRY(solve_create(j->gauge, &request, chosen, &running->solve, err));
     j->context->solves_alive++;
+    if (solve_is_arriving(running->solve))
+        scheduler_expect(j->context->scheduler, &running->arrival, solve_problem(running->solve));
     return QUARKD_OK;
 }
 
@@ -116,6 +118,8 @@ step_outcome running_solve_step(job *j, running_solve *running)
                  progress == SOLVE_NEEDS_MEMORY ? w->device->memory.shortage : SHORT_OF_NOTHING);
     if (progress != SOLVE_WAITS && solve_phase(s) != j->phase)
         job_enter_phase(j, solve_phase(s));
+    if (!solve_is_arriving(s))
+        scheduler_forget(&running->arrival);
     if (progress == SOLVE_WANTS_BATCH)
         join_batch(j, running);
     if (progress == SOLVE_WANTS_PAUSE)
@@ -137,6 +141,7 @@ quarkd_status running_solve_end(job *j, running_solve *running, solve_result *re
     const quarkd_status status = solve_outcome(running->solve, result, err);
     j->context->iterations += (uint64_t)result->iterations;
     j->context->solves_alive--;
+    scheduler_forget(&running->arrival);
     solve_destroy(running->solve);
     *running = (running_solve){0};
     return status;

@@ -16,6 +16,7 @@ static inline bool has_shifts(const decoder *d)
 
 typedef struct {
     solve *solve; /* NULL before and after */
+    arrival arrival;
     membership membership;
     /* While its next stage finds no memory, these say why, and how much was then in use. */
     shortage shortage;

@@ -204,7 +204,9 @@ void coarse_run(coarse_context *c, coarse_step s)
                      n,
                      flavours,
                      s.parity,
-                     hops ? count_parts(c, tiles) : 1};
+                     hops                                         ? count_parts(c, tiles)
+                     : count_parts(c, tiles) > 1 && n > TILE_ROWS ? 2
+                                                                  : 1};
     if (hops && c->lattice.partitioned)
         swap_faces(c, &a);
     launch_over_items(&c->context, KERNEL_coarse_apply, &a,

@@ -10,8 +10,8 @@
 
 enum { MAX_ROWS = 256, FIRST_LOOK = 32, WIDEST = 16 };
 
-/* The model is rough, so multigrid must promise to be this many times faster. */
-static const double margin = 1.5;
+/* The model is rough, so multigrid must promise to be this many times faster. It is better fitted to a GPU. */
+static const double margin = 1.5, margin_on_a_gpu = 1.25;
 
 /* A Krylov solver may rest on a plateau, so a forecast goes no further than so many times the iterations done. */
 static const double longest_forecast = 3;
@@ -35,14 +35,15 @@ struct prospect {
 };
 
 /* Gives the usual number of cycles for each factor of e in the residual. */
-static double usual_cycles(const solve_request *r)
+static double usual_cycles(const gauge_field *u, const solve_request *r)
 {
-    return r->system.action.doublet ? 0.9 : 0.6;
+    const bool is_small = u->device->backend->launch_bound && count_sites(u->lattice.global) <= 1 << 16;
+    return (r->system.action.doublet ? 1.5 : 1) * (is_small ? 0.48 : 0.6);
 }
 
 /* The unit is an iteration of a Krylov solver in a wide batch. On a GPU a cycle takes about 5 of those for each solve,
- * and reading the coarse levels 11 for the batch; the CPU shares nothing. The launches of an iteration take about 25
- * microseconds. The GPU's numbers are fitted to an H100, on 16^4 and 32^4. */
+ * and reading the coarse levels 11 for the batch; the CPU shares nothing. The launches of an iteration take about 20
+ * microseconds. The GPU's numbers are fitted to an H100, on 8^4, 16^4 and 32^4. */
 static void model_costs(prospect *r, const gauge_field *u, const solve_request *request)
 {
     const backend *b = u->device->backend;
@@ -51,10 +52,10 @@ static void model_costs(prospect *r, const gauge_field *u, const solve_request *
     const int precision = first_approach(u->device, &g, &request->system, request->solver, request->sloppy).precision;
     const double unit = (b->launch_bound ? 1.35 : 1) * action_of(request->system.action.kind)->iteration_passes *
                         (double)vector_bytes(&g, EVEN, precision) / b->bandwidth;
-    const double launches = b->launch_bound ? 25e-6 : 0;
+    const double launches = b->launch_bound ? 20e-6 : 0;
     r->iteration = (cost){unit, b->launch_bound ? 0.3 * unit + launches : 0};
-    r->cycle = b->launch_bound ? (cost){5 * unit, 11 * unit + 8 * h.count * launches} : (cost){14 * unit};
-    const double build = 1500 * unit + 2400 * launches;
+    r->cycle = b->launch_bound ? (cost){5 * unit, 11 * unit + (14 * h.count - 9) * launches} : (cost){14 * unit};
+    const double build = 1500 * unit + 3000 * launches;
     const double inverses =
         (b->launch_bound ? 0.6 : 2) * pow((double)dense_size(&h), 3) / b->bandwidth + 100 * launches;
     r->prices[MULTIGRID_TO_INVERT] = inverses;
@@ -102,7 +103,7 @@ void prospects_enter(prospects *l, gauge_field *u, const solve_request *request,
     const uint64_t key = key_of(u, request);
     prospect *r = take_row(l, key);
     if (!r) {
-        *(r = NEW(prospect)) = (prospect){.key = key, .cycles = usual_cycles(request)};
+        *(r = NEW(prospect)) = (prospect){.key = key, .cycles = usual_cycles(u, request)};
         model_costs(r, u, request);
     }
     r->next = l->rows;
@@ -129,7 +130,7 @@ static double saving(const prospect_entry *e, double iterations, double folds)
     const double width = fmin(r->entries, WIDEST);
     const double without = iterations * (r->iteration.each + r->iteration.shared / width);
     const double with = r->cycles * folds * (r->cycle.each + r->cycle.shared / width);
-    return without > margin * with ? without - with : 0;
+    return without > (e->gauge->device->backend->launch_bound ? margin_on_a_gpu : margin) * with ? without - with : 0;
 }
 
 static double whole_saving(const prospect_entry *e)
@@ -231,7 +232,7 @@ void prospects_leave(prospect_entry *e, int krylov_iterations, int cycles)
         r->iterations = krylov_iterations / count_folds(e);
         r->saved += whole_saving(e);
         /* One bad field does not rule multigrid out for the rest of its kin. */
-        r->cycles += e->gauge->clock > 0 ? (usual_cycles(&e->request) - r->cycles) / 16 : 0;
+        r->cycles += e->gauge->clock > 0 ? (usual_cycles(e->gauge, &e->request) - r->cycles) / 16 : 0;
     } else if (cycles && !e->began_without) {
         r->cycles = cycles / (count_factors(e) * count_folds(e));
         r->lacked_room = false;
