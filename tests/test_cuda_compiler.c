@@ -69,7 +69,7 @@ static void compile_every_kernel(compiler *c)
             launch l = launch_on(large, kernel, kernel_table[kernel].precision + precision);
             l.frame.sums = 3;
             if (kernel == KERNEL_fields_combine || kernel == KERNEL_fields_density)
-                launch_option(&l, OPTION_COMPONENTS, 3);
+                l.frame.options = 3 << OPTION_BITS * OPTION_COMPONENTS | LARGE_GROUP << OPTION_BITS * OPTION_GROUP;
             programs[count++] = compiler_request(c, &l, NULL, WANTED_NOW);
             l.frame.lattice.spins = 1;
             programs[count++] = compiler_request(c, &l, NULL, WANTED_NOW);

@@ -101,28 +101,31 @@ quarkd_status spinor_read(const host_spinors *h, int number)
     return passage(h) ? quarkd_spinor_copy(passage(h), p->entries[number].spinor, &job.error) : QUARKD_OK;
 }
 
-/* Gives the host's numbers for one spin of one flavour, at a place among its sites. */
-static char *spin_in_array(const host_spinors *h, const void *array, size_t place, size_t flavour, int spin)
+/* Gives the host's numbers for one flavour, at a place among its sites. */
+static char *site_in_array(const host_spinors *h, const void *array, size_t place, size_t flavour)
 {
-    const size_t half = job.site_count / 2, parity = h->one_parity ? 0 : place / half;
-    const size_t site = (parity * count_flavours(h) + flavour) * half + place % half;
-    return (char *)array + (site * (size_t)count_spins(h) + (size_t)spin) * 6 * real_bytes(h->precision);
+    const size_t half = job.site_count / 2, odd = place >= half;
+    const size_t site = ((h->one_parity ? 0 : odd) * count_flavours(h) + flavour) * half + place - odd * half;
+    return (char *)array + site * (size_t)count_spins(h) * 6 * real_bytes(h->precision);
 }
 
 static void convert(const host_spinors *h, const void *array, double *own, bool to_host)
 {
-    const int spins = count_spins(h);
-    const double factor = h->factor != 0 ? h->factor : 1;
+    const int spins = count_spins(h), precision = h->precision;
+    const double factor = h->factor == 0 ? 1 : to_host ? 1 / h->factor : h->factor;
     for (size_t flavour = 0; flavour < count_flavours(h); flavour++, own += 6 * (size_t)spins * job.site_count) {
         EACH_SITE (i) {
-            for (int spin = 0; spin < spins && (!h->sites || job.sites[i].parity == h->sites); spin++) {
+            if (h->sites && job.sites[i].parity != h->sites)
+                continue;
+            char *site = site_in_array(h, array, job.sites[i].place, flavour);
+            for (int spin = 0; spin < spins; spin++) {
                 const double sign = (h->chiral && spin % 3 == 0) != (h->times_g5 && spin > 1) ? -1 : 1;
-                char *theirs = spin_in_array(h, array, job.sites[i].place, flavour, h->chiral ? 3 - spin : spin);
+                char *theirs = site + (size_t)(h->chiral ? 3 - spin : spin) * 6 * real_bytes(precision);
                 double *ours = own + 6 * (i * (size_t)spins + (size_t)spin);
                 if (to_host)
-                    write_reals(h->precision, ours, theirs, 6, sign / factor);
+                    write_reals(precision, ours, theirs, 6, sign * factor);
                 else
-                    read_reals(h->precision, theirs, ours, 6, sign * factor);
+                    read_reals(precision, theirs, ours, 6, sign * factor);
             }
         }
     }
@@ -145,7 +148,7 @@ quarkd_status spinor_fetch(const host_spinors *h, int number, void *to)
 
 double spinor_norm2(const host_spinors *h, const void *array)
 {
-    const char *first = spin_in_array(h, array, h->sites == QUARKD_ODD_SITES ? job.site_count / 2 : 0, 0, 0);
+    const char *first = site_in_array(h, array, h->sites == QUARKD_ODD_SITES ? job.site_count / 2 : 0, 0);
     const size_t count = count_flavours(h) * job.site_count * (size_t)count_spins(h) * (h->sites ? 3 : 6);
     double sum = 0;
 #pragma omp parallel for reduction(+ : sum) if (job.site_count > THREADED_SITES)

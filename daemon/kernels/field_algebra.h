@@ -14,12 +14,6 @@ INLINE double walsh_sign(const geometry *g, site at, const int *signs)
     return bits & 1 ? -1 : 1;
 }
 
-INLINE const double *term_at(const combine_args *a, int term, size_t number, unsigned components, unsigned component)
-{
-    const int column = a->matrix.columns[term];
-    return a->in.fields[column >> a->in.spin_bits] + 2 * row_place(&a->in, column, number, components, component);
-}
-
 /* Items run over a run of components, the groups of rows, and then the runs. */
 KERNEL(fields_combine, combine_args)
 {
@@ -34,24 +28,24 @@ KERNEL(fields_combine, combine_args)
         return;
     const site here = array_site(g, (unsigned)number % (2 * g->half));
     const size_t start = (size_t)(m->matrices > 1 ? here.x[3] : 0) * (size_t)m->terms;
-    cplx sum[ROW_GROUP];
+    const int rows = OPTION(OPTION_GROUP) == LARGE_GROUP ? LARGE_GROUP : ROW_GROUP;
+    cplx sum[LARGE_GROUP];
     UNROLL
-    for (int n = 0; n < ROW_GROUP; n++)
+    for (int n = 0; n < LARGE_GROUP; n++)
         sum[n] = c_make(0, 0);
-    /* The groups of a dense matrix read the same numbers, so each fetches a part of those beyond its first loads. */
-    for (int term = m->first[group] + 4 + group; WARP_THREADS > 1 && term < m->first[group + 1]; term += m->groups)
-        prefetch(term_at(a, term, number, components, component), false);
     UNROLL_FOUR
     for (int term = m->first[group]; term < m->first[group + 1]; term++) {
-        const cplx z = array_get(term_at(a, term, number, components, component), 0);
+        const int column = m->columns[term];
+        const cplx z = array_get(a->in.fields[column >> a->in.spin_bits],
+                                 row_place(&a->in, column, number, components, component));
         UNROLL
-        for (size_t n = 0; n < ROW_GROUP; n++)
-            sum[n] = c_madd(sum[n], array_get(m->coefficients, (start + (size_t)term) * ROW_GROUP + n), z);
+        for (int n = 0; n < rows; n++)
+            sum[n] = c_madd(sum[n], array_get(m->coefficients, (start + (size_t)term) * (size_t)rows + (size_t)n), z);
     }
     const cplx wave = c_scale(walsh_sign(g, here, a->signs), plane_wave(g, here, a->origin, a->momentum));
     UNROLL
-    for (int n = 0; n < ROW_GROUP; n++) {
-        const int row = ROW_GROUP * group + n;
+    for (int n = 0; n < rows; n++) {
+        const int row = rows * group + n;
         if (row < a->out.rows) {
             double *out = a->out.fields[row >> a->out.spin_bits];
             const size_t place = row_place(&a->out, row, number, components, component);

@@ -81,7 +81,11 @@ typedef struct {
 
 /* A list of fields as the rows of a matrix. Either each spin of a field is a row, with the colours of a site as its
  * components, or a whole field is. */
-enum { LISTED_FIELDS = 84, ROW_GROUP = 4 };
+enum { LISTED_FIELDS = 84 };
+
+/* A thread takes so many rows together. Each group or tile loads its fields from the L2 cache again, so larger ones
+ * serve where they have few zeros. */
+enum { ROW_GROUP = 4, LARGE_GROUP = 6 };
 
 typedef struct {
     double *fields[LISTED_FIELDS];
@@ -92,13 +96,14 @@ typedef struct {
 typedef struct {
     const int *first, *columns; /* The terms of group g start at first[g]. */
     const double *coefficients; /* [matrix][term][row of the group], complex */
-    int groups, terms, matrices;
+    int groups, terms, matrices, group;
 } sparse_rows;
 
 /* So many components in a row share a thread block's cache before the next group of rows takes them. */
 enum { COMBINED_RUN = 192 };
 
-enum { OPTION_COMPONENTS }; /* of fields_combine and fields_density: a copy of the argument */
+/* Of fields_combine, and the first of fields_density too. They are copies of the arguments. */
+enum { OPTION_COMPONENTS, OPTION_GROUP };
 
 typedef struct {
     field_rows in, out;
@@ -108,7 +113,7 @@ typedef struct {
     bool conjugate, adds;
 } combine_args;
 
-enum { OPTION_FIRST_TILE, OPTION_SECOND_TILE, OPTION_WAVE }; /* of fields_overlap: a tile has 1 or ROW_GROUP rows */
+enum { OPTION_FIRST_TILE, OPTION_SECOND_TILE, OPTION_WAVE }; /* of fields_overlap: the rows of a tile, from each list */
 
 /* The lanes of a warp. The tiles for them follow each other, and so share a thread block's cache. */
 enum { OVERLAP_RUN = 32 };

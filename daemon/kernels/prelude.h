@@ -54,13 +54,10 @@ INLINE int site_share(void)
     return SITE_SHARES > 1 ? threadIdx.y : 0;
 }
 
-/* Starts to fetch what will be loaded later: from the memory into the L2 cache, or from there into the nearest. */
-INLINE void prefetch(const void *p, bool to_nearest)
+/* Starts to fetch what will be loaded later into the nearest cache. */
+INLINE void prefetch(const void *p)
 {
-    if (to_nearest)
-        asm volatile("prefetch.global.L1 [%0];" ::"l"(p));
-    else
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(p));
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(p));
 }
 
 /* Loads data that no kernel in flight writes. A tuned kernel may mark them as read once, to leave the caches to
@@ -141,7 +138,7 @@ INLINE void store_warp_sum(real *to, real x, unsigned place)
 #define IN_DEVICE_MEMORY(p) (void)(p)
 #define follow_previous_kernel() (void)0
 #define site_share() 0
-#define prefetch(p, to_nearest) (void)(p)
+#define prefetch(p) (void)(p)
 
 INLINE chunk load_constant_chunk(const chunk *p)
 {

@@ -15,7 +15,7 @@ INLINE void prefetch_record(const void *field, int bytes, unsigned entry)
     UNROLL
     for (int first = 0; SITE_SHARES > 1 && first < bytes / 16; first += SITE_SHARES)
         if (first + site_share() < bytes / 16)
-            prefetch(PIECE(const chunk, field, bytes, entry, 16 * (first + site_share())), true);
+            prefetch(PIECE(const chunk, field, bytes, entry, 16 * (first + site_share())));
 }
 
 /* Says whether this thread goes on, with the sum over the shares. */

@@ -92,6 +92,14 @@ static size_t bytes_with(const dense_matrices *m, int terms)
     return index_bytes(m, terms) + (size_t)m->count * (size_t)terms * (size_t)m->group * sizeof *m->values;
 }
 
+int best_row_group(dense_matrices m)
+{
+    m.group = ROW_GROUP;
+    const int products = ROW_GROUP * count_terms(&m);
+    m.group = LARGE_GROUP;
+    return 4 * LARGE_GROUP * count_terms(&m) <= 5 * products ? LARGE_GROUP : ROW_GROUP;
+}
+
 size_t sparse_most_bytes(const dense_matrices *m)
 {
     return bytes_with(m, count_groups(m) * m->columns);
@@ -125,7 +133,8 @@ sparse_rows sparse_pack(const dense_matrices *m, char *host, const char *on_devi
                          (const double *)(on_device + index_bytes(m, terms)),
                          groups,
                          terms,
-                         m->count};
+                         m->count,
+                         m->group};
 }
 
 /* ---- Launches ---- */
@@ -136,6 +145,7 @@ void combination_queue(launch_context *l, const combine_args *a)
     launch k = launch_of(l, KERNEL_fields_combine, PRECISION_DOUBLE, a);
     k.frame.items = (length + COMBINED_RUN - 1) / COMBINED_RUN * COMBINED_RUN * (size_t)a->matrix.groups;
     launch_option(&k, OPTION_COMPONENTS, a->components);
+    launch_option(&k, OPTION_GROUP, a->matrix.group);
     launch_queue(l, &k);
 }
 
@@ -150,7 +160,7 @@ void diquark_queue(launch_context *l, const field_rows *first, const field_rows 
 
 static int tile_of(const field_rows *r)
 {
-    return r->rows > 1 ? ROW_GROUP : 1;
+    return r->rows == 1 ? 1 : r->rows % LARGE_GROUP == 0 && !r->spin_bits ? LARGE_GROUP : ROW_GROUP;
 }
 
 static size_t count_tiles(const geometry *g, const overlap_args *a)

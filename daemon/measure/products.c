@@ -1,4 +1,4 @@
-/* A few momenta each take a pass over the fields. For more, or with weights, a pass makes the densities of some
+/* A few momenta each take a pass over the fields. For more, a pass makes the densities of some
  * channels, whose inner products with plane waves then cost little. A round is one momentum, or some of them for some
  * channels. */
 #include "measure/products.h"
@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum { FIRST, SECOND, PARTNER, LISTS };
-enum { CHANNELS_AT_A_TIME = 16, MOST_DIRECT_MOMENTA = 4, FEWEST_DENSE_PRODUCTS = 9, DIQUARK_PIECES = 8 };
+enum { CHANNELS_AT_A_TIME = 16, MOST_DIRECT_MOMENTA = 2, FEWEST_DENSE_PRODUCTS = 9, DIQUARK_SITES = 8192 };
 
 typedef struct {
     task task;
@@ -85,7 +85,7 @@ static void queue(task *t)
     for (int n = 0; n < LISTS && !t->round; n++)
         if (s->lists[n])
             list_fetch(l, s->lists[n], &s->rows[n]);
-    if (!t->round && s->matrix_bytes)
+    if (!t->round && s->matrices)
         b->copy(b, l->stream, s->matrices, t->pinned.data + s->totals_bytes, s->matrix_bytes);
 
     overlap_args a = s->overlaps;
@@ -105,15 +105,33 @@ static void queue(task *t)
     overlaps_queue(t, &a);
 }
 
+/* Frees the sums of the pairs, and gives those of the channels. The weights lie in the host's memory. */
+static double *weigh_pairs(const products *s, double *pairs)
+{
+    const sparse_rows *w = &s->density.weights;
+    const size_t times = (size_t)s->task.lattice.global[3];
+    const double complex *from = (double complex *)pairs, *weights = (const double complex *)w->coefficients;
+    double complex *channels = NEW_ARRAY(double complex, (size_t)s->channels *times);
+    for (size_t channel = 0; channel < (size_t)s->channels; channel++)
+        for (int term = w->first[channel]; term < w->first[channel + 1]; term++)
+            for (size_t t = 0; t < times; t++)
+                channels[channel * times + t] += weights[term] * from[(size_t)w->columns[term] * times + t];
+    free(pairs);
+    return (double *)channels;
+}
+
 static quarkd_status conclude(task *t, quarkd_error *err)
 {
     const products *s = (products *)t;
     const products_plan *p = &s->plan;
     const round_part part = part_of(s);
     const size_t length = 2 * (size_t)t->lattice.global[3], each = (size_t)part.channels * length;
-    double *all = NEW_ARRAY(double, (size_t)part.momenta *each), *values = p->keeps_values ? t->values : p->values;
-    sum_over_ranks(&t->single.context, (double *)t->pinned.data, (size_t)part.momenta * (size_t)part.channels, 2,
-                   p->origin[3], all);
+    const size_t sums =
+        (size_t)(s->density.out ? part.momenta * part.channels : s->rows[FIRST].rows * s->rows[SECOND].rows);
+    double *all = NEW_ARRAY(double, sums *length), *values = p->keeps_values ? t->values : p->values;
+    sum_over_ranks(&t->single.context, (double *)t->pinned.data, sums, 2, p->origin[3], all);
+    if (s->density.weights.first && !s->density.out)
+        all = weigh_pairs(s, all);
     for (size_t n = 0; n < (size_t)part.momenta && values; n++)
         memcpy(values + (((size_t)part.first_momentum + n) * (size_t)s->channels + (size_t)part.first_channel) * length,
                all + n * each, each * sizeof *all);
@@ -158,11 +176,12 @@ static field_rows rows_in(double *room, int count, size_t length)
     return r;
 }
 
-/* A large lattice has its diquark made a piece at a time, which spares most of a propagator's memory. */
+/* The diquark is made in pieces that stay in the L2 cache, which also spares a propagator's memory. */
 static quarkd_status take_diquark(products *s, quarkd_error *err)
 {
     const field_list *first = s->plan.first;
-    s->piece /= s->piece > 1 << 16 ? DIQUARK_PIECES : 1;
+    while (s->piece > DIQUARK_SITES && s->piece % 2 == 0)
+        s->piece /= 2;
     const size_t bytes = s->piece * first->arrays[0].site_bytes;
     double *room;
     TRY(task_take(&s->task, (size_t)first->count * bytes, what, &room, err));
@@ -197,8 +216,9 @@ static quarkd_status take_pinned(products *s, quarkd_error *err)
                   err));
     if (!weights)
         return QUARKD_OK;
-    TRY(task_take(&s->task, s->matrix_bytes, what, &s->matrices, err));
-    char *host = s->task.pinned.data + s->totals_bytes, *on_device = (char *)s->matrices;
+    if (s->density.out)
+        TRY(task_take(&s->task, s->matrix_bytes, what, &s->matrices, err));
+    char *host = s->task.pinned.data + s->totals_bytes, *on_device = s->matrices ? (char *)s->matrices : host;
     s->density.weights = sparse_pack(&p->weights, host, on_device);
     if (p->partner)
         s->tensor = sparse_pack(&p->tensor, host + weights, on_device + weights);
@@ -215,8 +235,8 @@ quarkd_status products_create(device *d, const geometry *g, const products_plan 
     TRY(stage_lists(s, err));
     *a = (overlap_args){s->rows[FIRST], s->rows[SECOND], p->open_spins ? 3 : 3 * g->spins, p->summed, g->slices};
     s->channels = p->weights.values ? p->weights.rows : a->first.rows * a->second.rows;
-    const bool by_densities = p->weights.values || (p->momentum_count > MOST_DIRECT_MOMENTA &&
-                                                    a->components * a->summed * a->slices >= FEWEST_DENSE_PRODUCTS);
+    const bool is_worth_it = p->weights.values || a->components * a->summed * a->slices >= FEWEST_DENSE_PRODUCTS;
+    const bool by_densities = p->partner || (p->momentum_count > MOST_DIRECT_MOMENTA && is_worth_it);
     s->channels_in_round = by_densities ? least(s->channels, CHANNELS_AT_A_TIME) : s->channels;
     s->momenta_in_round = by_densities ? least(p->momentum_count, WAVES_AT_A_TIME) : 1;
     TRY(task_take(*created, (size_t)s->momenta_in_round * slice_sites(g) * sizeof(double complex), what, &s->waves,

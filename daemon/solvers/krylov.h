@@ -20,7 +20,7 @@ typedef struct {
     int64_t is_hard; /* The solve has converged slowly, and so takes slower steps that are more robust. */
     /* These are all that its launches depend on, so solves that differ in them run apart. Two that are equal on one
      * rank must be equal on every rank. */
-    uint64_t parameters[64];
+    uint64_t parameters[68];
 } approximate_inverse;
 
 /* Everything that the launches depend on. Solves whose problems are equal as bytes can share a batch. */

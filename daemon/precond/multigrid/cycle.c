@@ -109,6 +109,10 @@ void solve_coarse_level(coarse_context *c)
     const level_room *r = &c->room;
     const hierarchy *h = c->hierarchy;
     const bool is_ready = !c->inverses->in_set_up;
+    if (c->level == h->dense && c->inverses->whole) {
+        apply_whole_inverse(c);
+        return;
+    }
     invert(c, ODD, r->temporary[1], r->source);
     eliminate(c, EVEN, r->residual, r->temporary[1]);
     if (is_ready && c->level == h->dense)

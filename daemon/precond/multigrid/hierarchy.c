@@ -84,7 +84,7 @@ static size_t aggregate_sites(const aggregation *a)
 hierarchy hierarchy_choose(const backend *b, const geometry *g, multigrid_wishes w)
 {
     const int most = w.levels ? w.levels - 1 : MAX_COARSE_LEVELS;
-    hierarchy h = {{{first_level(g, w)}}, 1};
+    hierarchy h = {{{first_level(g, w)}}, 1, .largest_whole = b->launch_bound ? 1024 : 384};
     for (;; h.count++) {
         aggregation *last = &h.levels[h.count - 1].by;
         const aggregation whole = held_whole(g, *last), split = split_level(last->coarse, 2, last->vectors);
@@ -147,6 +147,7 @@ size_t inverses_lay_out(const hierarchy *h, const comms *c, coarse_inverses *inv
     for (int i = 0; i < h->count; i++)
         inverses->sites[i] = place(data, &used, site_elements(&h->levels[i].by) * sizeof(half_pair));
     inverses->dense = place(data, &used, inverses->in_set_up ? 0 : n * n * sizeof(half_pair));
+    inverses->whole = place(data, &used, inverses->in_set_up ? 0 : whole_size(h) * whole_size(h) * sizeof(half_pair));
     inverses->gathered = place(data, &used, c->size > 1 ? 2 * n * sizeof(float[MAX_WIDTH][2]) : 0);
     return used;
 }

@@ -4,7 +4,8 @@
  * P^+ P = 1, so a change of the mass, or a twist, is the same term on every level. The stored operators therefore serve
  * every mass, and only their inverses depend on it.
  *
- * The last level is normally dense: every rank holds the whole of it, and the inverse of its Schur complement. */
+ * The last level is normally dense: every rank holds the whole of it, and the inverse of its Schur complement. If it
+ * is small, the inverse of its whole operator is kept too, since one launch then solves it in place of six. */
 #pragma once
 #include "lattice/launch_context.h"
 #include "systems/solve_request.h"
@@ -24,16 +25,17 @@ typedef struct {
 typedef struct {
     coarse_level levels[MAX_COARSE_LEVELS];
     int count;
-    int dense;       /* the last level, or else `count` if that is solved by iterations alone */
-    float *seeds;    /* orthonormal vectors of the first coarse level, which P turns into those it was made from */
-    double diagonal; /* of the fine operator that the stored ones stand for */
+    int dense;         /* the last level, or else `count` if that is solved by iterations alone */
+    int largest_whole; /* the most rows that the inverse of a whole level may have */
+    float *seeds;      /* orthonormal vectors of the first coarse level, which P turns into those it was made from */
+    double diagonal;   /* of the fine operator that the stored ones stand for */
     smoother smoother;
 } hierarchy;
 
 /* What depends on the mass. */
 typedef struct {
     half_pair *sites[MAX_COARSE_LEVELS]; /* X^-1 */
-    half_pair *dense;                    /* as in last_args */
+    half_pair *dense, *whole;            /* as in last_args; the second may be NULL */
     float *gathered;                     /* With several ranks this has room for each slot's vector on that level. */
     mass_term mass;
     int in_set_up; /* The levels below the one that is solved do not exist yet, and nor does the dense inverse. */
@@ -78,6 +80,12 @@ static inline size_t site_elements(const aggregation *a)
 static inline size_t dense_size(const hierarchy *h)
 {
     return h->dense < h->count ? coarse_length(&h->levels[h->dense].by) / 2 : 0;
+}
+
+/* Counts those of the whole level's inverse, if there is one. */
+static inline size_t whole_size(const hierarchy *h)
+{
+    return 2 * dense_size(h) <= (size_t)h->largest_whole ? 2 * dense_size(h) : 0;
 }
 
 enum { MAX_COARSE_STEPS = 16 };

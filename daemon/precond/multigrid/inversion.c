@@ -1,6 +1,6 @@
 #include "precond/multigrid/inversion.h"
 
-#include "precond/multigrid/levels.h"
+#include "precond/multigrid/cycle.h"
 
 #include <math.h>
 
@@ -12,7 +12,7 @@ typedef struct {
     hierarchy hierarchy;
     coarse_inverses inverses;
     double *scratch, *table, *rooms;
-    enum { SITES, PROBE, ELIMINATE } stage;
+    enum { SITES, PROBE, ELIMINATE, WHOLE } stage;
     int first; /* column of this round */
 } inversion;
 
@@ -72,14 +72,20 @@ void invert_sites(launch_context *l, const hierarchy *h, const coarse_inverses *
 /* The probing uses only the first vectors of the dense level's room. */
 static size_t probing_bytes(const hierarchy *h)
 {
-    return aligned(room_of_level(h, h->dense).residual * sizeof(float[2]));
+    return aligned(room_of_level(h, h->dense).norms * sizeof(float[2]));
 }
 
-/* Finds columns of the Schur complement by applying it to unit vectors. Their number is a multiple of MAX_WIDTH. */
+static size_t count_columns(const inversion *s)
+{
+    return s->stage == WHOLE ? whole_size(&s->hierarchy) : dense_size(&s->hierarchy);
+}
+
+/* Finds columns of the Schur complement by applying it to unit vectors, or those of the whole inverse by solving for
+ * them. Their number is a multiple of MAX_WIDTH. */
 static void queue_probing(const inversion *s, launch_context l, int end)
 {
     const hierarchy *h = &s->hierarchy;
-    const size_t size = dense_size(h);
+    const size_t size = count_columns(s);
     l.slots = (slot *)s->table;
     l.width = MAX_WIDTH;
     l.gate = GATE_OPEN;
@@ -89,13 +95,18 @@ static void queue_probing(const inversion *s, launch_context l, int end)
         slot_table_write(&l, i, &own);
     }
     coarse_context c;
-    coarse_context_init(&c, &l, h, &s->inverses, h->dense);
+    coarse_inverses so_far = s->inverses;
+    so_far.whole = NULL;
+    coarse_context_init(&c, &l, h, &so_far, h->dense);
     for (int first = s->first; first < end; first += l.width) {
         const plain_array_args unit = {c.room.source, size, first};
         const plain_array_args columns = {c.room.solution, size,
                                           .array = (float *)s->scratch + 2 * size * (size_t)first};
         launch_over_items(&l, KERNEL_plain_unit, &unit, size * (size_t)l.width);
-        coarse_schur(&c, columns.vector, unit.vector, 1, NO_PLAIN_VECTOR, -1);
+        if (s->stage == WHOLE)
+            solve_coarse_level(&c);
+        else
+            coarse_schur(&c, columns.vector, unit.vector, 1, NO_PLAIN_VECTOR, -1);
         launch_over_items(&l, KERNEL_plain_keep, &columns, size * (size_t)l.width);
     }
 }
@@ -104,25 +115,27 @@ static void queue(task *t)
 {
     const inversion *s = (inversion *)t;
     const hierarchy *h = &s->hierarchy;
-    const int size = (int)dense_size(h), end = (int)fmin(size, s->first + ROUND_COLUMNS);
-    const elimination_args dense = {s->inverses.dense, (float *)s->scratch, .size = size, .stride = TILE_ROWS,
-                                    s->first};
+    const int size = (int)count_columns(s), end = (int)fmin(size, s->first + ROUND_COLUMNS);
+    const elimination_args dense = {s->stage == WHOLE ? s->inverses.whole : s->inverses.dense, (float *)s->scratch,
+                                    .size = size, .stride = TILE_ROWS, s->first};
     for (int level = 0; level < h->count && s->stage == SITES; level++)
         invert_sites(&t->single.context, h, &s->inverses, level, s->scratch);
-    if (s->stage == PROBE)
+    if (s->stage == PROBE || s->stage == WHOLE)
         queue_probing(s, t->single.context, end);
     if (s->stage == ELIMINATE)
         eliminate(&t->single.context, dense, 1, end);
+    if (s->stage == WHOLE && end == size)
+        launch_over_items(&t->single.context, KERNEL_matrices_store, &dense, (size_t)size * (size_t)size);
 }
 
 static quarkd_status conclude(task *t, quarkd_error *err)
 {
     inversion *s = (inversion *)t;
-    const int size = (int)dense_size(&s->hierarchy);
+    const int size = (int)count_columns(s);
     if (s->stage != SITES && (s->first += ROUND_COLUMNS) < size)
         return QUARKD_OK;
     s->first = 0;
-    t->done = !size || s->stage++ == ELIMINATE;
+    t->done = !size || s->stage++ == (s->inverses.whole ? WHOLE : ELIMINATE);
     return QUARKD_OK;
 }
 
@@ -135,7 +148,8 @@ quarkd_status inversion_create(device *d, const geometry *g, const hierarchy *h,
     inversion *s = (inversion *)*created;
     s->hierarchy = *h;
     s->inverses = *inverses;
-    const size_t sites = site_inversion_bytes(h), dense = elimination_bytes(dense_size(h), 1, false);
+    const size_t sites = site_inversion_bytes(h),
+                 dense = elimination_bytes(dense_size(h) + whole_size(h) / 2, 1, false);
     if (dense) {
         TRY(task_take(&s->task, MAX_WIDTH * sizeof(slot), what, &s->table, err));
         TRY(task_take(&s->task, MAX_WIDTH * probing_bytes(h), what, &s->rooms, err));

@@ -222,9 +222,19 @@ void coarse_schur(coarse_context *c, plain_offset out, plain_offset in, float ke
     coarse_run(c, (coarse_step){EVEN, out, none, t[0], SITE_INVERSE, scale, {kept, added != none}, {in, added}});
 }
 
+static void apply_inverse(coarse_context *c, const half_pair *inverse, size_t size, plain_offset in)
+{
+    const size_t tiles = size / TILE_ROWS;
+    const last_args a = {inverse, c->room.solution, in, (int)size, count_parts(c, tiles)};
+    launch_over_items(&c->context, KERNEL_last_solve, &a, tile_items(tiles * (size_t)a.parts, c->context.width));
+}
+
 void apply_dense_inverse(coarse_context *c)
 {
-    const size_t size = dense_size(c->hierarchy), tiles = size / TILE_ROWS;
-    const last_args a = {c->inverses->dense, c->room.solution, c->room.residual, (int)size, count_parts(c, tiles)};
-    launch_over_items(&c->context, KERNEL_last_solve, &a, tile_items(tiles * (size_t)a.parts, c->context.width));
+    apply_inverse(c, c->inverses->dense, dense_size(c->hierarchy), c->room.residual);
+}
+
+void apply_whole_inverse(coarse_context *c)
+{
+    apply_inverse(c, c->inverses->whole, whole_size(c->hierarchy), c->room.source);
 }

@@ -83,3 +83,6 @@ void coarse_schur(coarse_context *, plain_offset out, plain_offset in, float kep
 
 /* solution = S^-1 residual, by the dense inverse. */
 void apply_dense_inverse(coarse_context *);
+
+/* solution = M^-1 source, on both parities. */
+void apply_whole_inverse(coarse_context *);
