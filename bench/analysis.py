@@ -28,7 +28,7 @@ measurements: {{measure: mesons}}
 
 def time_batch(daemon: Daemon, folder: Path, fields: str, points: int) -> tuple[float, float]:
     """The median of three warm runs: milliseconds a solve, and microseconds an iteration."""
-    sources = [f"point:{n % 4},{n // 4},0,0" for n in range(points)]
+    sources = [f"point:{n % 4},{n // 4 % 4},{n // 16},0" for n in range(points)]
     (folder / "job.yaml").write_text(JOB.format(fields=fields, sources=json.dumps(sources)))
     runs: list[tuple[float, float]] = []
     for _ in range(4):
@@ -54,6 +54,7 @@ def compare_batches(daemon: Daemon, extent: int) -> None:
             f"gauge generate --dims {extent} --beta 6 --therm 100 --skip 10 --count 84 --out {{}}", folder / "u.npy"
         )
         for label, fields, points in (
+            ("1 field x 84 points", "u-0001.npy", 84),
             ("7 fields x 12 points", "u-000[1-7].npy", 12),
             ("84 fields x 1 point", "u-*.npy", 1),
         ):

@@ -272,14 +272,18 @@ static number *invert_sites_of(int level, number *v)
     return out;
 }
 
-static number *dense_inverse(number *v)
+static number *times_strips(const half_pair *strips, size_t size, number *v)
 {
-    const size_t size = dense_size(&h);
     number *out = zeros_or_exit(size, sizeof *out);
     for (size_t i = 0; i < size * size; i++)
-        out[i / size / TILE_ROWS * TILE_ROWS + i % TILE_ROWS] += element(inverses.dense, i) * v[i / TILE_ROWS % size];
+        out[i / size / TILE_ROWS * TILE_ROWS + i % TILE_ROWS] += element(strips, i) * v[i / TILE_ROWS % size];
     free(v);
     return out;
+}
+
+static number *dense_inverse(number *v)
+{
+    return times_strips(inverses.dense, dense_size(&h), v);
 }
 
 static number *on_parity(number *v, size_t length, int parity)
@@ -319,6 +323,11 @@ static void inverses_invert(void **state)
     for (size_t i = 0; i < length; i++)
         hopped[i] = v[i] - hopped[i];
     assert_same(dense_inverse(hopped), v, length / 2);
+    assert_true(inverses.whole || shape != shapes);
+    /* It is made from the rounded inverses above, and then rounded itself. */
+    if (inverses.whole)
+        assert_within(times_strips(inverses.whole, length, apply_level(h.dense, random_vector(length), 0)),
+                      random_vector(length), length, 2 * rounding);
 }
 
 /* ---- The steps of a cycle, on a batch ---- */
