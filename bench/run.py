@@ -70,12 +70,12 @@ def relative(setting: Setting) -> Iterator[Report]:
 def exponential(setting: Setting) -> Iterator[Report]:
     """An iteration with the exponential clover term and with open boundaries, against plain clover.
 
-    All do the same number, since each bears a part of the solve's transfers.
+    All do the same number, and none has a reliable update, whose rate would depend on the action's spectrum.
     """
     for width in (1, 12):
         base = math.nan
         for action in ("clover", "exp-clover", "exp-clover --boundary 1,1,1,open --cf 1.1"):
-            flags = "--tol 0 --fixed-iterations 150 --sloppy half --reconstruct 12"
+            flags = "--tol 0 --fixed-iterations 100 --reliable-delta 1e-30 --sloppy half --reconstruct 12"
             report = setting.daemon.run(f"bench iteration --dims 32 --rhs {width} --action {action} {flags}")
             ours = report.get("value", math.nan)
             base = ours if action == "clover" else base

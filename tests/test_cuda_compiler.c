@@ -69,7 +69,7 @@ static void compile_every_kernel(compiler *c)
             launch l = launch_on(large, kernel, kernel_table[kernel].precision + precision);
             l.frame.sums = 3;
             if (kernel == KERNEL_fields_combine || kernel == KERNEL_fields_density)
-                l.frame.options = 3 << OPTION_BITS * OPTION_COMPONENTS | LARGE_GROUP << OPTION_BITS * OPTION_GROUP;
+                launch_option(&l, OPTION_COMPONENTS, 3);
             programs[count++] = compiler_request(c, &l, NULL, WANTED_NOW);
             l.frame.lattice.spins = 1;
             programs[count++] = compiler_request(c, &l, NULL, WANTED_NOW);
@@ -194,38 +194,6 @@ static void staggered_hops_compile_and_keep_their_arrays_in_registers(void **sta
         check_registers(c, programs[i]);
     }
     compiler_destroy(c);
-}
-
-static void small_hops_may_share_each_site_among_warps(void **state)
-{
-    compiler *c;
-    OK(compiler_create(HOPPER, NULL, &c, &err));
-    launch hops[] = {hop_on((int[]){8, 8, 8, 8}, PRECISION_SINGLE, 12, true, FUSE_MINIMISE),
-                     hop_on((int[]){12, 12, 12, 12}, PRECISION_HALF, 13, true, FUSE_DESCENT)};
-    hops[1].kernel = KERNEL_staggered_hop;
-    hops[1].frame.lattice = with_shape(hops[1].frame.lattice, (spinor_shape){1, 1});
-    shape shapes[MAX_CANDIDATES];
-    for (launch *l = hops; l < hops + COUNT(hops); l++) {
-        assert_int_equal(shape_share_candidates(l, shapes), 3);
-        frame f = l->frame;
-        const grid size = shape_apply(l, &shapes[2], &f);
-        assert_int_equal(size.blocks * size.threads, f.sites);
-        assert_int_equal(size.slots, FACES);
-        printf("%s, 8 warps for a site", kernel_table[l->kernel].name);
-        check_registers(c, compiler_request(c, l, &shapes[2], WANTED_NOW));
-    }
-    compiler_destroy(c);
-
-    tunecache *kept = tunecache_open(".", "card", 1, false);
-    tunecache_add(kept, &hops[1], false, &shapes[1], 1e-6);
-    tunecache_close(kept);
-    assert_true(tunecache_find(kept = tunecache_open(".", "card", 1, false), &hops[1], false, shapes));
-    tunecache_close(kept);
-    assert_memory_equal(&shapes[0], &shapes[1], sizeof *shapes);
-
-    /* A thread without a site would miss the barriers. */
-    const launch ragged = hop_on((int[]){6, 6, 6, 6}, PRECISION_SINGLE, 12, true, FUSE_NOTHING);
-    assert_int_equal(shape_share_candidates(&ragged, shapes), 0);
 }
 
 static void twisted_and_sliced_hops_compile_and_keep_their_arrays_in_registers(void **state)
@@ -444,7 +412,6 @@ int main(void)
         cmocka_unit_test(tiles_compile_and_stay_in_registers),
         cmocka_unit_test(hops_compile_and_keep_their_arrays_in_registers),
         cmocka_unit_test(staggered_hops_compile_and_keep_their_arrays_in_registers),
-        cmocka_unit_test(small_hops_may_share_each_site_among_warps),
         cmocka_unit_test(twisted_and_sliced_hops_compile_and_keep_their_arrays_in_registers),
         cmocka_unit_test(dense_and_force_kernels_keep_their_arrays_in_registers),
         cmocka_unit_test(every_architecture_compiles),

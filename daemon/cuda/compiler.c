@@ -69,7 +69,6 @@ static void print_specialisation(FILE *out, const launch *l, const shape *s)
             : blocks > 16 ? 16
                           : blocks,
             s->streaming);
-    fprintf(out, "-DSITE_SHARES=%d\n", s->shares ? s->shares : 1);
 }
 
 static void name_symbol(const launch *l, char symbol[MAX_SYMBOL])

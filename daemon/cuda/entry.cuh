@@ -2,7 +2,7 @@
  *
  * The compiler's options give PRECISION, OPTIONS, SUMS, KERNEL_NAME, KERNEL_SYMBOL, KERNEL_FILE, KERNEL_DOMAIN,
  * KERNEL_ARGUMENTS, SPINS, SPARSE, MAX_THREADS, MIN_BLOCKS and STREAM_CONSTANTS. A specialised kernel also has
- * FIXED_LATTICE, FIXED_TILES and SITE_SHARES. */
+ * FIXED_LATTICE and FIXED_TILES. */
 #include "faces.h"
 #include KERNEL_FILE
 
@@ -141,10 +141,7 @@ INLINE bool find_site(const frame *f, unsigned block, site *at)
     unsigned rest = threadIdx.x;
     bool inside;
     block >>= both;
-    if (OPTION(OPTION_REGION) == REGION_ALL && !t->count[0].value) {
-        *at = site_numbered(f, part, block * t->tile[0].value + next_digit(&rest, t->tile[0]));
-        inside = true;
-    } else if (OPTION(OPTION_REGION) == REGION_BOUNDARY) {
+    if (OPTION(OPTION_REGION) == REGION_BOUNDARY) {
         const unsigned number = block * t->tile[0].value + next_digit(&rest, t->tile[0]);
         *at = boundary_site(f, part, number);
         inside = number < f->sites;
@@ -201,12 +198,12 @@ INLINE void run_block(const frame *f, const KERNEL_ARGUMENTS *a, unsigned block,
     const slot *s = f->slots + number;
     IN_DEVICE_MEMORY(s);
     const bool live = SPARSE || (number < f->width && (s->gates & f->gate));
-    if (!live && (blockDim.y == 1 || SITE_SHARES > 1))
+    if (!live && blockDim.y == 1)
         return;
     real sums[MAX_SUMS] = {};
     run_site(f, a, s, at, sums, live && has_site);
     if (SUMS)
-        store_partials(sums, s, live && !site_share(), f->partials + block);
+        store_partials(sums, s, live, f->partials + block);
 }
 
 /* A sparse launch is usually for no slot at all, and thousands of blocks would take long to find that out. It has only
@@ -229,8 +226,8 @@ INLINE void run_open_slots(const frame *f, const KERNEL_ARGUMENTS *a)
     }
 }
 
-/* Threads run over sites in x, and in y over slots or over the shares of a site. Blocks run over slots first, then
- * parities, then sites, so that those which read the same links run together. */
+/* Threads run over sites in x and over slots in y. Blocks run over slots first, then parities, then sites, so that
+ * those which read the same links run together. */
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, MIN_BLOCKS)
     KERNEL_SYMBOL(const __grid_constant__ frame given, const __grid_constant__ KERNEL_ARGUMENTS a)
 {
@@ -251,8 +248,8 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, MIN_BLOCKS)
     if (SPARSE) {
         run_open_slots(f, &a);
     } else {
-        const unsigned group = next_digit(&block, f->slot_groups);
-        run_block(f, &a, block, SITE_SHARES > 1 ? group : group * blockDim.y + threadIdx.y, true);
+        const unsigned number = next_digit(&block, f->slot_groups) * blockDim.y + threadIdx.y;
+        run_block(f, &a, block, number, true);
     }
 }
 

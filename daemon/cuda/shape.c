@@ -23,11 +23,6 @@ static bool is_tiled(const launch *l)
     return is_hop(l) && launch_region(l) != REGION_BOUNDARY;
 }
 
-static bool has_tiles(const launch *l, const shape *s)
-{
-    return is_tiled(l) && !s->shares;
-}
-
 static int tile_sites(const shape *s)
 {
     return s->tile[0] * s->tile[1] * s->tile[2] * s->tile[3];
@@ -53,7 +48,7 @@ int general_threads(const launch *l)
 
 int shape_threads(const launch *l, const shape *s)
 {
-    return row_threads(l, s) * (s->shares ? s->shares : s->slots);
+    return row_threads(l, s) * s->slots;
 }
 
 /* Gives the largest divisor of n that is a multiple of `step` and at most `limit`, or else `step`. */
@@ -96,25 +91,13 @@ shape shape_default(const launch *l, bool wide)
     return s;
 }
 
-/* The sums of double precision would not fit the shared memory. */
-static bool can_share_sites(const launch *l, const shape *s)
-{
-    const bool hops = (l->frame.options >> OPTION_BITS * OPTION_HOP & OPTION_MASK) != HOP_NONE;
-    return kernel_table[l->kernel].domain == OVER_TILES && hops && launch_region(l) == REGION_ALL && !l->sparse &&
-           l->precision != PRECISION_DOUBLE && l->frame.lattice.half % GROUP == 0 && s->tile[0] == GROUP &&
-           tile_sites(s) == GROUP && s->slots == 1 && s->registers && !s->shared && s->shares > 1 &&
-           FACES % s->shares == 0;
-}
-
 bool shape_is_valid(const launch *l, const shape *s)
 {
     const geometry *g = &l->frame.lattice;
     for (int mu = 0; mu < 4; mu++)
-        if (s->tile[mu] < 1 || s->tile[mu] > 1024 || (has_tiles(l, s) && parity_extent(g, mu) % s->tile[mu]))
+        if (s->tile[mu] < 1 || s->tile[mu] > 1024 || (is_tiled(l) && parity_extent(g, mu) % s->tile[mu]))
             return false;
     if ((int64_t)s->tile[0] * s->tile[1] * s->tile[2] * s->tile[3] > 1024 || s->slots < 1 || s->slots > 16)
-        return false;
-    if (s->shares && !can_share_sites(l, s))
         return false;
     if (s->shared < 0 || s->shared > (has_columns(l) ? 0 : MAX_SHARED_KIB))
         return false;
@@ -123,7 +106,7 @@ bool shape_is_valid(const launch *l, const shape *s)
         return false;
     if (!is_hop(l) && (tile_sites(s) % 32 || s->registers))
         return false;
-    for (int i = 0; i < 2 && has_tiles(l, s); i++)
+    for (int i = 0; i < 2 && is_tiled(l); i++)
         if (s->slab[i] < 1 || g->extent[1 + i] % s->slab[i] || s->slab[i] % s->tile[1 + i])
             return false;
     return s->registers ? s->registers >= 32 && s->registers <= 255 && (s->streaming | 1) == 1 : !s->streaming;
@@ -137,7 +120,7 @@ tiling shape_tiling(const launch *l, const shape *s)
     tiling t = {0};
     for (int i = 0; i < 4; i++)
         t.tile[i] = divisor_of(s->tile[i]);
-    for (int i = 0; i < 5 && has_tiles(l, s); i++)
+    for (int i = 0; i < 5 && is_tiled(l); i++)
         t.count[i] = divisor_of(counts[i]);
     return t;
 }
@@ -148,7 +131,7 @@ grid shape_apply(const launch *l, const shape *s, frame *f)
     const int groups = (f->width + s->slots - 1) / s->slots;
     grid g = {.site_blocks = (f->sites + sites - 1) / sites * parts * (unsigned)(f->lattice.slices / block_slices(l)),
               .threads = (unsigned)row_threads(l, s),
-              .slots = (unsigned)(s->shares ? s->shares : (f->width + groups - 1) / groups)};
+              .slots = (unsigned)((f->width + groups - 1) / groups)};
     g.blocks = g.site_blocks * (unsigned)groups;
     f->slot_groups = divisor_of(groups);
     f->slices = divisor_of(f->lattice.slices);
@@ -236,15 +219,6 @@ int shape_register_candidates(const launch *l, const shape *best, shape *candida
         for (s.streaming = 0; s.streaming <= large; s.streaming++)
             count = add_candidate(l, s, candidates, count);
     }
-    return count;
-}
-
-int shape_share_candidates(const launch *l, shape *candidates)
-{
-    int count = 0;
-    for (int shares = 2; shares <= FACES; shares *= 2)
-        if (l->frame.lattice.half * (size_t)shares <= 4 * (size_t)CACHED_SITES)
-            count = add_candidate(l, (shape){{GROUP, 1, 1, 1}, {1, 1}, 1, 128, .shares = shares}, candidates, count);
     return count;
 }
 

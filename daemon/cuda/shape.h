@@ -9,7 +9,6 @@ typedef struct {
     int registers; /* the cap of the specialised kernel; 0 for the general one */
     int streaming; /* links and clover terms are marked as read once */
     int shared;    /* KiB of shared memory that a block takes and does not use, so that fewer run at once */
-    int shares;    /* Unless this is 0, so many warps share each site, and the tile is a warp's sites in a row. */
 } shape;
 
 typedef struct {
@@ -33,5 +32,4 @@ enum { MAX_CANDIDATES = 256 };
 int shape_tile_candidates(const launch *, bool wide, shape *candidates);
 int shape_slab_candidates(const launch *, const shape *best, shape *candidates);
 int shape_register_candidates(const launch *, const shape *best, shape *candidates);
-int shape_share_candidates(const launch *, shape *candidates);
 int shape_shared_candidates(const launch *, const shape *best, shape *candidates);

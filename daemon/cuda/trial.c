@@ -121,9 +121,7 @@ bool trial_agrees(trial *t, const shape *s, program *specialised, program *gener
     gpu *g = t->gpu;
     const size_t bytes = t->launch.operand_bytes[OPERAND_OUT];
     size_t count;
-    shape unshared = *s;
-    unshared.shares = s->shares ? 1 : 0;
-    double *expected = run_once(t, &unshared, general, &count);
+    double *expected = run_once(t, s, general, &count);
     copy(g, t->spare, t->vectors, bytes);
     double *found = run_once(t, s, specialised, &count);
 

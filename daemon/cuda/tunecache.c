@@ -78,10 +78,6 @@ static bool parse_row(const char *line, row *r)
     sscanf(rest, "%4dx%4dx%4dx%4d\t%4dx%4d\t%4d\t%4d\t%4d\t%4d\t%20lf%n", &s->tile[0], &s->tile[1], &s->tile[2],
            &s->tile[3], &s->slab[0], &s->slab[1], &s->slots, &s->registers, &s->streaming, &s->shared, &r->microseconds,
            &length);
-    if (s->slots < 0) {
-        s->shares = -s->slots;
-        s->slots = 1;
-    }
     return length > 0 && !rest[length];
 }
 
@@ -116,13 +112,12 @@ static int merge_file(tunecache *c)
     return damaged;
 }
 
-/* A block has either several slots or several shares of a site. The column has the latter with a minus sign. */
 static char *print_values(char *end, const row *r)
 {
     const shape *s = &r->shape;
     return end + snprintf(end, MAX_ROW - MAX_KEY, "%dx%dx%dx%d\t%dx%d\t%d\t%d\t%d\t%d\t%.4g\n", s->tile[0], s->tile[1],
-                          s->tile[2], s->tile[3], s->slab[0], s->slab[1], s->shares ? -s->shares : s->slots,
-                          s->registers, s->streaming, s->shared, r->microseconds);
+                          s->tile[2], s->tile[3], s->slab[0], s->slab[1], s->slots, s->registers, s->streaming,
+                          s->shared, r->microseconds);
 }
 
 static bool write_file(const tunecache *c)

@@ -1,8 +1,8 @@
 /* Searches for a kernel's fastest shape, for a few milliseconds in each call.
  *
  * Tiles and slabs are run-time arguments of the general variant, and are searched without compiling. The best are then
- * compiled for this lattice, with several register caps. A lone solve also tries several warps for a site. The last
- * step tries amounts of unused shared memory, which limit the occupancy. */
+ * compiled for this lattice, with several register caps. The last step tries amounts of unused shared memory, which
+ * limit the occupancy. */
 #include "base/heap.h"
 #include "base/log.h"
 #include "cuda/trial.h"
@@ -12,7 +12,7 @@
 
 enum { RUNNERS_UP = 3 };
 
-typedef enum { TILES, SLABS, REGISTERS, OTHER_TILES, SHARED_SITES, SHARED, PHASES } phase;
+typedef enum { TILES, SLABS, REGISTERS, OTHER_TILES, SHARED, PHASES } phase;
 
 struct search {
     phase phase;
@@ -73,7 +73,6 @@ static void begin_phase(gpu *g, const plan *p, const launch *l)
                : s->phase == SLABS       ? shape_slab_candidates(l, &s->best, s->candidates)
                : s->phase == REGISTERS   ? shape_register_candidates(l, &s->best, s->candidates)
                : s->phase == OTHER_TILES ? other_tile_candidates(l, s)
-               : s->phase == SHARED_SITES && !p->key.wide && !g->one_variant ? shape_share_candidates(l, s->candidates)
                : s->phase == SHARED && !g->switches.no_shared_tuning
                    ? shape_shared_candidates(l, &s->best, s->candidates)
                    : 0;

@@ -28,10 +28,9 @@ KERNEL(fields_combine, combine_args)
         return;
     const site here = array_site(g, (unsigned)number % (2 * g->half));
     const size_t start = (size_t)(m->matrices > 1 ? here.x[3] : 0) * (size_t)m->terms;
-    const int rows = OPTION(OPTION_GROUP) == LARGE_GROUP ? LARGE_GROUP : ROW_GROUP;
-    cplx sum[LARGE_GROUP];
+    cplx sum[ROW_GROUP];
     UNROLL
-    for (int n = 0; n < LARGE_GROUP; n++)
+    for (int n = 0; n < ROW_GROUP; n++)
         sum[n] = c_make(0, 0);
     UNROLL_FOUR
     for (int term = m->first[group]; term < m->first[group + 1]; term++) {
@@ -39,13 +38,13 @@ KERNEL(fields_combine, combine_args)
         const cplx z = array_get(a->in.fields[column >> a->in.spin_bits],
                                  row_place(&a->in, column, number, components, component));
         UNROLL
-        for (int n = 0; n < rows; n++)
-            sum[n] = c_madd(sum[n], array_get(m->coefficients, (start + (size_t)term) * (size_t)rows + (size_t)n), z);
+        for (size_t n = 0; n < ROW_GROUP; n++)
+            sum[n] = c_madd(sum[n], array_get(m->coefficients, (start + (size_t)term) * ROW_GROUP + n), z);
     }
     const cplx wave = c_scale(walsh_sign(g, here, a->signs), plane_wave(g, here, a->origin, a->momentum));
     UNROLL
-    for (int n = 0; n < rows; n++) {
-        const int row = rows * group + n;
+    for (int n = 0; n < ROW_GROUP; n++) {
+        const int row = ROW_GROUP * group + n;
         if (row < a->out.rows) {
             double *out = a->out.fields[row >> a->out.spin_bits];
             const size_t place = row_place(&a->out, row, number, components, component);
@@ -82,6 +81,12 @@ KERNEL(fields_diquark, diquark_args)
     const geometry *g = &f->lattice;
     const size_t number = g->spins == 4 ? at.item / 16 : at.item;
     const int spins = g->spins == 4 ? (int)(at.item % 16) : 0;
+    /* A site's threads fetch all of it at once. Otherwise each term would wait for the memory in turn. */
+    UNROLL
+    for (int colour = 0; colour < 3; colour++) {
+        prefetch(a->first[column_of(spins, colour)] + 2 * place_of(g, number, spins, 3));
+        prefetch(a->second[column_of(spins, colour)] + 2 * place_of(g, number, spins, 3));
+    }
     cplx sum[3][3];
     UNROLL
     for (int n = 0; n < 9; n++)
@@ -89,14 +94,17 @@ KERNEL(fields_diquark, diquark_args)
     ROLLED
     for (int term = a->tensor.first[spins]; term < a->tensor.first[spins + 1]; term++) {
         const matrix u = colours_of(g, a->first, number, a->tensor.columns[term] / 16);
-        const matrix v = colours_of(g, a->second, number, a->tensor.columns[term] % 16);
         const cplx weight = array_get(a->tensor.coefficients, (size_t)term);
+        const int pair = a->tensor.columns[term] % 16;
+        /* Each element of the second adds to the four that are in neither its row nor its column. */
         UNROLL
         for (int n = 0; n < 9; n++) {
+            const cplx v = c_mul(weight, array_get(a->second[column_of(pair, n)], place_of(g, number, pair, n)));
             const int i = (n / 3 + 1) % 3, j = (n / 3 + 2) % 3, k = (n + 1) % 3, l = (n + 2) % 3;
-            const cplx even = c_madd(c_mul(u.e[i][k], v.e[j][l]), u.e[j][l], v.e[i][k]);
-            const cplx odd = c_madd(c_mul(u.e[i][l], v.e[j][k]), u.e[j][k], v.e[i][l]);
-            sum[n / 3][n % 3] = c_madd(sum[n / 3][n % 3], weight, c_axpy(even, -1, odd));
+            sum[i][k] = c_madd(sum[i][k], u.e[j][l], v);
+            sum[j][l] = c_madd(sum[j][l], u.e[i][k], v);
+            sum[i][l] = c_madd(sum[i][l], u.e[j][k], c_rotate(v, 2));
+            sum[j][k] = c_madd(sum[j][k], u.e[i][l], c_rotate(v, 2));
         }
     }
     UNROLL

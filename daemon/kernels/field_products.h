@@ -31,20 +31,20 @@ KERNEL(fields_overlap, overlap_args)
     const unsigned lane = rest / tiles % (a->lanes / run) * run + (unsigned)at.item % run;
     const unsigned t = rest / tiles / (a->lanes / run);
     const int top = (int)(rest % tiles / across) * high, left = (int)(rest % across) * wide;
-    cplx sum[LARGE_GROUP][LARGE_GROUP] = {{{0, 0}}};
+    cplx sum[LARGE_TILE][LARGE_TILE] = {{{0, 0}}};
     for (int part = 0; part < a->summed * a->slices; part++) {
         const size_t start = ((size_t)(part / a->summed) * times + t) * volume;
         const int k = part % a->summed;
-        const double *first[LARGE_GROUP] = {0}, *second[LARGE_GROUP] = {0};
+        const double *first[LARGE_TILE] = {0}, *second[LARGE_TILE] = {0};
         UNROLL
-        for (int n = 0; n < LARGE_GROUP; n++) {
+        for (int n = 0; n < LARGE_TILE; n++) {
             first[n] = row_at(&a->first, top + n, a->summed, k, a->timeless ? 0 : start, components);
             second[n] = row_at(&a->second, left + n, a->summed, k, start, components);
         }
         for (unsigned index = lane; index < volume * components; index += a->lanes) {
             const unsigned number = index / components, component = index - number * components;
             const cplx wave = OPTION(OPTION_WAVE) ? array_get(a->wave, number) : c_make(1, 0);
-            cplx u[LARGE_GROUP] = {{0, 0}};
+            cplx u[LARGE_TILE] = {{0, 0}};
             UNROLL
             for (int i = 0; i < high; i++) {
                 u[i] = array_get(first[i], (number << a->first.spin_bits) * components + component);

@@ -1,20 +1,6 @@
 /* The ending of every operator kernel: see fusion_kind in arguments.h. */
 #pragma once
-#include "shared_sites.h"
-
-/* Fetches the vectors that a hop reads at its own site. */
-INLINE void prefetch_ending(const frame *f, const slot *s, site at)
-{
-    const int kind = OPTION(OPTION_FUSION);
-    if (OPTION(OPTION_ADDEND) != ADD_NOTHING)
-        prefetch_record(OPERAND(OPERAND_X), RECORD_BYTES, at.entry);
-    if (kind == FUSE_RESIDUAL || kind == FUSE_RELAX)
-        prefetch_record(OPERAND(OPERAND_Y), RECORD_BYTES, at.entry);
-    if (kind == FUSE_DESCENT)
-        prefetch_record(OPERAND(OPERAND_OUT), RECORD_BYTES, at.entry);
-    if (OPTION(OPTION_SHIFTED))
-        prefetch_record(OPERAND(OPERAND_Z), RECORD_BYTES, at.entry);
-}
+#include "spinor.h"
 
 LARGE void finish_fused(const frame *f, const slot *s, site at, spinor w, real *sums)
 {

@@ -83,9 +83,9 @@ typedef struct {
  * components, or a whole field is. */
 enum { LISTED_FIELDS = 84 };
 
-/* A thread takes so many rows together. Each group or tile loads its fields from the L2 cache again, so larger ones
- * serve where they have few zeros. */
-enum { ROW_GROUP = 4, LARGE_GROUP = 6 };
+/* A thread takes so many rows together. Each tile of inner products loads its fields from the L2 cache again, so a
+ * large one is used where it fits. */
+enum { ROW_GROUP = 4, LARGE_TILE = 6 };
 
 typedef struct {
     double *fields[LISTED_FIELDS];
@@ -96,14 +96,13 @@ typedef struct {
 typedef struct {
     const int *first, *columns; /* The terms of group g start at first[g]. */
     const double *coefficients; /* [matrix][term][row of the group], complex */
-    int groups, terms, matrices, group;
+    int groups, terms, matrices;
 } sparse_rows;
 
 /* So many components in a row share a thread block's cache before the next group of rows takes them. */
 enum { COMBINED_RUN = 192 };
 
-/* Of fields_combine, and the first of fields_density too. They are copies of the arguments. */
-enum { OPTION_COMPONENTS, OPTION_GROUP };
+enum { OPTION_COMPONENTS }; /* of fields_combine and fields_density: a copy of the argument */
 
 typedef struct {
     field_rows in, out;

@@ -12,11 +12,6 @@ typedef float real;
 #define SPINS 4
 #endif
 
-/* So many threads share the work of a site: see shared_sites.h. */
-#ifndef SITE_SHARES
-#define SITE_SHARES 1
-#endif
-
 typedef unsigned word;
 
 typedef struct ALIGNED(16) {
@@ -47,11 +42,6 @@ INLINE void follow_previous_kernel(void)
     asm volatile("griddepcontrol.wait;" ::: "memory");
     asm volatile("griddepcontrol.launch_dependents;");
 #endif
-}
-
-INLINE int site_share(void)
-{
-    return SITE_SHARES > 1 ? threadIdx.y : 0;
 }
 
 /* Starts to fetch what will be loaded later into the nearest cache. */
@@ -137,7 +127,6 @@ INLINE void store_warp_sum(real *to, real x, unsigned place)
 #define OPTION(i) ((int)((f->options >> (OPTION_BITS * (i))) & OPTION_MASK))
 #define IN_DEVICE_MEMORY(p) (void)(p)
 #define follow_previous_kernel() (void)0
-#define site_share() 0
 #define prefetch(p) (void)(p)
 
 INLINE chunk load_constant_chunk(const chunk *p)

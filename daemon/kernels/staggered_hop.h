@@ -57,22 +57,17 @@ KERNEL(staggered_hop, hop_args)
     const int addend = OPTION(OPTION_ADDEND), inverse = OPTION(OPTION_INVERSE);
     const real scalar_inverse = inverse != INVERT_NOTHING ? (real)s->inverse_diagonal : 1;
 
-    prefetch_ending(f, s, at);
     spinor w = spinor_zero();
     if (OPTION(OPTION_HOP) != HOP_NONE) {
         const real factor = a->sign * scalar_inverse;
         const real near = factor * (real)fields->link_scale, far = factor * (real)fields->long_scale;
         UNROLL
         for (int face = 0; face < FACES; face++) {
-            if (!takes_face(face))
-                continue;
             add_link(&w, f, s, fields, at, face, 1, near);
             if (OPTION(OPTION_LONG_LINKS))
                 add_link(&w, f, s, fields, at, face, 3, far);
         }
     }
-    if (!join_shares(&w))
-        return;
     if (addend != ADD_NOTHING) {
         const real factor = (inverse == INVERT_ALL ? scalar_inverse : 1) * (addend == ADD_X ? 1 : (real)s->diagonal);
         w = spinor_axpy(w, factor, spinor_load(OPERAND(OPERAND_X), at.entry));

@@ -100,8 +100,6 @@ INLINE spinor hop(const frame *f, const slot *s, const void *links, site at, rea
     spinor sum = spinor_zero();
     UNROLL
     for (int step = 0; step < 8; step++) {
-        if (!takes_face(step))
-            continue;
         const int mu = step / 2;
         const bool forward = step % 2 == 0;
         const bool ghost = reads_ghost(f, at, mu, forward, 1);
@@ -155,13 +153,7 @@ KERNEL(wilson_hop, hop_args)
     const real scalar_inverse = is_number && inverse != INVERT_NOTHING ? (real)s->inverse_diagonal : 1;
     const real mu = (real)(a->dagger ? -s->mu[at.parity] : s->mu[at.parity]);
 
-    prefetch_ending(f, s, at);
-    if (OPTION(OPTION_CLOVER) && (inverse != INVERT_NOTHING || addend == ADD_SITE_TERM))
-        prefetch_record(inverse && OPTION(OPTION_CLOVER) == CLOVER_STORED ? fields->site_inverse : fields->site_term,
-                        record_bytes(PRECISION, CLOVER_REALS), clover_entry(f, at));
     spinor w = hop_if_any(f, s, fields->links, at, a->sign * scalar_inverse);
-    if (!join_shares(&w))
-        return;
     if (inverse == INVERT_ALL)
         w = spinor_axpy(w, scalar_inverse, spinor_load(OPERAND(OPERAND_X), at.entry));
     if (!is_number && inverse != INVERT_NOTHING)

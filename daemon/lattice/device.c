@@ -36,7 +36,8 @@ quarkd_status device_create(backend *b, comms *c, const device_settings *s, devi
     device *d = NEW(device);
     *d = (device){.backend = b,
                   .comms = c,
-                  .setup = b->stream_create(b, false),
+                  /* The engine waits for this stream, so it goes before the batches. Halos go before it. */
+                  .setup = b->stream_create(b, c->size == 1 && !c->partition),
                   .partitioned = c->size > 1 || c->partition,
                   .tuning = s->tuning,
                   .reorder_on_host = s->switches.reorder_on_host,

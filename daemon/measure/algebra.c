@@ -13,14 +13,13 @@ typedef struct {
     size_t bytes;
 } with_matrices;
 
-/* All ranks take the same memory, so it is measured on the matrices of all time slices. A group of 0 is chosen here. */
+/* All ranks take the same memory, so it is measured on the matrices of all time slices. */
 static quarkd_status keep_matrices(with_matrices *s, dense_matrices m, sparse_rows *packed, quarkd_error *err)
 {
     const geometry *g = &s->task.lattice;
     const size_t each = (size_t)m.rows * (size_t)m.columns;
     if (!are_finite((const double *)m.values, 2 * each * (size_t)m.count))
         return fail(err, QUARKD_NOT_FINITE, "a coefficient is a NaN or an infinity");
-    m.group = m.group ? m.group : best_row_group(m);
     s->bytes = sparse_bytes(&m);
     TRY(pool_take(&s->task.single.context.device->pinned, s->bytes, "the coefficients", &s->task.pinned, err));
     TRY(task_take(&s->task, s->bytes, "the coefficients", &s->on_device, err));
@@ -87,7 +86,7 @@ quarkd_status combination_create(device *d, const geometry *g, const combine_req
     memcpy(a->signs, r->signs, sizeof a->signs);
     TRY(list_stage(*created, &r->in, r->open_spins, &a->in, err));
     TRY(list_stage(*created, &r->out, r->open_spins, &a->out, err));
-    const dense_matrices shape = {NULL, r->by_time ? g->global[3] : 1, a->out.rows, a->in.rows};
+    const dense_matrices shape = {NULL, r->by_time ? g->global[3] : 1, a->out.rows, a->in.rows, ROW_GROUP};
     return take_matrices(&s->base, &r->matrix, shape, &a->matrix, err);
 }
 

@@ -68,17 +68,19 @@ static double complex element(const dense_matrices *m, int which, int row, int c
 
 static bool has_term(const dense_matrices *m, int group, int column)
 {
-    for (int n = 0; n < m->count * m->group; n++)
-        if (element(m, n / m->group, group * m->group + n % m->group, column) != 0)
-            return true;
+    for (int which = 0; which < m->count; which++)
+        for (int row = group * m->group; row < (group + 1) * m->group; row++)
+            if (element(m, which, row, column) != 0)
+                return true;
     return false;
 }
 
 static int count_terms(const dense_matrices *m)
 {
     int terms = 0;
-    for (int n = 0; n < count_groups(m) * m->columns; n++)
-        terms += has_term(m, n / m->columns, n % m->columns);
+    for (int group = count_groups(m) - 1; group >= 0; group--)
+        for (int column = 0; column < m->columns; column++)
+            terms += has_term(m, group, column);
     return terms;
 }
 
@@ -90,14 +92,6 @@ static size_t index_bytes(const dense_matrices *m, int terms)
 static size_t bytes_with(const dense_matrices *m, int terms)
 {
     return index_bytes(m, terms) + (size_t)m->count * (size_t)terms * (size_t)m->group * sizeof *m->values;
-}
-
-int best_row_group(dense_matrices m)
-{
-    m.group = ROW_GROUP;
-    const int products = ROW_GROUP * count_terms(&m);
-    m.group = LARGE_GROUP;
-    return 4 * LARGE_GROUP * count_terms(&m) <= 5 * products ? LARGE_GROUP : ROW_GROUP;
 }
 
 size_t sparse_most_bytes(const dense_matrices *m)
@@ -133,8 +127,7 @@ sparse_rows sparse_pack(const dense_matrices *m, char *host, const char *on_devi
                          (const double *)(on_device + index_bytes(m, terms)),
                          groups,
                          terms,
-                         m->count,
-                         m->group};
+                         m->count};
 }
 
 /* ---- Launches ---- */
@@ -145,7 +138,6 @@ void combination_queue(launch_context *l, const combine_args *a)
     launch k = launch_of(l, KERNEL_fields_combine, PRECISION_DOUBLE, a);
     k.frame.items = (length + COMBINED_RUN - 1) / COMBINED_RUN * COMBINED_RUN * (size_t)a->matrix.groups;
     launch_option(&k, OPTION_COMPONENTS, a->components);
-    launch_option(&k, OPTION_GROUP, a->matrix.group);
     launch_queue(l, &k);
 }
 
@@ -160,7 +152,7 @@ void diquark_queue(launch_context *l, const field_rows *first, const field_rows 
 
 static int tile_of(const field_rows *r)
 {
-    return r->rows == 1 ? 1 : r->rows % LARGE_GROUP == 0 && !r->spin_bits ? LARGE_GROUP : ROW_GROUP;
+    return r->rows == 1 ? 1 : r->rows % LARGE_TILE == 0 && !r->spin_bits ? LARGE_TILE : ROW_GROUP;
 }
 
 static size_t count_tiles(const geometry *g, const overlap_args *a)

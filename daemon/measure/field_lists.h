@@ -38,9 +38,6 @@ typedef struct {
     int group; /* of rows that a thread takes together */
 } dense_matrices;
 
-/* Gives the group that suits a combination with these matrices. */
-int best_row_group(dense_matrices);
-
 /* Gives the most that sparse_pack can write for matrices of this shape, and what it writes for these. */
 size_t sparse_most_bytes(const dense_matrices *);
 size_t sparse_bytes(const dense_matrices *);

@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum { FIRST, SECOND, PARTNER, LISTS };
-enum { CHANNELS_AT_A_TIME = 16, MOST_DIRECT_MOMENTA = 2, FEWEST_DENSE_PRODUCTS = 9, DIQUARK_SITES = 8192 };
+enum { CHANNELS_AT_A_TIME = 16, MOST_DIRECT_MOMENTA = 2, FEWEST_DENSE_PRODUCTS = 9, DIQUARK_SITES = 1 << 16 };
 
 typedef struct {
     task task;
@@ -176,7 +176,7 @@ static field_rows rows_in(double *room, int count, size_t length)
     return r;
 }
 
-/* The diquark is made in pieces that stay in the L2 cache, which also spares a propagator's memory. */
+/* The diquark is made a piece at a time, which spares most of a propagator's memory. */
 static quarkd_status take_diquark(products *s, quarkd_error *err)
 {
     const field_list *first = s->plan.first;

@@ -158,8 +158,8 @@ void measure_small_requests(void **state)
     const int extent = on_gpu(d.session) ? 32 : 8;
     PASSES("export QUARKD_SERVER=%s; quarkctl gauge generate --dims 4 --beta 6 --therm 5 --out small.npy && "
            "quarkctl gauge generate --dims %d --beta 6 --therm 5 --out large.npy && "
-           "PATH=/usr/bin:$PATH python3 -c \"import numpy; numpy.save('b.npy', numpy.ones((4, 4, 4, 4, 4, 3), "
-           "complex))\" && chmod a+r *.npy",
+           "ones=\"import numpy; numpy.save('b.npy', numpy.ones((4, 4, 4, 4, 4, 3), complex))\" && "
+           "{ python3 -c \"$ones\" || /usr/bin/python3 -c \"$ones\"; } && chmod a+r *.npy",
            d.address, extent);
     rate_of_commands(&d);
     const double alone = rate_of_commands(&d);
