@@ -29,6 +29,7 @@ static load *load_create(const test_daemon *d, uid_t uid, int extent, int depth)
     l->action.kappa = 0.134;
     l->action.csw = 1.769;
     l->options.tune = true;
+    l->options.solver = QUARKD_BICGSTAB; /* so that a solve costs the same throughout */
     chain.dims[0] = chain.dims[1] = chain.dims[2] = chain.dims[3] = extent;
     OK(quarkd_gauge_generate(l->session, &chain, NULL, 40, NULL, &l->gauge, &err));
     OK(quarkd_spinor_point(l->session, chain.dims, (int[4]){0}, 0, 0, &l->source, &err));

@@ -160,9 +160,10 @@ class Spinor(Handle):
 
 def resident_spinors(session: Handle, count: int, dims: Sequence[int], spins: int = 4, slices: int = 1) -> list[Spinor]:
     """Makes them in few requests."""
-    spinors = [Spinor.__new__(Spinor) for _ in range(count)]
-    for spinor in spinors:
-        spinor._describe(session, dims, spins, slices, True)
+    spinors: list[Spinor] = []
+    for _ in range(count):
+        spinors.append(Spinor.__new__(Spinor))
+        spinors[-1]._describe(session, dims, spins, slices, True)
     for first in range(0, count, MOST_LISTED):
         some = spinors[first : first + MOST_LISTED]
         made = (ctypes.c_void_p * len(some))()
