@@ -52,7 +52,7 @@ KERNEL(coarse_apply, coarse_args)
     const int end = a->own == NO_PLAIN_VECTOR ? FACES : COARSE_MATRICES;
     int x[4];
     plain_coordinates(f->lattice.extent, place, x);
-    cplx *own = await_slot(f, w.number / a->flavours, (size_t)(x[0] + first + flavour));
+    cplx *own = await_slot(f, w.number / a->flavours, (unsigned)(x[0] + first + flavour));
     if (!has_work(w, own))
         return;
     tile sum = tile_zero();

@@ -14,6 +14,12 @@ INLINE double walsh_sign(const geometry *g, site at, const int *signs)
     return bits & 1 ? -1 : 1;
 }
 
+INLINE const double *term_at(const combine_args *a, int term, size_t number, unsigned components, unsigned component)
+{
+    const int column = a->matrix.columns[term];
+    return a->in.fields[column >> a->in.spin_bits] + 2 * row_place(&a->in, column, number, components, component);
+}
+
 /* Items run over a run of components, the groups of rows, and then the runs. */
 KERNEL(fields_combine, combine_args)
 {
@@ -32,11 +38,13 @@ KERNEL(fields_combine, combine_args)
     UNROLL
     for (int n = 0; n < ROW_GROUP; n++)
         sum[n] = c_make(0, 0);
+    /* The groups of a dense matrix read the same numbers, so each fetches a part of those beyond its first loads. */
+    if (WARP_THREADS > 1)
+        for (int term = m->first[group] + 4 + group; term < m->first[group + 1]; term += m->groups)
+            prefetch(term_at(a, term, number, components, component), false);
     UNROLL_FOUR
     for (int term = m->first[group]; term < m->first[group + 1]; term++) {
-        const int column = m->columns[term];
-        const cplx z = array_get(a->in.fields[column >> a->in.spin_bits],
-                                 row_place(&a->in, column, number, components, component));
+        const cplx z = array_get(term_at(a, term, number, components, component), 0);
         UNROLL
         for (size_t n = 0; n < ROW_GROUP; n++)
             sum[n] = c_madd(sum[n], array_get(m->coefficients, (start + (size_t)term) * ROW_GROUP + n), z);
@@ -84,8 +92,8 @@ KERNEL(fields_diquark, diquark_args)
     /* A site's threads fetch all of it at once. Otherwise each term would wait for the memory in turn. */
     UNROLL
     for (int colour = 0; colour < 3; colour++) {
-        prefetch(a->first[column_of(spins, colour)] + 2 * place_of(g, number, spins, 3));
-        prefetch(a->second[column_of(spins, colour)] + 2 * place_of(g, number, spins, 3));
+        prefetch(a->first[column_of(spins, colour)] + 2 * place_of(g, number, spins, 3), true);
+        prefetch(a->second[column_of(spins, colour)] + 2 * place_of(g, number, spins, 3), true);
     }
     cplx sum[3][3];
     UNROLL

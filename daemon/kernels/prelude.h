@@ -44,10 +44,13 @@ INLINE void follow_previous_kernel(void)
 #endif
 }
 
-/* Starts to fetch what will be loaded later into the nearest cache. */
-INLINE void prefetch(const void *p)
+/* Starts to fetch what will be loaded later, into the L2 cache or into the nearest. */
+INLINE void prefetch(const void *p, bool to_nearest)
 {
-    asm volatile("prefetch.global.L1 [%0];" ::"l"(p));
+    if (to_nearest)
+        asm volatile("prefetch.global.L1 [%0];" ::"l"(p));
+    else
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(p));
 }
 
 /* Loads data that no kernel in flight writes. A tuned kernel may mark them as read once, to leave the caches to
@@ -127,7 +130,7 @@ INLINE void store_warp_sum(real *to, real x, unsigned place)
 #define OPTION(i) ((int)((f->options >> (OPTION_BITS * (i))) & OPTION_MASK))
 #define IN_DEVICE_MEMORY(p) (void)(p)
 #define follow_previous_kernel() (void)0
-#define prefetch(p) (void)(p)
+#define prefetch(p, to_nearest) (void)(p)
 
 INLINE chunk load_constant_chunk(const chunk *p)
 {
