@@ -88,8 +88,11 @@ static quarkd_status print_correlators(command *c, const propagators *p, const q
     for (int t = 0; t < length; t++) {
         char mass[32] = "-";
         const double next = pion[(t + 1) % length];
-        if (!isnan(masses[t] = quarkd_action_is_open(&q->action, p->gauge) ? log_mass(pion[t], next, 1)
-                                                                           : cosh_mass(pion[t], next, t, 1, length)))
+        if (quarkd_action_is_open(&q->action, p->gauge))
+            masses[t] = p->source.site[3] + t + 1 < length - 1 ? log_mass(pion[t], next, 1) : NAN;
+        else
+            masses[t] = cosh_mass(pion[t], next, t, 1, length);
+        if (!isnan(masses[t]))
             snprintf(mass, sizeof mass, "%.6f", masses[t]);
         if (midpoint)
             say(c, "%5d  %.16e  %-14s  %.16e\n", t, pion[t], mass, midpoint[t]);

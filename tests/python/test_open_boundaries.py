@@ -199,6 +199,9 @@ class Batch(BatchCase):
         self.close(pion["effective_mass"][:2], np.log(mean[:2] / mean[1:3]), 1e-12)
         self.assertEqual([*pion["effective_mass"][2:], *nucleon["effective_mass"][2:], pion["mass"]], [None] * 5)
         self.assertIn("reaches the open boundary from the source at t = 4", self.quarkctl("batch", "job.yaml").stdout)
+        words = "--gauge in/u0 --action wilson --mass 0.1 --source point:0,0,0,4 --json"
+        masses = json.loads(self.quarkctl("propagator", *words.split()).stdout)["effective_mass"]
+        self.assertEqual([mass is None for mass in masses], [False] * 2 + [True] * 6)
 
     def test_low_modes_are_not_averaged_over_the_times_of_an_open_field(self):
         self.prepare(
