@@ -64,8 +64,8 @@ void smear_step_queue(launch_context *l, smear_step s)
 
 int steps_in_a_round(const device *d, size_t bytes)
 {
-    const size_t fitting = ((size_t)4 << (d->backend->launch_bound ? 30 : 21)) / bytes;
-    return fitting < 1 ? 1 : fitting > 32 ? 32 : (int)fitting;
+    const size_t most = (size_t)4 << (d->backend->launch_bound ? 30 : 21);
+    return bytes <= most / 32 ? 32 : bytes >= most ? 1 : (int)(most / bytes);
 }
 
 /* ---- Gaussian smearing, and stencils ---- */

@@ -172,7 +172,9 @@ class Products(AlgebraCase):
                 x, y = (np.reshape(psi, (6, 2, *np.shape(psi)[1:])) for psi in (x, y))
             first, second = self.columns(x, action, ORIGIN, resident=True), self.columns(y, action, resident=True)
             together = first.inner(second, by_time=True, momenta=momenta, **how)
-            self.close(together[::10], [first.inner(second, by_time=True, momenta=[p], **how)[0] for p in momenta[::10]])
+            self.close(
+                together[::10], [first.inner(second, by_time=True, momenta=[p], **how)[0] for p in momenta[::10]]
+            )
 
     def test_more_momenta_than_one_job_takes(self):
         a, x = self.fields(1, 3)

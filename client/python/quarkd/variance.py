@@ -94,9 +94,7 @@ class LowModes:
     def __init__(self, gauge: Gauge, space: Space) -> None:
         self._gauge, self._action = gauge, space.action
         room, shape = len(space) * (1 if space.sites == "all" else 2), (gauge.dims, space.action.spins)
-        self.right, self.left = (
-            Fields(resident_spinors(gauge._session, room, *shape)) for _ in range(2)
-        )
+        self.right, self.left = (Fields(resident_spinors(gauge._session, room, *shape)) for _ in range(2))
         modes = self._struct()
         gauge._call("low_modes_fill", gauge, self._action._struct(), space, modes)
         self.right, self.left = self.right[: modes.count], self.left[: modes.count]
