@@ -1,6 +1,14 @@
 /* Effective masses, from a correlator at t and at t + step. They are NAN if there is none. */
 #pragma once
 #include <math.h>
+#include <stdbool.h>
+
+/* Says whether t + step, counted from the source, is on or beyond an open boundary. There is no mass at such a t, since
+ * quarks vanish on the boundary and do not pass it. */
+static inline bool reaches_last_slice(int source_time, int t, int step, int length)
+{
+    return source_time + t + step >= length - 1;
+}
 
 static inline double log_mass(double here, double next, int step)
 {

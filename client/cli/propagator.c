@@ -89,7 +89,7 @@ static quarkd_status print_correlators(command *c, const propagators *p, const q
         char mass[32] = "-";
         const double next = pion[(t + 1) % length];
         if (quarkd_action_is_open(&q->action, p->gauge))
-            masses[t] = p->source.site[3] + t + 1 < length - 1 ? log_mass(pion[t], next, 1) : NAN;
+            masses[t] = reaches_last_slice(p->source.site[3], t, 1, length) ? NAN : log_mass(pion[t], next, 1);
         else
             masses[t] = cosh_mass(pion[t], next, t, 1, length);
         if (!isnan(masses[t]))

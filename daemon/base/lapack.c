@@ -28,8 +28,7 @@ void dgemm_(const char *transa, const char *transb, const int *m, const int *n, 
 /* The workspace for each column of a matrix, which lets LAPACK use its blocked algorithms. */
 enum { BLOCK_ROOM = 128 };
 
-/* LAPACK may end the process over a NaN. */
-static bool all_finite(const double *numbers, size_t count)
+bool all_finite(const double *numbers, size_t count)
 {
     while (count && isfinite(numbers[count - 1]))
         count--;

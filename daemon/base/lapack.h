@@ -1,6 +1,10 @@
 /* Small dense problems on the host, by LAPACK and BLAS. Matrices lie by columns, without gaps. */
 #pragma once
 #include <stdbool.h>
+#include <stddef.h>
+
+/* The calls below check their matrices with this, since LAPACK may end the process over a NaN. */
+bool all_finite(const double *, size_t count);
 
 /* Diagonalises a matrix that is given by its upper triangle. The eigenvectors replace the matrix, and the values
  * ascend. It returns false if LAPACK does not converge. */

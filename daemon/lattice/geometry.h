@@ -45,6 +45,12 @@ static inline size_t local_sites(const geometry *g)
     return 2 * (size_t)g->half;
 }
 
+/* Counts this rank's sites on one time slice. */
+static inline size_t slice_sites(const geometry *g)
+{
+    return local_sites(g) / (size_t)g->extent[3];
+}
+
 static inline bool fills_a_gpu(const geometry *g)
 {
     return (size_t)g->half * (size_t)g->slices >= 1 << 14;

@@ -115,6 +115,6 @@ void task_queue_folded_totals(task *t, double *sums, size_t count, unsigned lane
 
 unsigned count_lanes(const geometry *g)
 {
-    const size_t volume = local_sites(g) / (size_t)g->extent[3];
+    const size_t volume = slice_sites(g);
     return volume >= 8192 ? 256 : volume >= 256 ? 32 : 4;
 }

@@ -1,6 +1,7 @@
 #include "measure/algebra.h"
 
 #include "base/heap.h"
+#include "base/lapack.h"
 
 #include <string.h>
 
@@ -18,7 +19,7 @@ static quarkd_status keep_matrices(with_matrices *s, dense_matrices m, sparse_ro
 {
     const geometry *g = &s->task.lattice;
     const size_t each = (size_t)m.rows * (size_t)m.columns;
-    if (!are_finite((const double *)m.values, 2 * each * (size_t)m.count))
+    if (!all_finite((const double *)m.values, 2 * each * (size_t)m.count))
         return fail(err, QUARKD_NOT_FINITE, "a coefficient is a NaN or an infinity");
     s->bytes = sparse_bytes(&m);
     TRY(pool_take(&s->task.single.context.device->pinned, s->bytes, "the coefficients", &s->task.pinned, err));

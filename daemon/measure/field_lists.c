@@ -1,6 +1,5 @@
 #include "measure/field_lists.h"
 
-#include <math.h>
 #include <string.h>
 
 _Static_assert((int)LISTED_FIELDS >= (int)MAX_CONTRACTED, "the kernels take as many as the protocol");
@@ -44,14 +43,6 @@ void list_deliver(launch_context *l, const field_list *list, const field_rows *r
 }
 
 /* ---- Matrices ---- */
-
-bool are_finite(const double *values, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (!isfinite(values[i]))
-            return false;
-    return true;
-}
 
 static int count_groups(const dense_matrices *m)
 {
@@ -171,7 +162,7 @@ static size_t count_sums(const geometry *g, const overlap_args *a)
 size_t overlaps_lay_out(const device *d, const geometry *g, overlap_args *a)
 {
     const bool on_gpu = d->backend->launch_bound;
-    const size_t length = local_sites(g) / (size_t)g->extent[3] * (size_t)a->components;
+    const size_t length = slice_sites(g) * (size_t)a->components;
     a->lanes = on_gpu ? 4 : 1;
     while (a->lanes < 4096 && 8 * (size_t)a->lanes < length && a->lanes * count_tiles(g, a) < (on_gpu ? 1 << 17 : 64))
         a->lanes *= 2;

@@ -29,8 +29,6 @@ void list_deliver(launch_context *, const field_list *, const field_rows *);
 
 /* ---- Matrices ---- */
 
-bool are_finite(const double *, size_t count);
-
 /* They lie by rows, one after another. */
 typedef struct {
     const double complex *values;

@@ -4,6 +4,7 @@
 #include "measure/products.h"
 
 #include "base/heap.h"
+#include "base/lapack.h"
 
 #include <string.h>
 
@@ -40,11 +41,6 @@ static round_part part_of(const products *s)
               momentum = s->task.round % rounds * s->momenta_in_round;
     return (round_part){channel, least(s->channels_in_round, s->channels - channel), momentum,
                         least(s->momenta_in_round, count - momentum)};
-}
-
-static size_t slice_sites(const geometry *g)
-{
-    return local_sites(g) / (size_t)g->extent[3];
 }
 
 static field_rows from_site(const field_rows *r, const field_list *list, size_t start)
@@ -135,7 +131,7 @@ static quarkd_status conclude(task *t, quarkd_error *err)
     for (size_t n = 0; n < (size_t)part.momenta && values; n++)
         memcpy(values + (((size_t)part.first_momentum + n) * (size_t)s->channels + (size_t)part.first_channel) * length,
                all + n * each, each * sizeof *all);
-    const bool finite = are_finite(all, (size_t)part.momenta * each);
+    const bool finite = all_finite(all, (size_t)part.momenta * each);
     free(all);
     if (!finite)
         return fail(err, QUARKD_NOT_FINITE, "a spinor holds a NaN or an infinity, or a product of them overflows");

@@ -97,7 +97,7 @@ static const double *fetch_input(gaussian *s, int column, bool queues)
 static void queue_search(gaussian *s)
 {
     const geometry *g = &s->task.lattice;
-    const size_t times = (size_t)g->extent[3], length = local_sites(g) / times * SPIN_REALS * (size_t)g->spins;
+    const size_t times = (size_t)g->extent[3], length = slice_sites(g) * SPIN_REALS * (size_t)g->spins;
     slice_args a = {NULL, s->magnitudes, length, search_lanes(&s->task), true};
     for (int i = 0; i < s->request->columns.count; i++) {
         a.in = fetch_input(s, i, true);
@@ -112,7 +112,7 @@ static void queue_search(gaussian *s)
 static void cover_times(gaussian *s, int first, int end)
 {
     const geometry *g = &s->task.lattice;
-    const unsigned volume = 2 * g->half / (unsigned)g->extent[3];
+    const unsigned volume = (unsigned)slice_sites(g);
     const int from = first > g->origin[3] ? first - g->origin[3] : 0,
               to = end - g->origin[3] < g->extent[3] ? end - g->origin[3] : g->extent[3];
     s->step.args.first_site = (unsigned)from * volume;

@@ -1,7 +1,6 @@
 #include "batch/statistics.h"
 
 #include "batch/plan.h"
-#include "masses.h"
 
 #include <stdlib.h>
 

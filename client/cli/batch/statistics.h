@@ -1,6 +1,8 @@
 /* Jackknife means and masses of one correlator over the fields of an ensemble. Each error comes from bins whose length
  * follows the autocorrelation of that very quantity. */
 #pragma once
+#include "masses.h"
+
 #include <stdbool.h>
 
 typedef enum { NO_MASS, COSH_MASS, LOG_MASS } mass_form;
@@ -21,10 +23,9 @@ typedef struct {
     int latest_source; /* the time of the latest source before an open boundary; 0 without such a boundary */
 } series;
 
-/* The mass at such a time is NAN, since quarks vanish on the boundary and do not pass it. */
 static inline bool reaches_boundary(const series *s, int t)
 {
-    return s->latest_source && s->latest_source + t + s->step >= s->length - 1;
+    return s->latest_source && reaches_last_slice(s->latest_source, t, s->step, s->length);
 }
 
 /* The part is 0 for the real one and 1 for the imaginary one. */
