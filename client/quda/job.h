@@ -48,8 +48,8 @@ __attribute__((format(printf, 1, 2))) void tell(const char *format, ...);
 /* Allocates zeros, or ends the job. */
 void *allocate(size_t bytes);
 
-/* A serial job of a large lattice runs the work on a thread of its own, while the host goes on. Any other leaves it
- * out. The next call that needs the daemon waits for it, as `await_head_start` does. */
+/* Starts work that a later call would otherwise do, on a thread, so that the host program goes on meanwhile. It does
+ * nothing in a parallel job or on a small lattice. check_call waits for that thread, by await_head_start. */
 void take_head_start(void *(*work)(void *));
 void await_head_start(void);
 
@@ -149,7 +149,8 @@ quarkd_status spinor_get(const host_spinors *, int number, quarkd_spinor **);
 quarkd_status spinor_send(const host_spinors *, int number, const void *from, quarkd_spinor **);
 quarkd_status spinor_fetch(const host_spinors *, int number, void *to);
 
-/* The same without converting. The first gives room for this rank's block of a spinor that has been got. */
+/* These move a spinor from spinor_get without converting it. spinor_room gives the host's memory for this rank's block,
+ * in the daemon's order. spinor_write sends that memory, and spinor_read fills it. */
 double *spinor_room(const host_spinors *, int number);
 quarkd_status spinor_write(const host_spinors *, int number);
 quarkd_status spinor_read(const host_spinors *, int number);
@@ -203,8 +204,8 @@ quarkd_status solves_submit(solves *, const quarkd_gauge *);
 quarkd_status solves_collect(solves *);
 void solves_drop(solves *);
 
-/* Does all three for systems without shifts, and moves each spinor while the others are being solved. No solution may
- * be a source, since some are written before all have succeeded. */
+/* Sends, submits and collects systems without shifts, and moves each spinor while the others are being solved. No
+ * solution may be a source, since some are written before all have succeeded. */
 quarkd_status solves_stream(solves *, const quarkd_gauge *);
 
 /* ---- momenta.c ---- */

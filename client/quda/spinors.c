@@ -23,7 +23,7 @@ static struct pool *pool_of(const host_spinors *h)
     return usual_pool(h) + (h->resident && job.ranks == 1 ? SPINOR_SHAPES : 0);
 }
 
-/* A serial job's resident spinors pass through its first shared one. */
+/* Gives the shared spinor through which a serial job's resident ones are copied, or NULL if none is needed. */
 static quarkd_spinor *passage(const host_spinors *h)
 {
     return pool_of(h) == usual_pool(h) ? NULL : usual_pool(h)->entries[0].spinor;

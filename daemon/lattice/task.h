@@ -68,7 +68,8 @@ void task_run(task *, kernel_id, const void *args, int parity, int sums);
 /* Adds up `count` runs of `lanes` numbers each, into the task's pinned memory. */
 void task_queue_totals(task *, const double *sums, size_t count, unsigned lanes);
 
-/* The same in two steps, for many lanes. It takes room for FOLDED_LANES more numbers for each run, after them all. */
+/* Gives the same totals in two launches, which is faster for many lanes. After its last run, `sums` must have room for
+ * FOLDED_LANES more numbers for each run. */
 enum { FOLDED_LANES = 64 };
 void task_queue_folded_totals(task *, double *sums, size_t count, unsigned lanes);
 

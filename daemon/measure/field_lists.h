@@ -47,12 +47,14 @@ sparse_rows sparse_pack(const dense_matrices *, char *host, const char *on_devic
 
 void combination_queue(launch_context *, const combine_args *);
 
-/* It enters the three propagators in the arguments, and takes so many sites from their start. */
+/* Queues the diquark of the first `sites` sites. It enters the three propagators in the arguments itself. */
 void diquark_queue(launch_context *, const field_rows *first, const field_rows *second, const field_rows *out,
                    diquark_args, size_t sites);
 
-/* Chooses the lanes, and gives the bytes of the result on this rank. The second gives those of the partial sums. */
+/* Chooses the lanes, and gives the bytes of the result on this rank. */
 size_t overlaps_lay_out(const device *, const geometry *, overlap_args *);
+
+/* Gives the bytes that the partial sums need, once the lanes are chosen. */
 size_t overlaps_room(const geometry *, const overlap_args *);
 
 /* Leaves this rank's sums in the task's pinned memory, as sum_over_ranks takes them. */

@@ -1,6 +1,6 @@
-/* A few momenta each take a pass over the fields. For more, a pass makes the densities of some
- * channels, whose inner products with plane waves then cost little. A round is one momentum, or some of them for some
- * channels. */
+/* With a few momenta, each takes a pass over the fields, and a round is one momentum. With more, one pass stores the
+ * value of some channels at each site. These densities are small, so their inner products with plane waves cost little.
+ * A round then covers some momenta of some channels. */
 #include "measure/products.h"
 
 #include "base/heap.h"

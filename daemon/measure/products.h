@@ -17,8 +17,8 @@ typedef struct {
     dense_matrices tensor;
     /* It gets [momentum][channel][time from the origin's], complex. Only one rank need have it. */
     double *values;
-    /* Without `values` the task's own get them. This runs once they are whole, unless it is NULL. */
-    bool keeps_values;
+    bool keeps_values; /* The results go to the task's own values instead. */
+    /* Unless it is NULL, this is called with the context once all the results are there. */
     void (*finish)(task *, const void *context);
     const void *context;
 } products_plan;
