@@ -110,7 +110,7 @@ all: $(addprefix $(BUILD)/,bin/quarkd bin/quarkctl lib/libquarkd.so lib/libquark
 	@echo "quarkd: $(if $(filter 1,$(HDF5)),with,without) HDF5 output, and $(if $(filter 1,$(FORTRAN)),with,without) the Fortran module"
 	@$(if $(NNG_ARCHIVE),,echo "quarkd: without libnng.a, so a client that dies can harm the daemon: see docs/reliability.md")
 
-tests: all $(TESTS) $(addprefix $(BUILD)/tests/,faulty-quarkd milc-calls chroma-calls tmlqcd-calls bind-near nvtx-recorder.so idle-driver.so soak) ## build the tests too
+tests: all $(TESTS) $(addprefix $(BUILD)/tests/,faulty-quarkd milc-calls chroma-calls tmlqcd-calls bind-near nvtx-recorder.so idle-driver.so stand-in/lib/libnvshmem_host.so.3 soak) ## build the tests too
 
 demo: packages ## install what is missing, build, and compute a pion correlator on a new field
 	@$(MAKE) --no-print-directory all
@@ -318,6 +318,10 @@ $(BUILD)/tests/bind-near: $(call objects,tests/helpers/bind_near.c) $(BUILD)/obj
 	@$(LINK) $^ -lhwloc
 
 $(BUILD)/tests/nvtx-recorder.so: $(call objects,tests/helpers/nvtx_recorder.c)
+	@mkdir -p $(@D)
+	@$(LINK) -shared $^
+
+$(BUILD)/tests/stand-in/lib/libnvshmem_host.so.3: $(call objects,tests/helpers/stand_in_nvshmem.c)
 	@mkdir -p $(@D)
 	@$(LINK) -shared $^
 

@@ -20,7 +20,7 @@ def halo_costs(build: Path, cache: Path) -> Iterator[Report]:
     yield {"daemon": "not partitioned", "microseconds": whole, "ratio": 1.0, "policy": None}
     for mask in (12, 15):
         overlap = "--overlap " + ("all" if mask == 12 else "rows")
-        for flags in ("", overlap, "--p2p 5", "--p2p 0"):
+        for flags in ("", overlap, "--p2p 0", "--p2p 0 --nvshmem 0"):
             report = hop(f"--partition {mask} {flags}")
             value = report.get("value", math.nan)
             yield {
@@ -29,6 +29,23 @@ def halo_costs(build: Path, cache: Path) -> Iterator[Report]:
                 "ratio": value / whole,
                 "policy": report.get("halo"),
             }
+
+
+def solve_costs(build: Path, cache: Path) -> Iterator[Report]:
+    def milliseconds(row: str, flags: str) -> float:
+        with running_daemon(build, cache, flags) as daemon:
+            return float(daemon.run(f"bench {row}").get("value", math.nan))
+
+    for row, mask in ("solve --dims 16 --solver bicgstab", 15), ("solve --dims 32 --kappa 0.135 --rhs 12", 12):
+        whole, split = milliseconds(row, ""), milliseconds(row, f"--partition {mask}")
+        yield {"row": row, "mask": mask, "whole, ms": whole, "split, ms": split, "ratio": split / whole, "target": 1.3}
+
+
+def transport_costs(build: Path, cache: Path) -> Iterator[Report]:
+    with running_daemon(build, cache, "--partition 8") as daemon:
+        for check in daemon.run("selftest --only transports").get("checks", []):
+            microseconds, rate = 1e6 * check["latency_seconds"], 1e-9 * check["bytes_per_second"]
+            yield {"transport": check["transport"], "microseconds": microseconds, "GB/s": rate}
 
 
 def processor_seconds(side_socket: str) -> float:

@@ -105,6 +105,14 @@ def halos(setting: Setting) -> Iterator[Report]:
     return ranks.halo_costs(setting.build, setting.cache)
 
 
+def halo_solves(setting: Setting) -> Iterator[Report]:
+    return ranks.solve_costs(setting.build, setting.cache)
+
+
+def transports(setting: Setting) -> Iterator[Report]:
+    return ranks.transport_costs(setting.build, setting.cache)
+
+
 def idle(setting: Setting) -> Iterator[Report]:
     return ranks.idle_costs(setting.build, setting.cache, setting.work)
 
@@ -160,6 +168,8 @@ SECTIONS: dict[str, Callable[[Setting], Iterator[Report]]] = {
     "exponential": exponential,
     "shifts": shifts,
     "halos": halos,
+    "halo-solves": halo_solves,
+    "transports": transports,
     "idle": idle,
     "widths": widths,
     "defaults": defaults,

@@ -26,6 +26,9 @@ void backend_fail(backend *b, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(b->fault.message, sizeof b->fault.message, format, arguments);
     va_end(arguments);
+    if (b->gave_up && *b->gave_up)
+        snprintf(b->fault.message, sizeof b->fault.message,
+                 "a kernel has given up waiting for another rank, because this one was stopped for too long");
     b->fault.status = QUARKD_DEVICE_FAULT;
     if (b->serving)
         fatal_report(b->fault.message);
@@ -67,9 +70,14 @@ int launch_spins(const launch *l)
     return kernel_table[l->kernel].spins ? kernel_table[l->kernel].spins : l->frame.lattice.spins;
 }
 
+int launch_option_of(const launch *l, int position)
+{
+    return (int)(l->frame.options >> OPTION_BITS * position & OPTION_MASK);
+}
+
 hop_region launch_region(const launch *l)
 {
-    return is_hop(l) ? l->frame.options >> OPTION_BITS * OPTION_REGION & OPTION_MASK : REGION_ALL;
+    return is_hop(l) ? (hop_region)launch_option_of(l, OPTION_REGION) : REGION_ALL;
 }
 
 size_t trial_slot_bytes(const launch *l)

@@ -27,7 +27,6 @@ divisor divisor_of(int value);
 
 /* What a kernel that reads its neighbours needs from the other ranks. */
 typedef struct {
-    kernel_id packer; /* It gets the hop's OPTION_HOP and OPERAND_IN. */
     int reals, depth; /* The size of a ghost site, and the number of layers. */
 } ghost_form;
 
@@ -62,6 +61,8 @@ size_t partials_bytes(const geometry *);
 bool is_hop(const launch *);
 bool runs_over_items(const launch *);
 int launch_spins(const launch *);
+
+int launch_option_of(const launch *, int position);
 
 /* Gives the launch's region, which is REGION_ALL for a kernel that has no regions. */
 hop_region launch_region(const launch *);
@@ -100,14 +101,17 @@ typedef struct {
 struct backend {
     const char *name;
     char device_name[256];
-    size_t memory;      /* that fields may take, if no other process does */
-    double bandwidth;   /* roughly, in bytes a second: it only sizes blocks of iterations */
-    bool launch_bound;  /* small launches cost much more than their arithmetic */
-    bool slow_products; /* It is a GPU without the tensor cores of kernels/tiles.h. */
+    size_t memory;                            /* that fields may take, if no other process does */
+    double bandwidth;                         /* roughly, in bytes a second: it only sizes blocks of iterations */
+    bool launch_bound;                        /* small launches cost much more than their arithmetic */
+    bool slow_products;                       /* It is a GPU without the tensor cores of kernels/tiles.h. */
+    bool takes_nvshmem, orders_remote_writes; /* The second is about the writes of a network adapter. */
+    const volatile int *gave_up;              /* A kernel sets this when it stops waiting for another rank. */
     backend_counters counters;
     quarkd_error fault;
     quarkd_error uncompiled; /* `prepare` sets this for a kernel that it never will compile. */
     launch_list *recording;  /* while launch_list_record runs */
+    uint64_t recordings;
     char place[PLACE_BYTES]; /* the UUID of the GPU, or of its MIG slice; empty for the host */
     uint64_t identity;       /* equal for back ends that compute alike */
     bool serving;            /* a fault is no longer a failure to start */
@@ -118,11 +122,12 @@ struct backend {
     bool (*pin)(backend *, void *, size_t bytes);
     void (*unpin)(backend *, void *);
 
-    /* These share a whole allocation, whose size is a multiple of SHARED_GRAIN. `attach` gives NULL if the two devices
-     * have no link, or only one with a worse performance rank than that given. */
+    /* Says whether this device has a link to the one at that place, of this performance rank or a better one. */
+    bool (*has_link)(backend *, const char *place, int worst_link);
+    /* These share a whole allocation, whose size is a multiple of SHARED_GRAIN. `attach` may give NULL. */
     peer_handle (*share)(backend *, void *, size_t bytes);
     void (*unshare)(backend *, void *, size_t bytes, const peer_handle *);
-    void *(*attach)(backend *, const peer_handle *, size_t bytes, int worst_link);
+    void *(*attach)(backend *, const peer_handle *, size_t bytes);
     void (*detach)(backend *, void *, size_t bytes);
 
     /* The thread blocks of an urgent stream run before those of other streams. */
@@ -150,8 +155,9 @@ struct backend {
     event *(*stamp)(backend *, stream *);
     bool (*read_stamps)(backend *, event *first, event *last, bool wait, double *start, double *seconds);
 
-    /* Captures a sequence as a graph. It is NULL if this back end gains nothing from graphs. */
-    graph *(*capture)(backend *, stream *, const launch_list *);
+    /* Turns a complete list into a graph, and may take its steps. Other streams must have been followed by this one at
+     * its end. It is NULL while graphs are not to be used. */
+    graph *(*capture)(backend *, stream *, launch_list *);
     void (*replay)(backend *, stream *, graph *);
     void (*graph_destroy)(backend *, graph *);
 

@@ -66,6 +66,7 @@ int main(int argc, char **argv)
     fatal_watch();
     signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
+    nvshmem_set_defaults();
     s.server.greet = settings_note_unused;
     s.server.reread = reread_policy;
     s.server.reread_context = &(arguments){argc, argv};

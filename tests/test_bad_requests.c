@@ -181,7 +181,8 @@ static void spoil_whole_lattice(trial *t, const ProtobufCFieldDescriptor *f, voi
     int32_t *dims = value;
     if (!is_named(f, " dims ") || dims[0] != 2)
         return;
-    for (int extent = 64; extent <= MAX_EXTENT; extent *= 4) {
+    const bool takes_memory = t->request->submit->jobs[0]->kind_case != QD__JOB__KIND_CHECK_TRANSPORTS;
+    for (int extent = takes_memory ? 64 : 256; extent <= MAX_EXTENT; extent *= 4) {
         dims[0] = dims[1] = dims[2] = dims[3] = extent;
         must_be_refused(t, f, value, &extent, sizeof extent);
     }

@@ -54,6 +54,39 @@ static void check_same_as_alone(const problem *p, const number *x, const quarkd_
     AT_MOST(spinor_distance(&p->lattice, x, p->x), 1e-14);
 }
 
+/* The members of a group differ in their fields and their scales. One is zero, and one has a NaN. */
+static void solves_share_their_way_in_and_out(void **state)
+{
+    enum { SOLVES = 10, SPOILT = 4 };
+    problem p[2] = {problem_create(shared.session, lattice_random(small, 1, 21)),
+                    problem_create(shared.session, lattice_random(small, 1, 22))};
+    const quarkd_action a = awkward_action(QUARKD_CLOVER);
+    const size_t numbers = 12 * p->lattice.sites;
+    const quarkd_options o = QUARKD_OPTIONS_INIT;
+    solve_and_check(&p[0], &a, &o);
+    solve_and_check(&p[1], &a, &o);
+    crowd c = crowd_create(p, SOLVES);
+    for (int n = 0; n < SOLVES; n++)
+        for (size_t i = 0; i < numbers; i++)
+            c.b[n][i] *= n == 1 ? 0 : pow(1e7, n - 5);
+    c.b[SPOILT][7] = NAN;
+    const uint64_t before = counter(shared.session, "transits");
+    for (int n = 0, half = SOLVES / 2; n < 2; n++)
+        OK(quarkd_solve_submit_all(p[n].gauge, &a, &o, (size_t)half, c.in + n * half, c.out + n * half,
+                                   c.jobs + n * half, &err));
+    FAILS(quarkd_job_wait(c.jobs[SPOILT], QUARKD_FOREVER, NULL, &err), QUARKD_NOT_FINITE, "source");
+    OK(quarkd_job_wait(c.jobs[1], QUARKD_FOREVER, NULL, &err));
+    for (size_t i = 0; i < numbers; i++)
+        assert_true(c.x[1][i] == 0);
+    for (int i = 0; i < SOLVES; i++)
+        if (i != SPOILT && i != 1)
+            finish(&p[2 * i / SOLVES], &a, &o, &c, i);
+    assert_in_range(counter(shared.session, "transits") - before, 2, SOLVES);
+    crowd_destroy(&c);
+    problem_destroy(&p[0]);
+    problem_destroy(&p[1]);
+}
+
 static void full_batch_gives_the_lone_answer(void **state)
 {
     problem p = problem_create(shared.session, lattice_random(small, 1, 1));
@@ -240,6 +273,7 @@ static void width_follows_the_measured_throughput(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(solves_share_their_way_in_and_out),
         cmocka_unit_test(full_batch_gives_the_lone_answer),
         cmocka_unit_test(joining_late_gives_the_lone_answer),
         cmocka_unit_test(nan_source_and_cancelled_solve_fail_alone),

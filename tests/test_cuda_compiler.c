@@ -70,6 +70,7 @@ static void compile_every_kernel(compiler *c)
             l.frame.sums = 3;
             if (kernel == KERNEL_fields_combine || kernel == KERNEL_fields_density)
                 launch_option(&l, OPTION_COMPONENTS, 3);
+            launch_option(&l, OPTION_MAY_PACK, kernel == KERNEL_bicgstab_step || kernel == KERNEL_staggered_hop);
             programs[count++] = compiler_request(c, &l, NULL, WANTED_NOW);
             l.frame.lattice.spins = 1;
             programs[count++] = compiler_request(c, &l, NULL, WANTED_NOW);
@@ -137,6 +138,7 @@ static void hops_compile_and_keep_their_arrays_in_registers(void **state)
             l.frame.lattice.depth = 1;
             l.frame.lattice.deferred = forms[n].region == REGION_BOUNDARY ? 14 : 0;
             launch_option(&l, OPTION_REGION, forms[n].region);
+            launch_option(&l, OPTION_MAY_PACK, forms[n].region == REGION_INTERIOR);
         }
         shape s = shape_default(&l, false);
         s.registers = !forms[n].specialised ? 0 : l.precision == PRECISION_DOUBLE ? 255 : 128;

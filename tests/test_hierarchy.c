@@ -49,7 +49,7 @@ static geometry fine_lattice;
 static void point_at(hierarchy *levels, coarse_inverses *inverted, char *first, char *second)
 {
     hierarchy_lay_out(levels, first);
-    inverses_lay_out(levels, &rig_comms, inverted, second);
+    inverses_lay_out(levels, inverted, second);
 }
 
 static void emulate(kernel_id kernel)
@@ -76,7 +76,7 @@ static int build(void **state)
     assert_true(h.count == shape->wishes.levels - 1 && h.dense == h.count - 1);
     inverses = (coarse_inverses){.mass = {0.05F, (float)parameters.mu}};
     arrays[0] = rig_take(hierarchy_lay_out(&h, NULL));
-    arrays[1] = rig_take(inverses_lay_out(&h, &rig_comms, &inverses, NULL));
+    arrays[1] = rig_take(inverses_lay_out(&h, &inverses, NULL));
     point_at(&h, &inverses, arrays[0].data, arrays[1].data);
     action_parameters lighter = parameters;
     lighter.mass -= inverses.mass.shift;
@@ -498,8 +498,8 @@ static void a_doublet_has_its_mass_term_on_every_level(void **state)
     batch_open(&b, KERNEL_coarse_apply, 0, 2);
     warps_end(rig->backend);
     b.inverses.mass.epsilon = 0.2F;
-    memory own = rig_take(inverses_lay_out(&b.hierarchy, &rig_comms, &b.inverses, NULL));
-    inverses_lay_out(&b.hierarchy, &rig_comms, &b.inverses, own.data);
+    memory own = rig_take(inverses_lay_out(&b.hierarchy, &b.inverses, NULL));
+    inverses_lay_out(&b.hierarchy, &b.inverses, own.data);
     task *t;
     OK(inversion_create(rig, &fine_lattice, &b.hierarchy, &b.inverses, &t, &err));
     finish(t);
@@ -562,7 +562,7 @@ static void every_even_lattice_has_a_hierarchy(void **state)
             assert_true(chosen.levels[k / 4].by.held[k % 4] % 2 == 0 &&
                         chosen.levels[k / 4].by.vectors % BASIS_GRAIN == 0);
         coarse_inverses inverted = {0};
-        const size_t bytes = hierarchy_lay_out(&chosen, NULL) + inverses_lay_out(&chosen, &rig_comms, &inverted, NULL);
+        const size_t bytes = hierarchy_lay_out(&chosen, NULL) + inverses_lay_out(&chosen, &inverted, NULL);
         REQUIRE(extent < 16 || bytes <= 4000 * count_sites(g.extent), "%d takes %zu", extent,
                 bytes / count_sites(g.extent));
     }

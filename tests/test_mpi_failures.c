@@ -17,7 +17,7 @@ static void allocation_that_fails_on_one_rank_fails_the_request_alone(void **sta
           "on rank 1: out of device memory");
     check_service(d.session);
     OK(quarkd_spinor_resident(d.session, (int[]){16, 16, 16, 16}, &v[0], &err));
-    FAILS(quarkd_spinor_resident(d.session, (int[]){16, 16, 16, 16}, &v[1], &err), QUARKD_NO_MEMORY, "on rank 1");
+    FAILS(quarkd_spinor_resident(d.session, (int[]){16, 16, 16, 32}, &v[1], &err), QUARKD_NO_MEMORY, "on rank 1");
     assert_int_equal(counter(d.session, "gauge_fields"), 0);
 
     /* The field fits, and the solve's vectors do not. */
@@ -58,9 +58,8 @@ static void cancelling_and_leaving_reach_every_rank(void **state)
     daemon_stop(&d);
 }
 
-static void check_ending(int signal, int rank, const char *flags, const char *said)
+static void check_ending(test_daemon d, int signal, int rank, const char *said)
 {
-    test_daemon d = ranks_start(4, "--drain-timeout 0 %s", flags);
     problem p = slow_problem(d.session);
     quarkd_job *job = submit_slow_solve(&p, p.out);
     assert_int_equal(kill(pid_of_rank(&d, rank), signal), 0);
@@ -72,21 +71,24 @@ static void check_ending(int signal, int rank, const char *flags, const char *sa
 
 static void sigterm_to_any_rank_stops_them_all_cleanly(void **state)
 {
-    check_ending(SIGTERM, 2, "", "stopping on SIGTERM");
-    check_ending(SIGTERM, 3, "--grid-partition 1,1,1,2", "stopping on SIGTERM");
+    check_ending(ranks_start(4, "--drain-timeout 0"), SIGTERM, 2, "stopping on SIGTERM");
+    check_ending(ranks_start(4, "--drain-timeout 0 --grid-partition 1,1,1,2"), SIGTERM, 3, "stopping on SIGTERM");
     shell("find . -type s");
     assert_string_equal(shell_output, "");
 }
 
+/* The other ranks' devices are waiting for this one, or soon will be. */
 static void killed_rank_ends_the_service(void **state)
 {
-    check_ending(SIGKILL, 1, "", "");
+    check_ending(ranks_start(4, "--p2p 7"), SIGKILL, 1, "");
+    check_ending(ranks_start(2, "--p2p 0 --nvshmem 0"), SIGKILL, 0, "");
+    check_ending(nvshmem_ranks_start(2, "", "--p2p 0"), SIGKILL, 1, "");
 }
 
 /* The launcher cannot see this one, as it could not see a node that has hung. */
 static void silent_rank_ends_the_service(void **state)
 {
-    check_ending(SIGSTOP, 2, "--rank-timeout 2", "rank 2 has been silent for 2 s");
+    check_ending(ranks_start(4, "--p2p 7 --rank-timeout 2"), SIGSTOP, 2, "rank 2 has been silent for 2 s");
 }
 
 static void one_thread_at_a_time_calls_mpi(void **state)

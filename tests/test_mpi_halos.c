@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const int dims[4] = {8, 4, 6, 8};
+static const int dims[4] = {8, 4, 6, 8}, small[4] = {4, 4, 4, 4};
 
 enum { BATCH = 5 };
 
@@ -43,22 +43,29 @@ static quarkd_options strict_options(quarkd_solver solver, quarkd_precision slop
     return o;
 }
 
-static const char *const face_counters[] = {"faces_staged", "faces_gdr", "faces_copied", "faces_written"};
+static const char *const face_counters[] = {"faces_staged", "faces_gdr", "faces_written", "faces_nvshmem"};
+enum { STAGED = 1, GDR = 2, WRITTEN = 4, NVSHMEM = 8 };
 
-static void check_transport(const char *flags, const char *expected)
+/* Only a sequence without MPI becomes a graph. */
+static void check_transports_used(const test_daemon *d, int used)
+{
+    for (int n = 0; n < COUNT(face_counters); n++)
+        REQUIRE((counter(d->session, face_counters[n]) > 0) == (used >> n & 1), "%s is wrong", face_counters[n]);
+    assert_true((counter(d->session, "graphs_built") > 0) == !(used & (STAGED | GDR)));
+}
+
+static void check_transport(const char *flags, int used)
 {
     static const char *const overlaps[] = {"all", "rows", "none"};
     for (int i = 0; i < COUNT(overlaps); i++) {
-        test_daemon d = ranks_start(2, "--geom 1,1,1,2 --partition 5 %s --overlap %s", flags, overlaps[i]);
-        problem p = problem_create(d.session, lattice_random(dims, 0.8, 1));
-        solve_batch(&p, strict_options(i ? QUARKD_BICGSTAB : QUARKD_CG, QUARKD_HALF - i), 3, NULL);
+        char all[128];
+        snprintf(all, sizeof all, "--geom 1,1,1,2 --partition 5 %s --overlap %s", flags, overlaps[i]);
+        test_daemon d = used & NVSHMEM ? nvshmem_ranks_start(2, "", all) : ranks_start(2, "--nvshmem 0 %s", all);
+        problem p = problem_create(d.session, lattice_random(small, 0.8, 1));
+        solve_batch(&p, strict_options(i ? QUARKD_BICGSTAB : QUARKD_CG, QUARKD_HALF - i % 2), 3, NULL);
         const bool refused = daemon_has_said(&d, "not CUDA-aware");
-        const char *used = refused ? "faces_staged" : expected;
-        assert_true(counter(d.session, used) > 0 && (!refused || on_gpu(d.session)));
-        /* A rank copies to itself what it would send by CUDA-aware MPI. */
-        for (int n = 0; n < COUNT(face_counters); n++)
-            if (strcmp(face_counters[n], used) != 0 && !(strcmp(used, "faces_gdr") == 0 && n == 2))
-                assert_int_equal(counter(d.session, face_counters[n]), 0);
+        assert_true(!refused || on_gpu(d.session));
+        check_transports_used(&d, refused ? STAGED : used);
         if (refused && !i)
             puts("this MPI is not CUDA-aware, so that transport has not run");
         problem_destroy(&p);
@@ -68,22 +75,84 @@ static void check_transport(const char *flags, const char *expected)
 
 static void staged_halos_are_right(void **state)
 {
-    check_transport("--p2p 0", "faces_staged");
+    check_transport("--p2p 0", STAGED);
 }
 
+/* A rank writes to itself what it would send by CUDA-aware MPI. */
 static void halos_by_cuda_aware_mpi_are_right_or_refused(void **state)
 {
-    check_transport("--p2p 0 --gdr 1", "faces_gdr");
-}
-
-static void halos_by_copy_engine_are_right(void **state)
-{
-    check_transport("--p2p 1", "faces_copied");
+    check_transport("--p2p 0 --gdr 1", GDR | WRITTEN);
 }
 
 static void halos_by_remote_writes_are_right(void **state)
 {
-    check_transport("--p2p 2", "faces_written");
+    check_transport("--p2p 5", WRITTEN);
+}
+
+static void halos_by_nvshmem_are_right(void **state)
+{
+    check_transport("--p2p 0", NVSHMEM);
+}
+
+/* The stand-in has two ranks on each node. Six ranks gather the last level in two steps. */
+static void multigrid_writes_within_a_node_and_puts_between_nodes(void **state)
+{
+    test_daemon d = nvshmem_ranks_start(6, "STAND_IN_FAULT=none", "--geom 1,1,2,3");
+    problem p = problem_create(d.session, lattice_random((int[]){4, 4, 4, 12}, 0.5, 7));
+    solve_batch(&p, strict_options(QUARKD_MULTIGRID, QUARKD_HALF), 2, NULL);
+    check_transports_used(&d, WRITTEN | NVSHMEM);
+    problem_destroy(&p);
+    daemon_stop(&d);
+}
+
+static void mpi_takes_over_if_nvshmem_fails_on_one_rank(void **state)
+{
+    test_daemon d = nvshmem_ranks_start(2, "STAND_IN_FAULT=start", "--p2p 0");
+    assert_true(daemon_has_said(&d, "NVSHMEM is not in use: on rank 1: it does not start"));
+    check_service(d.session);
+    check_transports_used(&d, STAGED);
+    daemon_stop(&d);
+}
+
+static int count_lines(const char *words)
+{
+    int count = 0;
+    for (const char *at = shell_output; (at = strstr(at, words)); at++)
+        count++;
+    return count;
+}
+
+/* Each of the three rings in z has one pair, and each of the two in t has three. */
+static void selftest_checks_every_transport_of_every_pair(void **state)
+{
+    test_daemon d = nvshmem_ranks_start(6, "STAND_IN_FAULT=data", "--geom 1,1,2,3 --gdr 1");
+    assert_int_equal(shell("quarkctl selftest --server %s --only transports --dims 4,4,4,6", d.address), 1);
+    assert_true(count_lines(": staged ") == 9 && count_lines(": gdr ") == 9 && count_lines(": nvshmem ") == 9);
+    assert_true(count_lines(": write ") == 3 && count_lines(" GB/s") == 30 && count_lines("FAILED") == 3);
+    CONTAINS(shell_output, "FAILED transports: nvshmem between ranks 5 and 1, in t");
+    CONTAINS(shell_output, "ok     transports: write between ranks 0 and 1, in z");
+    daemon_stop(&d);
+}
+
+/* Four problems share three channels, and the lattices have different neighbours. */
+static void batches_run_side_by_side_on_channels(void **state)
+{
+    test_daemon d = ranks_start(2, "--p2p 6");
+    problem p[2] = {problem_create(d.session, lattice_random((int[]){8, 2, 2, 2}, 0.8, 8)),
+                    problem_create(d.session, lattice_random(small, 0.8, 9))};
+    const quarkd_action a = awkward_action(QUARKD_CLOVER);
+    quarkd_job *jobs[4];
+    for (int i = 0; i < COUNT(jobs); i++) {
+        const quarkd_options o = strict_options(i / 2 ? QUARKD_CG : QUARKD_BICGSTAB, QUARKD_HALF);
+        OK(quarkd_solve_submit(p[i % 2].gauge, &a, &o, p[i % 2].in, i / 2 ? p[i % 2].other : p[i % 2].out, &jobs[i],
+                               &err));
+    }
+    for (int i = 0; i < COUNT(jobs); i++)
+        collect_and_check(jobs[i], &p[i % 2], &a, i / 2 ? p[i % 2].y : p[i % 2].x);
+    check_transports_used(&d, WRITTEN);
+    problem_destroy(&p[0]);
+    problem_destroy(&p[1]);
+    daemon_stop(&d);
 }
 
 /* In step, the slots of a batch need what one alone does, but for their ways in and out. */
@@ -118,13 +187,15 @@ static void batch_shares_each_exchange_and_all_reduce(void **state)
     daemon_stop(&d);
 }
 
+/* The first setting runs graphs, in which other kernels pack the faces, and the second runs none. */
 static void deterministic_solve_has_the_same_bits_in_any_rank_order_and_batch(void **state)
 {
-    static const char *const settings[] = {"--rank-order 0,1,2,3", "--rank-order 3,2,1,0 --p2p 0 --tuning 1"};
+    static const char *const settings[] = {"--rank-order 0,1,2,3 --p2p 7",
+                                           "--rank-order 3,2,1,0 --p2p 0 --nvshmem 0 --tuning 1"};
     const size_t numbers = 12 * count_sites(dims);
     number *first = calloc(3 * numbers, sizeof *first), *other = first + 2 * numbers;
     for (int i = 0; i < COUNT(settings); i++) {
-        test_daemon d = ranks_start(4, "--geom 2,1,1,2 --deterministic-reduce 1 %s", settings[i]);
+        test_daemon d = ranks_start(4, "--geom 2,1,1,2 --overlap none --deterministic-reduce 1 %s", settings[i]);
         problem p = problem_create(d.session, lattice_random(dims, 0.8, 3));
         for (int cg = 0; cg < 2; cg++) {
             quarkd_options o = strict_options(cg ? QUARKD_CG : QUARKD_BICGSTAB, cg ? QUARKD_SINGLE : QUARKD_HALF);
@@ -187,7 +258,8 @@ static void generated_field_is_the_same_on_every_grid(void **state)
 
 static void one_rank_tunes_for_all(void **state)
 {
-    test_daemon d = ranks_start(2, "--geom 1,1,1,2 --partition 1 --tuning 1 --tuning-rank 1 --resource-path tuned");
+    test_daemon d =
+        ranks_start(2, "--geom 1,1,1,2 --partition 1 --nvshmem 0 --tuning 1 --tuning-rank 1 --resource-path tuned");
     problem p = problem_create(d.session, lattice_random((int[]){8, 8, 8, 16}, 0.8, 6));
     const quarkd_action a = plain_action(QUARKD_WILSON, 0.1);
     quarkd_options o = strict_options(QUARKD_BICGSTAB, QUARKD_SINGLE);
@@ -198,7 +270,7 @@ static void one_rank_tunes_for_all(void **state)
     await_counter(second, "solves", 1);
     for (int n = 0; n < COUNT(face_counters); n++) {
         assert_int_equal(counter(d.session, face_counters[n]), counter(second, face_counters[n]));
-        assert_true((counter(second, face_counters[n]) == 0) == (n == 1));
+        assert_true((counter(second, face_counters[n]) == 0) == (n % 2 == 1));
     }
     if (on_gpu(d.session)) {
         assert_true(counter(d.session, "kernels_tuned") == 0 && counter(second, "kernels_tuned") > 0);
@@ -215,8 +287,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(staged_halos_are_right),
         cmocka_unit_test(halos_by_cuda_aware_mpi_are_right_or_refused),
-        cmocka_unit_test(halos_by_copy_engine_are_right),
         cmocka_unit_test(halos_by_remote_writes_are_right),
+        cmocka_unit_test(halos_by_nvshmem_are_right),
+        cmocka_unit_test(multigrid_writes_within_a_node_and_puts_between_nodes),
+        cmocka_unit_test(mpi_takes_over_if_nvshmem_fails_on_one_rank),
+        cmocka_unit_test(selftest_checks_every_transport_of_every_pair),
+        cmocka_unit_test(batches_run_side_by_side_on_channels),
         cmocka_unit_test(batch_shares_each_exchange_and_all_reduce),
         cmocka_unit_test(deterministic_solve_has_the_same_bits_in_any_rank_order_and_batch),
         cmocka_unit_test(lattices_on_different_grids_run_side_by_side),

@@ -1,5 +1,5 @@
-/* The part of quarkd.h for profiles and traces: see docs/observing.md. The library makes these, and may add to the
- * ends of the first and the last. */
+/* The part of quarkd.h for profiles and traces (docs/observing.md), and for the check of the transports between ranks
+ * (docs/multi-gpu.md). The library makes these structs, and may add to the ends of all but the spans. */
 #ifndef QUARKD_PROFILE_H
 #define QUARKD_PROFILE_H
 
@@ -29,5 +29,22 @@ typedef struct {
  * kept, up to 4000000 of them. */
 quarkd_status quarkd_profile_take(quarkd_session *, double seconds, size_t spans, quarkd_profile **, quarkd_error *);
 void quarkd_profile_free(quarkd_profile *);
+
+typedef struct {
+    const char *transport;
+    int rank, neighbour, axis;
+    int intact;              /* Every word has arrived as it was sent, in both directions. */
+    double latency_seconds;  /* for an exchange of 512 bytes, with the kernel that writes them */
+    double bytes_per_second; /* in each direction, while both are in use */
+} quarkd_transport_check;
+
+typedef struct {
+    size_t count;
+    const quarkd_transport_check *const *rows;
+} quarkd_transport_checks;
+
+/* Checks and times each allowed transport between every two ranks that are neighbours on a lattice of this size. */
+quarkd_status quarkd_transports_check(quarkd_session *, const int dims[4], quarkd_transport_checks **, quarkd_error *);
+void quarkd_transport_checks_free(quarkd_transport_checks *);
 
 #endif

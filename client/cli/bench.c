@@ -144,16 +144,18 @@ static quarkd_status solve_all(command *c, const bench *b, timing *t)
 }
 
 /* The first run compiles and tunes. Left to choose, the daemon builds a preconditioner once the solves so far would
- * have paid for it, which takes some hundred on a small lattice. */
+ * have paid for it, which takes some hundred on a small lattice. A run that builds or tunes counts for little. */
 quarkd_status bench_warm_up(command *c, bench *b)
 {
-    timing unused;
+    timing run;
     b->options.tune = true;
-    TRY(solve_all(c, b, &unused));
-    const double start = seconds_now();
-    for (int runs = 1; !b->options.solver && (runs < 3 || (runs * b->width < 1000 && seconds_now() < start + 1.5));
-         runs++)
-        TRY(solve_all(c, b, &unused));
+    TRY(solve_all(c, b, &run));
+    double fastest = run.seconds, spent = 0;
+    for (int runs = 1; !b->options.solver && (runs < 3 || (runs * b->width < 1000 && spent < 1.5)); runs++) {
+        TRY(solve_all(c, b, &run));
+        fastest = fmin(fastest, run.seconds);
+        spent += b->width * fmin(run.seconds, 4 * fastest);
+    }
     return QUARKD_OK;
 }
 

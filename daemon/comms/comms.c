@@ -10,12 +10,17 @@
 
 /* ---- Collective calls ---- */
 
-static bool in_company(comms *c)
+void comms_check_fault(comms *c)
 {
     if (c->size > 1 && c->fault && c->fault->status) {
         log_warning("rank %d ends the service: %s", c->world->rank, c->fault->message);
         c->world->abort(c->world);
     }
+}
+
+static bool in_company(comms *c)
+{
+    comms_check_fault(c);
     return c->size > 1;
 }
 
@@ -72,6 +77,14 @@ void comms_broadcast(comms *c, int root, void *data, size_t bytes)
         c->ranks->broadcast(c->ranks, root, data, bytes);
 }
 
+void comms_gather(comms *c, const void *mine, void *all, size_t bytes)
+{
+    if (in_company(c))
+        c->ranks->gather(c->ranks, mine, all, bytes);
+    else
+        memcpy(all, mine, bytes);
+}
+
 double comms_clock(comms *c)
 {
     double now = clock_seconds();
@@ -79,18 +92,26 @@ double comms_clock(comms *c)
     return now;
 }
 
+/* This adds in the same order as the devices do: see comms/combine.h. */
 static void sum_in_order(comms *c, const int sides[4], double *values, int count)
 {
-    double *all = NEW_ARRAY(double, (size_t)c->size *(size_t)count);
+    double *all = NEW_ARRAY(double, (size_t)c->size *(size_t)count), *sums = NEW_ARRAY(double, (size_t)c->size);
     c->ranks->gather(c->ranks, values, all, (size_t)count * sizeof *values);
-    memset(values, 0, (size_t)count * sizeof *values);
-    for (int place = 0; place < c->size; place++) {
-        int position[4];
-        grid_position((int[]){0, 1, 2, 3}, sides, place, position);
-        const double *part = all + (ptrdiff_t)count * grid_rank(c->grid.order, sides, position);
-        for (int i = 0; i < count; i++)
-            values[i] += part[i];
+    int *ranks = NEW_ARRAY(int, (size_t)c->size);
+    for (int place = 0; place < c->size; place++)
+        ranks[place] = grid_rank_at(c->grid.order, sides, place);
+    for (int i = 0; i < count; i++) {
+        for (int place = 0; place < c->size; place++)
+            sums[place] = all[(ptrdiff_t)count * ranks[place] + i];
+        for (int left = c->size, members; left > 1; left /= members) {
+            members = group_size(left, SUM_GROUP);
+            for (int place = 0; place < left; place++)
+                sums[place / members] = (place % members ? sums[place / members] : 0) + sums[place];
+        }
+        values[i] = sums[0];
     }
+    free(ranks);
+    free(sums);
     free(all);
 }
 
@@ -124,7 +145,8 @@ comms comms_single(int partition)
                    .grid = {1, {1, 1, 1, 1}, {0, 1, 2, 3}},
                    .partition = partition,
                    .local_count = 1,
-                   .core_sharers = 1};
+                   .core_sharers = 1,
+                   .patience_seconds = 1};
 }
 
 /* Starting MPI without a launcher takes a while and leaves a helper process, so it is not tried. */
@@ -210,6 +232,7 @@ quarkd_status comms_open(comms *c, const comms_settings *s, const void *same, si
 {
     *c = comms_single(s->partition);
     c->deterministic = s->deterministic;
+    c->patience_seconds = s->patience_seconds;
     memcpy(c->grid.order, s->order, sizeof s->order);
     if (s->mpi == MPI_NEVER || (s->mpi == MPI_IF_LAUNCHED && !was_launched()))
         return check_grids(s, 1, err);
@@ -232,6 +255,12 @@ void comms_ask_to_stop(comms *c)
 {
     if (c->stopping)
         stopping_ask(c->stopping);
+}
+
+void comms_set_pulse(comms *c, unsigned *pulse)
+{
+    if (c->watchdog)
+        watchdog_set_pulse(c->watchdog, pulse);
 }
 
 const double stop_poll_seconds = 0.05;

@@ -33,12 +33,13 @@ typedef struct {
     grid_rule grid;
     int partition;
     bool deterministic;
+    int patience_seconds;
     /* The daemons on this node, of every sub-grid. */
     int local_rank, local_count;
     daemon_place *locals;
     int core_sharers;     /* those of them that may run on this one's cores, itself included */
     bool failed_together; /* every daemon has the same error */
-    double seconds;       /* that the host has spent on halos' messages and on sums */
+    double seconds;       /* that the host or the device has waited for halos and sums */
     /* This points at the device's fault. A rank that has one cannot keep in step, so its next collective call ends the
      * service. */
     const quarkd_error *fault;
@@ -58,6 +59,13 @@ void comms_ask_to_stop(comms *);
 void comms_follow_stop(comms *);
 extern const double stop_poll_seconds;
 
+/* From now on this word changes several times a second, for as long as the process runs and has company. NULL stops
+ * that. */
+void comms_set_pulse(comms *, unsigned *pulse);
+
+/* Ends the service if this rank has a fault. Call it before data from the device go to another rank. */
+void comms_check_fault(comms *);
+
 /* Gives every daemon of every sub-grid the failure of the first that has one. It is for start-up. */
 quarkd_status comms_agree_everywhere(comms *, quarkd_status, quarkd_error *);
 
@@ -68,6 +76,7 @@ bool comms_all(comms *, bool);
 int comms_least(comms *, int);
 double comms_largest(comms *, double);
 void comms_broadcast(comms *, int root, void *data, size_t bytes);
+void comms_gather(comms *, const void *mine, void *all, size_t bytes);
 
 /* Gives rank 0's clock_seconds. */
 double comms_clock(comms *);

@@ -94,3 +94,31 @@ void grid_position(const int order[4], const int sides[4], int rank, int positio
         rank /= sides[order[i]];
     }
 }
+
+static const int x_fastest[4] = {0, 1, 2, 3};
+
+int grid_place(const int order[4], const int sides[4], int rank)
+{
+    int position[4];
+    grid_position(order, sides, rank, position);
+    return grid_rank(x_fastest, sides, position);
+}
+
+int grid_rank_at(const int order[4], const int sides[4], int place)
+{
+    int position[4];
+    grid_position(x_fastest, sides, place, position);
+    return grid_rank(order, sides, position);
+}
+
+int group_size(int left, int usual)
+{
+    int size = usual;
+    while (left % size)
+        size--;
+    if (size > 1)
+        return size;
+    for (size = usual; left % size;)
+        size++;
+    return size;
+}

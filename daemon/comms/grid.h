@@ -15,3 +15,12 @@ quarkd_status grid_choose(const grid_rule *, const int dims[4], int sides[4], qu
 /* A position outside the grid wraps around. */
 int grid_rank(const int order[4], const int sides[4], const int position[4]);
 void grid_position(const int order[4], const int sides[4], int rank, int position[4]);
+
+/* A place numbers the grid with x fastest, whatever the ranks' order. */
+int grid_place(const int order[4], const int sides[4], int rank);
+int grid_rank_at(const int order[4], const int sides[4], int place);
+
+/* Ranks add in steps, in groups of up to SUM_GROUP. This gives the next step's group when so many partial sums are
+ * left: the largest that divides them and is at most `usual`, or else the smallest that divides them. */
+enum { SUM_GROUP = 16 };
+int group_size(int left, int usual);

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { TAG_DATA = NETWORK_CHANNELS, TAG_LETTER };
+enum { TAG_DATA = NETWORK_SWAPS, TAG_LETTER };
 
 typedef struct letter {
     struct letter *next;
@@ -18,7 +18,7 @@ typedef struct letter {
 typedef struct {
     network network;
     MPI_Comm comm;
-    MPI_Request announcement, swaps[NETWORK_CHANNELS][2];
+    MPI_Request announcement, swaps[NETWORK_SWAPS][2];
     letter *posted;
 } group;
 
@@ -76,11 +76,11 @@ static bool has_ended(MPI_Request *request)
     return ended;
 }
 
-static bool announce(network *n, uint64_t *value)
+static bool announce(network *n, void *data, size_t bytes)
 {
     group *g = (group *)n;
     if (g->announcement == MPI_REQUEST_NULL)
-        MPI_Ibcast(value, 1, MPI_UINT64_T, 0, g->comm, &g->announcement);
+        MPI_Ibcast(data, (int)bytes, MPI_BYTE, 0, g->comm, &g->announcement);
     return has_ended(&g->announcement);
 }
 
@@ -94,18 +94,18 @@ static void receive_data(network *n, int from, void *data, size_t bytes)
     MPI_Recv(data, (int)bytes, MPI_BYTE, from, TAG_DATA, comm_of(n), MPI_STATUS_IGNORE);
 }
 
-static void start_swap(network *n, int channel, int to, const void *out, size_t out_bytes, int from, void *in,
-                       size_t in_bytes)
+static void start_swap(network *n, int number, int to, const void *out, int from, void *in, size_t bytes)
 {
     group *g = (group *)n;
-    MPI_Irecv(in, (int)(in_bytes / 8), MPI_UINT64_T, from, channel, g->comm, &g->swaps[channel][0]);
-    MPI_Isend(out, (int)(out_bytes / 8), MPI_UINT64_T, to, channel, g->comm, &g->swaps[channel][1]);
+    const int words = (int)(bytes / 8);
+    MPI_Irecv(in, words, MPI_UINT64_T, from == NO_RANK ? MPI_PROC_NULL : from, number, g->comm, &g->swaps[number][0]);
+    MPI_Isend(out, words, MPI_UINT64_T, to == NO_RANK ? MPI_PROC_NULL : to, number, g->comm, &g->swaps[number][1]);
 }
 
-static void finish_swap(network *n, int channel)
+static void finish_swap(network *n, int number)
 {
     MPI_Status statuses[2];
-    MPI_Waitall(2, ((group *)n)->swaps[channel], statuses);
+    MPI_Waitall(2, ((group *)n)->swaps[number], statuses);
 }
 
 static void drop_delivered(group *g)
@@ -185,7 +185,7 @@ static network *wrap(MPI_Comm comm)
                            .close = close_group};
     g->comm = comm;
     g->announcement = MPI_REQUEST_NULL;
-    for (int i = 0; i < NETWORK_CHANNELS; i++)
+    for (int i = 0; i < NETWORK_SWAPS; i++)
         g->swaps[i][0] = g->swaps[i][1] = MPI_REQUEST_NULL;
     MPI_Comm_rank(comm, &g->network.rank);
     MPI_Comm_size(comm, &g->network.size);

@@ -5,7 +5,7 @@
 
 typedef struct network network;
 
-enum { NETWORK_CHANNELS = 8 };
+enum { NETWORK_SWAPS = 8, NO_RANK = -1 };
 
 struct network {
     int rank, size;
@@ -20,16 +20,15 @@ struct network {
     int (*least)(network *, int value);
 
     /* A broadcast from rank 0 that does not wait: call it with the same place until it returns true. */
-    bool (*announce)(network *, uint64_t *value);
+    bool (*announce)(network *, void *data, size_t bytes);
 
     /* These block until they are done. */
     void (*send)(network *, int to, const void *data, size_t bytes);
     void (*receive)(network *, int from, void *data, size_t bytes);
 
-    /* A channel carries one send and one receive at a time, of under 16 GiB in whole words of 8 bytes. */
-    void (*start_swap)(network *, int channel, int to, const void *out, size_t out_bytes, int from, void *in,
-                       size_t in_bytes);
-    void (*finish_swap)(network *, int channel);
+    /* A swap is one send and one receive, of under 16 GiB in whole words of 8 bytes. Either rank may be NO_RANK. */
+    void (*start_swap)(network *, int number, int to, const void *out, int from, void *in, size_t bytes);
+    void (*finish_swap)(network *, int number);
 
     /* Messages arrive in the order of posting, and neither call waits. `collect` returns one that the caller frees, or
      * NULL. */

@@ -39,7 +39,7 @@ static void look(stopping *s)
     }
     if (s->announced || !(n->rank || s->asked || s->letters))
         return;
-    if ((s->announced = n->announce(n, &s->word)) && !s->asked)
+    if ((s->announced = n->announce(n, &s->word, sizeof s->word)) && !s->asked)
         kill(getpid(), SIGTERM);
 }
 

@@ -35,6 +35,8 @@ struct watchdog {
     struct sockaddr_in next_address;
     pthread_t thread;
     atomic_bool leaving;
+    pthread_mutex_t lock; /* of the pulse */
+    volatile unsigned *pulse;
 };
 
 static void tell_next(const watchdog *w, uint8_t word)
@@ -66,12 +68,28 @@ static bool hears_previous(const watchdog *w)
     return heard;
 }
 
+void watchdog_set_pulse(watchdog *w, unsigned *pulse)
+{
+    pthread_mutex_lock(&w->lock);
+    w->pulse = pulse;
+    pthread_mutex_unlock(&w->lock);
+}
+
+static void beat_pulse(watchdog *w)
+{
+    pthread_mutex_lock(&w->lock);
+    if (w->pulse)
+        ++*w->pulse;
+    pthread_mutex_unlock(&w->lock);
+}
+
 /* Silence is counted in looks and not in seconds, so that a job which was suspended as a whole can go on. */
 static void *watch(void *argument)
 {
-    const watchdog *w = argument;
+    watchdog *w = argument;
     bool ever_heard = false;
     for (long look = 0, silent = 0; !w->leaving; look++) {
+        beat_pulse(w);
         if (look % LOOKS_PER_BEAT == 0)
             tell_next(w, BEAT);
         silent = hears_previous(w) ? 0 : silent + 1;
@@ -129,7 +147,8 @@ static void open_sockets(watchdog *w)
 watchdog *watchdog_create(network *world, int patience_seconds)
 {
     watchdog *w = NEW(watchdog);
-    *w = (watchdog){world, patience_seconds, (world->rank + world->size - 1) % world->size};
+    *w = (watchdog){world, patience_seconds, (world->rank + world->size - 1) % world->size,
+                    .lock = PTHREAD_MUTEX_INITIALIZER};
     open_sockets(w);
     tell_next(w, BEAT);
     if (pthread_create(&w->thread, NULL, watch, w) == 0)

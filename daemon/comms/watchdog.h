@@ -11,3 +11,6 @@ typedef struct watchdog watchdog;
 /* Both are collective. The first gives NULL if the thread cannot be started. */
 watchdog *watchdog_create(network *world, int patience_seconds);
 void watchdog_destroy(watchdog *);
+
+/* The thread changes this word at each of its looks, so that a kernel can tell that the host is alive. */
+void watchdog_set_pulse(watchdog *, unsigned *pulse);

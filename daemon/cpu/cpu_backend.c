@@ -2,6 +2,7 @@
 #include "base/heap.h"
 #include "base/resources.h"
 #include "cpu/cpu_kernels.h"
+#include "launch_list.h"
 
 #include <fcntl.h>
 #include <omp.h>
@@ -50,7 +51,12 @@ static void cpu_unshare(backend *b, void *memory, size_t bytes, const peer_handl
         backend_fail(b, "cannot take back the memory shared with peers: %m");
 }
 
-static void *cpu_attach(backend *b, const peer_handle *h, size_t bytes, int worst_link)
+static bool cpu_has_link(backend *b, const char *place, int worst_link)
+{
+    return true;
+}
+
+static void *cpu_attach(backend *b, const peer_handle *h, size_t bytes)
 {
     /* A rank in another PID namespace would find some other process there. */
     char target[32] = "";
@@ -69,16 +75,22 @@ static void cpu_detach(backend *b, void *memory, size_t bytes)
     munmap(memory, bytes);
 }
 
+/* A stream is only a name, by which its channel is found. */
 static stream *cpu_stream_create(backend *b, bool urgent)
 {
-    return NULL;
+    return allocate(1, 1);
+}
+
+static void cpu_stream_destroy(backend *b, stream *s)
+{
+    free(s);
 }
 
 static void cpu_follow(backend *b, stream *s, stream *leader)
 {
 }
 
-static void cpu_stream_idle(backend *b, stream *s)
+static void cpu_finish(backend *b, stream *s)
 {
 }
 
@@ -118,6 +130,8 @@ static unsigned cpu_launch(backend *b, stream *s, const launch *l)
     const frame *f = &l->frame;
     const size_t blocks = cpu_count_blocks(b, l);
     const bool gated = !runs_over_items(l);
+    if (b->fault.status)
+        return (unsigned)blocks;
     b->counters.launches++;
 
     slot *open[MAX_WIDTH];
@@ -133,6 +147,8 @@ static unsigned cpu_launch(backend *b, stream *s, const launch *l)
 #pragma omp parallel for schedule(static) if (parallel)
     for (size_t task = 0; task < blocks * width; task++)
         kernel(f, l->args, open[task % width], task / width);
+    if (b->gave_up && *b->gave_up)
+        backend_fail(b, "a kernel has given up");
     return (unsigned)blocks;
 }
 
@@ -157,6 +173,27 @@ static bool cpu_read_stamps(backend *b, event *first, event *last, bool wait, do
     *start = 1e-9 * (double)(uintptr_t)first;
     *seconds = 1e-9 * (double)((uintptr_t)last - (uintptr_t)first);
     return true;
+}
+
+/* A graph is the list itself. It gains no time, but several ranks then run the same schedule as on a GPU. */
+static graph *cpu_capture(backend *b, stream *s, launch_list *list)
+{
+    launch_list *kept = NEW(launch_list);
+    *kept = *list;
+    *list = (launch_list){0};
+    b->counters.graphs_built++;
+    return (graph *)kept;
+}
+
+static void cpu_replay(backend *b, stream *s, graph *g)
+{
+    launch_list_run((const launch_list *)g, b);
+}
+
+static void cpu_graph_destroy(backend *b, graph *g)
+{
+    launch_list_free((launch_list *)g);
+    free(g);
 }
 
 /* The kernels were compiled with the daemon, and have nothing to tune. */
@@ -202,14 +239,15 @@ quarkd_status cpu_backend_create(const backend_settings *settings, backend **cre
         .release = cpu_release,
         .pin = cpu_pin,
         .unpin = cpu_unpin,
+        .has_link = cpu_has_link,
         .share = cpu_share,
         .unshare = cpu_unshare,
         .attach = cpu_attach,
         .detach = cpu_detach,
         .stream_create = cpu_stream_create,
         .follow = cpu_follow,
-        .stream_destroy = cpu_stream_idle,
-        .finish = cpu_stream_idle,
+        .stream_destroy = cpu_stream_destroy,
+        .finish = cpu_finish,
         .finish_all = cpu_finish_all,
         .copy = cpu_copy,
         .fill = cpu_fill,
@@ -218,6 +256,9 @@ quarkd_status cpu_backend_create(const backend_settings *settings, backend **cre
         .reached = cpu_reached,
         .stamp = cpu_stamp,
         .read_stamps = cpu_read_stamps,
+        .capture = cpu_capture,
+        .replay = cpu_replay,
+        .graph_destroy = cpu_graph_destroy,
         .count_blocks = cpu_count_blocks,
         .run_on_host = run_at_once,
         .prepare = cpu_prepare,

@@ -1,6 +1,7 @@
 #include "cpu/cpu_kernels.h"
 
 #include "kernels/basis.h"
+#include "kernels/face_packing.h"
 #include "kernels/multi_shift.h"
 #include "kernels/vector_algebra.h"
 
@@ -49,6 +50,7 @@
 #include "kernels/plain_algebra.h"
 #include "kernels/quark_smearing.h"
 #include "kernels/reorder.h"
+#include "kernels/signals.h"
 #include "kernels/slot_table.h"
 #include "kernels/sources.h"
 #include "kernels/stout_force.h"
@@ -68,6 +70,8 @@
         if (which == REGION_INTERIOR && in_boundary(&f->lattice, at))                                             \
             continue;                                                                                             \
         statement;                                                                                                \
+        if (MAY_PACK(f->options) && f->packed.hop != HOP_NONE)                                                    \
+            pack_own_site(f, s, at);                                                                              \
         for (int i = 0; i < f->sums; i++)                                                                         \
             totals[i] += sums[i];                                                                                 \
     }                                                                                                             \

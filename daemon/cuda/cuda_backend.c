@@ -141,19 +141,18 @@ static CUgraphExec capture_repeats(gpu *g, CUstream s, sequence *run, void *cont
 typedef struct {
     const launch_list *list;
     backend *backend;
-    stream *stream;
 } list_run;
 
 static void run_list(void *context)
 {
     const list_run *r = context;
-    launch_list_run(r->list, r->backend, r->stream);
+    launch_list_run(r->list, r->backend);
 }
 
-static graph *gpu_capture(backend *b, stream *s, const launch_list *list)
+static graph *gpu_capture(backend *b, stream *s, launch_list *list)
 {
     b->counters.graphs_built++;
-    return (graph *)capture_repeats((gpu *)b, (CUstream)s, run_list, &(list_run){list, b, s}, 1);
+    return (graph *)capture_repeats((gpu *)b, (CUstream)s, run_list, &(list_run){list, b}, 1);
 }
 
 static void gpu_replay(backend *b, stream *s, graph *executable)
@@ -285,6 +284,8 @@ static quarkd_status set_up(gpu *g, const backend_settings *settings, quarkd_err
                    attribute(g, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
     b->bandwidth = fmax(b->bandwidth, 1e11);
     b->slow_products = architecture < 80;
+    b->orders_remote_writes =
+        attribute(g, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) >= CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER;
     g->chained_launches = architecture >= 90 && driver >= 12030 && !g->switches.blocking;
     g->multiprocessors = attribute(g, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     g->tuning = settings->tuning;
@@ -303,10 +304,12 @@ quarkd_status cuda_backend_create(const backend_settings *settings, backend **cr
     g->backend = (backend){
         .name = "cuda",
         .launch_bound = true,
+        .takes_nvshmem = true,
         .allocate = gpu_allocate,
         .release = gpu_release,
         .pin = gpu_pin,
         .unpin = gpu_unpin,
+        .has_link = gpu_has_link,
         .share = gpu_share,
         .unshare = gpu_unshare,
         .attach = gpu_attach,

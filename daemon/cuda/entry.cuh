@@ -5,6 +5,9 @@
  * FIXED_LATTICE and FIXED_TILES. */
 #include "faces.h"
 #include KERNEL_FILE
+#if MAY_PACK(OPTIONS)
+#include "face_packing.h"
+#endif
 
 #if KERNEL_DOMAIN == OVER_SLOTS
 
@@ -204,6 +207,11 @@ INLINE void run_block(const frame *f, const KERNEL_ARGUMENTS *a, unsigned block,
     run_site(f, a, s, at, sums, live && has_site);
     if (SUMS)
         store_partials(sums, s, live, f->partials + block);
+#if MAY_PACK(OPTIONS)
+    asm volatile("" ::: "memory");
+    if (f->packed.hop != HOP_NONE && live && has_site)
+        pack_own_site(f, s, at);
+#endif
 }
 
 /* A sparse launch is usually for no slot at all, and thousands of blocks would take long to find that out. It has only

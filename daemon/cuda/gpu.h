@@ -74,7 +74,8 @@ void gpu_unpin(backend *, void *);
 void gpu_name_place(gpu *, CUdevice, char place[PLACE_BYTES]);
 peer_handle gpu_share(backend *, void *, size_t bytes);
 void gpu_unshare(backend *, void *, size_t bytes, const peer_handle *);
-void *gpu_attach(backend *, const peer_handle *, size_t bytes, int worst_link);
+bool gpu_has_link(backend *, const char *place, int worst_link);
+void *gpu_attach(backend *, const peer_handle *, size_t bytes);
 void gpu_detach(backend *, void *, size_t bytes);
 
 /* tuner.c */

@@ -1,20 +1,9 @@
 #include "cuda/libraries.h"
 
-#include <dlfcn.h>
+#include "base/symbols.h"
+
 #include <limits.h>
 #include <stdio.h>
-#include <string.h>
-
-#define TEXT(name) #name
-#define LOOK_UP(name) look_up(handle, TEXT(name), &library->name, &missing);
-
-static void look_up(void *handle, const char *name, void *function, const char **missing)
-{
-    void *address = dlsym(handle, name);
-    memcpy(function, &address, sizeof address);
-    if (!address)
-        *missing = name;
-}
 
 quarkd_status driver_open(driver_library *library, quarkd_error *err)
 {

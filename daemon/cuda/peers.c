@@ -21,7 +21,6 @@ peer_handle gpu_share(backend *b, void *memory, size_t bytes)
     CUipcMemHandle shared = {0};
     peer_handle h = {.valid = ((gpu *)b)->cu.cuIpcGetMemHandle(&shared, (CUdeviceptr)memory) == CUDA_SUCCESS};
     memcpy(h.bus_id, ((gpu *)b)->bus_id, sizeof h.bus_id);
-    memcpy(h.place, b->place, sizeof h.place);
     memcpy(h.memory, &shared, sizeof shared);
     return h;
 }
@@ -43,8 +42,9 @@ static bool find_device(gpu *g, const char *place, CUdevice *found)
     return false;
 }
 
-static bool has_link(gpu *g, const char *place, int worst_link)
+bool gpu_has_link(backend *b, const char *place, int worst_link)
 {
+    gpu *g = (gpu *)b;
     CUdevice other;
     int supported = 0, rank = 0;
     if (!find_device(g, place, &other))
@@ -56,14 +56,13 @@ static bool has_link(gpu *g, const char *place, int worst_link)
     return supported && rank <= worst_link;
 }
 
-void *gpu_attach(backend *b, const peer_handle *h, size_t bytes, int worst_link)
+void *gpu_attach(backend *b, const peer_handle *h, size_t bytes)
 {
     gpu *g = (gpu *)b;
     CUipcMemHandle shared;
     CUdeviceptr memory;
     memcpy(&shared, h->memory, sizeof shared);
-    if (!has_link(g, h->place, worst_link) ||
-        g->cu.cuIpcOpenMemHandle(&memory, shared, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS) != CUDA_SUCCESS)
+    if (g->cu.cuIpcOpenMemHandle(&memory, shared, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS) != CUDA_SUCCESS)
         return NULL;
     return (void *)(uintptr_t)memory;
 }

@@ -105,9 +105,13 @@ factor factor_adjoint(factor f)
     return (factor){form, !f.dagger};
 }
 
+size_t operator_halo_bytes(const geometry *g, const operator_kind *kind, int parity)
+{
+    return ghost_bytes(g, action_of(kind->action)->ghosts, parity, kind->precision[PRECISE]);
+}
+
 quarkd_status operator_reserve_halo(device *d, const geometry *g, const operator_kind *kind, int parity, int width,
                                     quarkd_error *err)
 {
-    const size_t bytes = ghost_bytes(g, action_of(kind->action)->ghosts, parity, kind->precision[PRECISE]);
-    return halo_reserve(&d->halo, d->setup, (size_t)width * bytes, err);
+    return halo_reserve(&d->halo, FOR_TASKS, (size_t)width * operator_halo_bytes(g, kind, parity), err);
 }

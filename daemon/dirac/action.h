@@ -152,6 +152,7 @@ spinor_shape vector_shape(const action_parameters *);
 /* The field's lattice, with the action's vectors. */
 geometry operator_lattice(const gauge_field *, const action_parameters *);
 
-/* Makes room for the halos of so many slots. */
+/* The first gives the bytes of one slot's halos, and the second makes room for a task with so many slots. */
+size_t operator_halo_bytes(const geometry *, const operator_kind *, int parity);
 quarkd_status operator_reserve_halo(device *, const geometry *, const operator_kind *, int parity, int width,
                                     quarkd_error *);

@@ -36,7 +36,7 @@ quarkd_status bind_diagonal(double diagonal, double mass, unsigned forms, slot *
 enum { HELD_LINKS };
 quarkd_status bind_wilson_links(dirac_operator *, gauge_field *, const action_parameters *, int fields, slot *,
                                 quarkd_error *);
-#define WILSON_GHOSTS .ghosts = {KERNEL_wilson_faces, 2 * SPIN_REALS, 1}
+#define WILSON_GHOSTS .ghosts = {2 * SPIN_REALS, 1}
 
 /* Whether any of these forms needs A^-1. */
 bool needs_inverse(unsigned forms);

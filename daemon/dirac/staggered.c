@@ -93,10 +93,9 @@ static void run_step(launch_context *l, const operator_kind *kind, int fields, c
     .default_solver = QUARKD_CG, .site_term_is_number = true, .iteration_passes = 40, .check = check, .bind = bind, \
     .normal_shift = normal_shift, .gap = gap, .hop_bytes = hop_bytes, .run_step = run_step, EVEN_ODD_FORMS
 
-#define IMPROVED .hop_flops = 1146, .ghosts = {KERNEL_staggered_faces, 6, LONG_DEPTH}, .fatten = fatten
+#define IMPROVED .hop_flops = 1146, .ghosts = {6, LONG_DEPTH}, .fatten = fatten
 
-const action staggered_action = {"staggered", 0, .hop_flops = 570, .ghosts = {KERNEL_staggered_faces, 6, 1},
-                                 STAGGERED_FAMILY};
+const action staggered_action = {"staggered", 0, .hop_flops = 570, .ghosts = {6, 1}, STAGGERED_FAMILY};
 const action asqtad_action = {"asqtad", GIVEN_U0 | GIVEN_PATHS, IMPROVED, STAGGERED_FAMILY};
 const action hisq_action = {"hisq", GIVEN_U0 | GIVEN_PATHS | GIVEN_FIRST_PATHS | GIVEN_NAIK_EPSILON, IMPROVED,
                             STAGGERED_FAMILY};

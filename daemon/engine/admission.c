@@ -147,7 +147,7 @@ static bool has_no_chance(const engine_context *w, const job *j, int running)
 /* Says whether other jobs' fields are still on the device because the host had no room for them. */
 static bool others_are_stuck(const engine_context *w, const job *j)
 {
-    return w->device->memory.used > j->share.account->device.used + w->device->halo.device_memory.bytes;
+    return w->device->memory.used > j->share.account->device.used + w->device->halo.rooms.bytes;
 }
 
 verdict admission_start(admission *a, job *j, double now, int running)
@@ -157,6 +157,7 @@ verdict admission_start(admission *a, job *j, double now, int running)
         return JOB_STARVED;
     if (!j->started) {
         j->started_at = j->phase_start = clock_seconds();
+        channels_count_waits(&w->device->halo.exchanger);
         j->communicated = w->device->comms->seconds;
     }
     j->phase = PHASE_SETUP;

@@ -22,6 +22,9 @@ static const double linger_seconds = 5e-4;
 /* MPI cannot wake a thread, so an idle rank polls too. It sleeps for longer, the longer it has been idle. */
 static const double longest_nap_seconds = 0.02;
 
+/* While several ranks are busy, they take a turn at least this often. */
+static const double turn_seconds = 1e-4;
+
 struct engine {
     engine_settings settings;
     const operation *const *operations;
@@ -157,16 +160,29 @@ static void begin_turn_alone(engine *e, bool busy, double quiet_for)
     }
 }
 
-static void begin_turn_together(engine *e, bool busy, double quiet_for)
+/* Rank 0 begins a turn when there is something to do. Turns without that would only flood the other ranks. */
+static bool next_turn_has_begun(engine *e, bool busy, bool moving, progress_news *news)
 {
+    device *d = e->context.device;
+    const bool leads = e->comms->rank == 0, finished = leads && progress_poll(&d->progress, d->backend, news);
+    const bool due = leads && busy && (moving || finished || news->now > d->progress.agreed.now + turn_seconds);
+    return relay_begin_turn(&e->relay, due, news);
+}
+
+static void begin_turn_together(engine *e, bool busy, bool moving, double quiet_for)
+{
+    device *d = e->context.device;
     const double start = clock_seconds();
     double nap = busy && !e->comms->rank && quiet_for > spin_seconds ? nap_seconds : 0;
-    for (relay_send(&e->relay, take_orders(e, nap)); !relay_begin_turn(&e->relay, busy);
+    progress_news news;
+    for (relay_send(&e->relay, take_orders(e, nap)); !next_turn_has_begun(e, busy, moving, &news);
          relay_send(&e->relay, take_orders(e, nap))) {
         const double waited = clock_seconds() - start;
         nap = waited < spin_seconds ? 0 : waited / 32 < longest_nap_seconds ? waited / 32 : longest_nap_seconds;
         sched_yield();
     }
+    progress_adopt(&d->progress, d->backend, &news);
+    comms_check_fault(e->comms);
     for (order *o; (o = relay_next(&e->relay));)
         obey(e, o);
 }
@@ -175,16 +191,19 @@ static void serve(engine *e)
 {
     scheduler *batches = e->context.scheduler;
     double last_event = 0;
-    bool busy = false;
+    bool busy = false, happened = false;
     while (e->stops < e->comms->size) {
         e->sleeping = !busy;
-        (e->comms->size > 1 ? begin_turn_together : begin_turn_alone)(e, busy, clock_seconds() - last_event);
+        if (e->comms->size > 1)
+            begin_turn_together(e, busy, happened, clock_seconds() - last_event);
+        else
+            begin_turn_alone(e, busy, clock_seconds() - last_event);
         e->sleeping = false;
         e->has_turned = true;
-        const double now = comms_clock(e->comms);
+        const double now = device_clock(e->context.device);
         if (!busy)
             shares_wake(&e->context.shares, now);
-        bool happened = queue_step(&e->jobs, now) || e->jobs.done.first;
+        happened = queue_step(&e->jobs, now) || e->jobs.done.first;
         happened |= scheduler_step(batches, now, !e->jobs.running.count);
         busy = e->jobs.running.count || e->jobs.queued || scheduler_busy(batches);
         if (happened || !busy) {

@@ -2,6 +2,8 @@
 
 #include "base/heap.h"
 
+#include <math.h>
+
 job *job_create(const operation *op, size_t size)
 {
     job *j = allocate(1, size);
@@ -40,7 +42,9 @@ size_t job_local_sites(const job *j)
 void job_enter_phase(job *j, work_phase next)
 {
     const comms *c = j->context->device->comms;
-    const double now = clock_seconds(), communication = c->seconds - j->communicated;
+    channels_count_waits(&j->context->device->halo.exchanger);
+    /* Several channels may wait at once. */
+    const double now = clock_seconds(), communication = fmin(c->seconds - j->communicated, now - j->phase_start);
     j->spent[PHASE_COMMUNICATION] += communication;
     j->spent[j->phase] += now - j->phase_start - communication;
     j->communicated = c->seconds;

@@ -43,7 +43,7 @@ static quarkd_status check_alike(const comms *c, const backend *b, quarkd_error 
 }
 
 /* The daemons on one device divide its memory. */
-static quarkd_status share_device(const comms *c, backend *b, bool mps, quarkd_error *err)
+static quarkd_status share_device(const comms *c, backend *b, bool mps, bool *shared, quarkd_error *err)
 {
     char *places = allocate((size_t)c->local_count, sizeof b->place);
     c->node->gather(c->node, b->place, places, sizeof b->place);
@@ -52,7 +52,8 @@ static quarkd_status share_device(const comms *c, backend *b, bool mps, quarkd_e
         sharers += i != c->local_rank && strcmp(places + (size_t)i * sizeof b->place, b->place) == 0;
     free(places);
     b->memory /= (size_t)sharers;
-    if (sharers == 1 || !b->place[0] || mps)
+    *shared = sharers > 1 && b->place[0];
+    if (!*shared || mps)
         return QUARKD_OK;
     return fail(err, QUARKD_INVALID,
                 "%d ranks on this node would share the GPU %s; start one rank for each GPU, or set QUDA_ENABLE_MPS=1",
@@ -62,13 +63,14 @@ static quarkd_status share_device(const comms *c, backend *b, bool mps, quarkd_e
 quarkd_status engine_open_device(const engine_settings *s, comms *c, device **d, quarkd_error *err)
 {
     backend *b = NULL;
+    bool shared = false;
     quarkd_status status = comms_agree_everywhere(c, open_backend(s, c, &b, err), err);
     if (!b)
         return status;
     if (!status && c->world)
         status = comms_agree_everywhere(c, check_alike(c, b, err), err);
     if (!status && c->world)
-        status = comms_agree_everywhere(c, share_device(c, b, s->common.mps, err), err);
+        status = comms_agree_everywhere(c, share_device(c, b, s->common.mps, &shared, err), err);
     if (status) {
         b->destroy(b);
         return status;
@@ -80,6 +82,7 @@ quarkd_status engine_open_device(const engine_settings *s, comms *c, device **d,
                               s->common.tuning_rank,
                               s->common.halo,
                               s->common.device};
+    wanted.halo.shares_device = c->size > 1 && !comms_all(c, !shared);
     if (wanted.halo.gdr && c->size > 1 && !comms_all(c, !b->place[0] || network_is_cuda_aware())) {
         wanted.halo.gdr = false;
         if (!c->world->rank)

@@ -58,30 +58,33 @@ void relay_send(relay *r, order *orders)
     }
 }
 
-bool relay_begin_turn(relay *r, bool busy)
+bool relay_begin_turn(relay *r, bool due, progress_news *news)
 {
+    comms_check_fault(r->comms);
     network *n = r->comms->ranks;
     size_t bytes;
     for (char *letter; (letter = n->collect(n, &bytes)); free(letter))
         memcpy(extend(&r->gathered, bytes), letter, bytes);
     if (n->rank == 0) {
-        if (!busy && !r->gathered.used)
+        if (!due && !r->gathered.used)
             return false;
         const byte_string spare = r->turn;
         r->turn = r->gathered;
         r->gathered = (byte_string){spare.data, 0, spare.room};
-        r->announced = r->turn.used;
-        while (!n->announce(n, &r->announced))
+        r->announced.order_bytes = r->turn.used;
+        r->announced.progress = *news;
+        while (!n->announce(n, &r->announced, sizeof r->announced))
             continue;
     } else {
-        if (!n->announce(n, &r->announced))
+        if (!n->announce(n, &r->announced, sizeof r->announced))
             return false;
         r->turn.used = 0;
-        if (r->announced)
-            extend(&r->turn, r->announced);
+        if (r->announced.order_bytes)
+            extend(&r->turn, r->announced.order_bytes);
+        *news = r->announced.progress;
     }
     r->read = 0;
-    if (r->announced)
+    if (r->turn.used)
         comms_broadcast(r->comms, 0, r->turn.data, r->turn.used);
     return true;
 }

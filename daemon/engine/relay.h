@@ -1,7 +1,8 @@
 /* Gives every rank's engine the same orders in the same order.
  *
- * Any rank's server may take a client's request. Its orders go to rank 0, which broadcasts all that it has at the start
- * of each turn of the engines' loops. The other ranks then run a replica of the job, without the client's buffers. */
+ * Any rank's server may take a client's request. Its orders go to rank 0, which announces all that it has at the start
+ * of each turn of the engines' loops, together with its device's progress. The other ranks then run a replica of the
+ * job, without the client's buffers. */
 #pragma once
 #include "engine/order.h"
 
@@ -17,7 +18,10 @@ typedef struct {
     order *sent, **sent_end; /* this rank's, until their turn comes */
     byte_string gathered, turn;
     size_t read;
-    uint64_t announced;
+    struct {
+        uint64_t order_bytes;
+        progress_news progress;
+    } announced;
 } relay;
 
 void relay_init(relay *, comms *, const store *, const operation *const *);
@@ -26,9 +30,9 @@ void relay_destroy(relay *);
 /* Sends a list of this rank's orders, and takes ownership of it. */
 void relay_send(relay *, order *);
 
-/* Returns true once the next turn has begun; it does not wait for that. Rank 0 begins one if the engines are busy or
- * there are orders. */
-bool relay_begin_turn(relay *, bool busy);
+/* Returns true once the next turn has begun; it does not wait for that. Rank 0 begins one if it is `due` or there are
+ * orders. It announces the news that it is given, and the other ranks get them there. */
+bool relay_begin_turn(relay *, bool due, progress_news *);
 
 /* Gives the turn's next order, which the caller frees, or NULL. Carry out each order before asking for the next. */
 order *relay_next(relay *);

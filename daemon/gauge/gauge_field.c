@@ -15,7 +15,7 @@ quarkd_status reserve_long_border(const gauge_field *u, quarkd_error *err)
             return fail(err, QUARKD_INVALID,
                         "long links need a halo 3 deep, but each rank has only %d sites in %c; choose another --geom",
                         u->lattice.extent[mu], "xyzt"[mu]);
-    return halo_reserve(&u->device->halo, u->device->setup, border_room(&u->links, LONG_DEPTH), err);
+    return halo_reserve(&u->device->halo, FOR_TASKS, border_room(&u->links, LONG_DEPTH), err);
 }
 
 link_field gauge_field_view(const gauge_field *u, char *data, int set)
@@ -42,7 +42,8 @@ quarkd_status gauge_field_create(device *d, const int dims[4], int sets, gauge_f
     if (padded > MAX_LOCAL_SITES)
         return fail(err, QUARKD_INVALID, "with its border this lattice has more than 2 x 10^8 sites on a rank");
     u.links.padded = (unsigned)padded;
-    TRY(sets > 1 ? reserve_long_border(&u, err) : halo_reserve(&d->halo, d->setup, border_room(&u.links, BORDER), err));
+    TRY(sets > 1 ? reserve_long_border(&u, err)
+                 : halo_reserve(&d->halo, FOR_TASKS, border_room(&u.links, BORDER), err));
     TRY(pool_take(&d->memory, (size_t)sets * 2 * padded * GAUGE_SITE_BYTES, "the gauge field", &u.memory, err));
     u.links.data = u.memory.data;
     *created = NEW(gauge_field);

@@ -7,15 +7,16 @@ static const struct {
     kernel_id kernel;
     int sums;
 } kernels[] = {
-    {SETUP_FIELDS, KERNEL_slot_write},        {SETUP_FIELDS, KERNEL_slot_publish},
-    {SETUP_FIELDS, KERNEL_sums_keep},         {SETUP_FIELDS, KERNEL_sums_offer},
-    {SETUP_FIELDS, KERNEL_array_box},         {SETUP_FIELDS, KERNEL_links_swap},
-    {SETUP_FIELDS, KERNEL_links_import, 2},   {SETUP_FIELDS, KERNEL_links_observe, 2},
-    {SETUP_FIELDS, KERNEL_links_identify, 7}, {SETUP_FIELDS, KERNEL_links_differ, 2},
-    {SETUP_FIELDS, KERNEL_slot_count},        {SETUP_OPERATOR, KERNEL_links_pack, 1},
-    {SETUP_OPERATOR, KERNEL_clover_build},    {SETUP_OPERATOR, KERNEL_clover_invert, 3},
-    {SETUP_OPERATOR, KERNEL_clover_narrow},   {SETUP_OPERATOR, KERNEL_array_noise},
-    {SETUP_OPERATOR, KERNEL_array_compare},   {SETUP_OPERATOR, KERNEL_links_largest},
+    {SETUP_FIELDS, KERNEL_slot_write},         {SETUP_FIELDS, KERNEL_slot_publish},
+    {SETUP_FIELDS, KERNEL_sums_keep},          {SETUP_FIELDS, KERNEL_sums_offer},
+    {SETUP_FIELDS, KERNEL_array_box},          {SETUP_FIELDS, KERNEL_links_swap},
+    {SETUP_FIELDS, KERNEL_links_import, 2},    {SETUP_FIELDS, KERNEL_links_observe, 2},
+    {SETUP_FIELDS, KERNEL_links_identify, 7},  {SETUP_FIELDS, KERNEL_links_differ, 2},
+    {SETUP_FIELDS, KERNEL_slot_count},         {SETUP_FIELDS, KERNEL_ranks_meet},
+    {SETUP_OPERATOR, KERNEL_links_pack, 1},    {SETUP_OPERATOR, KERNEL_clover_build},
+    {SETUP_OPERATOR, KERNEL_clover_invert, 3}, {SETUP_OPERATOR, KERNEL_clover_narrow},
+    {SETUP_OPERATOR, KERNEL_array_noise},      {SETUP_OPERATOR, KERNEL_array_compare},
+    {SETUP_OPERATOR, KERNEL_links_largest},
 };
 
 typedef struct {

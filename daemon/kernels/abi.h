@@ -215,12 +215,27 @@ typedef struct ALIGNED(16) {
 
 enum { OPTION_BITS = 5, OPTION_MASK = 31 };
 
+/* The last option means the same to every kernel: see lattice/early_packing.h. */
+#define OPTION_MAY_PACK 11
+#define MAY_PACK(options) ((options) >> 5 * OPTION_MAY_PACK & 1)
+
+/* Where each face is packed: the start of a field of ghosts. */
+typedef struct {
+    void *to[FACES];
+} face_targets;
+
+/* A vector whose faces a kernel packs besides its own work, unless `hop` is HOP_NONE. */
+typedef struct {
+    face_targets targets;
+    int vector, hop;
+} packed_vector;
+
 typedef struct {
     geometry lattice;
     tiling tiles;
     slot *slots;
     const void *ghosts;
-    double *totals;             /* pinned memory, in which a reduction's sums pass through `comms`: [slot][sum] */
+    double *totals;             /* where a reduction's sums are added over the ranks: [slot][sum] */
     unsigned long long items;   /* of a kernel that does not run over sites */
     unsigned long long options; /* OPTION_BITS each; constants on a GPU */
     divisor slot_groups, slices;
@@ -232,6 +247,7 @@ typedef struct {
     unsigned partials; /* thread blocks that have stored sums before this launch */
     int operand[MAX_OPERANDS];
     float relaxation[2]; /* the complex factor of FUSE_RELAX */
+    packed_vector packed;
 } frame;
 
 /* The work of one thread. */

@@ -4,6 +4,7 @@
 #include "force_arguments.h"
 #include "measure_arguments.h"
 #include "multigrid_arguments.h"
+#include "signal_arguments.h"
 
 /* A kernel runs once per site and slice (in memory order, tile by tile, or in tiles of whole columns), once per item,
  * or once per slot. */
@@ -27,6 +28,7 @@
     X(basis_dots, "basis.h", OVER_SITES, basis_args)               \
     X(basis_combine, "basis.h", OVER_SITES, basis_args)            \
     X(fused_ending, "fusion.h", OVER_SITES, no_args)               \
+    X(hop_faces, "face_packing.h", OVER_SITES, face_targets)       \
     X(cg_step, "vector_algebra.h", OVER_SITES, no_args)            \
     X(window_keep, "vector_algebra.h", OVER_SITES, no_args)        \
     X(shifts_step, "multi_shift.h", OVER_SITES, no_args)           \
@@ -42,14 +44,11 @@
     X(spinor_export, "reorder.h", OVER_SITES, array_args)
 
 /* These are built in each precision, for one spin. */
-#define KERNELS_OF_ONE_SPIN(X)                                \
-    X(staggered_hop, "staggered_hop.h", OVER_TILES, hop_args) \
-    X(staggered_faces, "staggered_hop.h", OVER_SITES, face_targets)
+#define KERNELS_OF_ONE_SPIN(X) X(staggered_hop, "staggered_hop.h", OVER_TILES, hop_args)
 
 /* These are built in each precision, for four spins or for no vector at all. */
 #define KERNELS_OF_EACH_PRECISION(X)                           \
     X(wilson_hop, "wilson_hop.h", OVER_TILES, hop_args)        \
-    X(wilson_faces, "wilson_hop.h", OVER_SITES, face_targets)  \
     X(doublet_hop, "sliced_hop.h", OVER_COLUMNS, hop_args)     \
     X(mobius_hop, "sliced_hop.h", OVER_COLUMNS, hop_args)      \
     X(links_pack, "link_packing.h", OVER_SITES, pack_args)     \
@@ -59,11 +58,17 @@
 
 #define KERNELS_IN_DOUBLE(X)                                                \
     X(slot_write, "slot_table.h", OVER_ITEMS, slot_write_args)              \
+    X(slot_gather, "slot_table.h", OVER_ITEMS, slot_gather_args)            \
+    X(vector_clear, "slot_table.h", OVER_ITEMS, clear_args)                 \
     X(slot_edit, "slot_table.h", OVER_ITEMS, slot_edit_args)                \
     X(slot_publish, "slot_table.h", OVER_ITEMS, slot_publish_args)          \
     X(slot_count, "slot_table.h", OVER_ITEMS, slot_count_args)              \
     X(sums_keep, "slot_table.h", OVER_SLOTS, keep_args)                     \
     X(sums_offer, "slot_table.h", OVER_SLOTS, no_args)                      \
+    X(ranks_meet, "signals.h", OVER_WORKERS, meeting_args)                  \
+    X(ranks_spread, "signals.h", OVER_ITEMS, group_args)                    \
+    X(ranks_fold, "signals.h", OVER_ITEMS, group_args)                      \
+    X(words_pattern, "signals.h", OVER_ITEMS, pattern_args)                 \
     X(scale_choose, "reorder.h", OVER_SLOTS, no_args)                       \
     X(cg_alpha, "krylov.h", OVER_SLOTS, no_args)                            \
     X(eigcg_alpha, "krylov.h", OVER_SLOTS, no_args)                         \
@@ -166,11 +171,6 @@ typedef struct {
     int dagger; /* of the site term */
 } hop_args;
 
-/* Where each face is packed: the start of a field of ghosts. */
-typedef struct {
-    void *to[FACES];
-} face_targets;
-
 /* ---- Vectors and slots ---- */
 
 enum { OPTION_SHADOW }; /* of residual_replace */
@@ -205,6 +205,17 @@ typedef struct {
     slot value;
 } slot_write_args;
 
+enum { MAX_GATHERED = 32 };
+
+typedef struct {
+    const slot *from[MAX_GATHERED]; /* pinned host memory */
+} slot_gather_args;
+
+typedef struct {
+    unsigned long long chunks;
+    int vector;
+} clear_args;
+
 typedef enum { SLOT_MOVE, SLOT_STOP } slot_edit_kind;
 
 typedef struct {
@@ -222,12 +233,14 @@ typedef struct {
 typedef struct {
     int first;
     slot_report *published; /* NULL, or pinned memory that gets the report of the only slot */
+    int report_vector;      /* If it is not 0, each slot has such an address there. */
 } keep_args;
 
 /* With `on`, a four-dimensional array stands for P+ of one slice and P- of another, and for zeros elsewhere. */
 typedef struct {
     int on, plus, minus;
     int ordered; /* the host has reordered it: see lattice/host_order.h */
+    int vector;  /* If it is not 0, each slot has the address of its own array there. */
 } array_view;
 
 /* An array is a field in the clients' layout: sites in lexicographic order, double precision. */

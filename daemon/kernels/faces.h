@@ -54,12 +54,10 @@ INLINE site layer_site(const frame *f, int part, int mu, int coordinate, unsigne
 {
     const geometry *g = &f->lattice;
     int x[4];
-    unsigned rest = 2 * index;
+    unsigned rest = mu ? index : 2 * index;
     UNROLL
-    for (int nu = 0; nu < 4; nu++) {
-        x[nu] = nu == mu ? coordinate : (int)(rest % (unsigned)g->extent[nu]);
-        rest /= nu == mu ? 1 : (unsigned)g->extent[nu];
-    }
+    for (int nu = 0; nu < 4; nu++)
+        x[nu] = nu == mu ? coordinate : nu == 3 ? (int)rest : next_digit(&rest, g->row[nu % 3]) << (nu == 0);
     x[mu == 0] += (x[0] + x[1] + x[2] + x[3] + ((f->parity & ODD) | part)) & 1;
     const unsigned number = site_index(g->extent, x);
     x[0] >>= 1;

@@ -56,5 +56,7 @@ KERNEL(plain_keep, plain_array_args)
 KERNEL(plain_fetch, plain_array_args)
 {
     const size_t number = at.item / a->length, i = at.item % a->length;
-    plain_vector(f->slots + number, a->vector)[i] = ((const cplx *)a->array)[at.item];
+    const slot *own = f->slots + number;
+    if (own->gates & f->gate)
+        plain_vector(own, a->vector)[i] = ((const cplx *)a->array)[at.item];
 }

@@ -34,13 +34,17 @@ typedef struct ALIGNED(8) {
 #define OPTION(i) ((int)((OPTIONS >> (OPTION_BITS * (i))) & OPTION_MASK))
 #define IN_DEVICE_MEMORY(p) __builtin_assume(__isGlobal(p))
 
-/* Waits until the kernel before has finished, and then lets the next one start up while this one runs. Letting that
- * start first would fill the GPU with dozens of waiting kernels, which slow down the one that works. */
-INLINE void follow_previous_kernel(void)
+INLINE void await_previous_kernel(void)
 {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;" ::: "memory");
-    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+INLINE void let_next_kernel_start(void)
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
 #endif
 }
 
@@ -129,7 +133,8 @@ INLINE void store_warp_sum(real *to, real x, unsigned place)
 #define WARP_THREADS 1
 #define OPTION(i) ((int)((f->options >> (OPTION_BITS * (i))) & OPTION_MASK))
 #define IN_DEVICE_MEMORY(p) (void)(p)
-#define follow_previous_kernel() (void)0
+#define await_previous_kernel() (void)0
+#define let_next_kernel_start() (void)0
 #define prefetch(p, to_nearest) (void)(p)
 
 INLINE chunk load_constant_chunk(const chunk *p)
@@ -169,6 +174,14 @@ INLINE void store_warp_sum(real *to, real x, unsigned place)
 }
 
 #endif
+
+/* Waits until the kernel before has finished, and then lets the next one start up while this one runs. Letting that
+ * start first would fill the GPU with dozens of waiting kernels, which slow down the one that works. */
+INLINE void follow_previous_kernel(void)
+{
+    await_previous_kernel();
+    let_next_kernel_start();
+}
 
 /* A kernel does the work of one site or item of one slot, and adds to `sums` if it reduces. */
 #define KERNEL(name, arguments) INLINE void name(const frame *f, const arguments *a, const slot *s, site at, real *sums)

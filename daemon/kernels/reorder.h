@@ -15,10 +15,11 @@ INLINE bool array_has(const array_args *a, site at, int component)
 
 INLINE spinor array_spinor(const frame *f, const slot *s, const array_args *a, site at)
 {
+    const chunk *array = (const chunk *)(a->view.vector ? s->vector[a->view.vector] : a->from);
     spinor v = spinor_zero();
     EACH_COMPONENT (i) {
         if (array_has(a, at, i) && !is_excluded(f, s, at)) {
-            chunk c = ((const chunk *)a->from)[array_place(f, a, at, i)];
+            chunk c = array[array_place(f, a, at, i)];
             memcpy(&v.c[i], &c, sizeof c);
         }
     }
@@ -56,10 +57,11 @@ KERNEL(spinor_export, array_args)
         v = spinor_load(OPERAND(0),
                         a->parity == BOTH_PARITIES ? at.entry : (unsigned)at.slice * f->lattice.padded + at.index);
     v = spinor_scale(0.5 * a->factor / s->report.scale, to_chiral(v));
+    chunk *array = (chunk *)(a->view.vector ? s->vector[a->view.vector] : a->array);
     EACH_COMPONENT (i) {
         chunk c;
         memcpy(&c, &v.c[i], sizeof c);
         if (array_has(a, at, i))
-            ((chunk *)a->array)[array_place(f, a, at, i)] = c;
+            array[array_place(f, a, at, i)] = c;
     }
 }

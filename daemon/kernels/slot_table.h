@@ -10,6 +10,21 @@ KERNEL(slot_write, slot_write_args)
     memcpy((chunk *)f->slots + at.item, &c, sizeof c);
 }
 
+/* An item is a chunk of one of the slots. */
+KERNEL(slot_gather, slot_gather_args)
+{
+    const unsigned chunks = sizeof(slot) / sizeof(chunk), item = (unsigned)at.item;
+    ((chunk *)f->slots)[item] = ((const chunk *)a->from[item / chunks])[item % chunks];
+}
+
+/* An item is a chunk of a slot's vector. */
+KERNEL(vector_clear, clear_args)
+{
+    const unsigned long long number = f->width > 1 ? at.item / a->chunks : 0;
+    const chunk zero = {{0, 0, 0, 0}};
+    ((chunk *)f->slots[number].vector[a->vector])[at.item - number * a->chunks] = zero;
+}
+
 KERNEL(slot_edit, slot_edit_args)
 {
     slot *from = &f->slots[a->from];
@@ -42,9 +57,10 @@ SLOT_KERNEL(sums_keep, keep_args)
 {
     for (int i = 0; i < f->sums; i++)
         s->report.sum[a->first + i] = sums[i];
-    if (a->published) {
+    slot_report *published = a->report_vector ? (slot_report *)s->vector[a->report_vector] : a->published;
+    if (published) {
         s->report.gates = s->gates;
-        *a->published = s->report;
+        *published = s->report;
     }
 }
 

@@ -37,20 +37,6 @@ INLINE void add_link(spinor *sum, const frame *f, const slot *s, const operator_
         sum->c[n % 3] = c_madd(sum->c[n % 3], u.e[n % 3][n / 3], h[n / 3]);
 }
 
-KERNEL(staggered_faces, face_targets)
-{
-    UNROLL
-    for (int face = 0; face < FACES; face++) {
-        site from;
-        unsigned entry;
-        char record[RECORD_BYTES];
-        if (!packs_face(f, s, at, face, &from, &entry))
-            continue;
-        record_load(record, OPERAND(OPERAND_IN), RECORD_BYTES, from.entry, false);
-        record_store(a->to[face], record, RECORD_BYTES, entry);
-    }
-}
-
 KERNEL(staggered_hop, hop_args)
 {
     const operator_fields *fields = &s->fields[a->fields];

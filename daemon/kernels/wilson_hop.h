@@ -1,36 +1,10 @@
 /* The Wilson hopping term, H = -1/2 sum_mu w_mu [(1 - g_mu) U_mu(x) psi(x+mu) + (1 + g_mu) U_mu(x-mu)^+ psi(x-mu)],
  * with the site-local term and a solver's next step fused in. arguments.h lists the forms. */
 #pragma once
-#include "faces.h"
+#include "face_packing.h"
 #include "fusion.h"
 #include "packed_links.h"
 #include "twist.h"
-
-/* A spatial gamma matrix is [[0, B], [-B, 0]], and each row of B has one entry, a power of i. */
-INLINE int gamma_column(int mu, int row)
-{
-    return mu == 2 ? row : 1 - row;
-}
-
-INLINE int gamma_power(int mu, int row)
-{
-    return mu == 0 ? 1 : mu == 1 ? 2 - 2 * row : 1 + 2 * row;
-}
-
-/* The first of the cells that hold a projection's two spins, if the other two are zero. */
-INLINE int first_kept(int mu, bool plus)
-{
-    return mu == 3 && !plus ? COMPONENTS / 2 : 0;
-}
-
-/* One component of the two independent spins of (1 +- g_mu) psi. In time it is halved. */
-INLINE cplx projected(const cell *psi, int mu, bool plus, int spin, int c)
-{
-    if (mu == 3)
-        return cell_value(psi[first_kept(mu, plus) + 3 * spin + c]);
-    return cell_sum(psi[3 * spin + c], psi[3 * (2 + gamma_column(mu, spin)) + c],
-                    gamma_power(mu, spin) + (plus ? 0 : 2));
-}
 
 /* sum += weight (1 +- g_mu) u psi: project to two spins, multiply, reconstruct. */
 INLINE void add_projected(spinor *sum, real weight, int mu, bool plus, matrix u, const cell *psi)
@@ -122,26 +96,6 @@ LARGE spinor hop_if_any(const frame *f, const slot *s, const void *links, site a
     if (OPTION(OPTION_HOP) == HOP_DAGGER)
         return hop(f, s, links, at, factor, true);
     return spinor_zero();
-}
-
-/* Packs the projections of `in` that the neighbours' hops will read. */
-KERNEL(wilson_faces, face_targets)
-{
-    UNROLL
-    for (int face = 0; face < FACES; face++) {
-        site from;
-        unsigned entry;
-        if (!packs_face(f, s, at, face, &from, &entry))
-            continue;
-        const bool plus = (face % 2 == 0) == (OPTION(OPTION_HOP) == HOP_DAGGER);
-        cell psi[COMPONENTS + 1];
-        cplx h[COMPONENTS / 2];
-        const real scale = cells_load(psi, OPERAND(OPERAND_IN), COMPONENTS, from.entry, false);
-        UNROLL
-        for (int i = 0; i < COMPONENTS / 2; i++)
-            h[i] = c_scale(scale, projected(psi, face / 2, plus, i / 3, i % 3));
-        values_store(a->to[face], h, COMPONENTS / 2, entry);
-    }
 }
 
 KERNEL(wilson_hop, hop_args)

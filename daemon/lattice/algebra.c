@@ -42,6 +42,12 @@ void vector_random(launch_context *l, int precision, int out, uint64_t seed)
     launch_queue(l, &k);
 }
 
+void vector_clear(launch_context *l, int wide)
+{
+    const clear_args args = {vector_bytes(l->lattice, l->parity, PRECISION_DOUBLE) / 16, wide};
+    launch_over_items(l, KERNEL_vector_clear, &args, (size_t)l->width * args.chunks);
+}
+
 void solution_flush(launch_context *l, int precision, int y, int x)
 {
     launch k = DESCRIBE(l, solution_flush, precision, NULL, {y, PRECISION_DOUBLE, UPDATED},

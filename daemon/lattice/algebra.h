@@ -31,6 +31,9 @@ void bicgstab_half_step(launch_context *, int precision, int r, int v);
 /* x += alpha p + omega r;  r -= omega t;  p = r + beta (p - omega v) */
 void bicgstab_step(launch_context *, int precision, int x, int p, int r, int v, int t);
 
+/* wide = 0, in every slot whatever its gates. */
+void vector_clear(launch_context *, int wide);
+
 /* Describes an array that has every slice of the vector. */
 #define PLAIN_ARRAY ((array_view){0})
 

@@ -49,16 +49,20 @@ quarkd_status device_create(backend *b, comms *c, const device_settings *s, devi
     pool_init(&d->tables, b, c, d->setup, DEVICE_MEMORY, (size_t)512 << 20);
     d->memory.bypassed = d->tables.bypassed = s->switches.no_device_pool;
     d->pinned.bypassed = s->switches.no_pinned_pool;
+    d->halo = (halo){s->halo, &d->memory, &d->pinned, &d->tables, .exchanger = {c, b}};
+    quarkd_status status = d->partitioned ? halo_open(&d->halo, d->setup, err) : QUARKD_OK;
+    const halo_channel *channels = d->halo.exchanger.channels;
     for (int i = 0; i < TRANSFER_STREAMS; i++) {
-        d->inbound[i] = device_take_stream(d);
-        d->outbound[i] = device_take_stream(d);
+        d->inbound[i] = d->partitioned ? channels[CHANNEL_INBOUND].stream : device_take_stream(d);
+        d->outbound[i] = d->partitioned ? channels[CHANNEL_OUTBOUND].stream : device_take_stream(d);
     }
-    halo_init(&d->halo, &s->halo, c, &d->memory, &d->pinned);
     comms_broadcast(c, 0, &b->bandwidth, sizeof b->bandwidth);
     share_tuning(d);
-    quarkd_status status = pool_take(&d->pinned, CHUNK_BYTES, "the daemon", &d->chunk, err);
-    if (!status && c->size > 1)
-        status = pool_take(&d->pinned, sizeof(double[MAX_WIDTH][MAX_SUMS]), "the daemon", &d->totals, err);
+    if (!status)
+        status = pool_take(&d->pinned, CHUNK_BYTES, "the daemon", &d->chunk, err);
+    if (!status)
+        status = pool_take(&d->tables, sizeof(slot[2][TRANSFER_STREAMS][MAX_GATHERED]), "the daemon",
+                           &d->transit_tables, err);
     if (status)
         device_destroy(d);
     else
@@ -69,10 +73,11 @@ quarkd_status device_create(backend *b, comms *c, const device_settings *s, devi
 void device_destroy(device *d)
 {
     backend *b = d->backend;
-    halo_destroy(&d->halo);
+    progress_destroy(&d->progress, b);
+    halo_close(&d->halo);
     key_set_free(&d->compiled);
     pool_give(&d->pinned, &d->chunk);
-    pool_give(&d->pinned, &d->totals);
+    pool_give(&d->tables, &d->transit_tables);
     pool_trim(&d->memory);
     pool_trim(&d->pinned);
     pool_trim(&d->tables);
@@ -109,12 +114,21 @@ void device_give_stream(device *d, stream *s)
         d->backend->stream_destroy(d->backend, s);
 }
 
+event *device_mark(device *d, stream *s)
+{
+    exchanger *x = &d->halo.exchanger;
+    event *e = d->backend->mark(d->backend, s);
+    return d->comms->size == 1 ? e : progress_add(&d->progress, (int)(channel_of(x, s) - x->channels), e);
+}
+
 bool device_reached(device *d, event *e)
 {
-    while (!d->backend->reached(d->backend, e))
-        if (d->comms->size == 1)
-            return false;
-    return true;
+    return d->comms->size == 1 ? d->backend->reached(d->backend, e) : progress_has_reached(&d->progress, e);
+}
+
+double device_clock(const device *d)
+{
+    return d->comms->size == 1 ? clock_seconds() : d->progress.agreed.now;
 }
 
 bool device_prepare(device *d, preparation level, sequence *run, void *context)
@@ -155,26 +169,4 @@ bool device_compile_once(device *d, uint64_t key, sequence *run, void *context)
     if (done)
         key_set_add(&d->compiled, key);
     return done;
-}
-
-/* The host takes part in an exchange, so it is the host's clock that counts. */
-static double time_together(device *d, stream *s, sequence *run, void *context, int repeats)
-{
-    d->backend->finish(d->backend, s);
-    comms_all(d->comms, true);
-    const double start = comms_clock(d->comms);
-    for (int i = 0; i < repeats; i++)
-        run(context);
-    d->backend->finish(d->backend, s);
-    comms_all(d->comms, true);
-    return (comms_clock(d->comms) - start) / repeats;
-}
-
-double device_time(device *d, stream *s, sequence *run, void *context, double duration)
-{
-    if (!d->partitioned)
-        return d->backend->time(d->backend, s, run, context, duration);
-    run(context);
-    const double once = time_together(d, s, run, context, 1);
-    return once >= duration ? once : time_together(d, s, run, context, 1 + (int)(duration / (once + 1e-6)));
 }

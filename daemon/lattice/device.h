@@ -1,18 +1,19 @@
 /* A back end with its pools and standing streams: what all work on fields needs.
  *
- * A daemon whose lattices are partitioned has one stream, which keeps its halo exchanges in one order. */
+ * On partitioned lattices each stream is a channel (comms/channels.h), and all tasks share the first. */
 #pragma once
 #include "base/key_set.h"
 #include "lattice/geometry.h"
 #include "lattice/halo.h"
+#include "lattice/progress.h"
 #include "profile/profile.h"
 
 enum { TRANSFER_STREAMS = 2, IDLE_STREAMS = 16 };
 
 typedef struct {
-    uint64_t links_packed, clover_terms_built, links_fattened, links_projected, svd_links, all_reduces;
+    uint64_t links_packed, clover_terms_built, links_fattened, links_projected, svd_links;
     uint64_t spaces_built, spaces_grown, deflations, deflation_passes, force_svd_links, force_filtered_links;
-    uint64_t host_reorders, hierarchies_built, hierarchies_carried, coarse_inversions;
+    uint64_t host_reorders, hierarchies_built, hierarchies_carried, coarse_inversions, transits;
 } device_counters;
 
 /* Zeros are the defaults. */
@@ -38,6 +39,8 @@ typedef struct {
      * overlaps another's kernels. */
     stream *inbound[TRANSFER_STREAMS], *outbound[TRANSFER_STREAMS];
     unsigned turn;
+    struct transit *waiting_transits; /* These two are for systems/transit.h. */
+    memory transit_tables;
     stream *idle_streams[IDLE_STREAMS]; /* They are kept for the next tasks. */
     int idle_stream_count;
     /* While a job starts, this is the place for a task that must finish before it can: see gauge/fattening.h. */
@@ -47,9 +50,10 @@ typedef struct {
     int tuning_rank;
     key_set compiled; /* see device_compile_once */
     halo halo;
-    memory totals;      /* see `frame` */
-    memory chunk;       /* pinned, for fields on their way from or to a client */
-    uint64_t use_clock; /* orders cached state by its last use */
+    device_progress progress;
+    const void *batch_on[CHANNELS]; /* the batch that has last taken each channel */
+    memory chunk;                   /* pinned, for fields on their way from or to a client */
+    uint64_t use_clock;             /* orders cached state by its last use */
     device_counters counters;
 } device;
 
@@ -64,11 +68,13 @@ quarkd_status device_health(const device *, quarkd_error *);
 stream *device_take_stream(device *);
 void device_give_stream(device *, stream *);
 
-/* Like the back end's functions, with the same answer on every rank. Several ranks wait for the event.
- * device_prepare records the sequence, and in tuning also chooses the halo policies of its hops. */
+/* These are like the back end's functions, with the same answer on every rank: see lattice/progress.h. */
+event *device_mark(device *, stream *);
 bool device_reached(device *, event *);
+double device_clock(const device *);
+
+/* Records the sequence for the back end's `prepare`. In tuning it also chooses the halo policies of its hops. */
 bool device_prepare(device *, preparation, sequence *, void *context);
-double device_time(device *, stream *, sequence *, void *context, double duration);
 
 /* If device_prepare has just returned false because a kernel does not compile, this says so, once. It is not
  * collective, but every rank gets the same answer. */

@@ -1,5 +1,7 @@
 #include "lattice/launch_context.h"
 
+#include "lattice/early_packing.h"
+
 launch launch_of(const launch_context *l, kernel_id kernel, int precision, const void *args)
 {
     return (launch){
@@ -32,6 +34,7 @@ void launch_option(launch *k, int position, int value)
 void launch_queue(launch_context *l, launch *k)
 {
     backend *b = l->device->backend;
+    launch_option(k, OPTION_MAY_PACK, may_pack_early(k));
     k->frame.partials = l->partials;
     k->frame.backwards = l->backwards;
     l->backwards = !l->backwards;
@@ -55,22 +58,9 @@ static void run_slot_kernel(launch_context *l, kernel_id kernel, const void *arg
     launch k = launch_of(l, kernel, PRECISION_DOUBLE, args);
     k.frame.partials = l->partials;
     k.frame.sums = l->sums;
-    k.frame.totals = (double *)l->device->totals.data;
+    k.frame.totals = l->device->comms->size > 1 ? sum_buffer(&l->device->halo.exchanger, l->stream) : NULL;
     b->launch(b, l->stream, &k);
     l->partials = 0;
-}
-
-static void sum_totals_over_ranks(void *context)
-{
-    const launch_context *l = context;
-    device *d = l->device;
-    int sides[4];
-    process_grid(l->lattice, sides);
-    d->backend->finish(d->backend, l->stream);
-    timer_begin(d->backend, "all-reduce");
-    comms_sum(d->comms, sides, (double *)d->totals.data, l->width * l->sums);
-    timer_end_wait(d->backend);
-    d->counters.all_reduces++;
 }
 
 void launch_reduction(launch_context *l, kernel_id kernel, const void *args)
@@ -78,7 +68,7 @@ void launch_reduction(launch_context *l, kernel_id kernel, const void *args)
     device *d = l->device;
     if (d->comms->size > 1) {
         run_slot_kernel(l, KERNEL_sums_offer, NULL);
-        d->backend->run_on_host(d->backend, sum_totals_over_ranks, l);
+        ranks_sum(&d->halo.exchanger, l->stream, l->lattice, l->width * l->sums);
     }
     run_slot_kernel(l, kernel, args);
 }

@@ -27,8 +27,8 @@ void launch_option(launch *, int position, int value);
 void launch_queue(launch_context *, launch *);
 void launch_over_items(launch_context *, kernel_id, const void *args, size_t items);
 
-/* Finishes the reduction, over blocks and then ranks, and hands the totals to a slot kernel. With several ranks it
- * waits for the device, and one all-reduce serves every slot. */
+/* Finishes the reduction, over blocks and then ranks, and hands the totals to a slot kernel. One sum over the
+ * ranks serves every slot. */
 void launch_reduction(launch_context *, kernel_id, const void *args);
 
 /* Finishes the reduction into each slot's report, from sum[first] on. */

@@ -166,6 +166,18 @@ void pool_discard(pool *p, memory *m)
         p->backend->release(p->backend, p->kind, unlink_block(p, &p->blocks).data);
 }
 
+void pool_lend(pool *p, memory *m)
+{
+    p->backend->release(p->backend, p->kind, m->data);
+    m->data = NULL;
+}
+
+void pool_end_loan(pool *p, memory *m)
+{
+    p->used -= m->bytes;
+    *m = (memory){0};
+}
+
 size_t pool_allowance(const pool *p)
 {
     return p->payer && p->payer->limit < p->least_budget ? p->payer->limit : p->least_budget;

@@ -65,6 +65,10 @@ void pool_give(pool *, memory *m);
  * unlikely to be asked for again. */
 void pool_discard(pool *, memory *m);
 
+/* Frees memory so that another allocator can have its room, which counts as in use until the loan ends. */
+void pool_lend(pool *, memory *m);
+void pool_end_loan(pool *, memory *m);
+
 /* The most that the payer could have. */
 size_t pool_allowance(const pool *);
 

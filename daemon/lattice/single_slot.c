@@ -2,6 +2,11 @@
 
 enum { TABLE_BYTES = (sizeof(slot) + 511) / 512 * 512 };
 
+typedef struct {
+    slot_report report;
+    slot outgoing;
+} pinned_part;
+
 quarkd_status single_slot_create(single_slot *s, device *d, const geometry *g, quarkd_error *err)
 {
     *s = (single_slot){
@@ -9,13 +14,14 @@ quarkd_status single_slot_create(single_slot *s, device *d, const geometry *g, q
             .device = d, .stream = d->setup, .lattice = g, .width = 1, .gate = GATE_OPEN, .parity = BOTH_PARITIES}};
     quarkd_status status = pool_take(&d->memory, TABLE_BYTES + partials_bytes(g), "a reduction", &s->table, err);
     if (!status)
-        status = pool_take(&d->pinned, sizeof(slot_report), "a reduction", &s->pinned, err);
+        status = pool_take(&d->pinned, sizeof(pinned_part), "a reduction", &s->pinned, err);
     if (status) {
         single_slot_destroy(s);
         return status;
     }
     s->context.slots = (slot *)s->table.data;
-    s->report = (slot_report *)s->pinned.data;
+    s->report = &((pinned_part *)s->pinned.data)->report;
+    s->outgoing = &((pinned_part *)s->pinned.data)->outgoing;
     s->slot = (slot){.gates = GATE_OPEN, .partials = (double *)(s->table.data + TABLE_BYTES), .report.scale = 1};
     return QUARKD_OK;
 }

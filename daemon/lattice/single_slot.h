@@ -6,6 +6,7 @@ typedef struct {
     launch_context context;
     slot slot; /* the host's copy, which single_slot_write sends */
     const slot_report *report;
+    slot *outgoing; /* pinned room, from which a kernel can fetch a slot for another table */
     memory table, pinned;
 } single_slot;
 

@@ -1,6 +1,7 @@
 #include "lattice/split_hop.h"
 
 #include "base/log.h"
+#include "lattice/graphs.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -31,7 +32,7 @@ static void pack(const split_hop *h, stream *on, const face_targets *targets)
     launch_context l = *h->context;
     l.stream = on;
     l.model = NULL; /* a trial of it would write to the neighbours */
-    launch packing = launch_of(&l, h->hop.ghosts.packer, k->precision, targets);
+    launch packing = launch_of(&l, KERNEL_hop_faces, k->precision, targets);
     packing.frame.lattice.depth = h->hop.ghosts.depth;
     packing.frame.parity = k->frame.parity == BOTH_PARITIES ? BOTH_PARITIES : 1 - k->frame.parity;
     packing.frame.options = k->frame.options & (unsigned long long)OPTION_MASK << OPTION_BITS * OPTION_HOP;
@@ -78,7 +79,7 @@ static void run(void *context)
     size_t bytes[4];
     for (int mu = 0; mu < 4; mu++)
         bytes[mu] = (size_t)l->width * face_bytes(l->lattice, mu, h->hop.ghosts, h->hop.frame.parity, h->hop.precision);
-    stream *main = l->stream, *side = late ? l->device->halo.side : main;
+    stream *main = l->stream, *side = late ? channel_of(x, main)->side : main;
     const face_exchange e = faces_begin(x, main, l->lattice, h->policy.route, bytes);
     h->hop.frame.ghosts = e.ghosts;
     l->device->halo.last = h->policy;
@@ -138,7 +139,7 @@ static halo_policy tune(const split_hop *h, bool wide)
     l.width = wide ? WIDE : 1;
     const size_t slot_bytes = trial_slot_bytes(&h->hop), bytes = (size_t)l.width * slot_bytes;
     memory m;
-    if (halo_reserve(&d->halo, d->setup, (size_t)l.width * h->hop.ghost_bytes, NULL) ||
+    if (halo_reserve(&d->halo, FOR_TASKS, (size_t)l.width * h->hop.ghost_bytes, NULL) ||
         pool_take(&d->memory, TABLE_BYTES + bytes, "a trial", &m, NULL))
         return h->policy;
 
@@ -157,6 +158,30 @@ static halo_policy tune(const split_hop *h, bool wide)
     return best;
 }
 
+static void run_sum(void *context)
+{
+    const launch_context *l = context;
+    ranks_sum(&l->device->halo.exchanger, l->device->setup, l->lattice, MAX_SUMS);
+}
+
+/* Sums by MPI rule out graphs, so they must win by far. */
+static void tune_sums(launch_context *l)
+{
+    device *d = l->device;
+    exchanger *x = &d->halo.exchanger;
+    const route usual = halo_default(&d->halo).route;
+    const route on_device = {halo_allows(&d->halo, TRANSPORT_WRITE) ? TRANSPORT_WRITE : usual.far, usual.far};
+    if (d->comms->size == 1 || !combines_on_device(x, on_device) || d->halo.settings.p2p & P2P_ONLY)
+        return;
+    x->sum_route = on_device;
+    const double seconds = device_time(d, d->setup, run_sum, l, 1e-3);
+    x->sum_route = (route){TRANSPORT_STAGED, TRANSPORT_STAGED};
+    if (seconds < 1e-4 + 2 * device_time(d, d->setup, run_sum, l, 1e-3))
+        x->sum_route = on_device;
+    if (!d->comms->rank)
+        log_info("sums over the ranks go by %s", combines_on_device(x, x->sum_route) ? "the devices" : "MPI");
+}
+
 static halo_kind kind_of(const launch_context *l, const launch *k)
 {
     return (halo_kind){*l->lattice, k->ghosts.depth * record_bytes(k->precision, k->ghosts.reals), l->width > 1};
@@ -173,6 +198,8 @@ bool split_hop_tune(device *d, const launch *k)
     const halo_kind kind = kind_of(&l, k);
     if (halo_policy_for(&d->halo, &kind, &h.policy))
         return false;
+    if (!d->halo.tuned)
+        tune_sums(&l);
     halo_choose(&d->halo, &kind, h.policy = tune(&h, kind.wide));
     const int *n = lattice.global;
     if (!d->comms->rank)
@@ -192,6 +219,9 @@ void split_hop_run(launch_context *l, const launch *k, ghost_form form)
     h.hop.ghost_bytes = ghost_bytes(l->lattice, form, k->frame.parity, k->precision);
     const halo_kind kind = kind_of(l, &h.hop);
     halo_policy_for(&d->halo, &kind, &h.policy);
+    /* A reliable update is often for no slot at all, and a second stream would cost more than it hides. */
+    if (k->sparse && !d->halo.settings.overlap)
+        h.policy.overlap = OVERLAP_NONE;
     event *start;
     timer_begin(d->backend, "hop");
     const bool timed = profile_begin_policy(d->backend, l->stream, &start);

@@ -60,7 +60,7 @@ bool task_step(task *t, quarkd_error *err)
         if (!device_prepare(d, PREPARE_COMPILE, queue_round, t))
             return t->done = device_take_compile_failure(d, &t->uncompiled) && task_health(t, err);
         queue_round(t);
-        t->queued = d->backend->mark(d->backend, t->single.context.stream);
+        t->queued = device_mark(d, t->single.context.stream);
         t->running = true;
     }
     if (t->type->host_is_done && !t->type->host_is_done(t))

@@ -85,13 +85,14 @@ static void copy_on_device(const transfer *t, const row_range *p, bool inward)
 
 static void move_rows(const transfer *t, const row_range *p, int owner, char *rows, size_t skipped, bool inward)
 {
-    const comms *c = t->context->device->comms;
+    comms *c = t->context->device->comms;
     char *chunk = t->context->device->chunk.data;
     const int from = inward ? t->home : owner, to = inward ? owner : t->home;
     if (inward && c->rank == t->home)
         copy_on_host(t, p, rows, skipped, true);
     if (!inward && c->rank == owner)
         copy_on_device(t, p, false);
+    comms_check_fault(c);
     if (from != to && c->rank == from)
         c->ranks->send(c->ranks, to, chunk, p->count * p->row_bytes);
     if (from != to && c->rank == to)

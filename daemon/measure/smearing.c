@@ -27,7 +27,7 @@ static size_t measure_faces(const geometry *g, const smear_step *s, size_t bytes
 quarkd_status smear_step_reserve(device *d, const geometry *g, const smear_step *s, quarkd_error *err)
 {
     size_t bytes[4];
-    return halo_reserve(&d->halo, d->setup, measure_faces(g, s, bytes), err);
+    return halo_reserve(&d->halo, FOR_TASKS, measure_faces(g, s, bytes), err);
 }
 
 static void swap_faces(launch_context *l, smear_step *s)

@@ -1,5 +1,6 @@
 /* Times one tuned kernel on random vectors, and the copy kernel that it is measured against. */
 #include "lattice/algebra.h"
+#include "lattice/graphs.h"
 #include "ops/common/operators.h"
 
 enum { X, P, R, V, T, VECTORS };

@@ -31,7 +31,7 @@ static void set_defaults(settings *s)
     s->limits = &s->server.policy.everybody;
     s->server.engine.common = (common_settings){.memory_patience = 60,
                                                 .comms = {.order = {0, 1, 2, 3}, .patience_seconds = 10},
-                                                .halo = {.p2p = P2P_COPY | P2P_WRITE, .worst_link = INT_MAX},
+                                                .halo = {.p2p = P2P_ALLOWED, .worst_link = INT_MAX},
                                                 .tuning = true};
 #ifdef HOST_DEBUG
     s->server.engine.common.gpu.blocking = true;
@@ -184,9 +184,6 @@ static bool is_known_variable(const char *name, size_t length)
 
 void settings_note_unused(void)
 {
-    const char *nvshmem = getenv("QUDA_ENABLE_NVSHMEM");
-    if (nvshmem && *nvshmem)
-        log_warning("QUDA_ENABLE_NVSHMEM has no effect: this build has no NVSHMEM");
     for (char **entry = environ; *entry; entry++) {
         const size_t length = strcspn(*entry, "=");
         if (strncmp(*entry, "QUDA_", 5) == 0 && !is_known_variable(*entry, length))

@@ -96,7 +96,11 @@ CHOICE_SETTER(set_overlap, COMMON.halo.overlap, overlap_names, "auto, all, rows 
 
 static const char *set_nvshmem(settings *s, const char *value)
 {
-    return read_integer(value, 0, 1, &(long){0}) ? NULL : "0 or 1";
+    long number;
+    if (!read_integer(value, 0, 1, &number))
+        return "0 or 1";
+    s->COMMON.halo.nvshmem = number ? NVSHMEM_WANTED : NVSHMEM_OFF;
+    return NULL;
 }
 
 static const char *set_profile_base(settings *s, const char *value)
@@ -319,7 +323,7 @@ const setting setting_table[] = {
     {"--mps", "0|1", "QUDA_ENABLE_MPS", set_mps, "1 lets several ranks share a GPU (default 0)"},
     {"--gdr", "0|1", "QUDA_ENABLE_GDR", set_gdr, "1 allows halos through CUDA-aware MPI (default 0)"},
     {"--p2p", "N", "QUDA_ENABLE_P2P", set_p2p,
-     "halos within a node: 0 by MPI, 1 by copy engines, 2 by remote writes, 3 by either (default); 4 more forbids MPI"},
+     "halos within a node: 0 as between nodes, and 1 to 3 also by remote writes (default 3); 5 to 7 only so"},
     {"--p2p-max-access-rank", "N", "QUDA_ENABLE_P2P_MAX_ACCESS_RANK", set_worst_link,
      "leave out links between GPUs whose performance rank is higher, and so worse (default: none)"},
     {"--overlap", "WHICH", "QUARKD_OVERLAP", set_overlap,
@@ -346,7 +350,8 @@ const setting setting_table[] = {
     {"--numa", "0|1", "QUDA_ENABLE_NUMA", set_numa, "0 does not bind threads and buffers near the GPU (default 1)"},
     {"--device-reset", "0|1", "QUDA_DEVICE_RESET", set_reset,
      "1 resets the daemon's CUDA context at the end, for profilers (default 0)"},
-    {"--nvshmem", "0|1", "QUDA_ENABLE_NVSHMEM", set_nvshmem, "no effect: this build has no NVSHMEM"},
+    {"--nvshmem", "0|1", "QUDA_ENABLE_NVSHMEM", set_nvshmem,
+     "0 leaves NVSHMEM out, and 1 warns if it is missing (default: use it if it loads)"},
     {"--launch-blocking", "0|1", "CUDA_LAUNCH_BLOCKING", set_blocking,
      "1 waits for each kernel and uses no graphs, so that an error names its kernel (default 0)"},
     {"--private", NULL, NULL, set_private,

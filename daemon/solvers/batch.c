@@ -1,7 +1,7 @@
 #include "solvers/batch.h"
 
 #include "base/heap.h"
-#include "launch_list.h"
+#include "lattice/graphs.h"
 #include "solvers/pace.h"
 
 /* The slots of paused members lie in the table too, beyond those that any launch reaches. */
@@ -35,7 +35,8 @@ struct batch {
     int oldest, in_flight;
     /* A graph serves every width of its class: the slots beyond the last member have their gates shut.
      * Each block in flight has its own, which publishes to its reports. */
-    graph *graphs[IN_FLIGHT * WIDTH_CLASSES];
+    captured_sequence graphs[IN_FLIGHT * WIDTH_CLASSES];
+    bool updates_on_request; /* in the last block: see queue_block */
 };
 
 typedef struct {
@@ -43,6 +44,7 @@ typedef struct {
     const krylov_problem *problem;
     int iterations;
     slot_report *reports;
+    bool ends_with_update;
 } block_plan;
 
 static void timed_iterations(launch_context *l, const krylov_problem *p, int count)
@@ -62,8 +64,10 @@ static void timed_update(launch_context *l, const krylov_problem *p)
 static void queue_block_plan(void *context)
 {
     block_plan *plan = context;
-    timed_iterations(&plan->context, plan->problem, plan->iterations);
-    timed_update(&plan->context, plan->problem);
+    if (plan->iterations)
+        timed_iterations(&plan->context, plan->problem, plan->iterations);
+    if (plan->ends_with_update)
+        timed_update(&plan->context, plan->problem);
     publish_reports(&plan->context, plan->reports);
 }
 
@@ -81,7 +85,7 @@ void batch_queue_every_kernel(void *sample)
 {
     const batch_sample *s = sample;
     const linear_operator *op = &s->problem->op;
-    block_plan plan = {{s->device, .lattice = &op->lattice, .parity = op->parity, s->model}, s->problem, 1};
+    block_plan plan = {{s->device, .lattice = &op->lattice, .parity = op->parity, s->model}, s->problem, 1, NULL, true};
     for (plan.context.width = 1; plan.context.width <= 2; plan.context.width++)
         queue_block_plan(&plan);
     slot_table_write(&plan.context, 0, s->model);
@@ -92,38 +96,70 @@ void batch_queue_every_kernel(void *sample)
 
 static void forget_graphs(batch *b)
 {
-    backend *be = b->device->backend;
-    for (int i = 0; i < COUNT(b->graphs); i++) {
-        if (b->graphs[i])
-            be->graph_destroy(be, b->graphs[i]);
-        b->graphs[i] = NULL;
-    }
+    for (int i = 0; i < COUNT(b->graphs); i++)
+        device_forget(b->device, &b->graphs[i]);
+}
+
+static bool wants_graph(const batch *b, int width)
+{
+    if (b->device->backend->launch_bound)
+        return width * b->pace.estimate <= launch_bound_seconds;
+    return b->device->partitioned &&
+           (b->problem.method->one_cycle_blocks || pace_block_iterations(&b->pace, width) == ROUND_ITERATIONS);
 }
 
 /* Gives the graph for this class of width, or NULL if its iterations are launched directly. */
-static graph *graph_for(batch *b, int size_class, int turn)
+static const captured_sequence *graph_for(batch *b, int size_class, int turn)
 {
-    backend *be = b->device->backend;
-    if (!be->capture || b->device->partitioned || class_widths[size_class] * b->pace.estimate > launch_bound_seconds)
-        return NULL;
-    graph **kept = &b->graphs[size_class * IN_FLIGHT + turn];
-    if (!*kept) {
-        block_plan plan = {context_of(b, class_widths[size_class]), &b->problem, ROUND_ITERATIONS,
-                           b->blocks[turn].reports};
-        launch_list list;
-        launch_list_record(&list, be, queue_block_plan, &plan);
-        *kept = be->capture(be, b->stream, &list);
-        launch_list_free(&list);
-    }
-    return *kept;
+    captured_sequence *kept = &b->graphs[size_class * IN_FLIGHT + turn];
+    block_plan plan = {context_of(b, class_widths[size_class]), &b->problem, ROUND_ITERATIONS, b->blocks[turn].reports,
+                       true};
+    return wants_graph(b, class_widths[size_class]) &&
+                   device_capture(b->device, b->stream, queue_block_plan, &plan, kept)
+               ? kept
+               : NULL;
 }
 
+/* On a partitioned lattice a graph has to wait until the halo has room for its width. */
 void batch_adopt_tuning(batch *b)
 {
     forget_graphs(b);
-    for (int i = 0; i < COUNT(b->graphs); i++)
+    for (int i = 0; i < COUNT(b->graphs) && !b->device->partitioned; i++)
         graph_for(b, i / IN_FLIGHT, i % IN_FLIGHT);
     b->pace = (pace){b->pace.estimate, b->pace.least_capacity};
+}
+
+/* ---- Channels ---- */
+
+static bool reserve_halo(const batch *b, stream *s, int width)
+{
+    const krylov_problem *p = &b->problem;
+    halo *h = &b->device->halo;
+    const size_t own = p->op.methods->halo_bytes ? p->op.methods->halo_bytes(&p->op) : 0;
+    const size_t bytes = own > p->preconditioner.halo_bytes ? own : p->preconditioner.halo_bytes;
+    return !halo_reserve(h, 1 << (channel_of(&h->exchanger, s) - h->exchanger.channels), (size_t)width * bytes, NULL);
+}
+
+/* A batch that starts to run keeps its channel, unless another is busy there and a channel is free. */
+static void choose_channel(batch *b)
+{
+    device *d = b->device;
+    const halo_channel *channels = d->halo.exchanger.channels;
+    const int own = (int)(channel_of(&d->halo.exchanger, b->stream) - channels), count = CHANNELS - FIRST_BATCH_CHANNEL;
+    for (int step = 0; step < count; step++) {
+        const int i = FIRST_BATCH_CHANNEL + (own - FIRST_BATCH_CHANNEL + step) % count;
+        const batch *other = d->batch_on[i];
+        if ((other && other != b && other->stream == channels[i].stream && (other->width || other->in_flight)) ||
+            !reserve_halo(b, channels[i].stream, 1))
+            continue;
+        if (i != own) {
+            d->backend->follow(d->backend, channels[i].stream, b->stream);
+            b->stream = channels[i].stream;
+            forget_graphs(b);
+        }
+        d->batch_on[i] = b;
+        return;
+    }
 }
 
 /* ---- Members ---- */
@@ -215,11 +251,9 @@ static void park_paused_members(batch *b)
 /* The halo grows by whole classes of width, because growing stops every rank. */
 static bool has_halo_room(batch *b)
 {
-    const krylov_problem *p = &b->problem;
     if (!b->width)
         b->halo_limit = MAX_WIDTH;
-    else if (b->width < b->halo_limit && p->op.methods->reserve_halo &&
-             p->op.methods->reserve_halo(b->device, &p->op, class_widths[width_class(b->width + 1)], NULL))
+    else if (b->width < b->halo_limit && !reserve_halo(b, b->stream, class_widths[width_class(b->width + 1)]))
         b->halo_limit = b->width;
     return b->width < b->halo_limit;
 }
@@ -271,21 +305,45 @@ static void note_members(batch *b, block *next)
         b->counters->widest = b->width;
 }
 
+/* Queues a reliable update for the range of slots whose last reports ask for one. It says whether they all do. */
+static bool update_on_request(batch *b)
+{
+    int first = b->width, end = 0, count = 0;
+    for (int i = 0; i < b->width; i++) {
+        if (b->members[i]->report.gates & GATE_UPDATE) {
+            first = count++ ? first : i;
+            end = i + 1;
+        }
+    }
+    launch_context l = context_of(b, end - first);
+    l.slots += first;
+    if (count)
+        timed_update(&l, &b->problem);
+    return count == b->width;
+}
+
+/* An update is usually for no slot at all. Where its faces would cross the network all the same, in double precision,
+ * a long block leaves it to the start of the next, once the host has seen who wants it. */
 static void queue_block(batch *b)
 {
-    backend *be = b->device->backend;
+    device *d = b->device;
     const int turn = (b->oldest + b->in_flight++) % IN_FLIGHT;
     block *next = &b->blocks[turn];
-    block_plan plan = {context_of(b, b->width), &b->problem, pace_block_iterations(&b->pace, b->width), next->reports};
-    graph *captured = graph_for(b, width_class(b->width), turn);
+    const captured_sequence *captured = graph_for(b, width_class(b->width), turn);
+    b->updates_on_request = !captured && !b->problem.method->one_cycle_blocks && halo_moves_idle_faces(&d->halo);
     if (captured) {
-        timer_begin(be, "iterate");
-        be->replay(be, b->stream, captured);
-        timer_end(be);
+        timer_begin(d->backend, "iterate");
+        device_replay(d, b->stream, captured);
+        timer_end(d->backend);
     } else {
-        queue_block_plan(&plan);
+        const bool only_updates = b->updates_on_request && update_on_request(b);
+        const int iterations = only_updates ? 0 : pace_block_iterations(&b->pace, b->width);
+        queue_block_plan(
+            &(block_plan){context_of(b, b->width), &b->problem, iterations, next->reports, !b->updates_on_request});
     }
-    next->done = be->mark(be, b->stream);
+    if (b->updates_on_request && b->in_flight == 1)
+        b->last_read = device_clock(d);
+    next->done = device_mark(d, b->stream);
     note_members(b, next);
 }
 
@@ -313,15 +371,14 @@ static int read_block(batch *b, block *finished)
 /* A block's time is known only if the host saw both it and the one before while they ran, and then saw them end. */
 bool batch_read(batch *b)
 {
-    backend *be = b->device->backend;
     const int queued = b->in_flight;
     /* The clock is read before the poll. Otherwise a pause of this thread after the poll would count as time in which
      * the block still ran. */
-    const double polled = clock_seconds();
-    while (b->in_flight && be->reached(be, b->blocks[b->oldest].done)) {
+    const double polled = device_clock(b->device);
+    while (b->in_flight && device_reached(b->device, b->blocks[b->oldest].done)) {
         block *finished = &b->blocks[b->oldest];
         const int iterations = read_block(b, finished);
-        const double now = clock_seconds();
+        const double now = device_clock(b->device);
         const bool timely = now - finished->seen_running < finished->width * b->pace.estimate / 4 + 2e-5;
         if (b->last_read && timely && iterations > 0)
             pace_record(&b->pace, finished->width, iterations, now - b->last_read);
@@ -333,42 +390,12 @@ bool batch_read(batch *b)
     return b->in_flight < queued;
 }
 
-/* Among several ranks the host takes part in every iteration, so nothing is gained by queueing ahead. It can then see
- * which slots want an update, and exchanges no double-precision halos for those at either end that do not. */
-static void run_block(batch *b)
-{
-    backend *be = b->device->backend;
-    block *now = &b->blocks[0];
-    launch_context l = context_of(b, b->width);
-    const double start = comms_clock(b->device->comms);
-    note_members(b, now);
-    timed_iterations(&l, &b->problem, pace_block_iterations(&b->pace, b->width));
-    publish_reports(&l, now->reports);
-    be->finish(be, b->stream);
-
-    slot_report *reports = now->reports;
-    for (; l.width && !(reports->gates & GATE_UPDATE); l.width--, l.slots++)
-        reports++;
-    while (l.width && !(reports[l.width - 1].gates & GATE_UPDATE))
-        l.width--;
-    if (l.width) {
-        timed_update(&l, &b->problem);
-        publish_reports(&l, reports);
-        be->finish(be, b->stream);
-    }
-    const double seconds = comms_clock(b->device->comms) - start;
-    b->unbilled = seconds;
-    const int iterations = read_block(b, now);
-    if (iterations > 0)
-        pace_record(&b->pace, now->width, iterations, seconds);
-}
-
 /* A block that is queued behind another hides the host's delay, but makes new members wait for both. The rest of the
  * batch then waits for those at the end, which costs much where a block is a large part of a solve. */
 static int most_in_flight(const batch *b)
 {
     const bool alone_and_short = b->width == 1 && b->pace.estimate <= launch_bound_seconds;
-    return b->problem.method->one_cycle_blocks && !alone_and_short ? 1 : IN_FLIGHT;
+    return b->updates_on_request || (b->problem.method->one_cycle_blocks && !alone_and_short) ? 1 : IN_FLIGHT;
 }
 
 bool batch_queue(batch *b, kernel_state kernels)
@@ -376,17 +403,15 @@ bool batch_queue(batch *b, kernel_state kernels)
     if (b->in_flight >= most_in_flight(b))
         return false;
     const double start = clock_seconds();
+    if (b->device->partitioned && !b->width && !b->in_flight)
+        choose_channel(b);
     park_paused_members(b);
     admit_waiting(b, kernels, true);
     admit_waiting(b, kernels, false);
     if (!b->width)
         return false;
-    if (b->device->comms->size > 1) {
-        run_block(b);
-    } else {
-        queue_block(b);
-        b->unbilled += clock_seconds() - start;
-    }
+    queue_block(b);
+    b->unbilled += clock_seconds() - start;
     return true;
 }
 
@@ -431,7 +456,8 @@ quarkd_status batch_create(device *d, const krylov_problem *p, batch_counters *c
     *b = (batch){.device = d,
                  .problem = *p,
                  .counters = counters,
-                 .stream = device_take_stream(d),
+                 .stream =
+                     d->partitioned ? d->halo.exchanger.channels[FIRST_BATCH_CHANNEL].stream : device_take_stream(d),
                  .table = table,
                  .reports = reports};
     for (int i = 0; i < IN_FLIGHT; i++)
@@ -450,6 +476,8 @@ void batch_destroy(batch *b)
     backend *be = b->device->backend;
     be->finish(be, b->stream);
     forget_graphs(b);
+    for (int i = 0; i < CHANNELS; i++)
+        b->device->batch_on[i] = b->device->batch_on[i] == b ? NULL : b->device->batch_on[i];
     device_give_stream(b->device, b->stream);
     pool_give(&b->device->tables, &b->table);
     pool_give(&b->device->pinned, &b->reports);

@@ -13,11 +13,12 @@ typedef struct krylov_problem krylov_problem;
 typedef struct {
     /* Queues z = K^-1 r, approximately. It may use V_P and V_V. It is NULL for no preconditioner. */
     void (*apply)(launch_context *, const krylov_problem *, int z, int r);
-    uint64_t room;   /* It takes so many bytes in each slot's SPARE_VECTOR. */
-    uint64_t forms;  /* It applies these forms of the operator besides K, as the operator's binder knows them. */
-    int64_t passes;  /* One application takes about as long as so many passes over a vector. */
-    int64_t sharers; /* A batch needs so many slots to spread the cost of reading its own arrays. */
-    int64_t is_hard; /* The solve has converged slowly, and so takes slower steps that are more robust. */
+    uint64_t room;       /* It takes so many bytes in each slot's SPARE_VECTOR. */
+    uint64_t forms;      /* It applies these forms of the operator besides K, as the operator's binder knows them. */
+    int64_t passes;      /* One application takes about as long as so many passes over a vector. */
+    int64_t sharers;     /* A batch needs so many slots to spread the cost of reading its own arrays. */
+    uint64_t halo_bytes; /* Its own exchanges take up to so many bytes for each slot. */
+    int64_t is_hard;     /* The solve has converged slowly, and so takes slower steps that are more robust. */
     /* These are all that its launches depend on, so solves that differ in them run apart. Two that are equal on one
      * rank must be equal on every rank. */
     uint64_t parameters[68];

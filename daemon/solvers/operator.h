@@ -15,8 +15,8 @@ typedef struct {
     void (*residual)(launch_context *, const linear_operator *);
     /* Multiplies V_WORK0 by L in double, and returns the temporary that holds the result. It is NULL if L = 1. */
     int (*apply_left)(launch_context *, const linear_operator *);
-    /* Makes room for the halos of so many slots. It is NULL for an operator that needs none. */
-    quarkd_status (*reserve_halo)(device *, const linear_operator *, int width, quarkd_error *);
+    /* Gives the bytes of one slot's halos. It is NULL for an operator that needs none. */
+    size_t (*halo_bytes)(const linear_operator *);
 } operator_methods;
 
 /* All that the operator's launches depend on. Operators that are equal as bytes can share their launches, because the

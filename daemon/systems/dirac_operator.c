@@ -35,9 +35,9 @@ static int apply_left(launch_context *l, const linear_operator *op)
     return out;
 }
 
-static quarkd_status reserve_halo(device *d, const linear_operator *op, int width, quarkd_error *err)
+static size_t halo_bytes(const linear_operator *op)
 {
-    return operator_reserve_halo(d, &op->lattice, &matrices_of(op)->kind, op->parity, width, err);
+    return operator_halo_bytes(&op->lattice, &matrices_of(op)->kind, op->parity);
 }
 
 static void append(product *p, factor f)
@@ -57,7 +57,7 @@ static void iterate_on_root(dirac_matrices *m)
 
 linear_operator operator_for(const geometry *g, const linear_system *s, int pass, bool hermitian, int precision)
 {
-    static const operator_methods methods = {apply, residual, apply_left, reserve_halo};
+    static const operator_methods methods = {apply, residual, apply_left, halo_bytes};
     const action *a = action_of(s->action.kind);
     dirac_matrices m = {{s->action.kind, system_schur_parity(s), .precision = {PRECISION_DOUBLE, precision}},
                         system_is_shifted(s),

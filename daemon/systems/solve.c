@@ -2,6 +2,8 @@
 
 #include "base/heap.h"
 #include "lattice/algebra.h"
+#include "solvers/vectors.h"
+#include "systems/transit.h"
 
 #include <math.h>
 #include <string.h>
@@ -34,6 +36,7 @@ struct solve {
     solve_fields fields;
     solve_state state;
     event *queued; /* the end of the work of this state */
+    transit transit;
     approach approach, next_approach;
     member member;
     preconditioner *preconditioner;
@@ -137,6 +140,7 @@ work_phase solve_phase(const solve *s)
 
 void solve_destroy(solve *s)
 {
+    transit_abandon(&s->transit);
     ASK(s->preconditioner, release, (void)0);
     ASK(s->preconditioner, end, (void)0, s->state != DONE || s->error.status ? -1 : s->result.iterations);
     free(s->preconditioner);
@@ -150,18 +154,19 @@ static device *device_of(const solve *s)
     return s->fields.gauge->device;
 }
 
-static void take_stream(solve *s, stream *const *streams)
-{
-    s->fields.single.context.stream = streams[device_of(s)->turn++ % TRANSFER_STREAMS];
-}
-
 /* Moves to a state that waits for what has been queued. */
 static solve_progress await(solve *s, solve_state state)
 {
-    backend *b = device_of(s)->backend;
-    s->queued = b->mark(b, s->fields.single.context.stream);
+    s->queued = device_mark(device_of(s), s->fields.single.context.stream);
     s->state = state;
     return SOLVE_MOVED;
+}
+
+static solve_progress travel(solve *s, transit_direction direction)
+{
+    transit_begin(&s->transit, &s->fields, direction, &s->queued);
+    s->state = direction == TRANSIT_IN ? LOADING : DELIVERING;
+    return s->transit.fields ? SOLVE_WAITS : SOLVE_MOVED;
 }
 
 static solve_progress finish(solve *s)
@@ -180,10 +185,8 @@ static double count_solved_sites(const solve *s, int parity)
 static void queue_everything(void *fields)
 {
     solve_fields *f = fields;
-    queue_load(f);
-    queue_reduce(f);
-    queue_reconstruct(f);
-    queue_deliver(f);
+    queue_transit_kernels(f);
+    vector_clear(&f->single.context, V_SOLUTION);
     if (f->slices.rows)
         queue_correction_kernels(f);
     batch_queue_every_kernel(&(batch_sample){f->gauge->device, &f->problem, &f->single.slot});
@@ -209,12 +212,7 @@ static solve_progress load(solve *s)
         return finish(s);
     if (!kernels_are_compiled(s))
         return device_take_compile_failure(device_of(s), &s->error) ? finish(s) : SOLVE_WAITS;
-    take_stream(s, device_of(s)->inbound);
-    timer_begin(device_of(s)->backend, "load");
-    queue_load(&s->fields);
-    queue_reduce(&s->fields);
-    timer_end(device_of(s)->backend);
-    return await(s, LOADING);
+    return travel(s, TRANSIT_IN);
 }
 
 static solve_progress find_memory(solve *s)
@@ -257,13 +255,7 @@ static quarkd_status check_inputs(const slot_report *r, quarkd_error *err)
 
 static solve_progress deliver(solve *s)
 {
-    take_stream(s, device_of(s)->outbound);
-    timer_begin(device_of(s)->backend, "deliver");
-    end_correction(&s->fields);
-    queue_reconstruct(&s->fields);
-    queue_deliver(&s->fields);
-    timer_end(device_of(s)->backend);
-    return await(s, DELIVERING);
+    return travel(s, TRANSIT_OUT);
 }
 
 static double square(double x)
@@ -354,7 +346,8 @@ static solve_progress begin(solve *s)
     s->source_norm2 = s->member.report.residual = own->report->sum[SUM_SOURCE];
     if (s->source_norm2 > 0)
         return start_afresh(s);
-    queue_zero_solution(&s->fields);
+    single_slot_write(own);
+    vector_clear(&own->context, V_SOLUTION);
     queue_deliver(&s->fields);
     return await(s, DELIVERING);
 }
@@ -382,14 +375,13 @@ static solve_progress reduce(solve *s)
     s->state = COMPILING_PASS;
     if (!kernels_are_compiled(s))
         return device_take_compile_failure(device_of(s), &s->error) ? finish(s) : SOLVE_WAITS;
-    single_slot_write(&s->fields.single);
     queue_reduce(&s->fields);
     return await(s, REDUCING);
 }
 
 static solve_progress start_pass(solve *s, int pass)
 {
-    take_stream(s, device_of(s)->inbound);
+    take_transfer_stream(&s->fields, TRANSIT_IN);
     queue_reconstruct(&s->fields);
     if (solve_fields_stage(&s->fields, pass, s->approach, &s->error)) {
         queue_deliver(&s->fields);
@@ -538,7 +530,7 @@ static solve_progress start_round(solve *s)
         s->round.target = square(v->fall) * s->member.report.residual;
         return start_afresh(s);
     }
-    take_stream(s, device_of(s)->inbound);
+    take_transfer_stream(&s->fields, TRANSIT_IN);
     s->round.corrected = true;
     s->round.target = square(v->fall) * begin_correction(f);
     return await(s, REDUCING);
@@ -601,6 +593,10 @@ solve_progress solve_step(solve *s)
     case DONE:
         return SOLVE_DONE;
     default:
+        if (s->transit.fields) {
+            transit_depart(&s->transit);
+            return SOLVE_MOVED;
+        }
         if (!device_reached(device_of(s), s->queued))
             return SOLVE_WAITS;
         if (device_health(device_of(s), &s->error))

@@ -30,10 +30,10 @@ size_t solve_bytes(const gauge_field *, const solve_request *);
 quarkd_status solve_create(gauge_field *, const solve_request *, preconditioner *, solve **, quarkd_error *);
 void solve_destroy(solve *);
 
-/* Gives the phase that the solve's time is now charged to. */
 /* Says whether it has its memory and its problem, and is on its way to its first batch. */
 bool solve_is_arriving(const solve *);
 
+/* Gives the phase that the solve's time is now charged to. */
 work_phase solve_phase(const solve *);
 
 /* Says whether the solve's preconditioner is at work, which is outside the batches. */

@@ -1,8 +1,8 @@
 #include "systems/solve_fields.h"
 
 #include "lattice/algebra.h"
-#include "lattice/host_order.h"
 #include "solvers/vectors.h"
+#include "systems/transit.h"
 
 #include <math.h>
 
@@ -54,15 +54,18 @@ void solve_fields_destroy(solve_fields *f)
     single_slot_destroy(&f->single);
 }
 
-static quarkd_status bind_operator(solve_fields *f, bound_operator *b, unsigned sloppy, quarkd_error *err)
+static quarkd_status bind_operator(solve_fields *f, bound_operator *b, const approximate_inverse *inverse,
+                                   quarkd_error *err)
 {
     const solve_request *r = f->request;
     const dirac_matrices *m = matrices_of(&b->op);
     const product system = system_product(&r->system);
     const unsigned precise = product_forms(&system) | product_forms(&m->checked) | product_forms(&m->left);
-    TRY(operator_bind(b, f->gauge, &r->system.action, (unsigned[]){precise, sloppy},
+    TRY(operator_bind(b, f->gauge, &r->system.action, (unsigned[]){precise, (unsigned)inverse->forms},
                       (int[]){r->precise_link_reals, r->link_reals}, err));
-    return operator_reserve_halo(f->gauge->device, &f->lattice, &m->kind, system_parity(&r->system), 1, err);
+    const size_t bytes = operator_halo_bytes(&f->lattice, &m->kind, system_parity(&r->system));
+    return halo_reserve(&f->gauge->device->halo, FOR_SOLVES, bytes > inverse->halo_bytes ? bytes : inverse->halo_bytes,
+                        err);
 }
 
 /* Two temporaries do for one factor at a time. They also stage a client's array. */
@@ -135,7 +138,7 @@ quarkd_status solve_fields_stage(solve_fields *f, int pass, approach a, quarkd_e
     bound_operator bound = {p.op, f->single.slot};
     memory scratch = f->scratch;
     const size_t bytes = lay_out_scratch(f, &p, NULL, NULL);
-    quarkd_status status = bind_operator(f, &bound, (unsigned)p.preconditioner.forms, err);
+    quarkd_status status = bind_operator(f, &bound, &p.preconditioner, err);
     if (!status && bytes != scratch.bytes)
         status = pool_take(device_memory, bytes, "the solver's vectors", &scratch, err);
     if (status) {
@@ -156,104 +159,6 @@ quarkd_status solve_fields_stage(solve_fields *f, int pass, approach a, quarkd_e
     return QUARKD_OK;
 }
 
-static void queue_zero(solve_fields *f, int vector)
-{
-    backend *b = f->gauge->device->backend;
-    b->fill(b, f->single.context.stream, f->single.slot.vector[vector], 0, system_bytes(f));
-}
-
-void queue_zero_solution(void *fields)
-{
-    queue_zero(fields, V_SOLUTION);
-}
-
-void queue_load(void *fields)
-{
-    solve_fields *f = fields;
-    const solve_request *r = f->request;
-    const bool two_passes = count_passes(&r->system) == 2;
-    launch_context *l = &f->single.context;
-    double *staging = f->single.slot.vector[V_WORK0];
-
-    single_slot_write(&f->single);
-    const double *source = array_fetch_for_import(l, &r->source, staging);
-    const array_view walls = {r->on_walls, 0, f->lattice.slices - 1, is_reordered_on_host(l, &r->source)};
-    array_choose_scale(l, source, walls);
-    vector_import(l, r->on_walls ? V_SOLUTION : V_SOURCE, source, walls, 1);
-    single_slot_publish_sums(&f->single, SUM_SOURCE);
-    if (r->on_walls) {
-        action_of(kind_of(f)->action)->complete_source(l, kind_of(f), V_SOURCE, V_SOLUTION);
-        single_slot_publish_sums(&f->single, SUM_SOURCE);
-    }
-    if (r->guess.place == ARRAY_ABSENT) {
-        queue_zero(f, V_SOLUTION);
-        if (two_passes)
-            queue_zero(f, V_MIDDLE);
-    } else {
-        const action *a = action_of(kind_of(f)->action);
-        vector_import(l, r->guess_is_of_normal ? V_WORK0 : V_SOLUTION, array_fetch_for_import(l, &r->guess, staging),
-                      view_of(l, &r->guess), system_factor(&r->system));
-        single_slot_publish_sums(&f->single, SUM_GUESS);
-        if (r->guess_is_of_normal)
-            a->apply(l, kind_of(f), PRECISE, (factor){FORM_FULL, r->system.matrix == QUARKD_M},
-                     (factor_vectors){.out = V_SOLUTION, .in = V_WORK0}, (fusion){0});
-        if (two_passes)
-            a->apply(l, kind_of(f), PRECISE, system_product(&r->system).factor[0],
-                     (factor_vectors){V_MIDDLE, V_SOLUTION, {V_WORK0, V_WORK1}}, (fusion){0});
-    }
-}
-
-static const schur_vectors halves = {V_SOURCE_P, V_SOURCE_Q, V_Y, V_SOLUTION_Q, V_RHS, V_WORK0};
-
-void queue_reduce(void *fields)
-{
-    solve_fields *f = fields;
-    const linear_system *system = &f->request->system;
-    if (is_reduced(system))
-        action_of(kind_of(f)->action)
-            ->prepare(&f->single.context, kind_of(f), pass_is_daggered(system, f->pass), &halves);
-}
-
-void queue_reconstruct(void *fields)
-{
-    solve_fields *f = fields;
-    const linear_system *system = &f->request->system;
-    single_slot_write(&f->single);
-    if (is_reduced(system))
-        action_of(kind_of(f)->action)
-            ->reconstruct(&f->single.context, kind_of(f), pass_is_daggered(system, f->pass), &halves);
-}
-
-void queue_deliver(void *fields)
-{
-    solve_fields *f = fields;
-    const solve_request *r = f->request;
-    const product system = system_product(&r->system);
-    launch_context *l = &f->single.context;
-    double *staging = f->single.slot.vector[V_WORK0];
-
-    product_apply(l, kind_of(f), PRECISE, &system, (product_vectors){V_WORK0, V_SOLUTION, V_WORK2, {V_WORK1, V_WORK3}},
-                  (fusion){FUSE_RESIDUAL, system_is_shifted(&r->system), .y = V_SOURCE, .z = V_SOLUTION});
-    single_slot_publish_sums(&f->single, SUM_RESIDUAL);
-    if (f->slices.rows) {
-        void *const *vector = f->single.slot.vector;
-        const slice_norm_args norms = {
-            {vector[V_WORK0], vector[V_SOLUTION]}, (double *)f->slices.partials.data, f->slices.lanes};
-        launch_over_items(l, KERNEL_time_slice_norms, &norms, 2 * (size_t)f->lattice.extent[3] * norms.lanes);
-        slice_sums_fold(&f->slices, l);
-    }
-    const int slices = f->lattice.slices;
-    const double back = 1 / system_factor(&r->system);
-    vector_export(l, array_target(&r->solution, staging), V_SOLUTION,
-                  (array_view){r->on_walls, slices - 1, 0, is_reordered_on_host(l, &r->solution)}, back);
-    array_deliver_from_export(l, &r->solution, staging);
-    if (r->midpoint.place != ARRAY_ABSENT) {
-        vector_export(l, array_target(&r->midpoint, staging), V_SOLUTION,
-                      (array_view){true, slices / 2 - 1, slices / 2, is_reordered_on_host(l, &r->midpoint)}, back);
-        array_deliver_from_export(l, &r->midpoint, staging);
-    }
-}
-
 /* ---- Corrections ---- */
 
 static launch_context krylov_context(const solve_fields *f)
@@ -272,8 +177,8 @@ static void queue_slice_axpy(const solve_fields *f, const slice_axpy_args *args)
 
 static void queue_correction_source(solve_fields *f, double scale)
 {
-    single_slot_write(&f->single);
     queue_reduce(f);
+    single_slot_write(&f->single);
     launch_context l = krylov_context(f);
     l.sparse = true; /* as in a reliable update, whose kernels are there */
     krylov_checked_residual(&l, &f->problem);

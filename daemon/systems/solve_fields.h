@@ -1,4 +1,4 @@
-/* The device's side of one solve: its memory, its operator, and the launches before and after the iterations. */
+/* The device's side of one solve: its memory, its operator, and the corrections of the slice rule. */
 #pragma once
 #include "lattice/slice_sums.h"
 #include "systems/slice_rule.h"
@@ -35,13 +35,6 @@ void solve_fields_destroy(solve_fields *);
 
 /* Sets up the operator and the vectors for a stage. If that fails, the last stage's are still there. */
 quarkd_status solve_fields_stage(solve_fields *, int pass, approach, quarkd_error *);
-
-/* These sequences take a solve_fields as their context. */
-void queue_load(void *fields);        /* brings in the source and the guess, and reports their norms */
-void queue_reduce(void *fields);      /* makes the right-hand side of this pass */
-void queue_reconstruct(void *fields); /* completes the solution of this pass */
-void queue_deliver(void *fields);     /* reports the true residual of the requested system, and sends the solution */
-void queue_zero_solution(void *fields);
 
 /* Makes the Krylov problem that of a correction for the verdict's slices, and returns |c|^2 for its right-hand side. */
 double begin_correction(solve_fields *);

@@ -30,7 +30,8 @@ typedef struct {
     int space_limit;            /* the vectors that eigCG or an automatic build goes up to */
     multigrid_wishes multigrid;
     uid_t owner;
-    bool urgent; /* it has a deadline, and so waits for no build */
+    bool is_suspect; /* It may have caused a fault, and so shares no launch with others. */
+    bool urgent;     /* it has a deadline, and so waits for no build */
     /* For five dimensions: the source and the solution are those of the four-dimensional propagator. */
     bool on_walls;
     field_array midpoint; /* and this, if present, gets the like from the two middle slices */

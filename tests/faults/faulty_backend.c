@@ -128,6 +128,8 @@ static void make_addresses_uneven(backend *b, const backend_settings *settings)
         real_prepare = (*b)->prepare;                                                               \
         (*b)->prepare = slow_prepare;                                                               \
         (*b)->launch = faulty_launch;                                                               \
+        if (getenv("STAND_IN_NVSHMEM"))                                                             \
+            (*b)->takes_nvshmem = (*b)->orders_remote_writes = true;                                \
         if (getenv("UNEVEN_ADDRESSES"))                                                             \
             make_addresses_uneven(*b, settings);                                                    \
         return QUARKD_OK;                                                                           \

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import time
 import unittest
 
@@ -34,6 +35,19 @@ class Keeping(MultigridCase):
         self.cycles(CLOVER, solver="auto")
         self.cycles(dataclasses.replace(CLOVER, mass=-0.26, csw=CLOVER.csw + 1e-9), **SMALL)
         self.assertEqual(self.built(), (3, 5))
+
+    def test_a_much_used_mass_on_a_small_lattice_gets_a_shortcut(self):
+        status = self.session.status()
+        if status["backend"] != "cuda" or GRID or os.environ.get("QUARKD_PARTITION"):
+            self.skipTest("it needs a GPU with the whole lattice")
+        (gauge,) = self.session.generate((12, 12, 12, 12), 6.0, therm=20)
+        light = quarkd.Action("twisted-clover", kappa=0.135, csw=1.769, mu=0.002)
+        first, b = self.cycles(light, gauge), naive.gaussian(self.rng, *gauge.dims, 4, 3)
+        for _ in range(50):
+            gauge.solve(light, b, solver="multigrid")
+        self.assertEqual(self.built(), (1, 2))
+        self.assertLessEqual(self.cycles(light, gauge, count=3), first)
+        self.assertLessEqual(self.cycles(light, gauge, system={"matrix": "normal"}), 3 * first)
 
     def test_another_solve_takes_over_a_cancelled_set_up(self):
         gauge = self.session.upload(naive.random_su3(self.rng, (8, 8, 8, 8, 4), 0.35))

@@ -106,7 +106,7 @@ class Observing(Case):
         self.assertEqual(int(step["bytes"]), 3 * 5 * 384 * 96)
         self.assertEqual(
             policies["write,staged,rows wilson_hop single 4x6x4x8"]["calls"],
-            kernels["wilson_faces single 4x6x4x8"]["calls"],
+            kernels["hop_faces single 4x6x4x8"]["calls"],
         )
 
     @unittest.skipUnless(HAS_MPI, "it needs MPI")

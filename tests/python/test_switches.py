@@ -48,11 +48,10 @@ class Switches(Case):
             self.assertIn(f"quarkd: {name} is ", done.stderr)
 
     def test_others_get_one_line(self):
-        _, log = self.after_solves(QUDA_ENABLE_ZERO_COPY="1", QUDA_ENABLE_NVSHMEM="1", QUDA_ENABLE_P2P="3")
+        _, log = self.after_solves(QUDA_ENABLE_ZERO_COPY="1", QUDA_ENABLE_P2P="3")
         lines = [line for line in log.splitlines() if "QUDA_" in line]
-        self.assertEqual(len(lines), 2)
-        self.assertIn("this build has no NVSHMEM", lines[0])
-        self.assertIn("QUDA_ENABLE_ZERO_COPY has no effect", lines[1])
+        self.assertEqual(len(lines), 1)
+        self.assertIn("QUDA_ENABLE_ZERO_COPY has no effect", lines[0])
 
     def test_pools_can_be_bypassed(self):
         pooled, _ = self.after_solves()

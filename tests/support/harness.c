@@ -194,6 +194,28 @@ test_daemon faulty_daemon_start(const char *variables)
     return ranks_start_under(wrapper, 1, "");
 }
 
+test_daemon nvshmem_ranks_start(int ranks, const char *variables, const char *flags)
+{
+    static int has_gpu = -1;
+    if (has_gpu < 0) {
+        test_daemon alone = ranks_start(1, "--quiet");
+        has_gpu = on_gpu(alone.session);
+        daemon_stop(&alone);
+    }
+    char wrapper[PATH_MAX + 256], home[PATH_MAX];
+    snprintf(wrapper, sizeof wrapper, "env STAND_IN_NVSHMEM=1 NVSHMEM_HOME=%s %s sh -c 'exec faulty-quarkd \"$@\"'",
+             built("tests/stand-in", home), variables);
+    const bool is_real = has_gpu && !*variables;
+    char all_flags[512];
+    snprintf(all_flags, sizeof all_flags, "--nvshmem 1 %s %s", is_real ? "" : "--backend cpu", flags);
+    test_daemon d = ranks_start_under(is_real ? NULL : wrapper, ranks, all_flags);
+    if (is_real && daemon_has_said(&d, "cannot open shared object")) {
+        daemon_stop(&d);
+        skip();
+    }
+    return d;
+}
+
 test_daemon daemon_supervise(const char *program, const char *flags)
 {
     static const char script[] = "program=$1; shift 2; until setpriv --pdeathsig KILL $program \"$@\"; do :; done";

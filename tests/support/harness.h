@@ -61,6 +61,10 @@ test_daemon ranks_start_under(const char *wrapper, int ranks, const char *flags)
 /* The daemon with tests/faults linked in. `variables` are NAME=VALUE words for its environment. */
 test_daemon faulty_daemon_start(const char *variables);
 
+/* Starts ranks that use NVSHMEM, or on the CPU back end helpers/stand_in_nvshmem.c, which `variables` may spoil. It
+ * skips the test on a GPU without NVSHMEM. */
+test_daemon nvshmem_ranks_start(int ranks, const char *variables, const char *flags);
+
 /* Starts it again whenever it fails, as systemd would. `program` is quarkd or faulty-quarkd. */
 test_daemon daemon_supervise(const char *program, const char *flags);
 

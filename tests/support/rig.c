@@ -16,7 +16,7 @@ int rig_start(void **state)
         OK(cpu_backend_create(&settings, &b, &err));
     }
     rig_comms = comms_single(0);
-    OK(device_create(b, &rig_comms, &(device_settings){.halo.p2p = P2P_WRITE}, &rig, &err));
+    OK(device_create(b, &rig_comms, &(device_settings){.halo.p2p = P2P_ALLOWED}, &rig, &err));
     return 0;
 }
 

@@ -122,6 +122,7 @@ static const Qd__Request *const samples[] = {
     SPACE(QUARKD_SPACE_BEGIN, 7, 1),
     SPACE(QUARKD_SPACE_WRITE, 7, .n_vectors = LIST(POINT)),
     JOB(OBSERVE, observe, MESSAGE(Observe, observe, 0.001, SPINOR(0), 10)),
+    JOB(CHECK_TRANSPORTS, check_transports, MESSAGE(CheckTransports, check_transports, DIMS)),
     JOB(NAME_GAUGE, name_gauge, NAME(SAMPLE_GAUGE)),
     JOB(OPEN_GAUGE, open_gauge, NAME()),
     JOB(REMOVE_NAME, remove_name, NAME()),

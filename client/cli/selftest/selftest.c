@@ -125,16 +125,23 @@ static bool tell(command *c, json_t *list, const struct check *k, quarkd_status 
     return good;
 }
 
+static bool is_wanted(const char *area, const char *only)
+{
+    return !only || strncmp(area, only, strlen(only)) == 0;
+}
+
 quarkd_status run_selftest(command *c)
 {
     enum { MAX_SITES = 1 << 16 };
-    int dims[4] = {4, 4, 4, 8}, failed = 0, ran = 0;
+    int dims[4] = {4, 4, 4, 8}, failed = 0;
     const char *only = option_text(&c->options, "only");
+    const bool only_transports = only && *only && is_wanted("transports", only);
     quarkd_daemon_status *daemon;
     if (option_text(&c->options, "dims"))
         option_dims(&c->options, dims);
     for (int mu = 0; mu < 4; mu++)
-        if (dims[mu] < 2 || dims[mu] % 2 || (double)dims[0] * dims[1] * dims[2] * dims[3] > MAX_SITES)
+        if (dims[mu] < 2 || dims[mu] % 2 ||
+            ((double)dims[0] * dims[1] * dims[2] * dims[3] > MAX_SITES && !only_transports))
             complain(c->error, QUARKD_INVALID, "--dims must be even, and have up to %d sites", MAX_SITES);
     TRY(command_connect(c));
     TRY(quarkd_daemon_status_get(c->session, &daemon, c->error));
@@ -144,10 +151,13 @@ quarkd_status run_selftest(command *c)
 
     json_t *list = json_array();
     report(c, "checks", list);
+    const bool with_transports = is_wanted("transports", only);
+    if (with_transports)
+        TRY(check_transports(c, dims, list, &failed));
     lattice lattices[1 + DOUBLET] = {0};
     quarkd_status status = QUARKD_OK;
     for (const struct check *k = checks; k < checks + COUNT(checks) && status != QUARKD_UNAVAILABLE; k++) {
-        if (only && strncmp(k->area, only, strlen(only)) != 0)
+        if (!is_wanted(k->area, only))
             continue;
         const quarkd_action a = action_for(k->action);
         lattice *l = &lattices[k->action];
@@ -156,11 +166,11 @@ quarkd_status run_selftest(command *c)
         status = run_check(c, k, *l, &error);
         failed += !tell(c, list, k, status, error);
         c->error->status = QUARKD_OK;
-        ran++;
     }
     for (int i = 0; i < COUNT(lattices); i++)
         lattice_free(&lattices[i]);
-    if (!ran)
+    const int ran = (int)json_array_size(list);
+    if (!ran && !with_transports)
         return complain(c->error, QUARKD_INVALID, "there is no area \"%s\"; see quarkctl selftest --help", only);
     say(c, "%d passed, %d failed\n", ran - failed, failed);
     return failed ? complain(c->error, QUARKD_DEVICE_FAULT, "%d of %d checks have failed", failed, ran) : QUARKD_OK;

@@ -18,3 +18,6 @@ typedef quarkd_status check_function(specimen *, int variant, double *error);
 
 check_function check_operator, check_compression, check_solver, check_shifts, check_norms, check_recurrence;
 check_function check_fattening, check_projection, check_deflation, check_gauge_force, check_fermion_force;
+
+/* Adds a check to the list for each transport between each two neighbours, and counts those that fail. */
+quarkd_status check_transports(command *, const int dims[4], json_t *list, int *failed);

@@ -64,6 +64,7 @@ quarkd_status running_solve_start(job *j, running_solve *running, const solve_re
 {
     solve_request request = *r;
     preconditioner *chosen = policy_choose(&j->context->policy, j->gauge, &request, queued);
+    request.is_suspect = j->summary.alone;
     TRY(solve_create(j->gauge, &request, chosen, &running->solve, err));
     j->context->solves_alive++;
     if (solve_is_arriving(running->solve))
@@ -116,7 +117,7 @@ step_outcome running_solve_step(job *j, running_solve *running)
     const solve_progress progress = solve_step(s);
     set_shortage(w, j->share.account, running,
                  progress == SOLVE_NEEDS_MEMORY ? w->device->memory.shortage : SHORT_OF_NOTHING);
-    if (progress != SOLVE_WAITS && solve_phase(s) != j->phase)
+    if (solve_phase(s) != j->phase)
         job_enter_phase(j, solve_phase(s));
     if (!solve_is_arriving(s))
         scheduler_forget(&running->arrival);

@@ -225,10 +225,9 @@ static void queue_both(void *context)
 
 static bool await(deflation *d, sequence *work, int state)
 {
-    backend *b = device_of(d)->backend;
     d->state = state;
     work(d);
-    d->queued = b->mark(b, d->fields->single.context.stream);
+    d->queued = device_mark(device_of(d), d->fields->single.context.stream);
     return false;
 }
 

@@ -54,5 +54,5 @@ void queue_galerkin(const launch_context *fine, const operator_kind *kind, const
         swap_plain_faces(&l, KERNEL_basis_faces, &a, basis_bytes(by) / sizeof(half_pair), bytes, a.ghosts);
     queue_product(&l, kind, &a, sites);
     if (gathers && first_site + sites == count_sites(by->coarse))
-        merge_over_ranks(&l, a.links, link_bytes);
+        ranks_merge(&l.device->halo.exchanger, l.stream, a.links, link_bytes);
 }

@@ -49,7 +49,8 @@ static aggregation held_whole(const geometry *g, aggregation a)
  * size, which tensor cores can better afford. */
 static bool can_be_dense(const backend *b, const geometry *g, const aggregation *a)
 {
-    const double most = fmin(b->launch_bound ? 8192 : 2048, fmax(1024, 16 * sqrt((double)count_sites(g->extent))));
+    const double most =
+        fmin(b->launch_bound ? MOST_DENSE_ROWS : 2048, fmax(1024, 16 * sqrt((double)count_sites(g->extent))));
     return (double)coarse_length(a) <= 2 * most;
 }
 
@@ -140,7 +141,7 @@ size_t hierarchy_lay_out(hierarchy *h, char *data)
     return used;
 }
 
-size_t inverses_lay_out(const hierarchy *h, const comms *c, coarse_inverses *inverses, char *data)
+size_t inverses_lay_out(const hierarchy *h, coarse_inverses *inverses, char *data)
 {
     const size_t n = dense_size(h);
     size_t used = 0;
@@ -148,7 +149,6 @@ size_t inverses_lay_out(const hierarchy *h, const comms *c, coarse_inverses *inv
         inverses->sites[i] = place(data, &used, site_elements(&h->levels[i].by) * sizeof(half_pair));
     inverses->dense = place(data, &used, inverses->in_set_up ? 0 : n * n * sizeof(half_pair));
     inverses->whole = place(data, &used, inverses->in_set_up ? 0 : whole_size(h) * whole_size(h) * sizeof(half_pair));
-    inverses->gathered = place(data, &used, c->size > 1 ? 2 * n * sizeof(float[MAX_WIDTH][2]) : 0);
     return used;
 }
 

@@ -10,7 +10,7 @@
 #include "lattice/launch_context.h"
 #include "systems/solve_request.h"
 
-enum { SMOOTHER_DEGREE = 8, MAX_COARSE_LEVELS = MAX_MULTIGRID_LEVELS - 1 };
+enum { SMOOTHER_DEGREE = 8, MAX_COARSE_LEVELS = MAX_MULTIGRID_LEVELS - 1, MOST_DENSE_ROWS = 8192 };
 
 /* The smoother takes the steps z += weight (r - K z). The weights are real, or come in conjugate pairs. */
 typedef struct {
@@ -36,9 +36,9 @@ typedef struct {
 typedef struct {
     half_pair *sites[MAX_COARSE_LEVELS]; /* X^-1 */
     half_pair *dense, *whole;            /* as in last_args; the second may be NULL */
-    float *gathered;                     /* With several ranks this has room for each slot's vector on that level. */
     mass_term mass;
-    int in_set_up; /* The levels below the one that is solved do not exist yet, and nor does the dense inverse. */
+    int in_set_up;   /* The levels below the one that is solved do not exist yet, and nor does the dense inverse. */
+    int is_shortcut; /* The first level is the dense one: see shortcut.h. */
 } coarse_inverses;
 
 /* Chooses the levels, and leaves the pointers NULL. */
@@ -50,7 +50,7 @@ hierarchy with_flavours(hierarchy, int flavours);
 
 /* These return the bytes of the arrays, and point into `data` unless that is NULL. */
 size_t hierarchy_lay_out(hierarchy *, char *data);
-size_t inverses_lay_out(const hierarchy *, const comms *, coarse_inverses *, char *data);
+size_t inverses_lay_out(const hierarchy *, coarse_inverses *, char *data);
 
 size_t basis_bytes(const aggregation *);
 

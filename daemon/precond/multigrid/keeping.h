@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     kept_state kept;
     coarse_inverses inverses;
+    double uses; /* that count towards a shortcut */
 } kept_inverses;
 
 typedef enum { HIERARCHY, INVERSES, ADJOINT_INVERSES, MULTIGRID_PARTS } multigrid_part;

@@ -1,7 +1,5 @@
 #include "precond/multigrid/levels.h"
 
-#include "base/heap.h"
-
 #include <math.h>
 
 /* A GPU needs about so many warps to keep its memory busy. */
@@ -62,46 +60,24 @@ void from_plain(launch_context *l, int precision, int vector, plain_args args)
     convert(l, KERNEL_spinor_from_plain, precision, vector, &args);
 }
 
-typedef struct {
-    const launch_context *context;
-    void *array;
-    size_t bytes;
-} merger;
-
-static void merge_on_host(void *context)
-{
-    const merger *m = context;
-    const launch_context *l = m->context;
-    backend *b = l->device->backend;
-    void *copy = allocate(1, m->bytes);
-    b->copy(b, l->stream, copy, m->array, m->bytes);
-    b->finish(b, l->stream);
-    comms_merge(l->device->comms, copy, m->bytes);
-    b->copy(b, l->stream, m->array, copy, m->bytes);
-    b->finish(b, l->stream);
-    free(copy);
-}
-
-void merge_over_ranks(const launch_context *l, void *array, size_t bytes)
-{
-    l->device->backend->run_on_host(l->device->backend, merge_on_host, &(merger){l, array, bytes});
-}
-
 void restrict_to_source(coarse_context *c, plain_offset fine, int parity)
 {
     launch_context *l = &c->context;
     const aggregation *by = c->by;
-    const bool gathers = c->level == c->hierarchy->dense && c->inverses->gathered;
-    const plain_array_args whole = {c->room.source, coarse_length(by), .array = c->inverses->gathered};
+    const bool gathers = c->level == c->hierarchy->dense && l->device->comms->size > 1;
+    plain_array_args whole = {c->room.source, coarse_length(by)};
     if (gathers)
         combine_vectors(c, whole.vector, 0, 0, (plain_terms){.length = whole.length}, NO_PLAIN_VECTOR);
     const size_t tiles = 2 * count_sites(by->coarse) * (size_t)tiles_for(by->vectors, TILE_ROWS);
     const transfer_args a = {*by, fine, c->room.source, parity, count_parts(c, tiles)};
     launch_over_items(l, KERNEL_basis_restrict, &a, tile_items(tiles * (size_t)a.parts, l->width * by->flavours));
     if (gathers) {
-        launch_over_items(l, KERNEL_plain_keep, &whole, whole.length * (size_t)l->width);
-        merge_over_ranks(l, whole.array, whole.length * (size_t)l->width * sizeof(float[2]));
-        launch_over_items(l, KERNEL_plain_fetch, &whole, whole.length * (size_t)l->width);
+        exchanger *x = &l->device->halo.exchanger;
+        const size_t count = whole.length * (size_t)l->width;
+        whole.array = merge_buffer(x, l->stream, count * sizeof(float[2]));
+        launch_over_items(l, KERNEL_plain_keep, &whole, count);
+        ranks_merge(x, l->stream, whole.array, count * sizeof(float[2]));
+        launch_over_items(l, KERNEL_plain_fetch, &whole, count);
     }
 }
 
@@ -166,13 +142,17 @@ static size_t face_bytes(const geometry *g, const aggregation *by, int mu, int w
     return sites * (size_t)(width * coarse_components(by)) * sizeof(float[2]);
 }
 
-size_t coarse_halo_bytes(const geometry *fine, const hierarchy *h)
+size_t coarse_halo_bytes(const comms *c, const geometry *fine, const hierarchy *h)
 {
-    const geometry g = geometry_coarsened(fine, h->levels[0].by.coarse);
-    size_t bytes = 0;
-    for (int face = 0; face < FACES; face++)
-        bytes += face_bytes(&g, &h->levels[0].by, face / 2, 2 * MAX_WIDTH);
-    return bytes;
+    size_t most = merge_room(c, 2 * dense_size(h) * sizeof(float[2]));
+    for (int level = 0; level < h->count; level++) {
+        const geometry g = geometry_coarsened(fine, h->levels[level].by.coarse);
+        size_t bytes = 0;
+        for (int face = 0; face < FACES; face++)
+            bytes += face_bytes(&g, &h->levels[level].by, face / 2, 1);
+        most = bytes > most ? bytes : most;
+    }
+    return most;
 }
 
 static void swap_faces(coarse_context *c, coarse_args *a)

@@ -33,8 +33,8 @@ static inline size_t tile_items(size_t tiles, int vectors)
 void swap_plain_faces(launch_context *, kernel_id, const void *args, size_t items, const size_t bytes[4],
                       void *ghosts[FACES]);
 
-/* Gives the bytes of the faces of any coarse level for the widest batch of doublets. */
-size_t coarse_halo_bytes(const geometry *fine, const hierarchy *);
+/* Gives the most bytes that an exchange on a coarse level takes for each slot. */
+size_t coarse_halo_bytes(const comms *, const geometry *fine, const hierarchy *);
 
 /* These convert between a vector on the context's sites and a blocked one. */
 void to_plain(launch_context *, int precision, int vector, plain_args);
@@ -49,9 +49,6 @@ void prolong_solution(coarse_context *, plain_offset fine, int parity);
  * BOTH_PARITIES. */
 void to_blocked(coarse_context *, plain_offset, int parity);
 void from_blocked(coarse_context *, plain_offset, int parity);
-
-/* Fills in the other ranks' parts of an array on the device, which are zero. */
-void merge_over_ranks(const launch_context *, void *array, size_t bytes);
 
 /* Some vectors of one length, which lie in a row. */
 typedef struct {

@@ -3,7 +3,7 @@
 #include "base/heap.h"
 #include "precond/multigrid/cycle.h"
 #include "precond/multigrid/inversion.h"
-#include "precond/multigrid/keeping.h"
+#include "precond/multigrid/shortcut.h"
 
 #include <string.h>
 
@@ -28,6 +28,7 @@ typedef struct multigrid {
     preconditioner base;
     multigrid_records *records;
     multigrid_parts parts;
+    bool may_build_shortcut;
     task *building;
     kept_state *unfinished;
     kept_hierarchy *earlier; /* that the build starts from */
@@ -38,8 +39,10 @@ static void apply(launch_context *l, const krylov_problem *p, int z, int r)
 {
     const cycle_parameters *c = (const cycle_parameters *)p->preconditioner.parameters;
     const dirac_matrices *m = matrices_of(&p->op);
+    const coarse_inverses *inverses = &c->inverses[m->iterated.dagger];
+    const hierarchy levels = levels_for(&c->hierarchy, inverses);
     coarse_context coarse;
-    coarse_context_init(&coarse, l, &c->hierarchy, &c->inverses[m->iterated.dagger], 0);
+    coarse_context_init(&coarse, l, &levels, inverses, 0);
     coarse.is_hard = p->preconditioner.is_hard;
     run_cycle(l, &m->kind, m->iterated, &coarse, z, r);
 }
@@ -56,8 +59,13 @@ static quarkd_solver choose_solver(preconditioner *p, solve_fields *fields)
             c.inverses[part - INVERSES] = ((const kept_inverses *)parts->held[part])->inverses;
         }
     }
-    p->inverse = (approximate_inverse){apply, room_bytes(&c.hierarchy),
-                                       FORM_BIT(FORM_SCHUR) | FORM_BIT(FORM_SCHUR_LEFT), CYCLE_PASSES, SHARERS};
+    p->inverse =
+        (approximate_inverse){apply,
+                              room_bytes(&c.hierarchy),
+                              FORM_BIT(FORM_SCHUR) | FORM_BIT(FORM_SCHUR_LEFT),
+                              CYCLE_PASSES,
+                              SHARERS,
+                              coarse_halo_bytes(fields->gauge->device->comms, &fields->gauge->lattice, &c.hierarchy)};
     memcpy(p->inverse.parameters, &c, sizeof c);
     return QUARKD_MULTIGRID;
 }
@@ -136,11 +144,12 @@ static quarkd_status start_inverses(multigrid *m, multigrid_part part, quarkd_er
 {
     device *d = m->parts.gauge->device;
     const geometry lattice = operator_lattice(m->parts.gauge, &m->parts.action);
-    const hierarchy levels = hierarchy_of(&m->parts), *h = &levels;
-    coarse_inverses inverses = {.mass = part_mass(&m->parts, part)};
-    TRY(create_state(m, part, sizeof(kept_inverses), inverses_lay_out(h, d->comms, &inverses, NULL), err));
-    inverses_lay_out(h, d->comms, &inverses, m->unfinished->entry->memory.data);
+    coarse_inverses inverses = {.mass = part_mass(&m->parts, part), .is_shortcut = m->parts.held[part] != NULL};
+    const hierarchy all = hierarchy_of(&m->parts), levels = levels_for(&all, &inverses), *h = &levels;
+    TRY(create_state(m, part, sizeof(kept_inverses), inverses_lay_out(h, &inverses, NULL), err));
+    inverses_lay_out(h, &inverses, m->unfinished->entry->memory.data);
     ((kept_inverses *)m->unfinished)->inverses = inverses;
+    m->unfinished->quality = inverses.is_shortcut;
     return inversion_create(d, &lattice, h, &inverses, &m->building, err);
 }
 
@@ -153,12 +162,23 @@ static bool must_wait(const multigrid *m)
     return other;
 }
 
+/* A solve whose shortcut has failed goes on with the inverses that it holds. */
+static void give_up_building(multigrid *m)
+{
+    if (parts_find(&m->parts) < MULTIGRID_PARTS) {
+        release(&m->base);
+        return;
+    }
+    end_building(m);
+    m->base.failure.status = QUARKD_OK;
+}
+
 static void start_building(multigrid *m, multigrid_part part)
 {
     m->next_builder = m->records->builders;
     m->records->builders = m;
     if (part == HIERARCHY ? start_hierarchy(m, &m->base.failure) : start_inverses(m, part, &m->base.failure))
-        release(&m->base);
+        give_up_building(m);
 }
 
 static bool step_building(multigrid *m, bool stop)
@@ -166,7 +186,7 @@ static bool step_building(multigrid *m, bool stop)
     if (task_advance(m->building, stop, &m->base.failure) != STEP_DONE)
         return false;
     if (m->base.failure.status) {
-        release(&m->base);
+        give_up_building(m);
         return true;
     }
     device_counters *counters = &m->parts.gauge->device->counters;
@@ -186,7 +206,13 @@ static bool build_or_wait(preconditioner *p, bool stop)
     const multigrid_part missing = stop || p->failure.status ? MULTIGRID_PARTS : parts_find(&m->parts);
     if (missing < MULTIGRID_PARTS && !must_wait(m))
         start_building(m, missing);
-    return missing == MULTIGRID_PARTS || p->failure.status;
+    if (missing < MULTIGRID_PARTS || stop || p->failure.status)
+        return stop || p->failure.status;
+    const multigrid_part due = m->may_build_shortcut && !must_wait(m) ? shortcut_due(&m->parts) : MULTIGRID_PARTS;
+    m->may_build_shortcut = false;
+    if (due < MULTIGRID_PARTS)
+        start_building(m, due);
+    return !m->building;
 }
 
 static bool is_working(const preconditioner *p)
@@ -206,7 +232,7 @@ preconditioner *multigrid_create(multigrid_records *records, gauge_field *u, con
         choose_solver,  build_or_wait, .enter = enter, .end_stage = end_stage, .is_working = is_working,
         is_sole_holder, release};
     multigrid *m = NEW(multigrid);
-    *m = (multigrid){{&type}, records, parts_for(u, r)};
+    *m = (multigrid){{&type}, records, parts_for(u, r), r->deflation != QUARKD_DEFLATION_OFF && !r->urgent};
     m->base.needs_room = parts_find(&m->parts) < MULTIGRID_PARTS;
     return &m->base;
 }

@@ -335,9 +335,9 @@ static quarkd_status bind(set_up *s, gauge_field *u, const action_parameters *p,
     s->slot_bytes = aligned(partials_bytes(g) + (COUNT(slot_vectors) - 1) * half_bytes(s)) + room_bytes(s->hierarchy);
     const size_t affordable = pool_allowance(&d->memory) / 8 / s->slot_bytes;
     s->width = (int)fmax(1, fmin(fmin(WIDEST, aggregation_of(s)->vectors), (double)affordable));
-    const size_t coarse = coarse_halo_bytes(g, s->hierarchy), basis = galerkin_halo_bytes(g, s->hierarchy);
-    if (basis)
-        TRY(halo_reserve(&d->halo, d->setup, coarse > basis ? coarse : basis, err));
+    const size_t coarse = MAX_WIDTH * coarse_halo_bytes(d->comms, g, s->hierarchy);
+    const size_t basis = galerkin_halo_bytes(g, s->hierarchy);
+    TRY(halo_reserve(&d->halo, FOR_TASKS, coarse > basis ? coarse : basis, err));
     return operator_reserve_halo(d, g, kind_of_set_up(s), EVEN, s->width, err);
 }
 
@@ -346,7 +346,6 @@ static quarkd_status take_memory(set_up *s, quarkd_error *err)
     static const char what[] = "the set-up of multigrid";
     const hierarchy *h = s->hierarchy;
     task *t = &s->task;
-    const comms *c = t->single.context.device->comms;
     const aggregation *by = aggregation_of(s);
     const size_t grams = gram_bytes(by), elimination = site_inversion_bytes(h);
     double *table, *slots, *vectors = NULL, *inverses;
@@ -354,13 +353,13 @@ static quarkd_status take_memory(set_up *s, quarkd_error *err)
     TRY(task_take(t, gram_matrix_bytes(by), what, &s->mixing, err));
     TRY(task_take(t, WIDEST * sizeof(slot), what, &table, err));
     TRY(task_take(t, (size_t)s->width * s->slot_bytes, what, &slots, err));
-    TRY(task_take(t, inverses_lay_out(h, c, &s->inverses, NULL), what, &inverses, err));
+    TRY(task_take(t, inverses_lay_out(h, &s->inverses, NULL), what, &inverses, err));
     if (makes_vectors(s))
         TRY(task_take(t, basis_bytes(by), what, &vectors, err));
     s->table = (slot *)table;
     s->slots = (char *)slots;
     s->vectors = (half_pair *)vectors;
-    inverses_lay_out(h, c, &s->inverses, (char *)inverses);
+    inverses_lay_out(h, &s->inverses, (char *)inverses);
     return task_take(t, grams > elimination ? grams : elimination, what, &s->scratch, err);
 }
 

@@ -27,8 +27,8 @@ quarkd_status filter_set_up(subspace *s, quarkd_error *err)
     const linear_operator *n = &s->bound.op;
     device *d = s->device;
     s->bound.model.gates = GATE_OPEN;
-    if (n->methods->reserve_halo)
-        TRY(n->methods->reserve_halo(d, n, BLOCK, err));
+    if (n->methods->halo_bytes)
+        TRY(halo_reserve(&d->halo, FOR_TASKS, BLOCK * n->methods->halo_bytes(n), err));
     TRY(pool_take(&d->memory, filter_bytes(n, s->basis.precision), "the eigensolver's block", &s->scratch, err));
     TRY(pool_take(&d->memory, aligned(sizeof(host_side)) + BLOCK * partials_bytes(&n->lattice),
                   "the eigensolver's block", &s->tables, err));
