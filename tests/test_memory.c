@@ -225,8 +225,9 @@ static void memory_of_another_process_on_the_gpu_is_allowed_for(void **state)
     const uint64_t budget = counter(d.session, "device_bytes_limit");
     const bool gpu = on_gpu(d.session);
     if (gpu) {
-        const int dims[4] = {64, 64, 64, 2 * (int)(0.3 * (double)budget / (64.0 * 64 * 64 * 192 * 4))};
+        const int dims[4] = {64, 64, 64, 2 * (int)(0.3 * (double)budget / (64.0 * 64 * 64 * 192 * 16))};
         quarkd_action a = plain_action(QUARKD_DOMAIN_WALL, 0.1);
+        a.ls = 16;
         test_daemon other = ranks_start(1, "--quiet");
         quarkd_spinor *theirs, *own;
         OK(quarkd_spinor_resident_for(other.session, dims, &a, &theirs, &err));

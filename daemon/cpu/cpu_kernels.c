@@ -71,7 +71,7 @@
             continue;                                                                                             \
         statement;                                                                                                \
         if (MAY_PACK(f->options) && f->packed.hop != HOP_NONE)                                                    \
-            pack_own_site(f, s, at);                                                                              \
+            pack_own_site(f, &f->packed, s, at);                                                                  \
         for (int i = 0; i < f->sums; i++)                                                                         \
             totals[i] += sums[i];                                                                                 \
     }                                                                                                             \

@@ -1,4 +1,7 @@
-/* Packs the sites of a vector that the neighbours' hops will read: as they are for one spin, and projected for four. */
+/* Packs the sites of a vector that the neighbours' hops will read: as they are for one spin, and projected for four.
+ *
+ * The face is a variable here. A small lattice runs each instruction about once, so a copy of the code for each face
+ * would spend its time on fetching instructions. */
 #pragma once
 #include "faces.h"
 #include "spinor.h"
@@ -23,27 +26,22 @@ INLINE int gamma_power(int mu, int row)
     return mu == 0 ? 1 : mu == 1 ? 2 - 2 * row : 1 + 2 * row;
 }
 
-/* The first of the cells that hold a projection's two spins, if the other two are zero. */
-INLINE int first_kept(int mu, bool plus)
-{
-    return mu == 3 && !plus ? COMPONENTS / 2 : 0;
-}
-
-/* One component of the two independent spins of (1 +- g_mu) psi. In time it is halved. */
-INLINE cplx projected(const cell *psi, int mu, bool plus, int spin, int c)
-{
-    if (mu == 3)
-        return cell_value(psi[first_kept(mu, plus) + 3 * spin + c]);
-    return cell_sum(psi[3 * spin + c], psi[3 * (2 + gamma_column(mu, spin)) + c],
-                    gamma_power(mu, spin) + (plus ? 0 : 2));
-}
-
+/* This stores the two independent spins of (1 +- g_mu) psi, halved in time. */
 INLINE void store_ghost(void *to, unsigned entry, const cell *psi, real scale, int face, bool dagger)
 {
+    const int mu = face / 2;
+    const bool plus = (face % 2 == 0) == dagger;
     cplx h[COMPONENTS / 2];
     UNROLL
-    for (int i = 0; i < COMPONENTS / 2; i++)
-        h[i] = c_scale(scale, projected(psi, face / 2, (face % 2 == 0) == dagger, i / 3, i % 3));
+    for (int spin = 0; spin < 2; spin++) {
+        const int power = gamma_power(mu, spin) + (plus ? 0 : 2);
+        UNROLL
+        for (int c = 0; c < 3; c++) {
+            const cell upper = psi[3 * spin + c], lower = psi[6 + 3 * spin + c], crossed = psi[9 - 3 * spin + c];
+            const cplx sum = cell_sum(mu == 3 && !plus ? lower : upper, mu == 2 ? lower : crossed, power, mu < 3);
+            h[3 * spin + c] = c_scale(scale, sum);
+        }
+    }
     values_store(to, h, COMPONENTS / 2, entry);
 }
 
@@ -52,50 +50,39 @@ INLINE void store_ghost(void *to, unsigned entry, const cell *psi, real scale, i
 /* A thread of this kernel packs one ghost of OPERAND_IN. */
 KERNEL(hop_faces, face_targets)
 {
-    UNROLL
-    for (int face = 0; face < FACES; face++) {
-        site from;
-        unsigned entry;
-        if (!packs_face(f, s, at, face, &from, &entry))
-            continue;
-        cell psi[COMPONENTS + 1];
-        const real scale = cells_load(psi, OPERAND(OPERAND_IN), COMPONENTS, from.entry, false);
-        store_ghost(a->to[face], entry, psi, scale, face, OPTION(OPTION_HOP) == HOP_DAGGER);
-    }
+    site from;
+    unsigned entry;
+    const int face = face_to_pack(f, s, at, &from, &entry);
+    if (face == FACES)
+        return;
+    cell psi[COMPONENTS + 1];
+    const real scale = cells_load(psi, OPERAND(OPERAND_IN), COMPONENTS, from.entry, false);
+    store_ghost(a->to[face], entry, psi, scale, face, OPTION(OPTION_HOP) == HOP_DAGGER);
 }
 
 INLINE int layer_behind(const geometry *g, site at, int face)
 {
-    const int mu = face / 2;
-    return !(g->partitioned >> mu & 1) ? g->depth : face % 2 ? g->extent[mu] - 1 - at.x[mu] : at.x[mu];
-}
-
-INLINE void pack_site(const frame *f, const slot *s, site at, const cell *psi, real scale, bool dagger)
-{
-    const geometry *g = &f->lattice;
-    UNROLL
-    for (int face = 0; face < FACES; face++) {
-        const int layer = layer_behind(g, at, face);
-        if (layer < g->depth)
-            store_ghost(f->packed.targets.to[face], ghost_entry(f, s, face, 0, layer, layer_index(g, at, face / 2)),
-                        psi, scale, face, dagger);
-    }
+    const int x = along(at.x, face / 2);
+    return face % 2 ? along(g->extent, face / 2) - 1 - x : x;
 }
 
 /* A thread that has finished its site of another kernel does the work of hop_faces for that site. It reads the site
  * back, so that the ghosts get the same bits either way. */
-LARGE void pack_own_site(const frame *f, const slot *s, site at)
+LARGE void pack_own_site(const frame *f, const packed_vector *packed, const slot *s, site at)
 {
-    bool is_on_a_face = false;
+    const geometry *g = &f->lattice;
+    unsigned faces = 0;
     UNROLL
     for (int face = 0; face < FACES; face++)
-        is_on_a_face |= layer_behind(&f->lattice, at, face) < f->lattice.depth;
-    if (!is_on_a_face)
+        faces |= (unsigned)(g->partitioned >> face / 2 & 1 && layer_behind(g, at, face) < g->depth) << face;
+    if (!faces)
         return;
     cell psi[COMPONENTS + 1];
-    const real scale = cells_load(psi, s->vector[f->packed.vector], COMPONENTS, at.entry, false);
-    if (SPINS > 1 && f->packed.hop == HOP_DAGGER)
-        pack_site(f, s, at, psi, scale, true);
-    else
-        pack_site(f, s, at, psi, scale, false);
+    const real scale = cells_load(psi, s->vector[packed->vector], COMPONENTS, at.entry, false);
+    ROLLED
+    for (; faces; faces &= faces - 1) {
+        const int face = lowest_bit(faces);
+        const unsigned entry = ghost_entry(f, s, face, 0, layer_behind(g, at, face), layer_index(g, at, face / 2));
+        store_ghost(packed->targets.to[face], entry, psi, scale, face, packed->hop == HOP_DAGGER);
+    }
 }

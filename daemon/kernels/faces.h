@@ -5,6 +5,9 @@
 #pragma once
 #include "sites.h"
 
+/* This is values[mu], for an array that stays in registers though mu is a variable. */
+#define along(values, mu) ((mu) < 2 ? (mu) ? (values)[1] : (values)[0] : (mu) == 2 ? (values)[2] : (values)[3])
+
 /* Whether the hop of this many steps leaves the block, for ghosts. */
 INLINE bool reaches_ghost(const geometry *g, site at, int mu, bool forward, int steps)
 {
@@ -31,8 +34,7 @@ INLINE unsigned layer_index(const geometry *g, site at, int mu)
     int number = 0;
     UNROLL
     for (int nu = 3; nu >= 0; nu--)
-        if (nu != mu)
-            number = number * g->extent[nu] + at.x[nu];
+        number = nu == mu ? number : number * g->extent[nu] + at.x[nu];
     return (unsigned)number >> 1;
 }
 
@@ -45,8 +47,9 @@ INLINE unsigned ghost_entry(const frame *f, const slot *s, int face, int part, i
     UNROLL
     for (int k = 0; k < FACES; k++)
         before += k < face ? g->layer[k / 2] : 0;
-    return (before * (unsigned)f->width + (unsigned)(s - f->slots) * g->layer[face / 2]) * layers +
-           (unsigned)(part * g->depth + layer) * g->layer[face / 2] + index;
+    const unsigned size = along(g->layer, face / 2);
+    return (before * (unsigned)f->width + (unsigned)(s - f->slots) * size) * layers +
+           (unsigned)(part * g->depth + layer) * size + index;
 }
 
 /* The inverse of layer_index, for the site of this parity at `coordinate` along mu. */
@@ -58,32 +61,35 @@ INLINE site layer_site(const frame *f, int part, int mu, int coordinate, unsigne
     UNROLL
     for (int nu = 0; nu < 4; nu++)
         x[nu] = nu == mu ? coordinate : nu == 3 ? (int)rest : next_digit(&rest, g->row[nu % 3]) << (nu == 0);
-    x[mu == 0] += (x[0] + x[1] + x[2] + x[3] + ((f->parity & ODD) | part)) & 1;
+    const int odd = (x[0] + x[1] + x[2] + x[3] + ((f->parity & ODD) | part)) & 1;
+    x[0] += mu ? odd : 0;
+    x[1] += mu ? 0 : odd;
     const unsigned number = site_index(g->extent, x);
     x[0] >>= 1;
     return site_at(f, part, x, number);
 }
 
-/* A packing kernel runs over the ghosts of one slot. Returns true if its thread packs for this face, and then gives
- * the site to pack and its entry among the neighbour's ghosts. */
-INLINE bool packs_face(const frame *f, const slot *s, site thread, int face, site *from, unsigned *entry)
+/* A packing kernel runs over the ghosts of one slot. This returns the face that a thread packs for, or FACES if there
+ * is none. It gives the site to pack, and its entry among the neighbour's ghosts. */
+INLINE int face_to_pack(const frame *f, const slot *s, site thread, site *from, unsigned *entry)
 {
     const geometry *g = &f->lattice;
-    const int mu = face / 2, part = f->parity / BOTH_PARITIES & thread.parity;
     unsigned index = thread.index;
+    int face = 0, layer = 0;
     UNROLL
-    for (int k = 0; k < face; k++)
-        index -= (unsigned)g->depth * g->layer[k / 2];
-    if (index >= (unsigned)g->depth * g->layer[mu])
-        return false;
-    int layer = 0;
-    for (; index >= g->layer[mu]; layer++)
-        index -= g->layer[mu];
-    if (index * (unsigned)g->extent[mu] >= g->half)
-        return false;
-    *from = on_slice(f, layer_site(f, part, mu, face % 2 ? g->extent[mu] - 1 - layer : layer, index), thread.slice);
+    for (int k = 0; k < FACES - 1; k++) {
+        const unsigned ghosts = (unsigned)g->depth * g->layer[k / 2];
+        const bool is_beyond = face == k && index >= ghosts;
+        index -= is_beyond ? ghosts : 0;
+        face += is_beyond;
+    }
+    const int mu = face / 2, extent = along(g->extent, mu), part = f->parity / BOTH_PARITIES & thread.parity;
+    ROLLED
+    for (const unsigned size = along(g->layer, mu); index >= size; layer++)
+        index -= size;
+    *from = on_slice(f, layer_site(f, part, mu, face % 2 ? extent - 1 - layer : layer, index), thread.slice);
     *entry = ghost_entry(f, s, face, part_of(f, thread.parity, thread.slice), layer, index);
-    return true;
+    return index * (unsigned)extent < g->half ? face : FACES;
 }
 
 /* ---- Regions: the boundary is the sites within reach of the deferred faces, and the interior is the rest ---- */

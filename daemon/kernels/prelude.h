@@ -32,6 +32,7 @@ typedef struct ALIGNED(8) {
 #define VECTORISED(clauses) _Pragma("unroll 4")
 #define WARP_THREADS 32
 #define OPTION(i) ((int)((OPTIONS >> (OPTION_BITS * (i))) & OPTION_MASK))
+#define lowest_bit(bits) (__ffs(bits) - 1)
 #define IN_DEVICE_MEMORY(p) __builtin_assume(__isGlobal(p))
 
 INLINE void await_previous_kernel(void)
@@ -132,6 +133,7 @@ INLINE void store_warp_sum(real *to, real x, unsigned place)
 #define VECTORISED(clauses) PRAGMA(omp simd clauses)
 #define WARP_THREADS 1
 #define OPTION(i) ((int)((f->options >> (OPTION_BITS * (i))) & OPTION_MASK))
+#define lowest_bit(bits) __builtin_ctz(bits)
 #define IN_DEVICE_MEMORY(p) (void)(p)
 #define await_previous_kernel() (void)0
 #define let_next_kernel_start() (void)0

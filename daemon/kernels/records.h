@@ -80,10 +80,10 @@ INLINE cplx cell_value(cell c)
                   float_of_bits((word)(((int)c >> 16) + CELL_BIAS_BITS)) - CELL_BIAS);
 }
 
-/* a + i^power b, added as integers. */
-INLINE cplx cell_sum(cell a, cell b, int power)
+/* a + weight i^power b, added as integers. The weight is 0 or 1. */
+INLINE cplx cell_sum(cell a, cell b, int power, int weight)
 {
-    int sign = power & 2 ? -1 : 1, straight = power & 1 ? 0 : sign, crossed = power & 1 ? sign : 0;
+    int sign = power & 2 ? -weight : weight, straight = power & 1 ? 0 : sign, crossed = power & 1 ? sign : 0;
     int re = add_halves(add_halves(CELL_BIAS_BITS, a, 1, 0), b, straight, -crossed);
     int im = add_halves(add_halves(CELL_BIAS_BITS, a, 0, 1), b, crossed, straight);
     return c_make(float_of_bits((word)re) - CELL_BIAS, float_of_bits((word)im) - CELL_BIAS);
@@ -126,9 +126,9 @@ INLINE cplx cell_value(cell c)
     return c;
 }
 
-INLINE cplx cell_sum(cell a, cell b, int power)
+INLINE cplx cell_sum(cell a, cell b, int power, int weight)
 {
-    return c_add(a, c_rotate(b, power));
+    return weight ? c_add(a, c_rotate(b, power)) : a;
 }
 
 INLINE real cells_load(cell *to, const void *field, int n, unsigned entry, bool constant)

@@ -6,6 +6,21 @@
 #include "packed_links.h"
 #include "twist.h"
 
+/* The first of the cells that hold a projection's two spins, if the other two are zero. */
+INLINE int first_kept(int mu, bool plus)
+{
+    return mu == 3 && !plus ? COMPONENTS / 2 : 0;
+}
+
+/* One component of the two independent spins of (1 +- g_mu) psi. In time it is halved. */
+INLINE cplx projected(const cell *psi, int mu, bool plus, int spin, int c)
+{
+    if (mu == 3)
+        return cell_value(psi[first_kept(mu, plus) + 3 * spin + c]);
+    return cell_sum(psi[3 * spin + c], psi[3 * (2 + gamma_column(mu, spin)) + c],
+                    gamma_power(mu, spin) + (plus ? 0 : 2), 1);
+}
+
 /* sum += weight (1 +- g_mu) u psi: project to two spins, multiply, reconstruct. */
 INLINE void add_projected(spinor *sum, real weight, int mu, bool plus, matrix u, const cell *psi)
 {

@@ -236,7 +236,7 @@ static bool go_together(const transit *first, const transit *second)
            r->source.place == s->source.place && r->guess.place == s->guess.place &&
            r->solution.place == s->solution.place && r->midpoint.place == s->midpoint.place &&
            r->on_walls == s->on_walls && r->guess_is_of_normal == s->guess_is_of_normal &&
-           /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): other bytes only keep two solves apart */
+           /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-*): padding can only keep two apart */
            memcmp(&r->system, &s->system, sizeof r->system) == 0 &&
            memcmp(&f->problem.op, &g->problem.op, sizeof f->problem.op) == 0;
 }

@@ -25,8 +25,9 @@ class Checks(Case):
 
     def test_doctor_finds_what_is_wrong_and_says_how_to_mend_it(self):
         checks = self.doctor()
-        self.assertEqual(set(checks), {"driver", "nvrtc", "mpi", "cache", "socket", "limits"})
-        self.assertEqual(checks["driver"]["verdict"] == "ok", self.session.status()["backend"] == "cuda")
+        on_gpu = self.session.status()["backend"] == "cuda"
+        self.assertEqual(set(checks), {"driver", "nvrtc", "mpi", "cache", "socket", "limits", *["card"] * on_gpu})
+        self.assertEqual(checks["driver"]["verdict"] == "ok", on_gpu)
         self.assertIn(self.daemon.address, checks["socket"]["finding"])
         self.assertEqual(self.doctor(1, QUARKD_SERVER=f"ipc://{self.folder}/none")["socket"]["verdict"], "failed")
         self.assertIn("/dev/null/a b", self.doctor(1, QUDA_RESOURCE_PATH="/dev/null/a\tb")["cache"]["finding"])
