@@ -216,19 +216,18 @@ typedef struct ALIGNED(16) {
 enum { OPTION_BITS = 5, OPTION_MASK = 31 };
 
 /* The last option means the same to every kernel: see lattice/early_packing.h. */
-#define OPTION_MAY_PACK 11
-#define MAY_PACK(options) ((options) >> 5 * OPTION_MAY_PACK & 1)
+enum { OPTION_MAY_PACK = 11 };
 
 /* Where each face is packed: the start of a field of ghosts. */
 typedef struct {
     void *to[FACES];
 } face_targets;
 
-/* A vector whose faces a kernel packs besides its own work, unless `hop` is HOP_NONE. */
+/* The faces that a kernel packs of its result for the next hop, unless that is HOP_NONE. */
 typedef struct {
     face_targets targets;
-    int vector, hop;
-} packed_vector;
+    int hop;
+} packed_faces;
 
 typedef struct {
     geometry lattice;
@@ -247,7 +246,7 @@ typedef struct {
     unsigned partials; /* thread blocks that have stored sums before this launch */
     int operand[MAX_OPERANDS];
     float relaxation[2]; /* the complex factor of FUSE_RELAX */
-    packed_vector packed;
+    packed_faces packed;
 } frame;
 
 /* The work of one thread. */
