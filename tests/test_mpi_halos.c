@@ -210,6 +210,27 @@ static void deterministic_solve_has_the_same_bits_in_any_rank_order_and_batch(vo
     free(first);
 }
 
+/* Ten ranks add in two steps, first in fives and then in pairs. */
+static void sums_in_several_steps_have_the_same_bits_on_the_devices_and_by_mpi(void **state)
+{
+    const int extents[4] = {2, 2, 4, 10};
+    const size_t numbers = 12 * count_sites(extents);
+    number *x = calloc(2 * numbers, sizeof *x);
+    for (size_t by_mpi = 0; by_mpi < 2; by_mpi++) {
+        char flags[128];
+        snprintf(flags, sizeof flags, "--geom 1,1,2,5 --deterministic-reduce 1 %s",
+                 by_mpi ? "--p2p 0 --nvshmem 0" : "--rank-order 3,2,1,0");
+        test_daemon d = nvshmem_ranks_start(10, "STAND_IN_FAULT=none", flags);
+        problem p = problem_create(d.session, lattice_random(extents, 0.5, 10));
+        solve_batch(&p, strict_options(QUARKD_BICGSTAB, QUARKD_SINGLE), 1, x + by_mpi * numbers);
+        check_transports_used(&d, by_mpi ? STAGED : WRITTEN | NVSHMEM);
+        problem_destroy(&p);
+        daemon_stop(&d);
+    }
+    assert_memory_equal(x, x + numbers, numbers * sizeof *x);
+    free(x);
+}
+
 /* Each lattice has other neighbours, and the two share the halo's memory. */
 static void lattices_on_different_grids_run_side_by_side(void **state)
 {
@@ -295,6 +316,7 @@ int main(void)
         cmocka_unit_test(batches_run_side_by_side_on_channels),
         cmocka_unit_test(batch_shares_each_exchange_and_all_reduce),
         cmocka_unit_test(deterministic_solve_has_the_same_bits_in_any_rank_order_and_batch),
+        cmocka_unit_test(sums_in_several_steps_have_the_same_bits_on_the_devices_and_by_mpi),
         cmocka_unit_test(lattices_on_different_grids_run_side_by_side),
         cmocka_unit_test(generated_field_is_the_same_on_every_grid),
         cmocka_unit_test(one_rank_tunes_for_all),

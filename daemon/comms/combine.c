@@ -8,8 +8,6 @@
 /* A merge moves much more than a sum, so it has smaller groups and more steps. */
 enum { MERGE_GROUP = 4, SUM_ROW_BYTES = sizeof(double[MAX_WIDTH * MAX_SUMS]) };
 
-_Static_assert(SUM_GROUP <= MAX_PARTNERS + 1, "a group meets at once");
-
 typedef struct {
     int steps, largest;
 } step_count;
@@ -25,7 +23,7 @@ static step_count count_steps(int ranks, int usual)
 static bool fits_the_buffers(const comms *c)
 {
     const step_count n = count_steps(c->size, SUM_GROUP);
-    return n.steps <= MAX_SUM_STEPS && n.largest <= SUM_GROUP;
+    return n.steps <= MAX_SUM_STEPS && n.largest <= MAX_PARTNERS + 1;
 }
 
 static size_t sum_set_bytes(const comms *c)

@@ -20,7 +20,7 @@ void grid_position(const int order[4], const int sides[4], int rank, int positio
 int grid_place(const int order[4], const int sides[4], int rank);
 int grid_rank_at(const int order[4], const int sides[4], int place);
 
-/* Ranks add in steps, in groups of up to SUM_GROUP. This gives the next step's group when so many partial sums are
+/* Ranks add in steps, usually in groups of SUM_GROUP. This gives the next step's group when so many partial sums are
  * left: the largest that divides them and is at most `usual`, or else the smallest that divides them. */
-enum { SUM_GROUP = 16 };
+enum { SUM_GROUP = 8 };
 int group_size(int left, int usual);

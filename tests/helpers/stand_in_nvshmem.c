@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { NODE_RANKS = 2, MOST_RANKS = 8, MOST_PUTS = 16, INIT_WITH_UNIQUE_ID = 8, SIGNAL_ADD = 10 };
+enum { NODE_RANKS = 2, MOST_RANKS = 16, MOST_PUTS = 16, INIT_WITH_UNIQUE_ID = 8, SIGNAL_ADD = 10 };
 static const size_t heap_bytes = (size_t)1 << 32;
 
 typedef struct {
