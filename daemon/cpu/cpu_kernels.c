@@ -70,6 +70,8 @@
         if (which == REGION_INTERIOR && in_boundary(&f->lattice, at))                                             \
             continue;                                                                                             \
         statement;                                                                                                \
+        if (MAY_PACK(f->options) && f->packed.hop != HOP_NONE)                                                    \
+            pack_own_site(f, &f->packed, s, at);                                                                  \
         for (int i = 0; i < f->sums; i++)                                                                         \
             totals[i] += sums[i];                                                                                 \
     }                                                                                                             \

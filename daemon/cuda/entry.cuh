@@ -5,6 +5,9 @@
  * FIXED_LATTICE and FIXED_TILES. */
 #include "faces.h"
 #include KERNEL_FILE
+#if MAY_PACK(OPTIONS)
+#include "face_packing.h"
+#endif
 
 #if KERNEL_DOMAIN == OVER_SLOTS
 
@@ -187,8 +190,10 @@ INLINE void run_site(const frame *f, const KERNEL_ARGUMENTS *a, const slot *s, s
 #endif
 }
 
-/* The work of one row of threads: one block of sites of one slot. */
-INLINE void run_block(const frame *f, const KERNEL_ARGUMENTS *a, unsigned block, unsigned number, bool follow)
+/* The work of one row of threads: one block of sites of one slot. `packed` is the launch's own, since a copy that
+ * is indexed would lie in local memory. */
+INLINE void run_block(const frame *f, const packed_vector *packed, const KERNEL_ARGUMENTS *a, unsigned block,
+                      unsigned number, bool follow)
 {
     block = f->backwards ? f->site_blocks - 1 - block : block;
     site at;
@@ -204,11 +209,16 @@ INLINE void run_block(const frame *f, const KERNEL_ARGUMENTS *a, unsigned block,
     run_site(f, a, s, at, sums, live && has_site);
     if (SUMS)
         store_partials(sums, s, live, f->partials + block);
+#if MAY_PACK(OPTIONS)
+    asm volatile("" ::: "memory");
+    if (packed->hop != HOP_NONE && live && has_site)
+        pack_own_site(f, packed, s, at);
+#endif
 }
 
 /* A sparse launch is usually for no slot at all, and thousands of blocks would take long to find that out. It has only
  * as many as fit the GPU at once, and they share out the work of the open slots. */
-INLINE void run_open_slots(const frame *f, const KERNEL_ARGUMENTS *a)
+INLINE void run_open_slots(const frame *f, const packed_vector *packed, const KERNEL_ARGUMENTS *a)
 {
     static_assert(MAX_WIDTH == 64, "a warp tests the gates in two rounds");
     follow_previous_kernel();
@@ -220,7 +230,7 @@ INLINE void run_open_slots(const frame *f, const KERNEL_ARGUMENTS *a)
         unsigned long long rest = (unsigned long long)high << 32 | low;
         for (unsigned skipped = 0; skipped < task % open; skipped++)
             rest &= rest - 1;
-        run_block(f, a, task / open, __ffsll(rest) - 1, false);
+        run_block(f, packed, a, task / open, __ffsll(rest) - 1, false);
         if (SUMS || KERNEL_DOMAIN == OVER_COLUMNS)
             __syncthreads();
     }
@@ -246,10 +256,10 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, MIN_BLOCKS)
 #endif
     unsigned block = blockIdx.x;
     if (SPARSE) {
-        run_open_slots(f, &a);
+        run_open_slots(f, &given.packed, &a);
     } else {
         const unsigned number = next_digit(&block, f->slot_groups) * blockDim.y + threadIdx.y;
-        run_block(f, &a, block, number, true);
+        run_block(f, &given.packed, &a, block, number, true);
     }
 }
 

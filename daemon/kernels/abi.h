@@ -216,18 +216,19 @@ typedef struct ALIGNED(16) {
 enum { OPTION_BITS = 5, OPTION_MASK = 31 };
 
 /* The last option means the same to every kernel: see lattice/early_packing.h. */
-enum { OPTION_MAY_PACK = 11 };
+#define OPTION_MAY_PACK 11
+#define MAY_PACK(options) ((options) >> 5 * OPTION_MAY_PACK & 1)
 
 /* Where each face is packed: the start of a field of ghosts. */
 typedef struct {
     void *to[FACES];
 } face_targets;
 
-/* The faces that a kernel packs of its result for the next hop, unless that is HOP_NONE. */
+/* A vector whose faces a kernel packs besides its own work, unless `hop` is HOP_NONE. */
 typedef struct {
     face_targets targets;
-    int hop;
-} packed_faces;
+    int vector, hop;
+} packed_vector;
 
 typedef struct {
     geometry lattice;
@@ -246,7 +247,7 @@ typedef struct {
     unsigned partials; /* thread blocks that have stored sums before this launch */
     int operand[MAX_OPERANDS];
     float relaxation[2]; /* the complex factor of FUSE_RELAX */
-    packed_faces packed;
+    packed_vector packed;
 } frame;
 
 /* The work of one thread. */

@@ -66,30 +66,23 @@ INLINE int layer_behind(const geometry *g, site at, int face)
     return face % 2 ? along(g->extent, face / 2) - 1 - x : x;
 }
 
-/* This does the work of hop_faces for one site, and gives its ghosts the same bits. */
-LARGE void pack_site(const frame *f, const slot *s, site at, const cell *psi, real scale)
+/* A thread that has finished its site of another kernel does the work of hop_faces for that site. It reads the site
+ * back, so that the ghosts get the same bits either way. */
+LARGE void pack_own_site(const frame *f, const packed_vector *packed, const slot *s, site at)
 {
     const geometry *g = &f->lattice;
-    void *const *to = f->packed.targets.to;
     unsigned faces = 0;
     UNROLL
     for (int face = 0; face < FACES; face++)
         faces |= (unsigned)(g->partitioned >> face / 2 & 1 && layer_behind(g, at, face) < g->depth) << face;
+    if (!faces)
+        return;
+    cell psi[COMPONENTS + 1];
+    const real scale = cells_load(psi, s->vector[packed->vector], COMPONENTS, at.entry, false);
     ROLLED
     for (; faces; faces &= faces - 1) {
         const int face = lowest_bit(faces);
         const unsigned entry = ghost_entry(f, s, face, 0, layer_behind(g, at, face), layer_index(g, at, face / 2));
-        store_ghost(face < 4 ? along(to, face) : along(to + 4, face - 4), entry, psi, scale, face,
-                    f->packed.hop == HOP_DAGGER);
+        store_ghost(packed->targets.to[face], entry, psi, scale, face, packed->hop == HOP_DAGGER);
     }
-}
-
-/* Stores a site of the operand that a hop may read next, and packs it if the launch has taken that on. */
-INLINE void spinor_store_for_hop(const frame *f, const slot *s, site at, int operand, spinor v)
-{
-    cell psi[COMPONENTS + 1];
-    const real scale = cells_make(psi, v.c, COMPONENTS);
-    record_store(OPERAND(operand), psi, RECORD_BYTES, at.entry);
-    if (OPTION(OPTION_MAY_PACK) && f->packed.hop != HOP_NONE)
-        pack_site(f, s, at, psi, scale);
 }

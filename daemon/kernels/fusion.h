@@ -1,6 +1,6 @@
 /* The ending of every operator kernel: see fusion_kind in arguments.h. */
 #pragma once
-#include "face_packing.h"
+#include "spinor.h"
 
 LARGE void finish_fused(const frame *f, const slot *s, site at, spinor w, real *sums)
 {
@@ -37,7 +37,7 @@ LARGE void finish_fused(const frame *f, const slot *s, site at, spinor w, real *
         w = spinor_caxpy(z, c_make(f->relaxation[0], f->relaxation[1]),
                          spinor_axpy(spinor_load(OPERAND(OPERAND_Y), at.entry), -1, w));
     }
-    spinor_store_for_hop(f, s, at, OPERAND_OUT, w);
+    spinor_store(OPERAND(OPERAND_OUT), at.entry, w);
 }
 
 KERNEL(fused_ending, no_args)

@@ -102,25 +102,18 @@ INLINE real cells_load(cell *to, const void *field, int n, unsigned entry, bool 
     return float_of_bits(to[n]);
 }
 
-/* Makes the n cells of a record, in room for n + 1, and returns their scale. */
-INLINE real cells_make(cell *cells, const cplx *from, int n)
+INLINE void values_store(void *field, const cplx *from, int n, unsigned entry)
 {
     float largest = 1e-36f; /* keeps the reciprocal finite */
     UNROLL
     for (int i = 0; i < n; i++)
         largest = larger_magnitude(larger_magnitude(largest, from[i].re), from[i].im);
     float scale = largest * (32768.0f / 32767.0f), k = reciprocal(scale);
+    cell cells[CLOVER_REALS / 2 + 1];
     UNROLL
     for (int i = 0; i < n; i++)
         cells[i] = cell_of(k, from[i]);
     cells[n] = bits_of_float(scale);
-    return scale;
-}
-
-INLINE void values_store(void *field, const cplx *from, int n, unsigned entry)
-{
-    cell cells[CLOVER_REALS / 2 + 1];
-    cells_make(cells, from, n);
     record_store(field, cells, 4 * n + 4, entry);
 }
 
@@ -141,14 +134,6 @@ INLINE cplx cell_sum(cell a, cell b, int power, int weight)
 INLINE real cells_load(cell *to, const void *field, int n, unsigned entry, bool constant)
 {
     record_load(to, field, n * (int)sizeof(cell), entry, constant);
-    return 1;
-}
-
-INLINE real cells_make(cell *cells, const cplx *from, int n)
-{
-    UNROLL
-    for (int i = 0; i < n; i++)
-        cells[i] = from[i];
     return 1;
 }
 

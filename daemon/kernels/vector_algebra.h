@@ -1,8 +1,8 @@
 /* The solvers' passes over vectors; lattice/algebra.h states each. All loads come before the first store, which the
  * compiler cannot move them across. */
 #pragma once
-#include "face_packing.h"
 #include "random.h"
+#include "spinor.h"
 
 INLINE void add_to_double(void *field, unsigned entry, const double *start, spinor v)
 {
@@ -69,7 +69,7 @@ KERNEL(cg_step, no_args)
     spinor x = accumulator_load(OPERAND(0), at.entry);
     spinor p = spinor_load(OPERAND(1), at.entry), r = spinor_load(OPERAND(2), at.entry);
     accumulator_store(OPERAND(0), at.entry, spinor_axpy(x, alpha, p));
-    spinor_store_for_hop(f, s, at, 1, spinor_axpy(r, beta, p));
+    spinor_store(OPERAND(1), at.entry, spinor_axpy(r, beta, p));
 }
 
 KERNEL(window_keep, no_args)
@@ -83,7 +83,7 @@ KERNEL(bicgstab_half_step, no_args)
 {
     const cplx minus_alpha = c_rotate(c_from(s->krylov.alpha), 2);
     spinor r = spinor_load(OPERAND(0), at.entry), v = spinor_load(OPERAND(1), at.entry);
-    spinor_store_for_hop(f, s, at, 0, spinor_caxpy(r, minus_alpha, v));
+    spinor_store(OPERAND(0), at.entry, spinor_caxpy(r, minus_alpha, v));
 }
 
 KERNEL(bicgstab_step, no_args)
@@ -94,6 +94,6 @@ KERNEL(bicgstab_step, no_args)
     r = spinor_caxpy(r, c_rotate(omega, 2), spinor_load(OPERAND(4), at.entry));
     p = spinor_caxpy(r, beta, spinor_caxpy(p, c_rotate(omega, 2), spinor_load(OPERAND(3), at.entry)));
     accumulator_store(OPERAND(0), at.entry, x);
+    spinor_store(OPERAND(1), at.entry, p);
     spinor_store(OPERAND(2), at.entry, r);
-    spinor_store_for_hop(f, s, at, 1, p);
 }
