@@ -163,8 +163,8 @@ static void check_ghosts(frame *f)
         threads += (unsigned)g->depth * g->layer[face / 2];
     site *packed = calloc(2 * parts * threads + 1, sizeof *packed), from;
     for (unsigned n = 0; n < parts * threads; n++)
-            if (face_to_pack(f, f->slots + 1, site_numbered(f, (int)(n / threads), n % threads), &from, &entry) < FACES)
-                packed[entry] = from;
+        if (face_to_pack(f, f->slots + 1, site_numbered(f, (int)(n / threads), n % threads), &from, &entry) < FACES)
+            packed[entry] = from;
 
     f->parity = parts == 2 ? f->parity : 1 - f->parity;
     for (unsigned n = 0; n < parts * g->half; n++) {
