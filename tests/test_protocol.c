@@ -208,6 +208,8 @@ static void oversized_message_costs_its_sender_the_session(void **state)
     assert_int_equal(nng_send(c.socket, huge, sizeof huge, 0), 0);
     assert_int_not_equal(nng_recvmsg(c.socket, &answer, 0), 0);
     await_counter(shared.session, "sessions", 1);
+    /* nng dials again by itself, and would leak a connection that was half made when the socket closed. */
+    OK(bare_hello(&c, 1, 1));
     close_client(&c);
     check_service(shared.session);
 }
