@@ -88,7 +88,7 @@ int channel_begin_step(exchanger *x, halo_channel *ch, int buffer, const step_pa
         message_pair empty[MAX_PARTNERS];
         for (int i = 0; i < count; i++) {
             empty[i] = messages[i];
-            empty[i].source = empty[i].target = &((channel_header *)(x->control.own + ch->control))->empty_message;
+            empty[i].source = empty[i].target = &header_of(x, ch)->empty_message;
             empty[i].bytes = sizeof(long_word);
         }
         channel_meet(x, ch, ch->stream, empty, count, NULL);
@@ -119,8 +119,7 @@ void channel_meet(exchanger *x, halo_channel *ch, stream *s, const message_pair 
     channel_notes *notes = x->notes;
     meeting_args a = {counters_of(x, ch, own, SENT), counters_of(x, ch, own, AWAITED), counters_of(x, ch, own, ARRIVED),
                       .limits = {&notes->pulse, &notes->gave_up, &notes->waited[ch - x->channels],
-                                 &((channel_header *)(x->control.own + ch->control))->waited,
-                                 (long_word)x->comms->patience_seconds * 1000000000}};
+                                 &header_of(x, ch)->waited, (long_word)x->comms->patience_seconds * 1000000000}};
     nvshmem_put puts[MAX_PARTNERS];
     int put_count = 0;
     for (const message_pair *m = messages; m < messages + count; m++) {

@@ -96,6 +96,22 @@ size_t sum_buffers_offset(const exchanger *, const halo_channel *);
 /* Gives the channel of this stream, or the first for a sequence that is only recorded. */
 halo_channel *channel_of(exchanger *, const stream *);
 
+static inline int channel_number_of(exchanger *x, const stream *s)
+{
+    return (int)(channel_of(x, s) - x->channels);
+}
+
+static inline channel_header *header_of(const exchanger *x, const halo_channel *ch)
+{
+    return (channel_header *)(x->control.own + ch->control);
+}
+
+/* Gives the room that this rank sends from. */
+static inline char *outbox(const exchanger *x, const halo_channel *ch)
+{
+    return x->rooms.own + ch->rooms + 2 * ch->room;
+}
+
 bool is_peer(const exchanger *, int rank);
 transport transport_to(const exchanger *, route, int rank);
 

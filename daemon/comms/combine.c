@@ -86,7 +86,7 @@ static void choose_set(exchanger *x, group_step *s, int buffer, const peer_memor
 double *sum_buffer(exchanger *x, stream *s)
 {
     const halo_channel *ch = channel_of(x, s);
-    return combines_on_device(x, x->sum_route) ? (double *)((channel_header *)(x->control.own + ch->control))->totals
+    return combines_on_device(x, x->sum_route) ? (double *)header_of(x, ch)->totals
                                                : x->notes->totals[ch - x->channels];
 }
 
@@ -145,7 +145,7 @@ size_t merge_room(const comms *c, size_t bytes)
 void *merge_buffer(exchanger *x, stream *s, size_t bytes)
 {
     const halo_channel *ch = channel_of(x, s);
-    return channel_has_room(x, ch, merge_room(x->comms, bytes)) ? x->rooms.own + ch->rooms + 2 * ch->room : NULL;
+    return channel_has_room(x, ch, merge_room(x->comms, bytes)) ? outbox(x, ch) : NULL;
 }
 
 static void merge_on_host(void *context)

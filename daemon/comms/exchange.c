@@ -20,11 +20,6 @@ bool has_neighbour(const exchanger *x, const geometry *g, bool peer)
     return false;
 }
 
-static char *outbox(const exchanger *x, const halo_channel *ch)
-{
-    return x->rooms.own + ch->rooms + 2 * ch->room;
-}
-
 /* Takes the next set of ghosts, and places the faces in it. */
 static void place_faces(exchanger *x, face_exchange *e, const step_pattern *pattern)
 {

@@ -116,9 +116,8 @@ void device_give_stream(device *d, stream *s)
 
 event *device_mark(device *d, stream *s)
 {
-    exchanger *x = &d->halo.exchanger;
     event *e = d->backend->mark(d->backend, s);
-    return d->comms->size == 1 ? e : progress_add(&d->progress, (int)(channel_of(x, s) - x->channels), e);
+    return d->comms->size == 1 ? e : progress_add(&d->progress, channel_number_of(&d->halo.exchanger, s), e);
 }
 
 bool device_reached(device *d, event *e)

@@ -137,7 +137,7 @@ static bool reserve_halo(const batch *b, stream *s, int width)
     halo *h = &b->device->halo;
     const size_t own = p->op.methods->halo_bytes ? p->op.methods->halo_bytes(&p->op) : 0;
     const size_t bytes = own > p->preconditioner.halo_bytes ? own : p->preconditioner.halo_bytes;
-    return !halo_reserve(h, 1 << (channel_of(&h->exchanger, s) - h->exchanger.channels), (size_t)width * bytes, NULL);
+    return !halo_reserve(h, 1 << channel_number_of(&h->exchanger, s), (size_t)width * bytes, NULL);
 }
 
 /* A batch that starts to run keeps its channel, unless another is busy there and a channel is free. */
@@ -145,7 +145,7 @@ static void choose_channel(batch *b)
 {
     device *d = b->device;
     const halo_channel *channels = d->halo.exchanger.channels;
-    const int own = (int)(channel_of(&d->halo.exchanger, b->stream) - channels), count = CHANNELS - FIRST_BATCH_CHANNEL;
+    const int own = channel_number_of(&d->halo.exchanger, b->stream), count = CHANNELS - FIRST_BATCH_CHANNEL;
     for (int step = 0; step < count; step++) {
         const int i = FIRST_BATCH_CHANNEL + (own - FIRST_BATCH_CHANNEL + step) % count;
         const batch *other = d->batch_on[i];
