@@ -1,8 +1,9 @@
-/* Clients of several daemons: fields in blocks, and solves spread over a split grid. */
-#include "support/harness.h"
+/* Clients of several daemons: fields in blocks, solves spread over a split grid, and several users at once. */
+#include "support/users.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static const int dims[4] = {4, 6, 4, 8}, corner[4] = {0};
 
@@ -239,6 +240,40 @@ static void split_grid_spreads_clients_of_one_solve_each(void **state)
     daemon_stop(&d);
 }
 
+static off_t blocking_calls(void)
+{
+    struct stat calls;
+    assert_int_equal(stat("calls", &calls), 0);
+    return calls.st_size;
+}
+
+/* Blocking calls end once the kernels are compiled and the graphs captured. There are more users than one announcement
+ * has room for, and their solves would end too soon on GPUs. */
+static void ranks_share_out_running_solves_without_blocking(void **state)
+{
+    enum { USERS = 10, TURNS = 2 };
+    need_other_users();
+    test_daemon d = ranks_start_under("env BLOCKING_CALLS=calls sh -c 'exec faulty-quarkd \"$@\"'", 2,
+                                      FOR_MEMBERS "--backend cpu --p2p 7 --drain-timeout 0");
+    problem p[USERS];
+    for (int i = 0; i < USERS; i++) {
+        p[i] = slow_problem(connect_as(&d, ALICE + i));
+        submit_slow_solves(&p[i], QUARKD_OPTIONS_INIT, 1, NULL);
+    }
+    for (off_t before = -1, attempts = 0; before != blocking_calls(); attempts++) {
+        REQUIRE(attempts < 20, "the ranks still make %ld blocking calls a round", (long)(blocking_calls() - before));
+        before = blocking_calls();
+        for (int i = 0; i < TURNS * USERS; i++)
+            await_charge(&d, ALICE + i % USERS);
+    }
+    for (int i = 0; i < USERS; i++) {
+        assert_int_equal(usage_of(d.session, ALICE + i).running, 1);
+        lattice_free(&p[i].lattice);
+        quarkd_disconnect(p[i].session);
+    }
+    daemon_stop(&d);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -248,6 +283,7 @@ int main(void)
         cmocka_unit_test(parallel_example_agrees_with_one_process_on_one_daemon),
         cmocka_unit_test(split_grid_spreads_one_clients_solves),
         cmocka_unit_test(split_grid_spreads_clients_of_one_solve_each),
+        cmocka_unit_test(ranks_share_out_running_solves_without_blocking),
     };
     return RUN_TESTS(tests, NULL, NULL);
 }

@@ -48,15 +48,6 @@ static void ten_solves_overtake_another_users_thousand(void **state)
     daemon_stop(&d);
 }
 
-static void await_charge(const test_daemon *d, uid_t user)
-{
-    const double before = usage_of(d->session, user).device_seconds;
-    for (int look = 0; usage_of(d->session, user).device_seconds == before; look++) {
-        REQUIRE(look < 60000, "user %u gets no turn", user);
-        usleep(1000);
-    }
-}
-
 /* Charges come in lumps, so a slow machine takes longer to show the ratio. The first turns are left out: they include
  * blocks that Alice began while she had the device to herself. */
 static void await_ratio_of_charges(const test_daemon *d, double wanted)

@@ -19,7 +19,7 @@ static quarkd_status admit_kernels(admission *a, job *j)
     if (key_set_has(&a->kernels, j->summary.kernel_kind))
         return QUARKD_OK;
     account *user = j->share.account;
-    const double now = comms_clock(a->context->device->comms), most = user->terms.kernels_per_hour;
+    const double now = device_clock(a->context->device), most = user->terms.kernels_per_hour;
     const double earned = user->kernel_credit_at ? (now - user->kernel_credit_at) / 3600 * most : most;
     user->kernel_credit = fmin(most, user->kernel_credit + earned);
     user->kernel_credit_at = now;

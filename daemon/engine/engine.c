@@ -161,11 +161,15 @@ static void begin_turn_alone(engine *e, bool busy, double quiet_for)
 }
 
 /* Rank 0 begins a turn when there is something to do. Turns without that would only flood the other ranks. */
-static bool next_turn_has_begun(engine *e, bool busy, bool moving, progress_news *news)
+static bool next_turn_has_begun(engine *e, bool busy, bool moving, turn_news *news)
 {
     device *d = e->context.device;
-    const bool leads = e->comms->rank == 0, finished = leads && progress_poll(&d->progress, d->backend, news);
-    const bool due = leads && busy && (moving || finished || news->now > d->progress.agreed.now + turn_seconds);
+    const bool leads = e->comms->rank == 0,
+               finished = leads && progress_poll(&d->progress, d->backend, &news->progress);
+    const bool due =
+        leads && busy && (moving || finished || news->progress.now > d->progress.agreed.now + turn_seconds);
+    if (leads)
+        shares_list_charges(&e->context.shares, &news->charges);
     return relay_begin_turn(&e->relay, due, news);
 }
 
@@ -174,14 +178,15 @@ static void begin_turn_together(engine *e, bool busy, bool moving, double quiet_
     device *d = e->context.device;
     const double start = clock_seconds();
     double nap = busy && !e->comms->rank && quiet_for > spin_seconds ? nap_seconds : 0;
-    progress_news news;
+    turn_news news;
     for (relay_send(&e->relay, take_orders(e, nap)); !next_turn_has_begun(e, busy, moving, &news);
          relay_send(&e->relay, take_orders(e, nap))) {
         const double waited = clock_seconds() - start;
         nap = waited < spin_seconds ? 0 : waited / 32 < longest_nap_seconds ? waited / 32 : longest_nap_seconds;
         sched_yield();
     }
-    progress_adopt(&d->progress, d->backend, &news);
+    progress_adopt(&d->progress, d->backend, &news.progress);
+    shares_adopt_charges(&e->context.shares, &news.charges);
     comms_check_fault(e->comms);
     for (order *o; (o = relay_next(&e->relay));)
         obey(e, o);

@@ -355,7 +355,7 @@ static step_outcome step_job(job_queue *q, job *j)
         shares_lap(&w->shares, &j->share);
         a->claims = true;
         a->waits |= progress == STEP_WAITS;
-        a->has_stepped |= progress != STEP_WAITS;
+        a->own.has_stepped |= progress != STEP_WAITS;
     }
     return progress;
 }

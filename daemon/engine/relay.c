@@ -58,7 +58,7 @@ void relay_send(relay *r, order *orders)
     }
 }
 
-bool relay_begin_turn(relay *r, bool due, progress_news *news)
+bool relay_begin_turn(relay *r, bool due, turn_news *news)
 {
     comms_check_fault(r->comms);
     network *n = r->comms->ranks;
@@ -72,7 +72,7 @@ bool relay_begin_turn(relay *r, bool due, progress_news *news)
         r->turn = r->gathered;
         r->gathered = (byte_string){spare.data, 0, spare.room};
         r->announced.order_bytes = r->turn.used;
-        r->announced.progress = *news;
+        r->announced.news = *news;
         while (!n->announce(n, &r->announced, sizeof r->announced))
             continue;
     } else {
@@ -81,7 +81,7 @@ bool relay_begin_turn(relay *r, bool due, progress_news *news)
         r->turn.used = 0;
         if (r->announced.order_bytes)
             extend(&r->turn, r->announced.order_bytes);
-        *news = r->announced.progress;
+        *news = r->announced.news;
     }
     r->read = 0;
     if (r->turn.used)

@@ -156,7 +156,7 @@ static void charge_members(entry *e)
 {
     for (membership **link = &e->memberships, *t; (t = *link);) {
         job_share_charge(t->share, t->member->seconds);
-        t->share->account->has_stepped |= t->member->seconds > 0;
+        t->share->account->own.has_stepped |= t->member->seconds > 0;
         t->member->seconds = 0;
         if (t->member->ended) {
             t->entry = NULL;

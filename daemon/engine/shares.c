@@ -52,7 +52,7 @@ bool shares_allow(const shares *s, const job_share *work)
 
 void account_charge(account *a, double seconds)
 {
-    a->unsettled += seconds;
+    a->own.seconds += seconds;
     a->seconds += seconds;
 }
 
@@ -104,23 +104,28 @@ double shares_divide_wait(shares *s, int batches)
 
 /* ---- Turns ---- */
 
-static void agree_on_charges(shares *s)
+/* An account that is left out keeps its clock, and so comes earlier in the list. */
+void shares_list_charges(const shares *s, charge_news *news)
 {
-    typedef struct {
-        double unsettled;
-        bool has_stepped;
-    } charge;
-    charge *charges = NEW_ARRAY(charge, (size_t)s->count), *next = charges;
-    for (const account *a = s->accounts; a; a = a->next, next++) {
-        next->unsettled = a->unsettled;
-        next->has_stepped = a->has_stepped;
+    *news = (charge_news){0};
+    for (const account *a = s->accounts; a && news->count < MAX_ANNOUNCED_CHARGES; a = a->next) {
+        if (a->own.seconds > 0 || a->own.has_stepped) {
+            news->users[news->count] = a->uid;
+            news->charges[news->count++] = a->own;
+        }
     }
-    comms_broadcast(s->device->comms, 0, next = charges, (size_t)s->count * sizeof *charges);
-    for (account *a = s->accounts; a; a = a->next, next++) {
-        a->unsettled = next->unsettled;
-        a->has_stepped = next->has_stepped;
-    }
-    free(charges);
+}
+
+static void agree_on(account *a, charge agreed)
+{
+    a->agreed = agreed;
+    a->own = (charge){0};
+}
+
+void shares_adopt_charges(shares *s, const charge_news *news)
+{
+    for (int i = 0; i < news->count; i++)
+        agree_on(account_of(s, news->users[i]), news->charges[i]);
 }
 
 /* The accounts are nearly in order, and one pass of bubble sort in each turn keeps them so. */
@@ -138,12 +143,11 @@ static void sort_accounts(shares *s)
 
 static void measure_step(account *a)
 {
-    a->step_so_far += a->unsettled;
-    if (a->has_stepped) {
+    a->step_so_far += a->agreed.seconds;
+    if (a->agreed.has_stepped) {
         a->step = fmax(a->step_so_far, 0.8 * a->step);
         a->step_so_far = 0;
     }
-    a->has_stepped = false;
 }
 
 static double claim_seconds(const shares *s, const account *of)
@@ -156,19 +160,19 @@ static double claim_seconds(const shares *s, const account *of)
 
 void shares_settle(shares *s, double now)
 {
+    for (account *a = s->accounts; a && s->device->comms->size == 1; a = a->next)
+        agree_on(a, a->own);
     if (s->count < 2) {
         if (s->accounts)
-            s->accounts->unsettled = 0;
+            s->accounts->agreed = (charge){0};
         return;
     }
-    if (s->device->comms->size > 1)
-        agree_on_charges(s);
     double slowest = INFINITY;
     int claimants = 0;
     for (account *a = s->accounts; a; a = a->next) {
-        a->clock = fmax(a->clock, s->floor - credit_seconds / a->terms.weight) + a->unsettled / a->terms.weight;
+        a->clock = fmax(a->clock, s->floor - credit_seconds / a->terms.weight) + a->agreed.seconds / a->terms.weight;
         measure_step(a);
-        a->unsettled = 0;
+        a->agreed = (charge){0};
         a->absent = a->claims ? 0 : a->absent + fmin(now - s->settled_at, idle_turn_seconds);
         a->is_claimant = a->claims || (a->is_claimant && a->absent < claim_seconds(s, a));
         a->claims = false;

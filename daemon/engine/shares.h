@@ -34,6 +34,11 @@ typedef struct {
  * jobs seldom wait. */
 typedef enum { LINE_OTHERS, LINE_SOLVES, LINE_SUSPECTS, LINES } line;
 
+typedef struct {
+    double seconds;
+    bool has_stepped; /* set it when a round or a block of the user's work has ended */
+} charge;
+
 typedef struct account {
     struct account *next; /* the slowest clock first */
     uid_t uid;
@@ -46,11 +51,11 @@ typedef struct account {
     int running, suspects_running, short_of_memory;
 
     double seconds; /* of the device, in all */
-    double clock, unsettled;
+    double clock;
+    charge own, agreed; /* what this rank has measured, and what the ranks will add to the clock */
     bool is_claimant;
     double absent;            /* the seconds in which it could have claimed again, and has not */
     double step, step_so_far; /* the charges for its recent steps, and for the one that is running */
-    bool has_stepped;         /* set it when a round or a block of its work has ended */
     bool claims;              /* set it whenever the user has work that the device could do */
     bool waits;               /* set it when the host waits for such work outside a batch */
     bool ahead;
@@ -101,7 +106,20 @@ void job_share_charge(job_share *, double seconds);
 /* Divides `waited` evenly between so many batches and the accounts that wait, and returns the part of each. */
 double shares_divide_wait(shares *, int batches);
 
-/* Advances the clocks, and sets `ahead` and `contended`. It is collective, and goes by rank 0's charges. */
+/* Several ranks go by the charges that rank 0 announces at the start of a turn. Those that do not fit wait for the
+ * next. */
+enum { MAX_ANNOUNCED_CHARGES = 8 };
+
+typedef struct {
+    int count;
+    uid_t users[MAX_ANNOUNCED_CHARGES];
+    charge charges[MAX_ANNOUNCED_CHARGES];
+} charge_news;
+
+void shares_list_charges(const shares *, charge_news *);
+void shares_adopt_charges(shares *, const charge_news *);
+
+/* Advances the clocks, and sets `ahead` and `contended`. Call it once in every turn. */
 void shares_settle(shares *, double now);
 
 extern const double quantum_seconds;

@@ -82,9 +82,9 @@ static step_outcome watch(job *j)
     const observe_request *r = j->request;
     device *d = w->device;
     observation *o = j->state;
-    const double seconds = comms_clock(d->comms) - o->start;
-    if (!j->cancelled && seconds < r->seconds)
+    if (!j->cancelled && device_clock(d) - o->start < r->seconds)
         return STEP_WAITS;
+    const double seconds = comms_clock(d->comms) - o->start;
     int places[MAX_PROFILE_ROWS] = {0};
     size_t dropped;
     const size_t count = profile_end_trace(d->backend, &dropped);

@@ -1,7 +1,9 @@
-/* Ends faulty-quarkd if it asks too much of MPI's threads. It uses MPI's profiling interface. */
+/* Ends faulty-quarkd if it asks too much of MPI's threads, and counts its blocking calls. It uses MPI's profiling
+ * interface. */
 #ifdef WITH_MPI
 #include <mpi.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
@@ -21,5 +23,35 @@ int MPI_Iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status
     if (own != threads || own > 2)
         abort();
     return PMPI_Iprobe(source, tag, comm, flag, status);
+}
+
+/* Each call adds a byte to the file that BLOCKING_CALLS names. */
+static void count_call(void)
+{
+    const char *path = getenv("BLOCKING_CALLS");
+    FILE *calls = path ? fopen(path, "a") : NULL;
+    if (calls) {
+        fputc('.', calls);
+        fclose(calls);
+    }
+}
+
+int MPI_Bcast(void *data, int count, MPI_Datatype type, int root, MPI_Comm comm)
+{
+    count_call();
+    return PMPI_Bcast(data, count, type, root, comm);
+}
+
+int MPI_Allreduce(const void *mine, void *all, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm)
+{
+    count_call();
+    return PMPI_Allreduce(mine, all, count, type, op, comm);
+}
+
+int MPI_Allgather(const void *mine, int count, MPI_Datatype type, void *all, int all_count, MPI_Datatype all_type,
+                  MPI_Comm comm)
+{
+    count_call();
+    return PMPI_Allgather(mine, count, type, all, all_count, all_type, comm);
 }
 #endif

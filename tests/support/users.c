@@ -49,3 +49,12 @@ quarkd_user_row usage_of(quarkd_session *s, uid_t uid)
     row.name = NULL;
     return row;
 }
+
+void await_charge(const test_daemon *d, uid_t user)
+{
+    const double before = usage_of(d->session, user).device_seconds;
+    for (int look = 0; usage_of(d->session, user).device_seconds == before; look++) {
+        REQUIRE(look < 60000, "user %u gets no turn", user);
+        usleep(1000);
+    }
+}

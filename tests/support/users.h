@@ -19,3 +19,6 @@ quarkd_session *connect_as(const test_daemon *, uid_t);
 int quarkctl_as(const test_daemon *, uid_t, const char *groups, const char *arguments);
 
 quarkd_user_row usage_of(quarkd_session *, uid_t);
+
+/* Waits until the user has had some more of the device. */
+void await_charge(const test_daemon *, uid_t);

@@ -93,7 +93,7 @@ static bool pass_is_due(space *s)
         count++;
     const double seconds = 2 * (double)s->kept.entry->memory.bytes / d->backend->bandwidth;
     return count >= g->solves || count >= MAX_WIDTH ||
-           (++g->polls > PATIENCE_TURNS * count && comms_clock(d->comms) - g->since > PATIENCE_PASSES * seconds);
+           (++g->polls > PATIENCE_TURNS * count && device_clock(d) - g->since > PATIENCE_PASSES * seconds);
 }
 
 void pass_join(space *s, projection *p)
@@ -101,7 +101,7 @@ void pass_join(space *s, projection *p)
     struct projection_queue *g = &s->projection_queue;
     projection **end = &g->waiting;
     if (!g->waiting)
-        g->since = comms_clock(s->kept.entry->gauge->device->comms);
+        g->since = device_clock(s->kept.entry->gauge->device);
     g->polls = g->waiting ? g->polls : 0;
     while (*end)
         end = &(*end)->next;
