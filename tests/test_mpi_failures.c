@@ -63,8 +63,9 @@ static void check_ending(test_daemon d, int signal, int rank, const char *said)
     problem p = slow_problem(d.session);
     quarkd_job *job = submit_slow_solve(&p, p.out);
     assert_int_equal(kill(pid_of_rank(&d, rank), signal), 0);
-    assert_int_equal(quarkd_job_wait(job, 50, NULL, &err), QUARKD_UNAVAILABLE);
-    assert_true((daemon_wait(&d) == 0) == (signal == SIGTERM));
+    FAILS(quarkd_job_wait(job, 50, NULL, &err), QUARKD_UNAVAILABLE, "");
+    const int status = daemon_wait(&d);
+    REQUIRE((status == 0) == (signal == SIGTERM), "the launcher exited with %d: %s", status, shell_errors);
     CONTAINS(shell_errors, said);
     lattice_free(&p.lattice);
 }
