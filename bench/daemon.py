@@ -1,6 +1,7 @@
 """A daemon of the benchmarks' own, and quarkctl on it."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -37,12 +38,12 @@ class Daemon:
 
 
 @contextmanager
-def running_daemon(build: Path, cache: Path, flags: str = "", ranks: int = 1) -> Iterator[Daemon]:
+def running_daemon(build: Path, cache: Path, flags: str = "", ranks: int = 1, **variables: str) -> Iterator[Daemon]:
     with tempfile.TemporaryDirectory() as directory:
         daemon = Daemon(build / "bin", f"ipc://{directory}/socket")
         launcher = [str(Path(__file__).parent.parent / "scripts/mpirun-local"), "-np", str(ranks)] if ranks > 1 else []
         options = ["--quiet", "--server", daemon.address, "--resource-path", str(cache), *flags.split()]
-        process = subprocess.Popen([*launcher, str(daemon.programs / "quarkd"), *options])
+        process = subprocess.Popen([*launcher, str(daemon.programs / "quarkd"), *options], env=os.environ | variables)
         try:
             yield daemon
         finally:

@@ -63,7 +63,8 @@ def measure(warm: Daemon, build: Path, work: Path) -> Iterator[tuple[str, float,
 
     for extent, quda, target in ((8, None, 5.0), (32, 17.0, 8.0)):
         start = time.monotonic()
-        with running_daemon(build, work / f"empty{extent}") as cold:
+        # NVRTC has a cache too, which the other benchmarks have filled.
+        with running_daemon(build, work / f"empty{extent}", CUDA_CACHE_PATH=str(work / f"nvrtc{extent}")) as cold:
             seconds = solve(cold, work, extent)
             yield f"{extent}^4, new daemon, empty cache", max(seconds, time.monotonic() - start), quda, target
             if extent == 32:

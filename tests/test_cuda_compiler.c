@@ -424,5 +424,7 @@ int main(void)
         cmocka_unit_test(tuning_of_another_build_is_taken_only_if_asked_for),
         cmocka_unit_test(foreign_tunecache_is_left_alone),
     };
+    /* Where there is a driver, NVRTC keeps a cache, and what comes from that has no report of its registers. */
+    setenv("CUDA_CACHE_DISABLE", "1", true);
     return RUN_TESTS(tests, NULL, NULL);
 }
