@@ -3,6 +3,7 @@
 #include "support/bare_client.h"
 #include "support/sample_requests.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 static bool has_sample(const operation *op)
@@ -70,6 +71,29 @@ static void no_operation_launches_a_kernel_that_is_still_compiling(void **state)
     shared = usual;
 }
 
+static long count_waits_for_compiler(const test_daemon *d)
+{
+    PASSES("grep -c 'a wait for the compiler' %s", d->log);
+    return strtol(shell_output, NULL, 10);
+}
+
+/* The set-up waits once, its inverses up to three times, and the cycle once. */
+static void the_stages_of_multigrids_set_up_compile_side_by_side(void **state)
+{
+    test_daemon d = faulty_daemon_start("SLOW_COMPILER=1");
+    problem p = problem_create(d.session, lattice_random((int[]){4, 4, 4, 8}, 1, 1));
+    const quarkd_action a = plain_action(QUARKD_CLOVER, 0.1);
+    quarkd_options o = QUARKD_OPTIONS_INIT;
+    solve_and_check(&p, &a, &o);
+    const long before = count_waits_for_compiler(&d);
+    o.solver = QUARKD_MULTIGRID;
+    o.no_fallback = true;
+    solve_and_check(&p, &a, &o);
+    AT_MOST((double)(count_waits_for_compiler(&d) - before), 5);
+    problem_destroy(&p);
+    daemon_stop(&d);
+}
+
 /* x = M^-1 b, y = M x, and then x = M b, with no wait in between. The last must not overtake the second. */
 static void jobs_run_as_if_one_after_another(void **state)
 {
@@ -118,6 +142,7 @@ int main(void)
         cmocka_unit_test(every_operation_has_a_whole_descriptor_and_a_sample),
         cmocka_unit_test(every_kind_of_job_has_an_operation),
         cmocka_unit_test(no_operation_launches_a_kernel_that_is_still_compiling),
+        cmocka_unit_test(the_stages_of_multigrids_set_up_compile_side_by_side),
         cmocka_unit_test(jobs_run_as_if_one_after_another),
         cmocka_unit_test(job_fails_if_the_writer_of_its_input_does),
     };

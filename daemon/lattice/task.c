@@ -41,10 +41,10 @@ quarkd_status task_stage(task *t, const field_array *array, const char *what, do
     return array->place == ARRAY_ON_DEVICE ? QUARKD_OK : task_take(t, array_bytes(&t->lattice, array), what, data, err);
 }
 
-static void queue_round(void *context)
+static void queue_for_compiler(void *context)
 {
     task *t = context;
-    t->type->queue(t);
+    (t->round == 0 && t->type->queue_every_kind ? t->type->queue_every_kind : t->type->queue)(t);
 }
 
 quarkd_status task_health(const task *t, quarkd_error *err)
@@ -57,9 +57,9 @@ bool task_step(task *t, quarkd_error *err)
 {
     device *d = t->single.context.device;
     if (!t->running && t->type->queue) {
-        if (!device_prepare(d, PREPARE_COMPILE, queue_round, t))
+        if (!device_prepare(d, PREPARE_COMPILE, queue_for_compiler, t))
             return t->done = device_take_compile_failure(d, &t->uncompiled) && task_health(t, err);
-        queue_round(t);
+        t->type->queue(t);
         t->queued = device_mark(d, t->single.context.stream);
         t->running = true;
     }

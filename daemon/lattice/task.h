@@ -20,6 +20,9 @@ typedef struct {
     void (*destroy)(task *);
     bool (*host_is_done)(task *);
     bool without_slot; /* Its launches are all over items, so it needs no slot table. Its lattice may then be NULL. */
+    /* This may be NULL too. It queues a round of each kind, and is only ever recorded, so that their kernels compile
+     * side by side before the first. */
+    void (*queue_every_kind)(task *);
 } task_type;
 
 enum { MAX_TASK_MEMORY = 2 * COLUMNS + 3 };

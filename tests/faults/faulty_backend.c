@@ -3,6 +3,7 @@
 #include "launch_list.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -51,6 +52,8 @@ static bool slow_prepare(backend *b, preparation level, const launch_list *list)
         if (is_uncompilable(&r->launch))
             describe_error(&b->uncompiled, QUARKD_UNSUPPORTED, "%s does not compile", getenv("UNCOMPILABLE"));
     }
+    if (!compiled && getenv("SLOW_COMPILER"))
+        fputs("a wait for the compiler\n", stderr);
     return real_prepare(b, level, list) && compiled;
 }
 

@@ -294,6 +294,13 @@ static stage next_stage(set_up *s)
     }
 }
 
+static void queue_every_stage(task *t)
+{
+    set_up s = *(set_up *)t;
+    for (s.improvements_left = s.improvements_left > 0; s.stage != FINISHED; s.stage = next_stage(&s), s.task.round++)
+        queue(&s.task);
+}
+
 static quarkd_status conclude(task *t, quarkd_error *err)
 {
     set_up *s = (set_up *)t;
@@ -366,7 +373,7 @@ static quarkd_status take_memory(set_up *s, quarkd_error *err)
 quarkd_status set_up_create(gauge_field *u, const action_parameters *p, hierarchy *h, set_up_start start,
                             task **created, quarkd_error *err)
 {
-    static const task_type type = {queue, conclude, destroy, .without_slot = true};
+    static const task_type type = {queue, conclude, destroy, .without_slot = true, queue_every_stage};
     const geometry g = operator_lattice(u, p);
     TRY(task_create(&type, sizeof(set_up), u->device, &g, created, err));
     set_up *s = (set_up *)*created;
