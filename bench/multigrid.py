@@ -31,9 +31,13 @@ def show_sizes(session: quarkd.Session, dims: list[int]) -> None:
 
     options: quarkd.SolveOptions = {"solver": "multigrid", "slice_rule": "off", "max_iterations": 200}
     twisted = quarkd.Action("twisted-clover", kappa=0.1352, csw=1.769, mu=0.002, boundary=(1, 1, 1, 1))
+    # Untuned kernels serve every lattice, so a small one compiles them. The daemon keeps that field.
+    with standard_field(session, [min(extent, 16) for extent in dims]) as small:
+        solve_some(small, clover(0.135), range(1), options)
+    before = int(session.status()["device_bytes_used"])
     with standard_field(session, dims) as u:
         first = solve_some(u, clover(0.135), range(1), options)
-        gigabytes = int(session.status()["device_bytes_used"]) / 1e9
+        gigabytes = (int(session.status()["device_bytes_used"]) - before) / 1e9
         print(f"{'x'.join(map(str, dims))}: with the set-up {first}; {gigabytes:.2f} GB are in use")
         for action in clover(0.135), clover(0.134), clover(0.1351), twisted:
             warm = [solve_some(u, action, range(1), options) for _ in range(2)][-1]
@@ -76,9 +80,8 @@ def main() -> None:
     if args.counts:
         with running_daemon(args.build, args.cache) as daemon, quarkd.connect(daemon.address) as session:
             compare_choices(session, args.dims, args.counts)
-    # Untuned kernels serve every lattice. The first runs twice, because its first set-up compiles them.
-    with running_daemon(args.build, args.cache, "--tuning 0") as daemon, quarkd.connect(daemon.address) as session:
-        for size in args.sizes[:1] + args.sizes:
+    for size in args.sizes:
+        with running_daemon(args.build, args.cache, "--tuning 0") as daemon, quarkd.connect(daemon.address) as session:
             show_sizes(session, [int(extent) for extent in size.split(",")])
 
 
