@@ -20,6 +20,11 @@ quarkd_status bind_diagonal(double diagonal, double mass, unsigned forms, slot *
     return QUARKD_OK;
 }
 
+int time_form_of(const gauge_field *u, const action_parameters *p)
+{
+    return p->flips & OPEN_IN_TIME ? TIME_OPEN : u->temporal_gauge ? TIME_UNIT_LINKS : TIME_PLAIN;
+}
+
 quarkd_status bind_wilson_links(dirac_operator *op, gauge_field *u, const action_parameters *p, int fields, slot *s,
                                 quarkd_error *err)
 {
@@ -27,7 +32,7 @@ quarkd_status bind_wilson_links(dirac_operator *op, gauge_field *u, const action
     TRY(packed_links_get(u, op->kind.precision[fields], op->kind.link_reals[fields], links, err));
     op->kind.link_reals[fields] = (*links)->key.reals;
     s->fields[fields] = (operator_fields){.links = (*links)->memory.data};
-    op->kind.temporal = p->flips & OPEN_IN_TIME ? TIME_OPEN : u->temporal_gauge ? TIME_UNIT_LINKS : TIME_PLAIN;
+    op->kind.temporal = time_form_of(u, p);
     s->flips = p->flips;
     s->spatial_weight = 1 / p->anisotropy;
     return QUARKD_OK;

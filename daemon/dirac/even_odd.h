@@ -34,6 +34,7 @@ quarkd_status bind_diagonal(double diagonal, double mass, unsigned forms, slot *
 
 /* These serve the actions that have Wilson's hop. */
 enum { HELD_LINKS };
+int time_form_of(const gauge_field *, const action_parameters *);
 quarkd_status bind_wilson_links(dirac_operator *, gauge_field *, const action_parameters *, int fields, slot *,
                                 quarkd_error *);
 #define WILSON_GHOSTS .ghosts = {2 * SPIN_REALS, 1}

@@ -19,6 +19,13 @@ static bool is_uncompilable(const launch *l)
     return name && strcmp(name, kernel_table[l->kernel].name) == 0;
 }
 
+/* STILL_COMPILING names a file. While that exists, the kernel of the same name is not ready. */
+static bool is_still_compiling(const launch *l)
+{
+    const char *path = getenv("STILL_COMPILING");
+    return path && strcmp(basename(path), kernel_table[l->kernel].name) == 0 && access(path, F_OK) == 0;
+}
+
 /* With SLOW_COMPILER, a kernel variant is there only from the second time that it is prepared. Launching it before
  * that is a fault, where a GPU would make the engine wait. */
 static bool is_compiled(const launch *l, bool start)
@@ -27,7 +34,7 @@ static bool is_compiled(const launch *l, bool start)
         uint64_t kernel, precision, options, sums, spins, sparse;
     } known[4096];
     static int count;
-    if (is_uncompilable(l))
+    if (is_uncompilable(l) || is_still_compiling(l))
         return false;
     const bool over_slots = kernel_table[l->kernel].domain == OVER_SLOTS;
     const struct variant v = {l->kernel,

@@ -22,10 +22,13 @@ class Automatic(MultigridCase):
         self.links, self.before = gauge.links(), self.session.status()
         self.gauge = gauge
         self.many, self.typical = (300, np.median) if self.before["backend"] == "cuda" else (6, max)
+        # With `tune`, the choice does not depend on how soon the kernels are compiled.
+        self.patient = self.before["backend"] == "cuda"
         self.addCleanup(gauge.close)
 
     def iterations(self, gauge=None, **options):
-        return self.cycles(self.LIGHT, gauge, **{"solver": "auto", "no_fallback": False, "slice_rule": "off"} | options)
+        usual = {"solver": "auto", "no_fallback": False, "slice_rule": "off", "tune": self.patient}
+        return self.cycles(self.LIGHT, gauge, **usual | options)
 
     def test_light_solves_change_over_on_the_way_and_only_those_that_may(self):
         b = self.noise(4, 3)
@@ -47,7 +50,9 @@ class Automatic(MultigridCase):
     def test_the_first_solves_on_a_field_change_over_too(self):
         """They come in one request, so that none runs far ahead of the others."""
         sources = self.noise(4, 3, count=self.many)
-        solved = self.gauge.propagator(self.LIGHT, self.session.propagator(sources), slice_rule="off")
+        solved = self.gauge.propagator(
+            self.LIGHT, self.session.propagator(sources), slice_rule="off", tune=self.patient
+        )
         for applied, b in zip(self.gauge.applied(self.LIGHT, solved).array, sources, strict=True):
             self.assertLessEqual(np.linalg.norm(applied - b), 1.001e-10 * np.linalg.norm(b))
         self.assertLess(self.typical([r.iterations for r in solved.reports]), self.iterations(solver="cg") / 2)
@@ -65,6 +70,17 @@ class Automatic(MultigridCase):
     def test_heavy_quarks_build_nothing(self):
         self.cycles(dataclasses.replace(CLOVER, mass=0.1), count=self.many, solver="auto", no_fallback=False)
         self.assertEqual(self.built(), (0, 0))
+
+    def test_solves_go_on_while_the_kernels_of_the_set_up_compile(self):
+        kernel = self.folder / "galerkin_product"
+        kernel.touch()
+        with self.own_daemon(grid=GRID, program="../tests/faulty-quarkd", STILL_COMPILING=str(kernel)) as (_, session):
+            gauge = session.upload(self.links)
+            self.assertGreater(self.iterations(gauge, count=self.many // 2, summary=min, tune=False), 100)
+            self.assertEqual(session.status()["hierarchies_built"], 0)
+            kernel.unlink()
+            self.assertTrue(any(self.iterations(gauge, tune=False) <= 20 for _ in range(10 * self.many)))
+            self.assertEqual(session.status()["hierarchies_built"], 1)
 
     @unittest.skipIf(GRID, "it has its own daemons")
     def test_deterministic_mode_and_a_lack_of_memory_stay_with_krylov(self):

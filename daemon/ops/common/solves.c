@@ -27,6 +27,7 @@ quarkd_status decode_solve_options(decoder *d, const Qd__Solve *m, solve_request
         .multigrid = {as_int(m->multigrid_levels), as_int(m->multigrid_vectors), as_int(m->multigrid_aggregate)},
         .owner = d->from->uid,
         .urgent = d->message->deadline_seconds != 0,
+        .patient = m->tune,
         .on_walls = m->four_dimensional,
     };
     d->job->summary.tune_first = m->tune;

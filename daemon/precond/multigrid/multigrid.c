@@ -249,3 +249,10 @@ multigrid_distance multigrid_distance_for(gauge_field *u, const solve_request *r
     kept_release(earlier ? &earlier->kept : NULL);
     return !start.earlier ? MULTIGRID_TO_BUILD : start.refreshes ? MULTIGRID_TO_REFRESH : MULTIGRID_TO_CARRY;
 }
+
+bool multigrid_is_compiled(gauge_field *u, const solve_request *r)
+{
+    const multigrid_parts parts = parts_for(u, r);
+    const action_parameters one = lightest_flavour(&parts);
+    return set_up_is_compiled(u, &one, hierarchy_choose(u->device->backend, &u->lattice, parts.wishes));
+}

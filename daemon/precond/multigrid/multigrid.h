@@ -21,3 +21,6 @@ typedef enum {
 } multigrid_distance;
 
 multigrid_distance multigrid_distance_for(gauge_field *, const solve_request *);
+
+/* Starts to compile the kernels that would build this solve's hierarchy, and says whether that has ended. */
+bool multigrid_is_compiled(gauge_field *, const solve_request *);

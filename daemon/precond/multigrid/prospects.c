@@ -16,6 +16,9 @@ static const double margin = 1.5, margin_on_a_gpu = 1.25;
 /* A Krylov solver may rest on a plateau, so a forecast goes no further than so many times the iterations done. */
 static const double longest_forecast = 3;
 
+/* A look at the compiler's progress takes some milliseconds, so there is at most one in so many seconds. */
+static const double compiler_look_seconds = 0.03;
+
 /* In seconds. A batch of w solves takes each + shared / w for each of them. */
 typedef struct {
     double each, shared;
@@ -26,8 +29,9 @@ struct prospect {
     uint64_t key;
     cost iteration, cycle;
     double prices[MULTIGRID_TO_BUILD + 1];
-    double iterations, cycles;           /* for each factor of e; the first is 0 until it is known */
-    double saved, spent;                 /* since the last build from noise, and on those builds */
+    double iterations, cycles; /* for each factor of e; the first is 0 until it is known */
+    double saved, spent;       /* since the last build from noise, and on those builds */
+    double next_compiler_look;
     int entries, began_without, wanting; /* These count the solves that are running. */
     uint64_t wanted_on;                  /* the checksum of the field that was last chosen for */
     int choices;                         /* to make a hierarchy */
@@ -138,6 +142,20 @@ static double whole_saving(const prospect_entry *e)
     return saving(e, e->row->iterations * count_folds(e), count_factors(e) * count_folds(e));
 }
 
+/* With an empty cache the kernels of a set-up take seconds to compile, in which a Krylov solver can go on. */
+static bool would_wait_for_compiler(const prospect_entry *e)
+{
+    const double now = device_clock(e->gauge->device);
+    if (e->request.patient)
+        return false;
+    if (now < e->row->next_compiler_look)
+        return true;
+    if (multigrid_is_compiled(e->gauge, &e->request))
+        return false;
+    e->row->next_compiler_look = now + compiler_look_seconds;
+    return true;
+}
+
 /* `each` is saved on every solve that is running, and `past` has been missed. A field of molecular dynamics has few
  * solves, so what is carried to it must pay from those alone. */
 static bool pays(const prospect_entry *e, double each, double past)
@@ -156,7 +174,7 @@ static bool pays(const prospect_entry *e, double each, double past)
         return false;
     if (distance == MULTIGRID_TO_BUILD) {
         /* After a hierarchy has failed or been evicted, the savings must grow further before it is built again. */
-        if (past + ahead < r->prices[distance] + (moves ? 0 : r->spent))
+        if (past + ahead < r->prices[distance] + (moves ? 0 : r->spent) || would_wait_for_compiler(e))
             return false;
         r->spent += r->prices[distance];
         r->saved = 0;

@@ -2,7 +2,8 @@
  *
  * For each user and operator it keeps the rates at which the Krylov solver and multigrid converge, and the time that
  * multigrid would have saved on the solves so far. Times come from a model of the device, and never from a clock, so
- * the same solves lead to the same choices. The fields of one run of molecular dynamics count as one. */
+ * the same solves lead to the same choices once the kernels are compiled. The fields of one run of molecular dynamics
+ * count as one. */
 #pragma once
 #include "precond/multigrid/multigrid.h"
 

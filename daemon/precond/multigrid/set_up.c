@@ -1,5 +1,6 @@
 #include "precond/multigrid/set_up.h"
 
+#include "dirac/even_odd.h"
 #include "lattice/algebra.h"
 #include "precond/multigrid/cycle.h"
 #include "precond/multigrid/galerkin.h"
@@ -10,6 +11,7 @@
 #include "systems/strategy.h"
 
 #include <math.h>
+#include <xxhash.h>
 
 enum { WIDEST = 16, ROUND_SITES = 4096, DAMPINGS = 2, IMPROVEMENTS = 3, COARSE_IMPROVEMENTS = 2, FITTING_CYCLES = 2 };
 
@@ -327,18 +329,31 @@ static void destroy(task *t)
 
 /* ---- Starting ---- */
 
-static quarkd_status bind(set_up *s, gauge_field *u, const action_parameters *p, quarkd_error *err)
+static quarkd_status begin(gauge_field *u, const action_parameters *p, hierarchy *h, set_up_start start, task **created,
+                           quarkd_error *err)
 {
-    device *d = u->device;
-    const geometry *g = &s->task.lattice;
+    static const task_type type = {queue, conclude, destroy, .without_slot = true, queue_every_stage};
+    const geometry g = operator_lattice(u, p);
     const linear_system system = {*p, .schur = QUARKD_SYMMETRIC};
-    s->bound.op = operator_for(g, &system, 0, false,
-                               first_approach(d, g, &system, QUARKD_MULTIGRID, QUARKD_PRECISION_AUTO).precision);
-    ((dirac_matrices *)s->bound.op.parameters)->kind.precision[PRECISE] = PRECISION_SINGLE;
-    TRY(operator_bind(&s->bound, u, p, (unsigned[]){FORM_BIT(FORM_FULL), FORM_BIT(FORM_SCHUR)}, (int[2]){0}, err));
-    s->hierarchy->diagonal = s->bound.model.diagonal;
+    TRY(task_create(&type, sizeof(set_up), u->device, &g, created, err));
+    set_up *s = (set_up *)*created;
+    s->hierarchy = h;
+    s->start = start;
+    s->stage = start.earlier ? CARRY : DAMP;
+    s->improvements_left = start.earlier ? start.refreshes : IMPROVEMENTS;
     s->inverses = (coarse_inverses){.mass.mu = (float)p->mu, .in_set_up = true};
+    h->smoother = start.earlier ? start.earlier->smoother : plain_smoother();
+    s->bound.op =
+        operator_for(&g, &system, 0, false,
+                     first_approach(u->device, &g, &system, QUARKD_MULTIGRID, QUARKD_PRECISION_AUTO).precision);
+    ((dirac_matrices *)s->bound.op.parameters)->kind.precision[PRECISE] = PRECISION_SINGLE;
+    return QUARKD_OK;
+}
 
+static quarkd_status choose_width(set_up *s, quarkd_error *err)
+{
+    device *d = s->task.single.context.device;
+    const geometry *g = &s->task.lattice;
     s->slot_bytes = aligned(partials_bytes(g) + (COUNT(slot_vectors) - 1) * half_bytes(s)) + room_bytes(s->hierarchy);
     const size_t affordable = pool_allowance(&d->memory) / 8 / s->slot_bytes;
     s->width = (int)fmax(1, fmin(fmin(WIDEST, aggregation_of(s)->vectors), (double)affordable));
@@ -373,15 +388,54 @@ static quarkd_status take_memory(set_up *s, quarkd_error *err)
 quarkd_status set_up_create(gauge_field *u, const action_parameters *p, hierarchy *h, set_up_start start,
                             task **created, quarkd_error *err)
 {
-    static const task_type type = {queue, conclude, destroy, .without_slot = true, queue_every_stage};
-    const geometry g = operator_lattice(u, p);
-    TRY(task_create(&type, sizeof(set_up), u->device, &g, created, err));
+    TRY(begin(u, p, h, start, created, err));
     set_up *s = (set_up *)*created;
-    s->hierarchy = h;
-    s->start = start;
-    s->stage = start.earlier ? CARRY : DAMP;
-    s->improvements_left = start.earlier ? start.refreshes : IMPROVEMENTS;
-    h->smoother = start.earlier ? start.earlier->smoother : plain_smoother();
-    TRY(bind(s, u, p, err));
+    TRY(operator_bind(&s->bound, u, p, (unsigned[]){FORM_BIT(FORM_FULL), FORM_BIT(FORM_SCHUR)}, (int[2]){0}, err));
+    h->diagonal = s->bound.model.diagonal;
+    TRY(choose_width(s, err));
     return take_memory(s, err);
+}
+
+/* ---- Compiling ahead ---- */
+
+/* Gives the operator the kind that binding it usually would. After a wrong guess the set-up compiles a few kernels
+ * more. */
+static void foresee_kind(set_up *s, const gauge_field *u, const action_parameters *p)
+{
+    operator_kind *kind = &((dirac_matrices *)s->bound.op.parameters)->kind;
+    const unsigned couplings = action_of(p->kind)->couplings;
+    kind->temporal = time_form_of(u, p);
+    for (int fields = PRECISE; fields <= SLOPPY; fields++) {
+        const bool is_solved = couplings & GIVEN_MU && fields == SLOPPY;
+        kind->link_reals[fields] = choose_link_reals(u->device, &s->task.lattice, kind->precision[fields], 0);
+        kind->variant[fields] = !(couplings & GIVEN_CSW) ? CLOVER_NONE : is_solved ? CLOVER_SOLVED : CLOVER_STORED;
+    }
+}
+
+/* Nothing is read or written in a recording, so any address will do. */
+static void queue_without_memory(void *context)
+{
+    set_up *s = context;
+    hierarchy_lay_out(s->hierarchy, s->slots);
+    inverses_lay_out(s->hierarchy, &s->inverses, s->slots);
+    s->table = (slot *)s->slots;
+    s->vectors = (half_pair *)s->slots;
+    s->scratch = s->mixing = (double *)s->slots;
+    queue_every_stage(&s->task);
+}
+
+bool set_up_is_compiled(gauge_field *u, const action_parameters *p, hierarchy h)
+{
+    quarkd_error ignored;
+    task *t;
+    bool waits = begin(u, p, &h, (set_up_start){0}, &t, &ignored) == QUARKD_OK;
+    set_up *s = (set_up *)t;
+    foresee_kind(s, u, p);
+    s->slots = u->memory.data;
+    const uint64_t key = XXH3_64bits_withSeed(&s->bound.op, sizeof s->bound.op, (uint64_t)h.count);
+    waits = waits && choose_width(s, &ignored) == QUARKD_OK &&
+            !device_compile_once(u->device, key, queue_without_memory, s) &&
+            !device_take_compile_failure(u->device, &ignored);
+    task_destroy(t);
+    return !waits;
 }

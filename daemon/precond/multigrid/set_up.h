@@ -19,3 +19,7 @@ typedef struct {
  * destroyed, after a failure too. */
 quarkd_status set_up_create(gauge_field *, const action_parameters *, hierarchy *, set_up_start, task **,
                             quarkd_error *);
+
+/* Starts to compile the kernels of a set-up from noise, and says whether that has ended. It takes no memory for the
+ * hierarchy. A failure counts as an end, and is left for the set-up to report. */
+bool set_up_is_compiled(gauge_field *, const action_parameters *, hierarchy);
