@@ -21,9 +21,10 @@ class Automatic(MultigridCase):
         (gauge,) = self.session.generate(self.dims, 5.5, therm=20)
         self.links, self.before = gauge.links(), self.session.status()
         self.gauge = gauge
-        self.many, self.typical = (300, np.median) if self.before["backend"] == "cuda" else (6, max)
+        on_gpu = self.before["backend"] == "cuda"
+        self.many, self.enough, self.typical = (300, 300, np.median) if on_gpu else (6, 3, max)
         # With `tune`, the choice does not depend on how soon the kernels are compiled.
-        self.patient = self.before["backend"] == "cuda"
+        self.patient = on_gpu
         self.addCleanup(gauge.close)
 
     def iterations(self, gauge=None, **options):
@@ -76,7 +77,7 @@ class Automatic(MultigridCase):
         kernel.touch()
         with self.own_daemon(grid=GRID, program="../tests/faulty-quarkd", STILL_COMPILING=str(kernel)) as (_, session):
             gauge = session.upload(self.links)
-            self.assertGreater(self.iterations(gauge, count=self.many // 2, summary=min, tune=False), 100)
+            self.assertGreater(self.iterations(gauge, count=self.enough, summary=min, tune=False), 100)
             self.assertEqual(session.status()["hierarchies_built"], 0)
             kernel.unlink()
             self.assertTrue(any(self.iterations(gauge, tune=False) <= 20 for _ in range(10 * self.many)))
@@ -86,7 +87,7 @@ class Automatic(MultigridCase):
     def test_deterministic_mode_and_a_lack_of_memory_stay_with_krylov(self):
         for flags, variables in ((), {"QUDA_DETERMINISTIC_REDUCE": "1"}), (("--device-memory", "6"), {}):
             with self.own_daemon(*flags, **variables) as (_, session):
-                self.assertGreater(self.iterations(session.upload(self.links), count=self.many), 100)
+                self.assertGreater(self.iterations(session.upload(self.links), count=self.enough), 100)
                 self.assertEqual(session.status()["hierarchies_built"], 0)
 
     @unittest.skipIf(GRID, "it has its own daemon")
