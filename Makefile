@@ -139,9 +139,8 @@ races: all ## run the tests of the service under ThreadSanitizer
 	    $(MAKE) --no-print-directory check BUILD=build-threads KERNELS_FROM=$(BUILD) CUDA=0 MPI=0 HDF5=0 FORTRAN=0 CFLAGS='-O1 -g1' SANITIZE=thread
 
 FUZZ_SECONDS ?= 600
-FUZZ_OPTIMISATION ?= -O1
 fuzz: ## run each libFuzzer target for FUZZ_SECONDS under ASan and UBSan; ONLY='pattern*' picks some. It needs clang
-	@$(MAKE) --no-print-directory fuzzers BUILD=build-fuzz CC=clang CUDA=0 MPI=0 CFLAGS='$(FUZZ_OPTIMISATION) -g1' SANITIZE=address,undefined,fuzzer-no-link
+	@$(MAKE) --no-print-directory fuzzers BUILD=build-fuzz CC=clang CUDA=0 MPI=0 CFLAGS='-O1 -g1' SANITIZE=address,undefined,fuzzer-no-link
 	@ONLY='$(ONLY)' scripts/run-fuzzers build-fuzz $(FUZZ_SECONDS)
 
 fuzzers: $(addprefix $(BUILD)/fuzz/,$(GAUGE_READERS) array propagator space config job requests seeds)
