@@ -248,7 +248,7 @@ static off_t blocking_calls(void)
 }
 
 /* Blocking calls end once the kernels are compiled and the graphs captured. There are more users than one announcement
- * has room for, and their solves would end too soon on GPUs. */
+ * has room for. The daemons run on the CPU, because GPUs would end the solves too soon. */
 static void ranks_share_out_running_solves_without_blocking(void **state)
 {
     enum { USERS = 10 };

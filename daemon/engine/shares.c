@@ -104,7 +104,7 @@ double shares_divide_wait(shares *s, int batches)
 
 /* ---- Turns ---- */
 
-/* An account that is left out keeps its clock, and so comes earlier in the list. */
+/* No account is left out for long: its clock stands still meanwhile, and the slowest clocks are listed first. */
 void shares_list_charges(const shares *s, charge_news *news)
 {
     *news = (charge_news){0};

@@ -32,7 +32,7 @@ typedef struct {
     uid_t owner;
     bool is_suspect; /* It may have caused a fault, and so shares no launch with others. */
     bool urgent;     /* it has a deadline, and so waits for no build */
-    bool patient;    /* it waits for the best kernels, however long they take to compile */
+    bool patient;    /* it has asked for tuning, and so waits for multigrid to compile too */
     /* For five dimensions: the source and the solution are those of the four-dimensional propagator. */
     bool on_walls;
     field_array midpoint; /* and this, if present, gets the like from the two middle slices */

@@ -296,10 +296,12 @@ static stage next_stage(set_up *s)
     }
 }
 
+/* Walks a copy of the set-up through its stages. All improvements have the same kernels, so one stands for them. */
 static void queue_every_stage(task *t)
 {
     set_up s = *(set_up *)t;
-    for (s.improvements_left = s.improvements_left > 0; s.stage != FINISHED; s.stage = next_stage(&s), s.task.round++)
+    s.improvements_left = s.improvements_left ? 1 : 0;
+    for (; s.stage != FINISHED; s.stage = next_stage(&s), s.task.round++)
         queue(&s.task);
 }
 
@@ -350,7 +352,7 @@ static quarkd_status begin(gauge_field *u, const action_parameters *p, hierarchy
     return QUARKD_OK;
 }
 
-static quarkd_status choose_width(set_up *s, quarkd_error *err)
+static quarkd_status size_slots_and_halos(set_up *s, quarkd_error *err)
 {
     device *d = s->task.single.context.device;
     const geometry *g = &s->task.lattice;
@@ -392,7 +394,7 @@ quarkd_status set_up_create(gauge_field *u, const action_parameters *p, hierarch
     set_up *s = (set_up *)*created;
     TRY(operator_bind(&s->bound, u, p, (unsigned[]){FORM_BIT(FORM_FULL), FORM_BIT(FORM_SCHUR)}, (int[2]){0}, err));
     h->diagonal = s->bound.model.diagonal;
-    TRY(choose_width(s, err));
+    TRY(size_slots_and_halos(s, err));
     return take_memory(s, err);
 }
 
@@ -424,18 +426,22 @@ static void queue_without_memory(void *context)
     queue_every_stage(&s->task);
 }
 
-bool set_up_is_compiled(gauge_field *u, const action_parameters *p, hierarchy h)
+static bool compile_ahead(set_up *s, const gauge_field *u, const action_parameters *p)
 {
     quarkd_error ignored;
-    task *t;
-    bool waits = begin(u, p, &h, (set_up_start){0}, &t, &ignored) == QUARKD_OK;
-    set_up *s = (set_up *)t;
     foresee_kind(s, u, p);
+    if (size_slots_and_halos(s, &ignored))
+        return true;
     s->slots = u->memory.data;
-    const uint64_t key = XXH3_64bits_withSeed(&s->bound.op, sizeof s->bound.op, (uint64_t)h.count);
-    waits = waits && choose_width(s, &ignored) == QUARKD_OK &&
-            !device_compile_once(u->device, key, queue_without_memory, s) &&
-            !device_take_compile_failure(u->device, &ignored);
+    const uint64_t key = XXH3_64bits_withSeed(&s->bound.op, sizeof s->bound.op, (uint64_t)s->hierarchy->count);
+    return device_compile_once(u->device, key, queue_without_memory, s) ||
+           device_take_compile_failure(u->device, &ignored);
+}
+
+bool set_up_is_compiled(gauge_field *u, const action_parameters *p, hierarchy h)
+{
+    task *t;
+    const bool ended = begin(u, p, &h, (set_up_start){0}, &t, NULL) || compile_ahead((set_up *)t, u, p);
     task_destroy(t);
-    return !waits;
+    return ended;
 }
