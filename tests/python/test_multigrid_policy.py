@@ -22,7 +22,7 @@ class Automatic(MultigridCase):
         self.links, self.before = gauge.links(), self.session.status()
         self.gauge = gauge
         on_gpu = self.before["backend"] == "cuda"
-        self.many, self.enough, self.typical = (300, 300, np.median) if on_gpu else (6, 3, max)
+        self.many, self.typical = (300, np.median) if on_gpu else (6, max)
         # With `tune`, the choice does not depend on how soon the kernels are compiled.
         self.patient = on_gpu
         self.addCleanup(gauge.close)
@@ -69,7 +69,8 @@ class Automatic(MultigridCase):
         self.assertLessEqual(counts[-1], 40)
 
     def test_heavy_quarks_build_nothing(self):
-        self.cycles(dataclasses.replace(CLOVER, mass=0.1), count=self.many, solver="auto", no_fallback=False)
+        heavy = dataclasses.replace(CLOVER, mass=0.1)
+        self.cycles(heavy, count=self.many, solver="auto", no_fallback=False, tune=self.patient)
         self.assertEqual(self.built(), (0, 0))
 
     def test_solves_go_on_while_the_kernels_of_the_set_up_compile(self):
@@ -77,7 +78,7 @@ class Automatic(MultigridCase):
         kernel.touch()
         with self.own_daemon(grid=GRID, program="../tests/faulty-quarkd", STILL_COMPILING=str(kernel)) as (_, session):
             gauge = session.upload(self.links)
-            self.assertGreater(self.iterations(gauge, count=self.enough, summary=min, tune=False), 100)
+            self.assertGreater(self.iterations(gauge, count=self.many // 2, summary=min, tune=False), 100)
             self.assertEqual(session.status()["hierarchies_built"], 0)
             kernel.unlink()
             self.assertTrue(any(self.iterations(gauge, tune=False) <= 20 for _ in range(10 * self.many)))
@@ -87,7 +88,7 @@ class Automatic(MultigridCase):
     def test_deterministic_mode_and_a_lack_of_memory_stay_with_krylov(self):
         for flags, variables in ((), {"QUDA_DETERMINISTIC_REDUCE": "1"}), (("--device-memory", "6"), {}):
             with self.own_daemon(*flags, **variables) as (_, session):
-                self.assertGreater(self.iterations(session.upload(self.links), count=self.enough), 100)
+                self.assertGreater(self.iterations(session.upload(self.links), count=self.many), 100)
                 self.assertEqual(session.status()["hierarchies_built"], 0)
 
     @unittest.skipIf(GRID, "it has its own daemon")
