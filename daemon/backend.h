@@ -92,7 +92,8 @@ typedef void sequence(void *context);
 enum { SHARED_GRAIN = 2 << 20 };
 
 typedef enum { DEVICE_MEMORY, PINNED_MEMORY, PAGED_MEMORY } memory_kind;
-typedef enum { PREPARE_COMPILE, PREPARE_TUNE } preparation;
+/* The first compiles kernels for which no job waits yet, after all the others. */
+typedef enum { PREPARE_AHEAD, PREPARE_COMPILE, PREPARE_TUNE } preparation;
 
 typedef struct {
     uint64_t launches, specialised_launches, compiled, cubins_read, tuned, graphs_built, managed_bytes, prefetches;

@@ -240,6 +240,13 @@ program *compiler_request(compiler *c, const launch *l, const shape *s, urgency 
     return &v->program;
 }
 
+void compiler_hasten(compiler *c, program *p)
+{
+    pthread_mutex_lock(&c->lock);
+    ((variant *)p)->urgency = WANTED_NOW;
+    pthread_mutex_unlock(&c->lock);
+}
+
 bool compiler_finished(compiler *c, program *p)
 {
     pthread_mutex_lock(&c->lock);

@@ -17,7 +17,7 @@ static bool find_tuned(const gpu *g, const launch *l, bool wide, shape *found)
     return tunecache_find(g->cache, l, wide, found) && !(found->shared && g->switches.no_shared_tuning);
 }
 
-static plan *find_plan(gpu *g, const launch *l)
+static plan *find_plan(gpu *g, const launch *l, urgency wanted)
 {
     const frame *f = &l->frame;
     struct plan_key key = {{(unsigned)f->options, (unsigned)(f->options >> 32)}, l->kernel, l->precision};
@@ -36,8 +36,11 @@ static plan *find_plan(gpu *g, const launch *l)
     }
     plan **bucket = &g->plans[XXH3_64bits(&key, sizeof key) % PLAN_BUCKETS];
     for (plan *p = *bucket; p; p = p->next)
-        if (memcmp(&p->key, &key, sizeof key) == 0)
+        if (memcmp(&p->key, &key, sizeof key) == 0) {
+            if (wanted == WANTED_NOW && !p->program->function)
+                compiler_hasten(g->compiler, p->program);
             return p;
+        }
 
     plan *p = NEW(plan);
     p->next = *bucket;
@@ -48,7 +51,7 @@ static plan *find_plan(gpu *g, const launch *l)
         if (!p->tuned)
             p->shape = shape_default(l, key.wide);
     }
-    p->program = compiler_request(g->compiler, l, &p->shape, WANTED_NOW);
+    p->program = compiler_request(g->compiler, l, &p->shape, wanted);
     return p;
 }
 
@@ -173,7 +176,7 @@ bool gpu_prepare(backend *b, preparation level, const launch_list *list)
     g->slice_end = clock_seconds() + tuning_slice_seconds;
     for (const struct recorded_launch *r = list->first; r; r = r->next) {
         const launch *l = &r->launch;
-        plan *p = find_plan(g, l);
+        plan *p = find_plan(g, l, level == PREPARE_AHEAD ? WANTED_SOON : WANTED_NOW);
         const bool to_tune = level == PREPARE_TUNE && l->model && runs_over_sites(l) && !p->tuned;
         if (!load_plan(g, p, l, false)) {
             finished = false;
@@ -195,7 +198,8 @@ bool gpu_prepare(backend *b, preparation level, const launch_list *list)
 unsigned gpu_count_blocks(backend *b, const launch *l)
 {
     frame f = l->frame;
-    return f.sums && runs_over_sites(l) ? shape_apply(l, &find_plan((gpu *)b, l)->shape, &f).site_blocks : 0;
+    return f.sums && runs_over_sites(l) ? shape_apply(l, &find_plan((gpu *)b, l, WANTED_NOW)->shape, &f).site_blocks
+                                        : 0;
 }
 
 unsigned gpu_launch(backend *b, stream *queue, const launch *l)
@@ -203,7 +207,7 @@ unsigned gpu_launch(backend *b, stream *queue, const launch *l)
     gpu *g = (gpu *)b;
     if (runs_over_items(l) && !l->frame.items)
         return 0;
-    plan *p = find_plan(g, l);
+    plan *p = find_plan(g, l, WANTED_NOW);
     load_plan(g, p, l, true);
     b->counters.launches++;
     b->counters.specialised_launches += p->shape.registers != 0;

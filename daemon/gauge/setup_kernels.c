@@ -41,5 +41,5 @@ static void queue_each(void *context)
 
 bool setup_kernels_are_ready(device *d, unsigned groups)
 {
-    return device_compile_once(d, groups, queue_each, &(wanted_kernels){d, groups});
+    return device_compile_once(d, PREPARE_COMPILE, groups, queue_each, &(wanted_kernels){d, groups});
 }

@@ -160,11 +160,11 @@ quarkd_status device_take_compile_failure(device *d, quarkd_error *err)
     return status;
 }
 
-bool device_compile_once(device *d, uint64_t key, sequence *run, void *context)
+bool device_compile_once(device *d, preparation level, uint64_t key, sequence *run, void *context)
 {
     if (key_set_has(&d->compiled, key))
         return true;
-    const bool done = device_prepare(d, PREPARE_COMPILE, run, context);
+    const bool done = device_prepare(d, level, run, context);
     if (done)
         key_set_add(&d->compiled, key);
     return done;

@@ -81,4 +81,4 @@ bool device_prepare(device *, preparation, sequence *, void *context);
 quarkd_status device_take_compile_failure(device *, quarkd_error *);
 
 /* Compiles like device_prepare, but returns at once if a sequence with this key has been compiled before. */
-bool device_compile_once(device *, uint64_t key, sequence *, void *context);
+bool device_compile_once(device *, preparation, uint64_t key, sequence *, void *context);

@@ -201,7 +201,7 @@ static bool kernels_are_compiled(solve *s)
                         r->guess_is_of_normal, s->fields.slices.rows, s->fields.pass};
     const uint64_t key =
         XXH3_64bits_withSeed(form, sizeof form, XXH3_64bits(&s->fields.problem, sizeof s->fields.problem));
-    return device_compile_once(device_of(s), key, queue_everything, &s->fields);
+    return device_compile_once(device_of(s), PREPARE_COMPILE, key, queue_everything, &s->fields);
 }
 
 static solve_progress load(solve *s)

@@ -434,7 +434,7 @@ static bool compile_ahead(set_up *s, const gauge_field *u, const action_paramete
         return true;
     s->slots = u->memory.data;
     const uint64_t key = XXH3_64bits_withSeed(&s->bound.op, sizeof s->bound.op, (uint64_t)s->hierarchy->count);
-    return device_compile_once(u->device, key, queue_without_memory, s) ||
+    return device_compile_once(u->device, PREPARE_AHEAD, key, queue_without_memory, s) ||
            device_take_compile_failure(u->device, &ignored);
 }
 
