@@ -1,6 +1,8 @@
 /* With a few momenta, each takes a pass over the fields, and a round is one momentum. With more, one pass stores the
  * value of some channels at each site. These densities are small, so their inner products with plane waves cost little.
- * A round then covers some momenta of some channels. */
+ * A round then covers some momenta of some channels.
+ *
+ * A diquark is made a piece at a time, which spares most of a propagator's memory. A piece is some time slices. */
 #include "measure/products.h"
 
 #include "base/heap.h"
@@ -9,7 +11,10 @@
 #include <string.h>
 
 enum { FIRST, SECOND, PARTNER, LISTS };
-enum { CHANNELS_AT_A_TIME = 16, MOST_DIRECT_MOMENTA = 2, FEWEST_DENSE_PRODUCTS = 9, DIQUARK_SITES = 1 << 16 };
+enum { CHANNELS_AT_A_TIME = 16, MOST_DIRECT_MOMENTA = 2, FEWEST_DENSE_PRODUCTS = 9 };
+
+/* A piece must be large to fill a GPU, and small to stay in a CPU's cache. */
+enum { PIECE_SITES_ON_GPU = 1 << 17, PIECE_SITES_ON_CPU = 1 << 8 };
 
 typedef struct {
     task task;
@@ -22,7 +27,8 @@ typedef struct {
     int channels, channels_in_round, momenta_in_round;
     double *waves, *matrices;
     size_t totals_bytes, matrix_bytes; /* They follow each other in the pinned memory. */
-    size_t piece;                      /* the sites of a launch of densities */
+    size_t piece_bytes;                /* of the totals of one launch of inner products */
+    geometry piece;                    /* Without a diquark it is the whole lattice. */
 } products;
 
 typedef struct {
@@ -51,24 +57,44 @@ static field_rows from_site(const field_rows *r, const field_list *list, size_t 
     return moved;
 }
 
-static void queue_densities(const products *s, launch_context *l, round_part part)
+/* Gives the rows of the piece that starts at this site, and queues the diquark if the first of them are one. */
+static void queue_piece(const products *s, launch_context *l, size_t start, field_rows *first, field_rows *second)
 {
     const products_plan *p = &s->plan;
+    *first = from_site(&s->rows[FIRST], p->first, start);
+    *second = from_site(&s->rows[SECOND], p->second, start);
+    if (!p->partner)
+        return;
+    const field_rows partner = from_site(&s->rows[PARTNER], p->partner, start);
+    diquark_queue(l, first, &partner, &s->diquark, (diquark_args){.tensor = s->tensor, true}, local_sites(&s->piece));
+    *first = s->diquark;
+}
+
+static void queue_densities(const products *s, launch_context *l, round_part part)
+{
+    const size_t sites = local_sites(&s->piece);
     density_args a = s->density;
     a.first_channel = part.first_channel;
     a.channels = divisor_of(part.channels);
-    for (size_t start = 0; start < local_sites(l->lattice); start += s->piece, a.out += 2 * s->piece) {
-        a.first = from_site(&s->rows[FIRST], p->first, start);
-        a.second = from_site(&s->rows[SECOND], p->second, start);
-        if (p->partner) {
-            const field_rows partner = from_site(&s->rows[PARTNER], p->partner, start);
-            diquark_queue(l, &a.first, &partner, &s->diquark, (diquark_args){.tensor = s->tensor, true}, s->piece);
-            a.first = s->diquark;
-        }
+    for (size_t start = 0; start < local_sites(l->lattice); start += sites, a.out += 2 * sites) {
+        queue_piece(s, l, start, &a.first, &a.second);
         launch k = launch_of(l, KERNEL_fields_density, PRECISION_DOUBLE, &a);
-        k.frame.items = s->piece * (size_t)part.channels;
+        k.frame.items = sites * (size_t)part.channels;
         launch_option(&k, OPTION_COMPONENTS, a.components);
         launch_queue(l, &k);
+    }
+}
+
+/* A copy of the task stands for each piece in turn, so the pieces' sums follow each other in the pinned memory. */
+static void queue_pairs(const products *s, overlap_args a)
+{
+    task t = s->task;
+    t.lattice = s->piece;
+    t.single.context.lattice = &t.lattice;
+    for (size_t start = 0; start < local_sites(&s->task.lattice); start += local_sites(&s->piece)) {
+        queue_piece(s, &t.single.context, start, &a.first, &a.second);
+        overlaps_queue(&t, &a);
+        t.pinned.data += s->piece_bytes;
     }
 }
 
@@ -98,7 +124,26 @@ static void queue(task *t)
     }
     if (s->density.out || a.wave)
         launch_over_items(l, KERNEL_wave_fill, &waves, (size_t)part.momenta * slice_sites(&t->lattice));
-    overlaps_queue(t, &a);
+    if (s->density.out)
+        overlaps_queue(t, &a);
+    else
+        queue_pairs(s, a);
+}
+
+/* Gives the sums of all ranks and pieces as [sum][time], which the caller frees. */
+static double *collect_sums(const products *s, size_t sums)
+{
+    const task *t = &s->task;
+    const size_t times = (size_t)t->lattice.extent[3], run = s->density.out ? times : (size_t)s->piece.extent[3];
+    const double complex *found = (const double complex *)t->pinned.data;
+    double complex *joined = NEW_ARRAY(double complex, sums *times);
+    for (size_t time = 0; time < times; time += run)
+        for (size_t n = 0; n < sums; n++, found += run)
+            memcpy(joined + n * times + time, found, run * sizeof *found);
+    double *all = NEW_ARRAY(double, 2 * sums * (size_t)t->lattice.global[3]);
+    sum_over_ranks(&t->single.context, (double *)joined, sums, 2, s->plan.origin[3], all);
+    free(joined);
+    return all;
 }
 
 /* Frees the sums of the pairs, and gives those of the channels. The weights lie in the host's memory. */
@@ -124,8 +169,7 @@ static quarkd_status conclude(task *t, quarkd_error *err)
     const size_t length = 2 * (size_t)t->lattice.global[3], each = (size_t)part.channels * length;
     const size_t sums =
         (size_t)(s->density.out ? part.momenta * part.channels : s->rows[FIRST].rows * s->rows[SECOND].rows);
-    double *all = NEW_ARRAY(double, sums *length), *values = p->keeps_values ? t->values : p->values;
-    sum_over_ranks(&t->single.context, (double *)t->pinned.data, sums, 2, p->origin[3], all);
+    double *all = collect_sums(s, sums), *values = p->keeps_values ? t->values : p->values;
     if (s->density.weights.first && !s->density.out)
         all = weigh_pairs(s, all);
     for (size_t n = 0; n < (size_t)part.momenta && values; n++)
@@ -172,13 +216,21 @@ static field_rows rows_in(double *room, int count, size_t length)
     return r;
 }
 
-/* The diquark is made a piece at a time, which spares most of a propagator's memory. */
+static geometry choose_piece(const backend *b, geometry g)
+{
+    const size_t slice = slice_sites(&g), most = b->launch_bound ? PIECE_SITES_ON_GPU : PIECE_SITES_ON_CPU;
+    int times = g.extent[3];
+    while (times > 1 && (g.extent[3] % times || (size_t)times * slice > most))
+        times--;
+    g.extent[3] = times;
+    g.half = (unsigned)((size_t)times * slice / 2);
+    return g;
+}
+
 static quarkd_status take_diquark(products *s, quarkd_error *err)
 {
     const field_list *first = s->plan.first;
-    while (s->piece > DIQUARK_SITES && s->piece % 2 == 0)
-        s->piece /= 2;
-    const size_t bytes = s->piece * first->arrays[0].site_bytes;
+    const size_t bytes = local_sites(&s->piece) * first->arrays[0].site_bytes;
     double *room;
     TRY(task_take(&s->task, (size_t)first->count * bytes, what, &room, err));
     s->diquark = rows_in(room, first->count, bytes / sizeof(double complex));
@@ -190,17 +242,16 @@ static quarkd_status take_diquark(products *s, quarkd_error *err)
 static quarkd_status take_densities(products *s, quarkd_error *err)
 {
     const geometry *g = &s->task.lattice;
-    s->piece = local_sites(g);
+    const size_t sites = local_sites(g);
     s->density = (density_args){.components = s->overlaps.components, s->plan.summed};
-    TRY(task_take(&s->task, (size_t)s->channels_in_round * s->piece * sizeof(double complex), what, &s->density.out,
-                  err));
+    TRY(task_take(&s->task, (size_t)s->channels_in_round * sites * sizeof(double complex), what, &s->density.out, err));
     s->overlaps = (overlap_args){rows_in(s->waves, s->momenta_in_round, slice_sites(g)),
-                                 rows_in(s->density.out, s->channels_in_round, s->piece),
+                                 rows_in(s->density.out, s->channels_in_round, sites),
                                  1,
                                  1,
                                  1,
                                  .timeless = true};
-    return s->plan.partner ? take_diquark(s, err) : QUARKD_OK;
+    return QUARKD_OK;
 }
 
 static quarkd_status take_pinned(products *s, quarkd_error *err)
@@ -212,10 +263,10 @@ static quarkd_status take_pinned(products *s, quarkd_error *err)
                   err));
     if (!weights)
         return QUARKD_OK;
-    if (s->density.out)
+    if (s->density.out || p->partner)
         TRY(task_take(&s->task, s->matrix_bytes, what, &s->matrices, err));
-    char *host = s->task.pinned.data + s->totals_bytes, *on_device = s->matrices ? (char *)s->matrices : host;
-    s->density.weights = sparse_pack(&p->weights, host, on_device);
+    char *host = s->task.pinned.data + s->totals_bytes, *on_device = (char *)s->matrices;
+    s->density.weights = sparse_pack(&p->weights, host, s->density.out ? on_device : host);
     if (p->partner)
         s->tensor = sparse_pack(&p->tensor, host + weights, on_device + weights);
     return QUARKD_OK;
@@ -232,15 +283,20 @@ quarkd_status products_create(device *d, const geometry *g, const products_plan 
     *a = (overlap_args){s->rows[FIRST], s->rows[SECOND], p->open_spins ? 3 : 3 * g->spins, p->summed, g->slices};
     s->channels = p->weights.values ? p->weights.rows : a->first.rows * a->second.rows;
     const bool is_worth_it = p->weights.values || a->components * a->summed * a->slices >= FEWEST_DENSE_PRODUCTS;
-    const bool by_densities = p->partner || (p->momentum_count > MOST_DIRECT_MOMENTA && is_worth_it);
+    const bool by_densities = p->momentum_count > (p->partner ? 1 : MOST_DIRECT_MOMENTA) && is_worth_it;
     s->channels_in_round = by_densities ? least(s->channels, CHANNELS_AT_A_TIME) : s->channels;
     s->momenta_in_round = by_densities ? least(p->momentum_count, WAVES_AT_A_TIME) : 1;
     TRY(task_take(*created, (size_t)s->momenta_in_round * slice_sites(g) * sizeof(double complex), what, &s->waves,
                   err));
     if (by_densities)
         TRY(take_densities(s, err));
-    s->totals_bytes = aligned(overlaps_lay_out(d, g, a));
-    TRY(task_take(*created, overlaps_room(g, a), what, &a->sums, err));
+    s->piece = p->partner ? choose_piece(d->backend, *g) : *g;
+    if (p->partner)
+        TRY(take_diquark(s, err));
+    const geometry *covered = by_densities ? g : &s->piece;
+    s->piece_bytes = overlaps_lay_out(d, covered, a);
+    s->totals_bytes = aligned(s->piece_bytes * (size_t)(g->extent[3] / covered->extent[3]));
+    TRY(task_take(*created, overlaps_room(covered, a), what, &a->sums, err));
     if (p->keeps_values)
         s->task.values = NEW_ARRAY(double, s->task.value_count = 2 * (size_t)p->momentum_count * (size_t)s->channels *
                                                                  (size_t)g->global[3]);

@@ -175,6 +175,8 @@ class Contractions(Case):
         self.close(up.nucleon(down, MOMENTA), wanted * np.where(np.arange(8) + ORIGIN[3] < 8, 1, -1))
         down.periodic = True
         self.close(up.nucleon(down, MOMENTA), wanted)
+        for n, momentum in enumerate(MOMENTA):
+            self.close(up.nucleon(down, [momentum]), wanted[:, n : n + 1])
 
     def test_loops_agree_with_numpy_for_any_number_of_momenta(self):
         eta, psi = self.noise(4, 3, count=5), self.noise(4, 3, count=5)
