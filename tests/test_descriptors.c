@@ -77,7 +77,7 @@ static long count_waits_for_compiler(const test_daemon *d)
     return strtol(shell_output, NULL, 10);
 }
 
-/* The set-up waits once, its inverses up to three times, and the cycle once. */
+/* The set-up waits once, its inverses once, and the cycle once. */
 static void the_stages_of_multigrids_set_up_compile_side_by_side(void **state)
 {
     test_daemon d = faulty_daemon_start("SLOW_COMPILER=1");
@@ -89,7 +89,7 @@ static void the_stages_of_multigrids_set_up_compile_side_by_side(void **state)
     o.solver = QUARKD_MULTIGRID;
     o.no_fallback = true;
     solve_and_check(&p, &a, &o);
-    AT_MOST((double)(count_waits_for_compiler(&d) - before), 5);
+    AT_MOST((double)(count_waits_for_compiler(&d) - before), 3);
     problem_destroy(&p);
     daemon_stop(&d);
 }

@@ -128,6 +128,23 @@ static void queue(task *t)
         launch_over_items(&t->single.context, KERNEL_matrices_store, &dense, (size_t)size * (size_t)size);
 }
 
+static bool is_last_stage(const inversion *s)
+{
+    return !count_columns(s) || s->stage == (s->inverses.whole ? WHOLE : ELIMINATE);
+}
+
+/* The last round of a stage has all of its kernels. */
+static void queue_every_stage(task *t)
+{
+    inversion s = *(inversion *)t;
+    queue(&s.task);
+    while (!is_last_stage(&s)) {
+        s.stage++;
+        s.first = ((int)count_columns(&s) - 1) / ROUND_COLUMNS * ROUND_COLUMNS;
+        queue(&s.task);
+    }
+}
+
 static quarkd_status conclude(task *t, quarkd_error *err)
 {
     inversion *s = (inversion *)t;
@@ -135,7 +152,8 @@ static quarkd_status conclude(task *t, quarkd_error *err)
     if (s->stage != SITES && (s->first += ROUND_COLUMNS) < size)
         return QUARKD_OK;
     s->first = 0;
-    t->done = !size || s->stage++ == (s->inverses.whole ? WHOLE : ELIMINATE);
+    t->done = is_last_stage(s);
+    s->stage++;
     return QUARKD_OK;
 }
 
@@ -143,7 +161,7 @@ quarkd_status inversion_create(device *d, const geometry *g, const hierarchy *h,
                                task **created, quarkd_error *err)
 {
     static const char what[] = "the inverses of multigrid";
-    static const task_type type = {queue, conclude, .without_slot = true};
+    static const task_type type = {queue, conclude, .without_slot = true, queue_every_stage};
     TRY(task_create(&type, sizeof(inversion), d, g, created, err));
     inversion *s = (inversion *)*created;
     s->hierarchy = *h;
