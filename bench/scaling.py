@@ -9,7 +9,7 @@ NODE_RANKS, BATCH = 8, 12
 NETWORKS = (50e3, 12.5e3)  # bytes a microsecond, for each GPU
 
 # These are in microseconds, the first three for each site.
-ITERATION, CYCLE, HOP = 0.521e-3, 2.58e-3, 0.067e-3
+ITERATION, CYCLE, HOP = 0.503e-3, 2.46e-3, 0.067e-3
 NEAR_MEETING, FAR_MEETING, FURTHER_PUT = 2.8, 7.6 + 5, 2.0
 GHOST_BYTES, DENSE_BYTES = 28, 16384 * 8
 
@@ -58,7 +58,7 @@ class Rank:
         work = BATCH * CYCLE * self.sites
         coarse = 210 * meeting(self.faces) + 18 * BATCH * self.bytes / network
         merge = sum(2 * meeting(n) + n * BATCH * DENSE_BYTES / network for n in puts_in_steps(self.ranks, 4))
-        return 1.24 * work + 18 * self.exposed_hop(BATCH, network) + coarse + 88 * self.sum + 16 * merge, work
+        return 1.21 * work + 18 * self.exposed_hop(BATCH, network) + coarse + 88 * self.sum + 16 * merge, work
 
 
 def main() -> None:
