@@ -251,7 +251,7 @@ static off_t blocking_calls(void)
  * has room for. The daemons run on the CPU, because GPUs would end the solves too soon. */
 static void ranks_share_out_running_solves_without_blocking(void **state)
 {
-    enum { USERS = 10 };
+    enum { USERS = 10, TURNS = 2 };
     need_other_users();
     test_daemon d = ranks_start_under("env BLOCKING_CALLS=calls sh -c 'exec faulty-quarkd \"$@\"'", 2,
                                       FOR_MEMBERS "--backend cpu --p2p 7 --drain-timeout 0");
@@ -261,10 +261,10 @@ static void ranks_share_out_running_solves_without_blocking(void **state)
         submit_slow_solves(&p[i], QUARKD_OPTIONS_INIT, 1, NULL);
     }
     for (off_t before = -1, attempts = 0; before != blocking_calls(); attempts++) {
-        REQUIRE(attempts < 40, "the ranks still make %ld blocking calls a round", (long)(blocking_calls() - before));
+        REQUIRE(attempts < 20, "the ranks still make %ld blocking calls a round", (long)(blocking_calls() - before));
         before = blocking_calls();
-        for (int i = 0; i < USERS; i++)
-            await_charge(&d, ALICE + i);
+        for (int i = 0; i < TURNS * USERS; i++)
+            await_charge(&d, ALICE + i % USERS);
     }
     for (int i = 0; i < USERS; i++) {
         assert_int_equal(usage_of(d.session, ALICE + i).running, 1);
