@@ -92,7 +92,7 @@ typedef void sequence(void *context);
 enum { SHARED_GRAIN = 2 << 20 };
 
 typedef enum { DEVICE_MEMORY, PINNED_MEMORY, PAGED_MEMORY } memory_kind;
-/* The first compiles kernels for which no job waits yet, after all the others. */
+/* PREPARE_AHEAD is for kernels that no job waits for yet. They compile after those that a job does wait for. */
 typedef enum { PREPARE_AHEAD, PREPARE_COMPILE, PREPARE_TUNE } preparation;
 
 typedef struct {

@@ -34,7 +34,7 @@ typedef enum {
 /* Requests the general variant for the launch if `s` is NULL or has no register cap, and otherwise the specialised
  * one. */
 program *compiler_request(compiler *, const launch *, const shape *s, urgency);
-/* Makes a program that has been requested one that is wanted now. */
+/* Raises the urgency of an earlier request to WANTED_NOW. */
 void compiler_hasten(compiler *, program *);
 bool compiler_finished(compiler *, program *);
 void compiler_wait(compiler *, program *);

@@ -1,5 +1,7 @@
 #include "cuda/shape.h"
 
+#include "lattice/geometry.h"
+
 /* Up to so many sites of one parity, the links and vectors of an iteration stay in the L2 cache. */
 enum { CACHED_SITES = 1 << 15 };
 
@@ -49,16 +51,6 @@ int general_threads(const launch *l)
 int shape_threads(const launch *l, const shape *s)
 {
     return row_threads(l, s) * s->slots;
-}
-
-/* Gives the largest divisor of n that is a multiple of `step` and at most `limit`, or else `step`. */
-static int largest_divisor(int n, int step, int limit)
-{
-    int best = step;
-    for (int d = step; d <= limit && d <= n; d += step)
-        if (n % d == 0)
-            best = d;
-    return best;
 }
 
 /* A slab's time slices must stay in the L2 cache until their neighbours in t have read them. */

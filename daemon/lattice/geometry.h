@@ -51,6 +51,16 @@ static inline size_t slice_sites(const geometry *g)
     return local_sites(g) / (size_t)g->extent[3];
 }
 
+/* Gives the largest divisor of n that is a multiple of `step` and at most `limit`, or else `step`. */
+static inline int largest_divisor(int n, int step, int limit)
+{
+    int best = step;
+    for (int d = step; d <= limit && d <= n; d += step)
+        if (n % d == 0)
+            best = d;
+    return best;
+}
+
 static inline bool fills_a_gpu(const geometry *g)
 {
     return (size_t)g->half * (size_t)g->slices >= 1 << 14;

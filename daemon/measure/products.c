@@ -57,7 +57,8 @@ static field_rows from_site(const field_rows *r, const field_list *list, size_t 
     return moved;
 }
 
-/* Gives the rows of the piece that starts at this site, and queues the diquark if the first of them are one. */
+/* Gives both lists' rows in the piece that starts at this site. With a partner, it queues that piece's diquark, which
+ * takes the first list's place. */
 static void queue_piece(const products *s, launch_context *l, size_t start, field_rows *first, field_rows *second)
 {
     const products_plan *p = &s->plan;
@@ -85,7 +86,8 @@ static void queue_densities(const products *s, launch_context *l, round_part par
     }
 }
 
-/* A copy of the task stands for each piece in turn, so the pieces' sums follow each other in the pinned memory. */
+/* Queues the inner products of each piece, through a copy of the task whose lattice is one piece. The pieces' sums
+ * follow each other in the pinned memory. */
 static void queue_pairs(const products *s, overlap_args a)
 {
     task t = s->task;
@@ -130,11 +132,17 @@ static void queue(task *t)
         queue_pairs(s, a);
 }
 
+/* Gives what one launch of inner products covers. Densities are stored for the whole lattice before they are summed. */
+static const geometry *covered_at_once(const products *s)
+{
+    return s->density.out ? &s->task.lattice : &s->piece;
+}
+
 /* Gives the sums of all ranks and pieces as [sum][time], which the caller frees. */
 static double *collect_sums(const products *s, size_t sums)
 {
     const task *t = &s->task;
-    const size_t times = (size_t)t->lattice.extent[3], run = s->density.out ? times : (size_t)s->piece.extent[3];
+    const size_t times = (size_t)t->lattice.extent[3], run = (size_t)covered_at_once(s)->extent[3];
     const double complex *found = (const double complex *)t->pinned.data;
     double complex *joined = NEW_ARRAY(double complex, sums *times);
     for (size_t time = 0; time < times; time += run)
@@ -219,11 +227,8 @@ static field_rows rows_in(double *room, int count, size_t length)
 static geometry choose_piece(const backend *b, geometry g)
 {
     const size_t slice = slice_sites(&g), most = b->launch_bound ? PIECE_SITES_ON_GPU : PIECE_SITES_ON_CPU;
-    int times = g.extent[3];
-    while (times > 1 && (g.extent[3] % times || (size_t)times * slice > most))
-        times--;
-    g.extent[3] = times;
-    g.half = (unsigned)((size_t)times * slice / 2);
+    g.extent[3] = largest_divisor(g.extent[3], 1, (int)(most / slice));
+    g.half = (unsigned)((size_t)g.extent[3] * slice / 2);
     return g;
 }
 
@@ -293,7 +298,7 @@ quarkd_status products_create(device *d, const geometry *g, const products_plan 
     s->piece = p->partner ? choose_piece(d->backend, *g) : *g;
     if (p->partner)
         TRY(take_diquark(s, err));
-    const geometry *covered = by_densities ? g : &s->piece;
+    const geometry *covered = covered_at_once(s);
     s->piece_bytes = overlaps_lay_out(d, covered, a);
     s->totals_bytes = aligned(s->piece_bytes * (size_t)(g->extent[3] / covered->extent[3]));
     TRY(task_take(*created, overlaps_room(covered, a), what, &a->sums, err));
